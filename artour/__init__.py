@@ -1,0 +1,1 @@
+"""Browse the Web over a link that is slow, costly or often gone."""

@@ -1,0 +1,1 @@
+"""The server-side interceptor: fetches from origins on behalf of paired devices."""

@@ -1,0 +1,1 @@
+"""The pages at artour.web.express, with their styles and scripts."""

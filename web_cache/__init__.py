@@ -1,0 +1,1 @@
+"""What both ends store, and the HTTP rules for storing it."""

@@ -1,0 +1,57 @@
+"""Sites: registrable domains, the unit that nothing may pass between."""
+
+from functools import cache, lru_cache
+from ipaddress import ip_address
+
+from publicsuffixlist import PublicSuffixList
+
+from wire_protocol.http import Request, host_of
+
+
+@cache
+def _suffixes() -> PublicSuffixList:
+    return PublicSuffixList()
+
+
+@lru_cache(maxsize=4096)
+def site_of_host(host: str) -> str:
+    try:
+        return str(ip_address(host))
+    except ValueError:
+        return str(_suffixes().privatesuffix(host) or host)
+
+
+def site_of(url: str) -> str:
+    return site_of_host(host_of(url))
+
+
+def foreign_initiator(request: Request) -> str | None:
+    """The other site that started this request ("?" if it hides its name), or None if none did."""
+    relation = request.headers.get("sec-fetch-site")
+    if relation and relation != "cross-site":
+        return None
+    source = request.headers.get("origin") or request.headers.get("referer")
+    if not source:
+        # Plain http has no Sec-Fetch-Site. With no referrer, only a navigation is likely to be the user's own.
+        return "?" if relation or (_is_from_browser(request) and not is_navigation(request)) else None
+    try:
+        initiator = site_of(source) or "?"
+    except ValueError:
+        return "?"
+    return initiator if relation or initiator != site_of(request.url) else None
+
+
+def is_navigation(request: Request) -> bool:
+    """Whether the user asked for this as a page, as opposed to a frame, an embed or a prefetch."""
+    headers = request.headers
+    if "sec-purpose" in headers or "purpose" in headers or not headers.get("accept").startswith("text/html"):
+        return False
+    if "sec-fetch-mode" in headers:
+        # A service worker passes a navigation on with the destination "empty".
+        passed_on = headers.get("sec-fetch-dest") == "empty" and "upgrade-insecure-requests" in headers
+        return passed_on or headers.get("sec-fetch-dest") == "document"
+    return "upgrade-insecure-requests" in headers
+
+
+def _is_from_browser(request: Request) -> bool:
+    return request.headers.get("user-agent").startswith("Mozilla/")

@@ -1,0 +1,1 @@
+"""What crosses the link. Only `connection` touches sockets or clocks."""

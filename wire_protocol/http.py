@@ -1,0 +1,182 @@
+"""HTTP requests and responses, as every layer passes them around."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+type Field = tuple[str, str]
+type Body = AsyncIterator[bytes]
+
+SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
+REDIRECTS = frozenset({301, 302, 303, 307, 308})
+DEFAULT_PORTS = {"http": 80, "https": 443}
+MAX_HEAD_BYTES = 256 * 1024
+
+# RFC 9110 section 7.6.1, with the fields that are meant for a proxy.
+_HOP_BY_HOP = (
+    "connection",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authentication-info",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "transfer-encoding",
+    "upgrade",
+)
+
+
+class Headers:
+    """Immutable header fields in their order and letter case, as Latin-1 text. Look names up in lower case."""
+
+    __slots__ = ("_by_name", "fields")
+
+    def __init__(self, fields: Iterable[Field] = ()) -> None:
+        self.fields = tuple(fields)
+        self._by_name: dict[str, list[str]] = {}
+        for name, value in self.fields:
+            self._by_name.setdefault(name.lower(), []).append(value)
+
+    @classmethod
+    def from_bytes(cls, fields: Iterable[tuple[bytes, bytes]]) -> "Headers":
+        return cls((name.decode("latin-1"), value.decode("latin-1")) for name, value in fields)
+
+    def to_bytes(self) -> list[tuple[bytes, bytes]]:
+        return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in self.fields]
+
+    def __iter__(self) -> Iterator[Field]:
+        return iter(self.fields)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._by_name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Headers) and self.fields == other.fields
+
+    def __repr__(self) -> str:
+        return f"Headers({list(self.fields)})"
+
+    def get(self, name: str) -> str:
+        """The field's lines joined by commas, or "" if there is none."""
+        return ", ".join(self._by_name.get(name, ()))
+
+    def get_all(self, name: str) -> list[str]:
+        return list(self._by_name.get(name, ()))
+
+    def tokens(self, name: str) -> list[str]:
+        return [token for part in self.get(name).lower().split(",") if (token := part.strip())]
+
+    def without(self, *names: str) -> "Headers":
+        if self._by_name.keys().isdisjoint(names):
+            return self
+        return Headers(pair for pair in self.fields if pair[0].lower() not in names)
+
+    def plus(self, *fields: Field) -> "Headers":
+        return Headers(self.fields + fields)
+
+    def with_value(self, name: str, value: str) -> "Headers":
+        """Gives the field this one value, in the place where it stood. An empty value removes it."""
+        key = name.lower()
+        if not value:
+            return self.without(key)
+        if len(self._by_name.get(key, ())) != 1:
+            return self.without(key).plus((name, value))
+        return Headers((each, value if each.lower() == key else old) for each, old in self.fields)
+
+    def end_to_end(self) -> "Headers":
+        return self.without(*_HOP_BY_HOP, *self.tokens("connection"))
+
+    @property
+    def media_type(self) -> str:
+        return self.get("content-type").partition(";")[0].strip().lower()
+
+    @property
+    def content_length(self) -> int | None:
+        text = self.get("content-length")
+        return int(text) if text.isdecimal() and len(text) < 20 else None
+
+    @property
+    def is_html(self) -> bool:
+        return self.media_type in ("text/html", "application/xhtml+xml") and "content-encoding" not in self
+
+
+async def body_of(data: bytes = b"") -> AsyncGenerator[bytes]:
+    if data:
+        yield data
+
+
+async def close_body(body: Body | None) -> None:
+    """Lets go of whatever feeds a body that will not be read to its end."""
+    if aclose := getattr(body, "aclose", None):
+        await aclose()
+
+
+async def read_body(body: Body, limit: int) -> bytes | None:
+    """The whole body, or None as soon as it passes `limit` bytes."""
+    whole = bytearray()
+    try:
+        async for chunk in body:
+            whole += chunk
+            if len(whole) > limit:
+                return None
+    finally:
+        await close_body(body)
+    return bytes(whole)
+
+
+@dataclass(slots=True)
+class Request:
+    """`url` is absolute and exactly as sent. `headers` has no Host: that is the URL's authority."""
+
+    method: str
+    url: str
+    headers: Headers = field(default_factory=Headers)
+    body: Body | None = None
+
+
+@dataclass(slots=True)
+class Response:
+    """Whoever holds one reads its body to the end or calls `close_body`."""
+
+    status: int
+    headers: Headers = field(default_factory=Headers)
+    body: Body = field(default_factory=body_of)
+
+
+class FetchError(Exception):
+    """No whole response could be had. `kind` is a Proxy-Status error type (RFC 9209 section 2.3)."""
+
+    def __init__(self, kind: str, message: str, *, sent: bool = True) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.sent = sent
+        """False only when it is certain that no byte of the request reached the origin."""
+
+
+def split_url(url: str) -> tuple[str, str, str]:
+    """The scheme, the authority and the request target, each untouched."""
+    scheme, _, rest = url.partition("://")
+    end = min((at for mark in "/?#" if (at := rest.find(mark)) >= 0), default=len(rest))
+    target = rest[end:].partition("#")[0]
+    return scheme, rest[:end], target if target.startswith("/") else f"/{target}"
+
+
+def host_of(url: str) -> str:
+    return urlsplit(url).hostname or ""
+
+
+def port_of(url: str) -> int:
+    parts = urlsplit(url)
+    return parts.port or DEFAULT_PORTS[parts.scheme]
+
+
+def origin_of(url: str) -> str:
+    """The origin as browsers write it: lower case, with no default port."""
+    scheme, authority, _ = split_url(url)
+    scheme = scheme.lower()
+    return f"{scheme}://{authority.rpartition('@')[2].lower().removesuffix(f':{DEFAULT_PORTS.get(scheme)}')}"
+
+
+def normal_url(url: str) -> str:
+    """The one spelling under which a URL is stored and looked up."""
+    return origin_of(url) + split_url(url)[2]
