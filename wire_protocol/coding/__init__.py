@@ -1,0 +1,1 @@
+"""Body coding: pure functions that are safe to call from worker threads."""
