@@ -1,0 +1,118 @@
+"""Choosing a format and a quality for each image setting."""
+
+import io
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from PIL import Image
+
+from ssi.images.decoding import Picture, decode
+
+type _Setting = Literal["lean", "tiny", "off"]
+type _Format = Literal["AVIF", "WEBP", "JPEG"]
+
+# The encoders' scales differ. The figures in `lean` give about the same SSIM, near 0.9 on photographs.
+_QUALITY: dict[str, dict[_Format, int]] = {
+    "lean": {"AVIF": 33, "WEBP": 25, "JPEG": 24},
+    "tiny": {"AVIF": 10, "WEBP": 2, "JPEG": 8},
+    # A chart that was saved as a JPEG grows if it is coded losslessly, so it gets a gentle lossy coding.
+    "lettering": {"AVIF": 55, "WEBP": 70, "JPEG": 70},
+}
+# At equal SSIM, tune=iq takes about a tenth fewer bytes than tune=ssim or tune=psnr. Its finer
+# quantiser for chroma costs 3% and is left out.
+_AVIF_OPTIONS = {"tune": "iq", "enable-chroma-deltaq": "0"}
+# Speed 6 saves an eighth of speed 9's bytes in ten times the time, and yields about 90 kB/s from one
+# core: on a link slower than this it keeps ahead. Speeds 7 and 8 save nothing over 9, and speed 5
+# saves 3% over 6 in four times the time.
+_AVIF_SPEED_CAREFUL = 6
+_AVIF_SPEED_QUICK = 9
+_SLOW_LINK_BYTES_PER_S = 64_000
+# Larger images would keep even a slow link waiting for seconds.
+_MAX_CAREFUL_PIXELS = 4_000_000
+# A second lossy coding must save this much to be worth its damage.
+_MAX_LOSSY_SHARE = 0.9
+_TINY_GRAPHIC_COLOURS = 16
+# Translucent, so that text set over a background image stays readable, be it light or dark.
+_PLACEHOLDER_RGBA = (128, 128, 128, 96)
+_REFUSED = re.compile(r";\s*q=0(\.0*)?\s*$")
+
+
+@dataclass(frozen=True)
+class Reduced:
+    body: bytes
+    media_type: str
+
+
+def reduce(body: bytes, setting: _Setting, accept: str, *, bytes_per_s: float = 30_000) -> Reduced | None:
+    """A smaller image of the same size on the page, or None if the original is to be sent.
+
+    `accept` is the request's Accept header, and `bytes_per_s` the link's speed.
+    """
+    # Browsers that cannot read these formats send "image/*" too, so only a name counts.
+    accepted = {
+        item.partition(";")[0].strip() for item in accept.lower().split(",") if not _REFUSED.search(item)
+    }
+    try:
+        picture = decode(body, first_frame_will_do=setting != "lean")
+        if picture is None:
+            return None
+        is_small = picture.pixels.width * picture.pixels.height <= _MAX_CAREFUL_PIXELS
+        coder = _Coder(accepted, careful=is_small and bytes_per_s <= _SLOW_LINK_BYTES_PER_S)
+        reduced, max_share = _recode(picture, setting, coder)
+    except Exception:
+        # Pillow's decoders raise nearly every kind of error on a damaged file.
+        return None
+    return reduced if len(reduced.body) < max_share * len(body) else None
+
+
+@dataclass(frozen=True)
+class _Coder:
+    accepted: set[str]
+    # The link is slow enough to pay for more encoding time.
+    careful: bool
+
+    def lossless(self, pixels: Image.Image) -> Reduced:
+        if "image/webp" not in self.accepted:
+            return _save(pixels, "PNG", optimize=self.careful)
+        # For lossless WebP, both figures set the effort.
+        effort = {"quality": 75, "method": 4} if self.careful else {"quality": 25, "method": 1}
+        return _save(pixels, "WEBP", lossless=True, **effort)
+
+    def lossy(self, pixels: Image.Image, quality: dict[_Format, int]) -> Reduced:
+        if "image/avif" in self.accepted:
+            speed = _AVIF_SPEED_CAREFUL if self.careful else _AVIF_SPEED_QUICK
+            # Images are coded side by side already, and tiles for more threads cost bytes.
+            threading = {"max_threads": 1, "autotiling": False}
+            # The quick search loses detail, which a step in quality makes up for.
+            level = quality["AVIF"] + (0 if self.careful else 2)
+            return _save(pixels, "AVIF", quality=level, speed=speed, advanced=_AVIF_OPTIONS, **threading)
+        if "image/webp" in self.accepted:
+            return _save(pixels, "WEBP", quality=quality["WEBP"], method=5 if self.careful else 2)
+        if pixels.mode == "RGBA":
+            return self.lossless(pixels)
+        return _save(pixels, "JPEG", quality=quality["JPEG"], optimize=True, progressive=True)
+
+
+def _recode(picture: Picture, setting: _Setting, coder: _Coder) -> tuple[Reduced, float]:
+    """The new image, and the share of the original's bytes that it has to stay under."""
+    pixels = picture.pixels
+    if setting == "off":
+        placeholder = Image.new("P", pixels.size)
+        placeholder.putpalette(_PLACEHOLDER_RGBA, "RGBA")
+        return coder.lossless(placeholder), 1
+    if not picture.is_graphic:
+        return coder.lossy(pixels, _QUALITY[setting]), _MAX_LOSSY_SHARE
+    if picture.was_jpeg:
+        return coder.lossy(pixels, _QUALITY["lettering" if setting == "lean" else "lean"]), _MAX_LOSSY_SHARE
+    if setting == "lean":
+        return coder.lossless(pixels), 1
+    few_colours = pixels.convert("RGBA").quantize(_TINY_GRAPHIC_COLOURS)
+    candidates = coder.lossless(few_colours), coder.lossy(pixels, _QUALITY["tiny"])
+    return min(candidates, key=lambda candidate: len(candidate.body)), 1
+
+
+def _save(pixels: Image.Image, image_format: str, **options: object) -> Reduced:
+    file = io.BytesIO()
+    pixels.save(file, image_format, **options)
+    return Reduced(file.getvalue(), f"image/{image_format.lower()}")
