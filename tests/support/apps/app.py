@@ -47,6 +47,8 @@ class App:
     text_field: ClassVar[str]
     token_field: ClassVar[str]
     save_button: ClassVar[str]
+    invalid_input: ClassVar[tuple[str, str]]
+    """A control, and a value that the application refuses in it. "{name}" stands for the record's name."""
     users: ClassVar = USERS
     password: ClassVar = PASSWORD
 
@@ -115,6 +117,11 @@ class App:
 def query(database, statement, *values):
     with closing(sqlite3.connect(database, timeout=20)) as connection, connection:
         return connection.execute(statement, values).fetchall()
+
+
+def next_second():
+    """The wikis tell changes apart by their time in whole seconds."""
+    time.sleep(1.02 - time.time() % 1)
 
 
 def scratch(folder):

@@ -112,6 +112,7 @@ class DjangoAdmin(App):
     add_path = "/admin/survey/report/add/"
     user_field, password_field = "username", "password"
     text_field, token_field, save_button = "notes", "csrfmiddlewaretoken", "_save"
+    invalid_input = ("visited", "last Tuesday")
 
     @property
     def environment(self):

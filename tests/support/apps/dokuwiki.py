@@ -1,10 +1,8 @@
 """Debian's DokuWiki, where anybody may read and users may edit."""
 
-import os
-import time
 from contextlib import contextmanager
 
-from tests.support.apps.app import PASSWORD, RECORDS, USERS, App, Stored, scratch
+from tests.support.apps.app import PASSWORD, RECORDS, USERS, App, Stored, next_second, scratch
 from tests.support.programs import free_port, need
 
 ROOT = "/usr/share/dokuwiki"
@@ -17,6 +15,14 @@ $conf['superuser'] = '@admin';
 $conf['updatecheck'] = 0;
 $conf['dnslookups'] = 0;
 """
+USE_OUR_SETTINGS = "define('DOKU_CONF', __DIR__ . '/conf/');"
+WRITE = f"""<?php {USE_OUR_SETTINGS}
+define('NOSESSION', true);
+require '{ROOT}/inc/init.php';
+$_SERVER['REMOTE_USER'] = $argv[1];
+$ID = $argv[2];
+saveWikiText($ID, stream_get_contents(STDIN), '');
+"""
 
 
 class DokuWiki(App):
@@ -24,6 +30,7 @@ class DokuWiki(App):
     sign_in_path = "/doku.php?id=start&do=login"
     user_field, password_field = "u", "p"
     text_field, token_field, save_button = "wikitext", "sectok", "do[save]"
+    invalid_input = ("wikitext", "Buy cheap-pills")
 
     def view_path(self, name):
         return f"/doku.php?id={name}"
@@ -32,23 +39,19 @@ class DokuWiki(App):
         return f"{self.view_path(name)}&do=edit"
 
     def stored(self, name):
-        if not self._page(name).exists():
+        page = self.folder / f"data/pages/{name}.txt"
+        if not page.exists():
             return None
-        changes = self._changes(name)
-        author = changes.read_text().splitlines()[-1].split("\t")[4] if changes.exists() else USERS[1]
-        return Stored(self._page(name).read_text(), author or None)
+        last_change = (self.folder / f"data/meta/{name}.changes").read_text().splitlines()[-1]
+        return Stored(page.read_text(), last_change.split("\t")[4] or None)
 
     def write(self, name, text):
-        """Pages are plain files, and DokuWiki expects them to be changed from outside."""
-        page = self._page(name)
-        # It tells versions apart by their time in whole seconds.
-        changed_at = page.stat().st_mtime + 1 if page.exists() else time.time() - 60
-        page.write_text(text)
-        os.utime(page, (changed_at, changed_at))
-        self._changes(name).unlink(missing_ok=True)
+        if self.stored(name):
+            next_second()
+        self.run("php", "write.php", USERS[1], name, stdin=text)
 
     def delete(self, name):
-        self._page(name).unlink()
+        self.write(name, "")
 
     def expire_sign_ins(self):
         # The sign-in cookie alone would open a new session, unless the salt that sealed it changes.
@@ -63,12 +66,6 @@ class DokuWiki(App):
         for lock in (self.folder / "data/locks").glob("*.lock"):
             lock.unlink()
 
-    def _page(self, name):
-        return self.folder / f"data/pages/{name}.txt"
-
-    def _changes(self, name):
-        return self.folder / f"data/meta/{name}.changes"
-
 
 @contextmanager
 def dokuwiki(folder):
@@ -80,10 +77,12 @@ def dokuwiki(folder):
     conf = app.folder / "conf"
     conf.mkdir()
     (conf / "local.php").write_text(SETTINGS)
+    (conf / "wordblock.local.conf").write_text("cheap-pills\n")
     (conf / "acl.auth.php").write_text("* @ALL 1\n* @user 16\n")
     digest = app.run("php", "-r", f"echo password_hash('{PASSWORD}', PASSWORD_BCRYPT, ['cost' => 4]);")
     (conf / "users.auth.php").write_text("".join(f"{u}:{digest}:{u}:{u}@example.test:user\n" for u in USERS))
+    (app.folder / "write.php").write_text(WRITE)
     for name, text in (RECORDS | {"start": "[[alpha]], [[bravo]] and [[charlie]]"}).items():
         app.write(name, text)
-    with app.serving_php(ROOT, "define('DOKU_CONF', __DIR__ . '/conf/');"):
+    with app.serving_php(ROOT, USE_OUR_SETTINGS):
         yield app

@@ -1,10 +1,9 @@
 """Debian's MediaWiki on SQLite. As it does by default, it lets anybody edit."""
 
 import json
-import time
 from contextlib import contextmanager
 
-from tests.support.apps.app import PASSWORD, RECORDS, USERS, App, Stored, query, scratch
+from tests.support.apps.app import PASSWORD, RECORDS, USERS, App, Stored, next_second, query, scratch
 from tests.support.programs import free_port, need
 
 ROOT = "/usr/share/mediawiki"
@@ -46,6 +45,7 @@ class MediaWiki(App):
     sign_in_path = "/index.php?title=Special:UserLogin"
     user_field, password_field = "wpName", "wpPassword"
     text_field, token_field, save_button = "wpTextbox1", "wpEditToken", "wpSave"
+    invalid_input = ("wpTextbox1", "#REDIRECT [[{name}]]")
 
     @property
     def environment(self):
@@ -76,22 +76,18 @@ class MediaWiki(App):
         self.run("php", "write.php", stdin=json.dumps([USERS[1], records]))
 
     def write(self, name, text):
-        _next_second()
+        if self.stored(name):
+            next_second()
         self.write_all({name: text})
 
     def delete(self, name):
-        _next_second()
+        next_second()
         self.maintain("deleteBatch", "-u", USERS[1], stdin=name)
 
     def expire_sign_ins(self):
         query(
             self.folder / "data/wikicache.sqlite", "DELETE FROM objectcache WHERE keyname LIKE '%MWSession%'"
         )
-
-
-def _next_second():
-    """MediaWiki tells changes apart by their time in whole seconds."""
-    time.sleep(1 - time.time() % 1)
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Delivery of forms that were filled in some time ago."""

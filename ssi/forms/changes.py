@@ -1,0 +1,83 @@
+"""How a form differs from the copy that was filled in."""
+
+import re
+from datetime import date, timedelta
+
+from hypertext.forms.matching import Match, matches
+from hypertext.forms.pages import CHOICES, Form, Page
+from hypertext.forms.submissions import Submission
+from web_cache.forms import digest, split_digests, visible_defaults
+from wire_protocol.forms import FormCheck
+
+type Changes = dict[str, tuple[str, ...]]
+
+_TIME = r"\d{1,2}:\d\d(:\d\d)?( ?[AaPp][Mm])?"
+_DATE = re.compile(rf"(\d{{1,4}})[-/.](\d\d?)[-/.](\d{{1,4}})([T ]{_TIME})?")
+
+
+def find_form(page: Page | None, submission: Submission, check: FormCheck) -> Match | None:
+    for found in matches(page.forms if page else (), submission):
+        is_same_row = check.row_keys is None or (
+            found.same_query and all(map(found.agrees_on, check.row_keys))
+        )
+        # A record that has become read-only keeps its fields and loses its button.
+        can_be_sent = found.named_button or not check.named_button
+        if (
+            is_same_row
+            and can_be_sent
+            and len(found.shared_names) * 2 >= check.shared_names + bool(check.shared_names)
+        ):
+            return found
+    return None
+
+
+def changed_fields(found: Match, check: FormCheck, today: date) -> Changes:
+    """The server's present values, wherever sending would overwrite something that the user has not seen.
+
+    The user's own earlier form counts like anybody's: this one was filled in without its values.
+    """
+    digests = split_digests(check.defaults)
+    before = dict(zip(digests[::2], digests[1::2], strict=False))
+    now, submitted = visible_defaults(found.form), found.submission.values
+    clock_fields = _clock_fields(found.form, now, today)
+    changes = {}
+    for name in dict.fromkeys([*(control.name for control in found.form.controls), *submitted]):
+        old, values = before.get(digest(name)), now.get(name, ())
+        if old == (digest(*values) if values else None) or (old and name in clock_fields):
+            continue
+        if name not in found.form.names or _trimmed(values) != _trimmed(submitted.get(name, ())):
+            changes[name] = values
+    return changes
+
+
+def lasting(changes: Changes, first: Form, second: Form) -> Changes:
+    """Drops what also differs between two loads a moment apart, such as a clock or a random number."""
+    one, other = visible_defaults(first), visible_defaults(second)
+    names_are_random = one.keys() != other.keys()
+    return {
+        name: values
+        for name, values in changes.items()
+        if one.get(name) == other.get(name) and (name in second.names or not names_are_random)
+    }
+
+
+def _trimmed(values: tuple[str, ...] | list[str]) -> list[str]:
+    return [value.strip() for value in values if value.strip()]
+
+
+def _clock_fields(form: Form, defaults: Changes, today: date) -> set[str]:
+    """The fields that offer today's date and the time, in a form that is otherwise blank."""
+    typed = {each.name for each in form.controls if each.kind not in CHOICES | {"number", "range", "color"}}
+    texts = {name: values[0] for name, values in defaults.items() if name in typed}
+    dates = {name for name, text in texts.items() if _is_about_today(text, today)}
+    times = {name for name, text in texts.items() if re.fullmatch(_TIME, text)}
+    return dates | times if dates and dates | times == texts.keys() else set()
+
+
+def _is_about_today(text: str, today: date) -> bool:
+    found = _DATE.fullmatch(text)
+    # The site's time zone and its order of day and month are unknown.
+    days = (today + timedelta(days=shift) for shift in (-1, 0, 1))
+    return found is not None and any(
+        sorted(map(int, found.groups()[:3])) == sorted((day.year, day.month, day.day)) for day in days
+    )

@@ -1,0 +1,156 @@
+"""The requests that a browser would make around one submission, with its cookies and its redirects."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from dataclasses import dataclass, replace
+from urllib.parse import quote, urldefrag, urljoin
+
+from hypertext.forms.pages import Page, parse_page
+from web_cache.cookies import Cookie, Jar, parse_set_cookie
+from web_cache.sites import site_of
+from wire_protocol.http import (
+    REDIRECTS,
+    Body,
+    FetchError,
+    Headers,
+    Request,
+    Response,
+    close_body,
+    origin_of,
+)
+
+type Fetch = Callable[[Request], Awaitable[Response]]
+
+MAX_REDIRECTS = 20
+MAX_PAGE_BYTES = 8 * 1024 * 1024
+
+_ABOUT_THE_BODY = ("content-type", "content-length", "content-encoding", "content-language", "expect")
+_CONDITIONS = ("if-match", "if-none-match", "if-modified-since", "if-unmodified-since", "range")
+
+
+@dataclass(slots=True)
+class Landing:
+    """Where a chain of redirects ended."""
+
+    request: Request
+    response: Response
+    page: Page | None
+
+
+class Hops:
+    def __init__(self, submitted: Request, fetch: Fetch, cookies: Iterable[Cookie]) -> None:
+        self.set_cookies: list[tuple[str, str]] = []
+        self._submitted = submitted
+        self._fetch = fetch
+        self._jar = Jar(cookies)
+        known = {cookie.key for cookie in self._jar.cookies}
+        self._jar.take_header(submitted.url, submitted.headers.get("cookie"))
+        self._guessed = [cookie for cookie in self._jar.cookies if cookie.key not in known]
+        self._first_cookies = self.cookies_for(submitted.url)
+
+    def cookies_for(self, url: str) -> str:
+        return self._jar.header_for(url, time.time())
+
+    def headers_for(self, url: str) -> Headers:
+        """The submission's own headers, less whatever must not go to this URL."""
+        headers, cookies = self._submitted.headers, self.cookies_for(url)
+        if url != self._submitted.url or cookies != self._first_cookies:
+            headers = headers.with_value("Cookie", cookies)
+        if origin_of(url) != origin_of(self._submitted.url):
+            same_site = site_of(url) == site_of(self._submitted.url)
+            # Scripts put their credentials in headers with names of their own.
+            private = [name.lower() for name, _ in headers if name.lower().startswith("x-")]
+            headers = headers.without("authorization", "referer", *private)
+            for name, value in (
+                ("Origin", "null"),
+                ("Sec-Fetch-Site", "same-site" if same_site else "cross-site"),
+            ):
+                if name.lower() in headers:
+                    headers = headers.with_value(name, value)
+        return headers
+
+    def get(self, url: str) -> Request:
+        return Request("GET", url, self.headers_for(url).without("origin", *_ABOUT_THE_BODY, *_CONDITIONS))
+
+    async def load(self, url: str) -> Landing:
+        request = self.get(url)
+        request.headers = request.headers.with_value("Cache-Control", "no-cache")
+        return await self.follow(request, await self._fetch(request), None)
+
+    async def follow(self, request: Request, response: Response, body: Callable[[], Body] | None) -> Landing:
+        """`body` makes the request's body anew. Without it, a redirect that needs one is not followed."""
+        for _ in range(MAX_REDIRECTS):
+            self._take_cookies(request.url, response.headers)
+            following = self._redirected(request, response, body)
+            if following is None:
+                return await _land(request, response)
+            await close_body(response.body)
+            request, response = following, await self._fetch(following)
+        await close_body(response.body)
+        raise FetchError("proxy_loop_detected", f"The site redirected more than {MAX_REDIRECTS} times.")
+
+    def _redirected(
+        self, request: Request, response: Response, body: Callable[[], Body] | None
+    ) -> Request | None:
+        url = location_of(request.url, response)
+        if url is None:
+            return None
+        # Fetch Standard, "HTTP-redirect fetch".
+        if (
+            request.method == "GET"
+            or response.status == 303
+            or (request.method == "POST" and response.status < 307)
+        ):
+            return self.get(url)
+        if body is None:
+            return None
+        headers = self.headers_for(url).with_value("Content-Length", request.headers.get("content-length"))
+        return Request(request.method, url, headers, body())
+
+    def _take_cookies(self, url: str, headers: Headers) -> None:
+        now = time.time()
+        for line in headers.get_all("set-cookie"):
+            self.set_cookies.append((url, line))
+            if cookie := parse_set_cookie(url, line, now):
+                # A Cookie header gives no scope, so the stale value may sit under another path or domain.
+                for guess in self._guessed:
+                    if guess.name == cookie.name and cookie.goes_to(self._submitted.url):
+                        self._jar = Jar(held for held in self._jar.cookies if held != guess)
+                self._jar.put(cookie, now)
+
+
+def location_of(url: str, response: Response) -> str | None:
+    """Where a redirect leads, if that is a Web address."""
+    locations = response.headers.get_all("location")
+    if response.status not in REDIRECTS or not locations:
+        return None
+    try:
+        target = urldefrag(urljoin(url, quote(locations[0], "%/:?#[]@!$&'()*+,;=|", "latin-1"))).url
+    except ValueError:
+        return None
+    return target if target.startswith(("http://", "https://")) else None
+
+
+async def _land(request: Request, response: Response) -> Landing:
+    if not response.headers.is_html:
+        return Landing(request, response, None)
+    start = bytearray()
+    async for chunk in response.body:
+        start += chunk
+        if len(start) > MAX_PAGE_BYTES:
+            break
+    source = bytes(start)
+    page = await asyncio.to_thread(parse_page, source, response.headers.get("content-type"), request.url)
+    return Landing(request, replace(response, body=_replay(source, response.body)), page)
+
+
+async def _replay(start: bytes, rest: Body) -> AsyncGenerator[bytes]:
+    try:
+        if start:
+            yield start
+        if len(start) > MAX_PAGE_BYTES:
+            async for chunk in rest:
+                yield chunk
+    finally:
+        await close_body(rest)

@@ -1,0 +1,60 @@
+"""What a site's reply says about a submission. No reply proves that it was saved, so no note says so."""
+
+from hypertext.forms.accounts import is_sign_in_page, signed_in
+from hypertext.forms.matching import matches
+from hypertext.forms.pages import Page
+from hypertext.forms.submissions import Submission
+from ssi.forms.hops import Landing
+from web_cache.forms import TOKEN_NAMES
+from wire_protocol.forms import FormCheck, Outcome
+from wire_protocol.http import SAFE_METHODS
+
+LOOK_FIRST = "It may have taken effect: look at the site before you send it again."
+
+
+def classify(
+    method: str, first_status: int, landing: Landing, submission: Submission | None, check: FormCheck | None
+) -> tuple[Outcome, str]:
+    status, page = landing.response.status, landing.page
+    # After a 307 or a 308 the last request is still the submission itself.
+    moved_on = landing.request.method != method
+    if status == 401 or (page and _turned_to_sign_in(page, first_status != status, check)):
+        return "needs-sign-in", "The site asked you to sign in. Sign in, then send it again."
+    if method in SAFE_METHODS:
+        state: Outcome = "done" if status < 400 else "refused" if status < 500 else "failed"
+        return state, "Delivered." if status < 400 else f"The site answered with status {status}."
+    if status >= 500:
+        return "unknown", f"The site answered with an error (status {status}). {LOOK_FIRST}"
+    if moved_on and status >= 400:
+        return "unknown", f"The site led on to a page that gave status {status}. {LOOK_FIRST}"
+    if moved_on and first_status == 301:
+        return "unknown", f"The site said that the form's address has moved. {LOOK_FIRST}"
+    if status >= 400:
+        return "refused", f"The site refused it (status {status})."
+    if not moved_on and status in (307, 308):
+        return "failed", "The site asked for it to be sent to another address, and that was not done."
+    if not moved_on and page and submission and _came_back(page, submission):
+        return "refused", "The site showed the form again, which usually means a refusal. Read its reply."
+    return "done", "Delivered."
+
+
+def _turned_to_sign_in(page: Page, redirected: bool, check: FormCheck | None) -> bool:
+    if check and check.sign_in.signed_in and not redirected and signed_in(page) is False:
+        return True
+    return is_sign_in_page(page)
+
+
+def _came_back(page: Page, submission: Submission) -> bool:
+    for found in matches(page.forms, submission):
+        values = {name: each for name, each in found.submission.values.items() if name not in TOKEN_NAMES}
+        shared = found.shared_names - TOKEN_NAMES
+        if not shared:
+            continue
+        # A page about a conflict may keep few of the fields, but it keeps the text.
+        longest = max(values, key=lambda name: sum(map(len, values[name])))
+        keeps_text = any(
+            each.name == longest and each.defaults == tuple(values[longest]) for each in found.form.controls
+        )
+        if len(shared) * 2 > len(values) or (keeps_text and len(shared) > 1):
+            return True
+    return False
