@@ -1,14 +1,47 @@
-"""Codes one segment of a body against bases that both ends hold."""
+"""Chooses how to code one segment of a body against bases that both ends hold, and decodes it.
 
-from collections.abc import Sequence, Set
+The choice uses no clock. Quick zstd passes show how much there is to send and which bases help.
+A stronger coder then runs only if the bytes that it should save are worth its time at both ends.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from enum import IntEnum
 
 import brotli
+import pyppmd
 import zstandard
+
+from wire_protocol.coding import figures, primed, zstd
 
 MAX_SEGMENT_BYTES = 4 << 20
 MAX_BASES = 4
+
+_BASE_NAME_BYTES = 6
+_MAX_REFERENCE_BYTES = 8 << 20
+# Slow links are costly too, so there a byte counts for up to this many times its time on the wire.
+_MAX_THRIFT = 32
+_THRIFT_BYTES_PER_S = 8e6
+# An attempt may take this much longer than the time that it should save on the wire, and no more.
+_PATIENCE_S = 0.3
+_INCOMPRESSIBLE_RATIO = 0.97
+# Below this, a text can be too short for zstd to shrink and still gain from a preset.
+_SMALL_BYTES = 512
+_LONG_BYTES = 256 << 10
+_QUICK_LEVEL = 3
+# The shares of a payload that a primer, and that order 32 in place of 16, tend to save.
+_PRIMING_GAIN = 0.2
+_HIGH_ORDER_GAIN = 0.02
+
+# Seconds for each byte of body or base, both ends together.
+_QUICK_S = 2e-9
+_ZSTD_9_S = 12e-9
+_ZSTD_19_S = 100e-9
+_BROTLI_S = 1500e-9
+_PPMD_S = 200e-9
+_FIGURES_S = 60e-9
+# Seconds to set up any coder but zstd.
+_SETUP_S = 1e-3
 
 
 class Coder(IntEnum):
@@ -16,6 +49,7 @@ class Coder(IntEnum):
     ZSTD = 1
     BROTLI = 2
     PPMD = 3
+    FIGURES = 4
 
 
 @dataclass(frozen=True)
@@ -23,51 +57,159 @@ class Coded:
     coder: Coder
     payload: bytes
     bases: tuple[int, ...]
+    """Indexes into the offered bases, in the order that the decoder must be given them."""
 
 
 def available() -> frozenset[Coder]:
-    return frozenset({Coder.RAW, Coder.ZSTD, Coder.BROTLI})
+    """What this end can do. A link uses the coders that both of its ends have."""
+    return frozenset(Coder) - (set() if primed.passes_self_test() else {Coder.PPMD, Coder.FIGURES})
 
 
-def _dictionary(bases: Sequence[bytes]) -> zstandard.ZstdCompressionDict:
-    return zstandard.ZstdCompressionDict(b"".join(bases), dict_type=zstandard.DICT_TYPE_RAWCONTENT)
+def _link_bytes(coded: Coded) -> int:
+    return len(coded.payload) + _BASE_NAME_BYTES * len(coded.bases)
+
+
+def _is_new_noise(data: bytes, bases: Sequence[bytes]) -> bool:
+    """Whether samples of a long segment neither shrink nor occur in a base, as in a video or an archive."""
+    if len(data) < _LONG_BYTES:
+        return False
+    samples = [data[start : start + 1024] for start in range(len(data) // 16, len(data), len(data) // 8)]
+    joined = b"".join(samples)
+    if len(zstd.encode(joined, (), 1)) < _INCOMPRESSIBLE_RATIO * len(joined):
+        return False
+    return not any(sample[:64] in base for sample in samples for base in bases)
+
+
+class _Search:
+    """The smallest coding of one segment found so far, and what a smaller one would be worth."""
+
+    def __init__(self, data: bytes, bases: Sequence[bytes], bytes_per_s: float, coders: Set[Coder]) -> None:
+        self._data, self._bases, self._bytes_per_s, self._coders = data, bases, bytes_per_s, coders
+        self._byte_worth_s = min(_MAX_THRIFT, 1 + _THRIFT_BYTES_PER_S / bytes_per_s) / bytes_per_s
+        self.best = Coded(Coder.RAW, data, ())
+
+    def probe(self) -> None:
+        """Finds which of no base, the first and all of them serves best."""
+        offered = range(min(len(self._bases), MAX_BASES))
+        fitting = [i for i in offered if self._size(offered[: i + 1]) <= _MAX_REFERENCE_BYTES]
+        # The best base goes last, where matches are nearest and the model remembers most.
+        first, every = tuple(fitting[:1]), tuple(reversed(fitting))
+        if _is_new_noise(self._data, self._chosen(every)):
+            first = every = ()
+        share = 0.0
+        for used in dict.fromkeys([first, every, ()]):
+            if self._zstd(used, _QUICK_LEVEL, share * _link_bytes(self.best), _QUICK_S):
+                share = 0.9
+
+    def improve(self) -> None:
+        """Tries the stronger coders, each expected to reach some share of the probe's bytes."""
+        data, used = self._data, self.best.bases
+        if len(data) > _SMALL_BYTES and _link_bytes(self.best) > _INCOMPRESSIBLE_RATIO * len(data):
+            return
+        self._zstd(used, 9, 0.9 * _link_bytes(self.best), _ZSTD_9_S)
+        probe_bytes = _link_bytes(self.best)
+        if used and self._pays(Coder.FIGURES, 0.5 * probe_bytes, _SETUP_S + _FIGURES_S * len(data)):
+            self._keep(Coder.FIGURES, figures.encode(data, self._bases[used[-1]]), used[-1:])
+        self._ppmd(used, probe_bytes)
+        if not used and self._pays(Coder.BROTLI, 0.85 * probe_bytes, _SETUP_S + _BROTLI_S * len(data)):
+            self._keep(Coder.BROTLI, brotli.compress(data), ())
+        self._zstd(used, 19, 0.85 * probe_bytes, _ZSTD_19_S)
+
+    def _ppmd(self, used: tuple[int, ...], probe_bytes: int) -> None:
+        worth_s = probe_bytes * self._byte_worth_s
+        primer_bytes = int(min(_PRIMING_GAIN * worth_s, _PATIENCE_S / 3) / _PPMD_S)
+        # Copies take out most of a body that is like its bases.
+        text_bytes = min(len(self._data), 10 * probe_bytes) + min(primer_bytes, self._size(used) + 8192)
+        cpu_s = _SETUP_S + _PPMD_S * text_bytes + _ZSTD_9_S * self._size(used)
+        if self._pays(Coder.PPMD, 0.75 * probe_bytes, cpu_s):
+            order = 32 if _HIGH_ORDER_GAIN * worth_s > cpu_s else 16
+            self._keep(Coder.PPMD, primed.encode(self._data, self._chosen(used), order, primer_bytes), used)
+
+    def _zstd(self, used: tuple[int, ...], level: int, expected_bytes: float, byte_s: float) -> bool:
+        span_bytes = len(self._data) + self._size(used)
+        # Tables for a long span outgrow the processor's caches.
+        pays = self._pays(Coder.ZSTD, expected_bytes, byte_s * span_bytes * (1 + span_bytes / 4e6))
+        if pays:
+            self._keep(Coder.ZSTD, zstd.encode(self._data, self._chosen(used), level), used)
+        return pays
+
+    def _pays(self, coder: Coder, expected_bytes: float, cpu_s: float) -> bool:
+        saved_bytes = _link_bytes(self.best) - expected_bytes
+        worth_s = min(saved_bytes * self._byte_worth_s, saved_bytes / self._bytes_per_s + _PATIENCE_S)
+        return coder in self._coders and cpu_s < worth_s
+
+    def _keep(self, coder: Coder, payload: bytes | None, used: tuple[int, ...]) -> None:
+        if payload is not None:
+            self.best = min(self.best, Coded(coder, payload, used), key=_link_bytes)
+
+    def _chosen(self, used: Iterable[int]) -> list[bytes]:
+        return [self._bases[i] for i in used]
+
+    def _size(self, used: Iterable[int]) -> int:
+        return sum(map(len, self._chosen(used)))
 
 
 def encode(data: bytes, bases: Sequence[bytes], *, bytes_per_s: float, coders: Set[Coder]) -> Coded:
-    options = [Coded(Coder.RAW, data, ())]
-    slow = bytes_per_s < 1e6
-    if Coder.ZSTD in coders:
-        used = tuple(reversed(range(min(len(bases), MAX_BASES))))
-        parameters = zstandard.ZstdCompressionParameters.from_level(
-            9 if slow else 3, window_log=25, format=zstandard.FORMAT_ZSTD1_MAGICLESS
-        )
-        dictionary = _dictionary([bases[i] for i in used])
-        compressor = zstandard.ZstdCompressor(dict_data=dictionary, compression_params=parameters)
-        options.append(Coded(Coder.ZSTD, compressor.compress(data), used))
-    if Coder.BROTLI in coders and slow:
-        options.append(Coded(Coder.BROTLI, brotli.compress(data, quality=6), ()))
-    return min(options, key=lambda coded: len(coded.payload) + 6 * len(coded.bases))
+    """Codes `data` for a link of this rate, never larger than it is. `bases` come best first."""
+    if len(data) > MAX_SEGMENT_BYTES:
+        raise ValueError(f"a segment of {len(data)} bytes is over the limit of {MAX_SEGMENT_BYTES}")
+    search = _Search(data, bases, bytes_per_s, coders)
+    search.probe()
+    search.improve()
+    return search.best
+
+
+def _brotli_stream() -> Callable[[bytes], Iterable[bytes]]:
+    stream = brotli.Decompressor()
+
+    def feed(chunk: bytes) -> Iterator[bytes]:
+        while part := stream.process(chunk, output_buffer_limit=1 << 16):
+            yield part
+            if stream.is_finished():
+                return
+            chunk = b""
+
+    return feed
+
+
+def _stream(coder: Coder, bases: Sequence[bytes]) -> Callable[[bytes], Iterable[bytes]]:
+    """A function from the next piece of a payload to what it decodes to, in parts of bounded size."""
+    match coder:
+        case Coder.RAW:
+            return lambda chunk: [chunk]
+        case Coder.ZSTD:
+            return zstd.Decoder(bases).feed
+        case Coder.BROTLI:
+            return _brotli_stream()
+        case Coder.PPMD:
+            return primed.Decoder(bases).feed
+        case Coder.FIGURES:
+            return figures.Decoder(b"".join(bases)).feed
 
 
 class Decoder:
+    """Decodes one segment as its payload arrives. Making one is cheap: the work is done in `feed`."""
+
     def __init__(self, coder: Coder, bases: Sequence[bytes], size: int) -> None:
-        self._owed = size
-        self._decode = {
-            Coder.RAW: bytes,
-            Coder.BROTLI: brotli.Decompressor().process,
-            Coder.ZSTD: zstandard.ZstdDecompressor(
-                _dictionary(bases), format=zstandard.FORMAT_ZSTD1_MAGICLESS
-            )
-            .decompressobj()
-            .decompress,
-        }[coder]
+        if not 0 <= size <= MAX_SEGMENT_BYTES:
+            raise ValueError(f"a segment of {size} bytes is outside the limit of {MAX_SEGMENT_BYTES}")
+        self._stream = _stream(Coder(coder), bases)
+        self._owed_bytes = size
 
     def feed(self, chunk: bytes, *, last: bool) -> bytes:
+        """Returns the bytes that are now known. Damage that keeps the size is for the link's checks."""
+        data = bytearray()
         try:
-            data: bytes = self._decode(chunk) if chunk else b""
-        except (brotli.error, zstandard.ZstdError) as error:
+            for part in self._stream(chunk) if chunk else ():
+                data += part
+                if len(data) > self._owed_bytes:
+                    raise ValueError("it is longer than its stated size")
+        except (ValueError, brotli.error, pyppmd.PpmdError, zstandard.ZstdError) as error:
             raise ValueError(f"damaged payload: {error}") from error
-        self._owed -= len(data)
-        if self._owed < 0 or (last and self._owed):
-            raise ValueError("damaged payload: it does not decode to the stated size")
-        return data
+        self._owed_bytes -= len(data)
+        if last:
+            # A model is tens of megabytes, and the caller may keep this object for a while.
+            self._stream = _stream(Coder.RAW, ())
+            if self._owed_bytes:
+                raise ValueError("damaged payload: it is shorter than its stated size")
+        return bytes(data)
