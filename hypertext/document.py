@@ -1,9 +1,16 @@
 """Reading a document's bytes as a browser does."""
 
 import re
+import time
 
 import turbohtml
 import webencodings
+
+# Parsing is quadratic when stray end tags meet thousands of unclosed elements, and cannot be
+# interrupted. So a page with this many tags is first tried in pieces, and cut where the time runs out.
+_MANY_TAGS = 10_000
+_TRIAL_CPU_S = 0.5
+_TRIAL_PIECE_BYTES = 8192
 
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([^\s;"']+)""", re.IGNORECASE)
 
@@ -17,4 +24,20 @@ def charset_of(content_type: str) -> str | None:
 
 def parse(body: bytes, content_type: str) -> turbohtml.Document:
     """The tree that a browser with scripts on would build."""
-    return turbohtml.parse(body, encoding=charset_of(content_type), positions=False, scripting=True)
+    charset = charset_of(content_type)
+    if body.count(b"<") > _MANY_TAGS:
+        body = body[: _affordable_bytes(body, charset)]
+    return turbohtml.parse(body, encoding=charset, positions=False, scripting=True)
+
+
+def _affordable_bytes(body: bytes, charset: str | None) -> int:
+    encoding = turbohtml.parse(body[:1024], encoding=charset).encoding or "utf-8"
+    parser = turbohtml.IncrementalParser(encoding=encoding, positions=False)
+    # This parser has scripts off, and reads <noframes> as one with scripts on reads <noscript>.
+    trial = body.lower().replace(b"noscript", b"noframes")
+    deadline_s = time.thread_time() + _TRIAL_CPU_S
+    for start in range(0, len(trial), _TRIAL_PIECE_BYTES):
+        parser.feed(trial[start : start + _TRIAL_PIECE_BYTES])
+        if time.thread_time() > deadline_s:
+            return start
+    return len(body)

@@ -12,10 +12,12 @@ from hypertext.css.media import media_holds
 from hypertext.css.selectors import Selector
 from hypertext.css.sheet import Declaration, Scope, Sheet, parse_declarations
 from hypertext.css.syntax import without_comments
+from hypertext.urls import Base
 
 # Rules times elements has no other useful bound. Past it, nothing more matches.
 _BUDGET_CPU_S = 1.0
 _MAX_VARIABLES_IN_VALUE = 20
+_MAX_SUBSTITUTED_CHARS = 10_000
 _VARIABLE = re.compile(r"var\(\s*+(--[\w-]++)\s*+(?:,((?:[^()]++|\([^()]*+\))*+))?\)")
 _HIDDEN_BY_DEFAULT = (
     "[hidden], head, script, style, noscript, datalist, dialog:not([open]), input[type=hidden]"
@@ -26,29 +28,38 @@ _STYLE_ATTRIBUTE_SPECIFICITY = 10**12
 type Box = tuple[Element, str]
 
 
+@dataclass(frozen=True)
+class Place:
+    """Where a stylesheet stands in a page's cascade."""
+
+    # Orders the page's sheets; an import's is its importer's with one more number.
+    position: tuple[float, ...]
+    applies: bool
+    layered: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """A stylesheet as one page uses it."""
 
     sheet: Sheet
-    url: str
-    # Orders the page's sheets; an import's is its importer's with one more number.
-    position: tuple[float, ...]
-    applies: bool
+    base: Base
+    place: Place
 
 
 @dataclass(frozen=True, slots=True)
 class Winner:
     rank: tuple[bool, bool, int, tuple[float, ...]]
     value: str
-    base_url: str
+    base: Base
 
 
 class Cascade:
     def __init__(self, document: Document, base_url: str) -> None:
         self.document = document
         self.sources: list[Source] = []
-        self._base_url = base_url
+        # Chromium spells the queries in style attributes in UTF-8, whatever the page's encoding.
+        self.attribute_base = Base(base_url)
         self._selected: dict[str, list[Element]] = {}
         self.restart(1)
 
@@ -77,7 +88,7 @@ class Cascade:
         """The value with its variables filled in."""
         for _ in range(_MAX_VARIABLES_IN_VALUE):
             found = _VARIABLE.search(value)
-            if not found:
+            if not found or len(value) > _MAX_SUBSTITUTED_CHARS:
                 break
             winners = self.winners(found[1])
             holders = (element, *element.ancestors) if winners else ()
@@ -106,7 +117,8 @@ class Cascade:
 
     def could_match(self, scope: Scope) -> bool:
         """Whether a rule can come to apply without a script's help."""
-        return any(self._select(selector.after_interaction) for selector in self._plausible(scope))
+        selectors = [] if self.out_of_time else self._plausible(scope)
+        return any(self._select(selector.after_interaction) for selector in selectors)
 
     @cached_property
     def style_attributes(self) -> dict[str, list[tuple[Element, Declaration]]]:
@@ -125,20 +137,22 @@ class Cascade:
 
     def _contenders(self, name: str) -> Iterator[tuple[list[Element], str, Winner]]:
         for source in self.sources:
-            for declaration in source.sheet.declarations.get(name, ()) if source.applies else ():
+            for declaration in source.sheet.declarations.get(name, ()) if source.place.applies else ():
+                if self.out_of_time:
+                    return
                 scope = declaration.scope
                 for selector in self._plausible(scope):
                     if all(map(self._holds, scope.media)) and (elements := self._select(selector.text)):
                         rank = (
                             declaration.important,
-                            not scope.layered,
+                            not (scope.layered or source.place.layered),
                             selector.specificity,
-                            source.position,
+                            source.place.position,
                         )
-                        yield elements, selector.pseudo_element, Winner(rank, declaration.value, source.url)
+                        yield elements, selector.pseudo_element, Winner(rank, declaration.value, source.base)
         for element, declaration in self.style_attributes.get(name, ()):
             rank = (declaration.important, True, _STYLE_ATTRIBUTE_SPECIFICITY, ())
-            yield [element], "", Winner(rank, declaration.value, self._base_url)
+            yield [element], "", Winner(rank, declaration.value, self.attribute_base)
 
     def _plausible(self, scope: Scope) -> list[Selector]:
         return [selector for selector in scope.selectors if selector.needs <= self._names]
@@ -154,7 +168,7 @@ class Cascade:
                 return []
             try:
                 self._selected[selector] = self.document.select(selector)
-            except SelectorSyntaxError:
+            except (SelectorSyntaxError, RecursionError):
                 self._selected[selector] = []
         return self._selected[selector]
 

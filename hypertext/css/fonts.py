@@ -2,65 +2,28 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from turbohtml import Element, Text
 
 from hypertext.css.cascade import Box, Cascade
+from hypertext.css.faces import Face, parse_weight
 from hypertext.css.sheet import FONT_PROPERTIES
-from hypertext.css.syntax import STRING, URL, split, unquote
+from hypertext.css.syntax import STRING, split, unquote
 
 _BOLD_TAGS = {"b", "strong", "th", "h1", "h2", "h3", "h4", "h5", "h6"}
 _ITALIC_TAGS = {"i", "em", "cite", "dfn", "var", "address"}
 _CONTROL_TAGS = {"button", "input", "select", "textarea"}
 _OWN_FAMILY_TAGS = _CONTROL_TAGS | {"code", "kbd", "pre", "samp", "tt"}
-_WEIGHTS = {"normal": 400, "bold": 700, "bolder": 700, "lighter": 100}
 # Families that every machine has, so that later ones in a list are not reached.
 _GENERIC_FAMILIES = {"serif", "sans-serif", "monospace", "system-ui"}
 _SIZE = re.compile(r"[\d.]++[a-z%]|0$|(?:x+-)?(?:small|large)(?!-)|medium|calc\(|clamp\(")
-_RANGE = re.compile(r"u\+([0-9a-f?]{1,6})(?:-([0-9a-f]{1,6}))?")
-_UNREADABLE_FORMAT = re.compile(r"""format\(\s*+["']?(?:embedded-opentype|svg)""", re.IGNORECASE)
 
 
 class _Font(NamedTuple):
     families: str = ""
     weight: int = 400
     italic: bool = False
-
-
-@dataclass(frozen=True)
-class Face:
-    family: str
-    weights: tuple[int, int]
-    italic: bool
-    ranges: tuple[tuple[int, int], ...]
-    # The files that Chromium can read, the one that it takes first.
-    references: tuple[str, ...]
-
-    def covered(self, characters: set[str]) -> set[str]:
-        if not self.ranges:
-            return set(characters)
-        return {c for c in characters for low, high in self.ranges if low <= ord(c) <= high}
-
-
-def parse_face(descriptors: dict[str, str]) -> Face:
-    weights = [_weight(word) or 400 for word in descriptors.get("font-weight", "").lower().split()] or [400]
-    ranges = tuple(
-        (int(low.replace("?", "0"), 16), int(high or low.replace("?", "f"), 16))
-        for low, high in _RANGE.findall(descriptors.get("unicode-range", "").lower())[:500]
-    )
-    files = (
-        URL.match(src) for src in split(descriptors.get("src", "")) if not _UNREADABLE_FORMAT.search(src)
-    )
-    references = (unquote(file[1]) for file in files if file)
-    return Face(
-        family=unquote(descriptors.get("font-family", "")).lower(),
-        weights=(min(weights), max(weights)),
-        italic=descriptors.get("font-style", "").lower().startswith(("italic", "oblique")),
-        ranges=ranges,
-        references=tuple(reference for reference in references if not reference.lower().endswith(".eot")),
-    )
 
 
 def faces_in_use(cascade: Cascade, faces: list[Face]) -> set[Face]:
@@ -74,7 +37,7 @@ def faces_in_use(cascade: Cascade, faces: list[Face]) -> set[Face]:
                 break
             # Where ranges overlap, the face that was declared last is tried first.
             for face in reversed(_closest(by_family[family], font)):
-                if covered := face.covered(characters):
+                if not cascade.out_of_time and (covered := face.covered(characters)):
                     used.add(face)
                     characters -= covered
     return used
@@ -131,7 +94,7 @@ def _declared_font(cascade: Cascade, box: Box, default: _Font, inherited: _Font)
     italic = style.startswith(("italic", "oblique")) if style else default.italic
     return _Font(
         inherited.families if families == "inherit" else families or default.families,
-        inherited.weight if weight == "inherit" else _weight(weight) or default.weight,
+        inherited.weight if weight == "inherit" else parse_weight(weight) or default.weight,
         inherited.italic if style == "inherit" else italic,
     )
 
@@ -150,10 +113,6 @@ def _longhands(shorthand: str) -> tuple[str, str, str]:
     size = next((index for index, word in enumerate(words) if _SIZE.match(word)), None)
     if size is None:
         return shorthand, shorthand, shorthand
-    weight = next((word for word in words[:size] if word != "normal" and _weight(word)), "normal")
+    weight = next((word for word in words[:size] if word != "normal" and parse_weight(word)), "normal")
     style = "italic" if {"italic", "oblique"} & set(words[:size]) else "normal"
     return " ".join(words[size + 1 :]), weight, style
-
-
-def _weight(word: str) -> int | None:
-    return int(word) if word.isdecimal() and len(word) <= 4 else _WEIGHTS.get(word)

@@ -4,13 +4,15 @@ import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
+from hypertext.css.faces import Face, parse_face
 from hypertext.css.media import supports_holds
 from hypertext.css.selectors import Selector, parse_selector
 from hypertext.css.syntax import BARE_URL, STRING, URL, split, unquote, without_comments
 
 _MAX_BLOCKS = 50_000
 _MAX_DEPTH = 16
-_MAX_SELECTOR_CHARS = 4000
+_MAX_SELECTOR_CHARS = 2000
+_MAX_SELECTORS_IN_RULE = 2000
 # Together these bound the cache's memory.
 _CACHED_SHEETS = 64
 _MAX_CACHED_CHARS = 600_000
@@ -45,7 +47,8 @@ class Scope:
 
     @cached_property
     def selectors(self) -> list[Selector]:
-        return [parse_selector(text) for text in split(" ".join(self.selector_list.split()))]
+        texts = split(" ".join(self.selector_list.split()))[:_MAX_SELECTORS_IN_RULE]
+        return [parse_selector(text) for text in texts if len(text) <= _MAX_SELECTOR_CHARS]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,11 +58,17 @@ class Declaration:
     important: bool
 
 
+@dataclass(frozen=True)
+class Import:
+    reference: str
+    media: str
+    layered: bool
+
+
 @dataclass
 class Sheet:
-    # Each is a reference and its media queries.
-    imports: list[tuple[str, str]] = field(default_factory=list)
-    font_faces: list[dict[str, str]] = field(default_factory=list)
+    imports: list[Import] = field(default_factory=list)
+    font_faces: list[Face] = field(default_factory=list)
     # By property, in the sheet's order.
     declarations: dict[str, list[Declaration]] = field(default_factory=dict)
 
@@ -102,7 +111,9 @@ def _parse(text: str) -> Sheet:
         if brace == "{":
             contents, prelude = _split_prelude(contents)
         if in_font_face:
-            sheet.font_faces.append({name: value for name, value, _ in parse_declarations(contents)})
+            sheet.font_faces.append(
+                parse_face({name: value for name, value, _ in parse_declarations(contents)})
+            )
         elif scope and scope.selector_list:
             for name, value, important in parse_declarations(contents):
                 sheet.declarations.setdefault(name, []).append(Declaration(scope, value, important))
@@ -145,12 +156,13 @@ def _enter(scope: Scope, prelude: str) -> Scope | None:
     return None
 
 
-def _imports(statements: str) -> list[tuple[str, str]]:
+def _imports(statements: str) -> list[Import]:
     imports = []
     for statement, _ in _STATEMENT.findall(statements):
         if found := _IMPORT.match(statement.strip().removeprefix("<!--").lstrip()):
             words = split(" ".join(found[3].split()), " ")
             if all(supports_holds(word[8:]) for word in words if word.startswith("supports(")):
                 media = " ".join(word for word in words if not word.startswith(("layer", "supports(")))
-                imports.append((unquote(found[1] or found[2] or ""), media))
+                layered = any(word.startswith("layer") for word in words)
+                imports.append(Import(unquote(found[1] or found[2] or ""), media, layered))
     return imports

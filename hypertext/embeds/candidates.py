@@ -57,7 +57,7 @@ def srcset_candidates(srcset: str, sizes: str, src: str, pixel_ratio: float) -> 
 
 def css_images(value: str, pixel_ratio: float) -> Iterator[list[str]]:
     """The candidates for each image in a declaration's value."""
-    for found in _IMAGE.finditer(value):
+    for found in islice(_IMAGE.finditer(value), _MAX_CANDIDATES):
         if found[2]:
             yield [unquote(found[2])]
         elif found[1]:

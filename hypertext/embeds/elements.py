@@ -6,7 +6,8 @@ from turbohtml import Element, Namespace
 
 from hypertext.css.media import media_holds
 from hypertext.embeds.candidates import img_candidates, srcset_candidates
-from hypertext.embeds.embed import Base, Embed, Kind
+from hypertext.embeds.embed import Embed, Kind, embed_for
+from hypertext.urls import Base
 
 SELECTOR = (
     "img, link, script, style, iframe, frame, video, input[src], object, embed, image, use, "
@@ -26,18 +27,18 @@ def named_by(element: Element, base: Base, pixel_ratio: float) -> list[Embed]:
         case "script":
             return _script(element, base)
         case "iframe" | "frame" if element.attr("srcdoc") is None:
-            return base.embed(_attribute(element, "src"), Kind.FRAME, eager=not _is_lazy(element))
+            return embed_for(base, _attribute(element, "src"), Kind.FRAME, eager=not _is_lazy(element))
         case "object" | "embed" if _is_svg_object(element):
-            return base.embed(_attribute(element, "data", "src"), Kind.FRAME)
+            return embed_for(base, _attribute(element, "data", "src"), Kind.FRAME)
         case "video":
-            return base.embed(_attribute(element, "poster"), Kind.IMAGE, eager=True)
+            return embed_for(base, _attribute(element, "poster"), Kind.IMAGE, eager=True)
         case "input" if keyword(element, "type") == "image":
-            return base.embed(_attribute(element, "src"), Kind.IMAGE, eager=True)
+            return embed_for(base, _attribute(element, "src"), Kind.IMAGE, eager=True)
         case "image" | "use" if element.namespace is Namespace.SVG:
-            return base.embed(_attribute(element, "href", "xlink:href"), Kind.IMAGE, eager=True)
+            return embed_for(base, _attribute(element, "href", "xlink:href"), Kind.IMAGE, eager=True)
         case tag if tag in _BACKGROUND_TAGS:
-            return base.embed(_attribute(element, "background"), Kind.IMAGE, eager=True)
-    return base.embed(_attribute(element, "data-bg"), Kind.IMAGE)
+            return embed_for(base, _attribute(element, "background"), Kind.IMAGE, eager=True)
+    return embed_for(base, _attribute(element, "data-bg"), Kind.IMAGE)
 
 
 def icon(links: list[Element], base: Base) -> list[Embed]:
@@ -50,7 +51,7 @@ def icon(links: list[Element], base: Base) -> list[Embed]:
         return min((abs(int(side) - 32) + 1 for side in sides), default=20)
 
     icons = [link for link in reversed(links) if "icon" in keyword(link, "rel").split()]
-    return base.embed([link.attr("href") or "" for link in sorted(icons[:20], key=misfit)], Kind.IMAGE)
+    return embed_for(base, [link.attr("href") or "" for link in sorted(icons[:20], key=misfit)], Kind.IMAGE)
 
 
 def keyword(element: Element, name: str) -> str:
@@ -66,10 +67,10 @@ def sheet_applies(element: Element, pixel_ratio: float) -> bool:
 
 def _img(img: Element, base: Base, pixel_ratio: float) -> list[Embed]:
     cors = _is_cors(img)
-    embeds = base.embed(img_candidates(img, pixel_ratio), Kind.IMAGE, eager=not _is_lazy(img), cors=cors)
+    embeds = embed_for(base, img_candidates(img, pixel_ratio), Kind.IMAGE, eager=not _is_lazy(img), cors=cors)
     for prefix in ("data-", "data-lazy-"):
-        embeds += base.embed(img_candidates(img, pixel_ratio, prefix), Kind.IMAGE, cors=cors)
-    return embeds + base.embed(_attribute(img, "data-original"), Kind.IMAGE, cors=cors)
+        embeds += embed_for(base, img_candidates(img, pixel_ratio, prefix), Kind.IMAGE, cors=cors)
+    return embeds + embed_for(base, _attribute(img, "data-original"), Kind.IMAGE, cors=cors)
 
 
 def _link(link: Element, base: Base, pixel_ratio: float) -> list[Embed]:
@@ -80,26 +81,26 @@ def _link(link: Element, base: Base, pixel_ratio: float) -> list[Embed]:
         # Sheets for other media are fetched all the same, at a low priority.
         eager = link.attr("disabled") is None
         blocking = eager and on_screen and "alternate" not in relations
-        return base.embed(references, Kind.STYLE, blocking=blocking, eager=eager, cors=_is_cors(link))
+        return embed_for(base, references, Kind.STYLE, blocking=blocking, eager=eager, cors=_is_cors(link))
     if "modulepreload" in relations:
-        return base.embed(references, Kind.SCRIPT, eager=on_screen, cors=True)
+        return embed_for(base, references, Kind.SCRIPT, eager=on_screen, cors=True)
     if "preload" in relations and on_screen and (kind := _PRELOADED.get(keyword(link, "as"))):
         if kind is Kind.IMAGE:
             srcset, sizes = link.attr("imagesrcset") or "", link.attr("imagesizes") or ""
             references = srcset_candidates(srcset, sizes, link.attr("href") or "", pixel_ratio)
-        return base.embed(references, kind, eager=True, cors=_is_cors(link))
+        return embed_for(base, references, kind, eager=True, cors=_is_cors(link))
     return []
 
 
 def _script(script: Element, base: Base) -> list[Embed]:
     references = _attribute(script, "src")
     if keyword(script, "type") == "module":
-        return base.embed(references, Kind.SCRIPT, eager=True, cors=True)
+        return embed_for(base, references, Kind.SCRIPT, eager=True, cors=True)
     if not _CLASSIC_SCRIPT.fullmatch(keyword(script, "type")) or script.attr("nomodule") is not None:
         return []
     in_head = isinstance(script.parent, Element) and script.parent.tag == "head"
     blocking = in_head and script.attr("async") is None and script.attr("defer") is None
-    return base.embed(references, Kind.SCRIPT, blocking=blocking, eager=True, cors=_is_cors(script))
+    return embed_for(base, references, Kind.SCRIPT, blocking=blocking, eager=True, cors=_is_cors(script))
 
 
 def _attribute(element: Element, *names: str) -> list[str]:

@@ -4,7 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
-from hypertext.embeds.embed import Base, Embed, Kind
+from hypertext.embeds.embed import Embed, Kind, embed_for
+from hypertext.urls import Base
 
 _SPECIFIER = r"""["']([^"'\n\\]{1,2000}+)["']"""
 _GAP = r"(?:\s++|/\*[^*]{0,200}+\*/|//[^\n]{0,200}+\n)*+"
@@ -68,7 +69,7 @@ def imports_of(script: str, base: Base, import_map: ImportMap, *, eager: bool) -
         if found.lastindex and (url := import_map.resolve(found[1] or found[2], base)):
             # JSON and CSS modules are requested with other headers than a script's.
             is_sure = eager and bool(found[2]) and not found[3]
-            yield from base.embed([url], Kind.SCRIPT, eager=is_sure, cors=True)
+            yield from embed_for(base, [url], Kind.SCRIPT, eager=is_sure, cors=True)
 
 
 def _entries(value: object) -> dict[str, object]:

@@ -3,23 +3,27 @@
 import math
 import re
 import threading
+import time
 from collections.abc import Iterator
 
 import webencodings
 from turbohtml import Element
 
-from hypertext.css.cascade import Cascade, Source
+from hypertext.css.cascade import Cascade, Place, Source
 from hypertext.css.media import media_holds
 from hypertext.css.sheet import parse_sheet
 from hypertext.document import charset_of, parse
 from hypertext.embeds import elements
-from hypertext.embeds.embed import MAX_EMBEDS, Base, Embed, Kind, merge
+from hypertext.embeds.embed import MAX_EMBEDS, Embed, Kind, embed_for, merge
 from hypertext.embeds.modules import ImportMap, imports_of
 from hypertext.embeds.styles import StyleEmbeds
 from hypertext.title import title_in
+from hypertext.urls import Base
 
 # Of a longer page, stylesheet or script, only the start is read.
 MAX_READ_BYTES = 4_000_000
+# Ordinary pages take a hundredth of this; elements that are not reached in time are left out.
+_ELEMENTS_CPU_S = 1.0
 _CHARSET_RULE = re.compile(rb'@charset "([ -~]{1,40}?)";')
 
 
@@ -32,6 +36,7 @@ class Page:
 
     def __init__(self, body: bytes, content_type: str, url: str) -> None:
         self._document = parse(body[:MAX_READ_BYTES], content_type)
+        self._document.remove("template")
         self.title = title_in(self._document)
         self._charset = self._document.encoding or "utf-8"
         base = self._document.select_one("base[href]")
@@ -41,8 +46,7 @@ class Page:
         self._lock = threading.Lock()
         self._cascade = Cascade(self._document, self._base.url)
         self._import_map = ImportMap()
-        # By URL: a sheet's position in the cascade, and whether it is in force.
-        self._linked_sheets: dict[str, tuple[tuple[float, ...], bool]] = {}
+        self._places_by_url: dict[str, Place] = {}
         self._known_eager: set[str] = set()
 
     def embeds(self, pixel_ratio: float = 1) -> list[Embed]:
@@ -71,10 +75,11 @@ class Page:
             return []
         rule = _CHARSET_RULE.match(body)
         charset = charset_of(content_type) or (rule and charset_of(f"charset={rule[1].decode()}"))
-        sheet = parse_sheet(webencodings.decode(body, charset or self._charset)[0])
+        text, encoding = webencodings.decode(body, charset or self._charset)
+        sheet = parse_sheet(text)
         with self._lock:
-            position, applies = self._linked_sheets.get(embed.url, ((math.inf,), embed.eager))
-            source = Source(sheet, embed.url, position, applies)
+            place = self._places_by_url.get(embed.url, Place((math.inf,), embed.eager))
+            source = Source(sheet, Base(embed.url, encoding.name), place)
             self._cascade.sources.append(source)
             self._cascade.restart(self._cascade.pixel_ratio)
             styles = StyleEmbeds(self._cascade, has_scripts=self._has_scripts)
@@ -90,20 +95,23 @@ class Page:
                 self._import_map.add(element.text, self._base)
             elif element.tag == "style" and elements.keyword(element, "type") in ("", "text/css"):
                 applies = elements.sheet_applies(element, self._cascade.pixel_ratio)
-                source = Source(parse_sheet(element.text), self._base.url, (index, math.inf), applies)
+                source = Source(parse_sheet(element.text), self._base, Place((index, math.inf), applies))
                 inline_sheets[element] = source
                 self._cascade.sources.append(source)
             elif element.tag == "link" and "stylesheet" in elements.keyword(element, "rel"):
                 enabled = element.attr("disabled") is None
                 applies = enabled and elements.sheet_applies(element, self._cascade.pixel_ratio)
                 if url := self._base.resolve(element.attr("href") or ""):
-                    self._linked_sheets[url] = ((index, math.inf), applies)
+                    self._places_by_url[url] = Place((index, math.inf), applies)
         return inline_sheets
 
     def _embeds_in(
         self, found: list[Element], inline_sheets: dict[Element, Source], styles: StyleEmbeds
     ) -> Iterator[Embed]:
+        deadline_s = time.thread_time() + _ELEMENTS_CPU_S
         for element in found:
+            if time.thread_time() > deadline_s:
+                return
             yield from elements.named_by(element, self._base, self._cascade.pixel_ratio)
             if source := inline_sheets.get(element):
                 yield from self._imports(source, blocking=True, eager=True)
@@ -112,13 +120,17 @@ class Page:
                 is_module = elements.keyword(element, "type") == "module"
                 if is_module or not elements.keyword(element, "type"):
                     yield from imports_of(element.text, self._base, self._import_map, eager=is_module)
-            yield from styles.in_attribute(element.attr("style") or "", self._base.url)
+            yield from styles.in_attribute(element.attr("style") or "")
 
     def _imports(self, source: Source, *, blocking: bool, eager: bool) -> Iterator[Embed]:
-        for index, (reference, media) in enumerate(source.sheet.imports[:MAX_EMBEDS]):
-            applies = source.applies and media_holds(media, self._cascade.pixel_ratio)
-            base = Base(source.url)
-            for embed in base.embed([reference], Kind.STYLE, blocking=blocking and applies, eager=eager):
-                # An import comes ahead of its importer's own rules.
-                self._linked_sheets.setdefault(embed.url, ((*source.position[:-1], index, math.inf), applies))
+        importer = source.place
+        for index, rule in enumerate(source.sheet.imports[:MAX_EMBEDS]):
+            applies = importer.applies and media_holds(rule.media, self._cascade.pixel_ratio)
+            # An import comes ahead of its importer's own rules.
+            place = Place(
+                (*importer.position[:-1], index, math.inf), applies, importer.layered or rule.layered
+            )
+            blocks = blocking and applies
+            for embed in embed_for(source.base, [rule.reference], Kind.STYLE, blocking=blocks, eager=eager):
+                self._places_by_url.setdefault(embed.url, place)
                 yield embed

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from hypertext.css.cascade import Cascade, Source
-from hypertext.css.fonts import Face, faces_in_use, parse_face
+from hypertext.css.fonts import faces_in_use
 from hypertext.css.sheet import IMAGE_PROPERTIES, parse_declarations
 from hypertext.css.syntax import STRING, unquote
 from hypertext.embeds.candidates import css_images
-from hypertext.embeds.embed import Base, Embed, Kind
+from hypertext.embeds.embed import Embed, Kind, embed_for
+from hypertext.urls import Base
 
 # A script can make any rule match. But a sheet with more unmatched files than this is a catalogue
 # of flags, icons or typefaces, of which one page uses next to none.
 _MAX_UNMATCHED_FILES = 40
-_MAX_FACES = 2000
 
 
 class StyleEmbeds:
@@ -40,21 +40,21 @@ class StyleEmbeds:
             return possible + unmatched
         return possible
 
-    def in_attribute(self, style: str, base_url: str) -> Iterator[Embed]:
+    def in_attribute(self, style: str) -> Iterator[Embed]:
         for name, value, _ in parse_declarations(style) if _may_load(style) else ():
-            for embed in self._in_value(name, value, base_url):
+            for embed in self._in_value(name, value, self._cascade.attribute_base):
                 yield self.eager.get(embed.url, embed)
 
-    def _in_value(self, name: str, value: str, base_url: str, *, eager: bool = False) -> Iterator[Embed]:
+    def _in_value(self, name: str, value: str, base: Base, *, eager: bool = False) -> Iterator[Embed]:
         for references in css_images(value, self._cascade.pixel_ratio):
-            yield from Base(base_url).embed(references, Kind.IMAGE, eager=eager, cors=name == "mask-image")
+            yield from embed_for(base, references, Kind.IMAGE, eager=eager, cors=name == "mask-image")
 
     def _images(self, source: Source) -> Iterator[tuple[Embed, bool]]:
         for name, declarations in source.sheet.declarations.items():
             if name in IMAGE_PROPERTIES or name.startswith("--"):
                 for declaration in declarations:
                     if _may_load(declaration.value) and not self._cascade.out_of_time:
-                        for embed in self._in_value(name, declaration.value, source.url):
+                        for embed in self._in_value(name, declaration.value, source.base):
                             yield embed, self._cascade.could_match(declaration.scope)
 
     def _drawn_images(self) -> Iterator[Embed]:
@@ -67,9 +67,9 @@ class StyleEmbeds:
                 if cascade.out_of_time:
                     return
                 value = cascade.substitute(winner.value, box[0])
-                if (value, winner.base_url) not in seen and _may_load(value) and cascade.is_rendered(box):
-                    seen.add((value, winner.base_url))
-                    yield from self._in_value(name, value, winner.base_url, eager=True)
+                if (value, winner.base) not in seen and _may_load(value) and cascade.is_rendered(box):
+                    seen.add((value, winner.base))
+                    yield from self._in_value(name, value, winner.base, eager=True)
 
     def _may_hold_image(self, name: str) -> bool:
         """Spares working out the cascade for the many properties and pages that name no file."""
@@ -94,20 +94,22 @@ class StyleEmbeds:
         return {name: " ".join(texts) for name, texts in values.items()}
 
     def _fonts(self, source: Source) -> Iterator[tuple[Embed, bool]]:
-        for face in _faces(source):
+        for face in source.sheet.font_faces:
             # Of a typeface that comes in subsets, those for other writing systems are never needed.
             if not self._cascade.out_of_time and face.covered(self._characters):
                 is_named = face.family in self._named_families
-                for embed in Base(source.url).embed(face.references, Kind.FONT, cors=True):
+                for embed in embed_for(source.base, face.references, Kind.FONT, cors=True):
                     yield embed, is_named
 
     def _drawn_fonts(self) -> Iterator[Embed]:
-        sources = sorted((s for s in self._cascade.sources if s.applies), key=lambda s: s.position)
-        faces = {face: source.url for source in sources for face in _faces(source)}
+        sources = sorted(
+            (s for s in self._cascade.sources if s.place.applies), key=lambda s: s.place.position
+        )
+        faces = {face: source.base for source in sources for face in source.sheet.font_faces}
         used = faces_in_use(self._cascade, list(faces)) if faces else set()
-        for face, base_url in faces.items():
+        for face, base in faces.items():
             if face in used:
-                yield from Base(base_url).embed(face.references, Kind.FONT, eager=True, cors=True)
+                yield from embed_for(base, face.references, Kind.FONT, eager=True, cors=True)
 
     @cached_property
     def _named_families(self) -> str:
@@ -126,10 +128,6 @@ class StyleEmbeds:
     def _characters(self) -> set[str]:
         generated = re.findall(STRING, self._values_by_property.get("content", ""))
         return set(self._cascade.document.text).union(*map(unquote, generated))
-
-
-def _faces(source: Source) -> list[Face]:
-    return [parse_face(descriptors) for descriptors in source.sheet.font_faces[:_MAX_FACES]]
 
 
 def _may_load(value: str) -> bool:

@@ -1,5 +1,6 @@
 """Decoding an image to the pixels that a browser would show, or declining to."""
 
+import functools
 import io
 from dataclasses import dataclass
 
@@ -11,17 +12,19 @@ MAX_PIXELS = 25_000_000
 MAX_SIDE_PX = 16_383
 
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP")
+_MAX_PROFILE_BYTES = 2000
 _SRGB_GAMMA = 1 / 2.2
 # In charts and screenshots about 0.7 to 0.95 of the pixels equal their neighbour; in photographs,
-# even much compressed ones, seldom more than 0.45.
+# even much compressed ones, seldom more than half.
 _GRAPHIC_FLAT_SHARE = 0.55
 _GRAPHIC_COLOURS = 32
+_LINE_WORK_OPAQUE_SHARE = 0.2
 _ICON_PIXELS = 96 * 96
 
 
 @dataclass(frozen=True)
 class Picture:
-    # Upright, in sRGB, with no metadata. The mode is L, RGB or RGBA.
+    # Upright, with no metadata but a colour profile. The mode is L, RGB or RGBA.
     pixels: Image.Image
     # Drawn rather than photographed: lossy coding would blur its lines and lettering.
     is_graphic: bool
@@ -46,8 +49,7 @@ def decode(body: bytes, *, first_frame_will_do: bool) -> Picture | None:
         return None
     if is_turned:
         ImageOps.exif_transpose(image, in_place=True)
-    pixels = _in_srgb(image)
-    pixels.info = {}
+    pixels = _plain_pixels(image)
     is_icon = not was_jpeg and image.width * image.height <= _ICON_PIXELS
     return Picture(pixels, is_icon or image.mode == "P" or _looks_drawn(pixels), was_jpeg)
 
@@ -68,30 +70,38 @@ def _has_unusual_tones(image: Image.Image) -> bool:
     return image.mode.startswith("I") or abs(gamma - _SRGB_GAMMA) > 0.01
 
 
-def _in_srgb(image: Image.Image) -> Image.Image:
-    """Converting, unlike keeping the profile, also saves its bytes: often 3 kB, and 500 kB for print."""
+def _plain_pixels(image: Image.Image) -> Image.Image:
     alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
-    colours = image.convert(
-        {"1": "L", "L": "L", "LA": "L", "CMYK": "CMYK"}.get(image.mode, "RGBA" if alpha else "RGB")
-    )
-    if embedded := image.info.get("icc_profile"):
-        profile = ImageCms.ImageCmsProfile(io.BytesIO(embedded))
-        if "sRGB" not in (profile.profile.profile_description or ""):
-            srgb = ImageCms.createProfile("sRGB")
-            colours = ImageCms.profileToProfile(colours, profile, srgb, outputMode="RGB") or colours
+    mode = {"1": "L", "L": "L", "LA": "L", "CMYK": "CMYK"}.get(image.mode, "RGBA" if alpha else "RGB")
+    pixels, profile = _settle_profile(image.convert(mode), image.info.get("icc_profile"))
     if alpha and alpha.getextrema() != (255, 255):
-        colours = colours.convert("RGB")
-        colours.putalpha(alpha)
-        return colours
-    return colours if colours.mode in ("L", "RGB") else colours.convert("RGB")
+        pixels = pixels.convert("RGB")
+        pixels.putalpha(alpha)
+    elif pixels.mode not in ("L", "RGB"):
+        pixels = pixels.convert("RGB")
+    pixels.info = {"icc_profile": profile} if profile else {}
+    return pixels
+
+
+def _settle_profile(pixels: Image.Image, embedded: bytes | None) -> tuple[Image.Image, bytes | None]:
+    """Keeps a small profile, and with it any wide gamut. One for print can weigh 500 kB, and is applied."""
+    if not embedded:
+        return pixels, None
+    profile = ImageCms.ImageCmsProfile(io.BytesIO(embedded))
+    if "sRGB" in (profile.profile.profile_description or ""):
+        return pixels, None
+    if pixels.mode.startswith("RGB") and len(embedded) <= _MAX_PROFILE_BYTES:
+        return pixels, embedded
+    converted = ImageCms.profileToProfile(pixels, profile, ImageCms.createProfile("sRGB"), outputMode="RGB")
+    return converted or pixels, None
 
 
 def _looks_drawn(pixels: Image.Image) -> bool:
     if pixels.getcolors(_GRAPHIC_COLOURS):
         return True
     steps = ImageChops.difference(pixels, ImageChops.offset(pixels, 1, 0)).split()
-    for step in steps[1:]:
-        steps[0].paste(ImageChops.lighter(steps[0], step))
     # The empty surround of a cut-out photograph says nothing about it.
-    counts = steps[0].histogram(pixels.getchannel("A") if pixels.mode == "RGBA" else None)
-    return counts[0] >= _GRAPHIC_FLAT_SHARE * sum(counts)
+    opaque = pixels.getchannel("A").point([0] * 255 + [255]) if pixels.mode == "RGBA" else None
+    counts = functools.reduce(ImageChops.lighter, steps).histogram(opaque)
+    is_line_work = sum(counts) < _LINE_WORK_OPAQUE_SHARE * pixels.width * pixels.height
+    return is_line_work or counts[0] >= _GRAPHIC_FLAT_SHARE * sum(counts)

@@ -14,8 +14,8 @@ type _Format = Literal["AVIF", "WEBP", "JPEG"]
 
 # The encoders' scales differ. The figures in `lean` give about the same SSIM, near 0.9 on photographs.
 _QUALITY: dict[str, dict[_Format, int]] = {
-    "lean": {"AVIF": 33, "WEBP": 25, "JPEG": 24},
-    "tiny": {"AVIF": 10, "WEBP": 2, "JPEG": 8},
+    "lean": {"AVIF": 34, "WEBP": 25, "JPEG": 22},
+    "tiny": {"AVIF": 5, "WEBP": 2, "JPEG": 8},
     # A chart that was saved as a JPEG grows if it is coded losslessly, so it gets a gentle lossy coding.
     "lettering": {"AVIF": 55, "WEBP": 70, "JPEG": 70},
 }
@@ -84,9 +84,9 @@ class _Coder:
             speed = _AVIF_SPEED_CAREFUL if self.careful else _AVIF_SPEED_QUICK
             # Images are coded side by side already, and tiles for more threads cost bytes.
             threading = {"max_threads": 1, "autotiling": False}
-            # The quick search loses detail, which a step in quality makes up for.
-            level = quality["AVIF"] + (0 if self.careful else 2)
-            return _save(pixels, "AVIF", quality=level, speed=speed, advanced=_AVIF_OPTIONS, **threading)
+            return _save(
+                pixels, "AVIF", quality=quality["AVIF"], speed=speed, advanced=_AVIF_OPTIONS, **threading
+            )
         if "image/webp" in self.accepted:
             return _save(pixels, "WEBP", quality=quality["WEBP"], method=5 if self.careful else 2)
         if pixels.mode == "RGBA":
@@ -108,11 +108,11 @@ def _recode(picture: Picture, setting: _Setting, coder: _Coder) -> tuple[Reduced
     if setting == "lean":
         return coder.lossless(pixels), 1
     few_colours = pixels.convert("RGBA").quantize(_TINY_GRAPHIC_COLOURS)
-    candidates = coder.lossless(few_colours), coder.lossy(pixels, _QUALITY["tiny"])
+    candidates = coder.lossless(few_colours), coder.lossy(pixels, _QUALITY["lean"])
     return min(candidates, key=lambda candidate: len(candidate.body)), 1
 
 
 def _save(pixels: Image.Image, image_format: str, **options: object) -> Reduced:
     file = io.BytesIO()
-    pixels.save(file, image_format, **options)
+    pixels.save(file, image_format, icc_profile=pixels.info.get("icc_profile"), **options)
     return Reduced(file.getvalue(), f"image/{image_format.lower()}")
