@@ -21,8 +21,6 @@ from bench.link.network import WIRED_ADDRESS
 from bench.machine import Failed
 
 PATIENCE_S = 300
-# Between two clicks, as a reader would, the browser lets the link finish with the page.
-PAUSE_S = 0.5
 
 
 class Browser:
@@ -32,6 +30,8 @@ class Browser:
         self._responses: dict[str, Response] = {}
         self._faults: list[str] = []
         self.load_times_s: list[float] = []
+        # A reader stays on each page until the link has been quiet for this long.
+        self.pause_s = 0.5
         _trust(route.ca, home)
         chromium = sync_playwright().start().chromium
         context = chromium.launch_persistent_context(
@@ -87,7 +87,7 @@ class Browser:
         # The page's own clock leaves out the time that driving the browser takes.
         self.load_times_s.append(self.page.evaluate(_LOAD_TIME_MS) / 1000)
         if pause:
-            self._link.settle(PAUSE_S)
+            self._link.settle(self.pause_s)
             self.page.evaluate("0")  # Takes in the events of the pause.
         if self._faults:
             raise Failed(self._faults[0])

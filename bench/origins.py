@@ -4,7 +4,7 @@ Every contender meets the same content and the same cache headers. Documents are
 visit and other files are fresh for a day, while an application's own headers pass through unchanged.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,11 +34,15 @@ def files(host: str, root: Path, *, missing_is_empty: bool = False) -> Site:
     )
 
 
-def application(host: str, port: int, *, static: Path | None = None) -> Site:
-    alias = f'location /static/ {{ alias "{static}/"; add_header Cache-Control $freshness; }}'
+def application(host: str, port: int, static: Mapping[str, Path]) -> Site:
+    """`static` has the folders that nginx serves by itself, as in production, by the start of their paths."""
+    aliases = "".join(
+        f'location {start} {{ alias "{folder}/"; add_header Cache-Control $freshness; }}'
+        for start, folder in static.items()
+    )
     return Site(
         host,
-        f"""{alias if static else ""}
+        f"""{aliases}
         location / {{
             proxy_pass http://127.0.0.1:{port};
             proxy_set_header Host $host;

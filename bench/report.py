@@ -122,4 +122,5 @@ def _amount(value: float | None, unit: str) -> str:
         return "failed"
     if unit == "bytes":
         return f"{value / 1000:,.1f} kB"
-    return f"{value:,.0f} {unit}".strip() if value >= 100 else f"{value:.3g} {unit}".strip()
+    number = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return number + unit if unit in ("", "x", "%") else f"{number} {unit}"

@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.link.network import network
-from bench.link.profiles import LOCAL
+from bench.link.profiles import LOCAL, PROFILES
 from bench.rig import Options, Rig, Trial
 from bench.workloads import WORKLOADS
 
-SIDE_BY_SIDE = 9
+SIDE_BY_SIDE = 12
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,11 @@ class Runner:
         outcomes: list[Outcome] = []
         for timed, width in (False, SIDE_BY_SIDE), (True, 1):
             batch = [trial for trial in trials if WORKLOADS[trial.workload].timed == timed]
+            # Those on the slowest links take longest, so they start first.
+            batch.sort(key=lambda trial: PROFILES[trial.link].down_kbit_s if trial.link != LOCAL else 0)
             with ThreadPoolExecutor(width) as pool:
                 outcomes += filter(None, pool.map(self._run_one, batch))
-        return outcomes
+        return sorted(outcomes, key=lambda outcome: trials.index(outcome.trial))
 
     def _run_one(self, trial: Trial) -> Outcome | None:
         if self.stopping.is_set():

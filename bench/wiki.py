@@ -13,7 +13,9 @@ ARTICLES = {
     "Unicode": "howto/unicode",
     "Classes": "tutorial/classes",
 }
-NEEDS = {"php": "php-cli", "/usr/share/mediawiki/index.php": "mediawiki", **manuals.needs(manuals.PYTHON)}
+ROOT = Path("/usr/share/mediawiki")
+STATIC = {f"/{name}/": ROOT / name for name in ("resources", "skins", "extensions")}
+NEEDS = {"php": "php-cli", str(ROOT / "index.php"): "mediawiki", **manuals.needs(manuals.PYTHON)}
 
 
 def paragraphs(source: str) -> list[str]:

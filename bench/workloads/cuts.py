@@ -1,7 +1,8 @@
 """A 2 MB transfer whose connection is broken after every 300 kB, against one of that size left alone.
 
 A cut loses every packet in flight and destroys the TCP connection at both ends. The data is random, and
-must arrive exact. The download is the browser's own, which it resumes by itself; the upload is a script's.
+must arrive exact. The download is the browser's own and the upload is a script's. There is no peer: the
+browser alone gives up at the first cut.
 """
 
 import random
@@ -53,11 +54,12 @@ def _run(transfer: Transfer, rig: Rig) -> None:
     rig.measures["growth"] = rig.measures["cut_bytes"] / rig.measures["whole_bytes"]
 
 
-def _workload(noun: str, transfer: Transfer, contenders: tuple[str, ...]) -> Workload:
+def _workload(noun: str, transfer: Transfer) -> Workload:
     figure = Figure("growth", f"A cut {noun}, bytes against uncut", "x", bar=1.25, goal=1.05, peers=())
-    return Workload(f"cut-{noun}", partial(_run, transfer), (figure,), links=("edge",), contenders=contenders)
+    return Workload(
+        f"cut-{noun}", partial(_run, transfer), (figure,), links=("edge",), contenders=("artour",)
+    )
 
 
-DOWNLOAD = _workload("download", _download, ("browser", "artour"))
-# A browser cannot resume an upload, so there is no peer to measure.
-UPLOAD = _workload("upload", _upload, ("artour",))
+DOWNLOAD = _workload("download", _download)
+UPLOAD = _workload("upload", _upload)

@@ -57,7 +57,7 @@ class Client:
 
     def ask(self) -> None:
         self._stream_id += 2
-        block = self._encoder.encode(REQUEST)
+        block = self._encoder.encode(REQUEST.items())
         self._socket.sendall(
             HeadersFrame(self._stream_id, block, flags=["END_HEADERS", "END_STREAM"]).serialize()
         )

@@ -59,7 +59,7 @@ def _likeness(original: Path, received: bytes) -> float:
 
     before = Image.open(original).convert("L")
     after = Image.open(io.BytesIO(received)).convert("L").resize(before.size)
-    return float(structural_similarity(numpy.asarray(before), numpy.asarray(after)))
+    return float(structural_similarity(numpy.asarray(before), numpy.asarray(after)))  # type: ignore[no-untyped-call]
 
 
 def _figures(album: str, title: str) -> tuple[Figure, Figure]:

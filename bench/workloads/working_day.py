@@ -1,8 +1,8 @@
 """A working day in real MediaWiki and Django admin: read, search, edit and return.
 
-The worker signed in and opened one page of each yesterday, before the count starts. Everything else is new
+The worker has signed in to each and seen its front page before the count starts. Everything else is new
 to the laptop. A colleague changes a record during the day, and each save is checked in the application's
-own database. Django's static files are served by nginx, as they are in production.
+own database. Static files come from nginx and are fresh for a day.
 """
 
 import random
@@ -19,8 +19,10 @@ from bench.workload import Figure, Workload
 from tests.support.apps import django_admin, mediawiki
 
 WIKI, ADMIN = "wiki.test", "admin.test"
-ADMIN_STATIC = Path(django.__file__).parent / "contrib/admin/static"
+ADMIN_STATIC = {"/static/": Path(django.__file__).parent / "contrib/admin/static"}
 REPORTS = 60
+# MediaWiki keeps its scripts in the browser's storage, but only once a page has been open for two seconds.
+WIKI_PAUSE_S = 2.2
 TYPED = "Checked again today, and the east gate still sticks."
 COLLEAGUES_NOTE = "A colleague was here at noon."
 
@@ -32,15 +34,16 @@ def run(rig: Rig) -> None:
         admin_app = rig.keep(django_admin(admin_folder))
         _fill(wiki_app, admin_app)
     browser = rig.browse(
-        origins.application(WIKI, wiki_app.port),
-        origins.application(ADMIN, admin_app.port, static=ADMIN_STATIC),
+        origins.application(WIKI, wiki_app.port, wiki.STATIC),
+        origins.application(ADMIN, admin_app.port, ADMIN_STATIC),
     )
-    _sign_in(browser, WIKI, wiki_app)
     _sign_in(browser, ADMIN, admin_app)
-    with rig.measuring("wiki"):
-        _work_in_the_wiki(browser, wiki_app)
     with rig.measuring("admin"):
         _work_in_the_admin(browser, admin_app)
+    browser.pause_s = WIKI_PAUSE_S
+    _sign_in(browser, WIKI, wiki_app)
+    with rig.measuring("wiki"):
+        _work_in_the_wiki(browser, wiki_app)
     for unit in "bytes", "s":
         rig.measures[f"day_{unit}"] = rig.measures[f"wiki_{unit}"] + rig.measures[f"admin_{unit}"]
     rig.count_pushes()
