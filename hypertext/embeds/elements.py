@@ -45,7 +45,8 @@ def icon(links: list[Element], base: Base) -> list[Embed]:
     """The icon that a tab shows, standing for the others. It is fetched after the load event."""
 
     def misfit(link: Element) -> int:
-        if "svg" in keyword(link, "type") or keyword(link, "href").endswith(".svg"):
+        # Chromium tries an icon of unstated size first, then the one nearest to 32 pixels.
+        if not keyword(link, "sizes"):
             return 0
         sides = re.findall(r"(\d{1,4})x", keyword(link, "sizes"))
         return min((abs(int(side) - 32) + 1 for side in sides), default=20)

@@ -14,7 +14,7 @@ type _Format = Literal["AVIF", "WEBP", "JPEG"]
 
 # The encoders' scales differ. The figures in `lean` give about the same SSIM, near 0.9 on photographs.
 _QUALITY: dict[str, dict[_Format, int]] = {
-    "lean": {"AVIF": 34, "WEBP": 25, "JPEG": 22},
+    "lean": {"AVIF": 33, "WEBP": 25, "JPEG": 22},
     "tiny": {"AVIF": 5, "WEBP": 2, "JPEG": 8},
     # A chart that was saved as a JPEG grows if it is coded losslessly, so it gets a gentle lossy coding.
     "lettering": {"AVIF": 55, "WEBP": 70, "JPEG": 70},
@@ -84,9 +84,9 @@ class _Coder:
             speed = _AVIF_SPEED_CAREFUL if self.careful else _AVIF_SPEED_QUICK
             # Images are coded side by side already, and tiles for more threads cost bytes.
             threading = {"max_threads": 1, "autotiling": False}
-            return _save(
-                pixels, "AVIF", quality=quality["AVIF"], speed=speed, advanced=_AVIF_OPTIONS, **threading
-            )
+            # Extra bits for smooth areas, in percent. The quick search smears those most.
+            options = {**_AVIF_OPTIONS, "deltaq-strength": "110" if self.careful else "125"}
+            return _save(pixels, "AVIF", quality=quality["AVIF"], speed=speed, advanced=options, **threading)
         if "image/webp" in self.accepted:
             return _save(pixels, "WEBP", quality=quality["WEBP"], method=5 if self.careful else 2)
         if pixels.mode == "RGBA":
