@@ -85,7 +85,7 @@ class _Coder:
             # Images are coded side by side already, and tiles for more threads cost bytes.
             threading = {"max_threads": 1, "autotiling": False}
             # Extra bits for smooth areas, in percent. The quick search smears those most.
-            options = {**_AVIF_OPTIONS, "deltaq-strength": "110" if self.careful else "125"}
+            options = {**_AVIF_OPTIONS, "deltaq-strength": "110" if self.careful else "130"}
             return _save(pixels, "AVIF", quality=quality["AVIF"], speed=speed, advanced=options, **threading)
         if "image/webp" in self.accepted:
             return _save(pixels, "WEBP", quality=quality["WEBP"], method=5 if self.careful else 2)
