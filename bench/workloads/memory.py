@@ -2,7 +2,7 @@
 
 The reader is curl, over HTTP/2. It stops after the first megabytes, and later takes the rest, which must
 be exact. With no link between them, nothing but back-pressure slows the two ends down. The peak is the
-kernel's own high-water mark, summed over each end's processes.
+kernel's own high-water mark, summed over each end's process and its children.
 """
 
 import hashlib
@@ -11,8 +11,6 @@ import re
 import subprocess
 import time
 from pathlib import Path
-
-import psutil
 
 from bench import origins
 from bench.link.profiles import LOCAL
@@ -53,7 +51,9 @@ def run(rig: Rig) -> None:
 
 
 def _peak_bytes(pid: int) -> int:
-    pids = [pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))]
+    pids = subprocess.check_output(
+        ["ps", "-o", "pid=", "--pid", str(pid), "--ppid", str(pid)], text=True
+    ).split()
     statuses = "".join(Path(f"/proc/{each}/status").read_text() for each in pids)
     return 1024 * sum(map(int, re.findall(r"VmHWM:\s+(\d+)", statuses)))
 
@@ -69,5 +69,5 @@ WORKLOAD = Workload(
     links=(LOCAL,),
     contenders=("artour",),
     timed=True,
-    needs={"curl": "curl"},
+    needs={"curl": "curl", "ps": "procps"},
 )

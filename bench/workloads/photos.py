@@ -10,7 +10,6 @@ import statistics
 from importlib.resources import files
 from pathlib import Path
 
-import numpy
 from PIL import Image
 
 from bench import origins
@@ -54,7 +53,8 @@ def _write_page(album: Path) -> None:
 
 
 def _likeness(original: Path, received: bytes) -> float:
-    # Imported here because it takes a second, and every trial imports every workload.
+    # Imported here because they take a second, and every trial imports every workload.
+    import numpy
     from skimage.metrics import structural_similarity
 
     before = Image.open(original).convert("L")

@@ -9,7 +9,7 @@ import random
 from pathlib import Path
 from typing import Any
 
-import django
+import django  # type: ignore[import-untyped]
 
 from bench import origins, wiki
 from bench.browser import Browser
