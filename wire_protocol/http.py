@@ -1,8 +1,9 @@
 """HTTP requests and responses, as every layer passes them around."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
+from urllib.parse import quote, urldefrag, urljoin, urlsplit
 
 type Field = tuple[str, str]
 type Body = AsyncIterator[bytes]
@@ -11,6 +12,7 @@ SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 DEFAULT_PORTS = {"http": 80, "https": 443}
 MAX_HEAD_BYTES = 256 * 1024
+SECRET_FIELD = re.compile("cookie|authorization|token|secret|[cx]srf|api-?key|session", re.IGNORECASE)
 
 # RFC 9110 section 7.6.1, with the fields that are meant for a proxy.
 _HOP_BY_HOP = (
@@ -96,6 +98,10 @@ class Headers:
         return int(text) if text.isdecimal() and len(text) < 20 else None
 
     @property
+    def has_credentials(self) -> bool:
+        return any(SECRET_FIELD.search(name) for name in self._by_name)
+
+    @property
     def is_html(self) -> bool:
         return self.media_type in ("text/html", "application/xhtml+xml") and "content-encoding" not in self
 
@@ -109,6 +115,32 @@ async def close_body(body: Body | None) -> None:
     """Lets go of whatever feeds a body that will not be read to its end."""
     if aclose := getattr(body, "aclose", None):
         await aclose()
+
+
+class ClosingBody:
+    """A body that cleans up once, however it ends. A generator's `finally` never runs if it was never started."""
+
+    def __init__(self, chunks: Body, clean_up: Callable[[], Awaitable[object]]) -> None:
+        self._chunks = chunks
+        self._clean_up: Callable[[], Awaitable[object]] | None = clean_up
+
+    def __aiter__(self) -> "ClosingBody":
+        return self
+
+    async def __anext__(self) -> bytes:
+        try:
+            return await anext(self._chunks)
+        except BaseException:
+            await self.aclose()
+            raise
+
+    async def aclose(self) -> None:
+        clean_up, self._clean_up = self._clean_up, None
+        if clean_up:
+            try:
+                await close_body(self._chunks)
+            finally:
+                await clean_up()
 
 
 async def read_body(body: Body, limit: int) -> bytes | None:
@@ -141,6 +173,13 @@ class Response:
     status: int
     headers: Headers = field(default_factory=Headers)
     body: Body = field(default_factory=body_of)
+
+
+def plain(status: int, text: str, *fields: tuple[str, str]) -> Response:
+    body = f"{text}\n".encode()
+    about = ("Content-Type", "text/plain; charset=utf-8"), ("Content-Length", str(len(body)))
+    safety = ("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")
+    return Response(status, Headers([*about, *safety, *fields]), body_of(body))
 
 
 class FetchError(Exception):
@@ -180,3 +219,15 @@ def origin_of(url: str) -> str:
 def normal_url(url: str) -> str:
     """The one spelling under which a URL is stored and looked up."""
     return origin_of(url) + split_url(url)[2]
+
+
+def location_of(url: str, response: Response) -> str | None:
+    """Where a redirect leads, if that is a Web address."""
+    locations = response.headers.get_all("location")
+    if response.status not in REDIRECTS or not locations:
+        return None
+    try:
+        target = urldefrag(urljoin(url, quote(locations[0], "%/:?#[]@!$&'()*+,;=|", "latin-1"))).url
+    except ValueError:
+        return None
+    return target if target.startswith(("http://", "https://")) else None

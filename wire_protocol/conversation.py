@@ -1,0 +1,192 @@
+"""A conversation: many streams in one numbered sequence of frames, which outlives any connection.
+
+Each frame is kept until the other end has counted it. On a new connection both ends say how many they have and the
+rest are sent again, so streams and header contexts never notice the cut. Frames are made only when `pull` asks for
+them, so what is most urgent at that moment goes first.
+"""
+
+from collections import deque
+from collections.abc import Callable
+
+from wire_protocol.frames import Frame, Kind, ProtocolError, read_varint, varint
+from wire_protocol.header_reduction import MessageDecoder, MessageEncoder
+from wire_protocol.messages import Message
+from wire_protocol.pace import Pace
+from wire_protocol.streams import Priority, Stream
+
+MAX_STREAMS = 2048
+_MAX_UNACKNOWLEDGED_BYTES = 8 * 1024 * 1024
+_ACK_WITH_OTHERS_BYTES = 16 * 1024
+_ACK_ALONE_BYTES = 512 * 1024
+_PING = 1
+
+
+class Conversation:
+    def __init__(
+        self, *, is_client: bool, pace: Pace, on_stream: Callable[[Stream, Message], object]
+    ) -> None:
+        self.pace = pace
+        self.received = 0
+        self.is_mid_burst = False
+        self.is_over = False
+        self.wake: Callable[[], object] = lambda: None
+        """Set by the connection: there is something to pull."""
+        self.notices = Stream(self, 0, Priority.NOTICE, "")
+        self.streams = {0: self.notices}
+        self._on_stream = on_stream
+        self._next_id = 1 if is_client else 2
+        self._encoder, self._decoder = MessageEncoder(), MessageDecoder()
+        self._ready: dict[int, Stream] = {}
+        self._ahead: deque[Frame] = deque()
+        self._unacknowledged: deque[bytes] = deque()
+        self._unacknowledged_bytes = 0
+        self._acknowledged = 0
+        self._to_repeat: deque[bytes] = deque()
+        self._bytes_since_ack = 0
+        self._ack: int | None = None
+
+    def open(self, message: Message, priority: Priority, context: str = "", *, hurry: bool = True) -> Stream:
+        stream = Stream(self, self._next_id, priority, context)
+        self._next_id += 2
+        if self.is_over:
+            stream.lose()
+        else:
+            self.streams[stream.id] = stream
+            stream.send(message, hurry=hurry)
+        return stream
+
+    def resume(self, peer_received: int) -> None:
+        """Goes on over a new connection."""
+        self._take_ack(peer_received)
+        self._to_repeat = self._unacknowledged.copy()
+        self.is_mid_burst = False
+
+    def end(self) -> None:
+        self.is_over = True
+        for stream in list(self.streams.values()):
+            stream.lose()
+
+    @property
+    def sent(self) -> int:
+        return self._acknowledged + len(self._unacknowledged)
+
+    @property
+    def is_awaiting(self) -> bool:
+        return any(s.is_awaited and not s.is_open_ended for s in self.streams.values() if s.id)
+
+    def acknowledge(self, *, ask_for_reply: bool = False) -> None:
+        self._ack = _PING if ask_for_reply else self._ack or 0
+        self.wake()
+
+    def pull(self, room: int) -> bytes:
+        """The next frames, about `room` bytes of them. Empty when there is nothing to send."""
+        out = bytearray()
+        while len(out) < room:
+            if self._to_repeat:
+                out += self._to_repeat.popleft()
+            elif frame := self._next_frame(max(room - len(out), 256)):
+                encoded = frame.encode()
+                self._unacknowledged.append(encoded)
+                self._unacknowledged_bytes += len(encoded)
+                out += encoded
+            else:
+                break
+        if self._ack is not None or (out and self._bytes_since_ack >= _ACK_WITH_OTHERS_BYTES):
+            out[:0] = Frame(Kind.ACK, self._ack or 0, varint(self.received)).encode()
+            self._ack, self._bytes_since_ack = None, 0
+        return bytes(out)
+
+    def take(self, frame: Frame) -> None:
+        if frame.kind is Kind.GREETING:
+            raise ProtocolError("a second greeting arrived")
+        if frame.kind is Kind.ACK:
+            self._take_ack(read_varint(frame.payload)[0])
+            if frame.stream_id == _PING:
+                self.acknowledge()
+            return
+        self.received += 1
+        self._bytes_since_ack += len(frame.payload) + 2
+        self.is_mid_burst = frame.kind is Kind.MORE
+        self._dispatch(frame)
+        if self._bytes_since_ack >= _ACK_ALONE_BYTES:
+            self.acknowledge()
+
+    # Streams call the next four.
+
+    def schedule(self, stream: Stream, hurry: bool) -> None:
+        if stream.can_send:
+            self._ready[stream.id] = stream
+            if hurry:
+                self.wake()
+
+    def send_ahead(self, frame: Frame) -> None:
+        self._ahead.append(frame)
+        self.wake()
+
+    def discard(self, stream: Stream) -> None:
+        self.streams.pop(stream.id, None)
+        self._ready.pop(stream.id, None)
+
+    def encode(self, message: Message, context: str) -> tuple[bytes, int]:
+        return self._encoder.encode(
+            message, "" if self.pace.is_local else context, thorough=self.pace.is_slow
+        )
+
+    def _next_frame(self, room: int) -> Frame | None:
+        if self._ahead:
+            return self._ahead.popleft()
+        if not self._ready or self._unacknowledged_bytes > _MAX_UNACKNOWLEDGED_BYTES:
+            return None
+        stream = min(self._ready.values(), key=_rank)
+        frame = stream.next_frame(room)
+        # A turn ends with data, so a head and the start of its body stay together.
+        if frame.kind is not Kind.MESSAGE or not stream.can_send:
+            self._ready.pop(stream.id, None)
+            self.schedule(stream, False)
+        if stream.is_finished:
+            self.discard(stream)
+        return frame
+
+    def _dispatch(self, frame: Frame) -> None:
+        stream = self.streams.get(frame.stream_id)
+        if frame.kind is Kind.MESSAGE:
+            # Decoded even for a stream that is gone, to keep the header context in step.
+            message, weight = self._decoder.decode(frame.payload)
+            if stream:
+                stream.take(message, weight)
+            elif frame.stream_id % 2 != self._next_id % 2 and message.opens_stream:
+                self._accept(frame.stream_id, message, weight)
+        elif not stream:
+            return
+        elif frame.kind in (Kind.DATA, Kind.MORE):
+            stream.take(frame.payload, max(1, len(frame.payload)))
+        elif frame.kind is Kind.CREDIT:
+            stream.take_credit(read_varint(frame.payload)[0])
+        elif frame.kind is Kind.RESET:
+            stream.lose()
+        else:
+            stream.take_end()
+            if stream.is_finished:
+                self.discard(stream)
+
+    def _accept(self, stream_id: int, message: Message, weight: int) -> None:
+        if len(self.streams) >= MAX_STREAMS:
+            self.send_ahead(Frame(Kind.RESET, stream_id))
+            return
+        stream = self.streams[stream_id] = Stream(self, stream_id, Priority.EMBED, "")
+        stream.take_opening(weight)
+        self._on_stream(stream, message)
+
+    def _take_ack(self, count: int) -> None:
+        if not self._acknowledged <= count <= self.sent:
+            raise ProtocolError(f"{count} frames were acknowledged, but {self.sent} were sent")
+        was_blocked = self._unacknowledged_bytes > _MAX_UNACKNOWLEDGED_BYTES
+        for _ in range(count - self._acknowledged):
+            self._unacknowledged_bytes -= len(self._unacknowledged.popleft())
+        self._acknowledged = count
+        if was_blocked:
+            self.wake()
+
+
+def _rank(stream: Stream) -> tuple[int, int]:
+    return stream.priority, stream.id if stream.priority is Priority.BACKGROUND else 0

@@ -1,0 +1,58 @@
+"""The first frame that each end sends on a connection."""
+
+import msgspec
+from msgspec import Struct
+
+from wire_protocol.frames import Frame, Kind, ProtocolError, read_varint, varint
+
+VERSION = 1
+MAX_GREETING_BYTES = 1024
+
+
+class Hello(Struct, array_like=True, tag=0):
+    secret: bytes
+    coders: list[int]
+    store_id: bytes
+    """Changes when the device has lost its saved bodies."""
+    conversation_id: bytes
+    received: int
+
+
+class Welcome(Struct, array_like=True, tag=1):
+    coders: list[int]
+    journal_id: bytes
+    conversation_id: bytes
+    """The one in the Hello if that conversation goes on, else a new one."""
+    received: int
+
+
+class Refusal(Struct, array_like=True, tag=2):
+    message: str
+
+
+type Greeting = Hello | Welcome | Refusal
+
+
+class VersionError(ProtocolError):
+    def __init__(self, theirs: int) -> None:
+        super().__init__(
+            f"the other end speaks protocol version {theirs} and this one speaks {VERSION}. "
+            "Install the same release of artour on both"
+        )
+
+
+def encode_greeting(greeting: Greeting) -> bytes:
+    return Frame(Kind.GREETING, 0, varint(VERSION) + msgspec.msgpack.encode(greeting)).encode()
+
+
+def decode_greeting(frame: Frame) -> Greeting:
+    if frame.kind is not Kind.GREETING:
+        raise ProtocolError(f"the first frame is {frame.kind.name}, not a greeting")
+    version, at = read_varint(frame.payload)
+    if version != VERSION:
+        raise VersionError(version)
+    try:
+        greeting: Greeting = msgspec.msgpack.decode(frame.payload[at:], type=Hello | Welcome | Refusal)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise ProtocolError(f"malformed greeting: {error}") from None
+    return greeting

@@ -1,0 +1,225 @@
+"""What the two ends say to each other on a stream. docs/protocol.md has the order in which they say it."""
+
+import hashlib
+from typing import Literal
+
+from msgspec import Struct
+
+from wire_protocol.forms import FormCheck, Verdict
+from wire_protocol.http import FetchError, Headers
+
+type Images = Literal["original", "lean", "tiny", "off"]
+
+IMAGES_FIELD = "artour-images"
+"""The response field that names the image setting under which a body was reduced."""
+PLAIN_HTTP_ONLY = "plain-http"
+"""Added to the kind of a failure to reach a host by https, if it does answer on port 80."""
+NAME_BYTES = 16
+REF_BYTES = 6
+MAX_UPLOAD_BYTES = 2 * 1024**3
+
+
+def name_of(body: bytes) -> bytes:
+    return hashlib.sha256(body).digest()[:NAME_BYTES]
+
+
+class Message(Struct, array_like=True, omit_defaults=True):
+    @property
+    def opens_stream(self) -> bool:
+        """Any other message for an unknown stream is a straggler from one that was reset."""
+        return isinstance(self, Fetch | Tunnel | Errand | Withdraw | Recall | Push)
+
+
+# Bodies
+
+
+class Segment(Message, tag=0):
+    """A run of a body. Its coded bytes follow as data."""
+
+    coder: int
+    size: int
+    coded_size: int
+    block_size: int
+    checks: bytes
+    refs: bytes = b""
+    more: bool = False
+
+
+class Same(Message, tag=1):
+    """A whole body that the receiver already holds."""
+
+    name: bytes
+
+
+class Recall(Message, tag=2):
+    """Asks for a Segment or a Same again, with no bases."""
+
+    stream_id: int
+    serial: int
+
+
+class Failure(Message, tag=3):
+    kind: str
+    message: str
+    sent: bool = True
+
+    @classmethod
+    def of(cls, error: FetchError) -> "Failure":
+        return cls(error.kind, str(error), error.sent)
+
+    def as_error(self) -> FetchError:
+        return FetchError(self.kind, self.message, sent=self.sent)
+
+
+# Live requests
+
+
+class Fetch(Message, tag=4):
+    method: str
+    url: str
+    headers: Headers
+    images: Images = "original"
+    push: bool = False
+    follow: bool = False
+    """The Cookie header would be the same for any path of this origin, so a redirect can be followed."""
+    has_body: bool = False
+    once_id: bytes = b""
+    is_form: bool = False
+
+
+class Tunnel(Message, tag=5):
+    host: str
+    port: int
+
+
+class Head(Message, tag=6):
+    status: int
+    headers: Headers
+
+
+class Push(Message, tag=7):
+    """Opens the stream that carries a page's embeds."""
+
+    page_stream_id: int
+    urls: list[str]
+
+
+class Promise(Message, tag=8):
+    """More URLs that will follow on a push stream."""
+
+    urls: list[str]
+
+
+class Part(Message, tag=9):
+    """A response that the browser has not asked for yet: a push, or a piece of an errand's result."""
+
+    url: str
+    head: Head
+    variant: bytes = b""
+    cookie_digest: bytes = b""
+    is_streamed: bool = False
+    """The SSI did not have the whole body when it began."""
+    name: bytes = b""
+    """Given for a large body, which can then be resumed."""
+    offset: int = 0
+
+
+class Retraction(Message, tag=10):
+    url: str
+
+
+# Queued work
+
+
+class Wanted(Struct, array_like=True):
+    url: str
+    headers: Headers
+    held_name: bytes = b""
+    """A large body that the device has for this URL. The SSI knows of the smaller ones."""
+
+
+class Submission(Struct, array_like=True):
+    method: str
+    size: int
+    name: bytes
+    check: FormCheck | None
+    is_repeat: bool
+    """The SSI may have some of it, so the body waits for Accepted."""
+
+
+class Errand(Message, tag=11):
+    id: bytes
+    wanted: list[Wanted]
+    embeds: bool = True
+    images: Images = "original"
+    max_bytes: int = 0
+    """A larger body is not sent, and its Outcome gives its size. Zero is no limit."""
+    is_urgent: bool = False
+    submission: Submission | None = None
+    partial_name: bytes = b""
+    partial_size: int = 0
+
+
+class Accepted(Message, tag=12):
+    offset: int
+
+
+class Outcome(Message, tag=13):
+    """Closes one Wanted, after the Parts that it names."""
+
+    wanted: int
+    page_url: str = ""
+    """Where its redirects ended."""
+    embeds: list[str] = []
+    """All that the page needs. One that had no Part could not be fetched."""
+    stand_ins: dict[str, str] = {}
+    """Other sizes of an image, and the embed that stands in for each."""
+    failure: Failure | None = None
+    verdict: Verdict | None = None
+    set_cookies: list[tuple[str, Headers]] = []
+    oversize: int = 0
+
+
+class Hosts(Message, tag=14):
+    """From the SSI, hosts that it would send embeds of. From the CSI, those of them that are not blocked."""
+
+    hosts: list[str]
+
+
+class Withdraw(Message, tag=15):
+    id: bytes
+
+
+class Withdrawal(Message, tag=16):
+    confirmed: bool
+
+
+# Notices, on stream 0
+
+
+class Report(Message, tag=17):
+    bytes_per_s: int
+    rtt_ms: int
+    has_block_list: bool
+
+
+class Release(Message, tag=18):
+    id: bytes
+
+
+class Forget(Message, tag=19):
+    refs: bytes
+
+
+class Unused(Message, tag=20):
+    urls: list[str]
+
+
+def split_refs(refs: bytes) -> list[bytes]:
+    return [refs[at : at + REF_BYTES] for at in range(0, len(refs), REF_BYTES)]
+
+
+def cookie_digest(request: Headers) -> bytes:
+    """Stands for a request's credentials, whatever the order of its cookies."""
+    credentials = [*sorted(request.get("cookie").split("; ")), request.get("authorization")]
+    return hashlib.sha256("\n".join(credentials).encode()).digest()[:8] if any(credentials) else b""
