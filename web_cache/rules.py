@@ -50,7 +50,7 @@ def is_no_store(request: Headers, response: Headers) -> bool:
 def is_personal(request: Headers, response: Headers) -> bool:
     """Whether the response may be meant for one user alone."""
     control = directives(response)
-    credentials = "cookie" in request or "authorization" in request or "set-cookie" in response
+    credentials = request.has_credentials or "set-cookie" in response
     return "private" in control or (credentials and "public" not in control)
 
 

@@ -6,6 +6,7 @@ from ipaddress import ip_address
 from publicsuffixlist import PublicSuffixList
 
 from wire_protocol.http import Request, host_of
+from wire_protocol.streams import Priority
 
 
 @cache
@@ -39,6 +40,27 @@ def foreign_initiator(request: Request) -> str | None:
     except ValueError:
         return "?"
     return initiator if relation or initiator != site_of(request.url) else None
+
+
+def context_of(request: Request) -> str:
+    """The header context that an exchange belongs to."""
+    return f"{site_of(request.url)} {foreign_initiator(request) or ''}"
+
+
+def destination_of(request: Request) -> str:
+    """What the browser wants the response for, as in Sec-Fetch-Dest. Empty if that cannot be told."""
+    if destination := request.headers.get("sec-fetch-dest"):
+        return destination
+    accept = request.headers.get("accept")
+    starts = {"image/": "image", "text/css": "style", "text/html": "document"}
+    return next((name for start, name in starts.items() if accept.startswith(start)), "")
+
+
+def priority_of(request: Request) -> Priority:
+    destination = destination_of(request)
+    if destination in ("document", "style"):
+        return Priority.PAGE
+    return Priority.IMAGE if destination in ("image", "video", "audio") else Priority.EMBED
 
 
 def is_navigation(request: Request) -> bool:

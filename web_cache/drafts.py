@@ -1,0 +1,73 @@
+"""A body on its way into the store."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+from web_cache.database import StoreError
+from wire_protocol.messages import NAME_BYTES
+
+_INLINE_BYTES = 512 * 1024
+
+
+class Draft:
+    """It goes to `path` if it grows large. A resumable one goes there at once, after what is there already."""
+
+    def __init__(self, path: Path, *, is_resumable: bool = False) -> None:
+        self.path = path
+        self.size = 0
+        self._data = bytearray()
+        self._hash = hashlib.sha256()
+        self._file: BinaryIO | None = None
+        if is_resumable:
+            self._file = path.open("a+b", buffering=0)
+            self._file.seek(0)
+            while chunk := self._file.read(_INLINE_BYTES):
+                self._hash.update(chunk)
+                self.size += len(chunk)
+
+    @property
+    def name(self) -> bytes:
+        return self._hash.digest()[:NAME_BYTES]
+
+    @property
+    def is_large(self) -> bool:
+        return self.size > _INLINE_BYTES
+
+    def write(self, chunk: bytes) -> None:
+        self._hash.update(chunk)
+        self.size += len(chunk)
+        self._data += chunk
+        try:
+            if not self._file and self.is_large:
+                self._file = self.path.open("wb", buffering=0)
+            while self._file and self._data:
+                del self._data[: self._file.write(self._data)]
+        except OSError as error:
+            raise StoreError(f"Could not write to {self.path.parent}: {error.strerror}.") from None
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def discard(self) -> None:
+        if self._file:
+            self.close()
+            self.path.unlink(missing_ok=True)
+
+    def inline_data(self) -> bytes | None:
+        if self.is_large:
+            return None
+        return self.path.read_bytes() if self._file else bytes(self._data)
+
+    def move_to(self, path: Path, durable: bool) -> None:
+        assert self._file
+        if durable:
+            os.fsync(self._file.fileno())
+        self.close()
+        self.path.replace(path)
+        if durable and os.name == "posix":
+            folder = os.open(path.parent, os.O_RDONLY)
+            os.fsync(folder)
+            os.close(folder)

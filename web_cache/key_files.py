@@ -1,0 +1,32 @@
+"""Files that hold a private key with its certificate."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from filelock import FileLock
+
+
+def ensure_key_file(path: Path, make: Callable[[], tuple[PrivateKeyTypes, x509.Certificate]]) -> Path:
+    """Makes it on first use. Two commands that start together get the same one."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            key, certificate = make()
+            pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+            write_private(path, pem + certificate.public_bytes(Encoding.PEM))
+    return path
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Replaces the file all at once, readable by its owner alone."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete_on_close=False) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+        file.close()
+        os.replace(file.name, path)
