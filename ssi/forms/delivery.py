@@ -16,7 +16,7 @@ from hypertext.forms.pages import Form
 from hypertext.forms.spans import CHUNK_BYTES, Span
 from hypertext.forms.submissions import Submission, parse_submission
 from ssi.forms.changes import changed_fields, find_form, lasting
-from ssi.forms.hops import Fetch, Hops, Landing, location_of
+from ssi.forms.hops import Fetch, Hops, Landing
 from ssi.forms.outcomes import LOOK_FIRST, classify
 from ssi.forms.sign_ins import sign_in_objection
 from web_cache.cookies import Cookie
@@ -30,6 +30,7 @@ from wire_protocol.http import (
     Request,
     Response,
     close_body,
+    location_of,
     origin_of,
 )
 

@@ -4,19 +4,18 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
-from urllib.parse import quote, urldefrag, urljoin
 
 from hypertext.forms.pages import Page, parse_page
 from web_cache.cookies import Cookie, Jar, parse_set_cookie
 from web_cache.sites import site_of
 from wire_protocol.http import (
-    REDIRECTS,
     Body,
     FetchError,
     Headers,
     Request,
     Response,
     close_body,
+    location_of,
     origin_of,
 )
 
@@ -81,7 +80,7 @@ class Hops:
     async def follow(self, request: Request, response: Response, body: Callable[[], Body] | None) -> Landing:
         """`body` makes the request's body anew. Without it, a redirect that needs one is not followed."""
         for _ in range(MAX_REDIRECTS):
-            self._take_cookies(request.url, response.headers)
+            self.take_cookies(request.url, response.headers)
             following = self._redirected(request, response, body)
             if following is None:
                 return await _land(request, response)
@@ -108,7 +107,7 @@ class Hops:
         headers = self.headers_for(url).with_value("Content-Length", request.headers.get("content-length"))
         return Request(request.method, url, headers, body())
 
-    def _take_cookies(self, url: str, headers: Headers) -> None:
+    def take_cookies(self, url: str, headers: Headers) -> None:
         now = time.time()
         for line in headers.get_all("set-cookie"):
             self.set_cookies.append((url, line))
@@ -118,18 +117,6 @@ class Hops:
                     if guess.name == cookie.name and cookie.goes_to(self._submitted.url):
                         self._jar = Jar(held for held in self._jar.cookies if held != guess)
                 self._jar.put(cookie, now)
-
-
-def location_of(url: str, response: Response) -> str | None:
-    """Where a redirect leads, if that is a Web address."""
-    locations = response.headers.get_all("location")
-    if response.status not in REDIRECTS or not locations:
-        return None
-    try:
-        target = urldefrag(urljoin(url, quote(locations[0], "%/:?#[]@!$&'()*+,;=|", "latin-1"))).url
-    except ValueError:
-        return None
-    return target if target.startswith(("http://", "https://")) else None
 
 
 async def _land(request: Request, response: Response) -> Landing:

@@ -1,0 +1,1 @@
+"""Queued work, which carries on with the link down and is kept until the device has it."""

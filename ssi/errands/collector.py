@@ -1,0 +1,199 @@
+"""Fetches pages with their redirects and embeds into the store, for one errand."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from hypertext.embeds import Embed, Kind, Page
+from ssi.embeds import EmbedRequests
+from ssi.errands.results import Piece, Result
+from ssi.forms.hops import MAX_REDIRECTS, Hops
+from ssi.services import Services
+from web_cache import rules
+from web_cache.bodies import keep
+from web_cache.cache import Fetcher, is_endless
+from web_cache.database import StoreError
+from web_cache.responses import storable_fields
+from web_cache.sites import site_of
+from wire_protocol.http import FetchError, Headers, Request, Response, close_body, host_of, location_of
+from wire_protocol.messages import Errand, Failure, Images, Outcome, cookie_digest
+from wire_protocol.pace import Pace
+
+MAX_DOWNLOAD_BYTES = 8 * 1024**3
+MAX_EMBED_BYTES = 32 * 1024**2
+MAX_EMBEDS_PER_PAGE = 1000
+_MAX_FRAME_DEPTH = 2
+_EMBED_PATIENCE_S = 120
+_FETCHES_AT_ONCE = 8
+_TELLS_WHOSE = ("sec-fetch-site", "referer", "origin", "cache-control")
+
+
+class Oversize(Exception):
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+
+class Collector:
+    def __init__(
+        self,
+        services: Services,
+        errand: Errand,
+        result: Result,
+        owner: str,
+        pace: Pace,
+        is_blocked: Callable[[str], bool],
+    ) -> None:
+        self._services, self._errand, self._result, self._owner = services, errand, result, owner
+        self._pace, self._is_blocked = pace, is_blocked
+        self._embeds: dict[str, asyncio.Task[Piece | None]] = {}
+        self._turn = asyncio.Semaphore(_FETCHES_AT_ONCE)
+
+    async def collect_all(self) -> None:
+        pages_turn = asyncio.Semaphore(_FETCHES_AT_ONCE)
+
+        async def collect(index: int, request: Request) -> None:
+            async with pages_turn:
+                self._result.add(await self._collect(index, request))
+
+        async with asyncio.TaskGroup() as group:
+            for index, wanted in enumerate(self._errand.wanted):
+                group.create_task(collect(index, Request("GET", wanted.url, wanted.headers)))
+
+    def close(self) -> None:
+        for task in self._embeds.values():
+            task.cancel()
+
+    async def store_page(self, request: Request, response: Response) -> Piece:
+        limit = self._errand.max_bytes or MAX_DOWNLOAD_BYTES
+        return await self._store(request, response, limit, is_embed=False)
+
+    async def add_embeds(self, outcome: Outcome, request: Request, page: Piece, set_cookies: Headers) -> None:
+        if self._errand.embeds:
+            found: dict[str, Embed] = {}
+            fetch = await self._services.fetcher_from(page.url)
+            await self._walk_page(request, page, set_cookies, fetch, found, 0)
+            outcome.embeds = list(found)
+            outcome.stand_ins = {
+                other: url for url, embed in found.items() for other in embed.stands_for if other not in found
+            }
+
+    async def _collect(self, index: int, request: Request) -> Outcome:
+        outcome = Outcome(index)
+        try:
+            request, page, set_cookies = await self._follow(request, self._services.fetch, outcome)
+            outcome.page_url = page.url
+            await self.add_embeds(outcome, request, page, set_cookies)
+        except Oversize as error:
+            outcome.oversize = error.size
+        except FetchError as error:
+            outcome.failure = Failure.of(error)
+        return outcome
+
+    async def _follow(
+        self, request: Request, fetch: Fetcher, outcome: Outcome
+    ) -> tuple[Request, Piece, Headers]:
+        hops = Hops(request, fetch, ())
+        for _ in range(MAX_REDIRECTS):
+            response = await fetch(request)
+            hops.take_cookies(request.url, response.headers)
+            set_cookies = Headers(("Set-Cookie", line) for line in response.headers.get_all("set-cookie"))
+            if set_cookies.fields:
+                outcome.set_cookies.append((request.url, set_cookies))
+            piece = await self.store_page(request, response)
+            if not (url := location_of(request.url, response)):
+                return request, piece, set_cookies
+            fetch = await self._services.fetcher_from(request.url)
+            request = hops.get(url)
+        raise FetchError("proxy_loop_detected", f"The site redirected more than {MAX_REDIRECTS} times.")
+
+    async def _walk_page(
+        self,
+        request: Request,
+        piece: Piece,
+        set_cookies: Headers,
+        fetch: Fetcher,
+        found: dict[str, Embed],
+        depth: int,
+    ) -> None:
+        data = self._services.bodies.find(piece.name) if piece.headers.is_html else None
+        if not data:
+            return
+        page = await asyncio.to_thread(Page, data, piece.headers.get("content-type"), piece.url)
+        requests = EmbedRequests(request, piece.headers.plus(*set_cookies))
+
+        async def walk(embeds: list[Embed]) -> None:
+            fresh = [e for e in embeds if e.url not in found and requests.allows(e) and e.url != piece.url]
+            fresh = [e for e in fresh if not self._is_blocked(host_of(e.url))][
+                : max(0, MAX_EMBEDS_PER_PAGE - len(found))
+            ]
+            found.update((embed.url, embed) for embed in fresh)
+            await asyncio.gather(*map(visit, fresh))
+
+        async def visit(embed: Embed) -> None:
+            asked = requests.request_for(embed)
+            if "max-age" in rules.directives(request.headers):
+                asked.headers = asked.headers.plus(("cache-control", "max-age=0"))
+            if embed.url not in self._embeds:
+                self._embeds[embed.url] = asyncio.create_task(self._fetch_embed(asked, embed, fetch))
+            if not (got := await asyncio.shield(self._embeds[embed.url])):
+                return
+            if url := location_of(got.url, Response(got.status, got.headers)):
+                await walk([replace(embed, url=url, stands_for=())])
+            elif embed.kind is Kind.FRAME and depth < _MAX_FRAME_DEPTH:
+                await self._walk_page(
+                    asked, got, Headers(), await self._narrower(fetch, got.url), found, depth + 1
+                )
+            elif embed.kind in (Kind.STYLE, Kind.SCRIPT) and (text := self._services.bodies.find(got.name)):
+                await walk(
+                    await asyncio.to_thread(page.embeds_of, embed, text, got.headers.get("content-type"))
+                )
+
+        await walk(await asyncio.to_thread(page.embeds))
+
+    async def _narrower(self, fetch: Fetcher, url: str) -> Fetcher:
+        return fetch if fetch == self._services.fetch_guarded else await self._services.fetcher_from(url)
+
+    async def _fetch_embed(self, request: Request, embed: Embed, fetch: Fetcher) -> Piece | None:
+        images: Images = self._errand.images if embed.kind is Kind.IMAGE and not embed.cors else "original"
+        with suppress(FetchError, Oversize, TimeoutError):
+            async with self._turn, asyncio.timeout(_EMBED_PATIENCE_S):
+                response = await fetch(request)
+                if response.status >= 500 or response.status == 429:
+                    await close_body(response.body)
+                    return None
+                if images != "original":
+                    reply = await self._services.images.gather(request, response, images, self._pace)
+                    response = reply.as_response()
+                return await self._store(request, response, MAX_EMBED_BYTES, is_embed=True)
+        return None
+
+    async def _store(self, request: Request, response: Response, limit: int, *, is_embed: bool) -> Piece:
+        bodies, headers = self._services.bodies, response.headers
+        draft = bodies.draft()
+        try:
+            if is_endless(headers):
+                raise FetchError("http_request_denied", "This is an endless stream, which cannot be saved.")
+            if (size := headers.content_length or 0) > limit:
+                raise Oversize(size)
+            async for chunk in response.body:
+                draft.write(chunk)
+                if draft.size > limit:
+                    raise Oversize(draft.size)
+            name, size = draft.name, draft.size
+            await bodies.save(draft, site_of(request.url), keep(self._owner, name))
+        except StoreError:
+            raise FetchError(
+                "proxy_internal_error", "The server has no room for this. Tell its operator."
+            ) from None
+        finally:
+            draft.discard()
+            await close_body(response.body)
+        asked = Headers(pair for pair in request.headers if pair[0].lower() in _TELLS_WHOSE)
+        if request.headers.has_credentials or "set-cookie" in headers:
+            asked = asked.plus(("cookie", "?"))
+        stored = storable_fields(headers).with_value("Content-Length", str(size))
+        variant, digest = rules.variant_of(request.headers, headers), cookie_digest(request.headers)
+        piece = Piece(request.url, response.status, stored, name, size, asked, variant, digest, is_embed)
+        self._result.add(piece)
+        return piece

@@ -1,0 +1,171 @@
+"""One device's errands: accepting them, running them, and keeping their results."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+
+from ssi.errands.collector import Collector, Oversize
+from ssi.errands.results import Result
+from ssi.errands.uploads import Uploads
+from ssi.forms.delivery import Delivery, conclude, deliver
+from ssi.live_forms import LiveForm, LiveForms
+from ssi.services import Services
+from web_cache.bodies import let_go
+from web_cache.database import StoreError
+from wire_protocol.forms import Verdict
+from wire_protocol.http import FetchError, Headers, Request
+from wire_protocol.messages import Accepted, Errand, Failure, Outcome, Submission
+from wire_protocol.streams import Stream
+from wire_protocol.transfer import Holdings
+
+MAX_RUNNING = 512
+_RUNNING_AT_ONCE = 8
+_LOOK_FIRST = "Look at the site before you send it again."
+_INTERRUPTED = f"The server sent this, but was interrupted before it had a reply. {_LOOK_FIRST}"
+
+
+def owner_of(device_id: int, errand_id: bytes) -> str:
+    return f"errand {device_id} {errand_id.hex()}"
+
+
+class Errands:
+    def __init__(
+        self, services: Services, device_id: int, live_forms: LiveForms, is_blocked: Callable[[str], bool]
+    ) -> None:
+        self.sending_turn = asyncio.Lock()
+        self._services, self._device_id, self._live_forms = services, device_id, live_forms
+        self._is_blocked = is_blocked
+        self._uploads = Uploads(services.bodies, device_id)
+        self._running: dict[bytes, tuple[Result, asyncio.Task[None]]] = {}
+        self._turn = asyncio.Semaphore(_RUNNING_AT_ONCE)
+
+    async def accept(self, stream: Stream, errand: Errand, holdings: Holdings) -> Result:
+        """The errand's result so far. One that was offered before is never started again."""
+        submission, result = errand.submission, self._result_of(errand.id)
+        if result is None and len(self._running) >= MAX_RUNNING:
+            raise FetchError("connection_limit_reached", "The server has too much queued work.", sent=False)
+        if submission is None:
+            return result or self._start(stream, errand, self._collect)
+        live = self._live_forms.get(errand.id)
+        mark = self._services.records.mark_of(self._device_id, errand.id)
+        if result is None and live and live.sending:
+            result = self._start(
+                stream, errand, partial(self._deliver, partial(self._conclude, live, submission))
+            )
+        elif result is None and mark:
+            verdict = (
+                Verdict("unknown", _INTERRUPTED, True) if mark == "sent" else Verdict("failed", "Withdrawn.")
+            )
+            result = Result([Outcome(0, verdict=verdict)])
+        if result:
+            stream.send(Accepted(submission.size))
+            return result
+        await self._uploads.receive(stream, errand, submission, live.spool if live else None, holdings)
+        delivery = partial(self._send, errand, submission)
+        return self._result_of(errand.id) or self._start(stream, errand, partial(self._deliver, delivery))
+
+    async def withdraw(self, errand_id: bytes) -> bool:
+        """Whether it is now certain that this id has not reached its origin and never will."""
+        try:
+            earlier = await self._services.records.mark(self._device_id, errand_id, "withdrawn")
+        except StoreError:
+            raise FetchError("proxy_internal_error", "The server could not write its journal.") from None
+        if earlier != "sent":
+            self.release(errand_id)
+        return earlier != "sent"
+
+    def release(self, errand_id: bytes) -> None:
+        if running := self._running.pop(errand_id, None):
+            running[1].cancel()
+        self._live_forms.release(errand_id)
+        self._services.records.release_result(self._device_id, errand_id)
+        self._services.db.write_later(let_go(owner_of(self._device_id, errand_id)))
+
+    def running_ids(self) -> list[bytes]:
+        return list(self._running)
+
+    def _result_of(self, errand_id: bytes) -> Result | None:
+        if errand_id in self._running:
+            return self._running[errand_id][0]
+        packed = self._services.records.result(self._device_id, errand_id)
+        return Result.unpack(packed) if packed else None
+
+    def _start(
+        self, stream: Stream, errand: Errand, work: Callable[[Errand, Collector, Result], Awaitable[None]]
+    ) -> Result:
+        result, owner = Result(), owner_of(self._device_id, errand.id)
+        collector = Collector(
+            self._services, errand, result, owner, stream.conversation.pace, self._is_blocked
+        )
+
+        async def run() -> None:
+            try:
+                await work(errand, collector, result)
+                # What never left is not a result: offering it again tries again.
+                if not all(isinstance(i, Outcome) and i.failure and not i.failure.sent for i in result.items):
+                    await self._save(errand, result.pack())
+            finally:
+                collector.close()
+                result.finish()
+                if self._running.get(errand.id, (None,))[0] is result:
+                    del self._running[errand.id]
+
+        self._running[errand.id] = result, self._services.tasks.start(run())
+        return result
+
+    async def _save(self, errand: Errand, packed: bytes) -> None:
+        with suppress(StoreError):
+            durable = errand.submission is not None
+            await self._services.records.save_result(self._device_id, errand.id, packed, durable=durable)
+
+    async def _collect(self, errand: Errand, collector: Collector, result: Result) -> None:
+        async with self._turn:
+            await collector.collect_all()
+
+    async def _send(self, errand: Errand, submission: Submission) -> Delivery:
+        wanted = errand.wanted[0]
+        request = Request(submission.method, wanted.url, wanted.headers)
+        fetch = await self._services.fetcher_from(wanted.url)
+        send = partial(self._services.send_once, self._device_id, errand.id)
+        with self._uploads.open(errand, submission) as body:
+            delivery = await deliver(request, body, submission.check, fetch, send)
+        if delivery.verdict.state == "done":
+            self._uploads.delete(errand, submission)
+        return delivery
+
+    async def _conclude(self, live: LiveForm, submission: Submission) -> Delivery:
+        try:
+            reply = await live.response()
+        except FetchError as error:
+            if not error.sent:
+                raise
+            verdict = Verdict("unknown", f"No reply came. {error} {_LOOK_FIRST}", True)
+            return Delivery(verdict, live.request.url, Headers(), None, [])
+        fetch = await self._services.fetcher_from(live.request.url)
+        return await conclude(live.request, reply, submission.check, fetch, live.spool.as_file())
+
+    async def _deliver(
+        self,
+        delivering: Callable[[], Awaitable[Delivery]],
+        errand: Errand,
+        collector: Collector,
+        result: Result,
+    ) -> None:
+        try:
+            delivery = await delivering()
+        except FetchError as error:
+            # Delivery raises only before the form itself has gone.
+            result.add(Outcome(0, failure=Failure(error.kind, str(error), sent=False)))
+            return
+        set_cookies = [(url, Headers([("Set-Cookie", line)])) for url, line in delivery.set_cookies]
+        outcome = Outcome(0, verdict=delivery.verdict, set_cookies=set_cookies)
+        await self._save(errand, result.pack(outcome))
+        if delivery.response:
+            request = Request("GET", delivery.url, delivery.request_headers)
+            with suppress(FetchError, Oversize):
+                page = await collector.store_page(request, delivery.response)
+                outcome.page_url = page.url
+                await self._save(errand, result.pack(outcome))
+                await collector.add_embeds(outcome, request, page, Headers())
+        result.add(outcome)

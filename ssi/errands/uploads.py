@@ -1,0 +1,59 @@
+"""The bodies of queued forms, on disk from their first byte so that an upload outlives a restart of either end."""
+
+import hashlib
+from typing import BinaryIO
+
+from web_cache.bodies import Bodies, read_file
+from web_cache.database import StoreError
+from web_cache.sites import site_of
+from web_cache.spool import Spool, too_large
+from wire_protocol.http import FetchError
+from wire_protocol.messages import MAX_UPLOAD_BYTES, Accepted, Errand, Submission
+from wire_protocol.streams import Stream
+from wire_protocol.transfer import Holdings, receive_body
+
+
+class Uploads:
+    def __init__(self, bodies: Bodies, device_id: int) -> None:
+        self._bodies, self._device_id = bodies, device_id
+
+    async def receive(
+        self, stream: Stream, errand: Errand, submission: Submission, begun: Spool | None, holdings: Holdings
+    ) -> None:
+        """Returns with the whole body on disk. `begun` is what had come of it as a live form."""
+        if submission.size > MAX_UPLOAD_BYTES:
+            raise too_large()
+        if not submission.is_repeat:
+            self.delete(errand, submission)
+        draft = await self._bodies.resume_draft(self._label(errand, submission))
+        try:
+            if begun:
+                async for chunk in read_file(begun.as_file(), range(draft.size, begun.size)):
+                    draft.write(chunk)
+            stream.send(Accepted(draft.size), hurry=submission.is_repeat)
+            if draft.size < submission.size:
+                async for chunk in receive_body(stream, holdings):
+                    draft.write(chunk)
+                    if draft.size > submission.size:
+                        break
+        except StoreError:
+            message = "The server has no room for this. Tell its operator."
+            raise FetchError("proxy_internal_error", message, sent=False) from None
+        finally:
+            draft.close()
+        if draft.name != submission.name:
+            draft.discard()
+            raise FetchError(
+                "http_request_error", "The server's copy was damaged, so it goes again.", sent=False
+            )
+
+    def open(self, errand: Errand, submission: Submission) -> BinaryIO:
+        return self._bodies.partial_path(self._label(errand, submission)).open("rb")
+
+    def delete(self, errand: Errand, submission: Submission) -> None:
+        self._bodies.partial_path(self._label(errand, submission)).unlink(missing_ok=True)
+
+    def _label(self, errand: Errand, submission: Submission) -> str:
+        # By content and not by id, so that a form which is sent again after a conflict does not cross again.
+        key = f"{self._device_id} {site_of(errand.wanted[0].url)} {submission.name.hex()}"
+        return hashlib.sha256(key.encode()).hexdigest()[:32]

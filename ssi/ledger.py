@@ -1,0 +1,192 @@
+"""What one device holds, and so what a body can be coded against.
+
+The ledger may be wrong in either direction, at the price of bytes or of a recall. A body counts as held once its
+last byte has been handed to a connection, and before that only for what follows it on the same stream.
+"""
+
+import asyncio
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from web_cache import rules
+from web_cache.bodies import Bodies
+from web_cache.cache import MIN_BASE_BYTES, is_secret
+from web_cache.database import Database, StoreError
+from web_cache.sites import foreign_initiator, site_of
+from web_cache.tasks import Tasks
+from web_cache.uploads import RecentUploads
+from wire_protocol.coding.coders import MAX_BASES
+from wire_protocol.coding.similarity import most_similar, sketch
+from wire_protocol.http import Body, Headers, Request, normal_url
+from wire_protocol.messages import NAME_BYTES, REF_BYTES
+from wire_protocol.streams import Stream
+from wire_protocol.transfer import Base
+
+_RECENT = 256
+_CANDIDATES = 600
+_VERSIONS_PER_URL = 3
+_COLUMNS = "site, url, name, kind, sketch, is_personal, fresh_until"
+_TEXT_KINDS = ("html", "css", "script", "json", "xml", "text")
+
+
+@dataclass(slots=True)
+class Held:
+    site: str
+    url: str
+    name: bytes
+    kind: str
+    sketch: bytes
+    is_personal: bool
+    fresh_until: float
+    stream: Stream | None = field(default=None)
+    """The stream that it is still waiting on."""
+
+
+def kind_of(headers: Headers) -> str:
+    """Which bodies are worth comparing. Empty for those that are compressed already."""
+    media_type = headers.media_type or "text"
+    return "" if "content-encoding" in headers else next((k for k in _TEXT_KINDS if k in media_type), "")
+
+
+def fresh_until(status: int, headers: Headers) -> float:
+    now = time.time()
+    return now + rules.lifetime_s(status, headers, now) - rules.age_s(headers, now, now)
+
+
+class Ledger:
+    def __init__(self, db: Database, bodies: Bodies, tasks: Tasks, device_id: int) -> None:
+        self._db, self._bodies, self._tasks, self._device_id = db, bodies, tasks, device_id
+        # Secret bodies are listed only here, and so are those still on their way.
+        self._recent: deque[Held] = deque(maxlen=_RECENT)
+        self.uploads = RecentUploads()
+
+    def newest(self, url: str) -> Held | None:
+        url = normal_url(url)
+        recent = (held for held in reversed(self._recent) if held.url == url and not held.stream)
+        return next(recent, None) or next(iter(self._stored("url = ?", url, limit=1)), None)
+
+    def holds(self, request: Request, stream: Stream, name: bytes) -> bool:
+        known = [held for held in self._recent if held.name == name] + self._stored(
+            "name = ?", name, limit=50
+        )
+        return bool(self._usable(request, stream, known))
+
+    async def bases_for(
+        self, request: Request, headers: Headers, stream: Stream, outline: bytes
+    ) -> list[Base]:
+        """The URL's previous version, then the site's bodies that best cover the one with this sketch."""
+        url, kind = normal_url(request.url), kind_of(headers)
+        versions = self._stored("url = ?", url)[::-1] + [held for held in self._recent if held.url == url]
+        chosen = self._usable(request, stream, versions)[-1:]
+        if kind:
+            site = site_of(url)
+            recent = [held for held in self._recent if held.kind]
+            known = self._stored("site = ? AND kind = ?", site, kind, limit=_CANDIDATES)[::-1]
+            alike = self._usable(request, stream, known + [held for held in recent if held.kind == kind])
+            candidates = list(
+                {held.name: held for held in alike or self._usable(request, stream, recent)}.values()
+            )
+            sketches = [held.sketch for held in candidates]
+            chosen += [candidates[i] for i in await asyncio.to_thread(most_similar, outline, sketches)]
+        found = ((name, self._bodies.find(name)) for name in dict.fromkeys(held.name for held in chosen))
+        return [Base(name[:REF_BYTES], data) for name, data in found if data][:MAX_BASES]
+
+    def note(self, request: Request, status: int, headers: Headers, stream: Stream, held: "Sent") -> None:
+        """Records a body that has just been queued on `stream`."""
+        is_cached = request.method == "GET" and status != 206
+        entry = Held(
+            site_of(request.url),
+            normal_url(request.url),
+            held.name,
+            kind_of(headers) if held.sketch else "",
+            held.sketch,
+            rules.is_personal(request.headers, headers) or request.method != "GET",
+            fresh_until(status, headers) if is_cached else 0,
+            stream,
+        )
+        is_durable = held.is_kept or not is_secret(request, headers)
+        if held.data is not None:
+            if len(held.data) < MIN_BASE_BYTES and not entry.fresh_until > time.time():
+                return
+            self._bodies.remember(held.data)
+        self._recent.append(entry)
+        stream.when_sent(lambda: self._tasks.start(self._commit(entry, held.data, is_durable)))
+        stream.when_sent(lambda: setattr(entry, "stream", None))
+
+    def freshen(self, url: str, not_modified: Headers) -> None:
+        if held := self.newest(url):
+            held.fresh_until = fresh_until(200, not_modified)
+            sql = "UPDATE ledger SET fresh_until = ? WHERE device_id = ? AND url = ? AND name = ?"
+            self._db.write_later((sql, (held.fresh_until, self._device_id, held.url, held.name)))
+
+    def forget(self, refs: list[bytes]) -> None:
+        gone = set(refs)
+        self._recent = deque((held for held in self._recent if held.name[:REF_BYTES] not in gone), _RECENT)
+        sql = "DELETE FROM ledger WHERE device_id = ? AND name BETWEEN ? AND ?"
+        self._db.write_later((sql, [(self._device_id, ref, ref.ljust(NAME_BYTES, b"\xff")) for ref in gone]))
+
+    def holdings(self, site: str) -> "SiteHoldings":
+        return SiteHoldings(self, self._bodies, site)
+
+    def name_at(self, site: str, ref: bytes) -> bytes | None:
+        known = self._stored("name BETWEEN ? AND ?", ref, ref.ljust(NAME_BYTES, b"\xff"))
+        return next(
+            (h.name for h in [*self._recent, *known] if h.site == site and h.name.startswith(ref)), None
+        )
+
+    def _usable(self, request: Request, stream: Stream, known: list[Held]) -> list[Held]:
+        # Another site could learn about a private body from how well it shortens one of its own choosing.
+        site, is_foreign = site_of(request.url), foreign_initiator(request) is not None
+        return [
+            held
+            for held in known
+            if held.site == site and held.stream in (None, stream) and not (is_foreign and held.is_personal)
+        ]
+
+    def _stored(self, condition: str, *values: object, limit: int = _VERSIONS_PER_URL) -> list[Held]:
+        sql = f"SELECT {_COLUMNS} FROM ledger WHERE device_id = ? AND {condition} ORDER BY rowid DESC LIMIT ?"
+        return [Held(*row) for row in self._db.rows(sql, self._device_id, *values, limit)]
+
+    async def _commit(self, held: Held, data: bytes | None, is_durable: bool) -> None:
+        if not is_durable:
+            return
+        row = held.site, held.url, held.name, held.kind, held.sketch, held.is_personal, held.fresh_until
+        insert = "REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (self._device_id, *row)
+        prune = """DELETE FROM ledger WHERE device_id = ?1 AND url = ?2 AND rowid NOT IN
+            (SELECT rowid FROM ledger WHERE device_id = ?1 AND url = ?2 ORDER BY rowid DESC LIMIT ?3)"""
+        statements = insert, (prune, (self._device_id, held.url, _VERSIONS_PER_URL))
+        with suppress(StoreError):
+            if data is None or self._bodies.size_of(held.name) is not None:
+                await self._db.write(*statements)
+            else:
+                await self._bodies.save(self._bodies.draft(data), held.site, *statements)
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    name: bytes
+    data: bytes | None = None
+    """None if it is too large to be a base."""
+    sketch: bytes = b""
+    is_kept: bool = False
+    """The user asked to keep it, so the device stores it whatever its headers say."""
+
+
+async def sketch_of(data: bytes, headers: Headers) -> bytes:
+    return await asyncio.to_thread(sketch, data) if kind_of(headers) and len(data) >= MIN_BASE_BYTES else b""
+
+
+class SiteHoldings:
+    """The bodies that a device's uploads to one site may be coded against: those it was sent from there."""
+
+    def __init__(self, ledger: Ledger, bodies: Bodies, site: str) -> None:
+        self._ledger, self._bodies, self._site = ledger, bodies, site
+
+    def find(self, ref: bytes) -> bytes | None:
+        name = self._ledger.name_at(self._site, ref)
+        return self._bodies.find(name) if name else self._ledger.uploads.find(self._site, ref)
+
+    async def open(self, name: bytes) -> Body | None:
+        return await self._bodies.open(name) if self._ledger.name_at(self._site, name) else None

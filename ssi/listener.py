@@ -1,0 +1,148 @@
+"""Accepts devices' connections and joins each to its conversation."""
+
+import asyncio
+import logging
+import socket
+import ssl
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+
+from ssi import identity
+from ssi.records import DeviceRecord
+from ssi.services import Services
+from ssi.session import Device, Session
+from wire_protocol.coding.coders import available
+from wire_protocol.connection import Connection, tls_context
+from wire_protocol.frames import ProtocolError
+from wire_protocol.greetings import Hello, Refusal, VersionError, Welcome
+from wire_protocol.pace import Pace
+
+log = logging.getLogger(__name__)
+
+MAX_STRANGERS = 256
+ACK_DELAY_S = 2.5
+_GREETING_SILENCE_S = 90
+_CONNECTION_SILENCE_S = 900
+_CONVERSATION_LIFETIME_S = 3600
+_REVOCATION_CHECK_S = 0.5
+
+
+class Listener:
+    def __init__(self, services: Services, device_with_id: Callable[[int], Device]) -> None:
+        self._services, self._device_with_id = services, device_with_id
+        self._tls = tls_context(identity.key_file(services.folder))
+        self._strangers: OrderedDict[Connection, asyncio.Task[None]] = OrderedDict()
+        self._links: dict[int, _Link] = {}
+
+    async def serve(self, sock: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+        sock.setblocking(False)
+        self._services.tasks.start(self._watch())
+        while True:
+            try:
+                accepted, address = await loop.sock_accept(sock)
+            except OSError as error:
+                log.warning("Could not accept a connection: %s", error.strerror)
+                await asyncio.sleep(0.1)
+                continue
+            if len(self._strangers) >= MAX_STRANGERS:
+                # The oldest goes, so that idle strangers cannot keep a device out.
+                self._strangers.popitem(last=False)[1].cancel()
+            connection = Connection(accepted, self._tls)
+            self._strangers[connection] = self._services.tasks.start(self._meet(connection, address[0]))
+
+    async def _meet(self, connection: Connection, address: str) -> None:
+        try:
+            async with asyncio.timeout(_GREETING_SILENCE_S):
+                await connection.shake_hands()
+                link = await self._greet(connection, address)
+            self._strangers.pop(connection, None)
+            if link and isinstance(cause := await asyncio.shield(connection.closed), ProtocolError):
+                link.session.conversation.end()
+                log.warning("Dropped %s, which broke the protocol: %s. It starts afresh.", link.name, cause)
+        except ProtocolError as error:
+            log.warning("Refused %s: %s.", address, error)
+        except (OSError, ssl.SSLError) as error:
+            log.debug("No greeting from %s: %r", address, error)
+        finally:
+            self._strangers.pop(connection, None)
+            connection.close()
+
+    async def _greet(self, connection: Connection, address: str) -> "_Link | None":
+        try:
+            hello = await connection.read_greeting()
+        except VersionError:
+            with suppress(OSError):
+                await connection.greet(Refusal("The protocol versions differ."))
+            raise
+        if not isinstance(hello, Hello):
+            raise ProtocolError("its greeting is not a Hello")
+        record = self._services.records.device_with(hello.secret)
+        if record is None or record.revoked_at:
+            cause = "has revoked this device's invite" if record else "does not know this device's invite"
+            log.warning("Refused %s: the server %s.", address, cause)
+            await connection.greet(
+                Refusal(f"The server {cause}. Ask its operator for a new one, and pair again.")
+            )
+            return None
+        if earlier := self._links.pop(record.id, None):
+            earlier.connection.close()
+        session = await self._session_for(record, hello)
+        link = self._links[record.id] = _Link(record.name, session, connection)
+        coders = sorted(session.pace.coders)
+        journal_id, received = self._services.records.journal_id, session.conversation.received
+        await connection.greet(Welcome(list(coders), journal_id, session.id, received))
+        connection.carry(session.conversation)
+        return link
+
+    async def _session_for(self, record: DeviceRecord, hello: Hello) -> Session:
+        device = self._device_with_id(record.id)
+        self._services.records.note_seen(record.id, hello.store_id)
+        session = device.session
+        if session and session.id == hello.conversation_id and not session.conversation.is_over:
+            try:
+                session.conversation.resume(hello.received)
+            except ProtocolError:
+                session.conversation.end()
+            else:
+                return session
+        if hello.store_id != record.store_id:
+            self._services.db.write_later(("DELETE FROM ledger WHERE device_id = ?", (record.id,)))
+        coders = frozenset(coder for coder in available() if coder in hello.coders or not coder)
+        return Session(self._services, device, Pace(coders))
+
+    async def _watch(self) -> None:
+        while True:
+            await asyncio.sleep(_REVOCATION_CHECK_S)
+            revoked = self._services.records.revoked_ids() if self._links else set()
+            for device_id, link in list(self._links.items()):
+                silence_s = time.monotonic() - link.heard_at
+                if device_id in revoked or silence_s > _CONNECTION_SILENCE_S:
+                    link.connection.close()
+                if device_id in revoked or silence_s > _CONVERSATION_LIFETIME_S:
+                    link.session.conversation.end()
+                    del self._links[device_id]
+
+
+class _Link:
+    """A device's connection. It is never left to wonder for long whether what it sent has arrived."""
+
+    def __init__(self, name: str, session: Session, connection: Connection) -> None:
+        self.name, self.session, self.connection = name, session, connection
+        self.heard_at = time.monotonic()
+        self._ack: asyncio.TimerHandle | None = None
+        connection.on_read, connection.on_write = self._heard, self._spoke
+
+    def _heard(self, size: int, is_news: bool) -> None:
+        self.heard_at = time.monotonic()
+        if is_news and not self._ack:
+            self._ack = asyncio.get_running_loop().call_later(
+                ACK_DELAY_S, self.session.conversation.acknowledge
+            )
+
+    def _spoke(self, size: int) -> None:
+        if self._ack:
+            self._ack.cancel()
+            self._ack = None

@@ -1,0 +1,108 @@
+"""Serves the requests that a browser is waiting for."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import httpcore2
+
+from ssi.origins.client import Duplex
+from ssi.push.pusher import Pusher
+from ssi.replies import send_body
+from web_cache.sites import context_of, destination_of, is_navigation, priority_of, site_of
+from wire_protocol.http import SAFE_METHODS, FetchError, Headers, Request, Response, host_of, port_of
+from wire_protocol.messages import PLAIN_HTTP_ONLY, Fetch, Head, Tunnel
+from wire_protocol.streams import Stream
+from wire_protocol.transfer import receive_body
+
+if TYPE_CHECKING:
+    from ssi.session import Session
+
+# A device never offers a script's request again, so its id need not be kept for good.
+_SCRIPT_MARK_LIFETIME_S = 30 * 86400
+_PLAIN_HTTP_PROBE_S = 2
+
+
+async def serve_fetch(session: "Session", stream: Stream, fetch: Fetch) -> None:
+    request = Request(fetch.method, fetch.url, fetch.headers)
+    stream.context, stream.priority = context_of(request), priority_of(request)
+    session.note_request(request)
+    if fetch.has_body:
+        body = receive_body(stream, session.ledger.holdings(site_of(request.url)))
+        request.body = body if session.pace.is_local else session.ledger.uploads.record(request.url, body)
+    if "upgrade" in request.headers and request.method == "GET":
+        response, duplex = await session.services.origins.upgrade(request)
+        if duplex:
+            stream.send(Head(response.status, response.headers))
+            return await _relay(stream, duplex)
+    else:
+        response = await _respond(session, fetch, request)
+    request = replace(request, body=None)
+    images = fetch.images if destination_of(request) == "image" else "original"
+    reply = await session.services.images.gather(request, response, images, session.pace)
+    try:
+        if fetch.push:
+            await Pusher(session, fetch).begin(stream, reply)
+        elif not session.pace.is_local:
+            session.device.habits.note_request(request, reply.status, reply.headers)
+        stream.send(reply.head, hurry=False)
+        await send_body(stream, session.ledger, reply)
+    finally:
+        reply.close()
+    stream.end(hurry=True)
+    if fetch.is_form:
+        await stream.wait_for_peer_end()
+        session.device.live_forms.release(fetch.once_id)
+
+
+async def _respond(session: "Session", fetch: Fetch, request: Request) -> Response:
+    services = session.services
+    if request.method not in SAFE_METHODS:
+        if not fetch.once_id:
+            raise FetchError("http_request_error", "An unsafe request came without an id.", sent=False)
+        if fetch.is_form:
+            return await session.device.live_forms.send(fetch.once_id, request)
+        return await services.send_once(session.device.id, fetch.once_id, request, _SCRIPT_MARK_LIFETIME_S)
+    try:
+        return await services.fetch(request)
+    except FetchError as error:
+        may_be_upgraded = (
+            request.url.startswith("https:") and port_of(request.url) == 443 and is_navigation(request)
+        )
+        if may_be_upgraded and not error.sent and await _answers_plain_http(session, host_of(request.url)):
+            raise FetchError(f"{error.kind}; {PLAIN_HTTP_ONLY}", str(error), sent=False) from None
+        raise
+
+
+async def _answers_plain_http(session: "Session", host: str) -> bool:
+    try:
+        async with asyncio.timeout(_PLAIN_HTTP_PROBE_S):
+            await (await session.services.origins.connect(host, 80)).aclose()
+    except (FetchError, TimeoutError):
+        return False
+    return True
+
+
+async def serve_tunnel(session: "Session", stream: Stream, tunnel: Tunnel) -> None:
+    duplex = await session.services.origins.connect(tunnel.host, tunnel.port)
+    stream.send(Head(200, Headers()))
+    await _relay(stream, duplex)
+
+
+async def _relay(stream: Stream, duplex: Duplex) -> None:
+    async def upward() -> None:
+        with suppress(httpcore2.NetworkError, FetchError):
+            while isinstance(data := await stream.receive(), bytes):
+                await duplex.write(data)
+        await duplex.aclose()
+
+    task = asyncio.create_task(upward())
+    try:
+        with suppress(httpcore2.NetworkError):
+            while data := await duplex.read(65536):
+                await stream.write(data)
+        stream.end(hurry=True)
+    finally:
+        task.cancel()
+        await duplex.aclose()

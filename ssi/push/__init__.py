@@ -1,0 +1,1 @@
+"""Pushing what the browser is about to ask for."""

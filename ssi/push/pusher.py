@@ -1,0 +1,195 @@
+"""Sends, on a stream beside a page, what the browser will ask for once it has that page.
+
+Every URL is promised before the browser can learn of it, and every promise ends in a Part or a Retraction.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+from hypertext.embeds import Embed, Kind, Page
+from ssi.embeds import EmbedRequests
+from ssi.push.habits import Visit
+from ssi.push.redirects import request_after
+from ssi.replies import Reply, send_body
+from web_cache import rules
+from web_cache.sites import context_of
+from web_cache.tasks import Tasks
+from wire_protocol.http import FetchError, Request, host_of
+from wire_protocol.messages import Fetch, Part, Promise, Push, Retraction, cookie_digest
+from wire_protocol.streams import Priority, Stream
+
+if TYPE_CHECKING:
+    from ssi.session import Session
+
+MAX_PUSHES = 150
+_MAX_REDIRECTS = 5
+_FETCHES_AT_ONCE = 12
+_PATIENCE_S = 10
+
+
+@dataclass(eq=False)
+class _Job:
+    request: Request
+    priority: Priority
+    embed: Embed | None = None
+    """None for the target of a redirect."""
+    reply: Reply | None = None
+    leads_to: list["_Job"] = field(default_factory=list)
+    is_ready: bool = False
+    started_at: float = 0
+
+
+class Pusher:
+    def __init__(self, session: "Session", fetch: Fetch) -> None:
+        self._session, self._fetch = session, fetch
+        self._jobs: list[_Job] = []
+        self._seen: set[str] = set()
+        self._redirects = 0
+        self._page: tuple[Page, EmbedRequests, Visit] | None = None
+        self._tasks = Tasks()
+        self._changed = asyncio.Event()
+        self._turn = asyncio.Semaphore(_FETCHES_AT_ONCE)
+
+    async def begin(self, page_stream: Stream, reply: Reply) -> None:
+        """Call before the page's head is sent."""
+        if jobs := await self._jobs_after_page(reply):
+            message = Push(page_stream.id, [job.request.url for job in jobs])
+            stream = page_stream.conversation.open(message, Priority.PAGE, page_stream.context, hurry=False)
+            self._jobs += jobs
+            self._start(jobs)
+            self._session.run(stream, self._send_all(stream))
+
+    async def _jobs_after_page(self, reply: Reply) -> list[_Job]:
+        if self._redirects < _MAX_REDIRECTS and (following := request_after(reply, self._fetch.follow)):
+            self._redirects += 1
+            return [_Job(following, Priority.PAGE)]
+        url, content_type, data = reply.request.url, reply.headers.get("content-type"), reply.start
+        if reply.status == 304 and (held := self._session.ledger.newest(url)) and held.kind == "html":
+            data = self._session.services.bodies.find(held.name) or b""
+        elif not reply.headers.is_html or 300 <= reply.status < 400:
+            return []
+        if "attachment" in reply.headers.get("content-disposition").lower():
+            return []
+        page = await asyncio.to_thread(Page, data, content_type, url)
+        embeds = await asyncio.to_thread(page.embeds)
+        visit, learned = self._session.device.habits.visit(url, embeds)
+        self._page = (
+            page,
+            EmbedRequests(reply.request, reply.headers, self._session.device.image_accept),
+            visit,
+        )
+        return await self._jobs_for(embeds + learned)
+
+    async def _jobs_for(self, embeds: list[Embed]) -> list[_Job]:
+        assert self._page
+        _, requests, visit = self._page
+        jobs = []
+        for embed in embeds:
+            if (
+                not embed.eager
+                or embed.kind is Kind.FRAME
+                or embed.url in self._seen
+                or not requests.allows(embed)
+            ):
+                continue
+            self._seen.add(embed.url)
+            visit.named.add(embed.url)
+            held = self._session.ledger.newest(embed.url)
+            if held and held.fresh_until > time.time():
+                data = self._session.services.bodies.find(held.name) if embed.kind is Kind.STYLE else None
+                jobs += await self._jobs_within(embed, data, "") if data else []
+            elif self._is_wanted(embed, visit):
+                priority = Priority.IMAGE if embed.kind is Kind.IMAGE else Priority.EMBED
+                jobs.append(
+                    _Job(requests.request_for(embed), Priority.PAGE if embed.blocking else priority, embed)
+                )
+        return jobs
+
+    def _is_wanted(self, embed: Embed, visit: Visit) -> bool:
+        host = host_of(embed.url)
+        is_allowed = host == host_of(visit.url) or self._session.allows_host(host)
+        return bool(is_allowed) and embed.url not in visit.unused and len(self._seen) <= MAX_PUSHES
+
+    async def _jobs_within(self, embed: Embed, data: bytes, content_type: str) -> list[_Job]:
+        assert self._page
+        return await self._jobs_for(
+            await asyncio.to_thread(self._page[0].embeds_of, embed, data, content_type)
+        )
+
+    def _start(self, jobs: list[_Job]) -> None:
+        for job in sorted(jobs, key=lambda job: job.priority):
+            job.started_at = time.monotonic()
+            self._tasks.start(self._prepare(job))
+
+    async def _prepare(self, job: _Job) -> None:
+        try:
+            if job.embed:
+                await self._prepare_embed(job, job.embed)
+            else:
+                response = await self._session.services.fetch_guarded(job.request)
+                job.reply = await Reply.gather(job.request, response, self._session.pace.lull_s)
+                job.leads_to = [] if job.reply.rest else await self._jobs_after_page(job.reply)
+            self._start(job.leads_to)
+        except (FetchError, TimeoutError):
+            pass
+        finally:
+            job.is_ready = True
+            self._changed.set()
+
+    async def _prepare_embed(self, job: _Job, embed: Embed) -> None:
+        services, pace = self._session.services, self._session.pace
+        async with self._turn, asyncio.timeout(_PATIENCE_S):
+            response = await services.fetch_guarded(job.request)
+        images = self._fetch.images if embed.kind is Kind.IMAGE and not embed.cors else "original"
+        reply = await services.images.gather(job.request, response, images, pace, whole=True)
+        if reply.rest or reply.status >= 500:
+            reply.close()
+            return
+        job.reply = reply
+        if reply.status == 200 and embed.kind in (Kind.STYLE, Kind.SCRIPT):
+            job.leads_to = await self._jobs_within(embed, reply.start, reply.headers.get("content-type"))
+
+    async def _send_all(self, stream: Stream) -> None:
+        try:
+            while self._jobs:
+                await self._send(stream, await self._next_job())
+            stream.end(hurry=True)
+        finally:
+            await self._tasks.cancel()
+            for job in self._jobs:
+                if job.reply:
+                    job.reply.close()
+
+    async def _next_job(self) -> _Job:
+        """The most urgent one that is ready. A slow origin holds back less urgent ones only briefly."""
+        patience_s = self._session.pace.lull_s
+        while True:
+            self._changed.clear()
+            now = time.monotonic()
+            due = [job for job in self._jobs if job.is_ready or now - job.started_at < patience_s]
+            urgency = min((job.priority for job in due), default=None)
+            if job := next((job for job in due if job.is_ready and job.priority == urgency), None):
+                self._jobs.remove(job)
+                return job
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), patience_s if due else None)
+
+    async def _send(self, stream: Stream, job: _Job) -> None:
+        stream.when_sent(partial(setattr, stream, "priority", job.priority))
+        if not job.reply:
+            stream.send(Retraction(job.request.url))
+            return
+        if job.leads_to:
+            self._jobs += job.leads_to
+            stream.send(Promise([each.request.url for each in job.leads_to]), hurry=False)
+        asked = job.request.headers
+        part = Part(
+            job.request.url, job.reply.head, rules.variant_of(asked, job.reply.headers), cookie_digest(asked)
+        )
+        part.is_streamed = job.reply.rest is not None
+        stream.send(part, context=context_of(job.request), hurry=False)
+        await send_body(stream, self._session.ledger, job.reply)

@@ -1,0 +1,128 @@
+"""All that the SSI must not lose: its devices, its journal and the results that devices have yet to collect."""
+
+import hashlib
+import re
+import secrets
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from web_cache.database import Database, Statement, StoreError
+from wire_protocol.invites import SECRET_BYTES
+
+type Mark = Literal["sent", "withdrawn"]
+
+RESULT_LIFETIME_S = 180 * 86400
+
+
+@dataclass(frozen=True)
+class DeviceRecord:
+    id: int
+    name: str
+    invited_at: float
+    seen_at: float | None
+    revoked_at: float | None
+    store_id: bytes
+
+
+async def open_database(folder: Path) -> Database:
+    db = await Database.open(folder / "ssi.db", ["web_cache", "ssi"])
+    if not db.state("journal_id", bytes, b""):
+        new_id = msgspec.msgpack.encode(secrets.token_bytes(8))
+        await db.write(("INSERT OR IGNORE INTO state VALUES ('journal_id', ?)", (new_id,)), durable=True)
+    return db
+
+
+class Records:
+    _DEVICES = "SELECT id, name, invited_at, seen_at, revoked_at, store_id FROM devices"
+
+    def __init__(self, db: Database) -> None:
+        self.journal_id = db.state("journal_id", bytes, b"")
+        self._db = db
+        self._marking: dict[tuple[int, bytes], Mark] = {}
+
+    def devices(self) -> list[DeviceRecord]:
+        return [DeviceRecord(*row) for row in self._db.rows(f"{self._DEVICES} ORDER BY id")]
+
+    def revoked_ids(self) -> set[int]:
+        return {row[0] for row in self._db.rows("SELECT id FROM devices WHERE revoked_at IS NOT NULL")}
+
+    def device_with(self, secret: bytes) -> DeviceRecord | None:
+        rows = self._db.rows(f"{self._DEVICES} WHERE secret_hash = ?", hashlib.sha256(secret).digest())
+        return DeviceRecord(*rows[0]) if rows else None
+
+    async def invite(self, name: str) -> bytes:
+        """Returns the new device's secret, of which only a hash is kept."""
+        if not re.fullmatch(r"\w[\w .@-]{0,63}", name):
+            raise ValueError(
+                f"{name!r} cannot name a device. Use up to 64 letters, digits, spaces and . @ - _"
+            )
+        if self._is_paired(name):
+            raise ValueError(
+                f"There is a device named {name!r}. Choose another name, or revoke that one first"
+            )
+        secret = secrets.token_bytes(SECRET_BYTES)
+        sql = "INSERT INTO devices (name, secret_hash, invited_at) VALUES (?, ?, ?)"
+        await self._db.write((sql, (name, hashlib.sha256(secret).digest(), time.time())), durable=True)
+        return secret
+
+    async def revoke(self, name: str) -> None:
+        if not self._is_paired(name):
+            raise ValueError(f"No device is named {name!r}. `artour devices` lists them")
+        sql = "UPDATE devices SET revoked_at = ? WHERE name = ? AND revoked_at IS NULL"
+        await self._db.write((sql, (time.time(), name)), durable=True)
+
+    def note_seen(self, device_id: int, store_id: bytes) -> None:
+        sql = "UPDATE devices SET seen_at = ?, store_id = ? WHERE id = ?"
+        self._db.write_later((sql, (time.time(), store_id, device_id)))
+
+    def mark_of(self, device_id: int, request_id: bytes) -> Mark | None:
+        sql = "SELECT mark FROM journal WHERE device_id = ? AND id = ?"
+        return self._marking.get((device_id, request_id)) or self._db.value(sql, device_id, request_id)
+
+    async def mark(self, device_id: int, request_id: bytes, mark: Mark, lifetime_s: float = 0) -> Mark | None:
+        """Journals the id, unless it has a mark already, which is then returned. The first mark is final."""
+        if earlier := self.mark_of(device_id, request_id):
+            return earlier
+        row = device_id, request_id, mark, time.time() + lifetime_s if lifetime_s else None
+        self._marking[device_id, request_id] = mark
+        try:
+            await self._db.write(("INSERT INTO journal VALUES (?, ?, ?, ?)", row), durable=True)
+        except StoreError:
+            del self._marking[device_id, request_id]
+            raise
+        # If this was cancelled, the write goes on, and the mark stays in memory to cover it.
+        del self._marking[device_id, request_id]
+        return None
+
+    def result(self, device_id: int, errand_id: bytes) -> bytes | None:
+        sql = "SELECT result FROM results WHERE device_id = ? AND id = ?"
+        result: bytes | None = self._db.value(sql, device_id, errand_id)
+        return result
+
+    async def save_result(self, device_id: int, errand_id: bytes, result: bytes, *, durable: bool) -> None:
+        row = device_id, errand_id, result, time.time()
+        await self._db.write(("REPLACE INTO results VALUES (?, ?, ?, ?)", row), durable=durable)
+
+    def release_result(self, device_id: int, errand_id: bytes) -> None:
+        self._db.write_later(("DELETE FROM results WHERE device_id = ? AND id = ?", (device_id, errand_id)))
+
+    def result_keys(self) -> list[tuple[int, bytes]]:
+        return [(row[0], row[1]) for row in self._db.rows("SELECT device_id, id FROM results")]
+
+    async def expire(self) -> None:
+        now, revoked = time.time(), "SELECT id FROM devices WHERE revoked_at IS NOT NULL"
+        statements: list[Statement] = [
+            (f"DELETE FROM journal WHERE expires_at < ? OR device_id IN ({revoked})", (now,)),
+            (
+                f"DELETE FROM results WHERE finished_at < ? OR device_id IN ({revoked})",
+                (now - RESULT_LIFETIME_S,),
+            ),
+        ]
+        await self._db.write(*statements)
+
+    def _is_paired(self, name: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM devices WHERE name = ? AND revoked_at IS NULL", name))

@@ -1,0 +1,92 @@
+"""The parts of an SSI that all of its devices share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ssi.origins.client import Origins, origin_tls_context
+from ssi.origins.network import OPEN, Guard
+from ssi.records import Records, open_database
+from ssi.replies import ImageReducer
+from ssi.settings import SsiSettings
+from ssi.shared_cache import SharedCache
+from web_cache.bodies import Bodies
+from web_cache.cache import Fetcher
+from web_cache.database import Database, StoreError
+from web_cache.tasks import Tasks
+from wire_protocol.http import FetchError, Request, Response, host_of, port_of
+
+_MEMORY_BYTES = 48 * 1024 * 1024
+
+
+@dataclass
+class Services:
+    folder: Path
+    settings: SsiSettings
+    db: Database
+    records: Records
+    bodies: Bodies
+    cache: SharedCache | None
+    """An SSI inside a CSI has none, because it would only repeat the CSI's."""
+    images: ImageReducer
+    origins: Origins
+    """For what a device asks for by its URL."""
+    guarded_origins: Origins
+    """For what a public page leads to. It is the same, unless the SSI is inside a CSI."""
+    tasks: Tasks
+
+    @classmethod
+    async def open(cls, folder: Path, settings: SsiSettings, *, is_embedded: bool) -> "Services":
+        try:
+            tls = origin_tls_context(settings.origin_ca)
+        except OSError as error:
+            cause = error.strerror if isinstance(error, FileNotFoundError) else "it holds no PEM certificate"
+            raise StoreError(f"Cannot use {settings.origin_ca} as an origin CA: {cause}.") from None
+        db = await open_database(folder)
+        bodies = Bodies(db, (64 if is_embedded else settings.cache_mb) * 2**20, _MEMORY_BYTES)
+        guarded = Origins(Guard(settings.allow_net), tls, settings.upstream_proxy)
+        origins = Origins(OPEN, tls, settings.upstream_proxy) if is_embedded else guarded
+        cache = None if is_embedded else SharedCache(db, bodies)
+        images = ImageReducer(bodies)
+        return cls(folder, settings, db, Records(db), bodies, cache, images, origins, guarded, Tasks())
+
+    async def fetch(self, request: Request) -> Response:
+        return await self._through_cache(request, self.origins.fetch)
+
+    async def fetch_guarded(self, request: Request) -> Response:
+        return await self._through_cache(request, self.guarded_origins.fetch)
+
+    async def fetcher_from(self, url: str) -> Fetcher:
+        """For what the page at `url` leads to: private addresses only if it is at one itself."""
+        if self.origins is not self.guarded_origins:
+            try:
+                await self.guarded_origins.guard.resolve(host_of(url), port_of(url))
+            except FetchError as error:
+                if error.kind == "destination_ip_prohibited":
+                    return self.fetch
+        return self.fetch_guarded
+
+    async def send_once(
+        self, device_id: int, request_id: bytes, request: Request, lifetime_s: float = 0
+    ) -> Response:
+        """Sends an unsafe request, unless the journal shows that it was sent or withdrawn before."""
+
+        async def journal() -> None:
+            try:
+                earlier = await self.records.mark(device_id, request_id, "sent", lifetime_s)
+            except StoreError:
+                message = "The server could not write its journal, so nothing was sent. Tell its operator."
+                raise FetchError("proxy_internal_error", message, sent=False) from None
+            if earlier:
+                raise FetchError("http_request_denied", f"This was {earlier} before.", sent=earlier == "sent")
+
+        return await self._through_cache(request, lambda outgoing: self.origins.fetch(outgoing, journal))
+
+    async def close(self) -> None:
+        await self.tasks.cancel()
+        await self.origins.close()
+        await self.guarded_origins.close()
+        await self.bodies.close()
+        await self.db.close()
+
+    async def _through_cache(self, request: Request, upstream: Fetcher) -> Response:
+        return await (self.cache.fetch(request, upstream) if self.cache else upstream(request))

@@ -1,0 +1,121 @@
+"""A device, and the SSI's side of one conversation with it."""
+
+import asyncio
+import secrets
+from collections.abc import Coroutine
+from typing import Any
+
+from ssi.errands.errands import Errands
+from ssi.errands.sending import serve_errand
+from ssi.ledger import Ledger
+from ssi.live import serve_fetch, serve_tunnel
+from ssi.live_forms import LiveForms
+from ssi.push.habits import Habits
+from ssi.services import Services
+from web_cache.sites import destination_of
+from wire_protocol import messages
+from wire_protocol.conversation import Conversation
+from wire_protocol.http import FetchError, Request, host_of
+from wire_protocol.messages import Failure
+from wire_protocol.pace import Pace
+from wire_protocol.streams import Stream, StreamLost
+from wire_protocol.transfer import answer_recall
+
+_MAX_HOSTS = 10_000
+
+
+class Device:
+    """What the SSI holds for a device from one conversation to the next."""
+
+    def __init__(self, services: Services, device_id: int) -> None:
+        self.id = device_id
+        self.session: Session | None = None
+        self.image_accept = ""
+        self.habits = Habits(services.db, device_id)
+        self.live_forms = LiveForms(services, device_id)
+        self.errands = Errands(services, device_id, self.live_forms, self._is_blocked)
+
+    def _is_blocked(self, host: str) -> bool:
+        return self.session is not None and self.session.allows_host(host) is False
+
+
+class Session:
+    def __init__(self, services: Services, device: Device, pace: Pace) -> None:
+        self.id = secrets.token_bytes(8)
+        self.services, self.device, self.pace = services, device, pace
+        self.ledger = Ledger(services.db, services.bodies, services.tasks, device.id)
+        self.conversation = Conversation(is_client=False, pace=pace, on_stream=self._accept)
+        self.hosts: dict[str, bool] = {}
+        """Which hosts the device's block lists let through, as far as is known."""
+        self._has_block_list = False
+        if device.session:
+            device.session.conversation.end()
+        device.session = self
+        self.run(self.conversation.notices, self._take_notices())
+
+    def allows_host(self, host: str) -> bool | None:
+        return self.hosts.get(host) if self._has_block_list else True
+
+    def note_request(self, request: Request) -> None:
+        if len(self.hosts) >= _MAX_HOSTS:
+            self.hosts.clear()
+        self.hosts[host_of(request.url)] = True
+        if destination_of(request) == "image":
+            self.device.image_accept = request.headers.get("accept")
+
+    def run(self, stream: Stream, work: Coroutine[Any, Any, None]) -> None:
+        """Does a stream's work until it is done or the stream is lost. A fault ends that stream alone."""
+        task = self.services.tasks.start(_reporting(stream, work))
+        stream.on_lost = task.cancel
+        task.add_done_callback(lambda _: _conclude(stream, task, work))
+
+    def _accept(self, stream: Stream, opening: messages.Message) -> None:
+        self.run(stream, self._serve(stream, opening))
+
+    async def _serve(self, stream: Stream, opening: messages.Message) -> None:
+        match opening:
+            case messages.Fetch():
+                await serve_fetch(self, stream, opening)
+            case messages.Tunnel():
+                await serve_tunnel(self, stream, opening)
+            case messages.Errand():
+                await serve_errand(self, stream, opening)
+            case messages.Withdraw():
+                stream.send(messages.Withdrawal(await self.device.errands.withdraw(opening.id)))
+            case messages.Recall():
+                await answer_recall(stream, opening)
+            case _:
+                stream.reset()
+
+    async def _take_notices(self) -> None:
+        while notice := await self.conversation.notices.receive():
+            match notice:
+                case messages.Report():
+                    self.pace.bytes_per_s = min(max(notice.bytes_per_s, 100), 10**10)
+                    self.pace.rtt_s = min(max(notice.rtt_ms, 0), 60_000) / 1000
+                    if notice.has_block_list != self._has_block_list:
+                        self.hosts.clear()
+                    self._has_block_list = notice.has_block_list
+                case messages.Release():
+                    self.device.errands.release(notice.id)
+                case messages.Forget():
+                    self.ledger.forget(messages.split_refs(notice.refs))
+                case messages.Unused():
+                    self.device.habits.note_unused(notice.urls)
+
+
+async def _reporting(stream: Stream, work: Coroutine[Any, Any, None]) -> None:
+    try:
+        await work
+    except StreamLost:
+        stream.reset()
+    except FetchError as error:
+        stream.send(Failure.of(error))
+    stream.end(hurry=True)
+
+
+def _conclude(stream: Stream, task: asyncio.Task[None], work: Coroutine[Any, Any, None]) -> None:
+    work.close()
+    stream.on_lost = None
+    if task.cancelled() or task.exception():
+        stream.reset()

@@ -1,0 +1,30 @@
+"""The SSI's settings. docs/settings.md describes each."""
+
+from ipaddress import ip_network
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from msgspec import Meta, Struct
+
+from wire_protocol.invites import parse_address
+
+
+class SsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
+    listen: str = "0.0.0.0:7443"
+    allow_net: list[str] = []
+    origin_ca: str = ""
+    upstream_proxy: str = ""
+    cache_mb: Annotated[int, Meta(ge=1)] = 4096
+
+    def __post_init__(self) -> None:
+        parse_address(self.listen)
+        for network in self.allow_net:
+            try:
+                ip_network(network, strict=False)
+            except ValueError:
+                raise ValueError(f"{network!r} is not a network. Write it like 10.1.0.0/16") from None
+        proxy = urlsplit(self.upstream_proxy)
+        if self.upstream_proxy and (
+            proxy.scheme not in ("http", "https") or not proxy.hostname or proxy.port == 0
+        ):
+            raise ValueError("the upstream proxy must be a URL like http://proxy.example:3128")
