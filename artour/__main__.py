@@ -1,0 +1,3 @@
+from artour.cli import main
+
+main()

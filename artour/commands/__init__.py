@@ -1,0 +1,1 @@
+"""The subcommands of artour. Each imports heavy modules only when it runs."""

@@ -1,0 +1,48 @@
+"""Options and output that all commands share."""
+
+import json
+import re
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from artour.client import Client
+
+
+def _remember_data(context: click.Context, _: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        context.meta["data"] = value
+
+
+data_option = click.option(
+    "--data", metavar="DIR", expose_value=False, callback=_remember_data, help="The data directory."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def client() -> Client:
+    return Client(click.get_current_context().meta.get("data"))
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]], if_empty: str) -> None:
+    lines = [[printable(cell) for cell in row] for row in rows]
+    if not lines:
+        return click.echo(if_empty)
+    widths = [max(map(len, column)) for column in zip(headings, *lines, strict=True)]
+    padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in [list(headings), *lines])
+    click.echo("\n".join(padded))
+
+
+def printable(value: object) -> str:
+    """Text from the Web must not drive the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", "" if value is None else str(value))
+
+
+def when(moment: float | None) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)) if moment else "never"

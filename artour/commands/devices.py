@@ -1,0 +1,80 @@
+"""Commands for the SSI's operator. They work whether or not it is running."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from artour.commands.common import client, data_option, json_option, print_json, print_table, when
+from csi.errors import UserError
+
+if TYPE_CHECKING:
+    from ssi.records import DeviceRecord, Records
+
+
+def with_records[T](work: Callable[["Records"], Awaitable[T]]) -> T:
+    from artour.running import run
+    from ssi.records import Records, open_database
+
+    async def do() -> T:
+        db = await open_database(client().data.ssi)
+        try:
+            return await work(Records(db))
+        except ValueError as error:
+            raise UserError(f"{error}.") from None
+        finally:
+            await db.close()
+
+    return run(do())
+
+
+@click.command()
+@click.argument("name")
+@click.option("--address", required=True, metavar="HOST:PORT", help="Where the device will find this SSI.")
+@data_option
+def invite(name: str, address: str) -> None:
+    """Add a device, and print the line to run on it. The line is a secret."""
+    from ssi.identity import fingerprint
+    from wire_protocol.invites import Invite, parse_address
+
+    async def add(records: "Records") -> Invite:
+        return Invite(*parse_address(address), fingerprint(client().data.ssi), await records.invite(name))
+
+    text = with_records(add).encode()
+    click.echo(f"artour pair '{text}'" if "[" in text else f"artour pair {text}")
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@data_option
+@click.pass_context
+def devices(context: click.Context, as_json: bool) -> None:
+    """List the devices that were invited."""
+    if context.invoked_subcommand:
+        return None
+
+    async def read(records: "Records") -> list["DeviceRecord"]:
+        return records.devices()
+
+    found = with_records(read)
+    if as_json:
+        keys = "name", "invited_at", "seen_at", "revoked_at"
+        return print_json([{key: getattr(device, key) for key in keys} for device in found])
+    rows = [
+        (d.name, "revoked" if d.revoked_at else "paired", when(d.invited_at), when(d.seen_at)) for d in found
+    ]
+    print_table(
+        ("NAME", "STATE", "INVITED", "LAST CONNECTED"), rows, "No devices yet. `artour invite` adds one."
+    )
+
+
+@devices.command()
+@click.argument("name")
+@data_option
+def revoke(name: str) -> None:
+    """Cut a device off at once, and for good."""
+    with_records(lambda records: records.revoke(name))
+    click.echo(f"Revoked {name}.")
+
+
+COMMANDS = [invite, devices]

@@ -1,0 +1,63 @@
+"""Commands that run until they are stopped."""
+
+from typing import Any
+
+import click
+
+from artour.commands.common import client, data_option
+
+_ORIGIN_OPTIONS = ("allow_net", "origin_ca", "upstream_proxy")
+
+
+def _origin_options[F: Any](command: F) -> F:
+    for option in (
+        click.option("--upstream-proxy", metavar="URL", help="Reach origins through this HTTP proxy."),
+        click.option("--origin-ca", metavar="FILE", help="Also trust the authorities in this PEM file."),
+        click.option(
+            "--allow-net", metavar="CIDR", multiple=True, help="Allow a private network. Repeatable."
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.option("--listen", metavar="HOST:PORT", help="The proxy's address.  [default: 127.0.0.1:8080]")
+@click.option(
+    "--images", type=click.Choice(["auto", "original", "lean", "tiny", "off"]), help="[default: auto]"
+)
+@_origin_options
+@data_option
+def csi(**flags: Any) -> None:
+    """Run the browser's proxy. The options about origins apply to what it fetches itself."""
+    from artour.running import run, run_csi
+
+    def ready(address: str, server: str | None) -> None:
+        way = f"through the server at {server}" if server else "by itself, as no server is paired"
+        click.echo(
+            f"artour is running at {address}, and fetches {way}.\n"
+            "To browse through it, run `artour browser` (`./run browser` in a checkout).\n"
+            f"To use your own browser, open http://{address}/ in it and follow the steps."
+        )
+
+    origin_flags = {name: flags.pop(name, None) for name in _ORIGIN_OPTIONS}
+    run(run_csi(client().data, flags, origin_flags, ready))
+
+
+@click.command()
+@click.option("--listen", metavar="HOST:PORT", help="Where devices connect.  [default: 0.0.0.0:7443]")
+@_origin_options
+@data_option
+def ssi(**flags: Any) -> None:
+    """Run the server, on a machine with a good connection."""
+    from artour.running import run, run_ssi
+
+    def ready(address: str) -> None:
+        click.echo(
+            f"The SSI is listening on {address}. Add a device with `artour invite NAME --address HOST:PORT`."
+        )
+
+    run(run_ssi(client().data, flags, ready))
+
+
+COMMANDS = [csi, ssi]

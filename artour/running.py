@@ -1,0 +1,121 @@
+"""Runs either end until it is told to stop."""
+
+import asyncio
+import errno
+import json
+import logging
+import signal
+import socket
+import sys
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from artour.data import DataDirectory
+from artour.settings import load_settings, save_csi_settings
+from csi.errors import UserError
+from csi.settings import CsiSettings
+from ssi.settings import SsiSettings
+from web_cache.database import StoreError
+from web_cache.key_files import write_private
+from wire_protocol.invites import format_address, parse_address
+
+_LOCK_PATIENCE_S = 3
+
+
+def run[T](work: Coroutine[Any, Any, T]) -> T:
+    if sys.platform == "win32":
+        # The link watches its socket itself, which the default loop there cannot do.
+        loop_factory = asyncio.SelectorEventLoop
+    else:
+        import uvloop
+
+        loop_factory = uvloop.new_event_loop
+    try:
+        return asyncio.run(work, loop_factory=loop_factory)
+    except StoreError as error:
+        raise UserError(str(error)) from None
+
+
+@contextmanager
+def locked(folder: Path, what: str) -> Iterator[None]:
+    try:
+        lock = filelock.FileLock(folder / "lock").acquire(_LOCK_PATIENCE_S)
+    except filelock.Timeout:
+        raise UserError(
+            f"Another {what} is using {folder.parent}. Stop it, or name another with --data."
+        ) from None
+    with lock:
+        yield
+
+
+async def run_csi(
+    data: DataDirectory,
+    flags: dict[str, Any],
+    ssi_flags: dict[str, Any],
+    on_ready: Callable[[str, str | None], object],
+) -> None:
+    """`on_ready` is given the proxy's address and the paired SSI's."""
+    from csi.interceptor import Csi
+    from ssi.interceptor import Ssi
+
+    settings = load_settings(data.settings_file, CsiSettings, flags)
+    ssi_settings = load_settings(data.settings_file, SsiSettings, ssi_flags)
+    async with AsyncExitStack() as stack:
+        stack.enter_context(locked(data.csi, "CSI"))
+        sock = stack.enter_context(_listen(settings.listen))
+        ssi = await Ssi.open(data.embedded_ssi, ssi_settings, is_embedded=True)
+        stack.push_async_callback(ssi.close)
+        csi = await Csi.open(data.csi, settings, partial(save_csi_settings, data.settings_file))
+        stack.push_async_callback(csi.close)
+        await csi.start(sock, ssi.join)
+        write_private(
+            data.running_file, json.dumps({"address": csi.address, "token": csi.site.command_token}).encode()
+        )
+        stack.callback(data.running_file.unlink, missing_ok=True)
+        on_ready(csi.address, csi.links.remote.invite.address if csi.links.remote else None)
+        await _until_stopped()
+
+
+async def run_ssi(data: DataDirectory, flags: dict[str, Any], on_ready: Callable[[str], object]) -> None:
+    from ssi.interceptor import Ssi
+
+    settings = load_settings(data.settings_file, SsiSettings, flags)
+    async with AsyncExitStack() as stack:
+        stack.enter_context(locked(data.ssi, "SSI"))
+        sock = stack.enter_context(_listen(settings.listen))
+        ssi = await Ssi.open(data.ssi, settings)
+        stack.push_async_callback(ssi.close)
+        ssi.services.tasks.start(ssi.serve(sock))
+        on_ready(format_address(*sock.getsockname()[:2]))
+        await _until_stopped()
+
+
+def _listen(address: str) -> socket.socket:
+    host, port = parse_address(address)
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
+    except OSError as error:
+        cause = (
+            "that port is in use"
+            if error.errno == errno.EADDRINUSE
+            else str(error.strerror).partition(" (")[0].lower()
+        )
+        raise UserError(
+            f"Cannot listen on {address}: {cause}. Choose another address with --listen."
+        ) from None
+
+
+async def _until_stopped() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    stopped = asyncio.Event()
+    with suppress(NotImplementedError):
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    await stopped.wait()

@@ -1,0 +1,59 @@
+"""Calls about the link: its state, the mode and pairing."""
+
+from typing import TYPE_CHECKING, Any
+
+from csi.errors import UserError
+from csi.link.links import Mode
+from wire_protocol.invites import Invite
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+
+class LinkApi:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi, self._links = csi, csi.links
+
+    async def status(self) -> dict[str, Any]:
+        links, remote = self._links, self._links.remote
+        state = links.main.state if self._csi.address else "stopped"
+        return {
+            "running": bool(self._csi.address),
+            "proxy": self._csi.address,
+            "mode": links.mode,
+            "link": {
+                "state": state,
+                "server": remote.invite.address if remote else None,
+                "cause": links.main.cause if state == "down" else "",
+                "last_contact_at": remote and remote.heard_at,
+                "next_attempt_at": remote and remote.next_attempt_at,
+                "bytes_per_s": remote and remote.bytes_per_s and round(remote.bytes_per_s),
+                "rtt_s": round(remote.rtt_s, 3) if remote and remote.rtt_s else None,
+            },
+            "queue": self._csi.queue.entries.counts(),
+            "sent_bytes": links.sent_bytes,
+            "received_bytes": links.received_bytes,
+            "pushed_bytes": links.pushes.pushed_bytes,
+            "pushed_unused_bytes": links.pushes.unused_bytes,
+        }
+
+    async def set_mode(self, mode: Mode) -> None:
+        await self._links.set_mode(mode)
+
+    async def try_now(self) -> None:
+        self._csi.dispatcher.try_now()
+
+    async def pair(self, invite: str) -> str:
+        """Returns the SSI's address."""
+        try:
+            decoded = Invite.decode(invite)
+        except ValueError as error:
+            raise UserError(f"{error}.") from None
+        await self._links.pair(decoded)
+        return decoded.address
+
+    async def unpair(self) -> None:
+        await self._links.pair(None)
+
+
+CALLS = LinkApi

@@ -1,0 +1,189 @@
+"""A mirror of the browser's cookies, so that a delayed request goes out with those of the moment it is sent.
+
+A site's cookies are on the disk only while it has something queued or kept. A password, as in Basic
+authentication, is only ever in memory.
+"""
+
+import time
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+import msgspec
+from msgspec import Struct
+
+from web_cache.cookies import Cookie, Jar, cookie_pairs, parse_set_cookie
+from web_cache.database import Database, Statement
+from web_cache.sites import foreign_initiator, is_navigation, site_of
+from wire_protocol.http import Headers, Request, host_of, origin_of
+
+_SITES_IN_MEMORY = 2000
+_PASSWORD_SCHEMES = ("basic ", "digest ")
+
+
+class _Late(Struct, array_like=True):
+    """A Set-Cookie that came while the browser was not listening."""
+
+    host: str
+    line: str
+    cookie: Cookie
+    replaces: str | None
+    """The value that the browser had."""
+
+
+@dataclass
+class _Mirror:
+    jar: Jar = field(default_factory=Jar)
+    late: list[_Late] = field(default_factory=list)
+    packed: bytes | None = None
+    """As it is on the disk, if it is."""
+    last_seen: tuple[str, str, bool] | None = None
+
+    def pack(self) -> bytes:
+        return msgspec.msgpack.encode((self.jar.cookies, self.late))
+
+
+class CookieMirror:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._mirrors: OrderedDict[str, _Mirror] = OrderedDict()
+        self._passwords: dict[str, str] = {}
+
+    def header_for(self, url: str) -> str:
+        return self._mirror(site_of(url)).jar.header_for(url, time.time())
+
+    def is_same_everywhere(self, url: str) -> bool:
+        """Whether, as far as has been seen, no cookie of this site is limited to a path."""
+        return all(cookie.path == "/" for cookie in self._mirror(site_of(url)).jar.cookies)
+
+    def observe_request(self, request: Request) -> list[str]:
+        """Brings the request up to date with late cookies, and returns the lines that the browser is now due."""
+        site, header = site_of(request.url), request.headers.get("cookie")
+        if (authorization := request.headers.get("authorization")).lower().startswith(_PASSWORD_SCHEMES):
+            self._passwords[origin_of(request.url)] = authorization
+        # Only a navigation within the site is sure to carry every cookie.
+        is_complete = is_navigation(request) and foreign_initiator(request) is None
+        if not header and not is_complete:
+            return []
+        mirror, seen = self._mirror(site), (host_of(request.url), header, is_complete)
+        if seen == mirror.last_seen and not mirror.late:
+            return []
+        mirror.last_seen = seen
+        mirror.jar.take_header(request.url, header, complete=is_complete)
+        lines = self._apply_late(mirror, request, is_complete) if mirror.late else []
+        self._save_if_on_disk(site, mirror)
+        return lines
+
+    def observe_response(self, url: str, headers: Headers) -> None:
+        if lines := headers.get_all("set-cookie"):
+            site, now = site_of(url), time.time()
+            mirror = self._mirror(site)
+            for cookie in filter(None, (parse_set_cookie(url, line, now) for line in lines)):
+                mirror.late = [late for late in mirror.late if late.cookie.name != cookie.name]
+                _put(mirror, cookie, url)
+            self._save_if_on_disk(site, mirror)
+
+    def take_late(self, url: str, headers: Headers, sent: str) -> None:
+        """Takes the cookies that a delayed request was given. `sent` is the Cookie header that it left with."""
+        site, now = site_of(url), time.time()
+        mirror = self._mirror(site)
+        for line in headers.get_all("set-cookie"):
+            if not (cookie := parse_set_cookie(url, line, now)):
+                continue
+            earlier = next((late for late in mirror.late if late.cookie.key == cookie.key), None)
+            current = dict(cookie_pairs(mirror.jar.header_for(url, now))).get(cookie.name)
+            if (
+                not earlier
+                and current is not None
+                and current != dict(cookie_pairs(sent)).get(cookie.name, current)
+            ):
+                # The browser has had a newer one since the request left.
+                continue
+            if earlier:
+                mirror.late.remove(earlier)
+            pinned = f"{line}; Path={cookie.path}"
+            mirror.late.append(_Late(host_of(url), pinned, cookie, earlier.replaces if earlier else current))
+            _put(mirror, cookie, url)
+        self._save_if_on_disk(site, mirror)
+
+    def saving(self, site: str) -> Statement:
+        """Puts a site's cookies on the disk, where they are then kept current."""
+        mirror = self._mirror(site)
+        mirror.packed = mirror.pack()
+        return "REPLACE INTO cookies VALUES (?, ?)", (site, mirror.packed)
+
+    def tidying(self) -> Statement:
+        """Takes off the disk the cookies of sites with nothing queued or kept."""
+        sql = """DELETE FROM cookies WHERE site NOT IN (SELECT site FROM sites WHERE is_kept)
+            AND NOT EXISTS (SELECT 1 FROM entries WHERE entries.site = cookies.site AND queue = 'main')
+            AND NOT EXISTS (SELECT 1 FROM entries WHERE entries.site = cookies.site AND finished_at IS NULL)"""
+        return sql, ()
+
+    def forget(self, site: str) -> None:
+        self._mirrors.pop(site, None)
+
+    def stripped(self, request: Request) -> Headers:
+        """The request's fields as they may be stored: the cookies' names without their values, and no password."""
+        headers = request.headers
+        names = "; ".join(f"{name}=" for name, _ in cookie_pairs(headers.get("cookie")))
+        if headers.get("authorization").lower().startswith(_PASSWORD_SCHEMES):
+            headers = headers.with_value("authorization", "?")
+        return headers.with_value("Cookie", names)
+
+    def filled(self, request: Request) -> Headers:
+        """Stripped fields, with the cookies and the password of this moment."""
+        headers, cookies = request.headers, self.header_for(request.url)
+        if foreign_initiator(request) is not None:
+            # The browser held some back from this request, and they must stay back.
+            allowed = dict(cookie_pairs(headers.get("cookie")))
+            cookies = "; ".join(f"{name}={value}" for name, value in cookie_pairs(cookies) if name in allowed)
+        if headers.get("authorization") == "?":
+            headers = headers.with_value("authorization", self._passwords.get(origin_of(request.url), ""))
+        return headers.with_value("Cookie", cookies)
+
+    def _apply_late(self, mirror: _Mirror, request: Request, is_complete: bool) -> list[str]:
+        held, lines, is_changed = dict(cookie_pairs(request.headers.get("cookie"))), [], False
+        for late in [late for late in mirror.late if late.cookie.goes_to(request.url)]:
+            name = late.cookie.name
+            if name not in held and not is_complete:
+                continue
+            if held.get(name) != late.replaces:
+                mirror.late.remove(late)
+                continue
+            _put(mirror, late.cookie, request.url)
+            is_changed = True
+            if late.cookie.is_expired(time.time()):
+                held.pop(name, None)
+            else:
+                held[name] = late.cookie.value
+            if is_complete and (late.host == host_of(request.url) or not late.cookie.host_only):
+                mirror.late.remove(late)
+                lines.append(late.line)
+        if is_changed:
+            header = "; ".join(f"{name}={value}" if name else value for name, value in held.items())
+            request.headers = request.headers.with_value("Cookie", header)
+        return lines
+
+    def _mirror(self, site: str) -> _Mirror:
+        if site not in self._mirrors:
+            mirror = self._mirrors[site] = _Mirror()
+            if packed := self._db.value("SELECT mirror FROM cookies WHERE site = ?", site):
+                cookies, mirror.late = msgspec.msgpack.decode(packed, type=tuple[list[Cookie], list[_Late]])
+                mirror.jar, mirror.packed = Jar(cookies), packed
+            if len(self._mirrors) > _SITES_IN_MEMORY:
+                self._mirrors.popitem(last=False)
+        self._mirrors.move_to_end(site)
+        return self._mirrors[site]
+
+    def _save_if_on_disk(self, site: str, mirror: _Mirror) -> None:
+        if mirror.packed is not None and (packed := mirror.pack()) != mirror.packed:
+            mirror.packed = packed
+            self._db.write_later(("UPDATE cookies SET mirror = ? WHERE site = ?", (packed, site)))
+
+
+def _put(mirror: _Mirror, cookie: Cookie, url: str) -> None:
+    # One that was learned from a Cookie header has a guessed scope, and is most likely this same cookie.
+    guessed = cookie.name, host_of(url), "/"
+    is_wider = cookie.path == "/" and not cookie.host_only
+    mirror.jar = Jar(held for held in mirror.jar.cookies if not (is_wider and held.key == guessed))
+    mirror.jar.put(cookie, time.time())
+    mirror.last_seen = None

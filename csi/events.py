@@ -1,0 +1,33 @@
+"""The one stream of state changes that pages, notifications and scripts subscribe to."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+type Event = dict[str, Any]
+
+_BACKLOG = 1000
+
+
+class Events:
+    def __init__(self) -> None:
+        self._subscribers: set[asyncio.Queue[Event]] = set()
+
+    def publish(self, kind: str, **facts: Any) -> None:
+        for queue in self._subscribers:
+            if queue.full():
+                while not queue.empty():
+                    queue.get_nowait()
+                # A subscriber that fell behind looks at the state afresh.
+                queue.put_nowait({"kind": "overflow"})
+            queue.put_nowait({"kind": kind, **facts})
+
+    @contextmanager
+    def subscribe(self) -> Iterator[asyncio.Queue[Event]]:
+        queue: asyncio.Queue[Event] = asyncio.Queue(_BACKLOG)
+        self._subscribers.add(queue)
+        try:
+            yield queue
+        finally:
+            self._subscribers.discard(queue)

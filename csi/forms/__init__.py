@@ -1,0 +1,1 @@
+"""Form submissions: taking them in, and editing them again."""

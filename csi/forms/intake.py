@@ -1,0 +1,166 @@
+"""Takes in a form: sends it while the browser waits if it can, and otherwise queues it before answering."""
+
+import asyncio
+import hashlib
+import secrets
+import time
+from dataclasses import dataclass, replace
+
+from csi.forms.sources import Source, source_of
+from csi.link.exchanges import is_outage
+from csi.link.link import Link, LinkDown
+from csi.link.links import Links
+from csi.live import Live
+from csi.private_cache import PrivateCache
+from csi.queue.entries import Entry
+from csi.queue.queue import Queue, keeping_page
+from csi.settings import CsiSettings
+from web_cache.bodies import read_file
+from web_cache.responses import Saved
+from web_cache.sites import site_of
+from web_cache.spool import Spool, too_large
+from web_cache.tasks import Tasks
+from wire_protocol.forms import Verdict
+from wire_protocol.http import FetchError, Request, Response, body_of, close_body
+from wire_protocol.messages import MAX_UPLOAD_BYTES
+from wire_protocol.streams import StreamLost
+
+DOUBLE_CLICK_S = 1
+
+
+class PasswordNotSent(FetchError):
+    """It could not be sent now, and cannot be stored for later."""
+
+
+@dataclass
+class _Click:
+    taking: asyncio.Task[Response | Entry]
+    is_awaited: bool = True
+    is_collected: bool = False
+
+
+class Intake:
+    def __init__(
+        self, settings: CsiSettings, links: Links, live: Live, cache: PrivateCache, queue: Queue, tasks: Tasks
+    ) -> None:
+        self._settings, self._links, self._live = settings, links, live
+        self._cache, self._queue, self._tasks = cache, queue, tasks
+        self._clicks: dict[bytes, _Click] = {}
+
+    async def take(self, request: Request) -> Response | Entry:
+        """The origin's reply, or the entry that now holds the form. Carries on if the browser stops waiting."""
+        if (request.headers.content_length or 0) > MAX_UPLOAD_BYTES:
+            raise too_large()
+        spool = await Spool.of(request.body or body_of(), self._cache.db.path.parent)
+        key = await asyncio.to_thread(_fingerprint, request, spool)
+        click = self._clicks.get(key)
+        # A second click cancels the first one's wait. Two that are both awaited come from two tabs.
+        if not click or click.is_awaited or click.is_collected:
+            click = self._clicks[key] = _Click(self._tasks.start(self._take(request, spool), quiet=True))
+            self._tasks.start(self._expire(key, click))
+        click.is_awaited = True
+        try:
+            outcome = await asyncio.shield(click.taking)
+        finally:
+            click.is_awaited = False
+        click.is_collected = isinstance(outcome, Response)
+        return outcome
+
+    async def queue_navigation(self, request: Request) -> Entry:
+        """Queues a GET, with the page that it came from if a form made it."""
+        source = await self.source_of_navigation(request)
+        if source.has_password:
+            raise PasswordNotSent("http_request_denied", "The link is down.", sent=False)
+        entry = self._queue.new_entry(request)
+        if source.page and self._queue.holds_forms:
+            entry.state = "held"
+        return (await self._queue.add([entry], await self._snapshot(entry, source)))[0]
+
+    async def source_of_navigation(self, request: Request) -> Source:
+        return await source_of(request, None, self._cache, []) if "?" in request.url else Source(False)
+
+    async def _expire(self, key: bytes, click: _Click) -> None:
+        await asyncio.wait([click.taking])
+        await asyncio.sleep(DOUBLE_CLICK_S)
+        if self._clicks.get(key) is click:
+            del self._clicks[key]
+        if not click.is_collected and not click.taking.exception():
+            outcome = click.taking.result()
+            await close_body(outcome.body if isinstance(outcome, Response) else None)
+
+    async def _take(self, request: Request, spool: Spool) -> Response | Entry:
+        link, source = self._links.to(request.url), None
+        is_behind = self._queue.entries.first_in_line(site_of(request.url)) is not None
+        mode = self._links.mode_of(link)
+        if is_behind or mode != "sync" or self._queue.holds_forms:
+            source = await self._source_of(request, spool)
+            if not source.has_password:
+                return await self._enqueue(request, spool, source)
+            if mode == "offline":
+                raise PasswordNotSent("destination_unavailable", "artour is set to stay offline.", sent=False)
+        form_id, journal_id = secrets.token_bytes(8), b""
+        try:
+            await link.ready()
+            journal_id = link.journal_id
+            return await self._send(request, spool, link, form_id)
+        except FetchError as error:
+            is_link = isinstance(error, StreamLost) or is_outage(link, error)
+            if not is_link and not error.sent:
+                raise
+            source = source or await self._source_of(request, spool)
+            was_sent = bool(journal_id) and error.sent
+            if source.has_password:
+                raise PasswordNotSent(error.kind, str(error), sent=was_sent) from None
+            failure = None if isinstance(error, LinkDown | StreamLost) else str(error)
+            return await self._enqueue(
+                request, spool, source, (form_id, journal_id, failure) if was_sent else None
+            )
+
+    async def _send(self, request: Request, spool: Spool, link: Link, form_id: bytes) -> Response:
+        outgoing = replace(request, body=read_file(spool.as_file()) if spool.size else None)
+        return await self._cache.forward(outgoing, None, lambda each: self._live.send(each, link, form_id))
+
+    async def _source_of(self, request: Request, spool: Spool) -> Source:
+        return await source_of(request, spool.as_file(), self._cache, self._settings.token_names)
+
+    async def _enqueue(
+        self,
+        request: Request,
+        spool: Spool,
+        source: Source,
+        attempt: tuple[bytes, bytes, str | None] | None = None,
+    ) -> Entry:
+        """`attempt` is the id and the journal under which it went out live, and how the origin failed if it did."""
+        body = await self._cache.bodies.draft_of(read_file(spool.as_file()))
+        entry = self._queue.new_entry(request)
+        details = entry.details
+        details.check = source.check
+        if attempt and attempt[2]:
+            note = f"No reply came. {attempt[2]} Look at the site before you send it again."
+            entry.state, entry.note, entry.finished_at = "unknown", note, time.time()
+            details.verdict = Verdict("unknown", note, sent=True)
+        elif attempt:
+            entry.state, details.errand_id, details.journal_id = "sending", attempt[0], attempt[1]
+            details.was_offered = details.is_in_doubt = True
+        await self._queue.add_with_body(
+            entry, body, *keeping_page(entry, await self._snapshot(entry, source))
+        )
+        return entry
+
+    async def _snapshot(self, entry: Entry, source: Source) -> dict[str, Saved]:
+        if not source.page:
+            return {}
+        page, bodies = source.page.saved, self._cache.bodies
+        entry.details.form_url, entry.title = page.url, source.title
+        await bodies.save(bodies.draft(source.data), site_of(page.url))
+        return self._cache.with_embeds(page)
+
+
+def _fingerprint(request: Request, spool: Spool) -> bytes:
+    """The same for two clicks on one form, though each multipart body has a boundary of its own."""
+    boundary = request.headers.get("content-type").partition("boundary=")[2].encode("latin-1")
+    digest, file = hashlib.sha256(f"{request.method} {request.url}".encode()), spool.as_file()
+    # Boundaries have one length, so they lie at the same offsets, and one that a chunk's edge cuts is rare.
+    while chunk := file.read(4 * 1024 * 1024):
+        digest.update(chunk.replace(boundary, b"") if boundary else chunk)
+    return digest.digest()

@@ -1,0 +1,85 @@
+"""The CSI as a whole. Opening it gives access to what is stored; starting it also uses the link."""
+
+import socket
+from collections.abc import Callable
+from pathlib import Path
+
+from csi.api.calls import Api
+from csi.cookies import CookieMirror
+from csi.events import Events
+from csi.forms.editor import Editor
+from csi.forms.intake import Intake
+from csi.link.links import Links
+from csi.live import Live
+from csi.pages.notices import Notices
+from csi.pages.site import Site
+from csi.private_cache import PrivateCache
+from csi.queue.dispatcher import Dispatcher
+from csi.queue.queue import Queue
+from csi.router import Router
+from csi.saved.catalog import Catalog
+from csi.saved.copies import Copies
+from csi.saved.snapshots import Snapshots
+from csi.settings import CsiSettings, SaveSettings
+from csi.thrift.thrift import Thrift
+from csi.tickets import Tickets
+from web_cache.bodies import Bodies
+from web_cache.database import Database
+from web_cache.tasks import Tasks
+from wire_protocol.conversation import Conversation
+from wire_protocol.invites import format_address
+
+_MEMORY_BYTES = 24 * 1024 * 1024
+
+
+class Csi:
+    def __init__(
+        self, folder: Path, settings: CsiSettings, db: Database, save_settings: SaveSettings
+    ) -> None:
+        self.save_settings = save_settings
+        self.folder, self.settings, self.db = folder, settings, db
+        self.address = ""
+        """Where a browser on this machine finds the proxy. Empty until it is started."""
+        self.tasks, self.events = Tasks(), Events()
+        self.bodies = Bodies(db, settings.cache_mb * 2**20, _MEMORY_BYTES)
+        self.cache = PrivateCache(db, self.bodies, settings)
+        self.cookies = CookieMirror(db)
+        self.cache.cookies_for = self.cookies.header_for
+        self.links = Links(settings, self.cache, self.events, self.tasks)
+        self.live = Live(self.links, self.cache, self.cookies)
+        self.queue = Queue(self.cache, self.cookies, self.links, self.events)
+        self.dispatcher = Dispatcher(self.queue, self.links, self.cache, self.cookies, self.events)
+        self.intake = Intake(settings, self.links, self.live, self.cache, self.queue, self.tasks)
+        self.tickets = Tickets()
+        self.snapshots = Snapshots(self)
+        self.catalog = Catalog(self)
+        self.copies = Copies(self)
+        self.editor = Editor(self)
+        self.thrift = Thrift(self)
+        self.notices = Notices(self)
+        self.api = Api(self)
+        self.site = Site(self)
+
+    @classmethod
+    async def open(cls, folder: Path, settings: CsiSettings, save_settings: SaveSettings) -> "Csi":
+        return cls(
+            folder, settings, await Database.open(folder / "csi.db", ["web_cache", "csi"]), save_settings
+        )
+
+    async def start(self, sock: socket.socket, embedded_ssi: Callable[[Conversation], bytes]) -> None:
+        # Imported here because mitmproxy takes long to load, and commands on a stopped CSI do not need it.
+        from csi.proxy.server import Proxy
+
+        host, port = sock.getsockname()[:2]
+        self.address = format_address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
+        if self.settings.hold_at_start:
+            await self.queue.hold_outstanding()
+        self.links.start(embedded_ssi)
+        for part in (self.dispatcher, self.catalog, self.thrift, self.site):
+            self.tasks.start(part.run())
+        self.tasks.start(Proxy(self.folder, Router(self), self.settings.password).serve(sock))
+
+    async def close(self) -> None:
+        await self.tasks.cancel()
+        await self.bodies.close()
+        await self.db.close()

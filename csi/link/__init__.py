@@ -1,0 +1,1 @@
+"""The CSI's side of the link."""

@@ -1,0 +1,96 @@
+"""Live requests over a link."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import suppress
+
+from csi.link.link import Link, LinkDown
+from web_cache.cache import is_endless
+from web_cache.sites import context_of, priority_of
+from wire_protocol.http import SAFE_METHODS, Body, ClosingBody, FetchError, Request, Response
+from wire_protocol.messages import Fetch, Head, Tunnel
+from wire_protocol.streams import Priority, Stream, StreamLost
+from wire_protocol.transfer import Base, BodyWriter, Holdings, receive_body
+
+_OUTAGES = ("dns_", "connection_refused", "connection_timeout", "destination_unavailable", "tls_")
+
+
+def is_outage(link: Link, error: FetchError) -> bool:
+    """With no SSI between, a failure to resolve, connect or verify is all that a lost network looks like."""
+    return isinstance(error, LinkDown) or (
+        link.is_embedded and not error.sent and error.kind.startswith(_OUTAGES)
+    )
+
+
+async def exchange(
+    link: Link,
+    fetch: Fetch,
+    body: Body | None,
+    holdings: Holdings,
+    bases: Sequence[Base] = (),
+    patience_s: float = 0,
+) -> Response:
+    """Gives up, with LinkDown, if the link is down for `patience_s` before the response begins."""
+    request = Request(fetch.method, fetch.url, fetch.headers)
+    fetch.has_body = body is not None
+    is_repeatable = fetch.method in SAFE_METHODS and body is None
+    while True:
+        stream = (await link.ready()).open(
+            fetch, priority_of(request), context_of(request), hurry=body is None
+        )
+        upload = asyncio.create_task(_upload(link, stream, fetch.url, body, bases)) if body else None
+        try:
+            async with link.patience(patience_s):
+                head = await stream.expect(Head)
+        except BaseException as error:
+            _finish(stream, upload, is_whole=stream.peer_ended)
+            # The SSI was restarted, and the new one can be asked again.
+            if not (isinstance(error, StreamLost) and stream.conversation.is_over and is_repeatable):
+                raise
+            is_repeatable = False
+        else:
+            return Response(head.status, head.headers, response_body(stream, head, holdings, upload))
+
+
+async def open_duplex(link: Link, opening: Fetch | Tunnel, context: str) -> tuple[Head, Stream]:
+    stream = (await link.ready()).open(opening, Priority.EMBED, context)
+    try:
+        async with link.patience(0):
+            return await stream.expect(Head), stream
+    except BaseException:
+        stream.reset()
+        raise
+
+
+def response_body(
+    stream: Stream, head: Head, holdings: Holdings, upload: asyncio.Task[None] | None = None
+) -> Body:
+    stream.is_open_ended = is_endless(head.headers)
+    is_whole = False
+
+    async def chunks() -> AsyncGenerator[bytes]:
+        nonlocal is_whole
+        async for chunk in receive_body(stream, holdings):
+            yield chunk
+        is_whole = True
+
+    async def clean_up() -> None:
+        _finish(stream, upload, is_whole=is_whole or stream.peer_ended)
+
+    return ClosingBody(chunks(), clean_up)
+
+
+async def _upload(link: Link, stream: Stream, url: str, body: Body, bases: Sequence[Base]) -> None:
+    with suppress(FetchError):
+        await BodyWriter(stream, bases).write_all(
+            body if link.is_embedded else link.uploads.record(url, body)
+        )
+
+
+def _finish(stream: Stream, upload: asyncio.Task[None] | None, *, is_whole: bool) -> None:
+    if is_whole and (not upload or upload.done()):
+        stream.end(hurry=stream.conversation.pace.is_local)
+    else:
+        stream.reset()
+    if upload:
+        upload.cancel()

@@ -1,0 +1,113 @@
+"""The CSI's two ways out, and which of them a request takes."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from typing import Literal
+
+from csi.events import Events
+from csi.link.link import EmbeddedLink, Link
+from csi.link.pushes import Pushes
+from csi.link.remote import RemoteLink
+from csi.settings import CsiSettings, is_listed
+from web_cache.cache import Cache
+from web_cache.tasks import Tasks
+from wire_protocol.conversation import Conversation
+from wire_protocol.http import host_of
+from wire_protocol.invites import Invite
+from wire_protocol.messages import REF_BYTES, Forget, Images, Message, Push, Recall
+from wire_protocol.pace import SLOW_BELOW_BYTES_PER_S
+from wire_protocol.streams import Stream
+from wire_protocol.transfer import answer_recall
+
+type Mode = Literal["sync", "async", "offline"]
+
+_REFS_PER_NOTICE = 2000
+
+
+class Links:
+    def __init__(self, settings: CsiSettings, cache: Cache, events: Events, tasks: Tasks) -> None:
+        self._settings, self._db, self._events, self._tasks = settings, cache.db, events, tasks
+        self.mode: Mode = self._db.state("mode", Mode.__value__, "sync")
+        self.pushes = Pushes(cache, tasks)
+        self.embedded = EmbeddedLink(self._accept, self._changed)
+        self.remote: RemoteLink | None = None
+        self.sent_bytes = self.received_bytes = 0
+        self._running: asyncio.Task[None] | None = None
+        self._is_started = False
+        cache.bodies.on_dropped = self._forget
+        if pairing := self._db.state("pairing", str, ""):
+            self._use(Invite.decode(pairing))
+
+    @property
+    def main(self) -> Link:
+        return self.remote or self.embedded
+
+    def start(self, embedded_ssi: Callable[[Conversation], bytes]) -> None:
+        self._is_started = True
+        self.embedded.join(embedded_ssi)
+        if self.remote:
+            self._running = self._tasks.start(self.remote.run())
+
+    def is_direct(self, host: str) -> bool:
+        return is_listed(host, tuple(self._settings.direct))
+
+    def to_host(self, host: str) -> Link:
+        return self.embedded if self.is_direct(host) else self.main
+
+    def to(self, url: str) -> Link:
+        return self.to_host(host_of(url))
+
+    def mode_of(self, link: Link) -> Mode:
+        """Modes are about the costly link, so beside a paired SSI the laptop's own networks ignore them."""
+        return self.mode if link is self.main else "sync"
+
+    def images_on(self, link: Link) -> Images:
+        if not isinstance(link, RemoteLink):
+            return "original"
+        if self._settings.images != "auto":
+            return self._settings.images
+        return "lean" if (link.bytes_per_s or 0) < SLOW_BELOW_BYTES_PER_S else "original"
+
+    async def set_mode(self, mode: Mode) -> None:
+        await self._db.set_state("mode", mode)
+        self.mode = mode
+        if self.remote:
+            self.remote.switch(on=mode != "offline")
+        self._changed()
+
+    async def pair(self, invite: Invite | None) -> None:
+        await self._db.set_state("store_id", secrets.token_bytes(4))
+        await self._db.set_state("pairing", invite.encode() if invite else "")
+        if self._running:
+            self._running.cancel()
+        self.remote = None
+        if invite:
+            remote = self._use(invite)
+            self._running = self._tasks.start(remote.run()) if self._is_started else None
+        self._changed()
+
+    def _use(self, invite: Invite) -> RemoteLink:
+        self.remote = RemoteLink(invite, self._db.state("store_id", bytes, b""), self._accept, self._changed)
+        self.remote.on_bytes = self._count
+        self.remote.switch(on=self.mode != "offline")
+        return self.remote
+
+    def _count(self, sent: int, received: int) -> None:
+        self.sent_bytes += sent
+        self.received_bytes += received
+
+    def _changed(self) -> None:
+        self._events.publish("link", state=self.main.state, mode=self.mode)
+
+    def _accept(self, stream: Stream, opening: Message) -> None:
+        if isinstance(opening, Push):
+            self.pushes.accept(stream, opening)
+        elif isinstance(opening, Recall):
+            stream.on_lost = self._tasks.start(answer_recall(stream, opening)).cancel
+        else:
+            stream.reset()
+
+    def _forget(self, names: list[bytes]) -> None:
+        for at in range(0, len(names) if self.remote else 0, _REFS_PER_NOTICE):
+            self.main.notify(Forget(b"".join(name[:REF_BYTES] for name in names[at : at + _REFS_PER_NOTICE])))

@@ -1,0 +1,40 @@
+"""When to ask whether the SSI is still there, and when to conclude that it is not."""
+
+SILENCE_S = 10
+SILENCE_ROUND_TRIPS = 4
+KEEP_ALIVE_S = 280
+_FIRST_PROBE_S = 4
+_LAST_PROBE_S = 60
+
+
+class Liveness:
+    def __init__(self, now: float) -> None:
+        self._heard_at = now
+        self._owed_since: float | None = None
+        self._probes = 0
+
+    def asked(self, now: float) -> None:
+        """Something was sent that the SSI will answer or acknowledge."""
+        self._probes = 0
+        if self._owed_since is None:
+            self._owed_since = now
+
+    def heard(self, now: float, *, is_news: bool) -> None:
+        self._heard_at, self._owed_since = now, None
+        if is_news:
+            self._probes = 0
+
+    def is_overdue(self, now: float, rtt_s: float) -> bool:
+        return self._owed_since is not None and now - self._owed_since > max(
+            SILENCE_S, SILENCE_ROUND_TRIPS * rtt_s
+        )
+
+    def should_probe(self, now: float, rtt_s: float, *, is_awaiting: bool) -> bool:
+        """A slow origin is asked about ever less often, and an idle link just enough to keep its NAT entry."""
+        first_s = max(_FIRST_PROBE_S, 2 * rtt_s)
+        pause_s = min(first_s * 2 ** min(self._probes, 8), _LAST_PROBE_S) if is_awaiting else KEEP_ALIVE_S
+        if self._owed_since is not None or now - self._heard_at < pause_s:
+            return False
+        self._probes += 1
+        self._owed_since = now - first_s if is_awaiting else now
+        return True

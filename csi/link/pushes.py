@@ -1,0 +1,196 @@
+"""Responses that the SSI sent before the browser asked, each good for one request that it truly answers."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from web_cache import rules
+from web_cache.cache import Cache
+from web_cache.sites import is_navigation, site_of
+from web_cache.spool import Replay
+from web_cache.tasks import Tasks
+from wire_protocol.http import Body, ClosingBody, FetchError, Headers, Request, Response, close_body
+from wire_protocol.messages import IMAGES_FIELD, Part, Promise, Push, Retraction, Unused, cookie_digest
+from wire_protocol.streams import Stream
+from wire_protocol.transfer import receive_body
+
+_LIFETIME_S = 30
+_PAGE_LIFETIME_S = 5
+_MAX_PROMISES = 2000
+
+
+@dataclass(eq=False)
+class _Promised:
+    url: str
+    stream: Stream
+    part: Part | None = None
+    body: Callable[[], Body] | None = None
+    is_settled: asyncio.Event = field(default_factory=asyncio.Event)
+    is_used: bool = False
+    is_awaited: bool = False
+    coded_bytes: int = 0
+    arrived_at: float | None = None
+
+
+class Pushes:
+    def __init__(self, cache: Cache, tasks: Tasks) -> None:
+        self.pushed_bytes = self.unused_bytes = 0
+        self._cache, self._tasks = cache, tasks
+        self._promised: dict[str, _Promised] = {}
+        self._by_stream: dict[Stream, list[_Promised]] = {}
+
+    def accept(self, stream: Stream, push: Push) -> None:
+        self._by_stream[stream] = []
+        self._promise(stream, push.urls)
+        self._tasks.start(self._receive(stream))
+
+    def has_promised(self, url: str) -> bool:
+        return url in self._promised
+
+    def note_cache_hit(self, url: str) -> None:
+        if promised := self._promised.pop(url, None):
+            self._use(promised)
+
+    def withdraw_site(self, site: str) -> None:
+        """A write may have outdated what was pushed."""
+        self._promised = {url: each for url, each in self._promised.items() if site_of(url) != site}
+
+    async def claim(self, request: Request, images: str) -> Response | None:
+        """Waits for a response that was promised for this URL. None if there is none, or it will not do."""
+        is_plain = request.method == "GET" and "range" not in request.headers
+        if (
+            not is_plain
+            or rules.is_hard_reload(request.headers)
+            or not (promised := self._promised.pop(request.url, None))
+        ):
+            return None
+        promised.is_awaited = True
+        try:
+            await promised.is_settled.wait()
+        except asyncio.CancelledError:
+            self._abandon(promised)
+            raise
+        part, body = promised.part, promised.body
+        if not part or not body or not _answers(promised, part, request, images):
+            promised.is_awaited = False
+            return None
+        self._use(promised)
+
+        async def clean_up() -> None:
+            self._abandon(promised)
+
+        headers = part.head.headers
+        response = Response(part.head.status, headers, ClosingBody(body(), clean_up))
+        if not _is_for_anyone(part):
+            response = self._cache.record(request, response)
+        response.headers = headers.plus(("Cache-Status", "artour; fwd=miss; detail=pushed"))
+        return response
+
+    def _promise(self, stream: Stream, urls: list[str]) -> None:
+        for url in urls[: _MAX_PROMISES - len(self._promised)]:
+            self._promised[url] = _Promised(url, stream)
+            self._by_stream[stream].append(self._promised[url])
+
+    def _use(self, promised: _Promised) -> None:
+        promised.is_used = True
+        self.unused_bytes -= promised.coded_bytes
+
+    def _abandon(self, promised: _Promised) -> None:
+        """If the browser stops waiting for the last thing that it wanted from a stream, it has left the page."""
+        promised.is_awaited = False
+        others = self._by_stream.get(promised.stream, ())
+        if promised.arrived_at is None and not any(each.is_awaited for each in others):
+            promised.stream.reset()
+
+    async def _receive(self, stream: Stream) -> None:
+        promises = self._by_stream[stream]
+        try:
+            while (message := await stream.receive()) is not None:
+                if isinstance(message, Promise):
+                    self._promise(stream, message.urls)
+                elif isinstance(message, Part | Retraction):
+                    waiting = (
+                        each for each in promises if each.url == message.url and not each.is_settled.is_set()
+                    )
+                    promised = next(waiting, None) or _Promised(message.url, stream)
+                    if isinstance(message, Part):
+                        await self._receive_part(stream, promised, message)
+                    promised.is_settled.set()
+            stream.end()
+        except FetchError:
+            stream.reset()
+        finally:
+            for promised in self._by_stream.pop(stream):
+                promised.is_settled.set()
+        await asyncio.sleep(_LIFETIME_S)
+        for promised in promises:
+            if self._promised.get(promised.url) is promised:
+                del self._promised[promised.url]
+        if unused := [each.url for each in promises if each.arrived_at and not each.is_used]:
+            stream.conversation.notices.send(Unused(unused), context=site_of(unused[0]), hurry=False)
+
+    async def _receive_part(self, stream: Stream, promised: _Promised, part: Part) -> None:
+        before, head = stream.data_bytes_read, part.head
+        request = Request("GET", part.url, Headers([("cookie", "?")] if part.cookie_digest else []))
+        response = Response(head.status, head.headers, receive_body(stream, self._cache.bodies))
+        body = self._cache.record(
+            request, response, variant=part.variant, as_base_only=not _is_for_anyone(part)
+        ).body
+        promised.part = part
+        if part.is_streamed:
+            await _hand_over(promised, body)
+        else:
+            replay = Replay(self._cache.db.path.parent)
+            promised.body = replay.play
+            promised.is_settled.set()
+            if not await replay.record(body):
+                promised.body = None
+                raise FetchError("connection_terminated", "A push broke off.")
+        promised.arrived_at = time.monotonic()
+        size = stream.data_bytes_read - before
+        self.pushed_bytes += size
+        if not promised.is_used:
+            promised.coded_bytes = size
+            self.unused_bytes += size
+
+
+async def _hand_over(promised: _Promised, body: Body) -> None:
+    """A long or slow response is read only as fast as the browser reads it."""
+    is_taken, is_read = asyncio.Event(), asyncio.Event()
+
+    async def clean_up() -> None:
+        await close_body(body)
+        is_read.set()
+
+    def take() -> Body:
+        is_taken.set()
+        return ClosingBody(body, clean_up)
+
+    promised.body = take
+    promised.is_settled.set()
+    with suppress(TimeoutError):
+        await asyncio.wait_for(is_taken.wait(), _PAGE_LIFETIME_S)
+    if not is_taken.is_set():
+        promised.body = None
+        await close_body(body)
+        raise FetchError("connection_terminated", "The browser did not follow the redirect.")
+    await is_read.wait()
+
+
+def _is_for_anyone(part: Part) -> bool:
+    """Whether any cache on the way could have given this response to any request, whatever its cookies."""
+    headers = part.head.headers
+    is_fresh = rules.lifetime_s(part.head.status, headers, time.time()) > 0
+    return part.head.status == 200 and is_fresh and not rules.is_personal(Headers(), headers)
+
+
+def _answers(promised: _Promised, part: Part, request: Request, images: str) -> bool:
+    headers, age_s = part.head.headers, time.monotonic() - (promised.arrived_at or time.monotonic())
+    return (
+        part.variant == rules.variant_of(request.headers, headers)
+        and (part.cookie_digest == cookie_digest(request.headers) or _is_for_anyone(part))
+        and (IMAGES_FIELD not in headers or images != "original")
+        and (age_s < _PAGE_LIFETIME_S or not is_navigation(request))
+    )

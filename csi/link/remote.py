@@ -1,0 +1,285 @@
+"""The link to a paired SSI: dialling with back-off, and noticing silence."""
+
+import asyncio
+import logging
+import os
+import random
+import ssl
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from csi.link.link import Link
+from csi.link.liveness import Liveness
+from wire_protocol.coding.coders import available
+from wire_protocol.connection import Connection, dial, tls_context
+from wire_protocol.frames import ProtocolError
+from wire_protocol.greetings import Hello, Refusal, Welcome
+from wire_protocol.invites import Invite
+from wire_protocol.messages import Message, Report
+from wire_protocol.pace import Pace, RateMeter
+from wire_protocol.streams import Stream
+
+log = logging.getLogger(__name__)
+
+MAX_RETRY_S = 30
+MAX_IDLE_RETRY_S = 900
+_FIRST_RETRY_S = 0.25
+_MIN_RETRY_S = 1
+_DIAL_SILENCE_S = 25
+_CONVERSATION_PATIENCE_S = 1800
+_TICK_S = 0.25
+# Most such links are slower upward.
+_UPWARD_SHARE = 0.25
+
+
+class Refused(Exception):
+    """Dialling again will not help until somebody changes something."""
+
+
+class RemoteLink(Link):
+    def __init__(
+        self,
+        invite: Invite,
+        store_id: bytes,
+        on_stream: Callable[[Stream, Message], object],
+        on_change: Callable[[], object],
+    ) -> None:
+        super().__init__(on_stream, on_change)
+        self.invite = invite
+        self.on_bytes: Callable[[int, int], object] = lambda sent, received: None
+        """Hears of all bytes on the connection, TLS handshakes included."""
+        self.has_block_list = False
+        self.rtt_s = 0.0
+        self.heard_at: float | None = None
+        self.next_attempt_at: float | None = None
+        self.is_switched_off = False
+        self._store_id = store_id
+        self._tls = tls_context()
+        self._connection: Connection | None = None
+        self._conversation_id = b""
+        self._liveness = Liveness(time.monotonic())
+        self._meter: RateMeter | None = None
+        self._report: Report | None = None
+        self._frames_sent = 0
+        self._failures = self._fruitless = 0
+        self._was_used = False
+        self._attempted_at = self._down_at = 0.0
+        self._next_attempt = 0.0
+        self._poke = asyncio.Event()
+
+    @property
+    def bytes_per_s(self) -> float | None:
+        """Toward the laptop. None until there has been a connection."""
+        return self._meter.bytes_per_s if self._meter else None
+
+    def want(self) -> None:
+        self._was_used = True
+        if self.state == "idle":
+            self.try_now()
+        elif self.state == "down":
+            self._attempt_at(min(self._next_attempt, self._attempted_at + _MIN_RETRY_S))
+
+    def try_now(self) -> None:
+        self._failures = 0
+        self._attempt_at(0)
+
+    def switch(self, *, on: bool) -> None:
+        """While it is off, not a byte is sent."""
+        if on == self.is_switched_off:
+            self.is_switched_off = not on
+            self._hang_up()
+            if on:
+                self._set_state("idle")
+            else:
+                self._go_down("artour is set to stay offline.")
+            self.try_now()
+
+    async def run(self) -> None:
+        ticking = asyncio.create_task(self._tick())
+        try:
+            while True:
+                self._poke.clear()
+                wait_s = self._next_attempt - time.monotonic()
+                if self.state == "up" or self.is_switched_off:
+                    self.next_attempt_at = None
+                    await self._poke.wait()
+                elif wait_s > 0:
+                    self.next_attempt_at = time.time() + wait_s
+                    self._on_change()
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._poke.wait(), wait_s)
+                else:
+                    await self._attempt()
+        finally:
+            ticking.cancel()
+            self._hang_up()
+            self._set_state("down", "This link is no longer in use.")
+            if self.conversation:
+                self.conversation.end()
+
+    def _attempt_at(self, moment: float) -> None:
+        self._next_attempt = moment
+        self._poke.set()
+
+    async def _attempt(self) -> None:
+        self._attempted_at, self.next_attempt_at = time.monotonic(), None
+        if self.state != "down":
+            self._set_state("connecting")
+            self._liveness.asked(self._attempted_at)
+        try:
+            await self._connect()
+        except Refused as error:
+            self._failed(str(error), MAX_IDLE_RETRY_S, is_fault=True)
+        except ProtocolError as error:
+            self._failed(f"Cannot talk to {self.invite.address}: {error}.", MAX_IDLE_RETRY_S, is_fault=True)
+        except ssl.SSLError:
+            cause = f"Something else answers at {self.invite.address}. If this network has a sign-in page, use it."
+            self._failed(cause, MAX_RETRY_S)
+        except OSError as error:
+            is_plain = error.errno and error.errno > 0
+            cause = os.strerror(error.errno or 0) if is_plain else error.strerror or str(error) or "no answer"
+            self._failed(f"Cannot reach the server at {self.invite.address}: {cause.lower()}.", MAX_RETRY_S)
+
+    def _failed(self, cause: str, max_retry_s: float, *, is_fault: bool = False) -> None:
+        if self.state == "up" or self.is_switched_off:
+            return
+        if cause != self.cause or self.state != "down":
+            log.log(logging.WARNING if is_fault else logging.INFO, "%s", cause)
+        self._go_down(cause)
+        delay_s = min(_FIRST_RETRY_S * 2 ** min(self._failures, 20), max_retry_s)
+        self._failures += 1
+        self._attempt_at(time.monotonic() + delay_s * random.uniform(0.8, 1))
+
+    def _go_down(self, cause: str) -> None:
+        if self.state != "down":
+            self._down_at = time.monotonic()
+        self._set_state("down", cause)
+
+    async def _connect(self) -> None:
+        loop = asyncio.get_running_loop()
+        async with asyncio.timeout(_DIAL_SILENCE_S) as silence:
+            connection = Connection(await dial(self.invite.host, self.invite.port), self._tls)
+
+            def progress(size: int, _: bool) -> None:
+                self.on_bytes(0, size)
+                self._liveness.heard(time.monotonic(), is_news=True)
+                self._liveness.asked(time.monotonic())
+                if not silence.expired():
+                    silence.reschedule(loop.time() + _DIAL_SILENCE_S)
+
+            connection.on_read, connection.on_write = progress, lambda size: self.on_bytes(size, 0)
+            try:
+                if await connection.shake_hands() != self.invite.fingerprint:
+                    raise Refused(
+                        f"The server at {self.invite.address} does not have the key that the invite names. "
+                        "If this network has a sign-in page, use it first. Otherwise ask for a new invite."
+                    )
+                # The old connection may have come back to life meanwhile.
+                if self.state != "up" and not self.is_switched_off:
+                    await self._greet(connection)
+            finally:
+                if connection is not self._connection:
+                    connection.close()
+
+    async def _greet(self, connection: Connection) -> None:
+        self._hang_up()
+        old = self.conversation if self.conversation and not self.conversation.is_over else None
+        known = (self._conversation_id, old.received) if old else (b"", 0)
+        asked_at = time.monotonic()
+        await connection.greet(Hello(self.invite.secret, sorted(available()), self._store_id, *known))
+        welcome = await connection.read_greeting()
+        if isinstance(welcome, Refusal):
+            raise Refused(welcome.message)
+        if not isinstance(welcome, Welcome):
+            raise ProtocolError("its greeting is not a Welcome")
+        rtt_s = time.monotonic() - asked_at
+        if not self._meter or not self.rtt_s / 3 < rtt_s < self.rtt_s * 3:
+            self._meter = RateMeter(rtt_s)
+        self._meter.interrupt()
+        self.rtt_s = rtt_s
+        if old and welcome.conversation_id == self._conversation_id:
+            conversation, self._conversation_id = old, b""
+            old.resume(welcome.received)
+        else:
+            conversation = self._begin_conversation(
+                Pace(frozenset(c for c in available() if c in welcome.coders))
+            )
+            self._report, self._frames_sent = None, 0
+        self._conversation_id, self.journal_id = welcome.conversation_id, welcome.journal_id
+        if self.is_switched_off:
+            return
+        self._connection, self._failures, self._was_used = connection, 0, False
+        self._liveness = Liveness(time.monotonic())
+        self.heard_at = time.time()
+        connection.on_read, connection.on_write = self._heard, self._spoke
+        connection.closed.add_done_callback(lambda closed: self._lost(connection, closed.result()))
+        self._set_state("up")
+        connection.carry(conversation)
+        self._update_pace()
+        log.info("Connected to the server at %s.", self.invite.address)
+
+    def _hang_up(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()
+
+    def _lost(self, connection: Connection, cause: Exception) -> None:
+        if connection is not self._connection:
+            return
+        assert self.conversation
+        self._connection = None
+        if isinstance(cause, ProtocolError):
+            self.conversation.end()
+            log.warning("The server broke the protocol: %s. Starting afresh.", cause)
+        # A link that comes and goes with nothing to send must not spend the day on handshakes.
+        is_busy = self._was_used and not isinstance(cause, ProtocolError)
+        self._fruitless = 0 if is_busy else self._fruitless + 1
+        delay_s = min(0.1 * 3 ** min(self._fruitless, 20), MAX_IDLE_RETRY_S)
+        if self.state == "up":
+            self._set_state("idle")
+        self._attempt_at(0 if is_busy or self.conversation.is_awaiting else time.monotonic() + delay_s)
+
+    def _heard(self, size: int, is_news: bool) -> None:
+        now, self.heard_at = time.monotonic(), time.time()
+        self.on_bytes(0, size)
+        self._liveness.heard(now, is_news=is_news)
+        if self._connection and self._meter and not self._connection.closed.done():
+            self._meter.observe(now, size, more_follows=self._connection.is_mid_burst)
+            if self.state == "down":
+                self._set_state("up")
+            self._update_pace()
+
+    def _spoke(self, size: int) -> None:
+        assert self.conversation
+        self.on_bytes(size, 0)
+        if self.conversation.sent > self._frames_sent:
+            self._frames_sent = self.conversation.sent
+            self._was_used |= len(self.conversation.streams) > 1
+            self._liveness.asked(time.monotonic())
+
+    def _update_pace(self) -> None:
+        assert self.conversation and self._meter
+        rate, last = self._meter.bytes_per_s, self._report
+        self.conversation.pace.bytes_per_s, self.conversation.pace.rtt_s = rate * _UPWARD_SHARE, self.rtt_s
+        is_same = (
+            last and last.has_block_list == self.has_block_list and 2 / 3 < rate / last.bytes_per_s < 3 / 2
+        )
+        if not is_same:
+            self._report = Report(max(1, int(rate)), int(self.rtt_s * 1000), self.has_block_list)
+            is_far_off = last is not None and not 1 / 4 < rate / last.bytes_per_s < 4
+            self.notify(self._report, hurry=is_far_off and self.conversation.is_mid_burst)
+
+    async def _tick(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_S)
+            now, conversation = time.monotonic(), self.conversation
+            if self.state in ("up", "connecting") and self._liveness.is_overdue(now, self.rtt_s):
+                self._go_down(f"The server at {self.invite.address} has stopped answering.")
+                log.info("%s", self.cause)
+                self._attempt_at(self._next_attempt if self._connection is None else 0)
+            elif self.state == "up" and conversation:
+                if self._liveness.should_probe(now, self.rtt_s, is_awaiting=conversation.is_awaiting):
+                    conversation.acknowledge(ask_for_reply=True)
+            elif self.state == "down" and conversation and now - self._down_at > _CONVERSATION_PATIENCE_S:
+                conversation.end()

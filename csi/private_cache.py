@@ -1,0 +1,111 @@
+"""The laptop's cache, which also knows what to show when there is no link."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from csi.settings import CsiSettings
+from web_cache import rules
+from web_cache.bodies import Bodies
+from web_cache.cache import Cache, is_endless
+from web_cache.database import Database, Statement
+from web_cache.responses import Saved
+from web_cache.sites import foreign_initiator, is_navigation, site_of
+from wire_protocol.http import Request, Response, normal_url
+from wire_protocol.messages import Images
+
+_RECENT_PAGES = 200
+
+
+@dataclass(frozen=True)
+class ShownPage:
+    """A page as the browser last got it, which may be in memory only."""
+
+    saved: Saved
+    method: str
+    cookies: str
+    """The Cookie header for its URL just after it arrived."""
+
+
+class PrivateCache(Cache):
+    def __init__(self, db: Database, bodies: Bodies, settings: CsiSettings) -> None:
+        super().__init__(db, bodies)
+        self.kept_sites: set[str] = {site for (site,) in db.rows("SELECT site FROM sites WHERE is_kept")}
+        self.on_body: list[Callable[[Request, Saved, bool], object]] = []
+        self.cookies_for: Callable[[str], str] = lambda url: ""
+        self._settings = settings
+        self._shown: OrderedDict[str, ShownPage] = OrderedDict()
+
+    def may_store(self, request: Request, response: Response) -> bool:
+        if super().may_store(request, response):
+            return True
+        is_plain = request.method == "GET" and response.status in (200, 301, 302, 303, 307, 308)
+        return is_plain and not is_endless(response.headers) and site_of(request.url) in self.kept_sites
+
+    def also_storing(self, saved: Saved) -> list[Statement]:
+        site = site_of(saved.url)
+        hold = "INSERT OR IGNORE INTO holds VALUES (?, ?)", (f"site {site}", saved.url)
+        return [hold] if site in self.kept_sites else []
+
+    def body_passed(self, request: Request, saved: Saved, is_stored: bool) -> None:
+        self.note_shown(request, saved, self.cookies_for)
+        for listener in self.on_body:
+            listener(request, saved, is_stored)
+
+    def note_shown(self, request: Request, saved: Saved, cookies_for: Callable[[str], str]) -> None:
+        if saved.headers.is_html and request.headers.get("accept").startswith("text/html"):
+            self._shown[saved.url] = ShownPage(saved, request.method, cookies_for(saved.url))
+            self._shown.move_to_end(saved.url)
+            if len(self._shown) > _RECENT_PAGES:
+                self._shown.popitem(last=False)
+
+    def shown(self, url: str) -> ShownPage | None:
+        return self._shown.get(normal_url(url))
+
+    def shown_pages(self, site: str) -> list[ShownPage]:
+        """Newest first."""
+        return [page for url, page in reversed(self._shown.items()) if site_of(url) == site]
+
+    def match(self, request: Request, images: Images = "original") -> Saved | None:
+        saved = super().match(request, images)
+        # What is stored against its headers' wishes is for reading offline only.
+        return None if saved and "no-store" in rules.directives(saved.headers) else saved
+
+    def is_fresh(self, request: Request, saved: Saved) -> bool:
+        is_coherent = 0 <= time.time() - saved.received_at < self._settings.coherency_s
+        if (
+            is_coherent
+            and saved.is_good
+            and not saved.is_doubted
+            and not rules.demands_revalidation(request.headers)
+        ):
+            return _may_see(request, saved)
+        return super().is_fresh(request, saved)
+
+    def offline_copy(self, request: Request) -> Saved | None:
+        """The best saved copy, however old, and even if a cookie has changed since."""
+        if request.method not in ("GET", "HEAD"):
+            return None
+        copies = self.responses.of_url(request.url) or self._stand_ins(request.url)
+        copies = [saved for saved in copies if saved.status < 400 and _may_see(request, saved)]
+        suited = (saved for saved in copies if saved.suits(request, "off"))
+        return next(suited, None) or next(iter(copies), None)
+
+    def with_embeds(self, page: Saved) -> dict[str, Saved]:
+        """A page and whatever is saved of its embeds, by the URLs that the browser will ask for."""
+        parts = {page.url: page}
+        for url, stand_in in self.db.rows("SELECT url, stand_in FROM embeds WHERE page_url = ?", page.url):
+            if copies := self.responses.of_url(url) or self.responses.of_url(stand_in or url):
+                parts.setdefault(url, copies[0])
+        return parts
+
+    def _stand_ins(self, url: str) -> list[Saved]:
+        sql = "SELECT stand_in FROM embeds WHERE url = ? AND stand_in IS NOT NULL LIMIT 1"
+        other = self.db.value(sql, normal_url(url))
+        return self.responses.of_url(other) if other else []
+
+
+def _may_see(request: Request, saved: Saved) -> bool:
+    """Offline there is no origin to refuse another site's request for a signed-in copy."""
+    return not saved.is_personal or is_navigation(request) or foreign_initiator(request) is None

@@ -1,0 +1,1 @@
+"""The proxy that the browser talks to."""

@@ -1,0 +1,39 @@
+"""This installation's certificate authority, which signs what the proxy shows the browser."""
+
+import datetime
+import secrets
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.x509.oid import ExtendedKeyUsageOID
+
+from web_cache.key_files import ensure_key_file
+
+
+def authority_file(folder: Path) -> Path:
+    return ensure_key_file(folder / "authority.pem", _make)
+
+
+def certificate_pem(folder: Path) -> bytes:
+    """The certificate without its key."""
+    return x509.load_pem_x509_certificate(authority_file(folder).read_bytes()).public_bytes(Encoding.PEM)
+
+
+def _make() -> tuple[ec.EllipticCurvePrivateKey, x509.Certificate]:
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, f"artour {secrets.token_hex(4)}")])
+    now = datetime.datetime.now(datetime.UTC)
+    start, end = now - datetime.timedelta(days=365), now + datetime.timedelta(days=20 * 365)
+    usage = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), start, end)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(usage, critical=True)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    return key, certificate

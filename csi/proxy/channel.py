@@ -1,0 +1,108 @@
+"""One connection from the browser, as plain bytes with back-pressure, before and after TLS is intercepted."""
+
+import asyncio
+from collections.abc import Callable
+from typing import cast
+
+from csi.proxy.interception import Interception, Interceptor
+
+_BUFFER_BYTES = 512 * 1024
+
+
+class Channel(asyncio.Protocol):
+    def __init__(self, serve: Callable[["Channel"], asyncio.Task[None]]) -> None:
+        self.tls: Interception | None = None
+        self._serve = serve
+        self._inbox = bytearray()
+        self._outbox: list[bytes] = []
+        self._outbox_bytes = 0
+        self._readable, self._writable = asyncio.Event(), asyncio.Event()
+        self._writable.set()
+        self._is_paused = self._is_closed = False
+        self._is_reading = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._task = self._serve(self)
+
+    def data_received(self, data: bytes) -> None:
+        if self.tls:
+            self.tls.decrypt(data)
+        else:
+            self._take(data)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._is_closed = True
+        self._readable.set()
+        self._writable.set()
+        # A reader sees the end for itself. Anything else is working for a browser that has gone.
+        if not self._is_reading:
+            self._task.cancel()
+
+    def pause_writing(self) -> None:
+        self._writable.clear()
+
+    def resume_writing(self) -> None:
+        self._writable.set()
+
+    async def peek(self) -> bytes:
+        """What has arrived, left in place. Empty at the end."""
+        self._is_reading = asyncio.current_task() is self._task
+        try:
+            while not self._inbox and not self._is_closed:
+                self._readable.clear()
+                await self._readable.wait()
+        finally:
+            self._is_reading = False
+        return bytes(self._inbox)
+
+    async def read(self) -> bytes:
+        data = await self.peek()
+        self._inbox.clear()
+        if self._is_paused and not self._is_closed:
+            self._is_paused = False
+            self._transport.resume_reading()
+        return data
+
+    def unread(self, data: bytes) -> None:
+        self._inbox[:0] = data
+
+    def write(self, data: bytes) -> None:
+        """What is written in one turn of the event loop leaves together."""
+        if not self._outbox:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._outbox.append(data)
+        self._outbox_bytes += len(data)
+
+    async def drain(self) -> None:
+        if self._outbox_bytes >= 64 * 1024:
+            self._flush()
+        await self._writable.wait()
+        if self._is_closed:
+            raise ConnectionResetError
+
+    def intercept(self, interceptor: Interceptor, host: str) -> None:
+        self._flush()
+        hello, self._inbox = bytes(self._inbox), bytearray()
+        self.tls = Interception(interceptor, host, self._take, self._send, self._transport.close)
+        self.tls.decrypt(hello)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _take(self, data: bytes) -> None:
+        self._inbox += data
+        self._readable.set()
+        if len(self._inbox) > _BUFFER_BYTES and not self._is_paused:
+            self._is_paused = True
+            self._transport.pause_reading()
+
+    def _flush(self) -> None:
+        data, self._outbox, self._outbox_bytes = b"".join(self._outbox), [], 0
+        if data:
+            (self.tls.encrypt if self.tls else self._send)(data)
+
+    def _send(self, data: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(data)

@@ -1,0 +1,199 @@
+"""The queue's records, and every change to them as an event."""
+
+import secrets
+import sqlite3
+import time
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from csi.events import Events
+from web_cache.database import Database, Statement
+from web_cache.responses import Saved, pack_headers, unpack_headers
+from web_cache.sites import site_of
+from wire_protocol.forms import FormCheck, Verdict
+from wire_protocol.http import SAFE_METHODS, Field, Headers, Request, normal_url
+from wire_protocol.messages import Images
+
+type State = Literal[
+    "queued",
+    "held",
+    "sending",
+    "partial",
+    "done",
+    "failed",
+    "refused",
+    "needs-sign-in",
+    "conflict",
+    "unknown",
+]
+type QueueName = Literal["main", "refresh"]
+type Role = Literal["result", "page"]
+
+OUTSTANDING = ("queued", "sending", "partial")
+PENDING = (*OUTSTANDING, "held")
+
+
+class Attributes(Struct, frozen=True, omit_defaults=True):
+    """How a request is handled. None leaves the choice to its queue, and then to the settings."""
+
+    embeds: bool | None = None
+    images: Images | None = None
+    coherency_s: int | None = None
+    """A saved copy younger than this will do, and nothing is fetched."""
+
+    def over(self, other: "Attributes") -> "Attributes":
+        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
+        return Attributes(*(theirs if ours is None else ours for ours, theirs in pairs))
+
+
+class Details(Struct, omit_defaults=True):
+    """What no query looks at."""
+
+    fields: list[Field]
+    """As `CookieMirror.stripped` leaves them."""
+    attributes: Attributes = Attributes()
+    body_name: bytes = b""
+    body_size: int = 0
+    form_url: str = ""
+    """The page that a form was filled in on. Its copy is the entry's "page" snapshot."""
+    check: FormCheck | None = None
+    errand_id: bytes = msgspec.field(default_factory=lambda: secrets.token_bytes(8))
+    journal_id: bytes = b""
+    """Set from before an unsafe request is offered until it is certain that `errand_id` will never be sent."""
+    is_in_doubt: bool = False
+    """`errand_id` has left for the SSI, so only the SSI can say that it was not sent."""
+    was_offered: bool = False
+    """Under any id, so the SSI may hold some of the body."""
+    is_urgent: bool = False
+    is_any_size: bool = False
+    """The user has seen its size, and wants it."""
+    is_held_at_start: bool = False
+    partial_name: bytes = b""
+    verdict: Verdict | None = None
+    result_url: str = ""
+    result_status: int = 0
+    result_bytes: int = 0
+    missing: list[str] = []
+    """Embeds that could not be fetched."""
+
+    def take_new_id(self) -> None:
+        """Only once it is certain that the old one will never be sent, or the user has chosen to repeat it."""
+        self.errand_id, self.journal_id, self.is_in_doubt = secrets.token_bytes(8), b"", False
+
+
+@dataclass
+class Entry:
+    method: str
+    url: str
+    details: Details
+    queue: QueueName = "main"
+    state: State = "queued"
+    id: int = 0
+    position: int = 0
+    title: str = ""
+    note: str = ""
+    created_at: float = field(default_factory=time.time)
+    finished_at: float | None = None
+    is_unread: bool = False
+    is_in_line: bool = False
+
+    @property
+    def site(self) -> str:
+        return site_of(self.url)
+
+    @property
+    def is_unsafe(self) -> bool:
+        return self.method not in SAFE_METHODS
+
+    @property
+    def request(self) -> Request:
+        return Request(self.method, self.url, Headers(self.details.fields))
+
+    def owner(self, role: Role | Literal["request"]) -> str:
+        """Under which its bodies are kept."""
+        return f"entry {self.id} {role}"
+
+
+_COLUMNS = [*(name for name in Entry.__dataclass_fields__ if name != "details"), "site"]
+
+
+class Entries:
+    def __init__(self, db: Database, events: Events) -> None:
+        self._db, self._events = db, events
+        self._last_id: int = db.value("SELECT seq FROM sqlite_sequence WHERE name = 'entries'") or 0
+
+    def new_id(self) -> int:
+        self._last_id += 1
+        return self._last_id
+
+    def get(self, entry_id: int) -> Entry | None:
+        return next(iter(self.where("id = ?", entry_id)), None)
+
+    def where(self, condition: str, *values: Any) -> list[Entry]:
+        return [_entry(row) for row in self._db.rows(f"SELECT * FROM entries WHERE {condition}", *values)]
+
+    def first_in_line(self, site: str) -> Entry | None:
+        return next(iter(self.where("is_in_line AND site = ? ORDER BY position LIMIT 1", site)), None)
+
+    def counts(self, queue: QueueName = "main") -> dict[str, int]:
+        return dict(
+            map(
+                tuple,
+                self._db.rows("SELECT state, count(*) FROM entries WHERE queue = ? GROUP BY state", queue),
+            )
+        )
+
+    def saving(self, *entries: Entry) -> Statement:
+        columns = [*_COLUMNS, "details"]
+        updates = ", ".join(f"{name} = excluded.{name}" for name in columns)
+        sql = f"""INSERT INTO entries ({", ".join(columns)}) VALUES ({", ".join("?" * len(columns))})
+            ON CONFLICT DO UPDATE SET {updates}"""
+        return sql, [
+            (*(getattr(e, name) for name in _COLUMNS), msgspec.msgpack.encode(e.details)) for e in entries
+        ]
+
+    async def save(self, entries: list[Entry], *statements: Statement, durable: bool = True) -> None:
+        await self._db.write(self.saving(*entries), *statements, durable=durable)
+        self.announce(entries)
+
+    def announce(self, entries: list[Entry], state: str | None = None) -> None:
+        for entry in entries:
+            self._events.publish("entry", id=entry.id, queue=entry.queue, state=state or entry.state)
+
+    def part(self, entry_id: int, role: Role, url: str) -> Saved | None:
+        sql = "SELECT * FROM parts WHERE entry_id = ? AND role = ? AND url = ?"
+        return next(map(_part, self._db.rows(sql, entry_id, role, normal_url(url))), None)
+
+    def parts(self, entry_id: int, role: Role) -> list[Saved]:
+        return [
+            _part(row)
+            for row in self._db.rows("SELECT * FROM parts WHERE entry_id = ? AND role = ?", entry_id, role)
+        ]
+
+
+def adding_parts(entry: Entry, role: Role, parts: dict[str, Saved]) -> Statement:
+    rows = [
+        (entry.id, role, url, part.status, pack_headers(part.headers), part.name, part.size, part.received_at)
+        for url, part in parts.items()
+    ]
+    return "REPLACE INTO parts SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 FROM entries WHERE id = ?1", rows
+
+
+def _entry(row: sqlite3.Row) -> Entry:
+    columns = {name: row[name] for name in _COLUMNS if name != "site"}
+    columns.update(is_unread=bool(row["is_unread"]), is_in_line=bool(row["is_in_line"]))
+    return Entry(details=msgspec.msgpack.decode(row["details"], type=Details), **columns)
+
+
+def _part(row: sqlite3.Row) -> Saved:
+    return Saved(
+        row["url"],
+        row["status"],
+        unpack_headers(row["headers"]),
+        row["name"],
+        row["size"],
+        row["received_at"],
+    )

@@ -1,0 +1,202 @@
+"""One errand from the CSI's side: offering entries to the SSI, and storing what comes back."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from csi.cookies import CookieMirror
+from csi.link.exchanges import is_outage
+from csi.link.link import Link
+from csi.private_cache import PrivateCache
+from csi.queue.entries import Attributes, Entry, adding_parts
+from csi.queue.outcomes import Conclusion, title_for
+from csi.queue.parts import receive_part, store_part
+from csi.queue.queue import Queue
+from web_cache.bodies import let_go
+from web_cache.drafts import Draft
+from web_cache.responses import Saved
+from web_cache.sites import context_of
+from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
+from wire_protocol.conversation import Conversation
+from wire_protocol.http import REDIRECTS, FetchError
+from wire_protocol.messages import (
+    REF_BYTES,
+    Accepted,
+    Errand,
+    Hosts,
+    Outcome,
+    Part,
+    Release,
+    Submission,
+    Wanted,
+)
+from wire_protocol.streams import Priority, Stream
+from wire_protocol.transfer import Base, BodyWriter
+
+
+class Postponed(Exception):
+    """Nothing reached the origin, for a reason that may pass."""
+
+
+class Offer:
+    """Main entries go one to an errand, and refreshes many to one."""
+
+    def __init__(
+        self,
+        entries: list[Entry],
+        link: Link,
+        queue: Queue,
+        cache: PrivateCache,
+        cookies: CookieMirror,
+        is_blocked: Callable[[str], bool],
+    ) -> None:
+        self.entries, self.link = entries, link
+        self.stream: Stream | None = None
+        self.total_bytes = 0
+        self._queue, self._cache, self._cookies, self._is_blocked = queue, cache, cookies, is_blocked
+        self._first = entries[0]
+        self._is_main = self._first.queue == "main"
+        self._id = self._first.details.errand_id if self._is_main else secrets.token_bytes(8)
+        self._owner = self._first.owner("result") if self._is_main else f"refresh {self._id.hex()}"
+        self._wanted = [self._want(entry) for entry in entries]
+        self._parts: dict[str, Saved] = {}
+        self._draft: Draft | None = None
+        self._sent_bytes = 0
+
+    @property
+    def progress_bytes(self) -> int:
+        """Of the request while it goes out, then of the result, as the user would count them."""
+        received = sum(part.size for part in self._parts.values()) + (self._draft.size if self._draft else 0)
+        return received or self._sent_bytes
+
+    async def run(self, conversation: Conversation, attributes: Attributes, max_bytes: int) -> None:
+        details, request = self._first.details, self._first.request
+        errand = Errand(
+            self._id, self._wanted, attributes.embeds is not False, attributes.images or "original"
+        )
+        errand.max_bytes, errand.is_urgent = max_bytes, details.is_urgent
+        if details.partial_name and (path := self._cache.bodies.partial_path(str(self._first.id))).exists():
+            errand.partial_name, errand.partial_size = details.partial_name, path.stat().st_size
+        if self._first.is_unsafe:
+            facts = details.body_size, details.body_name, details.check, details.was_offered
+            errand.submission = Submission(request.method, *facts)
+        stream = self.stream = conversation.open(errand, Priority.BULK, context_of(request))
+        try:
+            if errand.submission:
+                await self._upload(stream, errand.submission)
+            await self._collect(stream)
+            stream.end()
+            self.link.notify(Release(self._id), hurry=self.link.is_embedded)
+        except BaseException:
+            stream.reset()
+            raise
+        finally:
+            if not self._is_main:
+                self._cache.db.write_later(let_go(self._owner))
+
+    def _want(self, entry: Entry) -> Wanted:
+        headers = self._cookies.filled(entry.request)
+        if entry.queue == "refresh":
+            headers = headers.plus(("cache-control", "max-age=0"))
+        large = (s.name for s in self._cache.responses.of_url(entry.url) if s.size > MAX_SEGMENT_BYTES)
+        return Wanted(entry.url, headers, next(large, b""))
+
+    async def _upload(self, stream: Stream, submission: Submission) -> None:
+        offset = (await stream.expect(Accepted)).offset if submission.is_repeat else 0
+        if offset >= submission.size:
+            return
+        bodies = self._cache.bodies
+        if (body := await bodies.open(submission.name, range(offset, submission.size))) is None:
+            raise BodyLost
+        page = self._queue.entries.part(
+            self._first.id, "page", self._first.details.form_url or self._first.url
+        )
+        data = bodies.find(page.name) if page and self._first.details.check else None
+        writer = BodyWriter(stream, [Base(page.name[:REF_BYTES], data)] if page and data else [])
+        self.total_bytes = submission.size
+        sending = asyncio.create_task(writer.write_all(body))
+        try:
+            # An SSI that has ended the stream has refused the body, and says why in what is waiting to be read.
+            while not sending.done() and not stream.peer_ended:
+                await asyncio.wait([sending], timeout=0.5)
+                self._sent_bytes = offset + writer.sent_bytes
+        finally:
+            sending.cancel()
+            with suppress(asyncio.CancelledError, FetchError):
+                await sending
+
+    async def _collect(self, stream: Stream) -> None:
+        unanswered = dict(enumerate(self.entries))
+        while unanswered:
+            message: Part | Outcome | Hosts | Accepted = await stream.expect(Part, Outcome, Hosts, Accepted)
+            if isinstance(message, Part):
+                await self._take_part(stream, message)
+            elif isinstance(message, Hosts):
+                stream.send(Hosts([host for host in message.hosts if not self._is_blocked(host)]))
+            elif isinstance(message, Outcome) and (entry := unanswered.pop(message.wanted, None)):
+                await self._conclude(entry, message)
+
+    async def _take_part(self, stream: Stream, part: Part) -> None:
+        bodies, is_page = self._cache.bodies, all(saved.status in REDIRECTS for saved in self._parts.values())
+        if is_page:
+            self.total_bytes = part.head.headers.content_length or 0
+        if part.name and self._is_main:
+            if not part.offset:
+                bodies.partial_path(str(self._first.id)).unlink(missing_ok=True)
+                await self._update(lambda entry: setattr(entry.details, "partial_name", part.name))
+            self._draft = await bodies.resume_draft(str(self._first.id))
+        else:
+            self._draft = bodies.draft()
+        saved = await receive_part(stream, part, bodies, self._draft)
+        statements = [adding_parts(self._first, "result", {saved.url: saved})] if self._is_main else []
+        await store_part(bodies, self._draft, saved, self._owner, *statements)
+        self._parts[saved.url], self._draft = saved, None
+        if is_page and self._is_main and not self._first.is_unsafe and saved.status not in REDIRECTS:
+            title = await title_for(bodies, saved)
+
+            def show(entry: Entry) -> None:
+                entry.state, entry.title, entry.details.result_url = "partial", title, saved.url
+
+            self.total_bytes = 0
+            await self._update(show)
+
+    async def _conclude(self, offered: Entry, outcome: Outcome) -> None:
+        sent_cookies = self._wanted[outcome.wanted].headers.get("cookie")
+        for url, headers in outcome.set_cookies:
+            self._cookies.take_late(url, headers, sent_cookies)
+        if outcome.failure and not outcome.failure.sent:
+            error = outcome.failure.as_error()
+            if is_outage(self.link, error) or (
+                offered.is_unsafe and error.kind != "destination_ip_prohibited"
+            ):
+                self.link.notify(Release(self._id))
+                raise Postponed(str(error))
+        conclusion = Conclusion(self._cache, outcome, self._parts, self._is_blocked)
+        await conclusion.examine(offered)
+        async with self._queue.turn:
+            entry = self._queue.entries.get(offered.id)
+            if (
+                entry
+                and entry.state in ("sending", "partial")
+                and entry.details.errand_id == offered.details.errand_id
+            ):
+                entry.finished_at, entry.details.journal_id, entry.details.partial_name = (
+                    time.time(),
+                    b"",
+                    b"",
+                )
+                statements = conclusion.apply_to(entry)
+                await self._queue.entries.save([entry], *statements, durable=self._is_main)
+                conclusion.announce(entry)
+
+    async def _update(self, change: Callable[[Entry], object]) -> None:
+        async with self._queue.turn:
+            if (entry := self._queue.entries.get(self._first.id)) and entry.state in ("sending", "partial"):
+                change(entry)
+                await self._queue.entries.save([entry], durable=False)
+
+
+class BodyLost(Exception):
+    """The stored body of a queued request is damaged."""

@@ -1,0 +1,44 @@
+"""Receives the responses that make up a result, into the store."""
+
+import time
+
+from web_cache import rules
+from web_cache.bodies import Bodies, keep
+from web_cache.database import Statement
+from web_cache.drafts import Draft
+from web_cache.responses import Saved
+from web_cache.sites import site_of
+from wire_protocol.http import FetchError, Headers, normal_url
+from wire_protocol.messages import Part
+from wire_protocol.streams import Stream
+from wire_protocol.transfer import receive_body
+
+
+async def receive_part(stream: Stream, part: Part, bodies: Bodies, draft: Draft) -> Saved:
+    """Reads the part's body into `draft`, which holds its first `part.offset` bytes."""
+    try:
+        async for chunk in receive_body(stream, bodies):
+            draft.write(chunk)
+    except BaseException:
+        (draft.close if part.name else draft.discard)()
+        raise
+    if part.name and draft.name != part.name:
+        draft.discard()
+        raise FetchError(
+            "http_protocol_error", "What had arrived before was damaged, so it is fetched again."
+        )
+    headers = part.head.headers
+    is_personal = rules.is_personal(Headers([("cookie", "?")] if part.cookie_digest else []), headers)
+    facts = part.head.status, headers, draft.name, draft.size, time.time(), part.variant, is_personal
+    return Saved(normal_url(part.url), *facts)
+
+
+async def store_part(bodies: Bodies, draft: Draft, saved: Saved, owner: str, *statements: Statement) -> None:
+    # A file must be synced now. What is in the database is synced with the result's last change.
+    await bodies.save(draft, site_of(saved.url), keep(owner, saved.name), *statements, durable=draft.is_large)
+
+
+def noting_embeds(page_url: str, embeds: list[str], stand_ins: dict[str, str]) -> Statement:
+    rows = [(page_url, normal_url(url), None) for url in embeds]
+    others = [(page_url, normal_url(url), normal_url(other)) for url, other in stand_ins.items()]
+    return "REPLACE INTO embeds VALUES (?, ?, ?)", [*rows, *others]

@@ -1,0 +1,254 @@
+"""What can be done to the queue. Every change is on the disk, synced, before it returns."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Literal
+
+from csi.cookies import CookieMirror
+from csi.errors import UserError
+from csi.events import Events
+from csi.link.links import Links
+from csi.private_cache import PrivateCache
+from csi.queue.entries import PENDING, Attributes, Details, Entries, Entry, QueueName, Role, adding_parts
+from web_cache import rules
+from web_cache.bodies import keep, let_go
+from web_cache.database import Statement
+from web_cache.drafts import Draft
+from web_cache.responses import Saved
+from wire_protocol.http import FetchError, Request, normal_url
+from wire_protocol.messages import Release, Withdraw, Withdrawal
+from wire_protocol.streams import Priority
+
+_NOT_FOR_LATER = (*rules.CONDITIONALS, "range", "if-range", "cache-control", "pragma")
+_KEPT: tuple[Role | Literal["request"], ...] = ("result", "page", "request")
+
+
+class Queue:
+    def __init__(self, cache: PrivateCache, cookies: CookieMirror, links: Links, events: Events) -> None:
+        self.entries = Entries(cache.db, events)
+        self.turn = asyncio.Lock()
+        """Held from reading an entry to saving it, and never while waiting for the link."""
+        self.interrupt: Callable[[int], object] = lambda entry_id: None
+        """Set by the dispatcher: stops work on an entry."""
+        self.holds_new = cache.db.state("holds_new", bool, False)
+        self.holds_forms = cache.db.state("holds_forms", bool, False)
+        self.editing: dict[int, float] = {}
+        """Entries that must not be sent, until these moments."""
+        self._db, self._cache, self._cookies, self._links, self._events = (
+            cache.db,
+            cache,
+            cookies,
+            links,
+            events,
+        )
+
+    def attributes_of(self, queue: QueueName) -> Attributes:
+        return self._db.state(f"attributes {queue}", Attributes, Attributes())
+
+    async def set_attributes(self, queue: QueueName, attributes: Attributes) -> None:
+        await self._db.set_state(f"attributes {queue}", attributes)
+
+    async def set_holds(self, *, new: bool, forms: bool) -> None:
+        await self._db.set_state("holds_new", new)
+        await self._db.set_state("holds_forms", forms)
+        self.holds_new, self.holds_forms = new, forms
+        self._events.publish("holds", new=new, forms=forms)
+
+    def get(self, entry_id: int) -> Entry:
+        if entry := self.entries.get(entry_id):
+            return entry
+        raise UserError(f"There is no entry {entry_id}. `artour queue list` shows them.")
+
+    def new_entry(
+        self, request: Request, queue: QueueName = "main", attributes: Attributes | None = None
+    ) -> Entry:
+        headers = self._cookies.stripped(request)
+        if request.method == "GET":
+            headers = headers.without(*_NOT_FOR_LATER)
+        url = normal_url(request.url) if request.method == "GET" else request.url
+        entry = Entry(request.method, url, Details(list(headers), attributes or Attributes()), queue)
+        entry.id = entry.position = self.entries.new_id()
+        entry.is_in_line = entry.is_unsafe
+        if (self.holds_new and queue == "main") or (self.holds_forms and entry.is_unsafe):
+            entry.state = "held"
+        return entry
+
+    async def add(self, entries: list[Entry], page: dict[str, Saved] | None = None) -> list[Entry]:
+        """Queues requests that have no body. One that is pending already is returned in its new twin's place."""
+        pending = f"url = ? AND queue = ? AND method = 'GET' AND state IN {PENDING} LIMIT 1"
+        async with self.turn:
+            by_url = {
+                entry.url: (self.entries.where(pending, entry.url, entry.queue) or [entry])[0]
+                for entry in entries
+            }
+            new = [entry for entry in entries if by_url[entry.url] is entry]
+            statements = [self._cookies.saving(site) for site in {entry.site for entry in new}]
+            stale = [(entry.url, entry.id) for entry in new if entry.queue == "refresh"]
+            statements.append(
+                ("DELETE FROM entries WHERE queue = 'refresh' AND url = ? AND id != ?", list(stale))
+            )
+            for entry in new if page else ():
+                statements += keeping_page(entry, page or {})
+            if new:
+                await self.entries.save(new, *statements)
+        return [by_url[entry.url] for entry in entries]
+
+    async def add_with_body(self, entry: Entry, body: Draft, *statements: Statement) -> None:
+        entry.details.body_name, entry.details.body_size = body.name, body.size
+        kept = let_go(entry.owner("request")), keep(entry.owner("request"), body.name)
+        saving = self.entries.saving(entry), *kept, self._cookies.saving(entry.site), *statements
+        await self._cache.bodies.save(body, entry.site, *saving, durable=True)
+        self.entries.announce([entry])
+
+    async def hold(self, ids: list[int]) -> None:
+        def hold(entry: Entry) -> None:
+            entry.state = "held"
+
+        await self._change(ids, PENDING, hold, stops=True)
+
+    async def release(self, ids: list[int]) -> None:
+        def release(entry: Entry) -> None:
+            entry.state, entry.note, entry.details.is_held_at_start = "queued", "", False
+
+        await self._change(ids, ("held",), release)
+
+    async def hold_outstanding(self) -> None:
+        """For start-up. What was offered to the SSI cannot be held without its word, so that goes on."""
+        async with self.turn:
+            waiting = self.entries.where("state IN ('queued', 'sending', 'partial')")
+            held = [entry for entry in waiting if not entry.details.journal_id]
+            for entry in held:
+                entry.state, entry.details.is_held_at_start = "held", True
+            if held:
+                await self.entries.save(held)
+
+    async def move_to_front(self, ids: list[int]) -> None:
+        def promote(entry: Entry) -> None:
+            entry.details.is_urgent = True
+            if not entry.is_unsafe:
+                entry.position = first - len(ids) + ids.index(entry.id)
+                self.interrupt(entry.id)
+
+        first = self._db.value("SELECT min(position) FROM entries") or 0
+        await self._change(ids, PENDING, promote)
+
+    async def send_again(
+        self, ids: list[int], prepare: Callable[[Entry], object] = lambda entry: None
+    ) -> None:
+        """Queues finished entries anew. For an unsafe one this is the user's own decision to repeat it."""
+
+        def renew(entry: Entry) -> None:
+            prepare(entry)
+            self.renew(entry)
+
+        await self._change(ids, ("failed", "refused", "needs-sign-in", "conflict", "unknown"), renew)
+
+    def renew(self, entry: Entry) -> None:
+        entry.state, entry.note, entry.finished_at, entry.is_unread = "queued", "", None, False
+        entry.is_in_line, entry.details.verdict = entry.is_unsafe, None
+        entry.details.take_new_id()
+
+    async def set_aside(self, ids: list[int]) -> None:
+        """Keeps entries that need attention, but lets their sites' later ones go ahead."""
+
+        def set_aside(entry: Entry) -> None:
+            entry.is_in_line = False
+
+        await self._change(ids, ("failed", "refused", "needs-sign-in", "conflict", "unknown"), set_aside)
+
+    async def mark_read(self, entry_id: int) -> None:
+        async with self.turn:
+            if (entry := self.entries.get(entry_id)) and entry.is_unread:
+                entry.is_unread = False
+                await self.entries.save([entry], durable=False)
+
+    async def delete(self, ids: list[int]) -> None:
+        await self.withdraw(ids)
+        async with self.turn:
+            entries = [entry for entry in map(self.get, ids) if not self._is_offered(entry)]
+            owners = [entry.owner(role) for entry in entries for role in _KEPT]
+            names = {
+                row[0]
+                for owner in owners
+                for row in self._db.rows("SELECT name FROM keeps WHERE owner = ?", owner)
+            }
+            secrets_kept = [
+                (part.url, part.name)
+                for entry in entries
+                for part in self.entries.parts(entry.id, "result")
+                if "no-store" in rules.directives(part.headers)
+            ]
+            for entry in entries:
+                self._stop(entry)
+            await self._db.write(
+                ("DELETE FROM entries WHERE id = ?", [(entry.id,) for entry in entries]),
+                ("DELETE FROM keeps WHERE owner = ?", [(owner,) for owner in owners]),
+                (
+                    "DELETE FROM responses WHERE url = ? AND name = ? AND name NOT IN spared",
+                    list(secrets_kept),
+                ),
+                self._cookies.tidying(),
+                durable=True,
+            )
+            for entry in entries:
+                self._cache.bodies.partial_path(str(entry.id)).unlink(missing_ok=True)
+        self.entries.announce(entries, "deleted")
+        await self._cache.bodies.drop_unused(list(names))
+
+    async def withdraw(self, ids: list[int]) -> None:
+        """Takes back those that the SSI has been offered, which needs its word that they have not gone."""
+        for entry in filter(self._is_offered, [self.get(entry_id) for entry_id in ids]):
+            link = self._links.to(entry.url)
+            try:
+                stream = (await link.ready()).open(Withdraw(entry.details.errand_id), Priority.PAGE)
+                async with link.patience(0):
+                    answer = await stream.expect(Withdrawal)
+                stream.end()
+            except FetchError:
+                raise UserError(
+                    f"Entry {entry.id} is on its way, and only the server can say whether it has gone. "
+                    "Try again when the link is up."
+                ) from None
+            if not answer.confirmed or link.journal_id != entry.details.journal_id:
+                raise UserError(f"It is too late: entry {entry.id} has been sent. Its outcome is on its way.")
+            async with self.turn:
+                if (now := self.entries.get(entry.id)) and now.details.errand_id == entry.details.errand_id:
+                    self.interrupt(entry.id)
+                    self.renew(now)
+                    now.state = "held"
+                    await self.entries.save([now])
+
+    def is_being_edited(self, entry_id: int) -> bool:
+        return self.editing.get(entry_id, 0) > time.monotonic()
+
+    def _is_offered(self, entry: Entry) -> bool:
+        return bool(entry.details.journal_id) and entry.state in PENDING
+
+    def _stop(self, entry: Entry) -> None:
+        self.interrupt(entry.id)
+        if entry.state in ("sending", "partial") and entry.queue == "main":
+            self._links.to(entry.url).notify(Release(entry.details.errand_id))
+
+    async def _change(
+        self, ids: list[int], states: tuple[str, ...], change: Callable[[Entry], None], *, stops: bool = False
+    ) -> None:
+        if stops:
+            await self.withdraw(ids)
+        async with self.turn:
+            entries = [entry for entry in map(self.get, ids) if entry.state in states]
+            if stops and (late := next(filter(self._is_offered, entries), None)):
+                raise UserError(f"Entry {late.id} has just been handed to the server. Try again.")
+            for entry in entries:
+                if stops:
+                    self.interrupt(entry.id)
+                change(entry)
+            await self.entries.save(entries)
+
+
+def keeping_page(entry: Entry, page: dict[str, Saved]) -> list[Statement]:
+    """Makes these, whose bodies are on the disk, the snapshot of the page that a form came from."""
+    return [
+        adding_parts(entry, "page", page),
+        keep(entry.owner("page"), *(part.name for part in page.values())),
+    ]

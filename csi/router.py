@@ -1,0 +1,221 @@
+"""Decides what happens to each of the browser's requests."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from csi.link.exchanges import is_outage, open_duplex, response_body
+from csi.link.link import Link, LinkDown
+from csi.live import PATIENCE_S
+from csi.proxy.handler import Reset
+from csi.queue.entries import Entry
+from csi.settings import OWN_HOST, is_listed
+from csi.upgrades import Upgrades
+from web_cache import rules
+from web_cache.database import StoreError
+from web_cache.responses import Saved
+from web_cache.sites import (
+    context_of,
+    destination_of,
+    foreign_initiator,
+    is_navigation,
+    site_of,
+    site_of_host,
+)
+from wire_protocol.http import (
+    SAFE_METHODS,
+    Body,
+    ClosingBody,
+    FetchError,
+    Request,
+    Response,
+    close_body,
+    host_of,
+)
+from wire_protocol.messages import IMAGES_FIELD, Fetch, Tunnel
+from wire_protocol.streams import Stream, StreamLost
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+_SET_OFFLINE = "artour is set to stay offline."
+
+
+class Router:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi = csi
+        self._links, self._cache, self._notices = csi.links, csi.cache, csi.notices
+        self._upgrades = Upgrades(csi.cache)
+
+    async def respond(self, request: Request) -> Response:
+        if is_own_host(host_of(request.url)):
+            return await self._csi.site.respond(request)
+        if own := await self._csi.tickets.respond(request) or self._csi.thrift.refusal_of(request):
+            return own
+        late_cookies = self._csi.cookies.observe_request(request)
+        try:
+            outcome = await self._decide(request)
+        except FetchError as error:
+            outcome = self._notices.failure(request, error)
+        except StoreError as error:
+            outcome = self._notices.not_stored(request, error)
+        response = self._notices.queued(request, outcome) if isinstance(outcome, Entry) else outcome
+        if IMAGES_FIELD in response.headers:
+            # The browser's own cache must not pass this off as the original.
+            response.headers = response.headers.without("etag", "last-modified").plus(("Vary", "Accept"))
+        if late_cookies:
+            fresh = response.headers.get_all("set-cookie")
+            lines = [("Set-Cookie", line) for line in late_cookies + fresh]
+            response.headers = response.headers.without("set-cookie").plus(*lines)
+        return response
+
+    async def respond_unproxied(self, request: Request) -> Response:
+        return await self._csi.site.respond_unproxied(request)
+
+    def passes_through(self, host: str) -> bool:
+        return not is_own_host(host) and is_listed(host, tuple(self._csi.settings.passthrough))
+
+    async def tunnel(self, host: str, port: int) -> Response | Stream:
+        try:
+            return (await open_duplex(self._open_link(host), Tunnel(host, port), site_of_host(host)))[1]
+        except FetchError as error:
+            return self._notices.failure(Request("CONNECT", f"https://{host}/"), error)
+
+    async def upgrade(self, request: Request) -> Response | tuple[Response, Stream]:
+        try:
+            link = self._open_link(host_of(request.url))
+            head, stream = await open_duplex(
+                link, Fetch("GET", request.url, request.headers), context_of(request)
+            )
+        except FetchError as error:
+            return self._notices.failure(request, error)
+        if head.status == 101:
+            return Response(101, head.headers), stream
+        return Response(head.status, head.headers, response_body(stream, head, self._cache.bodies))
+
+    def _open_link(self, host: str) -> Link:
+        link = self._links.to_host(host)
+        if is_own_host(host):
+            raise FetchError("http_request_denied", f"{OWN_HOST} speaks only HTTP.", sent=False)
+        if self._links.mode_of(link) == "offline":
+            raise LinkDown(_SET_OFFLINE)
+        return link
+
+    async def _decide(self, request: Request) -> Response | Entry:
+        if bound := await self._csi.editor.respond(request) or await self._csi.snapshots.respond(request):
+            return bound
+        if request.method not in SAFE_METHODS:
+            return await self._write(request)
+        link = self._links.to(request.url)
+        images = self._csi.live.images_for(request, link)
+        saved = self._cache.match(request, images)
+        if (
+            saved
+            and self._cache.is_fresh(request, saved)
+            and (hit := await self._cache.answer(request, saved))
+        ):
+            self._links.pushes.note_cache_hit(request.url)
+            self._cache.note_shown(request, saved, self._cache.cookies_for)
+            return hit
+        if "only-if-cached" in rules.directives(request.headers):
+            raise LinkDown("The request asked for a cached copy only, and there is no fresh one.")
+        mode = self._links.mode_of(link)
+        if mode == "offline":
+            return await self._without_link(request, LinkDown(_SET_OFFLINE))
+        if (
+            mode == "async"
+            and link.state != "down"
+            and _is_queueable(request)
+            and not await self._has_password(request)
+        ):
+            return await self._without_link(request, None)
+        try:
+            return await self._fetch(request, link, saved, images)
+        except FetchError as error:
+            if self._upgrades.should_fall_back(request, error):
+                raise Reset from None
+            if not is_outage(link, error) and not isinstance(error, StreamLost):
+                raise
+            return await self._without_link(request, error)
+
+    async def _fetch(self, request: Request, link: Link, saved: Saved | None, images: str) -> Response:
+        pushed = None
+        if self._links.pushes.has_promised(request.url):
+            # Its page is on screen and its bytes are on their way, so it is worth outlasting a stall.
+            async with link.patience(0 if saved or is_navigation(request) else PATIENCE_S):
+                pushed = await self._links.pushes.claim(request, images)
+        if pushed:
+            self._csi.cookies.observe_response(request.url, pushed.headers)
+        response = pushed or await self._cache.forward(
+            request, saved, lambda each: self._csi.live.send(each, link)
+        )
+        if question := await self._csi.thrift.ask_first(request, response, link):
+            return question
+        if _is_queueable(request) and response.status == 200 and not link.is_embedded:
+            response.body = self._queued_if_cut(request, link, response.body)
+        return response
+
+    def _queued_if_cut(self, request: Request, link: Link, body: Body) -> Body:
+        """A page or download that the link broke off, or that the user gave up on while it was down."""
+        is_whole = is_cut = False
+
+        async def chunks() -> Body:
+            nonlocal is_whole, is_cut
+            try:
+                async for chunk in body:
+                    yield chunk
+            except StreamLost:
+                is_cut = True
+                raise
+            is_whole = True
+
+        async def clean_up() -> None:
+            await close_body(body)
+            if not is_whole and (is_cut or link.state == "down"):
+                self._csi.tasks.start(self._queue_quietly(request))
+
+        return ClosingBody(chunks(), clean_up)
+
+    async def _queue_quietly(self, request: Request) -> None:
+        with suppress(FetchError, StoreError):
+            await self._csi.intake.queue_navigation(request)
+
+    async def _without_link(self, request: Request, cause: FetchError | None) -> Response | Entry:
+        """`cause` is None in async mode, where the link is there but the user does not wait for it."""
+        saved = self._cache.offline_copy(request)
+        if saved and (response := await self._csi.copies.show(request, saved)):
+            if _is_queueable(request) and (cause is None or rules.demands_revalidation(request.headers)):
+                with suppress(StoreError):
+                    await self._csi.queue.add([self._csi.queue.new_entry(request, "refresh")])
+            return response
+        if _is_queueable(request):
+            if self._upgrades.has_plain_copy(request):
+                raise Reset
+            entry = await self._csi.intake.queue_navigation(request)
+            return self._notices.queued(request, entry, cause)
+        raise LinkDown(str(cause))
+
+    async def _write(self, request: Request) -> Response | Entry:
+        site = site_of(request.url)
+        is_form = is_navigation(request) or destination_of(request) == "iframe"
+        queues_scripts = "SELECT queues_scripts FROM sites WHERE site = ?"
+        is_opted_in = (
+            not is_form and foreign_initiator(request) is None and self._csi.db.value(queues_scripts, site)
+        )
+        if (is_form and (is_navigation(request) or foreign_initiator(request) is None)) or is_opted_in:
+            return await self._csi.intake.take(request)
+        link = self._open_link(host_of(request.url))
+        try:
+            return await self._cache.forward(request, None, lambda each: self._csi.live.send(each, link))
+        except FetchError as error:
+            raise (LinkDown(str(error)) if is_outage(link, error) else error) from None
+
+    async def _has_password(self, request: Request) -> bool:
+        return (await self._csi.intake.source_of_navigation(request)).has_password
+
+
+def is_own_host(host: str) -> bool:
+    return f".{host.rstrip('.')}".endswith(f".{OWN_HOST}")
+
+
+def _is_queueable(request: Request) -> bool:
+    return request.method == "GET" and is_navigation(request)

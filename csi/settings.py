@@ -1,0 +1,64 @@
+"""The CSI's settings. docs/settings.md describes each."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from ipaddress import ip_address, ip_network
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from wire_protocol.invites import parse_address
+
+type SaveSettings = Callable[[dict[str, Any]], CsiSettings]
+"""Writes these changes to the settings file and returns what it then says. Raises UserError for a bad one."""
+
+OWN_HOST = "artour.web.express"
+_PRIVATE_NETWORKS = ["127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16"]
+DEFAULT_DIRECT = ("localhost", "local", *_PRIVATE_NETWORKS, "::1", "fc00::/7", "fe80::/10")
+
+
+class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
+    listen: str = "127.0.0.1:8080"
+    password: str = ""
+    images: Literal["auto", "original", "lean", "tiny", "off"] = "auto"
+    cache_mb: Annotated[int, Meta(ge=1)] = 2048
+    coherency_s: Annotated[int, Meta(ge=0)] = 0
+    direct: list[str] = field(default_factory=lambda: list(DEFAULT_DIRECT))
+    passthrough: list[str] = []
+    stand_in: Literal["page", "204"] = "page"
+    hold_at_start: bool = True
+    status_bar: bool = False
+    notify: bool = True
+    token_names: list[str] = []
+
+    def __post_init__(self) -> None:
+        host, _ = parse_address(self.listen)
+        if not self.password and not is_listed(host, ("localhost", "127.0.0.0/8", "::1")):
+            raise ValueError(f"to listen on {host}, where others can reach it, set a password under [csi]")
+        for pattern in self.direct + self.passthrough:
+            if not _is_network(pattern) and not re.fullmatch(
+                r"(\*?\.)?[\w-]+(\.[\w-]+)*\.?", pattern.strip()
+            ):
+                raise ValueError(
+                    f"{pattern!r} is not a host or a network. Write it like bank.example or 10.0.0.0/8"
+                )
+
+
+@lru_cache(maxsize=4096)
+def is_listed(host: str, patterns: tuple[str, ...]) -> bool:
+    """A name covers its subdomains, and a network covers address literals. No name is ever looked up."""
+    if _is_network(host):
+        return any(
+            _is_network(each) and ip_address(host) in ip_network(each, strict=False) for each in patterns
+        )
+    names = (each.strip().lower().lstrip("*").strip(".").encode("idna").decode() for each in patterns)
+    return any(f".{host.rstrip('.')}".endswith(f".{name}") for name in names)
+
+
+def _is_network(text: str) -> bool:
+    try:
+        ip_network(text, strict=False)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Counting what the link costs, and spending less on it."""

@@ -1,0 +1,47 @@
+"""Lets a browser that tried https first fall back to http.
+
+The proxy's TLS always succeeds, so the browser learns that a site has no https only if its request is broken off.
+A request that was meant for https looks the same; the browser then tries again, and that time gets the real answer.
+"""
+
+import time
+from collections import OrderedDict
+
+from csi.private_cache import PrivateCache
+from web_cache.sites import is_navigation
+from wire_protocol.http import FetchError, Request, port_of
+from wire_protocol.messages import PLAIN_HTTP_ONLY
+
+_MEMORY_S = 30
+_URLS = 100
+
+
+class Upgrades:
+    def __init__(self, cache: PrivateCache) -> None:
+        self._cache = cache
+        self._broken_off: OrderedDict[str, float] = OrderedDict()
+
+    def should_fall_back(self, request: Request, error: FetchError) -> bool:
+        return PLAIN_HTTP_ONLY in error.kind and self._is_first_try(request)
+
+    def has_plain_copy(self, request: Request) -> bool:
+        """With no link: whether the site is known by http alone."""
+        if not request.url.startswith("https:") or port_of(request.url) != 443 or not is_navigation(request):
+            return False
+        authority = request.url.split("/")[2]
+        known = "SELECT 1 FROM responses WHERE url >= ?1 AND url < ?1 || x'7f' AND status = 200 LIMIT 1"
+        is_plain = self._cache.db.value(known, f"http://{authority}/")
+        return (
+            bool(is_plain)
+            and not self._cache.db.value(known, f"https://{authority}/")
+            and self._is_first_try(request)
+        )
+
+    def _is_first_try(self, request: Request) -> bool:
+        now = time.monotonic()
+        if now - self._broken_off.pop(request.url, -_MEMORY_S) < _MEMORY_S:
+            return False
+        self._broken_off[request.url] = now
+        if len(self._broken_off) > _URLS:
+            self._broken_off.popitem(last=False)
+        return True
