@@ -1,4 +1,66 @@
+from contextlib import closing
+
+import pytest
 from hypothesis import settings
+
+from tests.support.browser import chromium
+from tests.support.origin import Authority, Origin
+from tests.support.processes import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("authority"))
+
+
+@pytest.fixture
+def origin(authority):
+    """An https site."""
+    with closing(Origin(authority)) as site:
+        yield site
+
+
+@pytest.fixture
+def plain_origin():
+    with closing(Origin()) as site:
+        yield site
+
+
+@pytest.fixture
+def world(tmp_path, authority):
+    """Starts ends that are this test's own, to cut, kill or set up as it likes."""
+    with closing(World(tmp_path, authority)) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def module_pair(tmp_path_factory, authority):
+    with closing(World(tmp_path_factory.mktemp("pair"), authority)) as made:
+        yield made.pair()
+
+
+@pytest.fixture
+def csi(module_pair):
+    """A paired CSI that a module's tests share, since starting one is slow. Its link is up and its queue empty."""
+    shared = module_pair[0]
+    shared.link.bytes_per_s = shared.link.cut_every_bytes = None
+    shared.call("link.set_mode", mode="sync")
+    shared.reconnect()
+    yield shared
+    shared.call("link.set_mode", mode="sync")
+    shared.reconnect()
+    shared.call("queue.delete", ids=None)
+
+
+@pytest.fixture
+def ssi(module_pair):
+    return module_pair[1]
+
+
+@pytest.fixture
+def page(csi, tmp_path):
+    with chromium(csi, tmp_path / "browser") as context:
+        yield context.pages[0]
