@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from csi.api.calls import Api
@@ -9,6 +10,8 @@ from csi.cookies import CookieMirror
 from csi.events import Events
 from csi.forms.editor import Editor
 from csi.forms.intake import Intake
+from csi.jobs.jobs import Jobs
+from csi.jobs.placing import Placer
 from csi.link.links import Links
 from csi.live import Live
 from csi.pages.notices import Notices
@@ -23,6 +26,7 @@ from csi.saved.snapshots import Snapshots
 from csi.settings import CsiSettings, SaveSettings
 from csi.thrift.thrift import Thrift
 from csi.tickets import Tickets
+from jobs.host import Laptop
 from web_cache.bodies import Bodies
 from web_cache.database import Database
 from web_cache.tasks import Tasks
@@ -50,6 +54,7 @@ class Csi:
         self.queue = Queue(self.cache, self.cookies, self.links, self.events)
         self.dispatcher = Dispatcher(self.queue, self.links, self.cache, self.cookies, self.events)
         self.intake = Intake(settings, self.links, self.live, self.cache, self.queue, self.tasks)
+        self.jobs = Jobs(self)
         self.tickets = Tickets()
         self.snapshots = Snapshots(self)
         self.catalog = Catalog(self)
@@ -66,7 +71,7 @@ class Csi:
             folder, settings, await Database.open(folder / "csi.db", ["web_cache", "csi"]), save_settings
         )
 
-    async def start(self, sock: socket.socket, embedded_ssi: Callable[[Conversation], bytes]) -> None:
+    async def start(self, sock: socket.socket, embedded_ssi: Callable[[Laptop, Conversation], bytes]) -> None:
         # Imported here because mitmproxy takes long to load, and commands on a stopped CSI do not need it.
         from csi.proxy.server import Proxy
 
@@ -74,8 +79,8 @@ class Csi:
         self.address = format_address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
         if self.settings.hold_at_start:
             await self.queue.hold_outstanding()
-        self.links.start(embedded_ssi)
-        for part in (self.dispatcher, self.catalog, self.thrift, self.site):
+        self.links.start(partial(embedded_ssi, self.jobs))
+        for part in (self.dispatcher, self.catalog, self.thrift, self.site, Placer(self)):
             self.tasks.start(part.run())
         self.tasks.start(Proxy(self.folder, Router(self), self.settings.password).serve(sock))
 

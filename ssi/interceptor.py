@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from jobs.host import Laptop
 from ssi.errands.errands import owner_of
 from ssi.listener import Listener
 from ssi.services import Services
@@ -35,10 +36,13 @@ class Ssi:
         return cls(await Services.open(folder, settings, is_embedded=is_embedded))
 
     async def serve(self, sock: socket.socket) -> None:
+        self.services.tasks.start(self.services.scheduler.run())
         await Listener(self.services, self._device).serve(sock)
 
-    def join(self, conversation: Conversation) -> bytes:
+    def join(self, laptop: Laptop, conversation: Conversation) -> bytes:
         """Becomes the other end of a conversation in this process. Returns the journal's id."""
+        self.services.scheduler.host.laptop = laptop
+        self.services.tasks.start(self.services.scheduler.run())
         join(
             conversation, Session(self.services, self._device(_EMBEDDED_DEVICE_ID), Pace.local()).conversation
         )
@@ -61,6 +65,8 @@ class Ssi:
     async def _tidy(self) -> None:
         db, records = self.services.db, self.services.records
         await records.expire()
+        for device_id in records.revoked_ids():
+            await self.services.scheduler.delete_all(device_id)
         running = [
             (device.id, each) for device in self._devices.values() for each in device.errands.running_ids()
         ]

@@ -29,7 +29,7 @@ class DeviceRecord:
 
 
 async def open_database(folder: Path) -> Database:
-    db = await Database.open(folder / "ssi.db", ["web_cache", "ssi"])
+    db = await Database.open(folder / "ssi.db", ["web_cache", "jobs", "ssi"])
     if not db.state("journal_id", bytes, b""):
         new_id = msgspec.msgpack.encode(secrets.token_bytes(8))
         await db.write(("INSERT OR IGNORE INTO state VALUES ('journal_id', ?)", (new_id,)), durable=True)

@@ -1,8 +1,10 @@
 """The parts of an SSI that all of its devices share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from jobs.host import Host
+from jobs.scheduler import Scheduler
 from ssi.origins.client import Origins, origin_tls_context
 from ssi.origins.network import OPEN, Guard
 from ssi.records import Records, open_database
@@ -33,6 +35,10 @@ class Services:
     guarded_origins: Origins
     """For what a public page leads to. It is the same, unless the SSI is inside a CSI."""
     tasks: Tasks
+    scheduler: Scheduler = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.scheduler = Scheduler(Host(self.db, self.bodies, self.settings, self._job_fetcher_from))
 
     @classmethod
     async def open(cls, folder: Path, settings: SsiSettings, *, is_embedded: bool) -> "Services":
@@ -87,6 +93,16 @@ class Services:
         await self.guarded_origins.close()
         await self.bodies.close()
         await self.db.close()
+
+    async def _job_fetcher_from(self, url: str) -> Fetcher:
+        laptop, fetch = self.scheduler.host.laptop, await self.fetcher_from(url)
+
+        async def fetch_if_online(request: Request) -> Response:
+            if laptop:
+                laptop.check_online(request.url)
+            return await fetch(request)
+
+        return fetch_if_online
 
     async def _through_cache(self, request: Request, upstream: Fetcher) -> Response:
         return await (self.cache.fetch(request, upstream) if self.cache else upstream(request))

@@ -10,6 +10,7 @@ from ssi.errands.sending import serve_errand
 from ssi.ledger import Ledger
 from ssi.live import serve_fetch, serve_tunnel
 from ssi.live_forms import LiveForms
+from ssi.mail import Mailer, serve_job
 from ssi.push.habits import Habits
 from ssi.services import Services
 from web_cache.sites import destination_of
@@ -82,6 +83,10 @@ class Session:
                 await serve_errand(self, stream, opening)
             case messages.Withdraw():
                 stream.send(messages.Withdrawal(await self.device.errands.withdraw(opening.id)))
+            case messages.Job():
+                await serve_job(self, stream, opening)
+            case messages.Collect():
+                await Mailer(self, stream, opening).serve()
             case messages.Recall():
                 await answer_recall(stream, opening)
             case _:

@@ -4,12 +4,13 @@ from ipaddress import ip_network
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
+from jobs.settings import JobSettings
 from wire_protocol.invites import parse_address
 
 
-class SsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
+class SsiSettings(JobSettings, forbid_unknown_fields=True, kw_only=True):
     listen: str = "0.0.0.0:7443"
     allow_net: list[str] = []
     origin_ca: str = ""

@@ -1,6 +1,7 @@
 """What the two ends say to each other on a stream. docs/protocol.md has the order in which they say it."""
 
 import hashlib
+from enum import IntEnum
 from typing import Literal
 
 from msgspec import Struct
@@ -16,6 +17,7 @@ PLAIN_HTTP_ONLY = "plain-http"
 """Added to the kind of a failure to reach a host by https, if it does answer on port 80."""
 NAME_BYTES = 16
 REF_BYTES = 6
+MAX_SPEC_BYTES = 4 * 1024**2
 MAX_UPLOAD_BYTES = 2 * 1024**3
 
 
@@ -27,7 +29,7 @@ class Message(Struct, array_like=True, omit_defaults=True):
     @property
     def opens_stream(self) -> bool:
         """Any other message for an unknown stream is a straggler from one that was reset."""
-        return isinstance(self, Fetch | Tunnel | Errand | Withdraw | Recall | Push)
+        return isinstance(self, Fetch | Tunnel | Errand | Withdraw | Recall | Push | Job | Collect)
 
 
 # Bodies
@@ -213,6 +215,44 @@ class Forget(Message, tag=19):
 
 class Unused(Message, tag=20):
     urls: list[str]
+
+
+# Jobs
+
+
+class Lane(IntEnum):
+    """Mail keeps its order within a lane."""
+
+    ANSWERS = 0
+    BULK = 1
+
+
+class Job(Message, tag=21):
+    """Its spec follows as a body. With no kind, the job is to be deleted."""
+
+    id: bytes
+    kind: str
+    version: int
+
+
+class Collect(Message, tag=22):
+    lane: Lane
+    after: int
+
+
+class Mail(Message, tag=23):
+    """A Part and its body follow if it is a page, else a report as a body."""
+
+    job_id: bytes
+    version: int
+    serial: int
+    is_page: bool = False
+
+
+class Collected(Message, tag=24):
+    serial: int
+    finished: list[bytes] = []
+    """Jobs that the SSI can forget."""
 
 
 def split_refs(refs: bytes) -> list[bytes]:

@@ -1,0 +1,135 @@
+"""Keeps each SSI's jobs in step with the laptop's, and a stream open for their mail."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from csi.events import Event
+from csi.jobs.mail import Mailbox
+from csi.jobs.records import JobRecord
+from csi.link.link import Link
+from web_cache.database import StoreError
+from web_cache.tasks import Tasks
+from wire_protocol.http import FetchError
+from wire_protocol.messages import Failure, Job, Lane
+from wire_protocol.streams import Priority
+from wire_protocol.transfer import BodyWriter
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+_PLACINGS_AT_ONCE = 64
+_RETRY_S = 5
+
+
+class Placer:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi, self._jobs, self._db = csi, csi.jobs, csi.db
+        self._placing: set[int] = set()
+        self._mailboxes: dict[tuple[Link, Lane], asyncio.Task[None]] = {}
+        self._journals: dict[bool, bytes] = {}
+        self._tasks = Tasks()
+
+    async def run(self) -> None:
+        try:
+            with self._csi.events.subscribe() as events:
+                while True:
+                    with suppress(StoreError):
+                        await self._step()
+                    heard = []
+                    with suppress(TimeoutError):
+                        heard.append(await asyncio.wait_for(events.get(), 30))
+                    while not events.empty():
+                        heard.append(events.get_nowait())
+                    with suppress(StoreError):
+                        await self._follow_entries(heard)
+        finally:
+            await self._tasks.cancel()
+
+    async def _follow_entries(self, events: list[Event]) -> None:
+        """What the user does to a job's line in the queue is done to the job."""
+        for event in events:
+            if event["kind"] == "entry" and event["state"] in ("deleted", "queued"):
+                for job in self._jobs.where("entry_id = ? AND NOT is_deleted", event["id"]):
+                    # Clearing a finished line away does not end a job that goes on.
+                    if event["state"] == "deleted" and not (job.is_standing and job.state == "done"):
+                        await self._jobs.delete(job)
+                    elif event["state"] == "queued" and job.state in ("failed", "held"):
+                        await self._jobs.update(job, self._jobs.receivers[job.kind].spec_to_go_on(job))
+
+    async def _step(self) -> None:
+        links = self._csi.links
+        for is_local, link in ((True, links.embedded), (False, links.main)):
+            is_allowed = link.is_embedded or self._csi.dispatcher.may_use(link)
+            if link.state == "up" and is_allowed and self._journals.get(is_local) != link.journal_id:
+                # Another SSI, or one that has lost its data, has none of the jobs.
+                sql = """UPDATE jobs SET placed_with = x'' WHERE is_local = ? AND placed_with NOT IN (?, x'')
+                    AND (is_standing OR state NOT IN ('done', 'failed'))"""
+                await self._db.write((sql, (is_local, link.journal_id)))
+                self._journals[is_local] = link.journal_id
+            waiting = self._waiting(is_local) if is_allowed else []
+            if waiting and link.state == "idle":
+                link.want()
+            if link.state == "up" and is_allowed:
+                self._open_mailboxes(link, is_local)
+                for job in waiting:
+                    self._placing.add(job.number)
+                    self._tasks.start(self._place(job, link))
+        for (link, _), task in self._mailboxes.items():
+            if not link.is_embedded and not self._csi.dispatcher.may_use(link):
+                task.cancel()
+
+    def _waiting(self, is_local: bool) -> list[JobRecord]:
+        found = self._jobs.where(
+            """placed_with = x'' AND is_local = ? AND (is_deleted OR NOT EXISTS
+            (SELECT 1 FROM entries WHERE entries.id = entry_id AND entries.state = 'held')) LIMIT ?""",
+            *(is_local, _PLACINGS_AT_ONCE),
+        )
+        return [job for job in found if job.number not in self._placing]
+
+    def _open_mailboxes(self, link: Link, is_local: bool) -> None:
+        wanted = "SELECT 1 FROM jobs WHERE is_local = ? AND (is_standing OR state NOT IN ('done', 'failed')) LIMIT 1"
+        for lane in Lane:
+            if (link, lane) not in self._mailboxes and self._db.value(wanted, is_local):
+                task = self._mailboxes[link, lane] = self._tasks.start(
+                    Mailbox(self._csi, link, lane).collect()
+                )
+                task.add_done_callback(partial(self._closed, link, lane))
+
+    def _closed(self, link: Link, lane: Lane, _: object) -> None:
+        del self._mailboxes[link, lane]
+        self._csi.events.publish("retry")
+
+    async def _place(self, job: JobRecord, link: Link) -> None:
+        try:
+            await self._offer(job, link)
+        except (FetchError, StoreError):
+            await asyncio.sleep(_RETRY_S if link.state == "up" else 0)
+        finally:
+            self._placing.discard(job.number)
+            self._csi.events.publish("retry")
+
+    async def _offer(self, job: JobRecord, link: Link) -> None:
+        message = Job(job.id, "" if job.is_deleted else job.kind, job.version)
+        stream = (await link.ready()).open(message, Priority.EMBED, hurry=job.is_deleted)
+        journal_id = link.journal_id
+        try:
+            if not job.is_deleted:
+                await BodyWriter(stream).write(job.spec, last=True)
+            stream.end(hurry=True)
+            refusal = await stream.receive()
+        except BaseException:
+            stream.reset()
+            raise
+        if isinstance(refusal, Failure) and refusal.kind != "http_request_denied":
+            raise refusal.as_error()
+        if job.is_deleted:
+            return await self._db.write(("DELETE FROM jobs WHERE number = ?", (job.number,)))
+        for now in self._jobs.where("number = ? AND version = ? AND NOT is_deleted", job.number, job.version):
+            sql = "UPDATE jobs SET placed_with = ? WHERE number = ? AND version = ? AND NOT is_deleted"
+            placed = sql, (journal_id, job.number, job.version)
+            if isinstance(refusal, Failure):
+                await self._jobs.set_status(now, "failed", refusal.message, placed)
+            else:
+                await self._jobs.set_status(now, "sending", "", placed, only_from="queued")

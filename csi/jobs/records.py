@@ -1,0 +1,60 @@
+"""A job on the laptop, and what a kind of job must provide there."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from web_cache.database import Statement
+from web_cache.responses import Saved
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    number: int
+    id: bytes
+    kind: str
+    name: str
+    spec: bytes
+    version: int
+    is_local: bool
+    is_standing: bool
+    is_deleted: bool
+    placed_with: bytes
+    entry_id: int | None
+    state: str
+    """A queue state: "queued" until an SSI has it, then "sending" until it reports another."""
+    note: str
+    done: int
+    total: int
+    created_at: float
+
+    def spec_as[S](self, kind: type[S]) -> S:
+        return msgspec.json.decode(self.spec, type=kind)
+
+
+class Receiver:
+    """The statements that these return are committed together with the fact that the mail was collected."""
+
+    def __init__(self, csi: "Csi") -> None:
+        self.csi = csi
+
+    async def take_report(self, job: JobRecord, content: msgspec.Raw) -> list[Statement]:
+        return []
+
+    async def take_page(self, job: JobRecord, page: Saved) -> list[Statement]:
+        """Its body is stored in the same transaction, and is evicted in time unless these keep or hold it."""
+        return []
+
+    def committed(self, job: JobRecord, page: Saved | None) -> None:
+        """Follows each of the two above."""
+
+    def spec_to_go_on(self, job: JobRecord) -> object:
+        """For when the user releases a job that held itself, or retries one that failed."""
+        return msgspec.Raw(job.spec)
+
+    def deleting(self, job: JobRecord) -> list[Statement]:
+        return []

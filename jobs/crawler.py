@@ -1,0 +1,168 @@
+"""The one crawler: fetches documents politely, within bounds, and walks from them to others."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from jobs.manners import Manners
+from web_cache.cache import Fetcher, is_endless
+from wire_protocol.http import (
+    FetchError,
+    Headers,
+    Request,
+    Response,
+    close_body,
+    location_of,
+    origin_of,
+    read_body,
+)
+
+MAX_DOCUMENT_BYTES = 32 * 1024 * 1024
+MAX_REDIRECTS = 10
+_VISITS_AT_ONCE = 4
+_MAX_WAITING = 500_000
+_ACCEPT = "text/html,application/xhtml+xml,*/*;q=0.8"
+
+
+class Bounds(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    pages: Annotated[int, Meta(ge=1, le=200_000)] = 1000
+    megabytes: Annotated[float, Meta(gt=0, le=20_000)] = 200
+    seconds: Annotated[float, Meta(gt=0, le=86_400)] = 900
+
+
+class BoundReached(FetchError):
+    def __init__(self, message: str) -> None:
+        super().__init__("http_request_denied", message, sent=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    request: Request
+    """The last one, after any redirects."""
+    status: int
+    headers: Headers
+    body: bytes
+    redirects: tuple["Document", ...] = ()
+
+    @property
+    def url(self) -> str:
+        return self.request.url
+
+    @property
+    def content_type(self) -> str:
+        return self.headers.get("content-type")
+
+
+class Crawler:
+    """For one run of one job. With no `manners` it reads saved copies, where nobody needs sparing."""
+
+    def __init__(self, fetch: Fetcher, manners: Manners | None, bounds: Bounds) -> None:
+        self.pages = self.bytes = 0
+        self.cut_short = ""
+        """Which bound stopped it, as a sentence."""
+        self._fetch, self._manners, self._bounds = fetch, manners, bounds
+        self._deadline = time.monotonic() + bounds.seconds
+
+    async def get(
+        self,
+        url: str,
+        headers: Headers | None = None,
+        *,
+        is_robot: bool = True,
+        is_page: bool = True,
+        may_follow: Callable[[str], bool] = lambda url: True,
+    ) -> Document:
+        """Follows redirects, and never takes credentials to another origin. An embed does not count as a page."""
+        self._check_bounds(is_page)
+        self.pages += is_page
+        headers = headers or Headers()
+        defaults = ("Accept", _ACCEPT), ("Accept-Encoding", "gzip, br, zstd")
+        request = Request(
+            "GET", url, headers.plus(*(pair for pair in defaults if pair[0].lower() not in headers))
+        )
+        redirects: list[Document] = []
+        try:
+            async with asyncio.timeout(self._deadline - time.monotonic()):
+                while len(redirects) <= MAX_REDIRECTS:
+                    document = await self._get_one(request, is_robot, tuple(redirects))
+                    target = location_of(request.url, Response(document.status, document.headers))
+                    if not target or not may_follow(target):
+                        return document
+                    redirects.append(document)
+                    is_away = origin_of(target) != origin_of(request.url)
+                    request = Request(
+                        "GET", target, request.headers.without(*["cookie", "authorization"] * is_away)
+                    )
+        except TimeoutError:
+            raise self._stop(f"It stopped at its limit of {self._bounds.seconds:g} seconds.") from None
+        raise FetchError("proxy_loop_detected", f"It redirects more than {MAX_REDIRECTS} times.")
+
+    async def walk[T: Hashable](
+        self, starts: Iterable[T], visit: Callable[[T], Awaitable[Iterable[T]]]
+    ) -> None:
+        """Visits each step once, nearest first, until none is left or a bound is reached.
+
+        A step is anything hashable, such as a URL or a URL with a rule. `visit` fetches with `get` and returns the
+        next steps. Each level ends before the next begins, so what is found does not depend on timing.
+        """
+        level = list(dict.fromkeys(starts))
+        seen = set(level)
+        while level and not self.cut_short:
+            found = await self._visit_all(level, visit)
+            level = [
+                step for step in dict.fromkeys(step for steps in found for step in steps) if step not in seen
+            ]
+            if len(seen) + len(level) > _MAX_WAITING:
+                self._stop(f"It stopped on finding over {_MAX_WAITING:,} links.")
+            seen.update(level)
+
+    async def _visit_all[T](
+        self, level: list[T], visit: Callable[[T], Awaitable[Iterable[T]]]
+    ) -> list[Iterable[T]]:
+        waiting = deque(enumerate(level))
+        found: list[Iterable[T]] = [()] * len(level)
+
+        async def work() -> None:
+            while waiting and not self.cut_short:
+                index, step = waiting.popleft()
+                try:
+                    found[index] = await visit(step)
+                except BoundReached:
+                    return
+
+        workers = [asyncio.create_task(work()) for _ in range(_VISITS_AT_ONCE)]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+        return found
+
+    async def _get_one(self, request: Request, is_robot: bool, redirects: tuple[Document, ...]) -> Document:
+        if self._manners:
+            response = await self._manners.fetch(self._fetch, request, is_robot=is_robot)
+        else:
+            response = await self._fetch(request)
+        if is_endless(response.headers) or (response.headers.content_length or 0) > MAX_DOCUMENT_BYTES:
+            await close_body(response.body)
+        elif (body := await read_body(response.body, MAX_DOCUMENT_BYTES)) is not None:
+            self.bytes += len(body)
+            return Document(request, response.status, response.headers, body, redirects)
+        raise FetchError(
+            "http_response_body_size", f"It is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB."
+        )
+
+    def _check_bounds(self, is_page: bool) -> None:
+        if is_page and self.pages >= self._bounds.pages:
+            raise self._stop(f"It stopped at its limit of {self._bounds.pages:,} pages.")
+        if self.bytes >= self._bounds.megabytes * 1e6:
+            raise self._stop(f"It stopped at its limit of {self._bounds.megabytes:g} MB.")
+
+    def _stop(self, message: str) -> BoundReached:
+        self.cut_short = self.cut_short or message
+        return BoundReached(message)

@@ -1,0 +1,37 @@
+"""What the machine that runs jobs lends them."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from jobs.manners import Manners
+from jobs.settings import JobSettings
+from web_cache.bodies import Bodies
+from web_cache.cache import Fetcher
+from web_cache.database import Database
+from wire_protocol.http import Request, Response
+
+
+class Offline(Exception):
+    """The laptop is set to leave the network alone. The job is run afresh later."""
+
+
+class Laptop(Protocol):
+    """The CSI that an embedded SSI runs inside."""
+
+    async def fetch_saved(self, request: Request) -> Response:
+        """Answers from its saved copies alone."""
+
+    def check_online(self, url: str) -> None:
+        """Raises Offline."""
+
+
+@dataclass
+class Host:
+    db: Database
+    bodies: Bodies
+    settings: JobSettings
+    fetcher_from: Callable[[str], Awaitable[Fetcher]]
+    """For a job that starts at this URL. From a public one, no private address can be reached."""
+    laptop: Laptop | None = None
+    manners: Manners = field(default_factory=Manners)

@@ -1,0 +1,57 @@
+"""What jobs have for their owners, kept in order until it is collected."""
+
+import asyncio
+from collections import defaultdict
+from dataclasses import dataclass
+
+from web_cache.database import Database, Statement
+from web_cache.pieces import Piece, pack, unpack
+from wire_protocol.messages import Lane
+
+
+@dataclass(frozen=True)
+class Item:
+    serial: int
+    job_id: bytes
+    version: int
+    content: Piece | bytes
+    """A page, or a report as JSON."""
+
+
+class Outbox:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._arrived: defaultdict[tuple[int, Lane], asyncio.Event] = defaultdict(asyncio.Event)
+
+    def adding(
+        self,
+        owner: int,
+        job_id: bytes,
+        version: int,
+        lane: Lane,
+        items: list[tuple[str | None, Piece | bytes]],
+    ) -> Statement:
+        """Call `announce` once it is written. Nothing is added for a job that has been deleted."""
+        sql = """REPLACE INTO outbox (owner, job_id, lane, key, item, version)
+            SELECT owner, id, ?3, ?4, ?5, ?6 FROM jobs WHERE owner = ?1 AND id = ?2"""
+        return sql, [(owner, job_id, lane, key, pack(content), version) for key, content in items]
+
+    def announce(self, owner: int, lane: Lane) -> None:
+        self._arrived[owner, lane].set()
+
+    def peek(self, owner: int, lane: Lane, after: int) -> Item | None:
+        sql = """SELECT serial, job_id, version, item FROM outbox WHERE owner = ? AND lane = ? AND serial > ?
+            ORDER BY serial LIMIT 1"""
+        rows = self._db.rows(sql, owner, lane, after)
+        return Item(rows[0][0], rows[0][1], rows[0][2], unpack(rows[0][3], Piece | bytes)) if rows else None
+
+    async def next_item(self, owner: int, lane: Lane, after: int) -> Item:
+        while not (item := self.peek(owner, lane, after)):
+            self._arrived[owner, lane].clear()
+            await self._arrived[owner, lane].wait()
+        return item
+
+    def collected(self, owner: int, lane: Lane, serial: int) -> None:
+        self._db.write_later(
+            ("DELETE FROM outbox WHERE owner = ? AND lane = ? AND serial <= ?", (owner, lane, serial))
+        )

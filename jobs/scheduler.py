@@ -1,0 +1,135 @@
+"""The one scheduler. A job runs when it is due, whether or not its owner can be reached."""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections import Counter
+from contextlib import suppress
+from functools import partial
+
+import msgspec
+
+from jobs.host import Host, Offline
+from jobs.job import Run, Status, keeper_of, kind_named
+from jobs.outbox import Outbox
+from web_cache.bodies import let_go
+from web_cache.database import StoreError
+from web_cache.tasks import Tasks
+from wire_protocol.http import FetchError
+
+log = logging.getLogger(__name__)
+
+MAX_RUNNING = 256
+MAX_RUNNING_PER_OWNER = 64
+_RETRY_S = 300
+_OFFLINE_RETRY_S = 5
+_MAX_SLEEP_S = 30
+
+
+class Scheduler:
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.outbox = Outbox(host.db)
+        self._db = host.db
+        self._running: dict[tuple[int, bytes], asyncio.Task[None]] = {}
+        self._tasks = Tasks()
+        self._changed = asyncio.Event()
+
+    async def put(self, owner: int, job_id: bytes, kind_name: str, version: int, spec: bytes) -> None:
+        """Adds a job, or gives one a new spec and runs it afresh. Raises ValueError with the reason for a refusal."""
+        known = self._db.value("SELECT version FROM jobs WHERE owner = ? AND id = ?", owner, job_id)
+        if known is not None and known >= version:
+            return
+        kind, limit = kind_named(kind_name), self.host.settings.jobs_per_device
+        try:
+            decoded = msgspec.json.decode(spec, type=kind.spec)
+        except msgspec.DecodeError as error:
+            raise ValueError(f"The server cannot read this {kind_name}: {error}.") from None
+        if known is None and self._db.value("SELECT count(*) FROM jobs WHERE owner = ?", owner) >= limit:
+            raise ValueError(f"The server allows a device {limit:,} jobs. Delete some first.")
+        kind.check(decoded, self.host, owner)
+        sql = """INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6, ?7)
+            ON CONFLICT DO UPDATE SET version = ?4, spec = ?5, due_at = ?6, priority = ?7"""
+        row = owner, job_id, kind_name, version, spec, time.time(), kind.priority(decoded)
+        await self._db.write((sql, row), durable=True)
+        await self._stop(owner, job_id)
+        self._changed.set()
+
+    async def delete(self, owner: int, job_id: bytes) -> None:
+        kind_name = self._db.value("SELECT kind FROM jobs WHERE owner = ? AND id = ?", owner, job_id)
+        await self._db.write(("DELETE FROM jobs WHERE owner = ? AND id = ?", (owner, job_id)), durable=True)
+        await self._stop(owner, job_id)
+        await self._db.write(let_go(keeper_of(owner, job_id)))
+        if kind_name and (on_delete := kind_named(kind_name).on_delete):
+            await on_delete(self.host, owner, job_id)
+
+    async def delete_all(self, owner: int) -> None:
+        for (job_id,) in self._db.rows("SELECT id FROM jobs WHERE owner = ?", owner):
+            await self.delete(owner, job_id)
+
+    async def run(self) -> None:
+        try:
+            while True:
+                self._changed.clear()
+                now = time.time()
+                self._start_due(now)
+                next_at = self._db.value("SELECT min(due_at) FROM jobs WHERE due_at > ?", now)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(
+                        self._changed.wait(), min(_MAX_SLEEP_S, (next_at or 2 * now) - now)
+                    )
+        finally:
+            await self._tasks.cancel()
+
+    def _start_due(self, now: float) -> None:
+        load = Counter(owner for owner, _ in self._running)
+        full = ",".join(str(owner) for owner, count in load.items() if count >= MAX_RUNNING_PER_OWNER)
+        sql = f"""SELECT owner, id FROM jobs WHERE due_at <= ? AND owner NOT IN ({full})
+            ORDER BY priority DESC, due_at LIMIT ?"""
+        for owner, job_id in self._db.rows(sql, now, len(self._running) + 16):
+            has_room = len(self._running) < MAX_RUNNING and load[owner] < MAX_RUNNING_PER_OWNER
+            if has_room and (owner, job_id) not in self._running:
+                row = self._db.rows("SELECT * FROM jobs WHERE owner = ? AND id = ?", owner, job_id)[0]
+                task = self._running[owner, job_id] = self._tasks.start(self._run_once(row))
+                task.add_done_callback(partial(self._finished, owner, job_id))
+                load[owner] += 1
+                self._changed.set()
+
+    async def _run_once(self, row: sqlite3.Row) -> None:
+        kind = kind_named(row["kind"])
+        spec = msgspec.json.decode(row["spec"], type=kind.spec)
+        run = Run(
+            self.host, self.outbox, kind.lane, row["owner"], row["id"], row["version"], spec, row["state"]
+        )
+        try:
+            try:
+                delay_s = await kind.run(run)
+            except Offline:
+                delay_s = _OFFLINE_RETRY_S
+            except FetchError as error:
+                delay_s = None
+                await run.commit(status=Status("failed", str(error)))
+            except StoreError:
+                raise
+            except Exception:
+                log.exception("A %s job failed", row["kind"])
+                delay_s = None
+                await run.commit(
+                    status=Status("failed", "artour failed on this. The server's log has the details.")
+                )
+            sql = "UPDATE jobs SET due_at = ? WHERE owner = ? AND id = ? AND version = ?"
+            due_at = None if delay_s is None else time.time() + delay_s
+            await self._db.write((sql, (due_at, row["owner"], row["id"], row["version"])))
+        except StoreError:
+            # It stays due, and its place stays taken for a while, in which the disk may get room again.
+            await asyncio.sleep(_RETRY_S)
+
+    def _finished(self, owner: int, job_id: bytes, _: object) -> None:
+        del self._running[owner, job_id]
+        self._changed.set()
+
+    async def _stop(self, owner: int, job_id: bytes) -> None:
+        if task := self._running.get((owner, job_id)):
+            task.cancel()
+            await asyncio.wait([task])

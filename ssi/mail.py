@@ -1,0 +1,83 @@
+"""Takes jobs from a device, and sends it what they have for it."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from jobs.outbox import Item
+from ssi.pieces import send_piece
+from ssi.replies import Reply, send_body
+from web_cache.database import StoreError
+from web_cache.pieces import Piece
+from wire_protocol.http import FetchError, Headers, Request, host_of, read_body
+from wire_protocol.messages import MAX_SPEC_BYTES, Collect, Collected, Hosts, Job, Lane, Mail
+from wire_protocol.streams import Priority, Stream
+from wire_protocol.transfer import receive_body
+
+if TYPE_CHECKING:
+    from ssi.session import Session
+
+_JSON = Headers([("content-type", "application/json")])
+
+
+async def serve_job(session: "Session", stream: Stream, job: Job) -> None:
+    scheduler, owner = session.services.scheduler, session.device.id
+    try:
+        if not job.kind:
+            return await scheduler.delete(owner, job.id)
+        if (spec := await read_body(receive_body(stream, None), MAX_SPEC_BYTES)) is None:
+            raise ValueError(f"It is over the limit of {MAX_SPEC_BYTES >> 20} MiB.")
+        await scheduler.put(owner, job.id, job.kind, job.version, spec)
+    except ValueError as error:
+        raise FetchError("http_request_denied", str(error)) from None
+    except StoreError:
+        raise FetchError(
+            "proxy_internal_error", "The server has no room for this. Tell its operator."
+        ) from None
+
+
+class Mailer:
+    """Serves one lane for as long as the device keeps the stream open."""
+
+    def __init__(self, session: "Session", stream: Stream, collect: Collect) -> None:
+        self._session, self._stream, self._collect = session, stream, collect
+        self._scheduler, self._owner = session.services.scheduler, session.device.id
+        self._answers: asyncio.Queue[Hosts] = asyncio.Queue()
+
+    async def serve(self) -> None:
+        lane, serial, outbox = self._collect.lane, self._collect.after, self._scheduler.outbox
+        self._stream.priority = Priority.EMBED if lane is Lane.ANSWERS else Priority.BACKGROUND
+        outbox.collected(self._owner, lane, serial)
+        listening = asyncio.create_task(self._listen())
+        try:
+            while True:
+                item = await outbox.next_item(self._owner, lane, serial)
+                await self._send(item)
+                serial = item.serial
+        finally:
+            listening.cancel()
+
+    async def _listen(self) -> None:
+        while message := await self._stream.receive():
+            if isinstance(message, Hosts):
+                self._answers.put_nowait(message)
+            elif isinstance(message, Collected):
+                self._scheduler.outbox.collected(self._owner, self._collect.lane, message.serial)
+                for job_id in message.finished:
+                    await self._scheduler.delete(self._owner, job_id)
+
+    async def _send(self, item: Item) -> None:
+        session, stream, content = self._session, self._stream, item.content
+        if not isinstance(content, Piece):
+            stream.send(Mail(item.job_id, item.version, item.serial), context="", hurry=False)
+            # Under a name of its own, a job's report is coded against its earlier ones and nothing else.
+            request = Request("GET", f"http://{item.job_id.hex()}.invalid/")
+            await send_body(stream, session.ledger, Reply(request, 200, _JSON, content))
+        elif not content.is_embed or await self._is_allowed(host_of(content.url)):
+            stream.send(Mail(item.job_id, item.version, item.serial, is_page=True), context="", hurry=False)
+            await send_piece(stream, session.services.bodies, session.ledger, content)
+
+    async def _is_allowed(self, host: str) -> bool:
+        if self._session.allows_host(host) is None:
+            self._stream.send(Hosts([host]))
+            self._session.hosts[host] = host in (await self._answers.get()).hosts
+        return bool(self._session.allows_host(host))
