@@ -49,13 +49,13 @@ class PrivateCache(Cache):
         return [hold] if site in self.kept_sites else []
 
     def body_passed(self, request: Request, saved: Saved, is_stored: bool) -> None:
-        self.note_shown(request, saved, self.cookies_for)
+        self.note_shown(request, saved)
         for listener in self.on_body:
             listener(request, saved, is_stored)
 
-    def note_shown(self, request: Request, saved: Saved, cookies_for: Callable[[str], str]) -> None:
+    def note_shown(self, request: Request, saved: Saved) -> None:
         if saved.headers.is_html and request.headers.get("accept").startswith("text/html"):
-            self._shown[saved.url] = ShownPage(saved, request.method, cookies_for(saved.url))
+            self._shown[saved.url] = ShownPage(saved, request.method, self.cookies_for(saved.url))
             self._shown.move_to_end(saved.url)
             if len(self._shown) > _RECENT_PAGES:
                 self._shown.popitem(last=False)

@@ -47,10 +47,12 @@ class Router:
         self._upgrades = Upgrades(csi.cache)
 
     async def respond(self, request: Request) -> Response:
+        if ticketed := await self._csi.tickets.respond(request):
+            return ticketed
         if is_own_host(host_of(request.url)):
             return await self._csi.site.respond(request)
-        if own := await self._csi.tickets.respond(request) or self._csi.thrift.refusal_of(request):
-            return own
+        if refusal := self._csi.thrift.refusal_of(request):
+            return refusal
         late_cookies = self._csi.cookies.observe_request(request)
         try:
             outcome = await self._decide(request)
@@ -114,7 +116,7 @@ class Router:
             and (hit := await self._cache.answer(request, saved))
         ):
             self._links.pushes.note_cache_hit(request.url)
-            self._cache.note_shown(request, saved, self._cache.cookies_for)
+            self._cache.note_shown(request, saved)
             return hit
         if "only-if-cached" in rules.directives(request.headers):
             raise LinkDown("The request asked for a cached copy only, and there is no fresh one.")

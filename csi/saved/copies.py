@@ -20,6 +20,6 @@ class Copies:
         unconditional = replace(request, headers=request.headers.without(*rules.CONDITIONALS))
         response = await self._cache.answer(unconditional, saved, "hit; detail=offline")
         if response:
-            self._cache.note_shown(request, saved, self._cache.cookies_for)
+            self._cache.note_shown(request, saved)
             response.headers = response.headers.without("expires").with_value("Cache-Control", "no-store")
         return response

@@ -1,16 +1,189 @@
-"""Opens an entry's snapshot under its own origin."""
+"""Opens an entry's snapshot as it was, under its own origin and real URL.
 
+The way in is a page of ours that posts a ticket to the real URL. No HTTP cache answers a POST, and service
+workers pass one on, since the site's own forms depend on that. So the snapshot answers that one navigation
+and no other, and reloading it posts the ticket again, which is never forwarded.
+"""
+
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from email.utils import encode_rfc2231
 from typing import TYPE_CHECKING
 
-from wire_protocol.http import Request, Response
+from csi.errors import UserError
+from csi.pages.rendering import render
+from csi.queue.entries import Entry, Role
+from csi.queue.outcomes import file_name_of
+from csi.settings import OWN_HOST
+from hypertext.splice import splice_into_head
+from web_cache import rules
+from web_cache.responses import Saved, storable_fields
+from web_cache.sites import foreign_initiator, is_navigation, site_of
+from wire_protocol.http import Headers, Request, Response, body_of, normal_url, plain
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
+
+type Splice = Callable[[bytes, Headers], tuple[bytes, Headers]]
+"""Is given a page and its header fields, and returns both as they are to be sent."""
+
+_EMBEDS_BOUND_S = 300
+_RELOAD_BOUND_S = 30
+_SHOWN_TYPES = ("text/html", "text/plain", "application/xhtml+xml", "application/json", "image/")
+# Makes the history entry an ordinary GET, so that reloading asks no question and gives today's page.
+_FORGET_THE_POST = '<script>history.replaceState(null,"")</script>'
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    entry: Entry
+    role: Role
+    page: Saved
+    splice: Splice | None = None
+
+    @property
+    def is_form_result(self) -> bool:
+        return self.entry.is_unsafe and self.role == "result"
 
 
 class Snapshots:
     def __init__(self, csi: "Csi") -> None:
         self._csi = csi
+        self._on_screen: dict[str, tuple[_Snapshot, float]] = {}
+        """By site: whose embeds are being asked for, and until when."""
+        self._reloading: dict[str, tuple[_Snapshot, float]] = {}
+
+    def page_of(self, entry: Entry, role: Role = "result") -> Saved | None:
+        url = entry.details.result_url if role == "result" else entry.details.form_url
+        return self._csi.queue.entries.part(entry.id, role, url) if url else None
+
+    def address(self, entry: Entry, role: Role = "result", splice: Splice | None = None) -> str:
+        """Where to send the browser. Whoever has the address can open the snapshot."""
+        return self._address(self._snapshot(entry, role, splice))
+
+    def bind(self, entry: Entry) -> None:
+        """Makes the next navigation to a queued GET's URL open its result, for its stand-in to reload into."""
+        self._reloading[entry.url] = self._snapshot(entry, "result"), time.monotonic() + _RELOAD_BOUND_S
 
     async def respond(self, request: Request) -> Response | None:
+        if request.method != "GET" or not (self._on_screen or self._reloading):
+            return None
+        url = normal_url(request.url)
+        for bound in (self._on_screen, self._reloading):
+            for key in [key for key, (_, until) in bound.items() if until < time.monotonic()]:
+                del bound[key]
+        if is_navigation(request) and url in self._reloading:
+            snapshot = self._reloading.pop(url)[0]
+            if snapshot.page.url == url and not is_download(snapshot.page):
+                return await self._open(request, snapshot)
+            return plain(303, "It has arrived.", ("Location", self._address(snapshot)))
+        for snapshot, _ in reversed(self._on_screen.values()):
+            if embed := self._embed_of(snapshot, request):
+                return await self._answer(request, embed, "no-store")
+        if is_navigation(request):
+            self._on_screen.pop(site_of(url), None)
         return None
+
+    def _snapshot(self, entry: Entry, role: Role, splice: Splice | None = None) -> _Snapshot:
+        if page := self.page_of(entry, role):
+            return _Snapshot(entry, role, page, splice)
+        raise UserError(f"Entry {entry.id} has no saved {role} to open.")
+
+    def _address(self, snapshot: _Snapshot) -> str:
+        async def way_in(request: Request, rest: str) -> Response:
+            return _way_in(snapshot.page, tickets.issue_for_posting(url, opened))
+
+        async def opened(request: Request, rest: str) -> Response:
+            return await self._open(request, snapshot) or plain(410, "This has been deleted from the queue.")
+
+        tickets, url = self._csi.tickets, snapshot.page.url
+        # An https site's service worker would answer any GET under its origin. A plain site has none,
+        # and browsers warn of a form that is posted to one from an https page.
+        return tickets.issue(f"https://{OWN_HOST}" if url.startswith("https:") else url, way_in)
+
+    async def _open(self, request: Request, snapshot: _Snapshot) -> Response | None:
+        entry, page = snapshot.entry, snapshot.page
+        # Going back to a posted page needs the browser's copy of it, which answers nothing else.
+        caching = "private, no-cache" if request.method == "POST" else "no-store"
+        response = self._csi.queue.entries.get(entry.id) and await self._answer(request, page, caching)
+        if not response:
+            return None
+        if snapshot.role == "result":
+            await self._csi.queue.mark_read(entry.id)
+        if is_download(page):
+            name = encode_rfc2231(file_name_of(page) or "download", "utf-8")
+            response.headers = response.headers.with_value(
+                "Content-Disposition", f"attachment; filename*={name}"
+            )
+            return response
+        self._on_screen[site_of(page.url)] = snapshot, time.monotonic() + _EMBEDS_BOUND_S
+        if self._has_outdated_embeds(snapshot):
+            # The browser would take the newer ones from its own cache without asking.
+            response.headers = response.headers.plus(("Clear-Site-Data", '"cache"'))
+        if page.headers.is_html and (data := self._csi.bodies.find(page.name)):
+            self._csi.cache.note_shown(
+                replace(request, method=entry.method if snapshot.is_form_result else "GET"), page
+            )
+            data, headers = _spliced(snapshot, request, data, response.headers)
+            response = Response(
+                page.status, headers.with_value("Content-Length", str(len(data))), body_of(data)
+            )
+        return response
+
+    async def _answer(self, request: Request, part: Saved, caching: str) -> Response | None:
+        unconditional = Request("GET", request.url, request.headers.without(*rules.CONDITIONALS))
+        headers = storable_fields(part.headers).without("expires", "etag", "last-modified")
+        part = replace(part, headers=headers.with_value("Cache-Control", caching))
+        return await self._csi.cache.answer(unconditional, part, "hit; detail=snapshot")
+
+    def _embed_of(self, snapshot: _Snapshot, request: Request) -> Saved | None:
+        page_url = snapshot.page.url
+        if normal_url(request.url) in (page_url, normal_url(snapshot.entry.url)):
+            return None
+        if foreign_initiator(request) not in (None, site_of(page_url)):
+            return None
+        embed = self._csi.queue.entries.part(snapshot.entry.id, snapshot.role, request.url)
+        if embed and is_navigation(request):
+            # Over plain http a frame looks like a navigation.
+            may_be_frame = (
+                "sec-fetch-dest" not in request.headers and request.headers.get("referer") == page_url
+            )
+            return embed if may_be_frame and embed.status == 200 else None
+        return embed
+
+    def _has_outdated_embeds(self, snapshot: _Snapshot) -> bool:
+        sql = """SELECT 1 FROM parts JOIN responses USING (url)
+            WHERE entry_id = ? AND role = ? AND url != ? AND responses.name != parts.name LIMIT 1"""
+        return bool(self._csi.db.value(sql, snapshot.entry.id, snapshot.role, snapshot.page.url))
+
+
+def is_download(page: Saved) -> bool:
+    is_attached = page.headers.get("content-disposition").lower().startswith("attachment")
+    return is_attached or not (page.headers.media_type or "text/html").startswith(_SHOWN_TYPES)
+
+
+def _spliced(snapshot: _Snapshot, request: Request, data: bytes, headers: Headers) -> tuple[bytes, Headers]:
+    if snapshot.splice:
+        return snapshot.splice(data, headers)
+    has_policy = any(name.lower().startswith("content-security-policy") for name, _ in headers)
+    if request.method == "POST" and not snapshot.is_form_result and not has_policy:
+        data = splice_into_head(data, headers.get("content-type"), _FORGET_THE_POST)
+    return data, headers
+
+
+def _way_in(page: Saved, ticket: str) -> Response:
+    nonce = secrets.token_urlsafe()
+    file_name = (file_name_of(page) or "download") if is_download(page) else ""
+    body = render("way_in.html", url=page.url, host=OWN_HOST, ticket=ticket, nonce=nonce, file_name=file_name)
+    policy = (
+        f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; frame-ancestors 'none'"
+    )
+    fields = [
+        ("Content-Type", "text/html; charset=utf-8"),
+        ("Content-Security-Policy", policy),
+        ("Cache-Control", "no-store"),
+        ("Referrer-Policy", "no-referrer"),
+    ]
+    return Response(200, Headers(fields), body_of(body))
