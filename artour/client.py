@@ -1,27 +1,81 @@
-"""The Python API: a CSI's calls, whether it is running or not."""
+"""The Python API: a CSI's calls, whether it is running or not. docs/api.md describes it."""
 
 import json
 import os
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from http.client import HTTPConnection, HTTPResponse
-from typing import Any
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from artour.data import DataDirectory
 from csi.errors import UserError
 
+type Target = str | os.PathLike[str] | BinaryIO
+
+_CHUNK_BYTES = 256 * 1024
+_STOPPED = "The CSI stopped before it had answered. Start it again, and see what was done."
+
 
 class Client:
+    """`client.queue.hold(ids=[3])` is short for `client.call("queue.hold", ids=[3])`."""
+
     def __init__(self, data: str | os.PathLike[str] | None = None) -> None:
         self.data = DataDirectory(data)
 
+    def __getattr__(self, group: str) -> "Group":
+        if group.startswith("_"):
+            raise AttributeError(group)
+        return Group(self, group)
+
     def call(self, name: str, /, **arguments: Any) -> Any:
         """Raises UserError, with a message for the user, if it cannot be done."""
-        if response := self._post(f"/api/{name}", arguments):
-            with response:
-                return json.load(response)
-        return self._call_stopped(name, arguments)
 
-    def _post(self, path: str, arguments: dict[str, Any]) -> HTTPResponse | None:
+        async def as_builtins(result: Any) -> Any:
+            import msgspec
+
+            _check_kind(name, is_file=hasattr(result, "chunks"), wants_file=False)
+            return json.loads(msgspec.json.encode(result))
+
+        if not (response := self._post(name, arguments)):
+            return self._call_stopped(name, arguments, as_builtins)
+        with response, _answering():
+            _check_kind(name, is_file=bool(response.headers.get_filename()), wants_file=False)
+            return json.load(response)
+
+    def download(self, name: str, target: Target, /, **arguments: Any) -> Path | None:
+        """Streams a call's file to an open file, to a path, or into a folder under its own name."""
+
+        async def write(result: Any) -> Path | None:
+            _check_kind(name, is_file=hasattr(result, "chunks"), wants_file=True)
+            with _writing(target, result.file_name) as (file, path):
+                async for chunk in result.chunks:
+                    file.write(chunk)
+            return path
+
+        if not (response := self._post(name, arguments)):
+            return self._call_stopped(name, arguments, write)
+        with response:
+            _check_kind(name, is_file=bool(response.headers.get_filename()), wants_file=True)
+            with _writing(target, response.headers.get_filename("")) as (file, path):
+                for chunk in _chunks_of(response):
+                    file.write(chunk)
+            return path
+
+    def events(self) -> Iterator[dict[str, Any]]:
+        """Every state change from this call on, until the CSI stops."""
+        if not (response := self._post("events", {})):
+            raise UserError("The CSI is not running, so nothing happens. Start it with `artour`.")
+        response.readline()
+
+        def follow() -> Iterator[dict[str, Any]]:
+            with response, _answering():
+                yield from map(json.loads, response)
+
+        return follow()
+
+    def _post(self, name: str, arguments: dict[str, Any]) -> HTTPResponse | None:
         """None if no CSI is running on this data directory."""
         try:
             running = json.loads(self.data.running_file.read_bytes())
@@ -29,14 +83,10 @@ class Client:
             connection.connect()
         except (FileNotFoundError, ConnectionRefusedError):
             return None
-        try:
+        with _answering():
             fields = {"Authorization": f"Bearer {running['token']}", "Connection": "close"}
-            connection.request("POST", path, json.dumps(arguments), fields)
+            connection.request("POST", f"/api/{name}", json.dumps(arguments), fields)
             response = connection.getresponse()
-        except OSError:
-            raise UserError(
-                "The CSI stopped before it answered. Start it again, and see what was done."
-            ) from None
         if response.status == 200:
             return response
         with response:
@@ -45,24 +95,75 @@ class Client:
         # The file was left by a CSI that was killed, and something else has its port.
         return None
 
-    def _call_stopped(self, name: str, arguments: dict[str, Any]) -> Any:
+    def _call_stopped[T](
+        self, name: str, arguments: dict[str, Any], take: Callable[[Any], Awaitable[T]]
+    ) -> T:
         # These take far longer to import than a call to a running CSI takes to answer.
-        import msgspec
-
         from artour.running import locked, run
         from artour.settings import load_settings, save_csi_settings
         from csi.interceptor import Csi
         from csi.settings import CsiSettings
 
-        async def call() -> Any:
+        async def call() -> T:
             file = self.data.settings_file
             csi = await Csi.open(
                 self.data.csi, load_settings(file, CsiSettings), partial(save_csi_settings, file)
             )
             try:
-                return msgspec.to_builtins(await csi.api.call(name, arguments))
+                return await take(await csi.api.call(name, arguments))
             finally:
                 await csi.close()
 
         with locked(self.data.csi, "CSI"):
             return run(call())
+
+
+class Group:
+    def __init__(self, client: Client, name: str) -> None:
+        self._client, self._name = client, name
+
+    def __getattr__(self, verb: str) -> Callable[..., Any]:
+        if verb.startswith("_"):
+            raise AttributeError(verb)
+        return partial(self._client.call, f"{self._name}.{verb}")
+
+
+def _check_kind(name: str, *, is_file: bool, wants_file: bool) -> None:
+    if is_file != wants_file:
+        raise UserError(
+            f"{name} gives {'a' if is_file else 'no'} file. Use Client.{'download' if is_file else 'call'}."
+        )
+
+
+@contextmanager
+def _answering() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, HTTPException):
+        raise UserError(_STOPPED) from None
+
+
+def _chunks_of(response: HTTPResponse) -> Iterator[bytes]:
+    with _answering():
+        yield from iter(partial(response.read, _CHUNK_BYTES), b"")
+    if response.length:
+        raise UserError(_STOPPED)
+
+
+@contextmanager
+def _writing(target: Target, own_name: str) -> Iterator[tuple[BinaryIO, Path | None]]:
+    """Never replaces a file, and leaves none that is incomplete."""
+    if not isinstance(target, str | os.PathLike):
+        yield target, None
+        return
+    path = Path(target, own_name) if Path(target).is_dir() else Path(target)
+    try:
+        file = path.open("xb")
+        try:
+            with file:
+                yield file, path
+        except BaseException:
+            path.unlink()
+            raise
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {str(error.strerror).lower()}. Name another place.") from None

@@ -1,7 +1,7 @@
 """The one stream of state changes that pages, notifications and scripts subscribe to."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -31,3 +31,10 @@ class Events:
             yield queue
         finally:
             self._subscribers.discard(queue)
+
+    async def batches(self) -> AsyncIterator[list[Event]]:
+        """All that has happened since the last batch. The first says that nothing is missed from here on."""
+        with self.subscribe() as queue:
+            yield [{"kind": "subscribed"}]
+            while True:
+                yield [await queue.get(), *(queue.get_nowait() for _ in range(queue.qsize()))]

@@ -4,9 +4,13 @@
 """
 
 import inspect
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.inspect import ListType, NoneType, UnionType, type_info
 
 from csi.discovery import modules_with
 from csi.errors import UserError
@@ -15,6 +19,24 @@ from web_cache.database import StoreError
 if TYPE_CHECKING:
     from csi.interceptor import Csi
 
+_NAME_BYTES = 200
+
+
+@dataclass
+class Download:
+    """What a call returns in place of JSON for a file of any size."""
+
+    name: str
+    chunks: AsyncIterator[bytes]
+    size: int | None = None
+
+    @property
+    def file_name(self) -> str:
+        """The name may be a site's choice, so it cannot leave a folder, hide, or disguise its ending."""
+        last = re.split(r"[/\\]", self.name)[-1]
+        name = "".join(each if each.isprintable() and each not in '<>:"|?*' else "_" for each in last)
+        return name.encode()[-_NAME_BYTES:].decode(errors="ignore").strip(". ") or "download"
+
 
 class Api:
     def __init__(self, csi: "Csi") -> None:
@@ -22,10 +44,7 @@ class Api:
 
     async def call(self, name: str, arguments: dict[str, Any]) -> Any:
         """Text stands for numbers and booleans too, as it does when a page's form is the caller."""
-        group, _, verb = name.partition(".")
-        method = getattr(self._groups.get(group), verb, None)
-        if verb.startswith("_") or not inspect.iscoroutinefunction(method):
-            raise UserError(f"There is no call named {name}.")
+        method = self._find(name)
         signature = inspect.signature(method)
         try:
             given = signature.bind(**arguments).arguments
@@ -40,3 +59,27 @@ class Api:
             return await method(**given)
         except StoreError as error:
             raise UserError(f"{error} Nothing was changed.") from None
+
+    def arguments_from(self, name: str, form: dict[str, list[str]]) -> dict[str, Any]:
+        """A list takes all of a field's values, and anything else the last. `a.b` is a member of `a`."""
+        arguments: dict[str, Any] = {}
+        for key, parameter in inspect.signature(self._find(name)).parameters.items():
+            info = type_info(parameter.annotation)
+            kinds = {type(each) for each in (info.types if isinstance(info, UnionType) else [info])}
+            members = {each.partition(".")[2]: form[each][-1] for each in form if each.startswith(f"{key}.")}
+            if members:
+                arguments[key] = {member: value for member, value in members.items() if value}
+            elif form.get(key) == [""] and NoneType in kinds:
+                arguments[key] = None
+            elif ListType in kinds and (key in form or parameter.default is parameter.empty):
+                arguments[key] = form.get(key, [])
+            elif key in form:
+                arguments[key] = form[key][-1]
+        return arguments
+
+    def _find(self, name: str) -> Callable[..., Awaitable[Any]]:
+        group, _, verb = name.partition(".")
+        method = getattr(self._groups.get(group), verb, None)
+        if verb.startswith("_") or not inspect.iscoroutinefunction(method):
+            raise UserError(f"There is no call named {name}.")
+        return method

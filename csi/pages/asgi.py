@@ -9,11 +9,13 @@ from starlette.types import ASGIApp, Message
 from wire_protocol.http import ClosingBody, Headers, Request, Response, body_of, split_url
 
 
-async def call_asgi(app: ASGIApp, request: Request) -> Response:
+async def call_asgi(app: ASGIApp, request: Request, **context: object) -> Response:
+    """`context` is added to the scope."""
     scheme, authority, target = split_url(request.url)
     path, _, query = target.partition("?")
     fields = request.headers.with_value("host", authority).to_bytes()
     scope = {
+        **context,
         "type": "http",
         "asgi": {"version": "3.0", "spec_version": "2.4"},
         "http_version": "1.1",

@@ -1,5 +1,6 @@
 """What the CSI answers, under a site's own origin, when it has nothing from that site to give."""
 
+import secrets
 from typing import TYPE_CHECKING, Any
 
 from csi.forms.intake import PasswordNotSent
@@ -25,6 +26,22 @@ _STATUSES = {
 class Notices:
     def __init__(self, csi: "Csi") -> None:
         self._settings = csi.settings
+
+    def page(self, request: Request, status: int, template: str, /, **values: Any) -> Response:
+        """A page that needs no other request. That site's scripts can read it, so it tells of no other site."""
+        nonce = secrets.token_urlsafe(12)
+        page = render(template, **{"url": request.url, "nonce": nonce} | values)
+        policy = (
+            f"default-src 'none'; style-src 'nonce-{nonce}'; script-src 'nonce-{nonce}'; img-src data:; "
+            "connect-src 'self'; base-uri 'none'; frame-ancestors 'self'"
+        )
+        fields = [
+            ("Content-Type", "text/html; charset=utf-8"),
+            ("Content-Length", str(len(page))),
+            ("Cache-Control", "no-store"),
+            ("Content-Security-Policy", policy),
+        ]
+        return Response(status, Headers(fields), body_of(page))
 
     def failure(self, request: Request, error: FetchError) -> Response:
         kind = error.kind.partition(";")[0]

@@ -1,9 +1,10 @@
-"""Turns templates into responses."""
+"""Turns templates into text."""
 
 from typing import Any
 
 import jinja2
 
+from csi import wording
 from csi.settings import OWN_HOST
 
 _ENVIRONMENT = jinja2.Environment(
@@ -15,7 +16,15 @@ _ENVIRONMENT = jinja2.Environment(
     lstrip_blocks=True,
 )
 _ENVIRONMENT.globals["home"] = f"http://{OWN_HOST}"
+_ENVIRONMENT.filters.update(
+    size=wording.size_text,
+    span=wording.span_text,
+    ago=wording.ago_text,
+    until=wording.until_text,
+    when=wording.when_text,
+    counted=wording.count_text,
+)
 
 
-def render(template: str, **values: Any) -> bytes:
-    return _ENVIRONMENT.get_template(template).render(values).encode()
+def render(template: str, /, **values: Any) -> bytes:
+    return _ENVIRONMENT.get_template(template).render(values).encode(errors="replace")

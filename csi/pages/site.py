@@ -1,57 +1,107 @@
 """artour.web.express, and the little that is served at the proxy's own address."""
 
 import secrets
+from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import cached_property
 from ipaddress import ip_address
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 import msgspec
 from starlette import requests, responses
+from starlette.exceptions import HTTPException
+from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.routing import Route, Router
+from starlette.types import ASGIApp
 
+from csi.api.calls import Download
+from csi.discovery import modules_with
 from csi.errors import UserError
 from csi.pages.asgi import call_asgi
-from csi.proxy.authority import certificate_pem
-from wire_protocol.http import Request, Response, host_of, plain
+from csi.pages.frame import Section, Visit, attachment
+from csi.pages.guard import SAFETY_FIELDS, Signer, is_admitted
+from csi.pages.views.actions import STATIC
+from csi.pages.views.overview import SET_UP_ROUTES
+from csi.settings import OWN_HOST
+from wire_protocol.http import Request, Response, host_of, plain, split_url
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
+
+_PUBLIC = ("/ca.pem", "/proxy.pac", "/static/icon.svg")
+"""Browsers fetch these by themselves, with no referrer."""
 
 
 class Site:
     def __init__(self, csi: "Csi") -> None:
         self.command_token = secrets.token_urlsafe(24)
+        self.signer = Signer(csi.folder)
+        self.messages: dict[str, dict[str, object]] = {}
         self._csi = csi
-        set_up = [Route("/ca.pem", self._authority), Route("/proxy.pac", self._pac)]
-        self._pages = Router(set_up)
-        self._unproxied = Router([*set_up, Route("/api/{name}", self._call, methods=["POST"])])
+        commands = Route("/api/{name}", self._command, methods=["POST"])
+        self._unproxied = Router([*SET_UP_ROUTES, STATIC, commands])
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        found = (view.SECTION for view in self._views if hasattr(view, "SECTION"))
+        return sorted(found, key=lambda section: section.order)
+
+    @cached_property
+    def _views(self) -> list[ModuleType]:
+        return list(modules_with("csi.pages.views", "ROUTES").values())
+
+    @cached_property
+    def _pages(self) -> ASGIApp:
+        router = Router([each for view in self._views for each in view.ROUTES], default=_not_found)
+        return ExceptionMiddleware(router, {404: _error_page, 405: _error_page})
 
     async def run(self) -> None:
         pass
 
     async def respond(self, request: Request) -> Response:
-        return await call_asgi(self._pages, request)
+        if host_of(request.url) != OWN_HOST:
+            return plain(404, f"artour's pages are at http://{OWN_HOST}/.", *SAFETY_FIELDS)
+        if not is_admitted(request) and split_url(request.url)[2] not in _PUBLIC:
+            return plain(403, "Other sites cannot use artour's pages.", *SAFETY_FIELDS)
+        return await self._answer(self._pages, request)
 
     async def respond_unproxied(self, request: Request) -> Response:
         # A name could be any site's, pointed at this address to read what is served here.
         with suppress(ValueError):
             if (host := host_of(request.url)) == "localhost" or ip_address(host):
-                return await call_asgi(self._unproxied, request)
+                return await self._answer(self._unproxied, request)
         return plain(421, f"This is artour's proxy. Open http://{self._csi.address}/ to set it up.")
 
-    async def _authority(self, _: requests.Request) -> responses.Response:
-        return responses.Response(certificate_pem(self._csi.folder), media_type="application/x-x509-ca-cert")
+    async def _answer(self, app: ASGIApp, request: Request) -> Response:
+        response = await call_asgi(app, request, csi=self._csi)
+        response.headers = response.headers.plus(*SAFETY_FIELDS, ("Cache-Control", "no-store"))
+        return response
 
-    async def _pac(self, _: requests.Request) -> responses.Response:
-        script = f'function FindProxyForURL(url, host) {{ return "PROXY {self._csi.address}"; }}\n'
-        return responses.Response(script, media_type="application/x-ns-proxy-autoconfig")
-
-    async def _call(self, request: requests.Request) -> responses.Response:
+    async def _command(self, request: requests.Request) -> responses.Response:
         given = request.headers.get("authorization", "").encode()
         if not secrets.compare_digest(given, f"Bearer {self.command_token}".encode()):
             return responses.PlainTextResponse("This needs the token in the data directory.", 403)
+        if request.path_params["name"] == "events":
+            return responses.StreamingResponse(self._event_lines(), media_type="application/jsonl")
         try:
             result = await self._csi.api.call(request.path_params["name"], await request.json())
         except UserError as error:
             return responses.PlainTextResponse(str(error), 400)
+        if isinstance(result, Download):
+            return attachment(result)
         return responses.Response(msgspec.json.encode(result), media_type="application/json")
+
+    async def _event_lines(self) -> AsyncIterator[bytes]:
+        async for batch in self._csi.events.batches():
+            yield msgspec.json.Encoder().encode_lines(batch)
+
+
+async def _not_found(*_: object) -> None:
+    raise HTTPException(404)
+
+
+async def _error_page(request: requests.Request, error: Exception) -> responses.Response:
+    assert isinstance(error, HTTPException)
+    text = "artour has no page at this address."
+    return await Visit(request).page("error.html", error.status_code, heading="No such page", text=text)

@@ -106,7 +106,12 @@ class Entry:
 
     @property
     def is_unsafe(self) -> bool:
-        return self.method not in SAFE_METHODS
+        return self.method not in SAFE_METHODS and not self.is_job
+
+    @property
+    def is_job(self) -> bool:
+        """It stands for work that `csi.jobs` runs, and its URL is that job's page."""
+        return self.method == "JOB"
 
     @property
     def request(self) -> Request:

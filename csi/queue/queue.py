@@ -117,7 +117,7 @@ class Queue:
         """For start-up. What was offered to the SSI cannot be held without its word, so that goes on."""
         async with self.turn:
             waiting = self.entries.where("state IN ('queued', 'sending', 'partial')")
-            held = [entry for entry in waiting if not entry.details.journal_id]
+            held = [e for e in waiting if not e.details.journal_id and (e.state == "queued" or not e.is_job)]
             for entry in held:
                 entry.state, entry.details.is_held_at_start = "held", True
             if held:
@@ -227,7 +227,7 @@ class Queue:
 
     def _stop(self, entry: Entry) -> None:
         self.interrupt(entry.id)
-        if entry.state in ("sending", "partial") and entry.queue == "main":
+        if entry.state in ("sending", "partial") and entry.queue == "main" and not entry.is_job:
             self._links.to(entry.url).notify(Release(entry.details.errand_id))
 
     async def _change(

@@ -1,0 +1,87 @@
+// Keeps each element that has an id and data-live="KINDS" up to date with the event stream.
+
+const MIN_GAP_MS = 300;
+const CLOCK_MS = 1000;
+const SLOW_CLOCK_MS = 30000;
+const regions = () => [...document.querySelectorAll("[data-live]")];
+let source, isFetching, isDue, fetchedAt = Date.now();
+
+// Changes only what differs, so focus, ticks, typed text and open details stay as the user left them.
+function morph(old, fresh) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.data !== fresh.data) old.data = fresh.data;
+    return;
+  }
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    value === null ? old.removeAttribute(name) : old.setAttribute(name, value);
+  }
+  // A button is never reused for another action, or a key press could land on the wrong one.
+  const key = (node) => ["id", "action", "formaction"].map((name) => node.getAttribute?.(name)) + node.nodeName;
+  const unused = Map.groupBy(old.childNodes, key);
+  const wanted = [...fresh.childNodes].map((child) => {
+    const twin = unused.get(key(child))?.shift();
+    if (twin) morph(twin, child);
+    return twin ?? child;
+  });
+  [...unused.values()].flat().forEach((node) => node.remove());
+  wanted.forEach((node, at) => node === old.childNodes[at] || old.insertBefore(node, old.childNodes[at] ?? null));
+}
+
+async function refresh() {
+  isDue = true;
+  if (isFetching) return;
+  isFetching = true;
+  while (isDue) {
+    isDue = false;
+    fetchedAt = Date.now();
+    const text = await fetch(location.href).then((response) => response.text(), () => "");
+    const page = new DOMParser().parseFromString(text, "text/html");
+    for (const region of regions()) {
+      const fresh = page.getElementById(region.id);
+      if (fresh) morph(region, fresh);
+    }
+    await new Promise((resolve) => setTimeout(resolve, MIN_GAP_MS));
+  }
+  isFetching = false;
+}
+
+// A browser allows six connections to a host, so tabs that are out of sight give theirs up.
+function listen() {
+  source?.close();
+  if (document.hidden) return;
+  source = new EventSource("/events");
+  source.onmessage = ({ data }) => {
+    const followed = ["subscribed", "overflow", ...regions().flatMap((region) => region.dataset.live.split(" "))];
+    if (JSON.parse(data).some((kind) => followed.includes(kind))) refresh();
+  };
+  source.onerror = () => {
+    Object.assign(document.getElementById("link-state"), { className: "link down", textContent: "artour is not running" });
+  };
+}
+
+document.addEventListener("visibilitychange", listen);
+listen();
+
+// Progress and countdowns move with no event. A page marks them with data-ticking.
+setInterval(() => {
+  const isStale = document.querySelector("[data-ticking]") || Date.now() - fetchedAt > SLOW_CLOCK_MS;
+  if (isStale && !document.hidden) refresh();
+}, CLOCK_MS);
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+  else sessionStorage.place = JSON.stringify([location.pathname, scrollY]);
+});
+
+// An action comes back to the place in a long list where it was taken.
+const [path, top] = JSON.parse(sessionStorage.place ?? "[]");
+delete sessionStorage.place;
+if (path === location.pathname && !document.getElementById("message")) scrollTo({ top });
+
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-ticks]")) return;
+  for (const box of document.getElementsByName(target.dataset.ticks)) box.checked = target.checked;
+});
