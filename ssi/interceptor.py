@@ -37,6 +37,7 @@ class Ssi:
 
     async def serve(self, sock: socket.socket) -> None:
         self.services.tasks.start(self.services.scheduler.run())
+        self.services.tasks.start(self.services.peers.run())
         await Listener(self.services, self._device).serve(sock)
 
     def join(self, laptop: Laptop, conversation: Conversation) -> bytes:

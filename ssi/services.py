@@ -7,6 +7,7 @@ from jobs.host import Host
 from jobs.scheduler import Scheduler
 from ssi.origins.client import Origins, origin_tls_context
 from ssi.origins.network import OPEN, Guard
+from ssi.peers.links import PeerLinks
 from ssi.records import Records, open_database
 from ssi.replies import ImageReducer
 from ssi.settings import SsiSettings
@@ -36,9 +37,11 @@ class Services:
     """For what a public page leads to. It is the same, unless the SSI is inside a CSI."""
     tasks: Tasks
     scheduler: Scheduler = field(init=False)
+    peers: PeerLinks = field(init=False)
 
     def __post_init__(self) -> None:
         self.scheduler = Scheduler(Host(self.db, self.bodies, self.settings, self._job_fetcher_from))
+        self.peers = self.scheduler.host.peers = PeerLinks(self.scheduler.host, self.tasks)
 
     @classmethod
     async def open(cls, folder: Path, settings: SsiSettings, *, is_embedded: bool) -> "Services":

@@ -1,6 +1,5 @@
 """A device, and the SSI's side of one conversation with it."""
 
-import asyncio
 import secrets
 from collections.abc import Coroutine
 from typing import Any
@@ -13,13 +12,13 @@ from ssi.live_forms import LiveForms
 from ssi.mail import Mailer, serve_job
 from ssi.push.habits import Habits
 from ssi.services import Services
+from ssi.streams import run_stream
 from web_cache.sites import destination_of
 from wire_protocol import messages
 from wire_protocol.conversation import Conversation
-from wire_protocol.http import FetchError, Request, host_of
-from wire_protocol.messages import Failure
+from wire_protocol.http import Request, host_of
 from wire_protocol.pace import Pace
-from wire_protocol.streams import Stream, StreamLost
+from wire_protocol.streams import Stream
 from wire_protocol.transfer import answer_recall
 
 _MAX_HOSTS = 10_000
@@ -65,10 +64,7 @@ class Session:
             self.device.image_accept = request.headers.get("accept")
 
     def run(self, stream: Stream, work: Coroutine[Any, Any, None]) -> None:
-        """Does a stream's work until it is done or the stream is lost. A fault ends that stream alone."""
-        task = self.services.tasks.start(_reporting(stream, work))
-        stream.on_lost = task.cancel
-        task.add_done_callback(lambda _: _conclude(stream, task, work))
+        run_stream(self.services.tasks, stream, work)
 
     def _accept(self, stream: Stream, opening: messages.Message) -> None:
         self.run(stream, self._serve(stream, opening))
@@ -107,20 +103,3 @@ class Session:
                     self.ledger.forget(messages.split_refs(notice.refs))
                 case messages.Unused():
                     self.device.habits.note_unused(notice.urls)
-
-
-async def _reporting(stream: Stream, work: Coroutine[Any, Any, None]) -> None:
-    try:
-        await work
-    except StreamLost:
-        stream.reset()
-    except FetchError as error:
-        stream.send(Failure.of(error))
-    stream.end(hurry=True)
-
-
-def _conclude(stream: Stream, task: asyncio.Task[None], work: Coroutine[Any, Any, None]) -> None:
-    work.close()
-    stream.on_lost = None
-    if task.cancelled() or task.exception():
-        stream.reset()

@@ -29,7 +29,7 @@ class Message(Struct, array_like=True, omit_defaults=True):
     @property
     def opens_stream(self) -> bool:
         """Any other message for an unknown stream is a straggler from one that was reset."""
-        return isinstance(self, Fetch | Tunnel | Errand | Withdraw | Recall | Push | Job | Collect)
+        return isinstance(self, Fetch | Tunnel | Errand | Withdraw | Recall | Push | Job | Collect | Call)
 
 
 # Bodies
@@ -87,6 +87,8 @@ class Fetch(Message, tag=4):
     has_body: bool = False
     once_id: bytes = b""
     is_form: bool = False
+    max_bytes: int = 0
+    """Of a larger download only the head is sent. Zero is no limit."""
 
 
 class Tunnel(Message, tag=5):
@@ -253,6 +255,25 @@ class Collected(Message, tag=24):
     serial: int
     finished: list[bytes] = []
     """Jobs that the SSI can forget."""
+
+
+# Between peers
+
+
+class Call(Message, tag=25):
+    """Its request follows as a body."""
+
+    name: str
+
+
+class Answer(Message, tag=26):
+    """One reply to a Call follows as a body."""
+
+
+class Sites(Message, tag=27):
+    """A notice: the sites that the sender is close to."""
+
+    sites: list[str]
 
 
 def split_refs(refs: bytes) -> list[bytes]:

@@ -1,0 +1,116 @@
+"""Commands that pair an SSI with others. They work whether or not it is running."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from artour.commands.common import client, data_option, json_option, print_json, print_table, when
+from csi.errors import UserError
+
+if TYPE_CHECKING:
+    from ssi.peers.records import PeerRecord, PeerRecords
+
+site_option = click.option(
+    "--site",
+    "sites",
+    multiple=True,
+    metavar="HOST",
+    help="A site that this SSI is close to. Can be repeated.",
+)
+
+
+def with_peers[T](work: Callable[["PeerRecords"], Awaitable[T]]) -> T:
+    from artour.running import run
+    from ssi.peers.records import PeerRecords
+    from ssi.records import open_database
+
+    async def do() -> T:
+        db = await open_database(client().data.ssi)
+        try:
+            return await work(PeerRecords(db))
+        except ValueError as error:
+            raise UserError(f"{error}.") from None
+        finally:
+            await db.close()
+
+    return run(do())
+
+
+@click.group()
+@data_option
+def peer() -> None:
+    """On an SSI's machine: other SSIs that it shares work with."""
+
+
+@peer.command()
+@click.argument("name")
+@click.option("--address", required=True, metavar="HOST:PORT", help="Where the peer will find this SSI.")
+@site_option
+@data_option
+def invite(name: str, address: str, sites: tuple[str, ...]) -> None:
+    """Add a peer, and print the line to run on its machine. The line is a secret."""
+    from ssi.identity import fingerprint
+    from wire_protocol.invites import Invite, parse_address
+
+    async def insert(records: "PeerRecords") -> Invite:
+        host, port = parse_address(address)
+        return Invite(host, port, fingerprint(client().data.ssi), await records.invite(name, sites))
+
+    made = with_peers(insert)
+    click.echo(f"artour peer add {made.host.replace(':', '-').strip('-')}-{made.port} '{made.encode()}'")
+
+
+@peer.command()
+@click.argument("name")
+@click.argument("invite")
+@site_option
+@data_option
+def add(name: str, invite: str, sites: tuple[str, ...]) -> None:
+    """Take up another SSI's invite. Each can then call the other."""
+    from wire_protocol.invites import Invite
+
+    with_peers(lambda records: records.add(name, Invite.decode(invite), sites))
+    click.echo(f"Added {name}. `artour peer list` shows when it has connected.")
+
+
+@peer.command("sites")
+@click.argument("name")
+@site_option
+@data_option
+def set_sites(name: str, sites: tuple[str, ...]) -> None:
+    """Replace the sites that this SSI works on for a peer."""
+    with_peers(lambda records: records.set_our_sites(name, sites))
+    click.echo(f"This SSI now works on {len(set(sites))} of its sites for {name}.")
+
+
+@peer.command("list")
+@json_option
+@data_option
+def list_peers(as_json: bool) -> None:
+    """List the peers, with their sites and this SSI's."""
+
+    async def read(records: "PeerRecords") -> list["PeerRecord"]:
+        return records.all()
+
+    found = with_peers(read)
+    if as_json:
+        return print_json([{**vars(r.peer), "seen_at": r.seen_at, "fault": r.fault} for r in found])
+    rows = [
+        (r.peer.name, " ".join(r.peer.sites), " ".join(r.peer.our_sites), when(r.seen_at), r.fault)
+        for r in found
+    ]
+    headings = "NAME", "ITS SITES", "OUR SITES", "LAST CONNECTED", "FAULT"
+    print_table(headings, rows, "No peers yet. `artour peer invite` adds one.")
+
+
+@peer.command()
+@click.argument("name")
+@data_option
+def remove(name: str) -> None:
+    """Cut a peer off at once, and for good."""
+    with_peers(lambda records: records.remove(name))
+    click.echo(f"Removed {name}.")
+
+
+COMMANDS = [peer]

@@ -1,0 +1,1 @@
+"""Other SSIs that this one works with."""

@@ -1,0 +1,84 @@
+"""Both halves of a call between peers, on one stream."""
+
+import asyncio
+import importlib
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+import msgspec
+
+from jobs.host import Host
+from jobs.peers import Peer, PeerCall, PeerError
+from wire_protocol.conversation import Conversation
+from wire_protocol.http import FetchError, body_of, read_body
+from wire_protocol.messages import MAX_SPEC_BYTES, Answer, Call, Failure
+from wire_protocol.streams import Priority, Stream, StreamLost
+from wire_protocol.transfer import BodyWriter, receive_body
+
+MAX_REPLY_BYTES = 32 * 1024**2
+
+
+async def make_call[T](
+    conversation: Conversation,
+    peer: Peer,
+    name: str,
+    request: object,
+    reply: type[T],
+    patience_s: float | None,
+) -> AsyncGenerator[T]:
+    stream = conversation.open(Call(name), Priority.EMBED, hurry=False)
+    try:
+        async with asyncio.timeout(patience_s):
+            await _send(stream, request)
+        stream.end(hurry=True)
+        while message := await asyncio.wait_for(stream.receive(), patience_s):
+            if isinstance(message, Failure):
+                raise message.as_error()
+            yield await asyncio.wait_for(_receive(stream, reply, MAX_REPLY_BYTES), patience_s)
+    except TimeoutError:
+        raise PeerError(peer, f"made no progress for {patience_s:g} seconds") from None
+    except StreamLost:
+        raise PeerError(peer, "was lost before it had answered") from None
+    except (FetchError, ValueError) as error:
+        raise PeerError(peer, f"could not answer: {str(error)[:300]}") from None
+    finally:
+        stream.reset()
+
+
+async def answer_call(host: Host, peer: Peer, stream: Stream, name: str) -> None:
+    try:
+        call = _call_named(name)
+        request = await _receive(stream, call.request, MAX_SPEC_BYTES)
+        async with aclosing(call.answer(host, peer, request)) as replies:
+            async for reply in replies:
+                stream.send(Answer(), hurry=False)
+                await _send(stream, reply)
+    except ValueError as error:
+        raise FetchError("http_request_denied", str(error)) from None
+
+
+def _call_named(name: str) -> PeerCall[Any]:
+    found = re.fullmatch(r"([a-z_]{1,32})\.(\w{1,32})", name)
+    try:
+        calls = importlib.import_module(f"jobs.{found[1]}.calls").CALLS if found else {}
+    except ModuleNotFoundError:
+        calls = {}
+    if not found or found[2] not in calls:
+        raise ValueError(f"It knows no call named {name!r}. Its operator may need to upgrade it.")
+    call: PeerCall[Any] = calls[found[2]]
+    return call
+
+
+async def _send(stream: Stream, value: object) -> None:
+    await BodyWriter(stream).write_all(body_of(msgspec.json.encode(value)))
+
+
+async def _receive[T](stream: Stream, kind: type[T], max_bytes: int) -> T:
+    if (data := await read_body(receive_body(stream, None), max_bytes)) is None:
+        raise ValueError(f"A message is over the limit of {max_bytes >> 20} MiB.")
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except msgspec.DecodeError as error:
+        raise ValueError(f"A message cannot be read: {error}.") from None

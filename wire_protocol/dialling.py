@@ -1,0 +1,43 @@
+"""What anyone who dials an SSI does: check its key, show the invite, and explain a failure."""
+
+import os
+import ssl
+
+from wire_protocol.connection import Connection
+from wire_protocol.frames import ProtocolError
+from wire_protocol.greetings import Hello, Refusal, Welcome
+from wire_protocol.invites import Invite
+
+
+class Refused(Exception):
+    """Dialling again will not help until somebody changes something."""
+
+
+async def check_key(connection: Connection, invite: Invite) -> None:
+    if await connection.shake_hands() != invite.fingerprint:
+        raise Refused(
+            f"The server at {invite.address} does not have the key that the invite names. "
+            "If this network has a sign-in page, use it first. Otherwise ask for a new invite."
+        )
+
+
+async def introduce(connection: Connection, hello: Hello) -> Welcome:
+    await connection.greet(hello)
+    welcome = await connection.read_greeting()
+    if isinstance(welcome, Refusal):
+        raise Refused(welcome.message)
+    if not isinstance(welcome, Welcome):
+        raise ProtocolError("its greeting is not a Welcome")
+    return welcome
+
+
+def explain(error: Refused | ProtocolError | OSError, address: str) -> str:
+    if isinstance(error, Refused):
+        return str(error)
+    if isinstance(error, ProtocolError):
+        return f"Cannot talk to {address}: {error}."
+    if isinstance(error, ssl.SSLError):
+        return f"Something else answers at {address}. If this network has a sign-in page, use it."
+    is_plain = error.errno and error.errno > 0
+    cause = os.strerror(error.errno or 0) if is_plain else error.strerror or str(error) or "no answer"
+    return f"Cannot reach the server at {address}: {cause.lower()}."
