@@ -31,6 +31,8 @@ class Conversation:
         self.is_over = False
         self.wake: Callable[[], object] = lambda: None
         """Set by the connection: there is something to pull."""
+        self.on_stream_bytes: Callable[[Stream, int], object] = lambda stream, size: None
+        """Hears of each frame's payload, either way."""
         self.notices = Stream(self, 0, Priority.NOTICE, "")
         self.streams = {0: self.notices}
         self._on_stream = on_stream
@@ -47,6 +49,7 @@ class Conversation:
 
     def open(self, message: Message, priority: Priority, context: str = "", *, hurry: bool = True) -> Stream:
         stream = Stream(self, self._next_id, priority, context)
+        stream.opening = message
         self._next_id += 2
         if self.is_over:
             stream.lose()
@@ -107,7 +110,10 @@ class Conversation:
         self.received += 1
         self._bytes_since_ack += len(frame.payload) + 2
         self.is_mid_burst = frame.kind is Kind.MORE
-        self._dispatch(frame)
+        known = self.streams.get(frame.stream_id)
+        self._dispatch(frame, known)
+        if stream := known or self.streams.get(frame.stream_id):
+            self.on_stream_bytes(stream, len(frame.payload))
         if self._bytes_since_ack >= _ACK_ALONE_BYTES:
             self.acknowledge()
 
@@ -139,6 +145,7 @@ class Conversation:
             return None
         stream = min(self._ready.values(), key=_rank)
         frame = stream.next_frame(room)
+        self.on_stream_bytes(stream, len(frame.payload))
         # A turn ends with data, so a head and the start of its body stay together.
         if frame.kind is not Kind.MESSAGE or not stream.can_send:
             self._ready.pop(stream.id, None)
@@ -147,8 +154,7 @@ class Conversation:
             self.discard(stream)
         return frame
 
-    def _dispatch(self, frame: Frame) -> None:
-        stream = self.streams.get(frame.stream_id)
+    def _dispatch(self, frame: Frame, stream: Stream | None) -> None:
         if frame.kind is Kind.MESSAGE:
             # Decoded even for a stream that is gone, to keep the header context in step.
             message, weight = self._decoder.decode(frame.payload)
@@ -174,7 +180,7 @@ class Conversation:
             self.send_ahead(Frame(Kind.RESET, stream_id))
             return
         stream = self.streams[stream_id] = Stream(self, stream_id, Priority.EMBED, "")
-        stream.take_opening(weight)
+        stream.take_opening(message, weight)
         self._on_stream(stream, message)
 
     def _take_ack(self, count: int) -> None:

@@ -64,6 +64,7 @@ class Stream:
         self.id = stream_id
         self.priority = priority
         self.context = context
+        self.opening: Message | None = None
         self.is_open_ended = False
         """Silence on it is normal, as on a tunnel or an event stream."""
         self.is_awaited = False
@@ -195,7 +196,8 @@ class Stream:
         self._inbox.append((item, weight))
         self._readable.set()
 
-    def take_opening(self, weight: int) -> None:
+    def take_opening(self, message: Message, weight: int) -> None:
+        self.opening = message
         self.has_started = True
         self._peer_credit -= weight
         self._consumed += weight
