@@ -16,6 +16,7 @@ from ssi.push.habits import Visit
 from ssi.push.redirects import request_after
 from ssi.replies import Reply, send_body
 from web_cache import rules
+from web_cache.oversize import is_oversize
 from web_cache.sites import context_of
 from web_cache.tasks import Tasks
 from wire_protocol.http import FetchError, Request, host_of
@@ -131,8 +132,11 @@ class Pusher:
                 await self._prepare_embed(job, job.embed)
             else:
                 response = await self._session.services.fetch_guarded(job.request)
-                job.reply = await Reply.gather(job.request, response, self._session.pace.lull_s)
-                job.leads_to = [] if job.reply.rest else await self._jobs_after_page(job.reply)
+                reply = await Reply.gather(job.request, response, self._session.pace.lull_s)
+                if is_oversize(reply.status, reply.headers, self._fetch.max_bytes):
+                    return reply.close()
+                job.reply = reply
+                job.leads_to = [] if reply.rest else await self._jobs_after_page(reply)
             self._start(job.leads_to)
         except (FetchError, TimeoutError):
             pass
