@@ -1,41 +1,20 @@
-"""The workloads, in the order of the table.
+"""The workloads.
 
-To add one, write a module with a function that drives a `Rig` and a `Workload` that names its figures,
-and list it here. `pages` is the smallest example.
+To add one, write a module here with a function that drives a `Rig` and a `Workload` that names its figures.
+`pages` is the smallest example.
 """
 
-from bench.workloads import (
-    busy_link,
-    cuts,
-    fast_link,
-    first_pages,
-    hits,
-    idle,
-    memory,
-    pages,
-    photos,
-    releases,
-    revisits,
-    working_day,
-    worst_links,
-)
+import importlib
+import pkgutil
+
+from bench.workload import Workload
+
+_HEADLINES = ("revisits", "releases", "pages", "first_pages", "working_day", "photos")
+_NAMES = dict.fromkeys([*_HEADLINES, *(info.name for info in pkgutil.iter_modules(__path__))])
 
 WORKLOADS = {
-    workload.name: workload
-    for workload in (
-        revisits.WORKLOAD,
-        releases.WORKLOAD,
-        pages.WORKLOAD,
-        first_pages.WORKLOAD,
-        working_day.WORKLOAD,
-        photos.WORKLOAD,
-        worst_links.WORKLOAD,
-        busy_link.WORKLOAD,
-        cuts.DOWNLOAD,
-        cuts.UPLOAD,
-        idle.WORKLOAD,
-        fast_link.WORKLOAD,
-        hits.WORKLOAD,
-        memory.WORKLOAD,
-    )
+    value.name: value
+    for name in _NAMES
+    for value in vars(importlib.import_module(f"{__name__}.{name}")).values()
+    if isinstance(value, Workload)
 }
