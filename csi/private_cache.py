@@ -1,18 +1,23 @@
 """The laptop's cache, which also knows what to show when there is no link."""
 
+import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from typing import Any
 
 from csi.settings import CsiSettings
+from hypertext.forms.passwords import has_password
+from hypertext.forms.submissions import parse_submission
 from web_cache import rules
 from web_cache.bodies import Bodies
 from web_cache.cache import Cache, is_endless
 from web_cache.database import Database, Statement
 from web_cache.responses import Saved
 from web_cache.sites import foreign_initiator, is_navigation, site_of
-from wire_protocol.http import Request, Response, normal_url
+from wire_protocol.http import Headers, Request, Response, normal_url, split_url
 from wire_protocol.messages import Images
 
 _RECENT_PAGES = 200
@@ -26,6 +31,8 @@ class ShownPage:
     method: str
     cookies: str
     """The Cookie header for its URL just after it arrived."""
+    fields: Headers = field(default_factory=Headers)
+    """Of the request."""
 
 
 class PrivateCache(Cache):
@@ -34,6 +41,10 @@ class PrivateCache(Cache):
         self.kept_sites: set[str] = {site for (site,) in db.rows("SELECT site FROM sites WHERE is_kept")}
         self.on_body: list[Callable[[Request, Saved, bool], object]] = []
         self.cookies_for: Callable[[str], str] = lambda url: ""
+        self.settle_embeds: Callable[[], Awaitable[None]] = partial(asyncio.sleep, 0)
+        """Set by the catalog: waits until `with_embeds` knows of all that has been shown."""
+        self.hidden_sites: set[str] = set()
+        """Sites of which the browser's own cache may hold what this one lacks."""
         self._settings = settings
         self._shown: OrderedDict[str, ShownPage] = OrderedDict()
 
@@ -41,7 +52,12 @@ class PrivateCache(Cache):
         if super().may_store(request, response):
             return True
         is_plain = request.method == "GET" and response.status in (200, 301, 302, 303, 307, 308)
-        return is_plain and not is_endless(response.headers) and site_of(request.url) in self.kept_sites
+        return is_plain and not is_endless(response.headers) and self._is_wanted(request.url)
+
+    def record(self, request: Request, response: Response, **options: Any) -> Response:
+        if has_password_in(request.url):
+            request = replace(request, headers=request.headers.with_value("Cache-Control", "no-store"))
+        return super().record(request, response, **options)
 
     def also_storing(self, saved: Saved) -> list[Statement]:
         site = site_of(saved.url)
@@ -55,13 +71,19 @@ class PrivateCache(Cache):
 
     def note_shown(self, request: Request, saved: Saved) -> None:
         if saved.headers.is_html and request.headers.get("accept").startswith("text/html"):
-            self._shown[saved.url] = ShownPage(saved, request.method, self.cookies_for(saved.url))
+            self._shown[saved.url] = ShownPage(
+                saved, request.method, self.cookies_for(saved.url), request.headers
+            )
             self._shown.move_to_end(saved.url)
             if len(self._shown) > _RECENT_PAGES:
                 self._shown.popitem(last=False)
 
     def shown(self, url: str) -> ShownPage | None:
         return self._shown.get(normal_url(url))
+
+    def forget_shown(self, urls: list[str]) -> None:
+        for url in urls:
+            self._shown.pop(url, None)
 
     def shown_pages(self, site: str) -> list[ShownPage]:
         """Newest first."""
@@ -100,10 +122,23 @@ class PrivateCache(Cache):
                 parts.setdefault(url, copies[0])
         return parts
 
+    def _is_wanted(self, url: str) -> bool:
+        """Whether the user has asked for this to be on the disk, whatever its headers say."""
+        is_pinned = "SELECT 1 FROM holds WHERE owner = 'pin' AND url = ?"
+        is_asked = site_of(url) in self.kept_sites or bool(self.db.value(is_pinned, normal_url(url)))
+        return is_asked and not has_password_in(url)
+
     def _stand_ins(self, url: str) -> list[Saved]:
         sql = "SELECT stand_in FROM embeds WHERE url = ? AND stand_in IS NOT NULL LIMIT 1"
         other = self.db.value(sql, normal_url(url))
         return self.responses.of_url(other) if other else []
+
+
+@lru_cache(maxsize=4096)
+def has_password_in(url: str) -> bool:
+    _, authority, target = split_url(url)
+    is_in_query = "?" in target and has_password(parse_submission("GET", url), None)
+    return is_in_query or ":" in authority.rpartition("@")[0]
 
 
 def _may_see(request: Request, saved: Saved) -> bool:

@@ -26,6 +26,7 @@ from wire_protocol.http import (
     Body,
     ClosingBody,
     FetchError,
+    Headers,
     Request,
     Response,
     close_body,
@@ -63,7 +64,8 @@ class Router:
         response = self._notices.queued(request, outcome) if isinstance(outcome, Entry) else outcome
         if IMAGES_FIELD in response.headers:
             # The browser's own cache must not pass this off as the original.
-            response.headers = response.headers.without("etag", "last-modified").plus(("Vary", "Accept"))
+            response.headers = response.headers.without("etag", "last-modified", "expires")
+            response.headers = response.headers.with_value("Cache-Control", "no-store")
         if late_cookies:
             fresh = response.headers.get_all("set-cookie")
             lines = [("Set-Cookie", line) for line in late_cookies + fresh]
@@ -100,6 +102,7 @@ class Router:
             raise FetchError("http_request_denied", f"{OWN_HOST} speaks only HTTP.", sent=False)
         if self._links.mode_of(link) == "offline":
             raise LinkDown(_SET_OFFLINE)
+        self._csi.thrift.admit(host, link)
         return link
 
     async def _decide(self, request: Request) -> Response | Entry:
@@ -107,6 +110,7 @@ class Router:
             return bound
         if request.method not in SAFE_METHODS:
             return await self._write(request)
+        self._csi.catalog.note_request(request)
         link = self._links.to(request.url)
         images = self._csi.live.images_for(request, link)
         saved = self._cache.match(request, images)
@@ -115,9 +119,7 @@ class Router:
             and self._cache.is_fresh(request, saved)
             and (hit := await self._cache.answer(request, saved))
         ):
-            self._links.pushes.note_cache_hit(request.url)
-            self._cache.note_shown(request, saved)
-            return hit
+            return self._served(request, saved, hit)
         if "only-if-cached" in rules.directives(request.headers):
             raise LinkDown("The request asked for a cached copy only, and there is no fresh one.")
         mode = self._links.mode_of(link)
@@ -139,7 +141,17 @@ class Router:
                 raise
             return await self._without_link(request, error)
 
+    def _served(self, request: Request, saved: Saved, hit: Response) -> Response:
+        if self._links.pushes.has_promised(request.url):
+            self._csi.thrift.count_alone(request, hit)
+        self._links.pushes.note_cache_hit(request.url)
+        self._cache.note_shown(request, saved)
+        self._csi.catalog.note_hit(request, saved)
+        return self._csi.copies.bar.on_live(request, hit)
+
     async def _fetch(self, request: Request, link: Link, saved: Saved | None, images: str) -> Response:
+        if question := self._csi.thrift.ask_before(request, link):
+            return question
         pushed = None
         if self._links.pushes.has_promised(request.url):
             # Its page is on screen and its bytes are on their way, so it is worth outlasting a stall.
@@ -154,7 +166,16 @@ class Router:
             return question
         if _is_queueable(request) and response.status == 200 and not link.is_embedded:
             response.body = self._queued_if_cut(request, link, response.body)
-        return response
+        if is_navigation(request) and request.url.startswith("https:"):
+            response.headers = self._uncovering(site_of(request.url), response.headers)
+        return self._csi.copies.bar.on_live(request, response)
+
+    def _uncovering(self, site: str, headers: Headers) -> Headers:
+        """Has the browser empty its own cache of a site once, so that it asks for what is not saved here."""
+        if site not in self._cache.hidden_sites:
+            return headers
+        self._cache.hidden_sites.discard(site)
+        return headers.plus(("Clear-Site-Data", '"cache"'))
 
     def _queued_if_cut(self, request: Request, link: Link, body: Body) -> Body:
         """A page or download that the link broke off, or that the user gave up on while it was down."""

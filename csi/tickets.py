@@ -25,6 +25,8 @@ _POSTED_BYTES = len(_POSTED_START) + _TOKEN_CHARS + len("\r\n")
 class Tickets:
     def __init__(self) -> None:
         self._issued: OrderedDict[str, Handle] = OrderedDict()
+        self.lasting: dict[str, Handle] = {}
+        """By the first word under RESERVED_PATH: addresses that outlive a restart, and guard themselves."""
 
     def issue(self, url: str, handle: Handle) -> str:
         """A new address under this URL's origin. `handle` answers it and all that starts with it."""
@@ -51,6 +53,9 @@ class Tickets:
         if ticket in self._issued:
             self._issued.move_to_end(ticket)
             return await self._issued[ticket](request, target[end:])
+        word, _, rest = target.removeprefix(RESERVED_PATH).partition("/")
+        if word in self.lasting:
+            return await self.lasting[word](request, rest)
         if ticket.replace("https:", "http:", 1) in self._issued:
             # The browser upgraded a plain address of its own accord, and this makes it fall back.
             raise Reset

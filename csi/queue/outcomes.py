@@ -5,7 +5,7 @@ from collections.abc import Callable
 from email.message import Message
 from urllib.parse import unquote, urlsplit
 
-from csi.private_cache import PrivateCache
+from csi.private_cache import PrivateCache, has_password_in
 from csi.queue.entries import Entry, adding_parts
 from csi.queue.parts import noting_embeds
 from hypertext.forms.accounts import is_sign_in_page, signed_in
@@ -46,12 +46,14 @@ class Conclusion:
         self._embeds = [url for url in map(normal_url, outcome.embeds) if not is_blocked(host_of(url))]
         self._title = ""
         self._has_lapsed = False
+        self._has_copy = False
         self._copies: list[Saved] = []
 
     async def examine(self, entry: Entry) -> None:
+        old = next((saved for saved in self._cache.responses.of_url(entry.url) if saved.is_good), None)
+        self._has_copy = old is not None
         if self._page:
             self._title = await title_for(self._cache.bodies, self._page)
-            old = next((saved for saved in self._cache.responses.of_url(entry.url) if saved.is_good), None)
             if old and old.is_personal and not entry.is_unsafe and old.name != self._page.name:
                 self._has_lapsed = await self._is_signed_out(old, self._page)
 
@@ -64,6 +66,8 @@ class Conclusion:
             details.is_any_size = True
             details.take_new_id()
             return []
+        if entry.queue == "refresh" and not outcome.page_url and not outcome.failure:
+            return self._take_unchanged(entry)
         if outcome.verdict:
             entry.state, entry.note, details.verdict = (
                 outcome.verdict.state,
@@ -82,6 +86,8 @@ class Conclusion:
             entry.state, entry.note = "failed", f"The site answered with status {page.status}."
         else:
             entry.state, entry.note = "done", ""
+        if entry.queue == "refresh" and entry.state == "failed" and self._has_copy:
+            entry.note += " The old copy was kept."
         return self._take_page(entry, page) if page else []
 
     def announce(self, entry: Entry) -> None:
@@ -90,17 +96,37 @@ class Conclusion:
             for listener in self._cache.on_body:
                 listener(request, saved, True)
 
+    def _take_unchanged(self, entry: Entry) -> list[Statement]:
+        entry.state, entry.note = "done", ""
+        self._copies = self._take_embeds(entry)
+        checked = "UPDATE responses SET received_at = ? WHERE url = ?"
+        # With embeds that it lacked, such as a stylesheet, there may be more to learn of the page.
+        listed = "UPDATE pages SET saved_at = ?, is_read = is_read AND NOT ? WHERE url = ?"
+        is_richer = any(not self._cache.responses.of_url(saved.url) for saved in self._copies)
+        now = entry.finished_at
+        return [(checked, (now, entry.url)), (listed, (now, is_richer, entry.url)), *self._storing()]
+
+    def _take_embeds(self, entry: Entry) -> list[Saved]:
+        missing = entry.details.missing = [url for url in self._embeds if url not in self._parts]
+        if missing and entry.state == "done" and not entry.is_unsafe:
+            entry.state = "failed"
+            entry.note = f"The page is here, but {len(missing)} of its embeds could not be fetched."
+        return [self._parts[url] for url in self._embeds if url in self._parts]
+
+    def _storing(self) -> list[Statement]:
+        self._copies = [saved for saved in self._copies if not has_password_in(saved.url)]
+        return [
+            statement
+            for saved in self._copies
+            for statement in self._cache.responses.storing(saved) + self._cache.also_storing(saved)
+        ]
+
     def _take_page(self, entry: Entry, page: Saved) -> list[Statement]:
-        outcome, details = self._outcome, entry.details
-        embeds = [self._parts[url] for url in self._embeds if url in self._parts]
+        outcome, details, embeds = self._outcome, entry.details, self._take_embeds(entry)
         details.result_url, details.result_status = page.url, page.status
         details.result_bytes = page.size + sum(embed.size for embed in embeds)
-        details.missing = [url for url in self._embeds if url not in self._parts]
         if not (entry.is_unsafe and entry.title):
             entry.title = self._title or entry.title
-        if details.missing and entry.state == "done" and not entry.is_unsafe:
-            entry.state = "failed"
-            entry.note = f"The page is here, but {len(details.missing)} of its embeds could not be fetched."
         statements = []
         if entry.queue == "main":
             known = ((url, self._parts.get(normal_url(other))) for url, other in outcome.stand_ins.items())
@@ -109,12 +135,13 @@ class Conclusion:
             # A form's result never answers another request, but what it embeds is like anything else.
             self._copies = [embed for embed in embeds if "no-store" not in rules.directives(embed.headers)]
         elif page.status < 400 and not self._has_lapsed:
-            self._copies = [*self._redirects_from(entry.url), page, *embeds]
+            chain = [*self._redirects_from(entry.url), page]
+            self._copies = [*chain, *embeds]
+            pinning = "INSERT OR IGNORE INTO holds SELECT owner, ? FROM holds WHERE owner = 'pin' AND url = ?"
+            statements.append((pinning, [(hop.url, entry.url) for hop in chain[1:]]))
             if outcome.embeds:
                 statements.append(noting_embeds(page.url, self._embeds, outcome.stand_ins))
-        for saved in self._copies:
-            statements += self._cache.responses.storing(saved) + self._cache.also_storing(saved)
-        return statements
+        return statements + self._storing()
 
     def _redirects_from(self, url: str) -> list[Saved]:
         chain: list[Saved] = []
@@ -127,9 +154,12 @@ class Conclusion:
 
     async def _is_signed_out(self, old: Saved, new: Saved) -> bool:
         before, after = await self._parsed(old), await self._parsed(new)
-        if new.status in (401, 403):
+        hops = self._redirects_from(old.url)
+        # A passing redirect to another host is how a site hands over to its single sign-on.
+        is_sent_away = host_of(new.url) != host_of(old.url) and not all(hop.is_good for hop in hops)
+        if new.status in (401, 403) or (old.status == 200 and is_sent_away):
             return True
-        if not before or not after or is_sign_in_page(before):
+        if not before or not after or new.status >= 400 or is_sign_in_page(before):
             return False
         return is_sign_in_page(after) or (signed_in(before) is True and signed_in(after) is not True)
 

@@ -2,16 +2,27 @@
 
 import time
 
+from csi.private_cache import PrivateCache, has_password_in
+from csi.queue.entries import Entry
 from web_cache import rules
 from web_cache.bodies import Bodies, keep
 from web_cache.database import Statement
 from web_cache.drafts import Draft
 from web_cache.responses import Saved
 from web_cache.sites import site_of
+from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.http import FetchError, Headers, normal_url
-from wire_protocol.messages import Part
+from wire_protocol.messages import REF_BYTES, Part
 from wire_protocol.streams import Stream
 from wire_protocol.transfer import receive_body
+
+
+def held_name_for(cache: PrivateCache, entry: Entry) -> bytes:
+    """A refresh gives only a reference, which asks for no more than a word if the page is unchanged."""
+    copies = cache.responses.of_url(entry.url)
+    if entry.queue == "refresh" and copies and copies[0].status == 200:
+        return copies[0].name[:REF_BYTES]
+    return next((saved.name for saved in copies if saved.size > MAX_SEGMENT_BYTES), b"")
 
 
 async def receive_part(stream: Stream, part: Part, bodies: Bodies, draft: Draft) -> Saved:
@@ -41,4 +52,6 @@ async def store_part(bodies: Bodies, draft: Draft, saved: Saved, owner: str, *st
 def noting_embeds(page_url: str, embeds: list[str], stand_ins: dict[str, str]) -> Statement:
     rows = [(page_url, normal_url(url), None) for url in embeds]
     others = [(page_url, normal_url(url), normal_url(other)) for url, other in stand_ins.items()]
-    return "REPLACE INTO embeds VALUES (?, ?, ?)", [*rows, *others]
+    return "REPLACE INTO embeds VALUES (?, ?, ?)", [
+        row for row in [*rows, *others] if not has_password_in(row[1])
+    ]

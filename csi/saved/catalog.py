@@ -1,14 +1,159 @@
-"""The list of saved pages."""
+"""Keeps the list of saved pages, with their titles and embeds, without ever delaying a request.
 
+Embeds are known two ways. Reading the page finds what it names, even if the browser took that from its own
+cache. Watching the browser finds what scripts load.
+"""
+
+import asyncio
+import json
+from collections import OrderedDict
+from contextlib import suppress
 from typing import TYPE_CHECKING
+
+from csi.private_cache import has_password_in
+from csi.saved.reading import read
+from web_cache import rules
+from web_cache.database import Statement, StoreError
+from web_cache.responses import Saved, pack_headers
+from web_cache.sites import destination_of, is_navigation
+from wire_protocol.http import Request, normal_url, origin_of
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
 
+_QUIET_S = 0.5
+_MAX_DELAYS = 20
+_RECENT_PAGES = 200
+_MAX_SEEN = 20_000
+_ORPHANS = """DELETE FROM embeds WHERE page_url IN (
+    SELECT page_url FROM embeds EXCEPT SELECT url FROM responses EXCEPT SELECT url FROM holds)"""
+
 
 class Catalog:
     def __init__(self, csi: "Csi") -> None:
-        self._csi = csi
+        self._db, self._cache, self._cookies = csi.db, csi.cache, csi.cookies
+        self._recent: OrderedDict[str, None] = OrderedDict()
+        self._unread: dict[str, Saved] = {}
+        self._seen: set[tuple[str, str]] = set()
+        """Pages, each with a URL that the browser asked for on its behalf."""
+        self._stirred, self._turn = asyncio.Event(), asyncio.Lock()
+        self._cache.on_body.append(self._note_body)
+        self._cache.settle_embeds = self.settle
+
+    def add(self, request: Request, saved: Saved) -> None:
+        """Lists a stored response as a page."""
+        headers = self._cookies.stripped(request).without(*rules.CONDITIONALS)
+        if has_password_in(headers.get("referer")):
+            headers = headers.without("referer")
+        sql = """INSERT INTO pages (url, site, name, saved_at, fields)
+            SELECT url, site, name, received_at, ? FROM responses WHERE url = ? AND name = ? LIMIT 1
+            ON CONFLICT DO UPDATE SET is_read = is_read AND name = excluded.name, name = excluded.name,
+                saved_at = excluded.saved_at, fields = excluded.fields"""
+        self._db.write_later((sql, (pack_headers(headers), saved.url, saved.name)))
+        self._stirred.set()
+
+    def note_request(self, request: Request) -> None:
+        if request.method != "GET":
+            return
+        url = normal_url(request.url)
+        if is_navigation(request):
+            self._note_page(url)
+        elif _may_be_embed(request) and len(self._seen) < _MAX_SEEN and (page := self._page_behind(request)):
+            self._seen.add((page, url))
+            self._stirred.set()
+
+    def note_hit(self, request: Request, saved: Saved) -> None:
+        """A page that was pushed after a redirect, or fetched by a script, is first opened from the cache."""
+        if _is_page(request, saved) and not self._db.value("SELECT 1 FROM pages WHERE url = ?", saved.url):
+            self.add(request, saved)
 
     async def run(self) -> None:
-        pass
+        self._db.write_later((_ORPHANS, ()))
+        while True:
+            with suppress(StoreError):
+                await self.settle()
+            await self._stirred.wait()
+            for _ in range(_MAX_DELAYS):
+                self._stirred.clear()
+                await asyncio.sleep(_QUIET_S)
+                if not self._stirred.is_set():
+                    break
+
+    async def settle(self) -> None:
+        """Catches up with all that has been saved so far."""
+        async with self._turn:
+            # Writes go in order, so this waits for those that `add` began.
+            await self._db.write()
+            await self._write_seen()
+            while self._unread:
+                await self._read(self._unread.popitem()[1])
+            for url, name in self._db.rows("SELECT url, name FROM pages WHERE NOT is_read"):
+                if copy := next((s for s in self._cache.responses.of_url(url) if s.name == name), None):
+                    await self._read(copy)
+
+    def _note_body(self, request: Request, saved: Saved, is_stored: bool) -> None:
+        if has_password_in(saved.url):
+            return
+        if _is_page(request, saved):
+            self._note_page(saved.url)
+            if request.method == "GET":
+                self.add(request, saved)
+            if saved.headers.is_html and rules.is_no_store(request.headers, saved.headers) and not is_stored:
+                # It is in memory only, but a form that is filled in on it takes its embeds along.
+                self._unread[saved.url] = saved
+        elif is_stored and saved.headers.media_type == "text/css":
+            sql = """UPDATE pages SET is_read = 0 WHERE url IN (SELECT page_url FROM embeds WHERE url = ?)
+                AND url IN (SELECT value FROM json_each(?))"""
+            self._db.write_later((sql, (saved.url, json.dumps(list(self._recent)[-5:]))))
+        self._stirred.set()
+
+    def _note_page(self, url: str) -> None:
+        self._recent[url] = None
+        self._recent.move_to_end(url)
+        if len(self._recent) > _RECENT_PAGES:
+            self._recent.popitem(last=False)
+
+    def _page_behind(self, request: Request) -> str | None:
+        referrer = request.headers.get("referer")
+        if not referrer.startswith(("http://", "https://")):
+            return None
+        origin, page = origin_of(referrer), normal_url(referrer)
+        if page in self._recent and (page != f"{origin}/" or origin == origin_of(request.url)):
+            return page
+        # The referrer is a stylesheet, or was cut to its origin, or changed by a script.
+        return next((url for url in reversed(self._recent) if url.startswith(f"{origin}/")), None)
+
+    async def _write_seen(self) -> None:
+        seen, self._seen = self._seen, set()
+        rows = [
+            (page, url) for page, url in seen if page != url and not any(map(has_password_in, (page, url)))
+        ]
+        if rows:
+            await self._db.write(("INSERT OR IGNORE INTO embeds VALUES (?, ?, NULL)", list(rows)))
+
+    async def _read(self, saved: Saved) -> None:
+        reading = await read(self._cache, saved)
+        rows = [
+            (saved.url, url, other)
+            for url, other in reading.embeds.items()
+            if not has_password_in(url) and not has_password_in(other or "")
+        ]
+        needs = json.dumps(sorted(url for url in reading.needs if not has_password_in(url)))
+        outdated = """DELETE FROM embeds WHERE page_url = ?1
+            AND url IN (SELECT value FROM pages, json_each(needs) WHERE pages.url = ?1)"""
+        update = "UPDATE pages SET title = ?, needs = ?, is_read = 1 WHERE url = ? AND name = ?"
+        statements: list[Statement] = [
+            (outdated, (saved.url,)),
+            ("REPLACE INTO embeds VALUES (?, ?, ?)", list(rows)),
+            (update, (reading.title, needs, saved.url, saved.name)),
+        ]
+        await self._db.write(*statements)
+
+
+def _is_page(request: Request, saved: Saved) -> bool:
+    return saved.status == 200 and is_navigation(request)
+
+
+def _may_be_embed(request: Request) -> bool:
+    is_guess = "sec-purpose" in request.headers or "purpose" in request.headers
+    return not is_guess and destination_of(request) != "report"

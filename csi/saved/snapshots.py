@@ -1,22 +1,13 @@
-"""Opens an entry's snapshot as it was, under its own origin and real URL.
+"""Opens an entry's snapshot as it was, and for a while answers for its embeds as they were."""
 
-The way in is a page of ours that posts a ticket to the real URL. No HTTP cache answers a POST, and service
-workers pass one on, since the site's own forms depend on that. So the snapshot answers that one navigation
-and no other, and reloading it posts the ticket again, which is never forwarded.
-"""
-
-import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from email.utils import encode_rfc2231
 from typing import TYPE_CHECKING
 
 from csi.errors import UserError
-from csi.pages.rendering import render
 from csi.queue.entries import Entry, Role
-from csi.queue.outcomes import file_name_of
-from csi.settings import OWN_HOST
+from csi.saved.way_in import as_attachment, is_download, way_in
 from hypertext.splice import splice_into_head
 from web_cache import rules
 from web_cache.responses import Saved, storable_fields
@@ -31,7 +22,6 @@ type Splice = Callable[[bytes, Headers], tuple[bytes, Headers]]
 
 _EMBEDS_BOUND_S = 300
 _RELOAD_BOUND_S = 30
-_SHOWN_TYPES = ("text/html", "text/plain", "application/xhtml+xml", "application/json", "image/")
 # Makes the history entry an ordinary GET, so that reloading asks no question and gives today's page.
 _FORGET_THE_POST = '<script>history.replaceState(null,"")</script>'
 
@@ -92,16 +82,7 @@ class Snapshots:
         raise UserError(f"Entry {entry.id} has no saved {role} to open.")
 
     def _address(self, snapshot: _Snapshot) -> str:
-        async def way_in(request: Request, rest: str) -> Response:
-            return _way_in(snapshot.page, tickets.issue_for_posting(url, opened))
-
-        async def opened(request: Request, rest: str) -> Response:
-            return await self._open(request, snapshot) or plain(410, "This has been deleted from the queue.")
-
-        tickets, url = self._csi.tickets, snapshot.page.url
-        # An https site's service worker would answer any GET under its origin. A plain site has none,
-        # and browsers warn of a form that is posted to one from an https page.
-        return tickets.issue(f"https://{OWN_HOST}" if url.startswith("https:") else url, way_in)
+        return way_in(self._csi.tickets, snapshot.page, lambda request: self._open(request, snapshot))
 
     async def _open(self, request: Request, snapshot: _Snapshot) -> Response | None:
         entry, page = snapshot.entry, snapshot.page
@@ -113,11 +94,8 @@ class Snapshots:
         if snapshot.role == "result":
             await self._csi.queue.mark_read(entry.id)
         if is_download(page):
-            name = encode_rfc2231(file_name_of(page) or "download", "utf-8")
-            response.headers = response.headers.with_value(
-                "Content-Disposition", f"attachment; filename*={name}"
-            )
-            return response
+            return as_attachment(response, page)
+        self._on_screen.pop(site_of(page.url), None)
         self._on_screen[site_of(page.url)] = snapshot, time.monotonic() + _EMBEDS_BOUND_S
         if self._has_outdated_embeds(snapshot):
             # The browser would take the newer ones from its own cache without asking.
@@ -130,7 +108,7 @@ class Snapshots:
             response = Response(
                 page.status, headers.with_value("Content-Length", str(len(data))), body_of(data)
             )
-        return response
+        return response if snapshot.splice else self._csi.copies.bar.on_copy(request, response, page)
 
     async def _answer(self, request: Request, part: Saved, caching: str) -> Response | None:
         unconditional = Request("GET", request.url, request.headers.without(*rules.CONDITIONALS))
@@ -159,11 +137,6 @@ class Snapshots:
         return bool(self._csi.db.value(sql, snapshot.entry.id, snapshot.role, snapshot.page.url))
 
 
-def is_download(page: Saved) -> bool:
-    is_attached = page.headers.get("content-disposition").lower().startswith("attachment")
-    return is_attached or not (page.headers.media_type or "text/html").startswith(_SHOWN_TYPES)
-
-
 def _spliced(snapshot: _Snapshot, request: Request, data: bytes, headers: Headers) -> tuple[bytes, Headers]:
     if snapshot.splice:
         return snapshot.splice(data, headers)
@@ -171,19 +144,3 @@ def _spliced(snapshot: _Snapshot, request: Request, data: bytes, headers: Header
     if request.method == "POST" and not snapshot.is_form_result and not has_policy:
         data = splice_into_head(data, headers.get("content-type"), _FORGET_THE_POST)
     return data, headers
-
-
-def _way_in(page: Saved, ticket: str) -> Response:
-    nonce = secrets.token_urlsafe()
-    file_name = (file_name_of(page) or "download") if is_download(page) else ""
-    body = render("way_in.html", url=page.url, host=OWN_HOST, ticket=ticket, nonce=nonce, file_name=file_name)
-    policy = (
-        f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; frame-ancestors 'none'"
-    )
-    fields = [
-        ("Content-Type", "text/html; charset=utf-8"),
-        ("Content-Security-Policy", policy),
-        ("Cache-Control", "no-store"),
-        ("Referrer-Policy", "no-referrer"),
-    ]
-    return Response(200, Headers(fields), body_of(body))

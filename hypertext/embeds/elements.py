@@ -1,6 +1,7 @@
 """The embeds that each HTML element names."""
 
 import re
+from dataclasses import replace
 
 from turbohtml import Element, Namespace
 
@@ -52,7 +53,8 @@ def icon(links: list[Element], base: Base) -> list[Embed]:
         return min((abs(int(side) - 32) + 1 for side in sides), default=20)
 
     icons = [link for link in reversed(links) if "icon" in keyword(link, "rel").split()]
-    return embed_for(base, [link.attr("href") or "" for link in sorted(icons[:20], key=misfit)], Kind.IMAGE)
+    references = [link.attr("href") or "" for link in sorted(icons[:20], key=misfit)]
+    return [replace(embed, is_icon=True) for embed in embed_for(base, references, Kind.IMAGE)]
 
 
 def keyword(element: Element, name: str) -> str:

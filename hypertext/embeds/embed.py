@@ -33,6 +33,13 @@ class Embed:
     cors: bool = False
     # Other sizes and formats of the same thing, which this one can answer for offline.
     stands_for: tuple[str, ...] = ()
+    # It is shown in the tab, and not in the page.
+    is_icon: bool = False
+
+    def is_optional(self, is_third_party: bool) -> bool:
+        """Whether the page reads the same without it, as it does without other sites' trackers and adverts."""
+        is_aside = is_third_party and not self.blocking and self.kind in (Kind.SCRIPT, Kind.FRAME)
+        return self.is_icon or is_aside
 
 
 def embed_for(

@@ -2,22 +2,21 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 from hypertext.embeds import Embed, Kind, Page
 from ssi.embeds import EmbedRequests
-from ssi.errands.results import Piece, Result
+from ssi.errands.results import Result
 from ssi.forms.hops import MAX_REDIRECTS, Hops
 from ssi.services import Services
 from web_cache import rules
 from web_cache.bodies import keep
 from web_cache.cache import Fetcher, is_endless
 from web_cache.database import StoreError
-from web_cache.responses import storable_fields
+from web_cache.pieces import Piece
 from web_cache.sites import site_of
 from wire_protocol.http import FetchError, Headers, Request, Response, close_body, host_of, location_of
-from wire_protocol.messages import Errand, Failure, Images, Outcome, cookie_digest
+from wire_protocol.messages import REF_BYTES, Errand, Failure, Images, Outcome, Wanted
 from wire_protocol.pace import Pace
 
 MAX_DOWNLOAD_BYTES = 8 * 1024**3
@@ -26,7 +25,8 @@ MAX_EMBEDS_PER_PAGE = 1000
 _MAX_FRAME_DEPTH = 2
 _EMBED_PATIENCE_S = 120
 _FETCHES_AT_ONCE = 8
-_TELLS_WHOSE = ("sec-fetch-site", "referer", "origin", "cache-control")
+_ATTEMPTS = 2
+_DEAD = ("dns_error", "destination_", "connection_refused", "tls_", "http_request_denied")
 
 
 class Oversize(Exception):
@@ -47,43 +47,64 @@ class Collector:
         self._services, self._errand, self._result, self._owner = services, errand, result, owner
         self._pace, self._is_blocked = pace, is_blocked
         self._embeds: dict[str, asyncio.Task[Piece | None]] = {}
+        self._dead: set[str] = set()
+        """Embeds that no browser could have had either, or that are past saving."""
+        self._listed: set[str] = set()
         self._turn = asyncio.Semaphore(_FETCHES_AT_ONCE)
 
     async def collect_all(self) -> None:
         pages_turn = asyncio.Semaphore(_FETCHES_AT_ONCE)
 
-        async def collect(index: int, request: Request) -> None:
+        async def collect(index: int, wanted: Wanted) -> None:
             async with pages_turn:
-                self._result.add(await self._collect(index, request))
+                self._result.add(await self._collect(index, wanted))
 
         async with asyncio.TaskGroup() as group:
             for index, wanted in enumerate(self._errand.wanted):
-                group.create_task(collect(index, Request("GET", wanted.url, wanted.headers)))
+                group.create_task(collect(index, wanted))
 
     def close(self) -> None:
         for task in self._embeds.values():
             task.cancel()
 
     async def store_page(self, request: Request, response: Response) -> Piece:
-        limit = self._errand.max_bytes or MAX_DOWNLOAD_BYTES
-        return await self._store(request, response, limit, is_embed=False)
+        self._result.add(piece := await self._store(request, response, is_embed=False))
+        return piece
 
     async def add_embeds(self, outcome: Outcome, request: Request, page: Piece, set_cookies: Headers) -> None:
         if self._errand.embeds:
             found: dict[str, Embed] = {}
             fetch = await self._services.fetcher_from(page.url)
             await self._walk_page(request, page, set_cookies, fetch, found, 0)
-            outcome.embeds = list(found)
+            outcome.embeds = [url for url, embed in found.items() if self._counts(embed, page)]
             outcome.stand_ins = {
                 other: url for url, embed in found.items() for other in embed.stands_for if other not in found
             }
 
-    async def _collect(self, index: int, request: Request) -> Outcome:
-        outcome = Outcome(index)
+    def _counts(self, embed: Embed, page: Piece) -> bool:
+        """Whether the embed is here, or else the page is incomplete without it."""
+        is_third_party = site_of(embed.url) != site_of(page.url)
+        is_lost = embed.url in self._dead and not embed.blocking
+        return bool(self._embeds[embed.url].result()) or not (is_lost or embed.is_optional(is_third_party))
+
+    async def _collect(self, index: int, wanted: Wanted) -> Outcome:
+        outcome, request = Outcome(index), Request("GET", wanted.url, wanted.headers)
         try:
             request, page, set_cookies = await self._follow(request, self._services.fetch, outcome)
-            outcome.page_url = page.url
+            is_unchanged = (wanted.url, 200, wanted.held_name) == (
+                page.url,
+                page.status,
+                page.name[:REF_BYTES],
+            )
+            if not is_unchanged:
+                self._result.add(page)
+                outcome.page_url = page.url
             await self.add_embeds(outcome, request, page, set_cookies)
+            if is_unchanged:
+                # The device knows this page's embeds, so each is named once in the whole errand.
+                outcome.embeds = [url for url in outcome.embeds if url not in self._listed]
+                outcome.stand_ins = {}
+                self._listed.update(url for url in outcome.embeds if self._embeds[url].result())
         except Oversize as error:
             outcome.oversize = error.size
         except FetchError as error:
@@ -100,9 +121,10 @@ class Collector:
             set_cookies = Headers(("Set-Cookie", line) for line in response.headers.get_all("set-cookie"))
             if set_cookies.fields:
                 outcome.set_cookies.append((request.url, set_cookies))
-            piece = await self.store_page(request, response)
+            piece = await self._store(request, response, is_embed=False)
             if not (url := location_of(request.url, response)):
                 return request, piece, set_cookies
+            self._result.add(piece)
             fetch = await self._services.fetcher_from(request.url)
             request = hops.get(url)
         raise FetchError("proxy_loop_detected", f"The site redirected more than {MAX_REDIRECTS} times.")
@@ -155,21 +177,35 @@ class Collector:
         return fetch if fetch == self._services.fetch_guarded else await self._services.fetcher_from(url)
 
     async def _fetch_embed(self, request: Request, embed: Embed, fetch: Fetcher) -> Piece | None:
-        images: Images = self._errand.images if embed.kind is Kind.IMAGE and not embed.cors else "original"
-        with suppress(FetchError, Oversize, TimeoutError):
-            async with self._turn, asyncio.timeout(_EMBED_PATIENCE_S):
-                response = await fetch(request)
-                if response.status >= 500 or response.status == 429:
-                    await close_body(response.body)
-                    return None
-                if images != "original":
-                    reply = await self._services.images.gather(request, response, images, self._pace)
-                    response = reply.as_response()
-                return await self._store(request, response, MAX_EMBED_BYTES, is_embed=True)
+        for _ in range(_ATTEMPTS):
+            try:
+                async with self._turn, asyncio.timeout(_EMBED_PATIENCE_S):
+                    piece = await self._try_embed(request, embed, fetch)
+            except TimeoutError:
+                break
+            except (FetchError, Oversize) as error:
+                if isinstance(error, Oversize) or error.kind.startswith(_DEAD):
+                    self._dead.add(embed.url)
+                    break
+            else:
+                self._result.add(piece)
+                return piece
         return None
 
-    async def _store(self, request: Request, response: Response, limit: int, *, is_embed: bool) -> Piece:
+    async def _try_embed(self, request: Request, embed: Embed, fetch: Fetcher) -> Piece:
+        images: Images = self._errand.images if embed.kind is Kind.IMAGE and not embed.cors else "original"
+        response = await fetch(request)
+        if response.status >= 500 or response.status == 429:
+            await close_body(response.body)
+            raise FetchError("http_protocol_error", f"The site answered with status {response.status}.")
+        if images != "original":
+            reply = await self._services.images.gather(request, response, images, self._pace)
+            response = reply.as_response()
+        return await self._store(request, response, is_embed=True)
+
+    async def _store(self, request: Request, response: Response, *, is_embed: bool) -> Piece:
         bodies, headers = self._services.bodies, response.headers
+        limit = MAX_EMBED_BYTES if is_embed else self._errand.max_bytes or MAX_DOWNLOAD_BYTES
         draft = bodies.draft()
         try:
             if is_endless(headers):
@@ -189,11 +225,4 @@ class Collector:
         finally:
             draft.discard()
             await close_body(response.body)
-        asked = Headers(pair for pair in request.headers if pair[0].lower() in _TELLS_WHOSE)
-        if request.headers.has_credentials or "set-cookie" in headers:
-            asked = asked.plus(("cookie", "?"))
-        stored = storable_fields(headers).with_value("Content-Length", str(size))
-        variant, digest = rules.variant_of(request.headers, headers), cookie_digest(request.headers)
-        piece = Piece(request.url, response.status, stored, name, size, asked, variant, digest, is_embed)
-        self._result.add(piece)
-        return piece
+        return Piece.of(request, response.status, headers, name, size, is_embed)

@@ -1,25 +1,20 @@
 """Sends an errand's result to the device as it grows."""
 
 import asyncio
-from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, suppress
-from functools import partial
 from typing import TYPE_CHECKING
 
-from ssi.errands.results import Piece, Result
-from ssi.ledger import Sent
-from ssi.replies import Reply, send_body
-from web_cache.bodies import Bodies
+from ssi.errands.results import Result
+from ssi.pieces import send_piece
+from web_cache.pieces import Piece
 from web_cache.sites import context_of, site_of
 from wire_protocol.http import FetchError, Request, host_of
-from wire_protocol.messages import Errand, Head, Hosts, Outcome, Part
+from wire_protocol.messages import Errand, Hosts, Outcome
 from wire_protocol.streams import Priority, Stream
-from wire_protocol.transfer import BodyWriter
 
 if TYPE_CHECKING:
     from ssi.session import Session
 
-RESUMABLE_FROM_BYTES = 64 * 1024
 _TURN_PATIENCE_S = 1
 
 
@@ -61,48 +56,10 @@ async def _send_item(session: "Session", stream: Stream, errand: Errand, result:
         stream.send(Hosts(sorted(hosts)))
         allowed = (await stream.expect(Hosts)).hosts
         session.hosts.update({each: each in allowed for each in hosts})
-    if not item.is_embed or session.allows_host(host):
-        try:
-            await _send_piece(session, stream, errand, item)
-        except _BodyLost:
-            if not errand.submission:
-                session.device.errands.release(errand.id)
-                raise FetchError("proxy_internal_error", "The server lost its copy.", sent=False) from None
-
-
-class _BodyLost(Exception):
-    pass
-
-
-async def _send_piece(session: "Session", stream: Stream, errand: Errand, piece: Piece) -> None:
-    bodies, ledger = session.services.bodies, session.ledger
-    request = Request("GET", piece.url, piece.asked)
-    part = Part(piece.url, Head(piece.status, piece.headers), piece.variant, piece.cookie_digest)
-    is_held = ledger.holds(request, stream, piece.name) or any(
-        w.held_name == piece.name for w in errand.wanted
-    )
-    if piece.size >= RESUMABLE_FROM_BYTES and not is_held:
-        part.name = piece.name
-        part.offset = min(errand.partial_size, piece.size) if errand.partial_name == piece.name else 0
-    data = None if part.offset else bodies.find(piece.name)
-    body = await bodies.open(piece.name, range(part.offset, piece.size)) if data is None else None
-    if data is None and body is None:
-        raise _BodyLost
-    stream.send(part, context=context_of(request), hurry=False)
-    if body is None:
-        await send_body(
-            stream, ledger, Reply(request, piece.status, piece.headers, data or b""), is_kept=True
-        )
+    if item.is_embed and not session.allows_host(host):
         return
-    if is_held:
-        BodyWriter(stream).write_name(piece.name, partial(_stored, bodies, piece.name), 0)
-    else:
-        await BodyWriter(stream).write_all(body)
-    ledger.note(request, piece.status, piece.headers, stream, Sent(piece.name, is_kept=True))
-
-
-async def _stored(bodies: Bodies, name: bytes) -> AsyncGenerator[bytes]:
-    if (body := await bodies.open(name)) is None:
+    held, begun = {wanted.held_name for wanted in errand.wanted}, (errand.partial_name, errand.partial_size)
+    is_sent = await send_piece(stream, session.services.bodies, session.ledger, item, held, begun)
+    if not is_sent and not errand.submission:
+        session.device.errands.release(errand.id)
         raise FetchError("proxy_internal_error", "The server lost its copy.", sent=False)
-    async for chunk in body:
-        yield chunk

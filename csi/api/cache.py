@@ -1,0 +1,75 @@
+"""Calls about saved pages."""
+
+from typing import TYPE_CHECKING
+
+from csi.addresses import NAVIGATION, web_url
+from csi.errors import UserError
+from csi.saved.keeping import Keeping
+from csi.saved.listing import SavedPage, SavedSite, saved_pages, saved_sites
+from web_cache.sites import site_of
+from wire_protocol.http import normal_url
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+
+class CacheApi:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi, self._db, self._keeping = csi, csi.db, Keeping(csi)
+
+    async def pages(self, site: str = "", search: str = "", pinned: bool = False) -> list[SavedPage]:
+        """Newest first. `search` is looked for in titles and addresses."""
+        await self._csi.catalog.settle()
+        return await saved_pages(self._db, site and site_named(site), search, pinned)
+
+    async def sites(self) -> list[SavedSite]:
+        await self._csi.catalog.settle()
+        return await saved_sites(self._db)
+
+    async def address(self, entry_id: int) -> str:
+        """Where a browser that uses this proxy opens an entry's result as it was."""
+        return self._csi.snapshots.address(self._csi.queue.get(entry_id))
+
+    async def pin(self, urls: list[str]) -> None:
+        """Keeps pages and their embeds from eviction, and queues what is not saved yet."""
+        await self._keeping.pin(list(map(_url, urls)), NAVIGATION)
+
+    async def unpin(self, urls: list[str]) -> None:
+        await self._keeping.unpin(self._among("holds", urls, "pinned"))
+
+    async def refresh(self, urls: list[str] | None = None, site: str = "") -> int:
+        """Queues these pages, or else all of the site's, or else all. Returns how many."""
+        await self._csi.catalog.settle()
+        if urls is not None:
+            return await self._keeping.refresh(self._among("pages", urls, "saved"), NAVIGATION)
+        rows = await self._db.scan("SELECT url FROM pages WHERE ? IN ('', site)", site and site_named(site))
+        return await self._keeping.refresh([url for (url,) in rows], NAVIGATION)
+
+    async def delete(self, urls: list[str]) -> None:
+        await self._keeping.delete(self._among("responses", urls, "saved"))
+
+    async def forget(self, site: str) -> None:
+        """Deletes all that is saved of a site, but for results in the queue and packages."""
+        await self._keeping.forget(site_named(site))
+
+    async def keep(self, site: str, is_kept: bool = True) -> None:
+        """A site that is kept offline is spared by eviction, and its no-store pages are saved too."""
+        await (self._keeping.keep if is_kept else self._keeping.stop_keeping)(site_named(site))
+
+    def _among(self, table: str, texts: list[str], adjective: str) -> list[str]:
+        urls = list(map(_url, texts))
+        for url in urls:
+            if not self._db.value(f"SELECT 1 FROM {table} WHERE url = ?", url):
+                raise UserError(f"{url} is not {adjective}. `artour cache list` shows what is.")
+        return urls
+
+
+def site_named(text: str) -> str:
+    return site_of(web_url(text))
+
+
+def _url(text: str) -> str:
+    return normal_url(web_url(text))
+
+
+CALLS = CacheApi

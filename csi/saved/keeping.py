@@ -1,0 +1,152 @@
+"""What the user can do about saved pages: pin, keep, refresh and delete them."""
+
+import json
+from typing import TYPE_CHECKING
+
+from csi.errors import UserError
+from csi.private_cache import has_password_in
+from csi.saved.listing import PIN, saved_pages
+from web_cache import rules
+from web_cache.responses import Saved, unpack_headers
+from web_cache.sites import site_of
+from wire_protocol.http import Headers, Request, Response, location_of, normal_url
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+_MAX_REDIRECTS = 10
+_HELD = "(SELECT url FROM holds UNION SELECT embeds.url FROM embeds JOIN holds ON holds.url = page_url)"
+_CHOSEN = "(SELECT value FROM json_each(?1))"
+
+
+class Keeping:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi, self._db, self._cache = csi, csi.db, csi.cache
+
+    async def pin(self, urls: list[str], headers: Headers) -> None:
+        """What is missing of them is queued. `headers` are for a page that was never fetched."""
+        if any(map(has_password_in, urls)):
+            raise UserError("That address holds a password, and a password is never stored.")
+        chains = [self._redirects_from(url) for url in urls]
+        rows = [(PIN, url) for chain in chains for url in chain]
+        await self._db.write(("INSERT OR IGNORE INTO holds VALUES (?, ?)", list(rows)), durable=True)
+        pages = [chain[-1] for chain in chains]
+        for url in pages:
+            await self._save_shown(url)
+        await self._csi.catalog.settle()
+        complete = {page.url for page in await saved_pages(self._db, pinned=True) if not page.missing}
+        await self.refresh([url for url in pages if url not in complete], headers)
+
+    async def unpin(self, urls: list[str]) -> None:
+        urls = [url for first in urls for url in self._redirects_from(first)]
+        rows = [(PIN, url) for url in urls]
+        await self._db.write(("DELETE FROM holds WHERE owner = ? AND url = ?", list(rows)), durable=True)
+        await self._remove([saved.url for saved in self._with_embeds(urls) if _is_no_store(saved)])
+
+    async def keep(self, site: str) -> None:
+        kept = "INSERT INTO sites (site, is_kept) VALUES (?, 1) ON CONFLICT DO UPDATE SET is_kept = 1"
+        held = "INSERT OR IGNORE INTO holds SELECT 'site ' || site, url FROM responses WHERE site = ?"
+        await self._db.write((kept, (site,)), (held, (site,)), self._csi.cookies.saving(site), durable=True)
+        self._cache.kept_sites.add(site)
+        self._cache.hidden_sites.add(site)
+        for shown in self._cache.shown_pages(site):
+            await self._save_shown(shown.saved.url)
+
+    async def stop_keeping(self, site: str) -> None:
+        await self._let_go(site)
+        rows = await self._db.scan("SELECT * FROM responses WHERE site = ?", site)
+        await self._remove([saved.url for saved in map(Saved.from_row, rows) if _is_no_store(saved)], site)
+
+    async def refresh(self, urls: list[str], headers: Headers) -> int:
+        """Queues them, each with the fields that it was fetched with, or else with `headers`."""
+        entries = []
+        for url in urls:
+            packed = self._db.value("SELECT fields FROM pages WHERE url = ?", url)
+            request = Request("GET", url, unpack_headers(packed) if packed else headers)
+            entries.append(self._csi.queue.new_entry(request, "refresh"))
+        return len(await self._csi.queue.add(entries)) if entries else 0
+
+    async def delete(self, urls: list[str]) -> None:
+        """With those of their embeds that no other page has."""
+        await self._csi.catalog.settle()
+        chosen, ours = json.dumps(urls), f"(owner = '{PIN}' OR owner LIKE 'site %')"
+        if url := self._db.value(f"SELECT url FROM holds WHERE url IN {_CHOSEN} AND NOT {ours}", chosen):
+            raise UserError(f"{url} belongs to a package. Delete the package instead.")
+        alone = f"""SELECT url FROM embeds AS own WHERE page_url IN {_CHOSEN}
+            AND NOT EXISTS (SELECT 1 FROM embeds WHERE url = own.url AND page_url NOT IN {_CHOSEN})
+            AND NOT EXISTS (SELECT 1 FROM pages WHERE url = own.url)"""
+        doomed = [*urls, *(url for (url,) in await self._db.scan(alone, chosen))]
+        await self._db.write((f"DELETE FROM holds WHERE url IN {_CHOSEN} AND {ours}", (json.dumps(doomed),)))
+        await self._remove(doomed)
+
+    async def forget(self, site: str) -> None:
+        """Results in the queue and packages stay until they are deleted themselves."""
+        await self._csi.catalog.settle()
+        pins = [url for (url,) in self._db.rows("SELECT url FROM holds WHERE owner = ?", PIN)]
+        rows = [(PIN, url) for url in pins if site_of(url) == site]
+        await self._db.write(("DELETE FROM holds WHERE owner = ? AND url = ?", list(rows)))
+        await self._let_go(site)
+        urls = {url for (url,) in await self._db.scan("SELECT url FROM responses WHERE site = ?", site)}
+        await self._remove([*urls, *(shown.saved.url for shown in self._cache.shown_pages(site))], site)
+        if not self._db.value("SELECT 1 FROM cookies WHERE site = ?", site):
+            self._csi.cookies.forget(site)
+        await self._csi.thrift.forget(site)
+
+    async def _let_go(self, site: str) -> None:
+        await self._db.write(
+            ("UPDATE sites SET is_kept = 0 WHERE site = ?", (site,)),
+            ("DELETE FROM holds WHERE owner = ?", (f"site {site}",)),
+            self._csi.cookies.tidying(),
+            durable=True,
+        )
+        self._cache.kept_sites.discard(site)
+
+    async def _remove(self, urls: list[str], site: str = "") -> None:
+        """Takes off the disk those that nothing holds, and with `site` the earlier versions of its bodies."""
+        sql = f"SELECT value FROM json_each(?1) WHERE value NOT IN {_HELD}"
+        free = [url for (url,) in await self._db.scan(sql, json.dumps(urls))]
+        chosen = json.dumps(free)
+        names = await self._db.scan(
+            f"SELECT name FROM responses WHERE url IN {_CHOSEN} UNION SELECT name FROM bodies WHERE site = ?2",
+            chosen,
+            site,
+        )
+        refreshes = f"SELECT id FROM entries WHERE queue = 'refresh' AND url IN {_CHOSEN}"
+        await self._csi.queue.delete([entry_id for (entry_id,) in self._db.rows(refreshes, chosen)])
+        columns = {"responses": "url", "pages": "url", "embeds": "page_url"}
+        await self._db.write(
+            *((f"DELETE FROM {table} WHERE {url} IN {_CHOSEN}", (chosen,)) for table, url in columns.items()),
+            durable=True,
+        )
+        self._cache.forget_shown(free)
+        self._cache.hidden_sites.update(map(site_of, free))
+        await self._csi.bodies.drop_unused([name for (name,) in names])
+        # Deleted rows stay readable in the write-ahead log until it is emptied.
+        await self._db.scan("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    async def _save_shown(self, url: str) -> None:
+        """A no-store page that is on screen need not be fetched again to be kept."""
+        shown, bodies = self._cache.shown(url), self._csi.bodies
+        if not shown or shown.method != "GET" or shown.saved.status != 200 or has_password_in(url):
+            return
+        saved = shown.saved
+        if _is_no_store(saved) and (data := bodies.find(saved.name)) is not None:
+            statements = *self._cache.responses.storing(saved), *self._cache.also_storing(saved)
+            await bodies.save(bodies.draft(data), site_of(url), *statements)
+            self._csi.catalog.add(Request("GET", url, shown.fields), saved)
+
+    def _with_embeds(self, urls: list[str]) -> list[Saved]:
+        pages = [page for url in urls for page in self._cache.responses.of_url(url)]
+        return [part for page in pages for part in self._cache.with_embeds(page).values()]
+
+    def _redirects_from(self, url: str) -> list[str]:
+        chain = [normal_url(url)]
+        while len(chain) < _MAX_REDIRECTS and (copies := self._cache.responses.of_url(chain[-1])):
+            if not (target := location_of(chain[-1], Response(copies[0].status, copies[0].headers))):
+                break
+            chain.append(normal_url(target))
+        return chain
+
+
+def _is_no_store(saved: Saved) -> bool:
+    return "no-store" in rules.directives(saved.headers)

@@ -1,0 +1,88 @@
+"""What is saved, by site and by page."""
+
+from dataclasses import dataclass
+
+from web_cache.database import Database
+
+PIN = "pin"
+
+_PAGES = f"""
+SELECT url, site, title, saved_at,
+    coalesce((SELECT max(size) FROM responses WHERE url = page.url), 0) + (
+        SELECT coalesce(sum((SELECT max(size) FROM responses WHERE url = embeds.url)), 0)
+        FROM embeds WHERE page_url = page.url
+    ),
+    (SELECT count(*) FROM json_each(needs) WHERE NOT EXISTS (SELECT 1 FROM responses WHERE url = value)),
+    EXISTS (SELECT 1 FROM holds WHERE owner = '{PIN}' AND url = page.url),
+    (SELECT state FROM entries INDEXED BY entries_by_url WHERE url = page.url AND queue = 'refresh'),
+    (SELECT note FROM entries INDEXED BY entries_by_url
+        WHERE url = page.url AND queue = 'refresh' AND coalesce(finished_at, 1e18) >= saved_at)
+FROM (SELECT * FROM pages WHERE {{}} ORDER BY saved_at DESC LIMIT ? OFFSET ?) AS page
+ORDER BY saved_at DESC"""
+_SITES = """
+SELECT site, pages, (SELECT coalesce(sum(size), 0) FROM responses WHERE site = listed.site), saved_at, is_kept
+FROM (
+    SELECT site, sum(pages) AS pages, max(saved_at) AS saved_at, max(is_kept) AS is_kept FROM (
+        SELECT site, count(*) AS pages, max(saved_at) AS saved_at, 0 AS is_kept FROM pages GROUP BY site
+        UNION ALL SELECT site, 0, NULL, 1 FROM sites WHERE is_kept
+    ) WHERE ?3 IN ('', site) GROUP BY site ORDER BY is_kept DESC, saved_at DESC LIMIT ?1 OFFSET ?2
+) AS listed ORDER BY is_kept DESC, saved_at DESC"""
+
+
+@dataclass
+class SavedPage:
+    url: str
+    site: str
+    title: str
+    saved_at: float
+    size: int
+    """With its embeds."""
+    missing: int
+    """How many embeds that it needs are not saved."""
+    is_pinned: bool
+    refresh: str | None
+    """The state of its last refresh."""
+    note: str | None
+
+    def __post_init__(self) -> None:
+        self.is_pinned = bool(self.is_pinned)
+
+
+@dataclass
+class SavedSite:
+    site: str
+    pages: int
+    size: int
+    saved_at: float | None
+    is_kept: bool
+
+    def __post_init__(self) -> None:
+        self.is_kept = bool(self.is_kept)
+
+
+async def saved_pages(
+    db: Database, site: str = "", search: str = "", pinned: bool = False, limit: int = -1, offset: int = 0
+) -> list[SavedPage]:
+    """Newest first."""
+    where, values = _filter(site, search, pinned)
+    return [SavedPage(*row) for row in await db.scan(_PAGES.format(where), *values, limit, offset)]
+
+
+async def count_pages(db: Database, site: str, search: str, pinned: bool) -> int:
+    where, values = _filter(site, search, pinned)
+    return int((await db.scan(f"SELECT count(*) FROM pages WHERE {where}", *values))[0][0])
+
+
+async def saved_sites(db: Database, site: str = "", limit: int = -1, offset: int = 0) -> list[SavedSite]:
+    """Those kept offline first, then the newest."""
+    return [SavedSite(*row) for row in await db.scan(_SITES, limit, offset, site)]
+
+
+def _filter(site: str, search: str, pinned: bool) -> tuple[str, list[str]]:
+    conditions = {
+        "site = ?": site,
+        "instr(lower(title || ' ' || url), lower(?))": search,
+        "url IN (SELECT url FROM holds WHERE owner = ?)": PIN if pinned else "",
+    }
+    asked = {sql: value for sql, value in conditions.items() if value}
+    return " AND ".join(asked) or "1", list(asked.values())

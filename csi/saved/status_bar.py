@@ -1,0 +1,110 @@
+"""The status bar on sites' own pages. It is plain HTML, and holds counts only: the site can read it."""
+
+import re
+import time
+from collections.abc import AsyncGenerator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from csi.pages.rendering import render
+from csi.queue.entries import OUTSTANDING, PENDING
+from csi.wording import span_text
+from hypertext.splice import body_offset, splice_into_body
+from web_cache import rules
+from web_cache.responses import Saved
+from web_cache.sites import is_navigation
+from wire_protocol.http import Body, ClosingBody, Headers, Request, Response, close_body, normal_url
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+_HELD_BYTES = 2048
+_MAX_HEAD_BYTES = 1024 * 1024
+_POLICY_FIELDS = ("content-security-policy", "content-security-policy-report-only")
+
+
+class StatusBar:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi = csi
+
+    def on_live(self, request: Request, response: Response) -> Response:
+        if not self._csi.settings.status_bar or not self._suits(request, response):
+            return response
+        if "no-store" not in rules.directives(response.headers):
+            # The browser's own cache would go on showing today's counts.
+            response.headers = response.headers.without("expires").with_value("Cache-Control", "no-cache")
+        return self._added(response, None)
+
+    def on_copy(self, request: Request, response: Response, saved: Saved) -> Response:
+        return self._added(response, saved) if self._suits(request, response) else response
+
+    def _suits(self, request: Request, response: Response) -> bool:
+        headers = response.headers
+        if not is_navigation(request) or request.method == "HEAD" or response.status != 200:
+            return False
+        if not headers.is_html or headers.get("content-disposition").lower().startswith("attachment"):
+            return False
+        # Over plain http a frame looks like a navigation.
+        is_frame = "SELECT 1 FROM embeds WHERE page_url = ? AND url = ?"
+        return "sec-fetch-dest" in request.headers or not self._csi.db.value(
+            is_frame, request.headers.get("referer"), normal_url(request.url)
+        )
+
+    def _added(self, response: Response, saved: Saved | None) -> Response:
+        headers = response.headers.without("content-length", "etag", "last-modified", "accept-ranges")
+        chunks = self._spliced(response.body, response.headers, saved)
+        return Response(response.status, headers, ClosingBody(chunks, partial(close_body, response.body)))
+
+    async def _spliced(self, body: Body, headers: Headers, saved: Saved | None) -> AsyncGenerator[bytes]:
+        """The head is passed on as it comes, so that the browser can ask for what it names."""
+        content_type, start, sent, offset = headers.get("content-type"), b"", 0, None
+        async for chunk in body:
+            start += chunk
+            if (offset := body_offset(start, content_type)) is not None or len(start) > _MAX_HEAD_BYTES:
+                break
+            if len(start) >= _HELD_BYTES:
+                yield start[sent:]
+                sent = len(start)
+        markup = self._markup(saved, _may_be_styled(headers, start))
+        spliced = splice_into_body(start, content_type, markup)
+        if offset is not None and offset >= sent:
+            yield spliced[sent:]
+            late = b""
+        elif not sent and len(start) <= _MAX_HEAD_BYTES:
+            yield spliced
+            late = b""
+        else:
+            # Its place has gone by, so it goes at the end, which browsers also take for the body.
+            yield start[sent:]
+            late = b"" if offset is None else spliced[offset : offset + len(spliced) - len(start)]
+        async for chunk in body:
+            yield chunk
+        if late:
+            yield late
+
+    def _markup(self, saved: Saved | None, is_styled: bool) -> str:
+        counts = self._csi.queue.entries.counts()
+        return render(
+            "status_bar.html",
+            age=span_text(time.time() - saved.received_at) if saved else "",
+            done=counts.get("done", 0),
+            outstanding=sum(counts.get(state, 0) for state in OUTSTANDING),
+            held=counts.get("held", 0),
+            troubled=sum(count for state, count in counts.items() if state not in (*PENDING, "done")),
+            has_news=self._csi.queue.has_news,
+            is_styled=is_styled,
+        ).decode()
+
+
+def _may_be_styled(headers: Headers, start: bytes) -> bool:
+    """Whether a style element is sure to break no policy of the page's, nor to be reported to its site."""
+    if b"content-security-policy" in start.lower().replace(b"\0", b""):
+        return False
+    for policy in ",".join(map(headers.get, _POLICY_FIELDS)).lower().split(","):
+        sources = dict(reversed(re.findall(r"([\w-]+)([^;]*)", policy)))
+        names = [name for name in ("style-src-elem", "style-src", "default-src") if name in sources]
+        if names and (
+            "'unsafe-inline'" not in sources[names[0]] or re.search("'(nonce|sha)", sources[names[0]])
+        ):
+            return False
+    return True
