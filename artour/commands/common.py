@@ -2,13 +2,13 @@
 
 import json
 import re
-import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
 
 from artour.client import Client
+from csi.wording import when_text
 
 
 def _remember_data(context: click.Context, _: click.Parameter, value: str | None) -> None:
@@ -44,5 +44,4 @@ def printable(value: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", "" if value is None else str(value))
 
 
-def when(moment: float | None) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)) if moment else "never"
+when = when_text

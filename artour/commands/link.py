@@ -1,8 +1,12 @@
 """Commands about the link."""
 
+import json
+from typing import Any
+
 import click
 
 from artour.commands.common import client, data_option, json_option, print_json, printable
+from csi.wording import ago_text, until_text
 
 
 @click.command()
@@ -29,15 +33,40 @@ def status(as_json: bool) -> None:
     facts = client().call("link.status")
     if as_json:
         return print_json(facts)
-    link = facts["link"]
-    way = f"{link['state']} ({link['server']}). {link['cause']}" if link["server"] else "no server is paired"
-    click.echo(
-        f"Proxy: {facts['proxy'] or 'not running'}\nMode:  {facts['mode']}\nLink:  {printable(way).strip()}"
+    counts = [f"{count:,} {state}" for state, count in facts["queue"].items()]
+    unread = f" ({facts['unread']:,} unread)" if facts["unread"] else ""
+    lines = [
+        f"Proxy: {facts['proxy'] or 'not running'}",
+        f"Mode:  {facts['mode']}",
+        f"Link:  {_link_text(facts['link'])}",
+        f"Queue: {', '.join(counts) or 'empty'}{unread}",
+        f"Bytes: {facts['sent_bytes']:,} sent, {facts['received_bytes']:,} received",
+        facts["warning"],
+    ]
+    click.echo("\n".join(map(printable, filter(None, lines))))
+
+
+def _link_text(link: dict[str, Any]) -> str:
+    if not link["server"]:
+        return "no server is paired"
+    sentences = (
+        f"{link['state']} ({link['server']}).",
+        link["cause"],
+        link["last_contact_at"] and f"Last contact {ago_text(link['last_contact_at'])}.",
+        link["next_attempt_at"] and f"Next attempt {until_text(link['next_attempt_at'])}.",
     )
-    click.echo(
-        f"Queue: {', '.join(f'{count} {state}' for state, count in facts['queue'].items()) or 'empty'}"
-    )
-    click.echo(f"Bytes: {facts['sent_bytes']:,} sent, {facts['received_bytes']:,} received")
+    return " ".join(filter(None, sentences))
+
+
+@click.command()
+@click.option("--kind", "kinds", metavar="KIND", multiple=True, help="Only these, such as entry. Repeatable.")
+@click.option("--json", is_flag=True, expose_value=False, help="Print JSON, as it always does.")
+@data_option
+def events(kinds: tuple[str, ...]) -> None:
+    """Print each state change as a line of JSON, until the CSI stops."""
+    for event in client().events():
+        if not kinds or event["kind"] in kinds:
+            click.echo(json.dumps(event))
 
 
 @click.command()
@@ -50,4 +79,4 @@ def mode(mode: str | None) -> None:
     click.echo(mode or client().call("link.status")["mode"])
 
 
-COMMANDS = [pair, unpair, status, mode]
+COMMANDS = [pair, unpair, status, mode, events]

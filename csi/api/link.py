@@ -31,6 +31,8 @@ class LinkApi:
                 "rtt_s": round(remote.rtt_s, 3) if remote and remote.rtt_s else None,
             },
             "queue": self._csi.queue.entries.counts(),
+            "unread": self._csi.db.value("SELECT count(*) FROM entries WHERE is_unread"),
+            "warning": self._csi.thrift.budget.warning,
             "sent_bytes": links.sent_bytes,
             "received_bytes": links.received_bytes,
             "pushed_bytes": links.pushes.pushed_bytes,

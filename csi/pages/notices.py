@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from csi.forms.intake import PasswordNotSent
 from csi.link.link import LinkDown
 from csi.pages.rendering import render
+from csi.pages.stand_ins import StandIns
 from csi.queue.entries import Entry
 from web_cache.database import StoreError
 from web_cache.sites import is_navigation
@@ -25,7 +26,7 @@ _STATUSES = {
 
 class Notices:
     def __init__(self, csi: "Csi") -> None:
-        self._settings = csi.settings
+        self._settings, self._stand_ins = csi.settings, StandIns(csi)
 
     def page(self, request: Request, status: int, template: str, /, **values: Any) -> Response:
         """A page that needs no other request. That site's scripts can read it, so it tells of no other site."""
@@ -51,35 +52,37 @@ class Notices:
             status, heading = 503, "Signing in needs the link"
             fate = "It may have reached the site" if error.sent else "It was not sent"
             text = f"{text} A password is never stored. {fate}: go back and try again when the link is up."
-        return _notice(request, status, f"error={kind}", "failure.html", heading=heading, text=text)
+        return self._error(request, status, kind, heading, text)
 
     def not_stored(self, request: Request, error: StoreError) -> Response:
         text = f"{error} Nothing was queued or sent. Make room on the disk, then go back and try again."
-        heading = "This could not be saved"
-        return _notice(request, 507, "error=proxy_internal_error", "failure.html", heading=heading, text=text)
+        return self._error(request, 507, "proxy_internal_error", "This could not be saved", text)
 
     def queued(self, request: Request, entry: Entry, cause: FetchError | None = None) -> Response:
-        if self._settings.stand_in == "204" and not entry.is_unsafe:
-            return Response(
-                204, Headers([("Cache-Control", "no-store"), ("Proxy-Status", 'artour; details="queued"')])
-            )
-        text = f"{cause or ''} Your request is saved, as entry {entry.id}.".strip()
         status = 503 if is_navigation(request) else 202
-        return _notice(
-            request, status, 'details="queued"', "failure.html", heading="Queued for later", text=text
-        )
+        if self._settings.stand_in == "204" and not entry.is_unsafe:
+            response = Response(204, Headers([("Cache-Control", "no-store")]))
+        elif _wants_page(request):
+            response = self._stand_ins.page(request, status, entry, str(cause or ""))
+        else:
+            response = plain(status, f"{cause or ''} Your request is saved, as entry {entry.id}.".strip())
+        return _reporting(response, 'details="queued"')
+
+    def _error(self, request: Request, status: int, kind: str, heading: str, text: str) -> Response:
+        if _wants_page(request):
+            may_repeat = request.method == "GET"
+            response = self.page(
+                request, status, "failure.html", heading=heading, text=text, may_repeat=may_repeat
+            )
+        else:
+            response = plain(status, text)
+        return _reporting(response, f"error={kind}")
 
 
-def _notice(request: Request, status: int, proxy_status: str, template: str, **values: Any) -> Response:
-    report = "Proxy-Status", f"artour; {proxy_status}"
-    if not request.headers.get("accept").startswith("text/html"):
-        return plain(status, values["text"], report)
-    page = render(template, url=request.url, **values)
-    fields = [
-        ("Content-Type", "text/html; charset=utf-8"),
-        ("Content-Length", str(len(page))),
-        ("Cache-Control", "no-store"),
-        ("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'"),
-        report,
-    ]
-    return Response(status, Headers(fields), body_of(page))
+def _wants_page(request: Request) -> bool:
+    return request.headers.get("accept").startswith("text/html")
+
+
+def _reporting(response: Response, proxy_status: str) -> Response:
+    response.headers = response.headers.plus(("Proxy-Status", f"artour; {proxy_status}"))
+    return response

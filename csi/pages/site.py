@@ -23,6 +23,7 @@ from csi.pages.frame import Section, Visit, attachment
 from csi.pages.guard import SAFETY_FIELDS, Signer, is_admitted
 from csi.pages.views.actions import STATIC
 from csi.pages.views.overview import SET_UP_ROUTES
+from csi.queue.news import News
 from csi.settings import OWN_HOST
 from wire_protocol.http import Request, Response, host_of, plain, split_url
 
@@ -38,6 +39,7 @@ class Site:
         self.command_token = secrets.token_urlsafe(24)
         self.signer = Signer(csi.folder)
         self.messages: dict[str, dict[str, object]] = {}
+        self.news = News(csi)
         self._csi = csi
         commands = Route("/api/{name}", self._command, methods=["POST"])
         self._unproxied = Router([*SET_UP_ROUTES, STATIC, commands])
@@ -57,7 +59,7 @@ class Site:
         return ExceptionMiddleware(router, {404: _error_page, 405: _error_page})
 
     async def run(self) -> None:
-        pass
+        await self.news.run()
 
     async def respond(self, request: Request) -> Response:
         if host_of(request.url) != OWN_HOST:

@@ -1,13 +1,14 @@
 """The queue's records, and every change to them as an event."""
 
+import json
 import secrets
 import sqlite3
 import time
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from csi.events import Events
 from web_cache.database import Database, Statement
@@ -34,14 +35,16 @@ type Role = Literal["result", "page"]
 
 OUTSTANDING = ("queued", "sending", "partial")
 PENDING = (*OUTSTANDING, "held")
+TROUBLED = ("failed", "refused", "needs-sign-in", "conflict", "unknown")
+HELD_AT_START = "Held when artour started."
 
 
-class Attributes(Struct, frozen=True, omit_defaults=True):
+class Attributes(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """How a request is handled. None leaves the choice to its queue, and then to the settings."""
 
     embeds: bool | None = None
     images: Images | None = None
-    coherency_s: int | None = None
+    coherency_s: Annotated[int, Meta(ge=0, le=2**31)] | None = None
     """A saved copy younger than this will do, and nothing is fetched."""
 
     def over(self, other: "Attributes") -> "Attributes":
@@ -65,12 +68,15 @@ class Details(Struct, omit_defaults=True):
     """Set from before an unsafe request is offered until it is certain that `errand_id` will never be sent."""
     is_in_doubt: bool = False
     """`errand_id` has left for the SSI, so only the SSI can say that it was not sent."""
+    left_at: float = 0
+    """When `errand_id` first left with the cookies of that moment."""
+    sign_in_confirmed_at: float = 0
+    """When the user last said that it may go under the present sign-in."""
     was_offered: bool = False
     """Under any id, so the SSI may hold some of the body."""
     is_urgent: bool = False
     is_any_size: bool = False
     """The user has seen its size, and wants it."""
-    is_held_at_start: bool = False
     partial_name: bytes = b""
     verdict: Verdict | None = None
     result_url: str = ""
@@ -82,6 +88,7 @@ class Details(Struct, omit_defaults=True):
     def take_new_id(self) -> None:
         """Only once it is certain that the old one will never be sent, or the user has chosen to repeat it."""
         self.errand_id, self.journal_id, self.is_in_doubt = secrets.token_bytes(8), b"", False
+        self.left_at = 0
 
 
 @dataclass
@@ -114,6 +121,10 @@ class Entry:
         return self.method == "JOB"
 
     @property
+    def is_form(self) -> bool:
+        return self.is_unsafe or bool(self.details.form_url)
+
+    @property
     def request(self) -> Request:
         return Request(self.method, self.url, Headers(self.details.fields))
 
@@ -136,6 +147,11 @@ class Entries:
 
     def get(self, entry_id: int) -> Entry | None:
         return next(iter(self.where("id = ?", entry_id)), None)
+
+    def with_ids(self, ids: list[int]) -> list[Entry]:
+        """Those that exist, once each and in the order given."""
+        found = {e.id: e for e in self.where("id IN (SELECT value FROM json_each(?))", json.dumps(ids))}
+        return [found[entry_id] for entry_id in dict.fromkeys(ids) if entry_id in found]
 
     def where(self, condition: str, *values: Any) -> list[Entry]:
         return [_entry(row) for row in self._db.rows(f"SELECT * FROM entries WHERE {condition}", *values)]

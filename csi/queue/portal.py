@@ -3,39 +3,46 @@
 A portal cannot pass for an https site, so those need no check. No third party is ever asked.
 """
 
-import asyncio
+import math
 import secrets
 import time
-from contextlib import suppress
-from ipaddress import ip_address
 
 from csi.link.exchanges import exchange
 from csi.link.links import Links
+from csi.settings import is_listed
 from web_cache.bodies import Bodies
 from web_cache.sites import site_of
 from wire_protocol.http import FetchError, Headers, Response, close_body, host_of, location_of, origin_of
 from wire_protocol.messages import Fetch
 
 _TRUST_S = 60
+_THIS_MACHINE = ("localhost", "127.0.0.0/8", "::1")
 
 
 class PortalCheck:
     def __init__(self, links: Links, bodies: Bodies) -> None:
         self._links, self._bodies = links, bodies
-        self._cleared_at = -float(_TRUST_S)
+        self._cleared_at = -math.inf
+        self._is_reported = False
 
     def clear(self) -> None:
-        """A certificate was verified, or the user says to go ahead."""
-        self._cleared_at = time.monotonic()
+        """The user says to go ahead, which overrules the check only once it has told them of a portal."""
+        if self._is_reported:
+            self._cleared_at, self._is_reported = time.monotonic(), False
 
     def suspect(self) -> None:
-        self._cleared_at = -float(_TRUST_S)
+        self._cleared_at = -math.inf
 
     async def is_ruled_out(self, url: str) -> bool:
         """Raises FetchError if there is no way out at all."""
         host = host_of(url)
         is_trusted = time.monotonic() - self._cleared_at < _TRUST_S
-        if url.startswith("https:") or is_trusted or self._links.is_direct(host) or await _is_loopback(host):
+        if (
+            url.startswith("https:")
+            or is_trusted
+            or self._links.is_direct(host)
+            or is_listed(host, _THIS_MACHINE)
+        ):
             return True
         # A portal has an answer for every address. A site knows that it has no such page.
         probe = f"{origin_of(url)}/.well-known/{secrets.token_hex(8)}"
@@ -45,20 +52,12 @@ class PortalCheck:
             try:
                 await self._ask(f"https://{host}/")
             except FetchError:
+                self._is_reported = True
                 return False
-        self.clear()
+        self._cleared_at, self._is_reported = time.monotonic(), False
         return True
 
     async def _ask(self, url: str) -> Response:
         response = await exchange(self._links.embedded, Fetch("HEAD", url, Headers()), None, self._bodies)
         await close_body(response.body)
         return response
-
-
-async def _is_loopback(host: str) -> bool:
-    with suppress(OSError):
-        return all(
-            ip_address(info[4][0]).is_loopback
-            for info in await asyncio.get_running_loop().getaddrinfo(host, 80)
-        )
-    return False

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 
 from csi.cookies import CookieMirror
@@ -10,10 +11,22 @@ from csi.errors import UserError
 from csi.events import Events
 from csi.link.links import Links
 from csi.private_cache import PrivateCache
-from csi.queue.entries import PENDING, Attributes, Details, Entries, Entry, QueueName, Role, adding_parts
+from csi.queue.browser import BrowserFields
+from csi.queue.entries import (
+    HELD_AT_START,
+    PENDING,
+    TROUBLED,
+    Attributes,
+    Details,
+    Entries,
+    Entry,
+    QueueName,
+    Role,
+    adding_parts,
+)
 from web_cache import rules
 from web_cache.bodies import keep, let_go
-from web_cache.database import Statement
+from web_cache.database import Statement, StoreError, state_statement
 from web_cache.drafts import Draft
 from web_cache.responses import Saved
 from wire_protocol.http import FetchError, Request, normal_url
@@ -27,12 +40,15 @@ _KEPT: tuple[Role | Literal["request"], ...] = ("result", "page", "request")
 class Queue:
     def __init__(self, cache: PrivateCache, cookies: CookieMirror, links: Links, events: Events) -> None:
         self.entries = Entries(cache.db, events)
+        self.browser = BrowserFields(cache.db)
         self.turn = asyncio.Lock()
         """Held from reading an entry to saving it, and never while waiting for the link."""
         self.interrupt: Callable[[int], object] = lambda entry_id: None
         """Set by the dispatcher: stops work on an entry."""
         self.holds_new = cache.db.state("holds_new", bool, False)
         self.holds_forms = cache.db.state("holds_forms", bool, False)
+        self.has_news = False
+        """The completion notice has been raised, and the queue page not visited since."""
         self.editing: dict[int, float] = {}
         """Entries that must not be sent, until these moments."""
         self._db, self._cache, self._cookies, self._links, self._events = (
@@ -50,15 +66,19 @@ class Queue:
         await self._db.set_state(f"attributes {queue}", attributes)
 
     async def set_holds(self, *, new: bool, forms: bool) -> None:
-        await self._db.set_state("holds_new", new)
-        await self._db.set_state("holds_forms", forms)
+        saving = state_statement("holds_new", new), state_statement("holds_forms", forms)
+        await self._db.write(*saving, durable=True)
         self.holds_new, self.holds_forms = new, forms
         self._events.publish("holds", new=new, forms=forms)
 
     def get(self, entry_id: int) -> Entry:
-        if entry := self.entries.get(entry_id):
-            return entry
-        raise UserError(f"There is no entry {entry_id}. `artour queue list` shows them.")
+        return self.get_all([entry_id])[0]
+
+    def get_all(self, ids: list[int]) -> list[Entry]:
+        entries = self.entries.with_ids(ids)
+        if missing := set(ids) - {entry.id for entry in entries}:
+            raise UserError(f"There is no entry {min(missing)}. `artour queue list` shows them.")
+        return entries
 
     def new_entry(
         self, request: Request, queue: QueueName = "main", attributes: Attributes | None = None
@@ -101,17 +121,17 @@ class Queue:
         await self._cache.bodies.save(body, entry.site, *saving, durable=True)
         self.entries.announce([entry])
 
-    async def hold(self, ids: list[int]) -> None:
+    async def hold(self, ids: list[int]) -> int:
         def hold(entry: Entry) -> None:
             entry.state = "held"
 
-        await self._change(ids, PENDING, hold, stops=True)
+        return await self._change(ids, PENDING, hold, stops=True)
 
-    async def release(self, ids: list[int]) -> None:
+    async def release(self, ids: list[int]) -> int:
         def release(entry: Entry) -> None:
-            entry.state, entry.note, entry.details.is_held_at_start = "queued", "", False
+            entry.state, entry.note = "queued", ""
 
-        await self._change(ids, ("held",), release)
+        return await self._change(ids, ("held",), release)
 
     async def hold_outstanding(self) -> None:
         """For start-up. What was offered to the SSI cannot be held without its word, so that goes on."""
@@ -119,54 +139,71 @@ class Queue:
             waiting = self.entries.where("state IN ('queued', 'sending', 'partial')")
             held = [e for e in waiting if not e.details.journal_id and (e.state == "queued" or not e.is_job)]
             for entry in held:
-                entry.state, entry.details.is_held_at_start = "held", True
+                entry.state, entry.note = "held", HELD_AT_START
             if held:
                 await self.entries.save(held)
 
-    async def move_to_front(self, ids: list[int]) -> None:
+    async def release_held_at_start(self) -> int:
+        """Leaves what the user held."""
+        rows = self._db.rows("SELECT id FROM entries WHERE state = 'held' AND note = ?", HELD_AT_START)
+        return await self.release([row[0] for row in rows])
+
+    async def move_to_front(self, ids: list[int]) -> int:
         def promote(entry: Entry) -> None:
             entry.details.is_urgent = True
             if not entry.is_unsafe:
-                entry.position = first - len(ids) + ids.index(entry.id)
+                entry.position = positions[entry.id]
                 self.interrupt(entry.id)
 
         first = self._db.value("SELECT min(position) FROM entries") or 0
-        await self._change(ids, PENDING, promote)
+        positions = {entry_id: at for at, entry_id in enumerate(ids, first - len(ids))}
+        return await self._change(ids, PENDING, promote)
 
     async def send_again(
         self, ids: list[int], prepare: Callable[[Entry], object] = lambda entry: None
-    ) -> None:
+    ) -> int:
         """Queues finished entries anew. For an unsafe one this is the user's own decision to repeat it."""
 
         def renew(entry: Entry) -> None:
             prepare(entry)
             self.renew(entry)
 
-        await self._change(ids, ("failed", "refused", "needs-sign-in", "conflict", "unknown"), renew)
+        return await self._change(ids, TROUBLED, renew)
 
     def renew(self, entry: Entry) -> None:
         entry.state, entry.note, entry.finished_at, entry.is_unread = "queued", "", None, False
-        entry.is_in_line, entry.details.verdict = entry.is_unsafe, None
+        entry.is_in_line, entry.details.verdict, entry.details.result_url = entry.is_unsafe, None, ""
         entry.details.take_new_id()
 
-    async def set_aside(self, ids: list[int]) -> None:
+    async def set_aside(self, ids: list[int]) -> int:
         """Keeps entries that need attention, but lets their sites' later ones go ahead."""
 
         def set_aside(entry: Entry) -> None:
             entry.is_in_line = False
 
-        await self._change(ids, ("failed", "refused", "needs-sign-in", "conflict", "unknown"), set_aside)
+        return await self._change(ids, TROUBLED, set_aside)
 
-    async def mark_read(self, entry_id: int) -> None:
+    async def change_attributes(self, ids: list[int], attributes: Attributes) -> int:
+        def change(entry: Entry) -> None:
+            entry.details.attributes = attributes
+
+        return await self._change(ids, (*PENDING, *TROUBLED), change)
+
+    async def mark_read(self, *ids: int) -> int:
         async with self.turn:
-            if (entry := self.entries.get(entry_id)) and entry.is_unread:
+            entries = [entry for entry in self.entries.with_ids(list(ids)) if entry.is_unread]
+            for entry in entries:
                 entry.is_unread = False
-                await self.entries.save([entry], durable=False)
+            # A full disk must not keep a result from being opened.
+            with suppress(StoreError):
+                if entries:
+                    await self.entries.save(entries, durable=False)
+        return len(entries)
 
     async def delete(self, ids: list[int]) -> None:
         await self.withdraw(ids)
         async with self.turn:
-            entries = [entry for entry in map(self.get, ids) if not self._is_offered(entry)]
+            entries = [entry for entry in self.get_all(ids) if not self._is_offered(entry)]
             owners = [entry.owner(role) for entry in entries for role in _KEPT]
             names = {
                 row[0]
@@ -198,7 +235,7 @@ class Queue:
 
     async def withdraw(self, ids: list[int]) -> None:
         """Takes back those that the SSI has been offered, which needs its word that they have not gone."""
-        for entry in filter(self._is_offered, [self.get(entry_id) for entry_id in ids]):
+        for entry in filter(self._is_offered, self.get_all(ids)):
             link = self._links.to(entry.url)
             try:
                 stream = (await link.ready()).open(Withdraw(entry.details.errand_id), Priority.PAGE)
@@ -232,11 +269,12 @@ class Queue:
 
     async def _change(
         self, ids: list[int], states: tuple[str, ...], change: Callable[[Entry], None], *, stops: bool = False
-    ) -> None:
+    ) -> int:
+        """Changes those that are in one of these states, and says how many they were."""
         if stops:
             await self.withdraw(ids)
         async with self.turn:
-            entries = [entry for entry in map(self.get, ids) if entry.state in states]
+            entries = [entry for entry in self.get_all(ids) if entry.state in states]
             if stops and (late := next(filter(self._is_offered, entries), None)):
                 raise UserError(f"Entry {late.id} has just been handed to the server. Try again.")
             for entry in entries:
@@ -244,6 +282,7 @@ class Queue:
                     self.interrupt(entry.id)
                 change(entry)
             await self.entries.save(entries)
+        return len(entries)
 
 
 def keeping_page(entry: Entry, page: dict[str, Saved]) -> list[Statement]:

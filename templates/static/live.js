@@ -82,6 +82,9 @@ delete sessionStorage.place;
 if (path === location.pathname && !document.getElementById("message")) scrollTo({ top });
 
 document.addEventListener("change", ({ target }) => {
-  if (!target.matches("[data-ticks]")) return;
   for (const box of document.getElementsByName(target.dataset.ticks)) box.checked = target.checked;
+  // "All" no longer holds once a box is cleared.
+  for (const all of document.querySelectorAll("[data-ticks]")) {
+    all.checked &&= [...document.getElementsByName(all.dataset.ticks)].every((box) => box.checked);
+  }
 });

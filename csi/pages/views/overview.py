@@ -6,9 +6,14 @@ from csi.pages.frame import Section, Visit, route
 from csi.pages.rendering import render
 from csi.proxy.authority import certificate_pem
 
+_UNREAD_SHOWN = 5
+
 
 async def overview(visit: Visit) -> Response:
-    return await visit.page("overview.html", address=visit.csi.address)
+    unread = await visit.call("queue.find", show="unread", order="news")
+    entries = await visit.call("queue.describe", ids=unread[:_UNREAD_SHOWN])
+    summary = await visit.call("queue.summary")
+    return await visit.page("overview.html", address=visit.csi.address, summary=summary, entries=entries)
 
 
 async def set_up(visit: Visit) -> Response:

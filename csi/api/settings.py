@@ -1,0 +1,50 @@
+"""Calls about the CSI's settings."""
+
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from csi.errors import UserError
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+AT_NEXT_START = ("listen", "password")
+ON_THE_METER_PAGE = ("profile", "profiles", "block_lists", "never_block")
+
+
+class SettingsApi:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi = csi
+        self._for_next_start: dict[str, Any] = {}
+
+    async def show(self) -> dict[str, Any]:
+        """Of the password, only whether there is one."""
+        values = msgspec.structs.asdict(self._csi.settings) | self._for_next_start
+        values["password"] = bool(values["password"])
+        return {name: value for name, value in values.items() if name not in ON_THE_METER_PAGE}
+
+    async def change(self, changes: dict[str, Any]) -> list[str]:
+        """Saves all or none. Returns the names of those that take effect only at the next start."""
+        for name, value in changes.items():
+            if name in ON_THE_METER_PAGE:
+                raise UserError(f"Change {name} on the meter page, or with its own command.")
+            if value is None:
+                raise UserError(f"Give {name} a value.")
+        try:
+            saved = self._csi.save_settings(changes)
+        except OSError as error:
+            raise UserError(f"Could not write the settings: {error.strerror}. Nothing was changed.") from None
+        for name in changes:
+            if name in AT_NEXT_START:
+                self._for_next_start[name] = getattr(saved, name)
+            else:
+                setattr(self._csi.settings, name, getattr(saved, name))
+        if "cache_mb" in changes:
+            self._csi.bodies.limit_bytes = saved.cache_mb * 2**20
+            await self._csi.bodies.evict()
+        self._csi.events.publish("settings", names=list(changes))
+        return [name for name in changes if name in AT_NEXT_START]
+
+
+CALLS = SettingsApi

@@ -1,0 +1,1 @@
+CREATE INDEX entries_unread ON entries (finished_at) WHERE is_unread;
