@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from csi.addresses import NAVIGATION, web_url
+from csi.api.queue import web_url
 from csi.errors import UserError
 from csi.saved.keeping import Keeping
 from csi.saved.listing import SavedPage, SavedSite, saved_pages, saved_sites
@@ -32,7 +32,7 @@ class CacheApi:
 
     async def pin(self, urls: list[str]) -> None:
         """Keeps pages and their embeds from eviction, and queues what is not saved yet."""
-        await self._keeping.pin(list(map(_url, urls)), NAVIGATION)
+        await self._keeping.pin(list(map(_url, urls)))
 
     async def unpin(self, urls: list[str]) -> None:
         await self._keeping.unpin(self._among("holds", urls, "pinned"))
@@ -41,9 +41,9 @@ class CacheApi:
         """Queues these pages, or else all of the site's, or else all. Returns how many."""
         await self._csi.catalog.settle()
         if urls is not None:
-            return await self._keeping.refresh(self._among("pages", urls, "saved"), NAVIGATION)
+            return await self._keeping.refresh(self._among("pages", urls, "saved"))
         rows = await self._db.scan("SELECT url FROM pages WHERE ? IN ('', site)", site and site_named(site))
-        return await self._keeping.refresh([url for (url,) in rows], NAVIGATION)
+        return await self._keeping.refresh([url for (url,) in rows])
 
     async def delete(self, urls: list[str]) -> None:
         await self._keeping.delete(self._among("responses", urls, "saved"))

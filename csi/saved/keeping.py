@@ -23,8 +23,8 @@ class Keeping:
     def __init__(self, csi: "Csi") -> None:
         self._csi, self._db, self._cache = csi, csi.db, csi.cache
 
-    async def pin(self, urls: list[str], headers: Headers) -> None:
-        """What is missing of them is queued. `headers` are for a page that was never fetched."""
+    async def pin(self, urls: list[str]) -> None:
+        """What is missing of them is queued."""
         if any(map(has_password_in, urls)):
             raise UserError("That address holds a password, and a password is never stored.")
         chains = [self._redirects_from(url) for url in urls]
@@ -35,7 +35,7 @@ class Keeping:
             await self._save_shown(url)
         await self._csi.catalog.settle()
         complete = {page.url for page in await saved_pages(self._db, pinned=True) if not page.missing}
-        await self.refresh([url for url in pages if url not in complete], headers)
+        await self.refresh([url for url in pages if url not in complete])
 
     async def unpin(self, urls: list[str]) -> None:
         urls = [url for first in urls for url in self._redirects_from(first)]
@@ -57,14 +57,14 @@ class Keeping:
         rows = await self._db.scan("SELECT * FROM responses WHERE site = ?", site)
         await self._remove([saved.url for saved in map(Saved.from_row, rows) if _is_no_store(saved)], site)
 
-    async def refresh(self, urls: list[str], headers: Headers) -> int:
-        """Queues them, each with the fields that it was fetched with, or else with `headers`."""
-        entries = []
+    async def refresh(self, urls: list[str]) -> int:
+        """Queues them, each with the fields that it was fetched with."""
+        queue, entries = self._csi.queue, []
         for url in urls:
             packed = self._db.value("SELECT fields FROM pages WHERE url = ?", url)
-            request = Request("GET", url, unpack_headers(packed) if packed else headers)
-            entries.append(self._csi.queue.new_entry(request, "refresh"))
-        return len(await self._csi.queue.add(entries)) if entries else 0
+            request = Request("GET", url, unpack_headers(packed)) if packed else queue.browser.navigation_to(url)
+            entries.append(queue.new_entry(request, "refresh"))
+        return len(await queue.add(entries)) if entries else 0
 
     async def delete(self, urls: list[str]) -> None:
         """With those of their embeds that no other page has."""
