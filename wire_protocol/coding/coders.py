@@ -24,6 +24,8 @@ _MAX_THRIFT = 32
 _THRIFT_BYTES_PER_S = 8e6
 # An attempt may take this much longer than the time that it should save on the wire, and no more.
 _PATIENCE_S = 0.3
+# Beyond the time that it should save, a primer may take as long as this many bytes would on the wire.
+_PRIMING_PATIENCE_BYTES = 5000
 _INCOMPRESSIBLE_RATIO = 0.97
 # Below this, a text can be too short for zstd to shrink and still gain from a preset.
 _SMALL_BYTES = 512
@@ -87,6 +89,7 @@ class _Search:
         self._data, self._bases, self._bytes_per_s, self._coders = data, bases, bytes_per_s, coders
         self._byte_worth_s = min(_MAX_THRIFT, 1 + _THRIFT_BYTES_PER_S / bytes_per_s) / bytes_per_s
         self.best = Coded(Coder.RAW, data, ())
+        self._alone_bytes = len(data)
 
     def probe(self) -> None:
         """Finds which of no base, the first and all of them serves best."""
@@ -106,18 +109,21 @@ class _Search:
         data, used = self._data, self.best.bases
         if len(data) > _SMALL_BYTES and _link_bytes(self.best) > _INCOMPRESSIBLE_RATIO * len(data):
             return
+        # A primer saves about as much as the same bases saved zstd: little, if they are unrelated code.
+        priming_gain = min(_PRIMING_GAIN, max(0.02, 1 - _link_bytes(self.best) / max(1, self._alone_bytes)))
         self._zstd(used, 9, 0.9 * _link_bytes(self.best), _ZSTD_9_S)
         probe_bytes = _link_bytes(self.best)
         if used and self._pays(Coder.FIGURES, 0.5 * probe_bytes, _SETUP_S + _FIGURES_S * len(data)):
             self._keep(Coder.FIGURES, figures.encode(data, self._bases[used[-1]]), used[-1:])
-        self._ppmd(used, probe_bytes)
+        self._ppmd(used, probe_bytes, priming_gain)
         if not used and self._pays(Coder.BROTLI, 0.85 * probe_bytes, _SETUP_S + _BROTLI_S * len(data)):
             self._keep(Coder.BROTLI, brotli.compress(data), ())
         self._zstd(used, 19, 0.85 * probe_bytes, _ZSTD_19_S)
 
-    def _ppmd(self, used: tuple[int, ...], probe_bytes: int) -> None:
+    def _ppmd(self, used: tuple[int, ...], probe_bytes: int, priming_gain: float) -> None:
         worth_s = probe_bytes * self._byte_worth_s
-        primer_bytes = int(min(_PRIMING_GAIN * worth_s, _PATIENCE_S / 3) / _PPMD_S)
+        patience_s = (priming_gain * probe_bytes + _PRIMING_PATIENCE_BYTES) / self._bytes_per_s
+        primer_bytes = int(min(priming_gain * worth_s, patience_s, _PATIENCE_S / 3) / _PPMD_S)
         # Copies take out most of a body that is like its bases.
         text_bytes = min(len(self._data), 10 * probe_bytes) + min(primer_bytes, self._size(used) + 8192)
         cpu_s = _SETUP_S + _PPMD_S * text_bytes + _ZSTD_9_S * self._size(used)
@@ -130,7 +136,10 @@ class _Search:
         # Tables for a long span outgrow the processor's caches.
         pays = self._pays(Coder.ZSTD, expected_bytes, byte_s * span_bytes * (1 + span_bytes / 4e6))
         if pays:
-            self._keep(Coder.ZSTD, zstd.encode(self._data, self._chosen(used), level), used)
+            payload = zstd.encode(self._data, self._chosen(used), level)
+            self._keep(Coder.ZSTD, payload, used)
+            if not used and level == _QUICK_LEVEL:
+                self._alone_bytes = len(payload)
         return pays
 
     def _pays(self, coder: Coder, expected_bytes: float, cpu_s: float) -> bool:
