@@ -9,6 +9,7 @@ import base64
 import os
 import shutil
 import subprocess
+import time
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -54,6 +55,14 @@ class Browser:
     def visit(self, address: str, *, pause: bool = True) -> float:
         """Goes there as from a bookmark. Gives the seconds to the load event."""
         return self._navigate(lambda: self.page.goto(self.url(address), wait_until="commit"), pause)
+
+    def visit_through_stalls(self, address: str) -> None:
+        started_at = time.monotonic()
+        if self.page.goto(self.url(address)).status == 503:
+            self.page.wait_for_function(f"{_STATUS} === 200 && {_LOAD_TIME_MS} > 0")
+        self.load_times_s.append(time.monotonic() - started_at)
+        if faults := [fault for fault in self._faults if not fault.endswith("status 503")]:
+            raise Failed(faults[0])
 
     def click(self, selector: str) -> float:
         return self._navigate(lambda: self.page.locator(selector).first.click(no_wait_after=True), True)
@@ -105,6 +114,7 @@ class Browser:
             self._faults.append(f"{request.url} broke with {request.failure}")
 
 
+_STATUS = "performance.getEntriesByType('navigation')[0].responseStatus"
 _LOAD_TIME_MS = "performance.getEntriesByType('navigation')[0].loadEventStart"
 
 

@@ -1,4 +1,7 @@
-"""The first page of five sites that the laptop has never seen. The time is the sum of the five."""
+"""The first page of five sites that the laptop has never seen. The time is the sum of the five.
+
+artour and Ziproxy have their default settings, under which both reduce images on these links.
+"""
 
 from bench import manuals
 from bench.rig import Rig
@@ -8,7 +11,7 @@ TIME = "First page of five new sites, time"
 
 
 def run(rig: Rig) -> None:
-    browser = rig.browse(*(manual.site for manual in manuals.ALL))
+    browser = rig.browse(*(manual.site for manual in manuals.ALL), images="auto")
     with rig.measuring("first"):
         for manual in manuals.ALL:
             rig.measures[f"{manual.host}_s"] = browser.visit(manual.addresses[0])
