@@ -13,10 +13,12 @@ from msgspec import Struct
 
 from web_cache.cookies import Cookie, Jar, cookie_pairs, parse_set_cookie
 from web_cache.database import Database, Statement
+from web_cache.forms import may_carry_sign_in
 from web_cache.sites import foreign_initiator, is_navigation, site_of
 from wire_protocol.http import Headers, Request, host_of, origin_of
 
 _SITES_IN_MEMORY = 2000
+_CHANGES_PER_SITE = 200
 _PASSWORD_SCHEMES = ("basic ", "digest ")
 
 
@@ -34,12 +36,23 @@ class _Late(Struct, array_like=True):
 class _Mirror:
     jar: Jar = field(default_factory=Jar)
     late: list[_Late] = field(default_factory=list)
+    changed_at: dict[str, float] = field(default_factory=dict)
+    """When the browser last gained, changed or lost a cookie of each name."""
     packed: bytes | None = None
     """As it is on the disk, if it is."""
     last_seen: tuple[str, str, bool] | None = None
 
     def pack(self) -> bytes:
-        return msgspec.msgpack.encode((self.jar.cookies, self.late))
+        return msgspec.msgpack.encode((self.jar.cookies, self.late, self.changed_at))
+
+    def values(self) -> set[tuple[str, str]]:
+        return {(cookie.name, cookie.value) for cookie in self.jar.cookies}
+
+    def note_changes(self, values_before: set[tuple[str, str]]) -> None:
+        for name, _ in values_before ^ self.values():
+            self.changed_at.pop(name, None)
+            self.changed_at[name] = time.time()
+        self.changed_at = dict(list(self.changed_at.items())[-_CHANGES_PER_SITE:])
 
 
 class CookieMirror:
@@ -67,9 +80,10 @@ class CookieMirror:
         mirror, seen = self._mirror(site), (host_of(request.url), header, is_complete)
         if seen == mirror.last_seen and not mirror.late:
             return []
-        mirror.last_seen = seen
+        mirror.last_seen, before = seen, mirror.values()
         mirror.jar.take_header(request.url, header, complete=is_complete)
         lines = self._apply_late(mirror, request, is_complete) if mirror.late else []
+        mirror.note_changes(before)
         self._save_if_on_disk(site, mirror)
         return lines
 
@@ -77,33 +91,38 @@ class CookieMirror:
         if lines := headers.get_all("set-cookie"):
             site, now = site_of(url), time.time()
             mirror = self._mirror(site)
+            before = mirror.values()
             for cookie in filter(None, (parse_set_cookie(url, line, now) for line in lines)):
                 mirror.late = [late for late in mirror.late if late.cookie.name != cookie.name]
                 _put(mirror, cookie, url)
+            mirror.note_changes(before)
             self._save_if_on_disk(site, mirror)
 
-    def take_late(self, url: str, headers: Headers, sent: str) -> None:
-        """Takes the cookies that a delayed request was given. `sent` is the Cookie header that it left with."""
+    def take_late(self, url: str, headers: Headers, left_at: float) -> None:
+        """Takes the cookies that a delayed request was given, but for those changed in the browser since it left."""
         site, now = site_of(url), time.time()
         mirror = self._mirror(site)
         for line in headers.get_all("set-cookie"):
-            if not (cookie := parse_set_cookie(url, line, now)):
+            cookie = parse_set_cookie(url, line, now)
+            if not cookie or mirror.changed_at.get(cookie.name, 0) > left_at:
                 continue
             earlier = next((late for late in mirror.late if late.cookie.key == cookie.key), None)
             current = dict(cookie_pairs(mirror.jar.header_for(url, now))).get(cookie.name)
-            if (
-                not earlier
-                and current is not None
-                and current != dict(cookie_pairs(sent)).get(cookie.name, current)
-            ):
-                # The browser has had a newer one since the request left.
-                continue
             if earlier:
                 mirror.late.remove(earlier)
             pinned = f"{line}; Path={cookie.path}"
             mirror.late.append(_Late(host_of(url), pinned, cookie, earlier.replaces if earlier else current))
             _put(mirror, cookie, url)
         self._save_if_on_disk(site, mirror)
+
+    def has_other_sign_in(self, request: Request, since: float) -> bool:
+        """Whether the browser has since changed or lost a cookie that may have carried this request's sign-in."""
+        changed_at = self._mirror(site_of(request.url)).changed_at
+        now = dict(cookie_pairs(self.header_for(request.url)))
+        return any(
+            changed_at.get(name, 0) > since and may_carry_sign_in(name, now.get(name))
+            for name, _ in cookie_pairs(request.headers.get("cookie"))
+        )
 
     def saving(self, site: str) -> Statement:
         """Puts a site's cookies on the disk, where they are then kept current."""
@@ -167,7 +186,9 @@ class CookieMirror:
         if site not in self._mirrors:
             mirror = self._mirrors[site] = _Mirror()
             if packed := self._db.value("SELECT mirror FROM cookies WHERE site = ?", site):
-                cookies, mirror.late = msgspec.msgpack.decode(packed, type=tuple[list[Cookie], list[_Late]])
+                cookies, mirror.late, mirror.changed_at = msgspec.msgpack.decode(
+                    packed, type=tuple[list[Cookie], list[_Late], dict[str, float]]
+                )
                 mirror.jar, mirror.packed = Jar(cookies), packed
             if len(self._mirrors) > _SITES_IN_MEMORY:
                 self._mirrors.popitem(last=False)

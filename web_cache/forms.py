@@ -93,11 +93,12 @@ def sign_in_of(page: Page, cookies: str) -> SignIn:
 
 
 def sign_in_cookies(header: str) -> list[bytes]:
-    return [
-        digest(name, value)
-        for name, value in cookie_pairs(header)
-        if len(value) >= MIN_SIGN_IN_COOKIE_CHARS and not _NOT_A_SIGN_IN.search(name)
-    ]
+    return [digest(name, value) for name, value in cookie_pairs(header) if may_carry_sign_in(name, value)]
+
+
+def may_carry_sign_in(name: str, value: str | None) -> bool:
+    """`value` is None for a cookie that is gone."""
+    return (value is None or len(value) >= MIN_SIGN_IN_COOKIE_CHARS) and not _NOT_A_SIGN_IN.search(name)
 
 
 def _chosen_by_server(control: Control) -> tuple[str, ...]:

@@ -41,6 +41,8 @@ class FormCheck(Struct, frozen=True, array_like=True, omit_defaults=True):
     """Waives any change of sign-in, short of one that has lapsed."""
     despite_conflict: bool = False
     """Waives changed values, and a form that is gone."""
+    only_fetches: bool = False
+    """The user wants the form as it is now, to edit on. Nothing is sent."""
 
 
 class Verdict(Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -54,3 +56,10 @@ class Verdict(Struct, frozen=True, array_like=True, omit_defaults=True):
     """For a conflict: each changed field's name, and its values on the server now."""
     confirm: Literal["signed_in_again", "other_sign_in"] | None = None
     """Set when `needs-sign-in` only asks for consent: the waiver in `FormCheck` that gives it."""
+
+
+NEW_COOKIES = Verdict(
+    "needs-sign-in",
+    "Not sent: your sign-in has changed since you filled this in. Send it if you are the same user.",
+    confirm="signed_in_again",
+)

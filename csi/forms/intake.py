@@ -26,10 +26,22 @@ from wire_protocol.messages import MAX_UPLOAD_BYTES
 from wire_protocol.streams import StreamLost
 
 DOUBLE_CLICK_S = 1
+_CANCELLING_S = 0.5
 
 
 class PasswordNotSent(FetchError):
     """It could not be sent now, and cannot be stored for later."""
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """A form that went out live, and whose reply did not come."""
+
+    form_id: bytes
+    journal_id: bytes
+    left_at: float
+    failure: str | None
+    """How the origin failed, unless it was the link that did."""
 
 
 @dataclass
@@ -53,14 +65,17 @@ class Intake:
             raise too_large()
         spool = await Spool.of(request.body or body_of(), self._cache.db.path.parent)
         key = await asyncio.to_thread(_fingerprint, request, spool)
-        click = self._clicks.get(key)
-        # A second click cancels the first one's wait. Two that are both awaited come from two tabs.
-        if not click or click.is_awaited or click.is_collected:
+        # A script that writes the same thing twice means it twice.
+        is_clicked = request.headers.get("accept").startswith("text/html")
+        if not (click := await self._earlier_click(key) if is_clicked else None):
             click = self._clicks[key] = _Click(self._tasks.start(self._take(request, spool), quiet=True))
             self._tasks.start(self._expire(key, click))
         click.is_awaited = True
         try:
             outcome = await asyncio.shield(click.taking)
+        except Exception:
+            click.is_collected = True
+            raise
         finally:
             click.is_awaited = False
         click.is_collected = isinstance(outcome, Response)
@@ -78,6 +93,15 @@ class Intake:
 
     async def source_of_navigation(self, request: Request) -> Source:
         return await source_of(request, None, self._cache, []) if "?" in request.url else Source(False)
+
+    async def _earlier_click(self, key: bytes) -> _Click | None:
+        """A second click cancels the first one's wait. Two that stay awaited come from two tabs."""
+        deadline = time.monotonic() + _CANCELLING_S
+        while (click := self._clicks.get(key)) and click.is_awaited:
+            if time.monotonic() > deadline:
+                return None
+            await asyncio.sleep(0.01)
+        return click if click and not click.is_collected else None
 
     async def _expire(self, key: bytes, click: _Click) -> None:
         await asyncio.wait([click.taking])
@@ -98,7 +122,7 @@ class Intake:
                 return await self._enqueue(request, spool, source)
             if mode == "offline":
                 raise PasswordNotSent("destination_unavailable", "artour is set to stay offline.", sent=False)
-        form_id, journal_id = secrets.token_bytes(8), b""
+        form_id, journal_id, left_at = secrets.token_bytes(8), b"", time.time()
         try:
             await link.ready()
             journal_id = link.journal_id
@@ -112,9 +136,8 @@ class Intake:
             if source.has_password:
                 raise PasswordNotSent(error.kind, str(error), sent=was_sent) from None
             failure = None if isinstance(error, LinkDown | StreamLost) else str(error)
-            return await self._enqueue(
-                request, spool, source, (form_id, journal_id, failure) if was_sent else None
-            )
+            attempt = _Attempt(form_id, journal_id, left_at, failure) if was_sent else None
+            return await self._enqueue(request, spool, source, attempt)
 
     async def _send(self, request: Request, spool: Spool, link: Link, form_id: bytes) -> Response:
         outgoing = replace(request, body=read_file(spool.as_file()) if spool.size else None)
@@ -124,23 +147,23 @@ class Intake:
         return await source_of(request, spool.as_file(), self._cache, self._settings.token_names)
 
     async def _enqueue(
-        self,
-        request: Request,
-        spool: Spool,
-        source: Source,
-        attempt: tuple[bytes, bytes, str | None] | None = None,
+        self, request: Request, spool: Spool, source: Source, attempt: _Attempt | None = None
     ) -> Entry:
-        """`attempt` is the id and the journal under which it went out live, and how the origin failed if it did."""
         body = await self._cache.bodies.draft_of(read_file(spool.as_file()))
         entry = self._queue.new_entry(request)
         details = entry.details
         details.check = source.check
-        if attempt and attempt[2]:
-            note = f"No reply came. {attempt[2]} Look at the site before you send it again."
+        if attempt and attempt.failure:
+            note = f"No reply came. {attempt.failure} Look at the site before you send it again."
             entry.state, entry.note, entry.finished_at = "unknown", note, time.time()
             details.verdict = Verdict("unknown", note, sent=True)
         elif attempt:
-            entry.state, details.errand_id, details.journal_id = "sending", attempt[0], attempt[1]
+            entry.state, details.errand_id, details.journal_id = (
+                "sending",
+                attempt.form_id,
+                attempt.journal_id,
+            )
+            details.left_at = attempt.left_at
             details.was_offered = details.is_in_doubt = True
         await self._queue.add_with_body(
             entry, body, *keeping_page(entry, await self._snapshot(entry, source))
@@ -153,6 +176,7 @@ class Intake:
         page, bodies = source.page.saved, self._cache.bodies
         entry.details.form_url, entry.title = page.url, source.title
         await bodies.save(bodies.draft(source.data), site_of(page.url))
+        await self._cache.settle_embeds()
         return self._cache.with_embeds(page)
 
 

@@ -13,7 +13,7 @@ from hypertext.title import title_of
 from web_cache.forms import check_for
 from web_cache.sites import site_of
 from wire_protocol.forms import FormCheck
-from wire_protocol.http import Request, normal_url
+from wire_protocol.http import Request, normal_url, origin_of
 
 _PAGES_TRIED = 8
 
@@ -44,7 +44,11 @@ def _likely_pages(request: Request, cache: PrivateCache) -> list[ShownPage]:
         # The browser showed it from its own cache, or before this CSI started.
         named = ShownPage(copies[0], "GET", cache.cookies_for(referrer))
     # The referrer may have been cut to its origin, or changed by a script.
-    others = [page for page in cache.shown_pages(site_of(referrer)) if page.saved.url != normal_url(referrer)]
+    others = [
+        page
+        for page in cache.shown_pages(site_of(referrer))
+        if origin_of(page.saved.url) == origin_of(referrer) and page.saved.url != normal_url(referrer)
+    ]
     return ([named] if named else []) + (others[:_PAGES_TRIED] if request.method != "GET" else [])
 
 

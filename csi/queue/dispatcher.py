@@ -23,7 +23,7 @@ from csi.queue.queue import Queue
 from web_cache.bodies import keep
 from web_cache.database import StoreError
 from web_cache.tasks import Tasks
-from wire_protocol.forms import Verdict
+from wire_protocol.forms import NEW_COOKIES, Verdict
 from wire_protocol.http import FetchError
 from wire_protocol.streams import StreamLost
 
@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 MAX_OFFERS = 100
 REFRESHES_PER_ERRAND = 500
 _REFRESH_BYTES_PER_ERRAND = 400_000
+# Jobs are listed in the queue, but have a runner of their own.
+_OURS = f"state IN {OUTSTANDING} AND method != 'JOB'"
 _OTHER_JOURNAL = (
     "This was handed to a server that has since lost its records or been replaced, so it may have been sent. "
     "Look at the site before you send it again."
@@ -108,6 +110,7 @@ class Dispatcher:
             entries = [entry for batch in batches for entry in batch]
             for entry in entries:
                 entry.state = "partial" if entry.state == "partial" else "sending"
+                entry.details.left_at = entry.details.left_at or time.time()
                 if entry.is_unsafe and not entry.details.journal_id:
                     entry.details.journal_id = self._links.to(entry.url).journal_id
             if entries:
@@ -151,7 +154,7 @@ class Dispatcher:
     def _candidates(self) -> list[Entry]:
         """Outstanding entries that could go now, in order. Only the first in line of a site's unsafe ones can."""
         now, db = time.monotonic(), self._cache.db
-        sql = f"SELECT site, min(url) FROM entries WHERE state IN {OUTSTANDING} GROUP BY site"
+        sql = f"SELECT site, min(url) FROM entries WHERE {_OURS} GROUP BY site"
         sites = [
             site
             for site, url in db.rows(sql)
@@ -162,7 +165,7 @@ class Dispatcher:
         ]
         for queue, limit in (("main", MAX_OFFERS), ("refresh", 4 * REFRESHES_PER_ERRAND)) if sites else ():
             found += self._entries.where(
-                f"""state IN {OUTSTANDING} AND queue = ? AND NOT is_in_line
+                f"""{_OURS} AND queue = ? AND NOT is_in_line
                 AND site IN (SELECT value FROM json_each(?)) AND id NOT IN (SELECT value FROM json_each(?))
                 ORDER BY position LIMIT ?""",
                 *(queue, json.dumps(sites), json.dumps(list(self._offers)), limit),
@@ -185,6 +188,8 @@ class Dispatcher:
         try:
             if first.is_unsafe and first.details.journal_id != link.journal_id:
                 return await self._finish(first, Verdict("unknown", _OTHER_JOURNAL, sent=True))
+            if self._would_go_as_another(first):
+                return await self._finish(first, NEW_COOKIES)
             if await self._use_saved_copies(offer, attributes.coherency_s or 0):
                 return None
             if link.is_embedded and not first.details.is_in_doubt and not await self._is_clear(first.url):
@@ -210,6 +215,15 @@ class Dispatcher:
             log.exception("An entry failed")
             await self._postpone(offer, "artour failed on this entry. Its log has the details.")
 
+    def _would_go_as_another(self, entry: Entry) -> bool:
+        """With no page to check, the cookies are all that there is to go by."""
+        details = entry.details
+        if not entry.is_unsafe or details.check or details.is_in_doubt:
+            return False
+        return self._cookies.has_other_sign_in(
+            entry.request, details.sign_in_confirmed_at or entry.created_at
+        )
+
     async def _is_clear(self, url: str) -> bool:
         try:
             return await self.portal.is_ruled_out(url)
@@ -221,7 +235,7 @@ class Dispatcher:
             async with self._queue.turn:
                 entry = self._queue.get(offered.id)
                 entry.details.was_offered = entry.details.is_in_doubt = True
-                await self._cache.db.write(self._entries.saving(entry), durable=link.is_embedded)
+                await self._cache.db.write(self._entries.saving(entry), durable=True)
 
     async def _use_saved_copies(self, offer: Offer, coherency_s: int) -> bool:
         """Finishes entries whose saved copies are young enough. The rest of a batch then goes afresh."""

@@ -12,15 +12,14 @@ from csi.link.link import Link
 from csi.private_cache import PrivateCache
 from csi.queue.entries import Attributes, Entry, adding_parts
 from csi.queue.outcomes import Conclusion, title_for
-from csi.queue.parts import receive_part, store_part
+from csi.queue.parts import held_name_for, receive_part, store_part
 from csi.queue.queue import Queue
 from web_cache.bodies import let_go
 from web_cache.drafts import Draft
 from web_cache.responses import Saved
-from web_cache.sites import context_of
-from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
+from web_cache.sites import context_of, foreign_initiator
 from wire_protocol.conversation import Conversation
-from wire_protocol.http import REDIRECTS, FetchError
+from wire_protocol.http import REDIRECTS, FetchError, Headers, host_of
 from wire_protocol.messages import (
     REF_BYTES,
     Accepted,
@@ -61,6 +60,7 @@ class Offer:
         self._id = self._first.details.errand_id if self._is_main else secrets.token_bytes(8)
         self._owner = self._first.owner("result") if self._is_main else f"refresh {self._id.hex()}"
         self._wanted = [self._want(entry) for entry in entries]
+        self._wanted += self._form_page()
         self._parts: dict[str, Saved] = {}
         self._draft: Draft | None = None
         self._sent_bytes = 0
@@ -100,8 +100,18 @@ class Offer:
         headers = self._cookies.filled(entry.request)
         if entry.queue == "refresh":
             headers = headers.plus(("cache-control", "max-age=0"))
-        large = (s.name for s in self._cache.responses.of_url(entry.url) if s.size > MAX_SEGMENT_BYTES)
-        return Wanted(entry.url, headers, next(large, b""))
+        return Wanted(entry.url, headers, held_name_for(self._cache, entry))
+
+    def _form_page(self) -> list[Wanted]:
+        """The page that the SSI will check the form against, if it gets cookies that the form does not."""
+        check, request = self._first.details.check, self._first.request
+        if not check or not check.page_url or foreign_initiator(request) is not None:
+            return []
+        cookies = self._cookies.header_for(check.page_url)
+        is_covered = host_of(check.page_url) == host_of(request.url) and cookies == self._cookies.header_for(
+            request.url
+        )
+        return [Wanted(check.page_url, Headers([("Cookie", cookies)]))] if cookies and not is_covered else []
 
     async def _upload(self, stream: Stream, submission: Submission) -> None:
         offset = (await stream.expect(Accepted)).offset if submission.is_repeat else 0
@@ -163,9 +173,8 @@ class Offer:
             await self._update(show)
 
     async def _conclude(self, offered: Entry, outcome: Outcome) -> None:
-        sent_cookies = self._wanted[outcome.wanted].headers.get("cookie")
         for url, headers in outcome.set_cookies:
-            self._cookies.take_late(url, headers, sent_cookies)
+            self._cookies.take_late(url, headers, offered.details.left_at)
         if outcome.failure and not outcome.failure.sent:
             error = outcome.failure.as_error()
             if is_outage(self.link, error) or (

@@ -4,6 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
 
 from ssi.errands.collector import Collector, Oversize
 from ssi.errands.results import Result
@@ -12,9 +15,10 @@ from ssi.forms.delivery import Delivery, conclude, deliver
 from ssi.live_forms import LiveForm, LiveForms
 from ssi.services import Services
 from web_cache.bodies import let_go
+from web_cache.cookies import Cookie, cookie_pairs
 from web_cache.database import StoreError
 from wire_protocol.forms import Verdict
-from wire_protocol.http import FetchError, Headers, Request
+from wire_protocol.http import FetchError, Headers, Request, host_of
 from wire_protocol.messages import Accepted, Errand, Failure, Outcome, Submission
 from wire_protocol.streams import Stream
 from wire_protocol.transfer import Holdings
@@ -23,6 +27,7 @@ MAX_RUNNING = 512
 _RUNNING_AT_ONCE = 8
 _LOOK_FIRST = "Look at the site before you send it again."
 _INTERRUPTED = f"The server sent this, but was interrupted before it had a reply. {_LOOK_FIRST}"
+_UNCHECKED = "It was not checked against its page first, and went exactly as it was made."
 
 
 def owner_of(device_id: int, errand_id: bytes) -> str:
@@ -50,9 +55,7 @@ class Errands:
         live = self._live_forms.get(errand.id)
         mark = self._services.records.mark_of(self._device_id, errand.id)
         if result is None and live and live.sending:
-            result = self._start(
-                stream, errand, partial(self._deliver, partial(self._conclude, live, submission))
-            )
+            result = self._start_delivery(stream, errand, submission)
         elif result is None and mark:
             verdict = (
                 Verdict("unknown", _INTERRUPTED, True) if mark == "sent" else Verdict("failed", "Withdrawn.")
@@ -62,8 +65,7 @@ class Errands:
             stream.send(Accepted(submission.size))
             return result
         await self._uploads.receive(stream, errand, submission, live.spool if live else None, holdings)
-        delivery = partial(self._send, errand, submission)
-        return self._result_of(errand.id) or self._start(stream, errand, partial(self._deliver, delivery))
+        return self._result_of(errand.id) or self._start_delivery(stream, errand, submission)
 
     async def withdraw(self, errand_id: bytes) -> bool:
         """Whether it is now certain that this id has not reached its origin and never will."""
@@ -90,6 +92,11 @@ class Errands:
             return self._running[errand_id][0]
         packed = self._services.records.result(self._device_id, errand_id)
         return Result.unpack(packed) if packed else None
+
+    def _start_delivery(self, stream: Stream, errand: Errand, submission: Submission) -> Result:
+        live = self._live_forms.get(errand.id)
+        delivering = partial(self._conclude, live) if live and live.sending else self._send
+        return self._start(stream, errand, partial(self._deliver, partial(delivering, errand, submission)))
 
     def _start(
         self, stream: Stream, errand: Errand, work: Callable[[Errand, Collector, Result], Awaitable[None]]
@@ -129,12 +136,14 @@ class Errands:
         fetch = await self._services.fetcher_from(wanted.url)
         send = partial(self._services.send_once, self._device_id, errand.id)
         with self._uploads.open(errand, submission) as body:
-            delivery = await deliver(request, body, submission.check, fetch, send)
+            delivery = await deliver(request, body, submission.check, fetch, send, _page_cookies(errand))
+        if (verdict := delivery.verdict).sent and not verdict.checked:
+            delivery.verdict = replace(verdict, note=f"{verdict.note} {_UNCHECKED}")
         if delivery.verdict.state == "done":
             self._uploads.delete(errand, submission)
         return delivery
 
-    async def _conclude(self, live: LiveForm, submission: Submission) -> Delivery:
+    async def _conclude(self, live: LiveForm, errand: Errand, submission: Submission) -> Delivery:
         try:
             reply = await live.response()
         except FetchError as error:
@@ -143,7 +152,8 @@ class Errands:
             verdict = Verdict("unknown", f"No reply came. {error} {_LOOK_FIRST}", True)
             return Delivery(verdict, live.request.url, Headers(), None, [])
         fetch = await self._services.fetcher_from(live.request.url)
-        return await conclude(live.request, reply, submission.check, fetch, live.spool.as_file())
+        body = live.spool.as_file()
+        return await conclude(live.request, reply, submission.check, fetch, body, _page_cookies(errand))
 
     async def _deliver(
         self,
@@ -169,3 +179,19 @@ class Errands:
                 await self._save(errand, result.pack(outcome))
                 await collector.add_embeds(outcome, request, page, Headers())
         result.add(outcome)
+
+
+def _page_cookies(errand: Errand) -> list[Cookie]:
+    """A form's second Wanted is its page, with its cookies. One that the form did not get stays off its path."""
+    form, *pages = errand.wanted
+    shared = cookie_pairs(form.headers.get("cookie"))
+    return [
+        Cookie(
+            *pair,
+            domain=host_of(page.url),
+            path="/" if pair in shared or host_of(page.url) != host_of(form.url) else urlsplit(page.url).path,
+            secure=page.url.startswith("https:"),
+        )
+        for page in pages[:1]
+        for pair in cookie_pairs(page.headers.get("cookie"))
+    ]

@@ -1,26 +1,9 @@
 """An errand's result: responses and outcomes in the order that they are to be sent. It grows while it is read."""
 
 import asyncio
-from typing import Any
 
-import msgspec
-from msgspec import Struct
-
-from wire_protocol.http import Headers
+from web_cache.pieces import Piece, pack, unpack
 from wire_protocol.messages import Outcome
-
-
-class Piece(Struct, array_like=True, tag="piece"):
-    url: str
-    status: int
-    headers: Headers
-    name: bytes
-    size: int
-    asked: Headers
-    """Enough of the request to tell whose the response is, with no cookie's value."""
-    variant: bytes
-    cookie_digest: bytes
-    is_embed: bool
 
 
 class Result:
@@ -31,14 +14,12 @@ class Result:
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Result":
-        pairs = msgspec.msgpack.decode(
-            packed, type=list[tuple[Piece | None, Outcome | None]], dec_hook=_headers
-        )
+        pairs = unpack(packed, list[tuple[Piece | None, Outcome | None]])
         return cls([item for pair in pairs for item in pair if item is not None])
 
     def pack(self, *more: Outcome) -> bytes:
         pairs = [(item, None) if isinstance(item, Piece) else (None, item) for item in [*self.items, *more]]
-        return msgspec.msgpack.encode(pairs, enc_hook=lambda headers: headers.fields)
+        return pack(pairs)
 
     def add(self, item: Piece | Outcome) -> None:
         self.items.append(item)
@@ -52,7 +33,3 @@ class Result:
         while len(self.items) <= count and not self.is_finished:
             self._grown.clear()
             await self._grown.wait()
-
-
-def _headers(_: type, fields: Any) -> Headers:
-    return Headers(map(tuple, fields))

@@ -41,6 +41,7 @@ _CHANGED = (
     "Not sent: the values on the site have changed since your copy, perhaps by an earlier form of yours."
 )
 _GONE = "Not sent: the form is no longer on its page. What it edits may have been deleted or locked."
+_FETCHED = Verdict("refused", "Not sent again. A fresh form is here to put your values in.", checked=True)
 
 
 @dataclass(slots=True)
@@ -81,8 +82,8 @@ async def deliver(
     url, checked = request.url, False
     if check and submission:
         review = await _review(hops, check.page_url or url, submission, check)
-        if review.objection:
-            return _delivery(review.objection, review.landing, hops)
+        if review.objection or check.only_fetches:
+            return _delivery(review.objection or _FETCHED, review.landing, hops)
         await close_body(review.landing.response.body)
         tokens, checked = _fresh_tokens(review, url, check), review.form is not None
         submission = submission.with_values(tokens)

@@ -4,10 +4,12 @@ No general test proves that two sign-ins are one user's. So a form goes unasked 
 the cookies show a change, and new cookies under the same account words cost the user one click.
 """
 
+from msgspec.structs import replace
+
 from hypertext.forms.accounts import has_sign_in_form, is_sign_in_page
 from ssi.forms.hops import Landing
 from web_cache.forms import sign_in_cookies, sign_in_of, split_digests
-from wire_protocol.forms import FormCheck, SignIn, Verdict
+from wire_protocol.forms import NEW_COOKIES, FormCheck, SignIn, Verdict
 
 _LAPSED = Verdict(
     "needs-sign-in", "Not sent: you are no longer signed in. Sign in, then send it.", checked=True
@@ -18,12 +20,7 @@ _OTHER_ACCOUNT = Verdict(
     checked=True,
     confirm="other_sign_in",
 )
-_NEW_COOKIES = Verdict(
-    "needs-sign-in",
-    "Not sent: your sign-in has changed since you filled this in. Send it if you are the same user.",
-    checked=True,
-    confirm="signed_in_again",
-)
+_NEW_COOKIES = replace(NEW_COOKIES, checked=True)
 
 
 def sign_in_objection(

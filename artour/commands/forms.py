@@ -1,0 +1,84 @@
+"""Commands about queued forms."""
+
+import click
+
+from artour.commands.common import client, data_option, json_option, print_json, print_table, printable
+
+entry_argument = click.argument("entry_id", metavar="ID", type=int)
+
+
+@click.group()
+@data_option
+def form() -> None:
+    """Queued forms that need a decision, and their values."""
+
+
+@form.command()
+@entry_argument
+@json_option
+@data_option
+def show(entry_id: int, as_json: bool) -> None:
+    """Show a form's state and values, and what differs in a conflict."""
+    record = client().call("forms.show", id=entry_id)
+    if as_json:
+        return print_json(record)
+    click.echo(printable(f"{record['method']} {record['url']}"))
+    click.echo(printable(f"{record['state']}. {record['note']}".strip()) + "\n")
+    rows = [(field["name"], field.get("value", field.get("filename"))) for field in record["fields"]]
+    print_table(("FIELD", "VALUE"), rows, printable(record["body"] or "It has no fields."))
+    if record["conflicts"]:
+        sides = [
+            (each["label"], *map(", ".join, (each["theirs"], each["yours"]))) for each in record["conflicts"]
+        ]
+        click.echo()
+        print_table(("FIELD", "ON THE SITE NOW", "YOURS"), sides, "")
+
+
+@form.command()
+@entry_argument
+@click.option("--anyway", is_flag=True, help="Send a conflict over the other change.")
+@data_option
+def send(entry_id: int, anyway: bool) -> None:
+    """Send again a form that was stopped, was refused or has an unknown outcome."""
+    client().call("forms.send_anyway" if anyway else "forms.send_again", id=entry_id)
+    click.echo(f"Entry {entry_id} is queued again.")
+
+
+@form.command("signed-in")
+@entry_argument
+@click.option("--whole-site", is_flag=True, help="Also its site's other forms.")
+@click.option("--as-anyone", is_flag=True, help="Even if the site shows another account.")
+@data_option
+def signed_in(entry_id: int, whole_site: bool, as_anyone: bool) -> None:
+    """Send a form under the sign-in that the browser has now."""
+    client().call("forms.signed_in", id=entry_id, whole_site=whole_site, as_anyone=as_anyone)
+    click.echo(f"Entry {entry_id} is queued again.")
+
+
+@form.command("set-aside")
+@entry_argument
+@data_option
+def set_aside(entry_id: int) -> None:
+    """Keep a form that needs attention, and let its site's later ones go."""
+    client().call("queue.set_aside", ids=[entry_id])
+    click.echo(f"Entry {entry_id} is kept, and later forms go ahead.")
+
+
+@form.command()
+@click.argument("site", required=False)
+@click.option("--off", is_flag=True, help="Stop queueing this site's writes.")
+@json_option
+@data_option
+def scripts(site: str | None, off: bool, as_json: bool) -> None:
+    """Queue what SITE's scripts write while the link is down, and list such sites."""
+    if off and not site:
+        raise click.UsageError("--off needs a SITE.")
+    if site:
+        client().call("forms.queue_scripts", site=site, on=not off)
+    sites = client().call("forms.script_sites")
+    if as_json:
+        return print_json(sites)
+    print_table(("SITE",), [(each,) for each in sites], "No site's scripts have their writes queued.")
+
+
+COMMANDS = [form]

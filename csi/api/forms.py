@@ -1,0 +1,149 @@
+"""Calls about queued forms."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Any
+
+from msgspec import structs
+
+from csi.api.calls import Download
+from csi.api.queue import web_url
+from csi.errors import UserError
+from csi.forms.export import exported, field_record
+from csi.forms.stored import StoredForm, stored_form
+from csi.queue.entries import PENDING, Entry
+from web_cache.sites import site_of
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+_SHOWN_BODY_BYTES = 20_000
+
+
+class FormsApi:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi, self._queue = csi, csi.queue
+
+    async def show(self, id: int) -> dict[str, Any]:
+        entry = self._queue.get(id)
+        verdict, first = entry.details.verdict, self._queue.entries.first_in_line(entry.site)
+        record = {
+            name: getattr(entry, name) for name in ("id", "method", "url", "site", "title", "state", "note")
+        }
+        record |= {
+            "created_at": entry.created_at,
+            "form_url": entry.details.form_url,
+            "can_be_checked": entry.details.check is not None,
+            "was_sent": bool(verdict and verdict.sent),
+            "confirm": verdict and verdict.confirm,
+            "has_reply": entry.state not in PENDING and self._csi.snapshots.page_of(entry) is not None,
+            "is_being_edited": self._queue.is_being_edited(id),
+            "is_in_line": entry.is_in_line,
+            "waits_for": first.id if entry.is_in_line and first and first.id != id else None,
+            "holds_back": [each.id for each in self._in_line(entry.site)[1:]]
+            if first and first.id == id
+            else [],
+        }
+        async with stored_form(self._csi, entry) as stored:
+            return record | _values(stored)
+
+    async def export(self, id: int) -> Download:
+        """The values as JSON, with the files in Base64."""
+        entry = self._queue.get(id)
+
+        async def chunks() -> AsyncIterator[bytes]:
+            async with stored_form(self._csi, entry) as stored:
+                for piece in exported(stored):
+                    yield piece
+                    await asyncio.sleep(0)
+
+        return Download(f"form-{id}.json", chunks())
+
+    async def edit(self, id: int, fresh: bool = True) -> str:
+        """The address of an editor, for the browser. Unless `fresh` is off, it uses the site's newest form."""
+        return await self._csi.editor.edit(id, is_fresh=fresh)
+
+    async def stop_editing(self, id: int) -> None:
+        await self._csi.editor.unlock(id)
+
+    async def review(self, id: int) -> str:
+        """The address of the form as it was filled in, read-only."""
+        return await self._csi.editor.review(id)
+
+    async def send_again(self, id: int) -> None:
+        await self._send([self._needing_attention(id).id], only_fetches=False)
+
+    async def send_anyway(self, id: int) -> None:
+        """Sends a conflict over the other change."""
+        await self._send(
+            [self._needing_attention(id, "conflict").id], despite_conflict=True, only_fetches=False
+        )
+
+    async def fetch_fresh(self, id: int) -> None:
+        """Fetches the form as it is now, to edit on. Nothing is sent."""
+        if not self._needing_attention(id, "refused").details.check:
+            raise UserError(f"Entry {id} has no page that can be fetched again. Edit it as it is.")
+        await self._send([id], only_fetches=True)
+
+    async def signed_in(self, id: int, whole_site: bool = False, as_anyone: bool = False) -> None:
+        """Sends it under the present sign-in: the same user's, unless `as_anyone`."""
+        entry = self._needing_attention(id, "needs-sign-in")
+        waivers = {"signed_in_again": True} | ({"other_sign_in": True} if as_anyone else {})
+        async with self._queue.turn:
+            others = self._in_line(entry.site) if whole_site else []
+            chosen = {each.id: each for each in [self._queue.get(id), *others] if not each.details.journal_id}
+            for each in chosen.values():
+                each.details.sign_in_confirmed_at = time.time()
+                _waive(each, waivers)
+                if each.state == "needs-sign-in":
+                    self._queue.renew(each)
+            await self._queue.entries.save(list(chosen.values()))
+
+    async def script_sites(self) -> list[str]:
+        """The sites whose scripts' writes are queued."""
+        return [
+            site for (site,) in self._csi.db.rows("SELECT site FROM sites WHERE queues_scripts ORDER BY site")
+        ]
+
+    async def queue_scripts(self, site: str, on: bool) -> str:
+        sql = "INSERT INTO sites (site, queues_scripts) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET queues_scripts = ?2"
+        await self._csi.db.write((sql, (site := site_of(web_url(site)), on)), durable=True)
+        return site
+
+    def _in_line(self, site: str) -> list[Entry]:
+        return self._queue.entries.where("is_in_line AND site = ? ORDER BY position", site)
+
+    def _needing_attention(self, entry_id: int, state: str | None = None) -> Entry:
+        entry = self._queue.get(entry_id)
+        if entry.state in (*PENDING, "done") or state not in (None, entry.state):
+            raise UserError(f"Entry {entry_id} is {entry.state}, so this does not apply to it.")
+        return entry
+
+    async def _send(self, ids: list[int], **waivers: bool) -> None:
+        await self._queue.send_again(ids, lambda entry: _waive(entry, waivers))
+
+
+def _waive(entry: Entry, waivers: dict[str, bool]) -> None:
+    if entry.details.check:
+        entry.details.check = structs.replace(entry.details.check, **waivers)
+
+
+def _values(stored: StoredForm) -> dict[str, Any]:
+    submission, verdict, hidden = stored.submission, stored.entry.details.verdict, stored.hidden_names
+    is_opaque = submission.kind == "opaque"
+    return {
+        "fields": [
+            field_record(field) | {"label": stored.label_of(field.name), "is_hidden": field.name in hidden}
+            for field in submission.fields
+        ],
+        "body": submission.opening.read(_SHOWN_BODY_BYTES).decode(errors="replace") if is_opaque else None,
+        "has_fresh_form": stored.fresh is not None,
+        "conflicts": [
+            {"label": stored.label_of(name), "theirs": list(theirs), "yours": submission.values.get(name, [])}
+            for name, theirs in (verdict.theirs if verdict else ())
+        ],
+    }
+
+
+CALLS = FormsApi

@@ -1,0 +1,104 @@
+"""A form's own page with the user's values in it, to edit or to review."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+from csi.forms.stored import Copy, StoredForm
+from csi.pages.rendering import render
+from csi.settings import OWN_HOST
+from hypertext.forms.filling import Rewrite, fill
+from hypertext.forms.pages import URLENCODED, Form, parse_page
+from hypertext.forms.policies import admit_editor
+from hypertext.forms.revising import EXTRA, REMOVE_FILE, Layout, rebase
+from hypertext.forms.submissions import Submission
+from hypertext.splice import splice_into_body
+from wire_protocol.http import Headers
+
+_POLICY = "content-security-policy"
+_FORM_ID = "artour-form"
+
+
+@dataclass(frozen=True)
+class Reopened:
+    """`copy` is None where the page cannot be rebuilt, and the fields are simply listed."""
+
+    stored: StoredForm
+    copy: Copy | None
+
+    @property
+    def submission(self) -> Submission:
+        stored = self.stored
+        if not self.copy or self.copy is stored.original:
+            return stored.submission
+        return rebase(stored.submission, stored.original and stored.original.found.form, self.copy.found.form)
+
+    def layout(self) -> Layout:
+        submission = self.submission
+        if not self.copy:
+            return Layout(submission, None)
+        rewrite, form = Rewrite(self.copy.page), self.copy.found.form
+        fill(rewrite, form, submission.values)
+        return Layout(submission, parse_page(*rewrite.result(), self.copy.page.url).forms[form.index])
+
+    def page(self, address: str, result: str | None) -> tuple[bytes, Headers]:
+        """An editor that saves to `address`. With a `result` to link to, even an empty one, it is read-only."""
+        nonce, layout = secrets.token_urlsafe(), self.layout()
+        values: dict[str, Any] = {"stored": self.stored, "layout": layout, "nonce": nonce, "result": result}
+        values |= {"address": address, "extra": EXTRA, "remove_file": REMOVE_FILE, "form_id": _FORM_ID}
+        # The browser enforces this, so nothing gets to the origin even if this process is restarted meanwhile.
+        fence = f"form-action {address} http://{OWN_HOST}; connect-src {address}"
+        if not self.copy:
+            policy = f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; {fence}"
+            fields = [("Content-Type", "text/html; charset=utf-8"), ("Cache-Control", "no-store")]
+            page = render("form_fields.html", is_fresh=False, **values)
+            return page, Headers([*fields, (_POLICY, f"{policy}; frame-ancestors 'none'")])
+
+        rewrite, form = Rewrite(self.copy.page), self.copy.found.form
+        fill(rewrite, form, layout.submission.values)
+        values["form_id"] = form.element.attr("id") or _FORM_ID
+        rewrite.set(form.element, id=values["form_id"])
+        if result is None:
+            _aim_at(rewrite, self.copy, address)
+        else:
+            _freeze(rewrite, form, render("form_result_link.html", result=result).decode())
+        for meta in self.copy.page.document.select("meta[http-equiv]"):
+            if (pragma := (meta.attr("http-equiv") or "").lower()) == _POLICY:
+                rewrite.set(meta, content=admit_editor(meta.attr("content") or "", nonce, address))
+            elif pragma == "refresh":
+                rewrite.set(meta, http_equiv=None)
+        data, content_type = rewrite.result()
+        panel = render("form_panel.html", is_fresh=self.copy is self.stored.fresh, **values).decode()
+        policies = [admit_editor(each, nonce, address) for each in self.copy.saved.headers.get_all(_POLICY)]
+        headers = Headers([("Content-Type", content_type), *((_POLICY, each) for each in [*policies, fence])])
+        return splice_into_body(data, content_type, panel), headers
+
+
+def with_own_fields(headers: Headers, own: Headers) -> Headers:
+    """A saved page's header fields, with those of `Reopened.page` in the place of their namesakes."""
+    return headers.without("content-type", "refresh", _POLICY, f"{_POLICY}-report-only").plus(*own)
+
+
+def _aim_at(rewrite: Rewrite, copy: Copy, address: str) -> None:
+    form = copy.found.form
+    rewrite.set(form.element, action=address, method="post", target="_self", accept_charset="utf-8")
+    # Either keeps any text, but only a form that had files may be given new ones.
+    rewrite.set(
+        form.element, enctype=form.enctype if copy.found.submission.kind == "multipart" else URLENCODED
+    )
+    for button in form.buttons:
+        rewrite.set(button.element, formaction=None, formmethod=None, formenctype=None, formtarget=None)
+        if form.target(button) != form.target(copy.found.button):
+            # It would make a request to somewhere else, which is not a revision of this one.
+            rewrite.set(button.element, disabled="")
+
+
+def _freeze(rewrite: Rewrite, form: Form, link: str) -> None:
+    buttons = form.buttons
+    for control in form.controls:
+        if control in buttons:
+            rewrite.replace(control.element, link if control is buttons[0] else "")
+        elif control.kind in ("text", "textarea", "email", "url", "tel", "search", "number"):
+            rewrite.set(control.element, readonly="")
+        else:
+            rewrite.set(control.element, disabled="")

@@ -1,0 +1,145 @@
+"""Stores an edit: in its entry's place, or beside it if it came too late."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from csi.errors import UserError
+from csi.forms.reopening import Reopened
+from csi.forms.stored import Copy, stored_form
+from csi.queue.entries import PENDING, Details, Entry
+from csi.queue.queue import keeping_page
+from hypertext.forms.passwords import has_password
+from hypertext.forms.revising import revise
+from hypertext.forms.submissions import Submission
+from web_cache.bodies import let_go
+from web_cache.database import Statement
+from web_cache.drafts import Draft
+from web_cache.forms import check_for, digest
+from web_cache.spool import too_large
+from wire_protocol.forms import FormCheck
+from wire_protocol.messages import MAX_UPLOAD_BYTES
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+_TOO_LATE = (
+    "This edit came too late: entry {} had been sent or changed since you opened it. "
+    "Your changes are kept here, and go nowhere unless you send them."
+)
+
+
+class PasswordTyped(UserError):
+    pass
+
+
+def version_of(entry: Entry) -> str:
+    return digest(entry.url, entry.details.body_name.hex(), str(entry.finished_at)).hex()
+
+
+class Revisions:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi, self._queue = csi, csi.queue
+
+    async def save(self, entry_id: int, role: str, version: str, edit: Submission) -> Entry:
+        """The entry that now holds the edit. `role` names the page that it was made in."""
+        if not (entry := self._queue.entries.get(entry_id)):
+            raise UserError(f"Entry {entry_id} has been deleted from the queue.")
+        async with stored_form(self._csi, entry) as stored:
+            copy = (stored.fresh if role == "result" else None) or (
+                stored.original if role != "list" else None
+            )
+            revised, body = await asyncio.to_thread(self._revise, Reopened(stored, copy), edit)
+            check = await asyncio.to_thread(self._check_for, entry, copy, revised)
+        is_held = entry.state == "held" or (entry.state not in PENDING and self._queue.holds_forms)
+        try:
+            if (revised.url, body.name) == (entry.url, entry.details.body_name) and version_of(
+                entry
+            ) != version:
+                # As after a second click on Save: the entry says all this already.
+                return entry
+            if entry.state in ("sending", "partial"):
+                # Its lock ran out. Unless the server gives it back, the edit is too late.
+                with suppress(UserError):
+                    await self._queue.hold([entry_id])
+            async with self._queue.turn:
+                now = self._queue.get(entry_id)
+                if version_of(now) != version or now.state in ("sending", "partial"):
+                    twin = self._beside(now)
+                    page = {part.url: part for part in self._queue.entries.parts(now.id, "page")}
+                    return await self._store(twin, revised, body, keeping_page(twin, page))
+                return await self._store(now, revised, body, self._renew(now, copy, check, is_held))
+        finally:
+            body.discard()
+
+    def _revise(self, reopened: Reopened, edit: Submission) -> tuple[Submission, Draft]:
+        layout = reopened.layout()
+        revised = revise(layout, edit)
+        if has_password(revised, layout.form):
+            raise PasswordTyped("It now has a password in it, and a password is never stored.")
+        if revised.length > MAX_UPLOAD_BYTES:
+            raise too_large()
+        body = self._csi.bodies.draft()
+        for chunk in revised.chunks() if revised.kind != "query" else ():
+            body.write(chunk)
+        return revised, body
+
+    def _check_for(self, entry: Entry, copy: Copy | None, revised: Submission) -> FormCheck | None:
+        """After an edit on the form as it is now, that is what the site's later changes are judged against."""
+        if not (old := entry.details.check):
+            return None
+        new = None
+        if copy and _is_refetched(entry, copy):
+            page = copy.data, copy.saved.headers.get("content-type"), copy.saved.url
+            new = check_for(*page, entry.method, entry.url, revised, "", self._csi.settings.token_names)
+        return structs.replace(
+            new or old,
+            sign_in=old.sign_in,
+            signed_in_again=old.signed_in_again,
+            despite_conflict=False,
+            only_fetches=False,
+        )
+
+    def _renew(
+        self, entry: Entry, copy: Copy | None, check: FormCheck | None, is_held: bool
+    ) -> list[Statement]:
+        statements: list[Statement] = []
+        if copy and _is_refetched(entry, copy):
+            entry.details.form_url = copy.saved.url
+            parts = {part.url: part for part in self._queue.entries.parts(entry.id, "result")}
+            statements += [
+                let_go(entry.owner("page")),
+                ("DELETE FROM parts WHERE entry_id = ? AND role = 'page'", (entry.id,)),
+            ]
+            statements += keeping_page(entry, parts)
+        self._queue.renew(entry)
+        entry.state, entry.details.check = "held" if is_held else "queued", check
+        return statements
+
+    def _beside(self, entry: Entry) -> Entry:
+        old, new_id, now = entry.details, self._queue.entries.new_id(), time.time()
+        details = Details(old.fields, old.attributes, form_url=old.form_url, check=old.check)
+        twin = replace(entry, details=details, id=new_id, position=new_id, state="failed", is_in_line=False)
+        twin.note, twin.finished_at, twin.is_unread = _TOO_LATE.format(entry.id), now, True
+        return twin
+
+    async def _store(
+        self, entry: Entry, revised: Submission, body: Draft, statements: list[Statement]
+    ) -> Entry:
+        replaced, entry.url = entry.details.body_name, revised.url
+        if entry.is_unsafe:
+            entry.details.fields = list(entry.request.headers.with_value("Content-Length", str(body.size)))
+            await self._queue.add_with_body(entry, body, *statements)
+            await self._csi.bodies.drop_unused([replaced])
+        else:
+            await self._queue.entries.save([entry], *statements)
+        return entry
+
+
+def _is_refetched(entry: Entry, copy: Copy) -> bool:
+    """Whether the copy is the reply to a new GET of the form's page, and not to the form itself."""
+    return copy.role == "result" and entry.details.verdict is not None and not entry.details.verdict.sent

@@ -1,0 +1,85 @@
+"""A queued form read back from the disk: its fields, and the pages that it can be shown in."""
+
+import asyncio
+import io
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, BinaryIO
+
+from csi.errors import UserError
+from csi.queue.entries import Entry, Role
+from hypertext.forms.matching import Match, match
+from hypertext.forms.pages import Page, parse_page
+from hypertext.forms.submissions import Submission, parse_submission
+from web_cache.responses import Saved
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A saved page that has the form in it."""
+
+    role: Role
+    saved: Saved
+    data: bytes
+    page: Page
+    found: Match
+
+
+@dataclass(frozen=True)
+class StoredForm:
+    entry: Entry
+    submission: Submission
+    original: Copy | None
+    """The page that it was filled in on."""
+    fresh: Copy | None
+    """The form as the site has it now, or as it came back with the site's objections."""
+
+    def label_of(self, name: str) -> str:
+        copy = self.original or self.fresh
+        controls = [each for each in copy.found.form.controls if each.name == name] if copy else []
+        # Of several controls with one name, each is labelled with its own value.
+        return controls[0].label if len(controls) == 1 and controls[0].label else name
+
+    @property
+    def hidden_names(self) -> set[str]:
+        form = self.original.found.form if self.original else None
+        return form.hidden.keys() - {each.name for each in form.controls if each.visible} if form else set()
+
+
+@asynccontextmanager
+async def stored_form(csi: "Csi", entry: Entry) -> AsyncIterator[StoredForm]:
+    body = await csi.bodies.open_file(entry.details.body_name) if entry.details.body_name else io.BytesIO()
+    if body is None:
+        raise UserError(f"The stored body of entry {entry.id} is damaged.")
+    roles: list[Role] = ["page", "result"] if entry.state in ("conflict", "refused") else ["page"]
+    pages = {
+        role: (saved, data)
+        for role in roles
+        if (saved := csi.snapshots.page_of(entry, role))
+        and saved.headers.media_type == "text/html"
+        and (data := csi.bodies.find(saved.name))
+    }
+    with body:
+        yield await asyncio.to_thread(_read, entry, body, pages)
+
+
+def _read(entry: Entry, body: BinaryIO, pages: dict[Role, tuple[Saved, bytes]]) -> StoredForm:
+    try:
+        submission = parse_submission(
+            entry.method, entry.url, entry.request.headers.get("content-type"), body
+        )
+    except ValueError:
+        submission = parse_submission(entry.method, entry.url, "", body)
+    copies = {}
+    for role, (saved, data) in pages.items():
+        page = parse_page(data, saved.headers.get("content-type"), saved.url)
+        if found := match(page.forms, submission):
+            copies[role] = Copy(role, saved, data, page, found)
+    first = next(iter(copies.values()), None)
+    return StoredForm(
+        entry, first.found.submission if first else submission, copies.get("page"), copies.get("result")
+    )

@@ -1,0 +1,52 @@
+"""A queued form's own page, and the sites whose scripts' writes are queued."""
+
+import asyncio
+from typing import Any
+
+from diff_match_patch import diff_match_patch
+from starlette.responses import RedirectResponse, Response
+
+from csi.pages.frame import Visit, route
+
+
+async def show(visit: Visit) -> Response:
+    form = await visit.call("forms.show", id=visit.params["id"])
+    return await visit.page(
+        "form.html", form=form, conflicts=await asyncio.to_thread(_compared, form["conflicts"])
+    )
+
+
+async def edit(visit: Visit) -> Response:
+    address = await visit.call("forms.edit", id=visit.params["id"], fresh="original" not in visit.query)
+    return RedirectResponse(address, 303)
+
+
+async def review(visit: Visit) -> Response:
+    return RedirectResponse(await visit.call("forms.review", id=visit.params["id"]), 303)
+
+
+async def reply(visit: Visit) -> Response:
+    return RedirectResponse(visit.csi.snapshots.address(visit.csi.queue.get(visit.params["id"])), 303)
+
+
+async def scripts(visit: Visit) -> Response:
+    return await visit.page("form_scripts.html", sites=await visit.call("forms.script_sites"))
+
+
+def _compared(conflicts: list[dict[str, Any]]) -> list[tuple[str, list[tuple[int, str]]]]:
+    """Each field's label, and runs of text that are only theirs (-1), in both (0) or only the user's (1)."""
+    differ, compared = diff_match_patch(), []
+    for conflict in conflicts:
+        runs = differ.diff_main("\n".join(conflict["theirs"]), "\n".join(conflict["yours"]))
+        differ.diff_cleanupSemantic(runs)
+        compared.append((conflict["label"], runs))
+    return compared
+
+
+ROUTES = [
+    route("/HTEP/form/{id:int}", show),
+    route("/HTEP/form/{id:int}/edit", edit, "signed"),
+    route("/HTEP/form/{id:int}/review", review, "signed"),
+    route("/HTEP/form/{id:int}/reply", reply, "signed"),
+    route("/HTEP/scripts", scripts),
+]

@@ -1,0 +1,120 @@
+"""Puts a submission's values back into the page that it came from.
+
+Only the tags that change are rewritten, in the source. So the values are there before the page's own scripts
+build their widgets, and whether or not scripts may run at all.
+"""
+
+from collections.abc import Mapping
+from html import escape
+
+import webencodings
+from turbohtml import Element
+
+from hypertext.forms.pages import BUTTONS, Control, Form, Page
+from hypertext.forms.submissions import one_line_end
+
+type Values = Mapping[str, list[str]]
+
+
+class Rewrite:
+    """Changes to a page's tags, applied together."""
+
+    def __init__(self, page: Page) -> None:
+        self._page = page
+        self._attributes: dict[Element, dict[str, str | None]] = {}
+        self._texts: dict[Element, str] = {}
+        self._replacements: dict[Element, str] = {}
+
+    def set(self, element: Element, **attributes: str | None) -> None:
+        """None removes an attribute. An underscore in a name stands for a hyphen."""
+        changes = {name.replace("_", "-"): value for name, value in attributes.items()}
+        self._attributes.setdefault(element, {}).update(changes)
+
+    def set_text(self, textarea: Element, text: str) -> None:
+        self._texts[textarea] = text
+
+    def replace(self, element: Element, markup: str) -> None:
+        self._replacements[element] = markup
+
+    def result(self) -> tuple[bytes, str]:
+        """The page and its Content-Type."""
+        # The parser counts its offsets after it has made line ends alike.
+        source, pieces, at = one_line_end(self._page.text), [], 0
+        for start, end, text in sorted(self._splices(source)):
+            pieces += [source[at:start], text]
+            at = end
+        encoding = "utf-8" if self._page.encoding.startswith("utf-16") else self._page.encoding
+        data = webencodings.encode("".join(pieces) + source[at:], encoding, "xmlcharrefreplace")
+        return data, f"text/html; charset={encoding}"
+
+    def _splices(self, source: str) -> list[tuple[int, int, str]]:
+        splices = []
+        for element, changes in self._attributes.items():
+            if location := element.source_location:
+                spans = (span for name, span in location.attrs.items() if name not in changes)
+                kept = [source[span.start_offset : span.end_offset] for span in spans]
+                new = [f'{name}="{escape(value)}"' for name, value in changes.items() if value is not None]
+                tag = f"<{' '.join([element.tag, *new, *kept])}>"
+                splices.append((location.start_tag.start_offset, location.start_tag.end_offset, tag))
+        for element, text in self._texts.items():
+            if (location := element.source_location) and location.end_tag:
+                # Browsers drop the first line end in a textarea.
+                splices.append(
+                    (location.start_tag.end_offset, location.end_tag.start_offset, f"\n{escape(text)}")
+                )
+        for element, markup in self._replacements.items():
+            if location := element.source_location:
+                last = location.end_tag or location.start_tag
+                splices.append((location.start_tag.start_offset, last.end_offset, markup))
+        return splices
+
+
+def fill(rewrite: Rewrite, form: Form, values: Values) -> None:
+    """Controls that share a name take its values in turn."""
+    left = {name: list(each) for name, each in values.items()}
+    controls = [each for each in form.controls if each.name and each.kind not in BUTTONS]
+    enabled = {each.name for each in controls if not each.disabled}
+    for control in controls:
+        if control.disabled:
+            if control.name in enabled or control.name not in values:
+                continue
+            # It was submitted, so a script had enabled it.
+            rewrite.set(control.element, disabled=None)
+        _fill_control(rewrite, control, left.setdefault(control.name, []))
+
+
+def untouched_values(form: Form) -> dict[str, list[str]]:
+    """What a form submits as it stands, apart from its buttons and files."""
+    values: dict[str, list[str]] = {}
+    for control in form.controls:
+        if control.name and not control.disabled and control.kind not in BUTTONS and control.kind != "file":
+            values.setdefault(control.name, []).extend(control.defaults)
+    return values
+
+
+def _fill_control(rewrite: Rewrite, control: Control, left: list[str]) -> None:
+    element = control.element
+    if control.kind == "file":
+        # The file that was chosen is kept, though no page can show it in this control.
+        rewrite.set(element, required=None)
+    elif control.kind in ("checkbox", "radio"):
+        value = element.attr("value")
+        rewrite.set(element, checked="" if _take(left, "on" if value is None else value) else None)
+    elif control.kind == "select":
+        has_room = True
+        for option in element.select("option"):
+            value = option.attr("value")
+            is_chosen = has_room and _take(left, " ".join(option.text.split()) if value is None else value)
+            has_room &= not is_chosen or element.attr("multiple") is not None
+            if is_chosen != (option.attr("selected") is not None):
+                rewrite.set(option, selected="" if is_chosen else None)
+    elif left and control.kind == "textarea":
+        rewrite.set_text(element, left.pop(0))
+    elif left:
+        rewrite.set(element, value=left.pop(0))
+
+
+def _take(left: list[str], value: str) -> bool:
+    if is_there := (value := one_line_end(value)) in left:
+        left.remove(value)
+    return is_there

@@ -1,0 +1,28 @@
+"""A page's content security policy, changed no more than its editor needs."""
+
+import re
+
+_KEYED = re.compile(r"'(nonce|sha\d+)-|'strict-dynamic'", re.IGNORECASE)
+# The editor's own policy is stricter on each of these.
+_REPLACED = ("form-action", "connect-src", "report-uri", "report-to")
+
+
+def admit_editor(policies: str, nonce: str, address: str) -> str:
+    """Lets in a script and a style with this nonce, and lets them and the form reach `address`."""
+    return ", ".join(_admit(policy, nonce, address) for policy in policies.split(","))
+
+
+def _admit(policy: str, nonce: str, address: str) -> str:
+    directives: dict[str, list[str]] = {}
+    for name, *sources in filter(None, map(str.split, policy.split(";"))):
+        if name.lower() not in _REPLACED:
+            directives.setdefault(name.lower(), sources)
+    for kind in ("script-src", "style-src"):
+        name = next((each for each in (f"{kind}-elem", kind, "default-src") if each in directives), None)
+        sources = " ".join(directives[name]) if name else "'unsafe-inline'"
+        # A nonce would switch 'unsafe-inline' off, and the page's own scripts with it.
+        if "'unsafe-inline'" not in sources.lower() or _KEYED.search(sources):
+            allowed = [source for source in sources.split() if source.lower() != "'none'"]
+            directives[f"{kind}-elem"] = [*allowed, f"'nonce-{nonce}'"]
+    directives["connect-src"] = [address]
+    return "; ".join(" ".join([name, *sources]) for name, sources in directives.items())

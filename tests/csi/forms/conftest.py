@@ -1,0 +1,19 @@
+import pytest
+
+from tests.support.browser import chromium
+
+
+@pytest.fixture(scope="module")
+def browser(module_pair, tmp_path_factory):
+    with chromium(module_pair[0], tmp_path_factory.mktemp("browser")) as context:
+        context.set_default_timeout(20_000)
+        yield context
+
+
+@pytest.fixture
+def page(csi, browser):
+    """A tab of a browser that the module's tests share."""
+    tab = browser.new_page()
+    tab.on("dialog", lambda dialog: dialog.accept())
+    yield tab
+    tab.close()

@@ -1,0 +1,137 @@
+"""What is queued, what is never stored, and which cookies go with it."""
+
+import base64
+import io
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from artour import Client
+from tests.support.forms import Desk
+from tests.support.origin import HTML
+from tests.support.processes import NAVIGATION, wait_until
+from wire_protocol.messages import MAX_UPLOAD_BYTES
+
+
+@pytest.fixture
+def desk(origin):
+    return Desk(origin)
+
+
+def exported(csi, entry):
+    Client(csi.data).download("forms.export", file := io.BytesIO(), id=entry["id"])
+    return json.loads(file.getvalue())
+
+
+def test_a_double_click_makes_one_entry_and_filling_it_in_again_makes_another(csi, desk):
+    csi.cut()
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda _: desk.submit(csi, "same"), range(2)))
+    assert len(csi.entries()) == 1
+    wait_until(lambda: desk.submit(csi, "same") and len(csi.entries()) == 2)
+
+
+def test_a_password_is_never_stored_and_goes_ahead_of_waiting_forms(csi, ssi, origin):
+    url, body = origin.serve("/login", "<title>Welcome</title>"), b"user=kim&password=correct-horse"
+    csi.cut()
+    assert "never stored" in csi.submit(url, body).text
+    csi.submit(origin.serve("/broken", status=500), b"note=stuck")
+    csi.reconnect()
+    csi.wait_for_states("unknown")
+    assert csi.submit(url, body).status == 200
+    assert b"correct-horse" not in csi.stored_bytes() + ssi.stored_bytes()
+
+
+def test_a_body_over_the_limit_is_refused_before_it_is_read(csi, desk):
+    reply = csi.fetch(desk.save_url, "POST", {**NAVIGATION, "Content-Length": MAX_UPLOAD_BYTES + 1})
+    assert (reply.status, csi.entries()) == (400, []) and "limit of 2 GiB" in reply.text
+
+
+def test_drafts_wait_for_approval_with_the_link_up(csi, desk):
+    csi.call("queue.configure", holds_forms=True)
+    desk.submit(csi, "draft")
+    csi.call("queue.configure", holds_forms=False)
+    csi.wait_for_states("held")
+    assert desk.notes == []
+    csi.call("queue.release", ids=None)
+    [entry] = csi.wait_for_states("done")
+    assert desk.notes == ["draft"] and "not checked" in entry["note"]
+
+
+def test_scripts_writes_fail_plainly_unless_the_site_has_them_queued(csi, origin):
+    url = origin.serve("/api", "{}", {"Content-Type": "application/json"})
+    write = url, "PUT", {"Content-Type": "application/json", "Sec-Fetch-Site": "same-origin"}, b'{"add": 1}'
+    csi.cut()
+    assert (csi.fetch(*write).status, csi.entries()) == (504, [])
+    assert json.loads(csi.run("form", "scripts", "https://www.Site.test/x", "--json").stdout) == ["site.test"]
+    assert [csi.fetch(*write).status for _ in range(2)] == [202, 202]
+    csi.call("forms.queue_scripts", site="site.test", on=False)
+    assert csi.fetch(*write).status == 504
+    csi.reconnect()
+    entry, _ = csi.wait_for_states("done", "done")
+    assert [each.body for each in origin.requests("/api")] == [write[3]] * 2
+    assert base64.b64decode(exported(csi, entry)["body_base64"]) == write[3]
+
+
+def test_a_form_in_a_frame_is_queued(csi, desk):
+    csi.cut()
+    desk.submit(csi, "framed", {"Sec-Fetch-Dest": "iframe"})
+    csi.reconnect()
+    csi.wait_for_states("done")
+    assert desk.notes == ["framed"]
+
+
+def test_another_sites_form_gets_no_cookie_that_the_browser_held_back(csi, origin):
+    desk = Desk(origin, "strict.test")
+    csi.navigate(desk.page_url, {"Cookie": "strict=secret-value; open=1"})
+    csi.cut()
+    foreign = {
+        "Sec-Fetch-Site": "cross-site",
+        "Origin": "https://other.test",
+        "Referer": "https://other.test/",
+    }
+    desk.submit(csi, "one", {**foreign, "Cookie": "open=1"})
+    csi.reconnect()
+    csi.wait_for_states("done")
+    assert [each.headers["Cookie"] for each in origin.asked[1:]] == ["open=1", "open=1"]
+
+
+def test_a_page_on_a_sibling_host_is_checked_with_its_own_cookies(csi, origin):
+    save_url = origin.url("/save", "api.twin.test")
+    desk = Desk(origin, "www.twin.test", save_url)
+    csi.navigate(desk.page_url, {"Cookie": "page=for-www-only"})
+    csi.cut()
+    desk.submit(csi, "one", {"Cookie": "api=for-api-only", "Sec-Fetch-Site": "same-site"}, save_url)
+    desk.token = "second"
+    csi.reconnect()
+    csi.wait_for_states("done")
+    sent = [origin.requests(path)[-1].headers["Cookie"] for path in ("/form", "/save")]
+    assert sent == ["page=for-www-only", "api=for-api-only"]
+
+
+def test_forms_with_no_page_ask_before_going_under_another_sign_in_and_one_click_sends_all(csi, origin):
+    desk = Desk(origin, "shared.test")
+    csi.cut()
+    for note in ("one", "two"):
+        desk.submit(csi, note, {"Cookie": "session=the-first-user"})
+    csi.fetch(origin.url("/ping", desk.host), headers={"Cookie": "session=the-next-user"})
+    csi.reconnect()
+    first, _ = csi.wait_for_states("needs-sign-in", "queued")
+    assert desk.notes == []
+    csi.run("form", "signed-in", first["id"], "--whole-site")
+    csi.wait_for_states("done", "done")
+    assert desk.notes == ["one", "two"]
+
+
+def test_a_redirect_to_a_sign_in_page_is_no_success_and_the_values_can_be_exported(csi, desk, origin):
+    origin.serve(
+        "/login", "<title>Sign in</title><form method=post><input type=password name=p></form>", HTML
+    )
+    desk.reply = lambda asked: (302, {"Location": "/login"}, b"")
+    csi.cut()
+    desk.submit(csi, "caf%C3%A9")
+    csi.reconnect()
+    [entry] = csi.wait_for_states("needs-sign-in")
+    assert {"name": "note", "value": "café"} in exported(csi, entry)["fields"]
+    assert "café" in csi.run("form", "show", entry["id"]).stdout
