@@ -1,0 +1,75 @@
+"""What a person would read in a document: HTML, plain text or PDF."""
+
+import copy
+from dataclasses import dataclass
+from typing import Literal
+
+import webencodings
+from turbohtml import Document, Element, PlainText, Text
+
+from hypertext.document import charset_of, parse
+from hypertext.pdf import read_pdf
+from hypertext.title import MAX_TITLE_CHARS, title_in
+
+MAX_TEXT_CHARS = 2_000_000
+
+type TextType = Literal["html", "text", "pdf"]
+
+TEXT_TYPES: dict[str, TextType] = {
+    "text/html": "html",
+    "application/xhtml+xml": "html",
+    "text/plain": "text",
+    "text/markdown": "text",
+    "text/csv": "text",
+    "application/pdf": "pdf",
+}
+
+_UNSEEN = "noscript, iframe, noembed, noframes, datalist, rt, rp, svg :is(title, desc, style, script)"
+_NAVIGATION = "nav, [role=navigation], [role=search]"
+_LAYOUT = PlainText(layout="strict", bullet="", table_cell_separator=" ")
+
+
+@dataclass(frozen=True)
+class Readable:
+    title: str
+    text: str
+    """A line for each paragraph, heading, item or row."""
+    language: str = ""
+    """The tag that it declares, in lower case."""
+
+
+def text_in(node: Document | Element, *, with_navigation: bool = True) -> str:
+    """A line for each block, with single spaces and no blank lines. The tree is left as it was."""
+    node = copy.deepcopy(node)
+    node.remove(_UNSEEN if with_navigation else f"{_UNSEEN}, {_NAVIGATION}")
+    for control in node.select("option, button, textarea, svg text"):
+        control.insert(0, Text(" "))
+        control.append(Text(" "))
+    return _tidy(node.to_text(_LAYOUT))
+
+
+def readable_in(document: Document, *, with_navigation: bool = True) -> Readable:
+    root = document.select_one("html[lang]")
+    language = (root.attr("lang") or "").strip().lower().replace("_", "-") if root else ""
+    return Readable(title_in(document), text_in(document, with_navigation=with_navigation), language[:35])
+
+
+def readable(body: bytes, content_type: str, *, with_navigation: bool = True) -> Readable | None:
+    """None if it is of another type, or cannot be read. A PDF takes a while, so call this in a thread."""
+    match text_type_of(content_type):
+        case "html":
+            return readable_in(parse(body, content_type), with_navigation=with_navigation)
+        case "text":
+            return Readable("", _tidy(webencodings.decode(body, charset_of(content_type) or "utf-8")[0]))
+        case "pdf" if found := read_pdf(body, MAX_TEXT_CHARS):
+            return Readable(" ".join(found[0].split())[:MAX_TITLE_CHARS], _tidy(found[1]))
+    return None
+
+
+def text_type_of(content_type: str) -> TextType | None:
+    return TEXT_TYPES.get(content_type.partition(";")[0].strip().lower())
+
+
+def _tidy(text: str) -> str:
+    lines = (" ".join(line.split()) for line in text[:MAX_TEXT_CHARS].splitlines())
+    return "\n".join(filter(None, lines))
