@@ -28,11 +28,15 @@ _VISITS_AT_ONCE = 4
 _MAX_WAITING = 500_000
 _ACCEPT = "text/html,application/xhtml+xml,*/*;q=0.8"
 
+Pages = Annotated[int, Meta(ge=1, le=200_000)]
+Megabytes = Annotated[float, Meta(gt=0, le=20_000)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+
 
 class Bounds(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    pages: Annotated[int, Meta(ge=1, le=200_000)] = 1000
-    megabytes: Annotated[float, Meta(gt=0, le=20_000)] = 200
-    seconds: Annotated[float, Meta(gt=0, le=86_400)] = 900
+    pages: Pages = 1000
+    megabytes: Megabytes = 200
+    seconds: Seconds = 900
 
 
 class BoundReached(FetchError):
@@ -76,8 +80,12 @@ class Crawler:
         is_robot: bool = True,
         is_page: bool = True,
         may_follow: Callable[[str], bool] = lambda url: True,
+        fetch: Fetcher | None = None,
     ) -> Document:
-        """Follows redirects, and never takes credentials to another origin. An embed does not count as a page."""
+        """Follows redirects, and never takes credentials to another origin. An embed does not count as a page.
+
+        A job with several starts passes the `fetch` that the host gave it for the one that led here.
+        """
         self._check_bounds(is_page)
         self.pages += is_page
         headers = headers or Headers()
@@ -89,7 +97,7 @@ class Crawler:
         try:
             async with asyncio.timeout(self._deadline - time.monotonic()):
                 while len(redirects) <= MAX_REDIRECTS:
-                    document = await self._get_one(request, is_robot, tuple(redirects))
+                    document = await self._get_one(fetch or self._fetch, request, is_robot, tuple(redirects))
                     target = location_of(request.url, Response(document.status, document.headers))
                     if not target or not may_follow(target):
                         return document
@@ -99,7 +107,7 @@ class Crawler:
                         "GET", target, request.headers.without(*["cookie", "authorization"] * is_away)
                     )
         except TimeoutError:
-            raise self._stop(f"It stopped at its limit of {self._bounds.seconds:g} seconds.") from None
+            raise self._stop_for_time() from None
         raise FetchError("proxy_loop_detected", f"It redirects more than {MAX_REDIRECTS} times.")
 
     async def walk[T: Hashable](
@@ -143,11 +151,13 @@ class Crawler:
                 worker.cancel()
         return found
 
-    async def _get_one(self, request: Request, is_robot: bool, redirects: tuple[Document, ...]) -> Document:
+    async def _get_one(
+        self, fetch: Fetcher, request: Request, is_robot: bool, redirects: tuple[Document, ...]
+    ) -> Document:
         if self._manners:
-            response = await self._manners.fetch(self._fetch, request, is_robot=is_robot)
+            response = await self._manners.fetch(fetch, request, is_robot=is_robot)
         else:
-            response = await self._fetch(request)
+            response = await fetch(request)
         if is_endless(response.headers) or (response.headers.content_length or 0) > MAX_DOCUMENT_BYTES:
             await close_body(response.body)
         elif (body := await read_body(response.body, MAX_DOCUMENT_BYTES)) is not None:
@@ -162,6 +172,11 @@ class Crawler:
             raise self._stop(f"It stopped at its limit of {self._bounds.pages:,} pages.")
         if self.bytes >= self._bounds.megabytes * 1e6:
             raise self._stop(f"It stopped at its limit of {self._bounds.megabytes:g} MB.")
+        if time.monotonic() >= self._deadline:
+            raise self._stop_for_time()
+
+    def _stop_for_time(self) -> BoundReached:
+        return self._stop(f"It stopped at its limit of {self._bounds.seconds:g} seconds.")
 
     def _stop(self, message: str) -> BoundReached:
         self.cut_short = self.cut_short or message

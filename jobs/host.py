@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from jobs.manners import Manners
+from jobs.peers import Peers
 from jobs.settings import JobSettings
 from web_cache.bodies import Bodies
 from web_cache.cache import Fetcher
@@ -35,3 +36,4 @@ class Host:
     """For a job that starts at this URL. From a public one, no private address can be reached."""
     laptop: Laptop | None = None
     manners: Manners = field(default_factory=Manners)
+    peers: Peers = field(default_factory=Peers)

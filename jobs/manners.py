@@ -10,6 +10,7 @@ from protego import Protego
 from web_cache import rules
 from web_cache.cache import Fetcher
 from wire_protocol.http import (
+    Body,
     FetchError,
     Headers,
     Request,
@@ -17,7 +18,6 @@ from wire_protocol.http import (
     close_body,
     location_of,
     origin_of,
-    read_body,
 )
 
 ROBOT_NAME = "artour"
@@ -26,6 +26,7 @@ MIN_GAP_S = 0.02
 MAX_WAIT_S = 120
 _REQUESTS_AT_ONCE = 2
 _ROBOTS_LIFETIME_S = 3600
+_ROBOTS_FAILURE_S = 30
 _MAX_ROBOTS_BYTES = 512 * 1024
 _RETRIES = 2
 _ORIGINS = 5000
@@ -42,7 +43,7 @@ class Forbidden(FetchError):
 class _Origin:
     turn: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_REQUESTS_AT_ONCE))
     robots_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    robots: Protego | None = None
+    robots: Protego | FetchError | None = None
     robots_until: float = 0
     gap_s: float = MIN_GAP_S
     next_at: float = 0
@@ -91,9 +92,15 @@ class Manners:
     async def _robots(self, fetch: Fetcher, url: str, origin: _Origin) -> Protego:
         async with origin.robots_turn:
             if origin.robots is None or origin.robots_until < time.monotonic():
-                origin.robots = Protego.parse(await _robots_text(fetch, f"{origin_of(url)}/robots.txt"))
-                origin.robots_until = time.monotonic() + _ROBOTS_LIFETIME_S
-                origin.gap_s = max(MIN_GAP_S, origin.robots.crawl_delay(ROBOT_NAME) or 0)
+                try:
+                    origin.robots = Protego.parse(await _robots_text(fetch, f"{origin_of(url)}/robots.txt"))
+                    origin.robots_until = time.monotonic() + _ROBOTS_LIFETIME_S
+                    origin.gap_s = max(MIN_GAP_S, origin.robots.crawl_delay(ROBOT_NAME) or 0)
+                except FetchError as error:
+                    # Otherwise a site in trouble would be asked again for every link to it.
+                    origin.robots, origin.robots_until = error, time.monotonic() + _ROBOTS_FAILURE_S
+            if isinstance(origin.robots, FetchError):
+                raise FetchError(origin.robots.kind, str(origin.robots), sent=False)
             return origin.robots
 
     def _origin(self, url: str) -> _Origin:
@@ -109,7 +116,7 @@ async def _robots_text(fetch: Fetcher, url: str) -> str:
     """RFC 9309 section 2.3.1: one that is missing allows all, and one that fails allows nothing for now."""
     for _ in range(6):
         response = await fetch(Request("GET", url, Headers([("User-Agent", USER_AGENT)])))
-        body = await read_body(response.body, _MAX_ROBOTS_BYTES) or b""
+        body = await _start_of(response.body)
         if response.status >= 500 or response.status == 429:
             message = f"The site's robots.txt gave status {response.status}, so it was left alone."
             raise FetchError("destination_unavailable", message, sent=False)
@@ -117,6 +124,17 @@ async def _robots_text(fetch: Fetcher, url: str) -> str:
             return body.decode("utf-8-sig", "replace") if response.status == 200 else ""
         url = target
     return ""
+
+
+async def _start_of(body: Body) -> bytes:
+    """RFC 9309 section 2.5: the rules at the start of an overlong file still hold."""
+    start = bytearray()
+    try:
+        while len(start) < _MAX_ROBOTS_BYTES and (chunk := await anext(body, None)) is not None:
+            start += chunk
+    finally:
+        await close_body(body)
+    return bytes(start[:_MAX_ROBOTS_BYTES])
 
 
 def _retry_after_s(response: Response) -> float | None:

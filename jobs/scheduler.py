@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import sqlite3
 import time
 from collections import Counter
@@ -17,6 +18,7 @@ from web_cache.bodies import let_go
 from web_cache.database import StoreError
 from web_cache.tasks import Tasks
 from wire_protocol.http import FetchError
+from wire_protocol.messages import Lane
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +51,15 @@ class Scheduler:
         if known is None and self._db.value("SELECT count(*) FROM jobs WHERE owner = ?", owner) >= limit:
             raise ValueError(f"The server allows a device {limit:,} jobs. Delete some first.")
         kind.check(decoded, self.host, owner)
-        sql = """INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6, ?7)
-            ON CONFLICT DO UPDATE SET version = ?4, spec = ?5, due_at = ?6, priority = ?7"""
+        sql = """INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6, ?7, ?6)
+            ON CONFLICT DO UPDATE SET version = ?4, spec = ?5, due_at = ?6, priority = ?7, scheduled_at = ?6"""
         row = owner, job_id, kind_name, version, spec, time.time(), kind.priority(decoded)
         await self._db.write((sql, row), durable=True)
         await self._stop(owner, job_id)
         self._changed.set()
+
+    def spec_of(self, owner: int, job_id: bytes) -> bytes:
+        return self._db.value("SELECT spec FROM jobs WHERE owner = ? AND id = ?", owner, job_id) or b""
 
     async def delete(self, owner: int, job_id: bytes) -> None:
         kind_name = self._db.value("SELECT kind FROM jobs WHERE owner = ? AND id = ?", owner, job_id)
@@ -69,10 +74,13 @@ class Scheduler:
             await self.delete(owner, job_id)
 
     async def run(self) -> None:
+        now = math.inf
         try:
             while True:
                 self._changed.clear()
-                now = time.time()
+                before, now = now, time.time()
+                if now < before:
+                    await self._follow_clock_back(now)
                 self._start_due(now)
                 next_at = self._db.value("SELECT min(due_at) FROM jobs WHERE due_at > ?", now)
                 with suppress(TimeoutError):
@@ -96,34 +104,41 @@ class Scheduler:
                 load[owner] += 1
                 self._changed.set()
 
+    async def _follow_clock_back(self, now: float) -> None:
+        """A job that was scheduled by a clock that ran ahead waits no longer than it asked to."""
+        sql = "UPDATE jobs SET due_at = ?1 + due_at - scheduled_at, scheduled_at = ?1 WHERE scheduled_at > ?1"
+        with suppress(StoreError):
+            await self._db.write((sql, (now,)))
+
     async def _run_once(self, row: sqlite3.Row) -> None:
-        kind = kind_named(row["kind"])
-        spec = msgspec.json.decode(row["spec"], type=kind.spec)
-        run = Run(
-            self.host, self.outbox, kind.lane, row["owner"], row["id"], row["version"], spec, row["state"]
-        )
         try:
-            try:
-                delay_s = await kind.run(run)
-            except Offline:
-                delay_s = _OFFLINE_RETRY_S
-            except FetchError as error:
-                delay_s = None
-                await run.commit(status=Status("failed", str(error)))
-            except StoreError:
-                raise
-            except Exception:
-                log.exception("A %s job failed", row["kind"])
-                delay_s = None
-                await run.commit(
-                    status=Status("failed", "artour failed on this. The server's log has the details.")
-                )
-            sql = "UPDATE jobs SET due_at = ? WHERE owner = ? AND id = ? AND version = ?"
-            due_at = None if delay_s is None else time.time() + delay_s
-            await self._db.write((sql, (due_at, row["owner"], row["id"], row["version"])))
+            delay_s = await self._run_kind(row)
+            sql = """UPDATE jobs SET due_at = ?1 + ?2, scheduled_at = ?1
+                WHERE owner = ?3 AND id = ?4 AND version = ?5"""
+            await self._db.write((sql, (time.time(), delay_s, row["owner"], row["id"], row["version"])))
         except StoreError:
             # It stays due, and its place stays taken for a while, in which the disk may get room again.
             await asyncio.sleep(_RETRY_S)
+
+    async def _run_kind(self, row: sqlite3.Row) -> float | None:
+        run = Run(
+            self.host, self.outbox, Lane.ANSWERS, row["owner"], row["id"], row["version"], None, row["state"]
+        )
+        try:
+            kind = kind_named(row["kind"])
+            run.lane, run.spec = kind.lane, msgspec.json.decode(row["spec"], type=kind.spec)
+            return await kind.run(run)
+        except Offline:
+            return _OFFLINE_RETRY_S
+        except StoreError:
+            raise
+        except FetchError as error:
+            cause = str(error)
+        except Exception:
+            log.exception("A %s job failed", row["kind"])
+            cause = "artour failed on this. The server's log has the details."
+        await run.commit(status=Status("failed", cause))
+        return None
 
     def _finished(self, owner: int, job_id: bytes, _: object) -> None:
         del self._running[owner, job_id]

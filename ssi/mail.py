@@ -1,17 +1,21 @@
 """Takes jobs from a device, and sends it what they have for it."""
 
 import asyncio
+import io
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from jobs.outbox import Item
 from ssi.pieces import send_piece
 from ssi.replies import Reply, send_body
+from web_cache.bodies import read_file
 from web_cache.database import StoreError
 from web_cache.pieces import Piece
+from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.http import FetchError, Headers, Request, host_of, read_body
-from wire_protocol.messages import MAX_SPEC_BYTES, Collect, Collected, Hosts, Job, Lane, Mail
+from wire_protocol.messages import MAX_SPEC_BYTES, Collect, Collected, Hosts, Job, Lane, Mail, name_of
 from wire_protocol.streams import Priority, Stream
-from wire_protocol.transfer import receive_body
+from wire_protocol.transfer import BodyWriter, receive_body
 
 if TYPE_CHECKING:
     from ssi.session import Session
@@ -19,12 +23,26 @@ if TYPE_CHECKING:
 _JSON = Headers([("content-type", "application/json")])
 
 
+@dataclass(frozen=True)
+class _EarlierSpec:
+    """The one base that a job's new spec may be coded against."""
+
+    spec: bytes
+
+    def find(self, ref: bytes) -> bytes | None:
+        return self.spec if name_of(self.spec).startswith(ref) else None
+
+    async def open(self, name: bytes) -> None:
+        return None
+
+
 async def serve_job(session: "Session", stream: Stream, job: Job) -> None:
     scheduler, owner = session.services.scheduler, session.device.id
     try:
         if not job.kind:
             return await scheduler.delete(owner, job.id)
-        if (spec := await read_body(receive_body(stream, None), MAX_SPEC_BYTES)) is None:
+        earlier = _EarlierSpec(scheduler.spec_of(owner, job.id))
+        if (spec := await read_body(receive_body(stream, earlier), MAX_SPEC_BYTES)) is None:
             raise ValueError(f"It is over the limit of {MAX_SPEC_BYTES >> 20} MiB.")
         await scheduler.put(owner, job.id, job.kind, job.version, spec)
     except ValueError as error:
@@ -69,6 +87,8 @@ class Mailer:
         session, stream, content = self._session, self._stream, item.content
         if not isinstance(content, Piece):
             stream.send(Mail(item.job_id, item.version, item.serial), context="", hurry=False)
+            if len(content) > MAX_SEGMENT_BYTES:
+                return await BodyWriter(stream).write_all(read_file(io.BytesIO(content)))
             # Under a name of its own, a job's report is coded against its earlier ones and nothing else.
             request = Request("GET", f"http://{item.job_id.hex()}.invalid/")
             await send_body(stream, session.ledger, Reply(request, 200, _JSON, content))

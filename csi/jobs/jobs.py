@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -61,8 +61,12 @@ class Jobs:
         page: str = "",
         is_local: bool = False,
         is_standing: bool = False,
+        also: Callable[[int], list[Statement]] = lambda number: [],
     ) -> JobRecord:
-        """With a `page`, a path of ours in which {} stands for its number, the job has a line in the queue."""
+        """With a `page`, a path of ours in which {} stands for its number, the job has a line in the queue.
+
+        What `also` gives for its number is committed with it.
+        """
         self._last_number += 1
         number, encoded = self._last_number, _encoded(spec)
         entries = [self._new_entry(name, page.format(number))] if page else []
@@ -70,7 +74,7 @@ class Jobs:
             VALUES (?, ?, ?, ?, ?, 1, ?, ?, ?, ?)"""
         facts = is_local, is_standing, entries[0].id if entries else None, time.time()
         await self._csi.queue.entries.save(
-            entries, (sql, (number, secrets.token_bytes(8), kind, name, encoded, *facts))
+            entries, (sql, (number, secrets.token_bytes(8), kind, name, encoded, *facts)), *also(number)
         )
         return self._announced(number)
 
@@ -82,7 +86,8 @@ class Jobs:
 
     async def delete(self, job: JobRecord) -> None:
         """Cancels it. The record stays, hidden, until the SSI has been told."""
-        sql = "UPDATE jobs SET is_deleted = 1, spec = x'', name = '', placed_with = x'' WHERE number = ?"
+        sql = """UPDATE jobs SET is_deleted = 1, spec = x'', placed_spec = x'', name = '', placed_with = x''
+            WHERE number = ?"""
         await self._db.write((sql, (job.number,)), *self.receivers[job.kind].deleting(job), durable=True)
         if job.entry_id and self._csi.queue.entries.get(job.entry_id):
             await self._csi.queue.delete([job.entry_id])
@@ -133,9 +138,11 @@ class Jobs:
                     pass
 
     def can_run(self, job: JobRecord) -> bool:
-        link = self.link_of(job)
-        is_offline = self._csi.links.mode == "offline" and not job.is_local
-        return bool(self._csi.address) and link.state != "down" and not is_offline
+        return self.can_use(self.link_of(job), is_local=job.is_local)
+
+    def can_use(self, link: Link, *, is_local: bool) -> bool:
+        is_allowed = is_local or (self._csi.links.mode != "offline" and self._csi.dispatcher.may_use(link))
+        return bool(self._csi.address) and link.state != "down" and is_allowed
 
     # The SSI inside this CSI calls the next two.
 

@@ -5,16 +5,15 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from csi.events import Event
 from csi.jobs.mail import Mailbox
 from csi.jobs.records import JobRecord
 from csi.link.link import Link
 from web_cache.database import StoreError
 from web_cache.tasks import Tasks
 from wire_protocol.http import FetchError
-from wire_protocol.messages import Failure, Job, Lane
+from wire_protocol.messages import REF_BYTES, Failure, Job, Lane, name_of
 from wire_protocol.streams import Priority
-from wire_protocol.transfer import BodyWriter
+from wire_protocol.transfer import Base, BodyWriter
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
@@ -32,42 +31,59 @@ class Placer:
         self._tasks = Tasks()
 
     async def run(self) -> None:
+        # The queue may have been changed by a command while the CSI was stopped.
+        heard = {"entry"}
         try:
             with self._csi.events.subscribe() as events:
                 while True:
                     with suppress(StoreError):
+                        if heard & {"entry", "overflow"}:
+                            await self._follow_entries()
                         await self._step()
-                    heard = []
+                    heard = set()
                     with suppress(TimeoutError):
-                        heard.append(await asyncio.wait_for(events.get(), 30))
+                        heard.add((await asyncio.wait_for(events.get(), 30))["kind"])
                     while not events.empty():
-                        heard.append(events.get_nowait())
-                    with suppress(StoreError):
-                        await self._follow_entries(heard)
+                        heard.add(events.get_nowait()["kind"])
         finally:
             await self._tasks.cancel()
 
-    async def _follow_entries(self, events: list[Event]) -> None:
+    async def _follow_entries(self) -> None:
         """What the user does to a job's line in the queue is done to the job."""
-        for event in events:
-            if event["kind"] == "entry" and event["state"] in ("deleted", "queued"):
-                for job in self._jobs.where("entry_id = ? AND NOT is_deleted", event["id"]):
-                    # Clearing a finished line away does not end a job that goes on.
-                    if event["state"] == "deleted" and not (job.is_standing and job.state == "done"):
-                        await self._jobs.delete(job)
-                    elif event["state"] == "queued" and job.state in ("failed", "held"):
-                        await self._jobs.update(job, self._jobs.receivers[job.kind].spec_to_go_on(job))
+        line = "SELECT 1 FROM entries WHERE entries.id = entry_id"
+        for job in self._jobs.where(f"entry_id > 0 AND NOT is_deleted AND NOT EXISTS ({line})"):
+            # Clearing a finished line away does not end a job that goes on.
+            if job.is_standing and job.state == "done":
+                await self._db.write(("UPDATE jobs SET entry_id = NULL WHERE number = ?", (job.number,)))
+            else:
+                await self._jobs.delete(job)
+        released = f"state IN ('failed', 'held') AND EXISTS ({line} AND entries.state = 'queued')"
+        for job in self._jobs.where(f"entry_id > 0 AND NOT is_deleted AND {released}"):
+            await self._jobs.update(job, self._jobs.receivers[job.kind].spec_to_go_on(job))
+
+    async def _move_to(self, link: Link, is_local: bool) -> None:
+        """Another SSI, or one that has lost its data, has none of the jobs."""
+        embedded, moving = self._csi.links.embedded, []
+        elsewhere = "is_local = ? AND placed_with NOT IN (?, x'') AND NOT is_deleted"
+        for job in self._jobs.where(elsewhere, is_local, link.journal_id):
+            if job.placed_with == embedded.journal_id and embedded.conversation:
+                # It would otherwise go on using the laptop's own connection.
+                embedded.conversation.open(Job(job.id, "", job.version), Priority.EMBED).end(hurry=True)
+            is_standing = job.is_standing and self._jobs.receivers[job.kind].goes_on(job)
+            if is_standing or job.state not in ("done", "failed", "held"):
+                moving.append((job.number,))
+        await self._db.write(
+            ("UPDATE jobs SET placed_with = x'', placed_spec = x'' WHERE number = ?", [*moving])
+        )
 
     async def _step(self) -> None:
         links = self._csi.links
         for is_local, link in ((True, links.embedded), (False, links.main)):
             is_allowed = link.is_embedded or self._csi.dispatcher.may_use(link)
             if link.state == "up" and is_allowed and self._journals.get(is_local) != link.journal_id:
-                # Another SSI, or one that has lost its data, has none of the jobs.
-                sql = """UPDATE jobs SET placed_with = x'' WHERE is_local = ? AND placed_with NOT IN (?, x'')
-                    AND (is_standing OR state NOT IN ('done', 'failed'))"""
-                await self._db.write((sql, (is_local, link.journal_id)))
-                self._journals[is_local] = link.journal_id
+                journal_id = link.journal_id
+                await self._move_to(link, is_local)
+                self._journals[is_local] = journal_id
             waiting = self._waiting(is_local) if is_allowed else []
             if waiting and link.state == "idle":
                 link.want()
@@ -116,7 +132,8 @@ class Placer:
         journal_id = link.journal_id
         try:
             if not job.is_deleted:
-                await BodyWriter(stream).write(job.spec, last=True)
+                earlier = Base(name_of(job.placed_spec)[:REF_BYTES], job.placed_spec)
+                await BodyWriter(stream, [earlier] if earlier.data else []).write(job.spec, last=True)
             stream.end(hurry=True)
             refusal = await stream.receive()
         except BaseException:
@@ -127,7 +144,8 @@ class Placer:
         if job.is_deleted:
             return await self._db.write(("DELETE FROM jobs WHERE number = ?", (job.number,)))
         for now in self._jobs.where("number = ? AND version = ? AND NOT is_deleted", job.number, job.version):
-            sql = "UPDATE jobs SET placed_with = ? WHERE number = ? AND version = ? AND NOT is_deleted"
+            sql = """UPDATE jobs SET placed_with = ?, placed_spec = spec
+                WHERE number = ? AND version = ? AND NOT is_deleted"""
             placed = sql, (journal_id, job.number, job.version)
             if isinstance(refusal, Failure):
                 await self._jobs.set_status(now, "failed", refusal.message, placed)

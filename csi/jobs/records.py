@@ -31,6 +31,7 @@ class JobRecord:
     done: int
     total: int
     created_at: float
+    placed_spec: bytes
 
     def spec_as[S](self, kind: type[S]) -> S:
         return msgspec.json.decode(self.spec, type=kind)
@@ -55,6 +56,10 @@ class Receiver:
     def spec_to_go_on(self, job: JobRecord) -> object:
         """For when the user releases a job that held itself, or retries one that failed."""
         return msgspec.Raw(job.spec)
+
+    def goes_on(self, job: JobRecord) -> bool:
+        """Whether an SSI that does not have this standing job should be given it unasked."""
+        return True
 
     def deleting(self, job: JobRecord) -> list[Statement]:
         return []

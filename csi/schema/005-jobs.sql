@@ -17,7 +17,9 @@ CREATE TABLE jobs (
     note TEXT NOT NULL DEFAULT '',
     done INTEGER NOT NULL DEFAULT 0,
     total INTEGER NOT NULL DEFAULT 0,
-    created_at REAL NOT NULL
+    created_at REAL NOT NULL,
+    -- The spec that an SSI took last, which the next one is coded against.
+    placed_spec BLOB NOT NULL DEFAULT x''
 );
 CREATE INDEX jobs_by_name ON jobs (kind, name);
 CREATE INDEX jobs_by_entry ON jobs (entry_id);

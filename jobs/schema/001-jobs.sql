@@ -9,6 +9,8 @@ CREATE TABLE jobs (
     -- Null when it has nothing more to do until its owner changes it.
     due_at REAL,
     priority INTEGER NOT NULL,
+    -- What the clock said when due_at was set.
+    scheduled_at REAL NOT NULL,
     PRIMARY KEY (owner, id)
 );
 CREATE INDEX jobs_by_due ON jobs (priority DESC, due_at) WHERE due_at IS NOT NULL;

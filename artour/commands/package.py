@@ -1,0 +1,227 @@
+"""Commands about packages."""
+
+import re
+import sys
+import time
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import click
+
+from artour.commands.common import client, data_option, json_option, print_json, print_table, printable
+from csi.wording import ago_text, count_text, size_text
+
+_POLL_S = 0.2
+_PROBLEMS_SHOWN = 10
+_UNITS_S = {"m": 60, "h": 3600, "d": 86_400}
+
+no_wait_option = click.option("--no-wait", is_flag=True, help="Return at once.")
+yes_option = click.option("--yes", is_flag=True, help="Fetch it even if it is over its budget.")
+
+
+def _interval_s(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([mhd])", text.strip().lower())):
+        raise click.BadParameter(f"{text!r} is not an interval. Write it like 30m, 12h or 7d.")
+    return float(found[1]) * _UNITS_S[found[2]]
+
+
+@click.group()
+@data_option
+def package() -> None:
+    """Named sets of pages, kept on board for use with no link."""
+
+
+@package.command()
+@click.argument("name")
+@click.argument("urls", nargs=-1, metavar="[URL]...")
+@click.option(
+    "--from", "files", type=click.File("rb"), multiple=True, help="A list, bookmarks, feed or sitemap."
+)
+@click.option("--depth", type=click.IntRange(0), help="Follow links this far. [default: 0]")
+@click.option("--scope", type=click.Choice(["path", "host", "any"]), help="Which links. [default: host]")
+@click.option("--include", metavar="PATTERN", multiple=True, help="Follow only addresses with this in them.")
+@click.option("--exclude", metavar="PATTERN", multiple=True, help="Follow no address with this in it.")
+@click.option(
+    "--budget", "budget_mb", type=float, metavar="MB", help="Ask before sending more. [default: 20]"
+)
+@click.option(
+    "--every", "every_s", metavar="INTERVAL", callback=_interval_s, help="Refresh it, as in 12h or 7d."
+)
+@click.option(
+    "--scripts", type=click.Choice(["auto", "all", "off"]), help="Which pages the SSI's Chromium loads."
+)
+@click.option("--max-pages", "pages", type=int, help="Stop at this many pages. [default: 5000]")
+@click.option("--max-mb", "megabytes", type=float, help="Stop at this much, uncompressed. [default: 1000]")
+@click.option("--max-seconds", "seconds", type=float, help="Stop after this long. [default: 3600]")
+@click.option("--signed-in", is_flag=True, help="Fetch exactly these pages, with your cookies.")
+@yes_option
+@no_wait_option
+@data_option
+def add(
+    name: str,
+    urls: tuple[str, ...],
+    files: tuple[BinaryIO, ...],
+    signed_in: bool,
+    yes: bool,
+    no_wait: bool,
+    **options: Any,
+) -> None:
+    """Make a package, or add to one, and wait until it is on board. A URL may be a feed or a sitemap."""
+    import webencodings
+
+    rules = {key: value for key, value in options.items() if value not in (None, ())}
+    lists = [webencodings.decode(file.read(), "utf-8")[0] for file in files]
+    added = client().package.add(name=name, urls=urls, lists=lists, rules=rules, signed_in=signed_in)
+    for sentence in added["skipped"]:
+        click.echo(f"Skipped: {printable(sentence)}", err=True)
+    if not no_wait:
+        _wait_for(name, yes)
+
+
+@package.command("list")
+@json_option
+@data_option
+def list_packages(as_json: bool) -> None:
+    """List the packages."""
+    packages = client().package.all()
+    if as_json:
+        return print_json(packages)
+    rows = [
+        (
+            each["name"],
+            "recording" if each["is_recording"] else each["state"],
+            f"{each['ready']} of {each['ready'] + each['partial'] + each['missing']}",
+            size_text(each["size"]),
+            ago_text(each["saved_at"]),
+            each["note"],
+        )
+        for each in packages
+    ]
+    headings = "NAME", "STATE", "READY", "SIZE", "NEWEST PAGE", "NOTE"
+    print_table(headings, rows, "There is no package. `artour package add NAME URL` makes one.")
+
+
+@package.command()
+@click.argument("name")
+@json_option
+@data_option
+def show(name: str, as_json: bool) -> None:
+    """Say, page by page, what will work offline and what is missing."""
+    shown = client().package.show(name=name)
+    if as_json:
+        return print_json(shown)
+    rows = [(page["state"], page["url"], _trouble_of(page)) for page in shown["pages"]]
+    print_table(("STATE", "URL", "NOTE"), rows, "It has no page yet.")
+    click.echo(_summary_of(shown))
+
+
+@package.command()
+@click.argument("name")
+@yes_option
+@no_wait_option
+@data_option
+def refresh(name: str, yes: bool, no_wait: bool) -> None:
+    """Fetch what has changed."""
+    calls = client().package
+    is_answer = yes and calls.progress(name=name)["state"] == "held"
+    (calls.approve if is_answer else calls.refresh)(name=name)
+    if not no_wait:
+        _wait_for(name, yes)
+
+
+@package.command()
+@click.argument("name", required=False)
+@click.option("--stop", is_flag=True, help="Stop recording.")
+@data_option
+def record(name: str | None, stop: bool) -> None:
+    """Add to a package the pages that you open from now on, signed in or not."""
+    if not name and not stop:
+        raise click.UsageError("Name the package to record into, or give --stop.")
+    client().package.record(name=None if stop else name)
+    click.echo("Stopped recording." if stop else "Recording. `artour package record --stop` ends it.")
+
+
+@package.command()
+@click.argument("name")
+@click.argument("file", type=click.Path(path_type=Path), default=".")
+@click.option("--signed-in", is_flag=True, help="Include what was fetched with your cookies.")
+@data_option
+def export(name: str, file: Path, signed_in: bool) -> None:
+    """Write a package as a WARC file."""
+    path = client().download("package.export", file, name=name, signed_in=signed_in)
+    click.echo(f"Wrote {path}.")
+    if not signed_in and (count := client().package.show(name=name)["signed_in_files"]):
+        click.echo(f"Left out {count_text(count, 'signed-in file')}. --signed-in includes them.")
+
+
+@package.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path))
+@click.option("--name", help="The package. [default: the file's name]")
+@data_option
+def import_file(file: Path, name: str | None) -> None:
+    """Take in a WARC file."""
+    result = client().package.import_file(name=name, path=str(file))
+    for sentence in result["skipped"]:
+        click.echo(f"Skipped: {printable(sentence)}", err=True)
+    pages, files = count_text(result["pages"], "page"), count_text(result["files"], "file")
+    click.echo(f"Imported {pages} into {printable(result['name'])} ({files} in all).")
+
+
+@package.command()
+@click.argument("name")
+@data_option
+def delete(name: str) -> None:
+    """Delete a package, with the pages that nothing else keeps."""
+    client().package.delete(name=name)
+
+
+def _wait_for(name: str, yes: bool) -> None:
+    calls = client().package
+    while (progress := _follow(name))["state"] == "held":
+        click.echo(progress["note"], err=True)
+        if not yes and not (sys.stdin.isatty() and click.confirm("Fetch it?", err=True)):
+            raise click.ClickException("Nothing was sent. `artour package refresh NAME --yes` fetches it.")
+        calls.approve(name=name)
+    if progress["is_busy"]:
+        return click.echo(
+            "It cannot be fetched now, so it is queued. `artour package list` shows how far it is."
+        )
+    if progress["state"] != "done":
+        raise click.ClickException(printable(progress["note"]) or "It was cancelled.")
+    shown = calls.show(name=name)
+    for page in [page for page in shown["pages"] if _trouble_of(page)][:_PROBLEMS_SHOWN]:
+        click.echo(printable(f"{page['url']}: {_trouble_of(page)}"), err=True)
+    click.echo(_summary_of(shown))
+
+
+def _follow(name: str) -> dict[str, Any]:
+    """Shows a bar until the package stops, or cannot go on."""
+    calls = client().package
+    with click.progressbar(length=1, label=name, file=sys.stderr, item_show_func=lambda note: note) as bar:
+        while True:
+            progress: dict[str, Any] = calls.progress(name=name)
+            if not (progress["is_busy"] and progress["can_run"]):
+                bar.update(bar.length - bar.pos if progress["state"] == "done" and bar.length else 0, "")
+                return progress
+            bar.length = progress["total"] + 1
+            bar.update(progress["done"] - bar.pos, printable(progress["note"]))
+            time.sleep(_POLL_S)
+
+
+def _trouble_of(page: dict[str, Any]) -> str:
+    lacks = [f"It lacks {url}: {reason}" for url, reason in page["missing"].items()]
+    more = [f"And {len(lacks) - 1} more."] * (len(lacks) > 1)
+    return " ".join(filter(None, [page["problem"], *lacks[:1], *more]))
+
+
+def _summary_of(shown: dict[str, Any]) -> str:
+    troubles = "".join(f", {shown[state]:,} {state}" for state in ("partial", "missing") if shown[state])
+    text = (
+        f"{shown['name']}: {count_text(shown['ready'], 'page')} ready{troubles}, {size_text(shown['size'])}."
+    )
+    return printable(f"{text} {shown['note']}".strip())
+
+
+COMMANDS = [package]

@@ -1,0 +1,170 @@
+"""Calls about packages."""
+
+import asyncio
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from csi.api.calls import Download
+from csi.errors import UserError
+from csi.packages.lists import Addresses
+from csi.packages.marks import MARKS_LINKS
+from csi.packages.packages import Packages
+from csi.packages.readiness import PageState, page_states, stored
+from csi.packages.recorder import Recorder
+from csi.packages.records import Package, package_named, packages_where
+from csi.queue.entries import OUTSTANDING
+from jobs.package.spec import Rules
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+type Record = dict[str, Any]
+
+MAX_LIST_CHARS = 32_000_000
+_BUSY = ("queued", "sending", "partial")
+
+
+class PackageApi:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi, self._db = csi, csi.db
+        self._packages, self._recorder = Packages(csi), Recorder(csi)
+
+    async def add(
+        self,
+        name: str,
+        urls: list[str] | None = None,
+        lists: list[str] | None = None,
+        rules: dict[str, Any] | None = None,
+        signed_in: bool = False,
+    ) -> Record:
+        """Makes a package or adds to it. `lists` are the texts of lists, bookmark files, feeds or sitemaps.
+
+        What `rules` leaves out stays as it was.
+        """
+        known = packages_where(self._db, "name = ?", name.strip())
+        try:
+            earlier = msgspec.to_builtins(known[0].rules) if known else {}
+            checked = msgspec.convert(earlier | (rules or {}), Rules, strict=False)
+        except msgspec.ValidationError as error:
+            raise UserError(f"The package's rules will not do: {error}.") from None
+        if sum(map(len, lists or ())) > MAX_LIST_CHARS:
+            raise UserError(f"A list may have {MAX_LIST_CHARS // 10**6} MB at most. Split it.")
+        if signed_in and any(getattr(checked, key) for key in {"depth", "every_s"} & (rules or {}).keys()):
+            raise UserError(
+                "Signed-in pages are never crawled or fetched on a schedule, since a request can sign you out or "
+                "lock a page. List them all, or record them."
+            )
+        addresses = Addresses()
+        for url in urls or ():
+            addresses.add(url)
+        for text in lists or ():
+            await asyncio.to_thread(addresses.add_list, text)
+        if not addresses.urls and (addresses.skipped or not (known and rules)):
+            raise UserError(
+                " ".join([*addresses.skipped[:5], "Give an address like https://example.org/page."])
+            )
+        if signed_in:
+            await self._packages.add_signed_in(name, list(addresses.urls))
+        else:
+            await self._packages.add(name, list(addresses.urls), checked)
+        return {
+            "id": package_named(self._db, name).id,
+            "added": len(addresses.urls),
+            "skipped": addresses.skipped,
+        }
+
+    async def all(self) -> list[Record]:
+        """Every package, with how many of its pages are ready."""
+        packages = packages_where(self._db, "1 ORDER BY name")
+        return [await self._summary(package, await page_states(self._db, package)) for package in packages]
+
+    async def show(self, name: str) -> Record:
+        """A package, page by page."""
+        package = package_named(self._db, name)
+        if any(self._packages.pages_from(package, source) for source in ("browsed", "imported")):
+            # Only the catalog knows what these need.
+            await self._csi.catalog.settle()
+        pages = await page_states(self._db, package)
+        return await self._summary(package, pages) | {"pages": pages, "urls": package.urls}
+
+    async def progress(self, name: str) -> Record:
+        """How far a package has got. It is quick enough to ask several times a second."""
+        return self._progress(package_named(self._db, name))
+
+    async def refresh(self, name: str) -> None:
+        """Fetches what has changed."""
+        await self._packages.refresh(name)
+
+    async def approve(self, name: str) -> None:
+        """Lets a package that is over its budget be sent, this once."""
+        await self._packages.approve(name)
+
+    async def delete(self, name: str) -> None:
+        """Deletes a package, with the pages that nothing else keeps."""
+        await self._packages.delete(name)
+        self._recorder.reload()
+
+    async def record(self, name: str | None) -> None:
+        """Adds to this package the pages that are opened from now on. None stops."""
+        await self._recorder.record_into(None if name is None else await self._packages.named_or_new(name))
+
+    async def mark_links(self, on: bool) -> None:
+        """Whether a page that is read offline marks which of its links are saved."""
+        await self._db.set_state(MARKS_LINKS, on)
+
+    async def export(self, name: str, signed_in: bool = False) -> Download:
+        """A package as a WARC file."""
+        # warcio is loaded only by those who use it.
+        from csi.packages.carrying import export
+
+        package = package_named(self._db, name)
+        return Download(f"{package.name}.warc.gz", export(self._csi, package, signed_in=signed_in))
+
+    async def import_file(self, path: str, name: str | None = None) -> Record:
+        """Adds to a package the responses in the WARC file at `path` on this laptop."""
+        from csi.packages.carrying import import_file, name_for
+
+        try:
+            with open(path, "rb") as file:
+                return vars(await import_file(self._csi, name or name_for(path), file))
+        except OSError as error:
+            raise UserError(f"Cannot read {path}: {str(error.strerror).lower()}.") from None
+
+    def _progress(self, package: Package) -> Record:
+        job = self._packages.job_of(package)
+        entry = self._csi.queue.entries.get(job.entry_id or 0) if job else None
+        sql = f"""SELECT count(*) FROM package_pages JOIN entries USING (url)
+            WHERE package_id = ? AND source = 'browsed' AND queue = 'refresh' AND state IN {OUTSTANDING}"""
+        state = job.state if job else "cancelled" if package.urls else "done"
+        if state == "done" and self._db.value(sql, package.id):
+            state = "sending"
+        link = self._csi.jobs.link_of(job) if job else self._csi.links.main
+        is_held_back = state == "queued" and entry and entry.state == "held"
+        return {
+            "state": state,
+            "note": job.note if job else "",
+            "done": job.done if job else 0,
+            "total": job.total if job else 0,
+            "is_busy": state in _BUSY,
+            "can_run": not is_held_back and self._csi.jobs.can_use(link, is_local=bool(job and job.is_local)),
+        }
+
+    async def _summary(self, package: Package, pages: list[PageState]) -> Record:
+        counts = Counter(page.state for page in pages)
+        size, signed_in = await stored(self._db, package)
+        return {
+            "id": package.id,
+            "name": package.name,
+            **self._progress(package),
+            **{state: counts[state] for state in ("ready", "partial", "missing")},
+            "size": size,
+            "signed_in_files": signed_in,
+            "saved_at": max((page.saved_at for page in pages if page.saved_at), default=None),
+            "is_recording": package.is_recording,
+            "rules": msgspec.structs.asdict(package.rules),
+        }
+
+
+CALLS = PackageApi

@@ -1,0 +1,105 @@
+"""Takes in what an SSI has gathered for a package."""
+
+import json
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from csi.jobs.records import JobRecord, Receiver
+from csi.packages.records import AS_PAGE, Package, packages_where
+from csi.private_cache import has_password_in
+from jobs.package.spec import Manifest, Spec
+from web_cache.database import Statement
+from web_cache.responses import Saved
+from wire_protocol.http import Headers, Request
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+# The pages are fetched again after the user has agreed, and may have grown a little.
+_APPROVAL_SLACK = 1.1
+_PAGES_PER_EVENT = 20
+
+
+class PackageReceiver(Receiver):
+    def __init__(self, csi: "Csi") -> None:
+        super().__init__(csi)
+        self._latest: tuple[tuple[int, int], Package] | None = None
+
+    async def take_report(self, job: JobRecord, content: msgspec.Raw) -> list[Statement]:
+        if not (package := self._package_of(job)):
+            return []
+        manifest, owner = msgspec.json.decode(content, type=Manifest), package.owner("crawled")
+        rows = [
+            (
+                package.id,
+                url,
+                [url, *listing.redirects][-1],
+                listing.problem,
+                json.dumps(dict.fromkeys(listing.redirects[:-1], "") | listing.parts),
+            )
+            for url, listing in manifest.listed.items()
+        ]
+        crawled = "FROM package_pages WHERE package_id = ?1 AND source = 'crawled'"
+        insert = """INSERT INTO package_pages SELECT id, ?2, 'crawled', ?3, ?4, ?5 FROM packages WHERE id = ?1
+            ON CONFLICT DO UPDATE SET source = 'crawled', final_url = ?3, problem = ?4, parts = ?5
+            WHERE source != 'browsed'"""
+        hold = f"""INSERT INTO holds SELECT ?2, url {crawled} UNION SELECT ?2, final_url {crawled}
+            UNION SELECT ?2, key FROM (SELECT parts {crawled}), json_each(parts)"""
+        return [
+            (f"DELETE {crawled} AND ?2", (package.id, manifest.is_whole)),
+            (f"DELETE {crawled} AND url = ?2", [(package.id, url) for url in manifest.gone]),
+            (insert, [*rows]),
+            ("DELETE FROM holds WHERE owner = ?", (owner,)),
+            (hold, (package.id, owner)),
+        ]
+
+    async def take_page(self, job: JobRecord, page: Saved) -> list[Statement]:
+        counting: Statement = "UPDATE jobs SET done = min(done + 1, total) WHERE number = ?", (job.number,)
+        if has_password_in(page.url) or self._is_kept_signed_in(page.url):
+            return [counting]
+        # It was fetched with no credentials, whatever its headers say.
+        return [counting, *self.csi.cache.responses.storing(replace(page, is_personal=False))]
+
+    def committed(self, job: JobRecord, page: Saved | None) -> None:
+        if not page or not (package := self._package_of(job)):
+            return
+        sql = "SELECT 1 FROM package_pages WHERE package_id = ? AND final_url = ?"
+        request = Request(
+            "GET", page.url, AS_PAGE if self.csi.db.value(sql, package.id, page.url) else Headers()
+        )
+        for copy in self.csi.cache.responses.of_url(page.url)[:1]:
+            if copy.name == page.name:
+                for listener in self.csi.cache.on_body:
+                    listener(request, copy, True)
+        if job.done % _PAGES_PER_EVENT == 0:
+            self.csi.events.publish("job", job_kind=job.kind, number=job.number, state=job.state)
+
+    def spec_to_go_on(self, job: JobRecord) -> object:
+        approved_bytes = int(job.total * _APPROVAL_SLACK) if job.state == "held" else 0
+        return msgspec.structs.replace(job.spec_as(Spec), approved_bytes=approved_bytes)
+
+    def goes_on(self, job: JobRecord) -> bool:
+        # A new SSI would send it all again, which only a schedule asks for.
+        return job.spec_as(Spec).rules.every_s is not None
+
+    def deleting(self, job: JobRecord) -> list[Statement]:
+        return [("UPDATE packages SET job_number = NULL WHERE job_number = ?", (job.number,))]
+
+    def _package_of(self, job: JobRecord) -> Package | None:
+        # A long list of URLs is not worth reading again for every page.
+        key = job.number, job.version
+        if not self._latest or self._latest[0] != key:
+            found = packages_where(self.csi.db, "job_number = ?", job.number)
+            self._latest = (key, found[0]) if found else None
+        return self._latest[1] if self._latest else None
+
+    def _is_kept_signed_in(self, url: str) -> bool:
+        """What a stranger sees must not replace a signed-in copy that the user asked to keep."""
+        sql = """SELECT 1 FROM holds JOIN responses USING (url)
+            WHERE url = ? AND is_personal AND owner NOT GLOB 'package * crawled'"""
+        return bool(self.csi.db.value(sql, url))
+
+
+RECEIVER = PackageReceiver

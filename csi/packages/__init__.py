@@ -1,0 +1,1 @@
+"""Packages on the laptop: making them, what is on board of them, and carrying them as files."""

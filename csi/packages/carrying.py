@@ -1,0 +1,93 @@
+"""Export and import, so that a package can travel on a memory stick."""
+
+import asyncio
+import io
+import tempfile
+from collections.abc import AsyncGenerator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import TYPE_CHECKING, BinaryIO
+
+from csi.errors import UserError
+from csi.packages import warc
+from csi.packages.packages import Packages
+from csi.packages.records import AS_PAGE, Package, held_urls
+from csi.private_cache import has_password_in
+from web_cache.bodies import read_file
+from web_cache.drafts import Draft
+from web_cache.responses import Saved
+from web_cache.sites import site_of
+from wire_protocol.http import REDIRECTS, Headers, Request
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+_PAGE_TYPES = ("text/html", "application/xhtml+xml", "application/pdf", "text/plain")
+
+
+@dataclass
+class Imported:
+    name: str
+    id: int = 0
+    pages: int = 0
+    files: int = 0
+    """With the pages."""
+    skipped: list[str] = field(default_factory=list)
+
+
+async def export(csi: "Csi", package: Package, *, signed_in: bool) -> AsyncGenerator[bytes]:
+    await csi.catalog.settle()
+    warc.write_info(start := io.BytesIO(), package.name)
+    yield start.getvalue()
+    for url in await held_urls(csi.db, package):
+        copies = [copy for copy in csi.cache.responses.of_url(url) if copy.status < 400]
+        copies = [copy for copy in copies if signed_in or not copy.is_personal]
+        if copies and (body := await csi.bodies.open_file(copies[0].name)):
+            with body, tempfile.TemporaryFile(dir=csi.folder) as record:
+                await asyncio.to_thread(warc.write_response, record, copies[0], body)
+                record.flush()
+                async for chunk in read_file(record, close=False):
+                    yield chunk
+
+
+def name_for(path: str) -> str:
+    return PurePath(path).name.removesuffix(".gz").removesuffix(".warc")
+
+
+async def import_file(csi: "Csi", name: str, file: BinaryIO) -> Imported:
+    if not file.seek(0, io.SEEK_END):
+        raise UserError("That file is empty.")
+    result, package = Imported(name), None
+    with closing(warc.read_responses(file, csi.bodies.draft)) as records:
+        while (record := await asyncio.to_thread(next, records, None)) is not None:
+            if isinstance(record, str):
+                result.skipped.append(record)
+            elif record[0].status not in (200, *REDIRECTS) or has_password_in(record[0].url):
+                record[1].discard()
+            else:
+                package = package or await Packages(csi).named_or_new(name)
+                result.pages += await _take(csi, package, *record)
+                result.files += 1
+    if not package:
+        raise UserError(" ".join(["That file holds no page. Is it a WARC file?", *result.skipped[:1]]))
+    await csi.db.write(durable=True)
+    result.id = package.id
+    return result
+
+
+async def _take(csi: "Csi", package: Package, saved: Saved, draft: Draft) -> bool:
+    """Whether it is a page. A copy that is newer than the file's stays."""
+    is_page = saved.status == 200 and saved.headers.media_type in _PAGE_TYPES
+    listing = package.listing("imported", saved.url) if is_page else [package.holding("imported", saved.url)]
+    if any(
+        copy.is_good and copy.received_at >= saved.received_at
+        for copy in csi.cache.responses.of_url(saved.url)
+    ):
+        draft.discard()
+        await csi.db.write(*listing)
+    else:
+        await csi.bodies.save(draft, site_of(saved.url), *csi.cache.responses.storing(saved), *listing)
+        for listener in csi.cache.on_body:
+            listener(Request("GET", saved.url, AS_PAGE if is_page else Headers()), saved, True)
+    return is_page

@@ -1,0 +1,119 @@
+"""What can be done to a package."""
+
+import asyncio
+import json
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from csi.errors import UserError
+from csi.jobs.records import JobRecord
+from csi.packages.records import Package, Source, held_urls, package_named, packages_where
+from csi.saved.keeping import Keeping
+from jobs.package.spec import MAX_URLS, Rules, Spec
+from wire_protocol.http import host_of
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+_MAX_NAME_CHARS = 80
+
+
+class Packages:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi, self._db, self._keeping = csi, csi.db, Keeping(csi)
+        self._turn = asyncio.Lock()
+
+    async def named_or_new(self, name: str) -> Package:
+        name = name.strip()
+        if not 0 < len(name) <= _MAX_NAME_CHARS or not name.isprintable():
+            raise UserError(f"A package needs a name, of at most {_MAX_NAME_CHARS} characters on one line.")
+        sql = """INSERT INTO packages (name, urls, rules) SELECT ?1, '[]', '{}'
+            WHERE NOT EXISTS (SELECT 1 FROM packages WHERE name = ?1)"""
+        await self._db.write((sql, (name,)), durable=True)
+        return package_named(self._db, name)
+
+    def job_of(self, package: Package) -> JobRecord | None:
+        return next(iter(self._csi.jobs.where("number = ? AND NOT is_deleted", package.job_number)), None)
+
+    async def add(self, name: str, urls: list[str], rules: Rules) -> None:
+        """Adds to the package of this name, if there is one."""
+        known = packages_where(self._db, "name = ?", name.strip())
+        urls = list(dict.fromkeys([*(known[0].urls if known else ()), *urls]))
+        if len(urls) > MAX_URLS:
+            raise UserError(f"A package starts from at most {MAX_URLS:,} addresses. Split the list.")
+        package = await self.named_or_new(name)
+        row = json.dumps(urls), msgspec.json.encode(rules), package.id
+        await self._db.write(("UPDATE packages SET urls = ?, rules = ? WHERE id = ?", row), durable=True)
+        await self._run(name)
+
+    async def add_signed_in(self, name: str, urls: list[str]) -> None:
+        """These go through the queue, as the user's own requests, so no job ever has a cookie."""
+        package = await self.named_or_new(name)
+        await self._db.write(*package.listing("browsed", *urls), durable=True)
+        await self._keeping.refresh(urls)
+
+    async def refresh(self, name: str) -> None:
+        package = package_named(self._db, name)
+        await self._keeping.refresh(self.pages_from(package, "browsed"))
+        # Someone else may have chosen what a file holds, so it is never fetched with the user's cookies.
+        await self.add(name, self.pages_from(package, "imported"), package.rules)
+
+    async def approve(self, name: str) -> None:
+        job = self.job_of(package_named(self._db, name))
+        if not job or job.state != "held":
+            raise UserError(f"The package {name!r} is not waiting for an answer.")
+        await self._csi.jobs.update(job, self._csi.jobs.receivers[job.kind].spec_to_go_on(job))
+
+    async def delete(self, name: str) -> None:
+        """Takes off the disk what nothing else holds, except embeds that other saved pages use."""
+        package = package_named(self._db, name)
+        if job := self.job_of(package):
+            await self._csi.jobs.delete(job)
+        await self._csi.catalog.settle()
+        urls = await held_urls(self._db, package)
+        await self._db.write(
+            ("DELETE FROM packages WHERE id = ?", (package.id,)),
+            ("DELETE FROM holds WHERE owner GLOB ?", (package.owners,)),
+            durable=True,
+        )
+        shared = """SELECT url FROM embeds WHERE url IN (SELECT value FROM json_each(?1))
+            AND page_url NOT IN (SELECT value FROM json_each(?1))"""
+        spared = {url for (url,) in await self._db.scan(shared, json.dumps(urls))}
+        await self._keeping.remove([url for url in urls if url not in spared])
+
+    def pages_from(self, package: Package, source: Source) -> list[str]:
+        sql = "SELECT url FROM package_pages WHERE package_id = ? AND source = ?"
+        return [url for (url,) in self._db.rows(sql, package.id, source)]
+
+    async def _run(self, name: str) -> None:
+        async with self._turn:
+            package, jobs, links = package_named(self._db, name), self._csi.jobs, self._csi.links
+            if not package.urls:
+                return
+            spec = Spec(package.urls, package.rules, lacking=await self._lacking(package))
+            if job := self.job_of(package):
+                await jobs.update(job, spec)
+                return
+            is_direct = all(links.is_direct(host) for host in set(map(host_of, package.urls)))
+            await jobs.add(
+                "package",
+                f"Package: {package.name}",
+                spec,
+                page=f"/packages/{package.id}",
+                is_local=is_direct,
+                is_standing=True,
+                also=lambda number: [
+                    ("UPDATE packages SET job_number = ? WHERE id = ?", (number, package.id))
+                ],
+            )
+
+    async def _lacking(self, package: Package) -> list[str]:
+        """What the SSI had and has been lost here, as by damage to the disk. What is on its way is not lost."""
+        job = self.job_of(package)
+        if not job or job.state == "partial":
+            return []
+        sql = """SELECT final_url FROM package_pages WHERE package_id = ?1 AND problem = '' AND source = 'crawled'
+            UNION SELECT key FROM package_pages, json_each(parts) WHERE package_id = ?1 AND value = ''
+            EXCEPT SELECT url FROM responses"""
+        return [url for (url,) in await self._db.scan(sql, package.id)]

@@ -1,0 +1,61 @@
+"""What will work offline, judged by what is on the disk now."""
+
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+from csi.packages.records import Package
+from web_cache.database import Database
+
+_NOT_HERE = "It has not arrived."
+_PAGES = """
+SELECT own.url, source, coalesce(title, ''),
+    coalesce(nullif(problem, ''), (
+        SELECT note FROM entries INDEXED BY entries_by_url
+        WHERE url = own.url AND queue = 'refresh' AND source = 'browsed' AND state != 'done'
+    ), ''),
+    (SELECT max(received_at) FROM responses WHERE url = final_url AND status < 300),
+    (SELECT json_group_object(needed, reason) FROM (
+        SELECT key AS needed, value AS reason FROM json_each(parts)
+        UNION SELECT value, '' FROM json_each(needs) WHERE source != 'crawled'
+    ) WHERE NOT EXISTS (SELECT 1 FROM responses WHERE url = needed AND status < 400))
+FROM package_pages AS own LEFT JOIN pages ON pages.url = final_url WHERE package_id = ?"""
+_STORED = """
+SELECT coalesce(sum(size), 0), coalesce(sum(is_personal), 0) FROM responses WHERE status < 400 AND url IN (
+    SELECT url FROM holds WHERE owner GLOB ?1
+    UNION SELECT embeds.url FROM holds JOIN embeds ON page_url = holds.url WHERE owner GLOB ?1
+)"""
+_WORST_FIRST = ("missing", "partial", "ready")
+
+
+@dataclass
+class PageState:
+    url: str
+    title: str
+    source: str
+    state: Literal["ready", "partial", "missing"]
+    problem: str
+    """Why it is missing, or why it could not be refreshed."""
+    missing: dict[str, str]
+    """What it needs and lacks, each with the reason."""
+    saved_at: float | None
+
+
+async def page_states(db: Database, package: Package) -> list[PageState]:
+    """Those that need attention first."""
+    pages = []
+    for url, source, title, problem, saved_at, lacked in await db.scan(_PAGES, package.id):
+        if saved_at is None:
+            pages.append(PageState(url, title, source, "missing", problem or _NOT_HERE, {}, None))
+        else:
+            missing = {part: reason or _NOT_HERE for part, reason in json.loads(lacked).items()}
+            pages.append(
+                PageState(url, title, source, "partial" if missing else "ready", problem, missing, saved_at)
+            )
+    return sorted(pages, key=lambda page: (_WORST_FIRST.index(page.state), not page.problem, page.url))
+
+
+async def stored(db: Database, package: Package) -> tuple[int, int]:
+    """Its size on the disk, and how many of its files are signed-in copies."""
+    size, signed_in = (await db.scan(_STORED, package.owners))[0]
+    return size, signed_in

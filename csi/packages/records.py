@@ -1,0 +1,75 @@
+"""A package on the laptop, and how it keeps its pages from being evicted."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+
+from csi.errors import UserError
+from jobs.package.spec import Rules
+from web_cache.database import Database, Statement
+from wire_protocol.http import Headers
+
+type Source = Literal["crawled", "browsed", "imported"]
+
+AS_PAGE = Headers(
+    [("accept", "text/html,application/xhtml+xml,*/*;q=0.8"), ("upgrade-insecure-requests", "1")]
+)
+"""Tells those who listen to the cache that a body is a page, not an embed."""
+
+
+@dataclass(frozen=True)
+class Package:
+    id: int
+    name: str
+    urls: list[str]
+    rules: Rules
+    job_number: int | None
+    is_recording: bool
+
+    @property
+    def owners(self) -> str:
+        """A GLOB pattern for all that it holds."""
+        return f"package {self.id} *"
+
+    def owner(self, source: Source) -> str:
+        return f"package {self.id} {source}"
+
+    def holding(self, source: Source, *urls: str) -> Statement:
+        sql = "INSERT OR IGNORE INTO holds SELECT ?, ? FROM packages WHERE id = ?"
+        return sql, [(self.owner(source), url, self.id) for url in urls]
+
+    def listing(self, source: Source, *urls: str) -> list[Statement]:
+        """For pages that are not the SSI's to list."""
+        sql = """REPLACE INTO package_pages (package_id, url, source, final_url)
+            SELECT id, ?2, ?3, ?2 FROM packages WHERE id = ?1"""
+        return [(sql, [(self.id, url, source) for url in urls]), self.holding(source, *urls)]
+
+
+def packages_where(db: Database, condition: str, *values: Any) -> list[Package]:
+    return [
+        Package(
+            number,
+            name,
+            msgspec.json.decode(urls),
+            msgspec.json.decode(rules, type=Rules),
+            job,
+            bool(is_recording),
+        )
+        for number, name, urls, rules, job, is_recording in db.rows(
+            f"SELECT * FROM packages WHERE {condition}", *values
+        )
+    ]
+
+
+def package_named(db: Database, name: str) -> Package:
+    for package in packages_where(db, "name = ?", name.strip()):
+        return package
+    raise UserError(f"There is no package named {name!r}. `artour package list` shows them.")
+
+
+async def held_urls(db: Database, package: Package) -> list[str]:
+    """Its pages and all that they need."""
+    sql = """SELECT url FROM holds WHERE owner GLOB ?1
+        UNION SELECT embeds.url FROM holds JOIN embeds ON page_url = holds.url WHERE owner GLOB ?1"""
+    return [url for (url,) in await db.scan(sql, package.owners)]

@@ -1,0 +1,68 @@
+"""The one walk from a page to all that it needs: through stylesheets, modules, redirects and frames."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+
+from hypertext.embeds import Embed, Kind, Page
+from jobs.embed_requests import EmbedRequests
+from web_cache.bodies import Bodies
+from web_cache.pieces import Piece
+from web_cache.responses import Saved
+from wire_protocol.http import Headers, Request, Response, location_of
+
+MAX_EMBEDS_PER_PAGE = 1000
+_MAX_FRAME_DEPTH = 2
+
+type Stored = Piece | Saved
+
+
+@dataclass
+class EmbedWalk:
+    """For one page."""
+
+    bodies: Bodies
+    get: Callable[[Request, Embed, tuple[str, ...]], Awaitable[Stored | None]]
+    """Gives an embed, with its body stored. It is told the URLs of the frames that the embed is inside."""
+    is_wanted: Callable[[str], bool] = lambda url: True
+    found: dict[str, Embed] = field(default_factory=dict)
+
+    @property
+    def stand_ins(self) -> dict[str, str]:
+        """Other sizes and formats of what was found, each with the URL that answers for it offline."""
+        pairs = ((other, url) for url, embed in self.found.items() for other in embed.stands_for)
+        return {other: url for other, url in pairs if other not in self.found}
+
+    async def walk(
+        self,
+        request: Request,
+        stored: Stored,
+        set_cookies: Headers | None = None,
+        frames: tuple[str, ...] = (),
+    ) -> None:
+        data = self.bodies.find(stored.name) if stored.headers.is_html else None
+        if not data:
+            return
+        page = await asyncio.to_thread(Page, data, stored.headers.get("content-type"), stored.url)
+        requests = EmbedRequests(request, stored.headers.plus(*set_cookies or ()))
+
+        async def visit_all(embeds: list[Embed]) -> None:
+            fresh = [e for e in embeds if e.url not in self.found and e.url != stored.url]
+            fresh = [e for e in fresh if requests.allows(e) and self.is_wanted(e.url)]
+            fresh = fresh[: max(0, MAX_EMBEDS_PER_PAGE - len(self.found))]
+            self.found.update((embed.url, embed) for embed in fresh)
+            await asyncio.gather(*map(visit, fresh))
+
+        async def visit(embed: Embed) -> None:
+            asked = requests.request_for(embed)
+            if not (got := await self.get(asked, embed, frames)):
+                return
+            if url := location_of(got.url, Response(got.status, got.headers)):
+                await visit_all([replace(embed, url=url, stands_for=())])
+            elif embed.kind is Kind.FRAME and len(frames) < _MAX_FRAME_DEPTH:
+                await self.walk(asked, got, frames=(*frames, got.url))
+            elif embed.kind in (Kind.STYLE, Kind.SCRIPT) and (text := self.bodies.find(got.name)):
+                content_type = got.headers.get("content-type")
+                await visit_all(await asyncio.to_thread(page.embeds_of, embed, text, content_type))
+
+        await visit_all(await asyncio.to_thread(page.embeds))

@@ -1,0 +1,83 @@
+"""The responses of one run of a package. Each URL is asked for once, and conditionally if the last run had it."""
+
+import asyncio
+from typing import Any
+
+from jobs.crawler import MAX_REDIRECTS, BoundReached, Crawler
+from jobs.job import Run
+from web_cache import rules
+from web_cache.cache import Fetcher
+from web_cache.pieces import Piece
+from wire_protocol.http import FetchError, Request, Response, location_of, normal_url
+
+
+class Shelf:
+    def __init__(self, run: Run[Any], crawler: Crawler, earlier: dict[str, Piece]) -> None:
+        self.pieces: dict[str, Piece] = {}
+        self.problems: dict[str, str] = {}
+        self.has_reached_a_site = False
+        self._run, self._crawler, self._earlier = run, crawler, earlier
+        self._fetches: dict[str, asyncio.Task[Piece | None]] = {}
+
+    async def get(
+        self, request: Request, fetch: Fetcher, *, is_page: bool = False, is_robot: bool = False
+    ) -> Piece | None:
+        """An error never replaces a good copy: it goes in `problems`, and the earlier copy stays."""
+        if request.url not in self._fetches:
+            self._fetches[request.url] = asyncio.create_task(self._get(request, fetch, is_page, is_robot))
+        return await asyncio.shield(self._fetches[request.url])
+
+    async def follow(
+        self, request: Request, fetch: Fetcher, *, is_page: bool = False, is_robot: bool = False
+    ) -> tuple[list[str], Piece | None]:
+        """The URLs from this one to the end of its redirects, and what is there."""
+        urls = [request.url]
+        while piece := await self.get(
+            Request("GET", urls[-1], request.headers),
+            fetch,
+            is_page=is_page and len(urls) == 1,
+            is_robot=is_robot,
+        ):
+            if not (target := location_of(piece.url, Response(piece.status, piece.headers))):
+                return urls, piece
+            if normal_url(target) in urls or len(urls) > MAX_REDIRECTS:
+                self.problems[urls[-1]] = "Its redirects never end."
+                break
+            urls.append(normal_url(target))
+        return urls, None
+
+    async def close(self) -> None:
+        for task in self._fetches.values():
+            task.cancel()
+        await asyncio.gather(*self._fetches.values(), return_exceptions=True)
+
+    async def _get(self, request: Request, fetch: Fetcher, is_page: bool, is_robot: bool) -> Piece | None:
+        url, piece = request.url, self._earlier.get(request.url)
+        if piece and not self._run.host.bodies.has(piece.name):
+            piece = None
+        validators = rules.validators(piece.headers) if piece and piece.status == 200 else ()
+        try:
+            document = await self._crawler.get(
+                url,
+                request.headers.without("cookie", "authorization").plus(*validators),
+                is_robot=is_robot,
+                is_page=is_page,
+                may_follow=lambda target: False,
+                fetch=fetch,
+            )
+        except FetchError as error:
+            if is_page and isinstance(error, BoundReached):
+                raise
+            self.problems[url] = str(error)
+        else:
+            self.has_reached_a_site = True
+            if piece and document.status == 304:
+                # So a refresh stops at the same bound as the crawl did.
+                self._crawler.bytes += piece.size
+            elif document.status >= 400 or document.status in (206, 304):
+                self.problems[url] = f"The site answered with status {document.status}."
+            else:
+                piece = await self._run.store(document, is_embed=not is_page)
+        if piece:
+            self.pieces[url] = piece
+        return piece

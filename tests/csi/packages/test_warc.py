@@ -1,0 +1,99 @@
+import gzip
+import io
+import random
+
+import brotli
+import pytest
+from warcio.archiveiterator import ArchiveIterator
+from warcio.statusandheaders import StatusAndHeaders
+from warcio.warcwriter import WARCWriter
+
+from csi.errors import UserError
+from tests.support.origin import HTML
+from tests.support.packages import finished, packaged, refreshed
+
+
+def responses_in(path):
+    with path.open("rb") as file:
+        return {
+            record.rec_headers["WARC-Target-URI"]: record.content_stream().read()
+            for record in ArchiveIterator(file, check_digests="raise")
+            if record.rec_type == "response"
+        }
+
+
+def record(url, body, fields=(), *, is_compressed=True):
+    writer = WARCWriter(file := io.BytesIO(), gzip=is_compressed)
+    head = StatusAndHeaders("200 OK", [("Content-Type", "text/html"), *fields], "HTTP/1.1")
+    writer.write_record(
+        writer.create_warc_record(url, "response", io.BytesIO(body), len(body), http_headers=head)
+    )
+    return file.getvalue()
+
+
+def test_a_package_travels_as_a_file_without_what_is_signed_in(csi, origin, tmp_path):
+    picture, file = random.Random(0).randbytes(700_000), tmp_path / "trip.warc.gz"
+    page = origin.serve("/", "<img src=i.png>", {**HTML, "Cache-Control": "private"})
+    image, inbox = (
+        origin.serve("/i.png", picture, {"Content-Type": "image/png"}),
+        origin.serve("/inbox", "Mail"),
+    )
+    packaged(csi, "trip", page)
+    csi.navigate(inbox, {"Cookie": "id=7"})
+    csi.call("package.add", name="trip", urls=[inbox], signed_in=True)
+    finished(csi, "trip")
+    assert "Left out 1 signed-in file" in csi.run("package", "export", "trip", tmp_path).stdout
+    assert responses_in(file) == {page: b"<img src=i.png>", image: picture}
+    csi.run("package", "export", "trip", tmp_path / "all.warc.gz", "--signed-in")
+    assert responses_in(tmp_path / "all.warc.gz")[inbox] == b"Mail"
+
+    csi.call("package.delete", name="trip")
+    csi.cut()
+    assert "1 page into trip" in csi.run("package", "import", file).stdout
+    assert finished(csi, "trip")["ready"] == 1 and csi.fetch(image).body == picture
+
+
+def test_an_imported_page_is_for_offline_use_and_is_refreshed_with_no_cookie(csi, origin, tmp_path):
+    url = origin.serve("/", "True")
+    (tmp_path / "x.warc.gz").write_bytes(record(url, b"Forged", [("Cache-Control", "max-age=99999")]))
+    csi.call("package.import_file", path=str(tmp_path / "x.warc.gz"))
+    assert csi.navigate(url, {"Cookie": "id=7"}).text == "True"
+    refreshed(csi, "x")
+    assert [asked.headers["Cookie"] for asked in origin.requests("/")] == ["id=7", None]
+
+
+@pytest.mark.parametrize("is_compressed", [True, False])
+def test_a_damaged_file_gives_its_good_records_and_names_the_rest(csi, origin, tmp_path, is_compressed):
+    bodies = [random.Random(n).randbytes(20_000).hex().encode() for n in range(6)]
+    records = [
+        bytearray(record(origin.url(f"/{n}"), bodies[n], is_compressed=is_compressed)) for n in range(6)
+    ]
+    records[1][-5000] ^= 1
+    records[3][:40] = bytes(40)
+    del records[5][-9000:]
+    (tmp_path / "stick.warc").write_bytes(b"".join(records))
+    result = csi.call("package.import_file", path=str(tmp_path / "stick.warc"))
+    assert len(result["skipped"]) == 3 and f"byte {len(records[0]):,}" in result["skipped"][0]
+    csi.cut()
+    replies = [csi.fetch(origin.url(f"/{n}")) for n in range(6)]
+    assert [reply.body for reply in replies if reply.status == 200] == bodies[::2]
+
+
+@pytest.mark.parametrize(("coding", "encode"), [("gzip", gzip.compress), ("br", brotli.compress)])
+def test_a_body_that_was_archived_as_it_crossed_the_wire_is_decoded(csi, origin, tmp_path, coding, encode):
+    coded = encode(b"<title>Plain</title>")
+    fields = [("Content-Encoding", coding), ("Transfer-Encoding", "chunked")]
+    (tmp_path / "x.warc.gz").write_bytes(
+        record(origin.url(), b"%x\r\n%b\r\n0\r\n\r\n" % (len(coded), coded), fields)
+    )
+    csi.call("package.import_file", path=str(tmp_path / "x.warc.gz"))
+    csi.cut()
+    assert csi.fetch(origin.url()).text == "<title>Plain</title>"
+
+
+@pytest.mark.parametrize("data", [b"", b"Just some text\n"])
+def test_a_file_that_is_no_warc_makes_no_package(csi, tmp_path, data):
+    (tmp_path / "x").write_bytes(data)
+    with pytest.raises(UserError, match="That file"):
+        csi.call("package.import_file", path=str(tmp_path / "x"))
+    assert not csi.call("package.all")
