@@ -40,6 +40,8 @@ class PrivateCache(Cache):
         super().__init__(db, bodies)
         self.kept_sites: set[str] = {site for (site,) in db.rows("SELECT site FROM sites WHERE is_kept")}
         self.on_body: list[Callable[[Request, Saved, bool], object]] = []
+        self.on_shown: list[Callable[[Request, Saved], object]] = []
+        """Unlike `on_body`, these hear of cache hits too."""
         self.cookies_for: Callable[[str], str] = lambda url: ""
         self.settle_embeds: Callable[[], Awaitable[None]] = partial(asyncio.sleep, 0)
         """Set by the catalog: waits until `with_embeds` knows of all that has been shown."""
@@ -70,6 +72,8 @@ class PrivateCache(Cache):
             listener(request, saved, is_stored)
 
     def note_shown(self, request: Request, saved: Saved) -> None:
+        for listener in self.on_shown:
+            listener(request, saved)
         if saved.headers.is_html and request.headers.get("accept").startswith("text/html"):
             self._shown[saved.url] = ShownPage(
                 saved, request.method, self.cookies_for(saved.url), request.headers
@@ -124,7 +128,7 @@ class PrivateCache(Cache):
 
     def _is_wanted(self, url: str) -> bool:
         """Whether the user has asked for this to be on the disk, whatever its headers say."""
-        is_pinned = "SELECT 1 FROM holds WHERE owner = 'pin' AND url = ?"
+        is_pinned = "SELECT 1 FROM holds WHERE (owner = 'pin' OR owner LIKE 'package % browsed') AND url = ?"
         is_asked = site_of(url) in self.kept_sites or bool(self.db.value(is_pinned, normal_url(url)))
         return is_asked and not has_password_in(url)
 

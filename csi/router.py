@@ -48,6 +48,7 @@ class Router:
         self._upgrades = Upgrades(csi.cache)
 
     async def respond(self, request: Request) -> Response:
+        self._csi.queue.browser.observe(request)
         if ticketed := await self._csi.tickets.respond(request):
             return ticketed
         if is_own_host(host_of(request.url)):
@@ -106,7 +107,7 @@ class Router:
         return link
 
     async def _decide(self, request: Request) -> Response | Entry:
-        if bound := await self._csi.editor.respond(request) or await self._csi.snapshots.respond(request):
+        if bound := await self._csi.snapshots.respond(request):
             return bound
         if request.method not in SAFE_METHODS:
             return await self._write(request)

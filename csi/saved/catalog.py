@@ -6,7 +6,7 @@ cache. Watching the browser finds what scripts load.
 
 import asyncio
 import json
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _QUIET_S = 0.5
 _MAX_DELAYS = 20
 _RECENT_PAGES = 200
-_MAX_SEEN = 20_000
+_MAX_SEEN = 2000
 _ORPHANS = """DELETE FROM embeds WHERE page_url IN (
     SELECT page_url FROM embeds EXCEPT SELECT url FROM responses EXCEPT SELECT url FROM holds)"""
 
@@ -34,8 +34,8 @@ class Catalog:
         self._db, self._cache, self._cookies = csi.db, csi.cache, csi.cookies
         self._recent: OrderedDict[str, None] = OrderedDict()
         self._unread: dict[str, Saved] = {}
-        self._seen: set[tuple[str, str]] = set()
-        """Pages, each with a URL that the browser asked for on its behalf."""
+        self._seen: deque[tuple[str, str]] = deque(maxlen=_MAX_SEEN)
+        """Pages, each with a URL that the browser asked for on its behalf and that may yet be saved."""
         self._stirred, self._turn = asyncio.Event(), asyncio.Lock()
         self._cache.on_body.append(self._note_body)
         self._cache.settle_embeds = self.settle
@@ -58,8 +58,8 @@ class Catalog:
         url = normal_url(request.url)
         if is_navigation(request):
             self._note_page(url)
-        elif _may_be_embed(request) and len(self._seen) < _MAX_SEEN and (page := self._page_behind(request)):
-            self._seen.add((page, url))
+        elif _may_be_embed(request) and (page := self._page_behind(request)):
+            self._seen.append((page, url))
             self._stirred.set()
 
     def note_hit(self, request: Request, saved: Saved) -> None:
@@ -124,10 +124,9 @@ class Catalog:
         return next((url for url in reversed(self._recent) if url.startswith(f"{origin}/")), None)
 
     async def _write_seen(self) -> None:
-        seen, self._seen = self._seen, set()
-        rows = [
-            (page, url) for page, url in seen if page != url and not any(map(has_password_in, (page, url)))
-        ]
+        seen = {(page, url) for page, url in self._seen if page != url and not has_password_in(page)}
+        rows = {row for row in seen if self._db.value("SELECT 1 FROM responses WHERE url = ?", row[1])}
+        self._seen = deque((row for row in self._seen if row not in rows), _MAX_SEEN)
         if rows:
             await self._db.write(("INSERT OR IGNORE INTO embeds VALUES (?, ?, NULL)", list(rows)))
 

@@ -9,7 +9,7 @@ from csi.saved.listing import PIN, saved_pages
 from web_cache import rules
 from web_cache.responses import Saved, unpack_headers
 from web_cache.sites import site_of
-from wire_protocol.http import Headers, Request, Response, location_of, normal_url
+from wire_protocol.http import Request, Response, location_of, normal_url
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
@@ -41,7 +41,7 @@ class Keeping:
         urls = [url for first in urls for url in self._redirects_from(first)]
         rows = [(PIN, url) for url in urls]
         await self._db.write(("DELETE FROM holds WHERE owner = ? AND url = ?", list(rows)), durable=True)
-        await self._remove([saved.url for saved in self._with_embeds(urls) if _is_no_store(saved)])
+        await self.remove([saved.url for saved in self._with_embeds(urls) if _is_no_store(saved)])
 
     async def keep(self, site: str) -> None:
         kept = "INSERT INTO sites (site, is_kept) VALUES (?, 1) ON CONFLICT DO UPDATE SET is_kept = 1"
@@ -55,14 +55,16 @@ class Keeping:
     async def stop_keeping(self, site: str) -> None:
         await self._let_go(site)
         rows = await self._db.scan("SELECT * FROM responses WHERE site = ?", site)
-        await self._remove([saved.url for saved in map(Saved.from_row, rows) if _is_no_store(saved)], site)
+        await self.remove([saved.url for saved in map(Saved.from_row, rows) if _is_no_store(saved)], site)
 
     async def refresh(self, urls: list[str]) -> int:
         """Queues them, each with the fields that it was fetched with."""
         queue, entries = self._csi.queue, []
         for url in urls:
             packed = self._db.value("SELECT fields FROM pages WHERE url = ?", url)
-            request = Request("GET", url, unpack_headers(packed)) if packed else queue.browser.navigation_to(url)
+            request = (
+                Request("GET", url, unpack_headers(packed)) if packed else queue.browser.navigation_to(url)
+            )
             entries.append(queue.new_entry(request, "refresh"))
         return len(await queue.add(entries)) if entries else 0
 
@@ -77,7 +79,7 @@ class Keeping:
             AND NOT EXISTS (SELECT 1 FROM pages WHERE url = own.url)"""
         doomed = [*urls, *(url for (url,) in await self._db.scan(alone, chosen))]
         await self._db.write((f"DELETE FROM holds WHERE url IN {_CHOSEN} AND {ours}", (json.dumps(doomed),)))
-        await self._remove(doomed)
+        await self.remove(doomed)
 
     async def forget(self, site: str) -> None:
         """Results in the queue and packages stay until they are deleted themselves."""
@@ -87,7 +89,7 @@ class Keeping:
         await self._db.write(("DELETE FROM holds WHERE owner = ? AND url = ?", list(rows)))
         await self._let_go(site)
         urls = {url for (url,) in await self._db.scan("SELECT url FROM responses WHERE site = ?", site)}
-        await self._remove([*urls, *(shown.saved.url for shown in self._cache.shown_pages(site))], site)
+        await self.remove([*urls, *(shown.saved.url for shown in self._cache.shown_pages(site))], site)
         if not self._db.value("SELECT 1 FROM cookies WHERE site = ?", site):
             self._csi.cookies.forget(site)
         await self._csi.thrift.forget(site)
@@ -101,7 +103,7 @@ class Keeping:
         )
         self._cache.kept_sites.discard(site)
 
-    async def _remove(self, urls: list[str], site: str = "") -> None:
+    async def remove(self, urls: list[str], site: str = "") -> None:
         """Takes off the disk those that nothing holds, and with `site` the earlier versions of its bodies."""
         sql = f"SELECT value FROM json_each(?1) WHERE value NOT IN {_HELD}"
         free = [url for (url,) in await self._db.scan(sql, json.dumps(urls))]
@@ -121,6 +123,7 @@ class Keeping:
         self._cache.forget_shown(free)
         self._cache.hidden_sites.update(map(site_of, free))
         await self._csi.bodies.drop_unused([name for (name,) in names])
+        await self._csi.index.settle()
         # Deleted rows stay readable in the write-ahead log until it is emptied.
         await self._db.scan("PRAGMA wal_checkpoint(TRUNCATE)")
 

@@ -41,6 +41,7 @@ async def serve_errand(session: "Session", stream: Stream, errand: Errand) -> No
                     await asyncio.wait_for(result.wait_beyond(sent), _TURN_PATIENCE_S)
             if result.is_finished:
                 stream.end()
+            stream.conversation.wake()
             await stream.flush()
     stream.end(hurry=True)
 
@@ -48,7 +49,8 @@ async def serve_errand(session: "Session", stream: Stream, errand: Errand) -> No
 async def _send_item(session: "Session", stream: Stream, errand: Errand, result: Result, index: int) -> None:
     item = result.items[index]
     if isinstance(item, Outcome):
-        stream.send(item)
+        # The outcomes of a long refresh are a few bytes each, and would otherwise take a packet each.
+        stream.send(item, hurry=len(errand.wanted) == 1)
         return
     host = host_of(item.url)
     if item.is_embed and session.allows_host(host) is None:

@@ -37,6 +37,7 @@ async def pages(visit: Visit) -> Response:
         site=site,
         search=search,
         pinned=pinned,
+        packages=await visit.call("package.all"),
     )
 
 
