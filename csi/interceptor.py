@@ -23,6 +23,7 @@ from csi.router import Router
 from csi.saved.catalog import Catalog
 from csi.saved.copies import Copies
 from csi.saved.snapshots import Snapshots
+from csi.search.saved import SavedIndex
 from csi.settings import CsiSettings, SaveSettings
 from csi.thrift.thrift import Thrift
 from csi.tickets import Tickets
@@ -58,6 +59,7 @@ class Csi:
         self.tickets = Tickets()
         self.snapshots = Snapshots(self)
         self.catalog = Catalog(self)
+        self.index = SavedIndex(self.cache, folder / "index.db")
         self.copies = Copies(self)
         self.editor = Editor(self)
         self.thrift = Thrift(self)
@@ -80,11 +82,12 @@ class Csi:
         if self.settings.hold_at_start:
             await self.queue.hold_outstanding()
         self.links.start(partial(embedded_ssi, self.jobs))
-        for part in (self.dispatcher, self.catalog, self.thrift, self.site, Placer(self)):
+        for part in (self.dispatcher, self.catalog, self.index, self.thrift, self.site, Placer(self)):
             self.tasks.start(part.run())
         self.tasks.start(Proxy(self.folder, Router(self), self.settings.password).serve(sock))
 
     async def close(self) -> None:
         await self.tasks.cancel()
+        await self.index.close()
         await self.bodies.close()
         await self.db.close()

@@ -29,7 +29,8 @@ class StandIns:
             f"{RESERVED_PATH}{_WORD}/{entry.id}/{self._csi.site.signer.sign(_purpose(request, entry.id))}"
         )
         values = self._facts(entry) | {"url": entry.url, "address": address, "cause": cause}
-        return self._csi.notices.page(request, status, "stand_in.html", **values)
+        similar = self._csi.index.like(entry.url) if entry.method == "GET" else []
+        return self._csi.notices.page(request, status, "stand_in.html", similar=similar, **values)
 
     def _facts(self, entry: Entry) -> dict[str, Any]:
         csi, link = self._csi, self._csi.links.to(entry.url)

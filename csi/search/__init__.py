@@ -1,0 +1,1 @@
+"""Searching from the laptop."""

@@ -1,0 +1,119 @@
+"""The index of saved pages. It follows the cache from behind, so browsing never waits for it."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+
+from hypertext.text import readable, text_type_of
+from web_cache import rules
+from web_cache.cache import Cache
+from web_cache.database import Statement, StoreError
+from web_cache.responses import Saved
+from web_cache.search.entries import Entry, Hit
+from web_cache.search.index import TextIndex
+from web_cache.search.question import Question
+from web_cache.search.ranking import ranked
+from web_cache.tasks import Tasks
+
+MAX_INDEXED_BYTES = 64 * 1024 * 1024
+_LOOK_EVERY_S = 2
+_BATCH = 50
+
+
+class SavedIndex:
+    def __init__(self, cache: Cache, path: Path) -> None:
+        self._cache, self._db, self._path = cache, cache.db, path
+        self._index: TextIndex | None = None
+        self._tasks = Tasks()
+        self._catching_up: asyncio.Task[None] | None = None
+        self._opening = asyncio.Lock()
+
+    @property
+    def backlog(self) -> int:
+        """How many changes to the cache are not in the index yet."""
+        return int(self._db.value("SELECT count(*) FROM unindexed"))
+
+    async def run(self) -> None:
+        while True:
+            await self.settle(None)
+            await asyncio.sleep(_LOOK_EVERY_S)
+
+    async def settle(self, patience_s: float | None = 5) -> None:
+        """Catches up with the cache, or goes on doing so in the background once the patience has run out."""
+        if not self._catching_up or self._catching_up.done():
+            self._catching_up = self._tasks.start(self._catch_up())
+        await asyncio.wait([self._catching_up], timeout=patience_s)
+
+    async def search(self, question: Question, limit: int, offset: int) -> list[Hit]:
+        index = await self._opened()
+        found = ranked([await index.find(question, offset + limit)])
+        urls = (candidate.url for _, candidate in found if self._copy_of(candidate.url))
+        return await index.describe(list(urls)[offset : offset + limit], question)
+
+    def like(self, url: str, limit: int = 5) -> list[Hit]:
+        return [hit for hit in self._index.like(url, limit) if self._copy_of(hit.url)] if self._index else []
+
+    async def close(self) -> None:
+        await self._tasks.cancel()
+        if self._index:
+            await self._index.db.close()
+
+    async def _opened(self) -> TextIndex:
+        async with self._opening:
+            if not self._index:
+                if not self._path.exists():
+                    await self._db.write(("INSERT INTO unindexed (url) SELECT url FROM responses", ()))
+                self._index = await TextIndex.open(self._path, "csi.search")
+            return self._index
+
+    def _copy_of(self, url: str) -> Saved | None:
+        """A no-store page may be kept for reading, but it is never searched."""
+        for saved in self._cache.responses.of_url(url)[:1]:
+            is_text = saved.status == 200 and text_type_of(saved.headers.media_type)
+            if (
+                is_text
+                and saved.size <= MAX_INDEXED_BYTES
+                and "no-store" not in rules.directives(saved.headers)
+            ):
+                return saved
+        return None
+
+    async def _catch_up(self) -> None:
+        # A full disk stops indexing for now. The list of what is left to do stays.
+        with suppress(StoreError):
+            index = await self._opened()
+            while self.backlog or index.has_traces:
+                while rows := self._db.rows(
+                    "SELECT serial, url FROM unindexed ORDER BY serial LIMIT ?", _BATCH
+                ):
+                    await self._follow(index, list({url: None for _, url in rows}))
+                    await self._db.write(("DELETE FROM unindexed WHERE serial <= ?", (rows[-1][0],)))
+                await index.scrub()
+
+    async def _follow(self, index: TextIndex, urls: list[str]) -> None:
+        added, removed, notes = [], [], list[Statement]()
+        for url in urls:
+            saved = self._copy_of(url)
+            if saved and saved.name == index.db.value("SELECT name FROM sources WHERE url = ?", url):
+                notes.append(("UPDATE entries SET dated_at = ? WHERE url = ?", (saved.received_at, url)))
+            elif saved and (entry := await self._read(saved)):
+                added.append(entry)
+                notes.append(("INSERT INTO sources VALUES (?, ?)", (url, saved.name)))
+            elif index.has(url):
+                removed.append(url)
+        if notes or removed:
+            await index.change(added, removed, *notes)
+
+    async def _read(self, saved: Saved) -> Entry | None:
+        content_type = saved.headers.get("content-type")
+        if not (text_type := text_type_of(content_type)) or not (
+            file := await self._cache.bodies.open_file(saved.name)
+        ):
+            return None
+
+        def read() -> Entry | None:
+            with file:
+                found = readable(file.read(), content_type, with_navigation=False)
+            return Entry.of(saved.url, found, text_type, saved.received_at) if found else None
+
+        return await asyncio.to_thread(read)

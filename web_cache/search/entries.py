@@ -1,0 +1,42 @@
+"""A page as an index takes it and gives it back."""
+
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from hypertext.text import Readable, TextType
+from web_cache.search.words import normal, words_of
+from wire_protocol.http import split_url
+from wire_protocol.messages import REF_BYTES, name_of
+
+
+class Entry(Struct, frozen=True, array_like=True):
+    url: str
+    title: str
+    text: str
+    type: TextType
+    language: str
+    dated_at: float
+
+    @classmethod
+    def of(cls, url: str, found: Readable, text_type: TextType, dated_at: float) -> "Entry":
+        return cls(url, normal(found.title), normal(found.text), text_type, found.language, dated_at)
+
+    @property
+    def name(self) -> bytes:
+        return name_of(f"{self.title}\n{self.text or self.url}".encode())[:REF_BYTES]
+
+    def columns(self) -> tuple[list[str], ...]:
+        """The words of its title, its address and its text."""
+        return words_of(self.title), address_words(split_url(self.url)[2]), words_of(self.text)
+
+
+class Hit(Struct, omit_defaults=True):
+    url: str
+    title: str
+    snippet: str
+    dated_at: float | None = None
+
+
+def address_words(target: str) -> list[str]:
+    return [word for word in words_of(normal(unquote(target))) if word not in ("html", "htm", "php")]

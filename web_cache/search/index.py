@@ -1,0 +1,194 @@
+"""One text index. It has a database to itself, so that writing to it never holds up the cache."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import zstandard
+
+from web_cache.database import Database, Statement, state_statement
+from web_cache.search.entries import Entry, Hit, address_words
+from web_cache.search.question import Filters, Phrase, Question
+from web_cache.search.ranking import Candidate, Findings, damping
+from web_cache.search.snippets import snippet_of
+from wire_protocol.http import host_of, origin_of, split_url
+
+SNIPPET_CHARS = 200
+_WEIGHTS = 12, 4, 1
+"""Of a word in the title, in the address and in the text."""
+_BM25 = "bm25(words, {}, {}, {})".format(*_WEIGHTS)
+_SPARE_CANDIDATES = 100
+"""For duplicates, and for pages that rank higher among several indexes than in their own."""
+_MAX_SIFTED = 20_000
+_LISTED = "(SELECT value FROM json_each(?))"
+_ENTRIES = f"""SELECT url, title, text, type, language, dated_at, id FROM entries JOIN texts USING (id)
+    WHERE url IN {_LISTED}"""
+
+
+class TextIndex:
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self._turn = asyncio.Lock()
+
+    @classmethod
+    async def open(cls, path: Path, *packages: str) -> "TextIndex":
+        """The schemas of `packages` add tables that change in step with the index."""
+        return cls(await Database.open(path, ["web_cache.search", *packages]))
+
+    @property
+    def size(self) -> int:
+        return int(self.db.value("SELECT entries FROM totals"))
+
+    @property
+    def has_traces(self) -> bool:
+        """Whether words of removed entries may still be on the disk."""
+        return self.db.state("has_traces", bool, False)
+
+    def has(self, url: str) -> bool:
+        return bool(self.db.value("SELECT 1 FROM entries WHERE url = ?", url))
+
+    async def entries(self, urls: Iterable[str]) -> dict[str, Entry]:
+        return {entry.url: entry for entry in (await self._stored(urls)).values()}
+
+    async def change(self, added: Sequence[Entry], removed: Sequence[str], *statements: Statement) -> None:
+        """All or nothing. An entry replaces the one with its URL."""
+        async with self._turn:
+            old = await self._stored([*removed, *(entry.url for entry in added)])
+            changes = await asyncio.to_thread(_changes, old, added)
+            if not {entry.url for entry in old.values()}.isdisjoint(removed):
+                changes.append(state_statement("has_traces", True))
+            await self.db.write(*changes, *statements)
+
+    async def scrub(self) -> None:
+        """FTS5 only marks removed words as gone. This rewrites its files, so that they leave the disk."""
+        async with self._turn:
+            if self.has_traces:
+                merge = "INSERT INTO words (words) VALUES ('optimize')", ()
+                await self.db.write(merge, state_statement("has_traces", False))
+                await self.db.scan("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    async def find(
+        self, question: Question, wanted: int, accept: Callable[[list[str]], set[str]] | None = None
+    ) -> Findings:
+        """Enough candidates for `wanted` hits. `accept` picks among URLs, for what filters cannot say."""
+        entries, length = self.db.rows("SELECT * FROM totals")[0]
+        if not entries or not question.phrases:
+            return Findings(entries, length, (0,) * len(question.phrases), [])
+        rows = await self._best(question, wanted + _SPARE_CANDIDATES, accept)
+        ids = json.dumps([row["id"] for row in rows])
+        facts = [await self._occurrences(phrase, ids) for phrase in question.phrases]
+        candidates = []
+        for entry_id, url, name, its_length in rows:
+            drag = damping(its_length, length / entries)
+            shares = (min(found.get(entry_id, 0), 0.999999) for _, found in facts)
+            counts = tuple(round(drag * share / (1 - share)) for share in shares)
+            candidates.append(Candidate(url, name, its_length, counts))
+        return Findings(entries, length, tuple(spread for spread, _ in facts), candidates)
+
+    async def describe(self, urls: list[str], question: Question, size: int = SNIPPET_CHARS) -> list[Hit]:
+        """In the order given, without any that have gone since they were found."""
+        entries = await self.entries(urls)
+
+        def hit_for(entry: Entry) -> Hit:
+            # Most pages open with their title, which is shown anyway.
+            text = entry.text.removeprefix(f"{entry.title}\n")
+            return Hit(entry.url, entry.title, snippet_of(text, question.phrases, size), entry.dated_at)
+
+        return await asyncio.to_thread(lambda: [hit_for(entries[url]) for url in urls if url in entries])
+
+    def like(self, url: str, limit: int) -> list[Hit]:
+        """Pages of the same origin whose title or address has words from the end of this address."""
+        path, _, query = split_url(url)[2].partition("?")
+        values = (pair.rpartition("=")[2] for pair in query.split("&"))
+        words = address_words(" ".join([path.rstrip("/").rpartition("/")[2], *values]))[:8]
+        sql = f"""SELECT url, entries.title FROM words(?) JOIN entries ON id = words.rowid
+            WHERE instr(url, ?) = 1 AND url != ? ORDER BY {_BM25} LIMIT ?"""
+        match = "{title address}: (" + " OR ".join(_quoted((word,)) for word in words) + ")"
+        rows = self.db.rows(sql, match, f"{origin_of(url)}/", url, limit) if words else []
+        return [Hit(url, title, "") for url, title in rows]
+
+    async def _stored(self, urls: Iterable[str]) -> dict[int, Entry]:
+        rows = await self.db.scan(_ENTRIES, json.dumps(list(urls)))
+        return {
+            row["id"]: Entry(row[0], row[1], zstandard.decompress(row[2]).decode(), *row[3:6]) for row in rows
+        }
+
+    async def _best(
+        self, question: Question, limit: int, accept: Callable[[list[str]], set[str]] | None
+    ) -> list[Any]:
+        where, values = _conditions(question.filters)
+        source = f"CROSS JOIN entries ON id = words.rowid WHERE {where}" if where else ""
+        sql = f"""SELECT id, url, name, length FROM
+            (SELECT words.rowid AS id, {_BM25} AS cost FROM words(?) {source} ORDER BY cost LIMIT ?)
+            CROSS JOIN entries USING (id) ORDER BY cost"""
+        match = " ".join(map(_quoted, question.phrases))
+        rows = await self.db.scan(sql, match, *values, _MAX_SIFTED if accept else limit)
+        if not accept:
+            return rows
+        kept: list[Any] = []
+        for at in range(0, len(rows), limit):
+            urls = accept([row["url"] for row in rows[at : at + limit]])
+            kept += [row for row in rows[at : at + limit] if row["url"] in urls]
+            if len(kept) >= limit:
+                break
+            await asyncio.sleep(0)
+        return kept
+
+    async def _occurrences(self, phrase: Phrase, ids: str) -> tuple[int, dict[int, float]]:
+        """How many entries have the phrase, and count / (count + damping) for some of them.
+
+        FTS5 tells a count only by way of its score. Dividing by the score for an endless count takes the rest out.
+        """
+        sql = f"""SELECT 0, count(*) FROM words(?1) UNION ALL
+            SELECT rowid, {_BM25} / bm25(words, 1e18, 1e18, 1e18) FROM words(?1) WHERE +rowid IN {_LISTED}"""
+        found = {row[0]: row[1] for row in await self.db.scan(sql, _quoted(phrase), ids)}
+        return found.pop(0), found
+
+
+def _changes(old: dict[int, Entry], added: Sequence[Entry]) -> list[Statement]:
+    forget = "INSERT INTO words (words, rowid, title, address, body) VALUES ('delete', ?, ?, ?, ?)"
+    changes: list[Statement] = [
+        (forget, [(entry_id, *map(" ".join, entry.columns())) for entry_id, entry in old.items()]),
+        ("DELETE FROM entries WHERE id = ?", [(entry_id,) for entry_id in old]),
+    ]
+    facts: list[tuple[Any, ...]] = []
+    texts: list[tuple[Any, ...]] = []
+    words: list[tuple[Any, ...]] = []
+    for entry in {entry.url: entry for entry in added}.values():
+        columns = entry.columns()
+        kind = entry.type, entry.language, entry.dated_at, sum(map(len, columns))
+        facts.append((entry.url, f".{host_of(entry.url)}", entry.name, entry.title, *kind))
+        texts.append((zstandard.compress(entry.text.encode()), entry.url))
+        words.append((entry.url, *map(" ".join, columns)))
+
+    its_id = "(SELECT id FROM entries WHERE url = ?)"
+    return [
+        *changes,
+        ("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", facts),
+        (f"INSERT INTO texts (text, id) VALUES (?, {its_id})", texts),
+        (f"INSERT INTO words (rowid, title, address, body) VALUES ({its_id}, ?, ?, ?)", words),
+    ]
+
+
+def _quoted(phrase: Phrase) -> str:
+    """A word holds no punctuation, so nothing in a search text is ever read as FTS5's syntax."""
+    return f'"{" ".join(phrase)}"'
+
+
+def _conditions(filters: Filters) -> tuple[str, list[object]]:
+    choices: dict[str, Sequence[object]] = {
+        "substr(host, -length(?{0})) = ?{0}": [f".{host}" for host in filters.hosts],
+        "instr(language || '-', ?{0}) = 1": [f"{language}-" for language in filters.languages],
+        "type = ?{0}": filters.types,
+        "dated_at >= ?{0}": filters.span[:1] if filters.after else (),
+        "dated_at < ?{0}": filters.span[1:] if filters.before else (),
+    }
+    groups, values = [], list[object]()
+    for test, options in choices.items():
+        if options:
+            # The first parameter is the phrases.
+            groups.append(" OR ".join(test.format(len(values) + 2 + at) for at in range(len(options))))
+            values += options
+    return " AND ".join(f"({group})" for group in groups), values

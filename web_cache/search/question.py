@@ -1,0 +1,82 @@
+"""A search text, read into phrases and filters. Every text means something, so none is an error."""
+
+import datetime
+import re
+from contextlib import suppress
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from hypertext.text import TEXT_TYPES, TextType
+from hypertext.urls import Base
+from web_cache.search.words import normal, words_of
+from wire_protocol.http import host_of
+
+MAX_SEARCH_CHARS = 1000
+_MAX_PHRASES = 16
+_PART = re.compile(r'["“”„«「『]([^"“”»」』]*)["“”»」』]?|([^\s"“”„«「『]+)')
+
+type Phrase = tuple[str, ...]
+
+
+class Filters(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
+    """An empty one lets everything through."""
+
+    hosts: Annotated[tuple[str, ...], Meta(max_length=100)] = ()
+    """Each stands for its subdomains too."""
+    languages: Annotated[tuple[str, ...], Meta(max_length=100)] = ()
+    """"pt" stands for "pt-br" too."""
+    types: tuple[TextType, ...] = ()
+    after: datetime.date | None = None
+    """That day or later, in UTC."""
+    before: datetime.date | None = None
+    """Earlier than that day."""
+
+    @property
+    def span(self) -> tuple[float, float]:
+        start, stop = self.after or datetime.date.min, self.before or datetime.date.max
+        return _start_of(start), _start_of(stop)
+
+
+class Question(Struct, frozen=True):
+    phrases: tuple[Phrase, ...]
+    """A page must have them all. A word is a phrase of one."""
+    filters: Filters = Filters()
+
+
+def question_in(text: str) -> Question:
+    """What looks like a filter but is none, such as "after:lunch", is searched for."""
+    phrases: list[Phrase] = []
+    filters = Filters()
+    for quoted, bare in _PART.findall(normal(text[:MAX_SEARCH_CHARS])):
+        if narrowed := _with_filter(filters, bare):
+            filters = narrowed
+        elif words := words_of(quoted or bare):
+            phrases.append(tuple(words))
+    return Question(tuple(dict.fromkeys(phrases))[:_MAX_PHRASES], filters)
+
+
+def host_named(text: str) -> str:
+    """From a host's name or any address on it. Empty if it is neither."""
+    url = Base("https://invalid").resolve(text if "://" in text else f"https://{text.lstrip('*.')}")
+    return host_of(url) if url else ""
+
+
+def _with_filter(filters: Filters, part: str) -> Filters | None:
+    key, _, value = part.lower().partition(":")
+    if key == "site" and (host := host_named(value)):
+        return replace(filters, hosts=(*filters.hosts[-99:], host))
+    if key == "lang" and re.fullmatch("[a-z]{2,3}(-[a-z0-9]+)*", value):
+        return replace(filters, languages=(*filters.languages[-99:], value))
+    if key == "type" and value in TEXT_TYPES.values():
+        return replace(filters, types=(*filters.types, value))
+    if key in ("after", "before"):
+        with suppress(ValueError):
+            # A year or a month stands for its first day.
+            return replace(filters, **{key: datetime.date.fromisoformat(f"{value}-01-01"[:10])})
+    return None
+
+
+def _start_of(day: datetime.date) -> float:
+    return (day - datetime.date(1970, 1, 1)).total_seconds()

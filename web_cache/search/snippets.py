@@ -1,0 +1,67 @@
+"""The passage of a text that shows best why it was found."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import accumulate, islice
+
+from web_cache.search.question import Phrase
+from web_cache.search.words import fold, pattern_of
+
+_PLACES_PER_PHRASE = 40
+_SENTENCE_CHARS = 80
+_LONGEST_WORD = 20
+
+
+def snippet_of(text: str, phrases: Sequence[Phrase], size: int) -> str:
+    start = _unfolded(text, _best_place(fold(text), phrases, size * 2 // 3))
+    line_start = text.rfind("\n", 0, start) + 1
+    if start - line_start <= size // 3:
+        return shortened(" ".join(text[line_start : line_start + 2 * size].split()), size)
+    lead = start - size // 4
+    lead = text.find(" ", lead, start) + 1 or lead
+    return shortened("…" + " ".join(text[lead : lead + 2 * size].split()), size)
+
+
+def shortened(text: str, size: int) -> str:
+    if len(text) <= size:
+        return text
+    space = text.rfind(" ", max(0, size - _LONGEST_WORD), size)
+    return text[: space if space > 0 else size - 1] + "…"
+
+
+def marked(text: str, phrases: Sequence[Phrase]) -> list[tuple[str, bool]]:
+    """A short text in pieces, each with whether it was searched for."""
+    ends = list(accumulate(len(fold(character)) for character in text))
+    spans = sorted(found.span() for phrase in phrases for found in pattern_of(phrase).finditer(fold(text)))
+    pieces, at = [], 0
+    for folded_start, folded_stop in spans:
+        start, stop = max(at, bisect_right(ends, folded_start)), max(at, bisect_left(ends, folded_stop) + 1)
+        pieces += [(text[at:start], False), (text[start:stop], True)]
+        at = stop
+    return [piece for piece in [*pieces, (text[at:], False)] if piece[0]]
+
+
+def _best_place(folded: str, phrases: Sequence[Phrase], reach: int) -> int:
+    """Where most of the phrases come together, and among such places the first that is in a sentence."""
+    places = sorted(
+        (found.start(), phrase)
+        for phrase in phrases
+        for found in islice(pattern_of(phrase).finditer(folded), _PLACES_PER_PHRASE)
+    )
+
+    def merit(at: int) -> tuple[int, bool]:
+        start = places[at][0]
+        near = {phrase for _, phrase in places[at : bisect_left(places, (start + reach,))]}
+        around = folded[max(0, start - _SENTENCE_CHARS) : start + _SENTENCE_CHARS]
+        return len(near), max(map(len, around.split("\n"))) >= _SENTENCE_CHARS
+
+    return places[max(range(len(places)), key=merit)][0] if places else 0
+
+
+def _unfolded(text: str, folded_at: int) -> int:
+    """Folding changes the length of a few characters, such as "ß"."""
+    at = 0
+    for step in (4096, 64, 1):
+        while at < len(text) and (size := len(fold(text[at : at + step]))) <= folded_at:
+            at, folded_at = at + step, folded_at - size
+    return at

@@ -1,0 +1,50 @@
+"""What a word is, for the index and for search texts alike.
+
+Scripts that are written without spaces count each character as a word. A search for several is then a phrase,
+so a word of any length is found with no dictionary.
+"""
+
+import re
+import unicodedata
+from functools import cache
+
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer
+    "\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
+)
+_INDIC = "\u0900-\u0963\u0966-\u0dff"  # Their vowel signs are part of a word, but not letters.
+_LETTER = f"(?:[^\\W_{_UNSPACED}]|[{_INDIC}])"
+_WORD = re.compile(f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]+|[{_INDIC}]+)+")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
+# Accents, the optional vowels of Hebrew and Arabic, soft hyphens and joiners.
+_IGNORED = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c2\u0640\u064b-\u065f\u00ad\u200c\u200d\u2060]")
+# Unicode does not count these strokes and ligatures as accents, but people who type without them do.
+_PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})
+
+
+def normal(text: str) -> str:
+    """One spelling for each character, which the rest of this module expects."""
+    return unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
+
+
+def fold(text: str) -> str:
+    """Without case or accents. Each character is folded by itself, so the parts of a text fold as the whole does."""
+    return _NOT_ASCII.sub(lambda found: _folded(found[0]), text).lower()
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(fold(text))
+
+
+def pattern_of(phrase: tuple[str, ...]) -> re.Pattern[str]:
+    """Finds the phrase in folded text."""
+    # The word comes before the test of what precedes it, which lets the search skip ahead to it.
+    parts = (word if _IS_UNSPACED(word) else f"{word}(?<!{_LETTER}{word})(?!{_LETTER})" for word in phrase)
+    return re.compile(r"[\W_]*".join(parts))
+
+
+@cache
+def _folded(character: str) -> str:
+    bare = _IGNORED.sub("", unicodedata.normalize("NFD", character.casefold()))
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN)
