@@ -1,6 +1,7 @@
 """Sends a request that the browser is waiting for, with all that can make it cheaper."""
 
 import secrets
+from collections.abc import Callable
 
 from csi.cookies import CookieMirror
 from csi.link.exchanges import exchange
@@ -20,6 +21,7 @@ PATIENCE_S = 90
 class Live:
     def __init__(self, links: Links, cache: PrivateCache, cookies: CookieMirror) -> None:
         self._links, self._cache, self._cookies = links, cache, cookies
+        self.max_bytes_for: Callable[[Request, Link], int] = lambda request, link: 0
 
     def images_for(self, request: Request, link: Link) -> Images:
         """Only an image that is shown inside a page may be changed."""
@@ -30,7 +32,9 @@ class Live:
 
     async def send(self, request: Request, link: Link, form_id: bytes = b"") -> Response:
         fetch = Fetch(request.method, request.url, request.headers, self.images_for(request, link))
-        if is_navigation(request) and not link.is_embedded and not rules.is_hard_reload(request.headers):
+        fetch.max_bytes = self.max_bytes_for(request, link)
+        may_push = self._links.profile.push and not link.is_embedded
+        if may_push and is_navigation(request) and not rules.is_hard_reload(request.headers):
             fetch.push, fetch.follow = True, self._cookies.is_same_everywhere(request.url)
             fetch.images = self._links.images_on(link)
         is_unsafe = request.method not in SAFE_METHODS

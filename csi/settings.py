@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from csi.thrift.profiles import profiles_from
 from wire_protocol.invites import parse_address
 
 type SaveSettings = Callable[[dict[str, Any]], CsiSettings]
@@ -31,12 +32,19 @@ class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     status_bar: bool = False
     notify: bool = True
     token_names: list[str] = []
+    profile: str = "unmetered"
+    profiles: dict[str, dict[str, Any]] = {}
+    block_lists: list[str] = []
+    never_block: list[str] = []
 
     def __post_init__(self) -> None:
         host, _ = parse_address(self.listen)
         if not self.password and not is_listed(host, ("localhost", "127.0.0.0/8", "::1")):
             raise ValueError(f"to listen on {host}, where others can reach it, set a password under [csi]")
-        for pattern in self.direct + self.passthrough:
+        self.profile = self.profile.strip().lower()
+        if self.profile not in (known := profiles_from(self.profiles)):
+            raise ValueError(f"there is no profile named {self.profile!r}. Choose from {', '.join(known)}")
+        for pattern in self.direct + self.passthrough + self.never_block:
             if not _is_network(pattern) and not re.fullmatch(
                 r"(\*?\.)?[\w-]+(\.[\w-]+)*\.?", pattern.strip()
             ):

@@ -10,12 +10,14 @@ from csi.link.link import EmbeddedLink, Link
 from csi.link.pushes import Pushes
 from csi.link.remote import RemoteLink
 from csi.settings import CsiSettings, is_listed
+from csi.thrift.meter import Meter
+from csi.thrift.profiles import Profile, profiles_from
 from web_cache.cache import Cache
 from web_cache.tasks import Tasks
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import host_of
 from wire_protocol.invites import Invite
-from wire_protocol.messages import REF_BYTES, Forget, Images, Message, Push, Recall
+from wire_protocol.messages import REF_BYTES, Forget, Images, Message, Push, Recall, Report
 from wire_protocol.pace import SLOW_BELOW_BYTES_PER_S
 from wire_protocol.streams import Stream
 from wire_protocol.transfer import answer_recall
@@ -33,6 +35,10 @@ class Links:
         self.embedded = EmbeddedLink(self._accept, self._changed)
         self.remote: RemoteLink | None = None
         self.sent_bytes = self.received_bytes = 0
+        self.meter = Meter(cache.db)
+        self.profile_name = settings.profile
+        self.profile: Profile = profiles_from(settings.profiles)[settings.profile]
+        self._has_block_list = self._was_up = False
         self._running: asyncio.Task[None] | None = None
         self._is_started = False
         cache.bodies.on_dropped = self._forget
@@ -62,15 +68,32 @@ class Links:
         """Modes are about the costly link, so beside a paired SSI the laptop's own networks ignore them."""
         return self.mode if link is self.main else "sync"
 
+    def is_metered(self, link: Link) -> bool:
+        return self.profile.metered and link is self.main
+
     def images_on(self, link: Link) -> Images:
         if not isinstance(link, RemoteLink):
             return "original"
-        if self._settings.images != "auto":
-            return self._settings.images
-        return "lean" if (link.bytes_per_s or 0) < SLOW_BELOW_BYTES_PER_S else "original"
+        for chosen in (self._settings.images, self.profile.images):
+            if chosen != "auto":
+                return chosen
+        is_slow = (link.bytes_per_s or 0) < SLOW_BELOW_BYTES_PER_S
+        return "lean" if is_slow or self.profile.metered else "original"
+
+    def note_block_lists(self, has_any: bool) -> None:
+        """The SSI forgets which hosts are allowed when it hears that there is no list, so it hears that first."""
+        self._has_block_list = has_any
+        if remote := self.remote:
+            remote.has_block_list = has_any
+            for flag in (False, has_any) if remote.bytes_per_s else ():
+                remote.notify(Report(max(1, int(remote.bytes_per_s or 0)), int(remote.rtt_s * 1000), flag))
 
     async def set_mode(self, mode: Mode) -> None:
         await self._db.set_state("mode", mode)
+        self.use_mode(mode)
+
+    def use_mode(self, mode: Mode) -> None:
+        """Until the CSI stops."""
         self.mode = mode
         if self.remote:
             self.remote.switch(on=mode != "offline")
@@ -89,19 +112,26 @@ class Links:
 
     def _use(self, invite: Invite) -> RemoteLink:
         self.remote = RemoteLink(invite, self._db.state("store_id", bytes, b""), self._accept, self._changed)
-        self.remote.on_bytes = self._count
+        self.remote.on_bytes, self.remote.has_block_list = self._count, self._has_block_list
         self.remote.switch(on=self.mode != "offline")
         return self.remote
 
     def _count(self, sent: int, received: int) -> None:
         self.sent_bytes += sent
         self.received_bytes += received
+        self.meter.count_link(sent + received)
 
     def _changed(self) -> None:
+        was_up, self._was_up = self._was_up, bool(self.remote and self.remote.state == "up")
+        if self._was_up and not was_up and self.main.conversation:
+            self.main.conversation.on_stream_bytes = self.meter.count_stream
+            self.meter.count_connection()
         self._events.publish("link", state=self.main.state, mode=self.mode)
 
     def _accept(self, stream: Stream, opening: Message) -> None:
         if isinstance(opening, Push):
+            if page := stream.conversation.streams.get(opening.page_stream_id):
+                stream.context = page.context
             self.pushes.accept(stream, opening)
         elif isinstance(opening, Recall):
             stream.on_lost = self._tasks.start(answer_recall(stream, opening)).cancel

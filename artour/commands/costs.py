@@ -1,0 +1,116 @@
+"""Commands about what the link costs: the meter, profiles, and sync and hang up."""
+
+import time
+from typing import Any
+
+import click
+
+from artour.commands.common import client, data_option, json_option, print_json, print_table, printable
+from csi.wording import size_text
+
+_LOOK_S = 0.25
+_PROGRESS_EVERY_S = 5
+_PROFILE_COLUMNS = ("name", "metered", "images", "push", "hold_queue", "ask_above_mb", "price_per_mb")
+
+
+@click.command()
+@click.option("--days", type=int, default=30, show_default=True, help="How far back to look.")
+@json_option
+@data_option
+def meter(days: int, as_json: bool) -> None:
+    """Show bytes and money by day and site, against an estimate for the browser alone."""
+    report = client().call("meter.report", days=days)
+    if as_json:
+        return print_json(report)
+    if not report["total"]["spent_bytes"]:
+        return click.echo("Nothing was spent in this time. The meter counts the link to a paired server.")
+    used = [day for day in report["days"] if day["spent_bytes"]]
+    for key, rows in (("day", [*used, {"day": "total", **report["total"]}]), ("site", report["sites"])):
+        print_table([key.upper(), "SPENT", "ALONE (ESTIMATE)", "COST"], (_line(key, row) for row in rows), "")
+        click.echo()
+    budget = report["budget"]
+    share = f"{int(budget['share'] * 100)}% of the {budget['period']}'s budget is spent."
+    has_budget = budget["mb"] or budget["money"]
+    click.echo(
+        f"Profile: {report['profile']}. {budget['warning'] or (share if has_budget else 'No budget.')}"
+    )
+
+
+def _line(key: str, row: dict[str, Any]) -> list[str]:
+    return [
+        row[key],
+        size_text(row["spent_bytes"]),
+        size_text(row["alone_bytes"]),
+        f"{row['spent_money']:,.2f}",
+    ]
+
+
+@click.group()
+@data_option
+def profile() -> None:
+    """Choose how sparing to be on this link, and say what it costs."""
+
+
+@profile.command("list")
+@json_option
+@data_option
+def list_profiles(as_json: bool) -> None:
+    """Show the profiles. A star marks the one in use."""
+    profiles = client().call("profiles.all")
+    if as_json:
+        return print_json(profiles)
+    rows = (["*" if each["in_use"] else "", *(each[key] for key in _PROFILE_COLUMNS)] for each in profiles)
+    print_table(["", *map(str.upper, _PROFILE_COLUMNS)], rows, "")
+
+
+@profile.command()
+@click.argument("name")
+@data_option
+def use(name: str) -> None:
+    """Switch to a profile."""
+    client().call("profiles.use", name=name)
+    click.echo(f"The profile is now {name}.")
+
+
+@profile.command("set")
+@click.argument("name")
+@click.argument("values", metavar="KEY=VALUE...", nargs=-1, required=True)
+@data_option
+def set_profile(name: str, values: tuple[str, ...]) -> None:
+    """Change a profile or make one, as in `set satellite price_per_mb=6.5 budget_mb=50`."""
+    if bad := [each for each in values if "=" not in each]:
+        raise click.UsageError(f"{bad[0]!r} is not KEY=VALUE. Write it like price_per_mb=6.5.")
+    client().call("profiles.set", name=name, values=dict(each.split("=", 1) for each in values))
+    click.echo(f"The profile {name} is saved.")
+
+
+@click.command()
+@json_option
+@data_option
+def sync(as_json: bool) -> None:
+    """Connect, drain the queue and hang up. The exit status is 1 if something could not go."""
+    call, said, said_at = client().call, None, 0.0
+    call("sync.start")
+    try:
+        while (now := call("sync.progress"))["state"] == "running":
+            if (
+                said != (said := (now["note"], now["waiting"]))
+                or time.monotonic() - said_at > _PROGRESS_EVERY_S
+            ):
+                counts = (
+                    f"{now['finished']} finished, {now['waiting']} to go, {size_text(now['bytes'])} so far."
+                )
+                click.echo(printable(f"{now['note']} {counts}"), err=True)
+                said_at = time.monotonic()
+            time.sleep(_LOOK_S)
+    except KeyboardInterrupt:
+        call("sync.stop")
+        raise
+    if as_json:
+        print_json(now)
+    else:
+        click.echo(printable(f"{now['note']} {now['finished']} finished, in {size_text(now['bytes'])}."))
+    click.get_current_context().exit(now["state"] != "done")
+
+
+COMMANDS = [meter, profile, sync]

@@ -1,0 +1,51 @@
+"""Calls about block lists."""
+
+from typing import TYPE_CHECKING, Any
+
+from csi.errors import UserError
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+
+class BlocksApi:
+    def __init__(self, csi: "Csi") -> None:
+        self._settings, self._thrift = csi.settings, csi.thrift
+
+    async def status(self) -> dict[str, Any]:
+        await self._thrift.lists.refresh()
+        lists = self._thrift.lists.lists
+        return {
+            "lists": [{"file": each.name, "hosts": len(each), "problem": each.problem} for each in lists],
+            "never_block": self._settings.never_block,
+            "blocked_requests": self._thrift.blocked_requests,
+        }
+
+    async def add(self, file: str) -> int:
+        """Follows this file from now on. Returns how many hosts it names."""
+        hosts = await self._thrift.lists.check(file := file.strip())
+        await self._thrift.change(block_lists=_with(self._settings.block_lists, file))
+        return hosts
+
+    async def remove(self, file: str) -> None:
+        await self._thrift.change(block_lists=_without(self._settings.block_lists, file, "block lists"))
+
+    async def allow(self, host: str) -> None:
+        """This host and its subdomains are let through, whatever the lists say."""
+        await self._thrift.change(never_block=_with(self._settings.never_block, host.strip().lower()))
+
+    async def disallow(self, host: str) -> None:
+        await self._thrift.change(never_block=_without(self._settings.never_block, host, "allowed hosts"))
+
+
+def _with(items: list[str], item: str) -> list[str]:
+    return list(dict.fromkeys([*items, item]))
+
+
+def _without(items: list[str], item: str, what: str) -> list[str]:
+    if item not in items:
+        raise UserError(f"{item} is not among the {what}. `artour block list` shows them.")
+    return [each for each in items if each != item]
+
+
+CALLS = BlocksApi

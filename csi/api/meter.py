@@ -1,0 +1,52 @@
+"""Calls about what the link has cost."""
+
+import datetime
+from typing import TYPE_CHECKING, Annotated, Any
+
+from msgspec import Meta
+
+from csi.thrift.meter import KEPT_DAYS
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+type Record = dict[str, Any]
+
+_SUMS = """max(0, CAST(round(total(spent_bytes)) AS INTEGER)) AS spent_bytes,
+    CAST(round(total(alone_bytes)) AS INTEGER) AS alone_bytes,
+    max(0.0, round(total(spent_money), 4)) AS spent_money, round(total(alone_money), 4) AS alone_money"""
+_NOTHING = {"spent_bytes": 0, "alone_bytes": 0, "spent_money": 0.0, "alone_money": 0.0}
+
+
+class MeterApi:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi = csi
+
+    async def report(self, days: Annotated[int, Meta(ge=1, le=KEPT_DAYS)] = 30) -> Record:
+        """What was spent, and an estimate for the browser alone: in all, by day, and by site, dearest first."""
+        await self._csi.thrift.settle()
+        links, budget, today = self._csi.links, self._csi.thrift.budget, datetime.date.today()
+        dates = [str(today - datetime.timedelta(back)) for back in reversed(range(days))]
+        by_day = {row["day"]: row for row in await self._sums("day", "GROUP BY day", dates[0])}
+        return {
+            "profile": links.profile_name,
+            "total": (await self._sums("coalesce(sum(connections), 0) AS connections", "", dates[0]))[0],
+            "days": [by_day.get(day, {"day": day, **_NOTHING}) for day in dates],
+            "sites": await self._sums("site", "GROUP BY site ORDER BY 2 DESC, site", dates[0]),
+            "budget": {
+                "period": links.profile.budget_period,
+                "mb": links.profile.budget_mb,
+                "money": links.profile.budget_money,
+                "spent_bytes": round(budget.spent_bytes),
+                "spent_money": round(budget.spent_money, 4),
+                "share": round(budget.share, 4),
+                "warning": budget.warning,
+            },
+        }
+
+    async def _sums(self, column: str, grouping: str, since: str) -> list[Record]:
+        sql = f"SELECT {column}, {_SUMS} FROM meter WHERE day >= ? {grouping}"
+        return [dict(row) for row in await self._csi.db.scan(sql, since)]
+
+
+CALLS = MeterApi

@@ -1,0 +1,11 @@
+"""The one rule, at both ends, for a response that is too large to send without asking."""
+
+from web_cache.cache import is_endless
+from wire_protocol.http import Headers
+
+
+def is_oversize(status: int, headers: Headers, max_bytes: int) -> bool:
+    """Zero is no limit. The SSI states the length of all that ends promptly, so one without is long or slow."""
+    if not max_bytes or status not in (200, 206) or headers.is_html or is_endless(headers):
+        return False
+    return headers.content_length is None or headers.content_length > max_bytes
