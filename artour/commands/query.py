@@ -1,0 +1,127 @@
+"""Commands about shipped queries."""
+
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+import click
+
+from artour.commands.common import client, data_option, json_option, print_json, print_table, printable, when
+from csi.errors import UserError
+
+
+def run_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        data_option,
+        json_option,
+        click.option("--no-wait", is_flag=True, help="Queue it, and return at once."),
+        click.option("--max-seconds", "seconds", type=float, help="Stop after this long. [default: 900]"),
+        click.option(
+            "--max-mb", "megabytes", type=float, help="Stop after reading this much. [default: 200]"
+        ),
+        click.option("--max-pages", "pages", type=int, help="Stop at this many pages. [default: 1000]"),
+        click.option("--saved", is_flag=True, help="Read only the pages saved on this laptop."),
+    ):
+        command = option(command)
+    return command
+
+
+@click.group()
+@data_option
+def query() -> None:
+    """Have the wired side follow links, and send back only what it finds."""
+
+
+@query.command()
+@click.argument("file", type=click.File("rb"))
+@run_options
+def run(file: BinaryIO, **options: Any) -> None:
+    """Run the query in FILE, wait for its answer and print it."""
+    import webencodings
+
+    try:
+        text = webencodings.decode(file.read(), "utf-8", "strict")[0]
+    except UnicodeError as error:
+        raise UserError(f"{file.name} is not in UTF-8: {error}. Save it as UTF-8.") from None
+    _run(text, **options)
+
+
+@query.command()
+@click.argument("words")
+@click.argument("url")
+@click.option("--within", default=2, show_default=True, metavar="N", help="How many links away to look.")
+@click.option("--any-host", is_flag=True, help="Follow links to other hosts too.")
+@run_options
+def find(words: str, url: str, within: int, any_host: bool, **options: Any) -> None:
+    """Find the pages with all of WORDS near URL."""
+    _run(client().query.write(words=words, url=url, links=within, any_host=any_host), **options)
+
+
+@query.command("list")
+@json_option
+@data_option
+def list_queries(as_json: bool) -> None:
+    """List the queries."""
+    queries = client().query.all()
+    if as_json:
+        return print_json(queries)
+    rows = [(q["id"], q["state"], when(q["created_at"]), q["name"], q["note"]) for q in queries]
+    print_table(
+        ("ID", "STATE", "ASKED", "QUERY", "NOTE"), rows, "No queries yet. `artour query run` asks one."
+    )
+
+
+@query.command()
+@click.argument("id", type=int)
+@json_option
+@data_option
+def show(id: int, as_json: bool) -> None:
+    """Print a query's answer."""
+    _print(client().query.show(id=id), as_json)
+
+
+@query.command()
+@click.argument("id", type=int)
+@data_option
+def delete(id: int) -> None:
+    """Cancel a query, or delete its answer."""
+    client().query.delete(id=id)
+
+
+def _run(text: str, saved: bool, no_wait: bool, as_json: bool, **bounds: float | None) -> None:
+    calls, given = client().query, {key: value for key, value in bounds.items() if value is not None}
+    number = calls.run(text=text, saved=saved, bounds=given)["id"]
+    _print((calls.show if no_wait else calls.wait)(id=number), as_json)
+
+
+def _print(shown: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(shown)
+    elif answer := shown["answer"]:
+        click.echo("\n".join(map(printable, [*_tree_lines(answer), shown["note"], *_failure_lines(answer)])))
+    elif shown["state"] != "failed":
+        number = shown["id"]
+        click.echo(
+            f"Query {number} is in the queue. `artour query show {number}` prints its answer when it comes."
+        )
+    if shown["state"] == "failed":
+        raise UserError(printable(shown["note"]))
+
+
+def _tree_lines(answer: dict[str, Any]) -> list[str]:
+    lines = []
+    for page in answer["pages"]:
+        indent = "  " * page["depth"]
+        lines.append(f"{indent}{'*' if page['is_found'] else '-'} {page['title']} <{page['url']}>")
+        lines += [f"{indent}  | {' > '.join([*hit['under'], hit['text']])}" for hit in page["hits"]]
+        if more := page["hit_count"] - len(page["hits"]):
+            lines.append(f"{indent}  | and {more:,} more")
+    return lines
+
+
+def _failure_lines(answer: dict[str, Any]) -> list[str]:
+    lines = [f"Not read: {url}: {cause}" for url, cause in answer["failures"]]
+    more = answer["failure_count"] - len(lines)
+    return lines + [f"Not read: {more:,} more."] * (more > 0)
+
+
+COMMANDS = [query]

@@ -1,0 +1,84 @@
+"""Calls about shipped queries."""
+
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from csi.api.queue import web_url
+from csi.errors import UserError
+from csi.jobs.records import JobRecord
+from jobs.crawler import Bounds
+from jobs.query.language import MAX_REPEATS, simple_query
+from jobs.query.messages import Answer, Spec
+from wire_protocol.http import host_of
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+type Record = dict[str, Any]
+
+_NAME_CHARS = 100
+
+
+class QueryApi:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi = csi
+
+    async def run(self, text: str, saved: bool = False, bounds: dict[str, Any] | None = None) -> Record:
+        """Checks a query and queues it. With `saved` it reads only the pages on this laptop."""
+        try:
+            spec = Spec(text, msgspec.convert(bounds or {}, Bounds, strict=False), saved)
+            plan = spec.plan()
+        except msgspec.ValidationError as error:
+            raise UserError(f"The query's limits will not do: {error}.") from None
+        except ValueError as error:
+            raise UserError(f"The query was not sent: {error}") from None
+        links, words = self._csi.links, ", ".join(pattern.text for pattern in plan.selected)
+        is_direct = all(links.to(url) is not links.main for url in plan.starts)
+        name = f"Find {words[:_NAME_CHARS]} from {host_of(plan.starts[0])}"
+        job = await self._csi.jobs.add("query", name, spec, page="/queries/{}", is_local=saved or is_direct)
+        return self._record(job)
+
+    async def write(self, words: str, url: str, links: int = 2, any_host: bool = False) -> str:
+        """The query for the pages with all of `words` within `links` links of `url`."""
+        if not words.strip(' \t\r\n"“„”'):
+            raise UserError("Give the words to find.")
+        if not 0 <= links <= MAX_REPEATS:
+            raise UserError(f"A query can go from 0 to {MAX_REPEATS} links away, not {links}.")
+        return simple_query(words, web_url(url), links, leaves_host=any_host)
+
+    async def all(self) -> list[Record]:
+        """Every query, without its answer."""
+        return [self._record(job) for job in self._csi.jobs.of_kind("query")]
+
+    async def show(self, id: int) -> Record:
+        """A query, with its answer if that has come."""
+        job = self._csi.jobs.get("query", id)
+        stored = self._csi.db.value("SELECT answer FROM query_answers WHERE number = ?", id)
+        answer = msgspec.json.decode(stored, type=Answer) if stored else None
+        return self._record(job) | {"answer": answer and _spelled_out(answer)}
+
+    async def wait(self, id: int) -> Record:
+        """Like `show`, once the query has ended or cannot go on for want of a link."""
+        async for _ in self._csi.jobs.follow("query", id):
+            pass
+        return await self.show(id)
+
+    async def delete(self, id: int) -> None:
+        """Cancels a query, or deletes its answer."""
+        await self._csi.jobs.delete(self._csi.jobs.get("query", id))
+
+    def _record(self, job: JobRecord) -> Record:
+        spec = job.spec_as(Spec)
+        facts = {key: getattr(job, key) for key in ("name", "state", "note", "created_at", "entry_id")}
+        return {"id": job.number, **facts, "text": spec.text, "saved": spec.from_saved}
+
+
+def _spelled_out(answer: Answer) -> Record:
+    """With the names and defaults that the link is spared."""
+    as_dict = msgspec.structs.asdict
+    pages = [as_dict(page) | {"hits": [as_dict(hit) for hit in page.hits]} for page in answer.pages]
+    return as_dict(answer) | {"pages": pages}
+
+
+CALLS = QueryApi

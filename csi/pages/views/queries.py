@@ -1,0 +1,40 @@
+"""The pages for asking shipped queries and reading their answers."""
+
+from typing import Any
+
+from starlette.responses import Response
+
+from csi.errors import UserError
+from csi.pages.frame import Section, Visit, route
+
+
+async def queries(visit: Visit, status: int = 200, **changes: Any) -> Response:
+    text = ""
+    if visit.query.get("like"):
+        text = (await visit.call("query.show", id=visit.query["like"]))["text"]
+    typed = {"words": "", "url": "", "links": "2", "any_host": "", "saved": "", "text": text} | dict(
+        visit.form
+    )
+    values = {"queries": await visit.call("query.all"), "typed": typed, "fault": "", "here": "/queries/"}
+    return await visit.page("queries.html", status, **values | changes)
+
+
+async def ask(visit: Visit) -> Response:
+    """A faulty query comes back in its form, as it was typed."""
+    form = visit.form
+    try:
+        simple = {key: form[key] for key in ("words", "url", "links", "any_host") if key in form}
+        text = form["text"] if "text" in form else await visit.call("query.write", **simple)
+        added = await visit.call("query.run", text=text, saved="saved" in form)
+    except UserError as error:
+        return await queries(visit, 400, fault=str(error))
+    return visit.back(to=f"/queries/{added['id']}")
+
+
+async def answer(visit: Visit) -> Response:
+    query = await visit.call("query.show", id=visit.params["id"])
+    return await visit.page("query.html", query=query)
+
+
+ROUTES = [route("/queries/", queries), route("/queries/ask", ask, "post"), route("/queries/{id:int}", answer)]
+SECTION = Section("/queries/", "Queries", 60)

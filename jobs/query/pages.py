@@ -1,0 +1,101 @@
+"""What one query needs of a page's doc-graph, which is little enough to keep while the query runs."""
+
+import sys
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from hypertext.doc_graph import DocGraph, labels_above
+from jobs.query.messages import Hit
+from jobs.query.patterns import Keyword, Pattern
+from jobs.query.plan import LinkTest, Plan, States
+
+HITS_PER_PAGE = 3
+_HIT_CHARS = 160
+_HEADING_CHARS = 60
+_HEADINGS = 3
+
+type _Links = dict[LinkTest, set[str]]
+
+
+@dataclass
+class Digest:
+    redirect: str = ""
+    links: _Links = field(default_factory=dict)
+    links_below: dict[Keyword, _Links] = field(default_factory=dict)
+    keywords: set[Keyword] = field(default_factory=set)
+    hits: list[Hit] = field(default_factory=list)
+    hit_count: int = 0
+
+
+def digest_of(plan: Plan, graph: DocGraph) -> Digest:
+    digest = Digest(links=_links(plan, graph))
+    for keyword in {search.keyword for search in plan.searches}:
+        if all(any(pattern.matches(edge.label) for edge in graph) for pattern in keyword):
+            digest.keywords.add(keyword)
+    for keyword in digest.keywords & {onward.keyword for onward in plan.onwards if onward.is_narrow}:
+        digest.links_below[keyword] = _links(plan, _below(graph, keyword))
+    if digest.keywords:
+        digest.hits, digest.hit_count = _hits(plan.selected, graph)
+    return digest
+
+
+def advance(plan: Plan, digest: Digest, states: States) -> tuple[bool, dict[str, States]]:
+    """Whether an agent in these states has found this page, and where it goes next, in which states."""
+    found: set[Keyword] = set()
+    ways = [(states, digest.links)]
+    for here, _ in ways:
+        new = {each.keyword for each in plan.searches if each.source in here} & digest.keywords - found
+        found |= new
+        for onward in (each for each in plan.onwards if each.keyword in new):
+            links = digest.links_below[onward.keyword] if onward.is_narrow else digest.links
+            ways.append((plan.closure([onward.target]), links))
+    targets: defaultdict[str, set[int]] = defaultdict(set)
+    for here, links in ways:
+        by_test: defaultdict[LinkTest, set[int]] = defaultdict(set)
+        for move in (each for each in plan.moves if each.source in here):
+            by_test[move.test].add(move.target)
+        for test, reached in by_test.items():
+            closed = plan.closure(reached)
+            for url in links[test]:
+                targets[url] |= closed
+    return bool(found), {url: frozenset(targets[url]) for url in sorted(targets)}
+
+
+def _links(plan: Plan, edges: DocGraph) -> _Links:
+    def passes(test: LinkTest, label: str, is_local: bool) -> bool:
+        return is_local == (test == "L") if isinstance(test, str) else all(p.matches(label) for p in test)
+
+    return {
+        test: {sys.intern(edge.url) for edge in edges if edge.url and passes(test, edge.label, edge.is_local)}
+        for test in {move.test for move in plan.moves}
+    }
+
+
+def _below(graph: DocGraph, keyword: Keyword) -> DocGraph:
+    places: set[int | None] = set()
+    for place, edge in enumerate(graph):
+        if edge.parent in places or any(pattern.matches(edge.label) for pattern in keyword):
+            places.add(place)
+    return [edge for place, edge in enumerate(graph) if place in places]
+
+
+def _hits(selected: list[Pattern], graph: DocGraph) -> tuple[list[Hit], int]:
+    """Labels with more of the words come first. A link's words are counted in the text that it stands in."""
+    matches = [
+        (edge, starts)
+        for edge in graph
+        if edge.label and not edge.url
+        if (starts := [at for pattern in selected if (at := pattern.find(edge.label)) is not None])
+    ]
+    best: dict[str, Hit] = {}
+    for edge, starts in sorted(matches, key=lambda match: -len(match[1])):
+        if len(best) == HITS_PER_PAGE:
+            break
+        under = [_clip(label, 0, _HEADING_CHARS) for label in labels_above(graph, edge)[-_HEADINGS:]]
+        best.setdefault(edge.label, Hit(under, _clip(edge.label, min(starts), _HIT_CHARS)))
+    return list(best.values()), len({edge.label for edge, _ in matches})
+
+
+def _clip(label: str, at: int, size: int) -> str:
+    start = max(0, min(at - size // 3, len(label) - size))
+    return "…" * (start > 0) + label[start : start + size].strip() + "…" * (start + size < len(label))
