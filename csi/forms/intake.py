@@ -4,7 +4,9 @@ import asyncio
 import hashlib
 import secrets
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from weakref import WeakValueDictionary
 
 from csi.forms.sources import Source, source_of
 from csi.link.exchanges import is_outage
@@ -58,6 +60,7 @@ class Intake:
         self._settings, self._links, self._live = settings, links, live
         self._cache, self._queue, self._tasks = cache, queue, tasks
         self._clicks: dict[bytes, _Click] = {}
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def take(self, request: Request) -> Response | Entry:
         """The origin's reply, or the entry that now holds the form. Carries on if the browser stops waiting."""
@@ -68,7 +71,9 @@ class Intake:
         # A script that writes the same thing twice means it twice.
         is_clicked = request.headers.get("accept").startswith("text/html")
         if not (click := await self._earlier_click(key) if is_clicked else None):
-            click = self._clicks[key] = _Click(self._tasks.start(self._take(request, spool), quiet=True))
+            click = self._clicks[key] = _Click(
+                self._tasks.start(self._take_in_turn(request, spool, is_clicked), quiet=True)
+            )
             self._tasks.start(self._expire(key, click))
         click.is_awaited = True
         try:
@@ -111,6 +116,12 @@ class Intake:
         if not click.is_collected and not click.taking.exception():
             outcome = click.taking.result()
             await close_body(outcome.body if isinstance(outcome, Response) else None)
+
+    async def _take_in_turn(self, request: Request, spool: Spool, is_clicked: bool) -> Response | Entry:
+        """A small form must not overtake a large one that is still going out. A script keeps its own order."""
+        turn = self._turns.setdefault(site_of(request.url), asyncio.Lock())
+        async with turn if is_clicked else nullcontext():
+            return await self._take(request, spool)
 
     async def _take(self, request: Request, spool: Spool) -> Response | Entry:
         link, source = self._links.to(request.url), None

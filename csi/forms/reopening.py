@@ -31,7 +31,8 @@ class Reopened:
         stored = self.stored
         if not self.copy or self.copy is stored.original:
             return stored.submission
-        return rebase(stored.submission, stored.original and stored.original.found.form, self.copy.found.form)
+        old = stored.original.found.form if stored.original else None
+        return rebase(stored.submission, old, self.copy.found.form)
 
     def layout(self) -> Layout:
         submission = self.submission

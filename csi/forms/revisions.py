@@ -134,7 +134,7 @@ class Revisions:
         if entry.is_unsafe:
             entry.details.fields = list(entry.request.headers.with_value("Content-Length", str(body.size)))
             await self._queue.add_with_body(entry, body, *statements)
-            await self._csi.bodies.drop_unused([replaced])
+            await self._csi.bodies.drop_unused([replaced] if replaced else [])
         else:
             await self._queue.entries.save([entry], *statements)
         return entry

@@ -27,6 +27,7 @@ MAX_RUNNING = 512
 _RUNNING_AT_ONCE = 8
 _LOOK_FIRST = "Look at the site before you send it again."
 _INTERRUPTED = f"The server sent this, but was interrupted before it had a reply. {_LOOK_FIRST}"
+_WITHDRAWN = "Not sent: you took it back."
 _UNCHECKED = "It was not checked against its page first, and went exactly as it was made."
 
 
@@ -58,7 +59,7 @@ class Errands:
             result = self._start_delivery(stream, errand, submission)
         elif result is None and mark:
             verdict = (
-                Verdict("unknown", _INTERRUPTED, True) if mark == "sent" else Verdict("failed", "Withdrawn.")
+                Verdict("unknown", _INTERRUPTED, True) if mark == "sent" else Verdict("failed", _WITHDRAWN)
             )
             result = Result([Outcome(0, verdict=verdict)])
         if result:

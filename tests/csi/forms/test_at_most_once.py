@@ -1,5 +1,6 @@
 """A form reaches its origin once, whatever happens to the link and the two ends."""
 
+import random
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -177,6 +178,15 @@ def test_a_site_sees_its_forms_in_order_and_holds_up_no_other(csi, origin, autho
             b"step=update",
             b"step=third",
         ]
+
+
+def test_a_live_form_does_not_overtake_a_larger_one_on_a_slow_link(csi, desk):
+    csi.link.bytes_per_s, begun = 100_000, csi.link.up_bytes
+    with ThreadPoolExecutor() as pool:
+        pool.submit(desk.submit, csi, "large&text=" + random.Random(0).randbytes(150_000).hex())
+        wait_until(lambda: csi.link.up_bytes > begun + 5000)
+        desk.submit(csi, "small")
+    assert desk.notes == ["large", "small"]
 
 
 def test_holding_at_start_holds_what_waits_and_collects_what_has_gone(world, desk):

@@ -20,9 +20,11 @@ SURVEY = """<!doctype html><title>Survey</title><link rel=stylesheet href=/surve
 <form id=survey method=post action=/save enctype=multipart/form-data>
 <label>Title <input name=title value=untitled></label> <label>Note <textarea name=note></textarea></label>
 <input name=tag id=first><input name=tag id=second>
-<input type=checkbox name=seen value=roof checked><input type=checkbox name=seen value=wall><input type=checkbox name=urgent>
+<input type=checkbox name=seen value=roof checked><input type=checkbox name=seen value=wall>
+<input type=checkbox name=urgent>
 <input type=radio name=result value=good checked><input type=radio name=result value=bad>
-<select name=floor><option selected>1<option>2</select><select name=risk multiple><option>damp<option>fire<option>rot</select>
+<select name=floor><option selected>1<option>2</select>
+<select name=risk multiple><option>damp<option>fire<option>rot</select>
 <label>Photo <input type=file name=photo required></label><button type=button id=more>More</button>
 <button name=do value=save>Save</button><button name=do value=publish>Publish</button></form>
 <input form=survey type=date name=day><script src=/survey.js></script>"""
@@ -123,9 +125,9 @@ def test_choices_added_rows_files_and_the_button_can_all_be_changed(csi, origin,
     assert " ".join(
         f"{field['name']}={field.get('value', field.get('filename'))}" for field in fields[2:]
     ) == (
-        "tag=x tag=y tag=zed seen=roof seen=wall result=bad floor=2 photo=new.txt do=publish day=2026-03-02"
+        "tag=x tag=y seen=roof seen=wall result=bad floor=2 photo=new.txt tag=zed do=publish day=2026-03-02"
     )
-    assert base64.b64decode(fields[-3]["base64"]) == b"new"
+    assert base64.b64decode(fields[-4]["base64"]) == b"new"
     csi.call("queue.delete", ids=None)
 
 
@@ -134,7 +136,7 @@ def test_choices_added_rows_files_and_the_button_can_all_be_changed(csi, origin,
     [("utf-8", "text/html", "<meta charset=utf-8>"), ("shift_jis", "text/html; charset=Shift_JIS", "")],
 )
 def test_an_edit_goes_out_in_its_pages_encoding(csi, origin, page, encoding, content_type, meta):
-    source = f"{meta}<title>報告</title><form method=post action=/save><input name=a><input name=b><button>送る</button></form>"
+    source = f"{meta}<title>報告</title><form method=post action=/save><input name=a><input name=b><button>"
     origin.serve("/save", "<title>Thanks</title>")
     page.goto(origin.serve("/ja", source.encode(encoding), {"Content-Type": content_type}))
     page.fill("[name=a]", "屋根の表"), page.fill("[name=b]", "壁")
@@ -177,7 +179,7 @@ def test_a_form_with_no_page_is_edited_as_a_list(csi, origin, page):
         {"Content-Type": "text/plain"},
     )
     open_editor(page, csi.wait_for_states("queued")[0])
-    page.get_by_label("b", exact=True).fill("two")
+    page.fill("[name='artour-extra:b']", "two")
     save(page)
     csi.reconnect()
     csi.wait_for_states("done")

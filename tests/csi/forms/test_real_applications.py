@@ -72,8 +72,7 @@ def mend(case, user, entry):
         return SAVED
     if case.name == "invalid":
         open_editor(page, entry)
-        field = app.invalid_input[0]
-        user.enter({field: {"django": "2026-03-03", "mediawiki": "", "dokuwiki": MINE}[app.name]})
+        user.enter({app.invalid_input[0]: "2026-03-03"} | {app.text_field: MINE})
         save(page)
         return SAVED
     if case.name == "edited":
