@@ -71,7 +71,7 @@ class BlockList:
                 f"{self._file} names no host. It must be UTF-8 text, with lines like "
                 "`0.0.0.0 ads.example` or `ads.example`."
             )
-        self.index.parent.mkdir(exist_ok=True)
+        self.index.parent.mkdir(parents=True, exist_ok=True)
         write_private(self.index, digests.tobytes() + array("Q", [stamp]).tobytes())
         return digests
 

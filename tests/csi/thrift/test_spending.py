@@ -1,0 +1,166 @@
+import json
+import random
+import re
+
+import pytest
+
+from csi.errors import UserError
+from tests.support.origin import HTML
+from tests.support.processes import wait_until
+
+FILE = {"Content-Type": "application/octet-stream"}
+
+
+def noise(size, seed=0):
+    return random.Random(f"{size} {seed}").randbytes(size)
+
+
+def row_of(csi, site):
+    return next((row for row in csi.call("meter.report")["sites"] if row["site"] == site), None)
+
+
+def choices(page):
+    return re.findall(r'class="button[^"]*" href="([^"]+)"', page.text)
+
+
+def test_the_meter_counts_the_link_by_site_and_prices_it(csi, origin, profile):
+    profile(price_per_mb=5)
+    origin.serve("/file", noise(200_000), FILE)
+    csi.fetch(origin.url("/file", host="www.priced.test"))
+    row = row_of(csi, "priced.test")
+    assert 200_000 * 1.05 < row["spent_bytes"] < 200_000 * 1.07
+    assert row["spent_money"] == pytest.approx(row["spent_bytes"] * 5e-6, abs=1e-3)
+    assert row["alone_bytes"] == pytest.approx(row["spent_bytes"], rel=0.03)
+    report = json.loads(csi.run("meter", "--json").stdout)
+    assert csi.link.total_bytes < report["total"]["spent_bytes"] < csi.link.total_bytes * 1.15
+    assert report["days"][-1]["spent_bytes"] == report["total"]["spent_bytes"]
+
+
+def test_a_difference_counts_as_saved_but_what_a_browser_caches_does_not(csi, origin):
+    text, url = noise(50_000), origin.url("/news", host="news.test")
+    for version in (b"1", b"2"):
+        origin.serve("/news", text + version, {**FILE, "Cache-Control": "no-cache"})
+        csi.fetch(url)
+    row = row_of(csi, "news.test")
+    assert row["spent_bytes"] < 56_000 and 100_000 < row["alone_bytes"] < 115_000
+    origin.serve("/fresh", noise(50_001), {**FILE, "Cache-Control": "max-age=600"})
+    tagged = {**FILE, "ETag": '"1"', "Cache-Control": "no-cache"}
+    origin.serve("/tagged", lambda asked: (304 if asked.headers["If-None-Match"] else 200, tagged, b""))
+    for _ in range(3):
+        csi.fetch(origin.url("/fresh", host="cached.test"))
+        csi.fetch(origin.url("/tagged", host="cached.test"))
+    assert 50_000 < row_of(csi, "cached.test")["alone_bytes"] < 60_000
+
+
+def test_the_meter_outlives_a_restart_and_forgets_a_name_but_not_its_bytes(world, origin):
+    csi, _ = world.pair()
+    origin.serve("/file", noise(30_000), FILE)
+    csi.fetch(origin.url("/file", host="private.test"))
+    csi.stop()
+    spent = row_of(csi, "private.test")["spent_bytes"]
+    csi.run("cache", "forget", "private.test")
+    assert not row_of(csi, "private.test")
+    assert row_of(csi, "(forgotten sites)")["spent_bytes"] == spent > 30_000
+
+
+@pytest.mark.parametrize("is_chunked", [False, True])
+def test_a_large_download_asks_before_it_crosses(csi, origin, profile, is_chunked):
+    profile(ask_above_mb=1, price_per_mb=2)
+    data = noise(3_000_000, is_chunked)
+    url = origin.serve("/large", lambda asked: (200, FILE, iter([data]) if is_chunked else data))
+    before = csi.link.total_bytes
+    question = csi.navigate(url)
+    assert question.status == 503
+    assert "3.0 MB, which would cost about 6.00" in question.text or (
+        is_chunked and "not say" in question.text
+    )
+    csi.fetch(origin.serve("/after", "small"))
+    assert csi.link.total_bytes - before < 5000
+    assert csi.navigate(choices(question)[0]).headers["Location"] == url
+    assert csi.navigate(url).body == data
+
+
+def test_a_pages_own_large_request_is_not_broken(csi, origin, profile):
+    profile(ask_above_mb=0.01)
+    url = origin.serve("/app.wasm", noise(50_002), FILE)
+    assert csi.fetch(url, headers={"Sec-Fetch-Mode": "cors"}).body == noise(50_002)
+
+
+def test_a_large_queued_download_is_held_with_its_size(csi, origin, profile):
+    profile(ask_above_mb=0.1)
+    before = csi.link.total_bytes
+    csi.call("queue.add", urls=[origin.serve("/large", noise(400_000), FILE)])
+    (entry,) = csi.wait_for_states("held")
+    assert re.search(r"0\.4 MB|400 kB", entry["note"]) and csi.link.total_bytes - before < 5000
+    csi.call("queue.release", ids=[entry["id"]])
+    csi.wait_for_states("done")
+
+
+def test_a_budget_warns_and_then_holds(csi, origin, profile):
+    profile(budget_mb=0.1)
+    csi.fetch(origin.serve("/most", noise(80_000), FILE))
+    assert re.search(r"budget is [89]\d% spent", csi.call("meter.report")["budget"]["warning"])
+    csi.fetch(origin.serve("/rest", noise(30_000), FILE))
+    url = origin.serve("/page", "<title>Page</title>", {**HTML, "Cache-Control": "no-store"})
+    assert csi.fetch(url).status == 504
+    question = csi.navigate(url)
+    assert question.status == 503 and "The budget is spent" in question.text
+    browse, do_without = choices(question)
+    csi.navigate(do_without)
+    csi.navigate(url)
+    csi.navigate(browse)
+    assert csi.navigate(origin.serve("/other", "other")).text == "other"
+    assert [entry["state"] for entry in csi.entries()] == ["queued"] and not origin.requests("/page")
+    profile(budget_mb=1)
+    csi.wait_for_states("done")
+
+
+def test_sync_drains_a_held_queue_and_hangs_up(csi, origin, profile):
+    profile(hold_queue=True)
+    csi.call("queue.add", urls=[origin.serve(f"/{n}", f"<title>{n}</title>") for n in range(3)])
+    csi.fetch(origin.serve("/live", "live"))
+    assert [entry["state"] for entry in csi.entries()] == ["queued"] * 3
+    csi.call("link.set_mode", mode="offline")
+    done = csi.run("sync")
+    assert "3 finished" in done.stdout and "to go" in done.stderr
+    assert [entry["state"] for entry in csi.entries()] == ["done"] * 3
+    status = csi.call("link.status")
+    assert (status["mode"], status["link"]["state"]) == ("offline", "down")
+
+
+def test_a_sync_that_cannot_connect_can_be_stopped_and_loses_nothing(csi, origin):
+    csi.cut()
+    csi.call("queue.add", urls=[origin.serve("/page", "page")])
+    csi.call("sync.start")
+    csi.call("sync.stop")
+    wait_until(lambda: csi.call("sync.progress")["state"] == "stopped")
+    assert csi.call("link.status")["mode"] == "offline" and csi.entries()[0]["state"] == "queued"
+
+
+def test_a_bad_profile_is_refused_and_a_built_in_one_keeps_what_is_not_changed(csi):
+    for values, cause in (
+        ({"images": "big"}, "'big'"),
+        ({"price_per_mb": -1}, "price"),
+        ({"cost": 1}, "cost"),
+    ):
+        with pytest.raises(UserError, match=cause):
+            csi.call("profiles.set", name="mine", values=values)
+    with pytest.raises(UserError, match="no profile named 'mine'"):
+        csi.call("profiles.use", name="mine")
+    csi.run("profile", "set", "Satellite", "price-per-mb=6.5")
+    satellite = next(each for each in csi.call("profiles.all") if each["name"] == "satellite")
+    assert (satellite["price_per_mb"], satellite["images"]) == (6.5, "tiny")
+
+
+def test_the_page_draws_the_chart_and_changes_the_profile(csi, origin, page, profile):
+    csi.fetch(origin.serve("/drawn", noise(20_000), FILE))
+    page.goto("http://artour.web.express/meter/")
+    assert page.get_by_role("img", name="Bytes by day").locator("rect.spent").bounding_box()["height"] > 0
+    page.get_by_text("Price, budget and the rest").click()
+    page.get_by_label("Name", exact=True).fill("ship")
+    page.get_by_label("Price per MB").fill("1.25")
+    page.get_by_role("button", name="Save and use").click()
+    page.get_by_role("button", name="Sync and hang up").click()
+    page.get_by_text("The link is hung up").wait_for()
+    (chosen,) = (each for each in csi.call("profiles.all") if each["in_use"])
+    assert (chosen["name"], chosen["price_per_mb"]) == ("ship", 1.25)
