@@ -110,7 +110,7 @@ class QueueApi:
         return await self._queue.set_aside(ids)
 
     async def mark_read(self, ids: list[int] | None) -> int:
-        return await self._queue.mark_read(*self._chosen(ids))
+        return await self._queue.mark_read(*(entry.id for entry in self._queue.get_all(self._chosen(ids))))
 
     async def delete(self, ids: list[int] | None) -> int:
         chosen = self._chosen(ids)

@@ -56,7 +56,7 @@ class Site:
     @cached_property
     def _pages(self) -> ASGIApp:
         router = Router([each for view in self._views for each in view.ROUTES], default=_not_found)
-        return ExceptionMiddleware(router, {404: _error_page, 405: _error_page})
+        return ExceptionMiddleware(router, {404: _error_page})
 
     async def run(self) -> None:
         await self.news.run()
@@ -78,6 +78,9 @@ class Site:
     async def _answer(self, app: ASGIApp, request: Request) -> Response:
         response = await call_asgi(app, request, csi=self._csi)
         response.headers = response.headers.plus(*SAFETY_FIELDS, ("Cache-Control", "no-store"))
+        if request.url.startswith("https:"):
+            # Browsers heed this only over https, and complain of it elsewhere.
+            response.headers = response.headers.plus(("Cross-Origin-Opener-Policy", "same-origin"))
         return response
 
     async def _command(self, request: requests.Request) -> responses.Response:
@@ -103,7 +106,6 @@ async def _not_found(*_: object) -> None:
     raise HTTPException(404)
 
 
-async def _error_page(request: requests.Request, error: Exception) -> responses.Response:
-    assert isinstance(error, HTTPException)
+async def _error_page(request: requests.Request, _: Exception) -> responses.Response:
     text = "artour has no page at this address."
-    return await Visit(request).page("error.html", error.status_code, heading="No such page", text=text)
+    return await Visit(request).page("error.html", 404, heading="No such page", text=text)

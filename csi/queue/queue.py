@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import Literal
 
 from csi.cookies import CookieMirror
@@ -49,6 +49,7 @@ class Queue:
         self.holds_forms = cache.db.state("holds_forms", bool, False)
         self.has_news = False
         """The completion notice has been raised, and the queue page not visited since."""
+        self._taking_back: list[set[int]] = []
         self.editing: dict[int, float] = {}
         """Entries that must not be sent, until these moments."""
         self._db, self._cache, self._cookies, self._links, self._events = (
@@ -201,9 +202,8 @@ class Queue:
         return len(entries)
 
     async def delete(self, ids: list[int]) -> None:
-        await self.withdraw(ids)
-        async with self.turn:
-            entries = [entry for entry in self.get_all(ids) if not self._is_offered(entry)]
+        async with self._taken_back(ids):
+            entries = self.get_all(ids)
             owners = [entry.owner(role) for entry in entries for role in _KEPT]
             names = {
                 row[0]
@@ -257,7 +257,22 @@ class Queue:
                     await self.entries.save([now])
 
     def is_being_edited(self, entry_id: int) -> bool:
-        return self.editing.get(entry_id, 0) > time.monotonic()
+        is_leaving = any(entry_id in ids for ids in self._taking_back)
+        return is_leaving or self.editing.get(entry_id, 0) > time.monotonic()
+
+    @asynccontextmanager
+    async def _taken_back(self, ids: list[int]) -> AsyncIterator[None]:
+        """Holds the turn once none of these is with the SSI. None is offered anew while the SSI is asked."""
+        self._taking_back.append(chosen := set(ids))
+        try:
+            async with self.turn:
+                offered = [entry.id for entry in self.get_all(ids) if self._is_offered(entry)]
+            await self.withdraw(offered)
+            async with self.turn:
+                yield
+        finally:
+            self._taking_back.remove(chosen)
+            self._events.publish("retry")
 
     def _is_offered(self, entry: Entry) -> bool:
         return bool(entry.details.journal_id) and entry.state in PENDING
@@ -271,12 +286,8 @@ class Queue:
         self, ids: list[int], states: tuple[str, ...], change: Callable[[Entry], None], *, stops: bool = False
     ) -> int:
         """Changes those that are in one of these states, and says how many they were."""
-        if stops:
-            await self.withdraw(ids)
-        async with self.turn:
+        async with self._taken_back(ids) if stops else self.turn:
             entries = [entry for entry in self.get_all(ids) if entry.state in states]
-            if stops and (late := next(filter(self._is_offered, entries), None)):
-                raise UserError(f"Entry {late.id} has just been handed to the server. Try again.")
             for entry in entries:
                 if stops:
                     self.interrupt(entry.id)

@@ -99,11 +99,11 @@ def test_the_page_shows_the_next_attempt_and_the_queue_moves_when_the_link_is_ba
 
 
 def test_progress_is_shown_in_bytes_and_a_download_keeps_its_name(page, csi, origin):
-    data = random.Random(1).randbytes(600_000)
-    csi.link.bytes_per_s = 40_000
+    data = random.Random(1).randbytes(9_000_000)
+    csi.link.bytes_per_s = 600_000
     csi.call("queue.add", urls=[origin.serve("/atlas.bin", data, {"Content-Type": "application/zip"})])
     page.goto(QUEUE)
-    expect(page.locator(".progress")).to_contain_text("kB of 600 kB")
+    expect(page.locator(".progress")).to_contain_text("B of 9.0 MB")
     csi.link.bytes_per_s = None
     with page.expect_download() as started:
         page.get_by_role("link", name="atlas.bin").click()

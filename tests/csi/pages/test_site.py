@@ -35,7 +35,7 @@ def test_pages_are_served_with_their_guards_and_no_outside_asset(csi, scheme, pa
 
 @pytest.mark.parametrize(
     ("path", "status"),
-    [("/nothing", 404), ("/HTEP/?show=x", 400), (f"/HTEP/{10**30}", 400), ("/do/link.unpair", 405)],
+    [("/nothing", 404), ("/HTEP/?show=x", 400), (f"/HTEP/{10**30}", 400)],
 )
 def test_a_wrong_address_gets_a_page_that_says_so(csi, path, status):
     reply = csi.navigate(HOME + path)
@@ -55,6 +55,7 @@ def test_a_wrong_address_gets_a_page_that_says_so(csi, path, status):
 )
 def test_state_changes_only_with_the_token_and_the_exact_origin(csi, forgery):
     assert post(csi, "/do/link.set_mode", {"mode": "offline"}, **forgery).status == 403
+    assert csi.navigate(f"{HOME}/do/link.set_mode?mode=offline").status == 405
     assert csi.call("link.status")["mode"] == "sync"
     assert post(csi, "/do/link.set_mode", {"mode": "offline"}).status == 303
     assert csi.call("link.status")["mode"] == "offline"
