@@ -68,7 +68,8 @@ class Listener:
             log.debug("No greeting from %s: %r", address, error)
         finally:
             self._strangers.pop(connection, None)
-            connection.close()
+            if not self._services.peers.carries(connection):
+                connection.close()
 
     async def _greet(self, connection: Connection, address: str) -> "_Link | None":
         try:
@@ -79,6 +80,8 @@ class Listener:
             raise
         if not isinstance(hello, Hello):
             raise ProtocolError("its greeting is not a Hello")
+        if await self._services.peers.admit(connection, hello):
+            return None
         record = self._services.records.device_with(hello.secret)
         if record is None or record.revoked_at:
             cause = "has revoked this device's invite" if record else "does not know this device's invite"

@@ -10,6 +10,7 @@ import httpcore2
 from ssi.origins.client import Duplex
 from ssi.push.pusher import Pusher
 from ssi.replies import send_body
+from web_cache.oversize import is_oversize
 from web_cache.sites import context_of, destination_of, is_navigation, priority_of, site_of
 from wire_protocol.http import SAFE_METHODS, FetchError, Headers, Request, Response, host_of, port_of
 from wire_protocol.messages import PLAIN_HTTP_ONLY, Fetch, Head, Tunnel
@@ -42,6 +43,9 @@ async def serve_fetch(session: "Session", stream: Stream, fetch: Fetch) -> None:
     images = fetch.images if destination_of(request) == "image" else "original"
     reply = await session.services.images.gather(request, response, images, session.pace)
     try:
+        if is_oversize(reply.status, reply.headers, fetch.max_bytes):
+            stream.send(reply.head, hurry=False)
+            raise FetchError("http_response_body_size", "It is larger than was asked for.")
         if fetch.push:
             await Pusher(session, fetch).begin(stream, reply)
         elif not session.pace.is_local:

@@ -40,7 +40,7 @@ def parse_date(text: str) -> float | None:
 
 
 def seconds(text: str) -> int | None:
-    return min(int(text[:12].lstrip("0") or 0), _MAX_SECONDS) if text.isdecimal() else None
+    return min(int(text.lstrip("0")[:12] or 0), _MAX_SECONDS) if text.isdecimal() else None
 
 
 def is_no_store(request: Headers, response: Headers) -> bool:
@@ -123,8 +123,9 @@ def variant_of(request: Headers, response: Headers) -> bytes:
         names.discard("accept-encoding")
     if not names:
         return b""
-    values = [(name, name in request, _comparable(name, request.get(name))) for name in sorted(names)]
-    return hashlib.sha256(repr(values).encode()).digest()[:8]
+    given = [name for name in sorted(names) if name in request]
+    text = "".join(f"{name}:{','.join(_comparable(name, request.get(name)))}\n" for name in given)
+    return hashlib.sha256(text.encode("latin-1")).digest()[:8]
 
 
 def _comparable(name: str, value: str) -> list[str]:
