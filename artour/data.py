@@ -39,6 +39,10 @@ class DataDirectory:
         return self.csi / "ssi"
 
     @property
+    def browsers(self) -> Path:
+        return self.path / "browsers"
+
+    @property
     def running_file(self) -> Path:
         """Holds a running CSI's address and the token that commands show it."""
         return self.csi / "running.json"

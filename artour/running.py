@@ -82,12 +82,15 @@ async def run_csi(
 
 
 async def run_ssi(data: DataDirectory, flags: dict[str, Any], on_ready: Callable[[str], object]) -> None:
+    from ssi.identity import key_file
     from ssi.interceptor import Ssi
 
     settings = load_settings(data.settings_file, SsiSettings, flags)
     async with AsyncExitStack() as stack:
         stack.enter_context(locked(data.ssi, "SSI"))
         sock = stack.enter_context(_listen(settings.listen))
+        # A damaged key must stop it here, before it says that it is listening.
+        key_file(data.ssi)
         ssi = await Ssi.open(data.ssi, settings)
         stack.push_async_callback(ssi.close)
         ssi.services.tasks.start(ssi.serve(sock))

@@ -7,8 +7,15 @@ from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    load_pem_private_key,
+)
 from filelock import FileLock
+
+from web_cache.database import StoreError
 
 
 def ensure_key_file(path: Path, make: Callable[[], tuple[PrivateKeyTypes, x509.Certificate]]) -> Path:
@@ -19,6 +26,13 @@ def ensure_key_file(path: Path, make: Callable[[], tuple[PrivateKeyTypes, x509.C
             key, certificate = make()
             pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
             write_private(path, pem + certificate.public_bytes(Encoding.PEM))
+    try:
+        x509.load_pem_x509_certificate(path.read_bytes())
+        load_pem_private_key(path.read_bytes(), None)
+    except ValueError:
+        raise StoreError(
+            f"{path} is damaged. Restore it, or delete it and set up again whatever trusted its key."
+        ) from None
     return path
 
 

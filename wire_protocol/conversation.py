@@ -102,6 +102,8 @@ class Conversation:
     def take(self, frame: Frame) -> None:
         if frame.kind is Kind.GREETING:
             raise ProtocolError("a second greeting arrived")
+        if frame.kind in (Kind.END, Kind.RESET) and not frame.stream_id:
+            raise ProtocolError("stream 0 was closed, which lasts as long as the conversation")
         if frame.kind is Kind.ACK:
             self._take_ack(read_varint(frame.payload)[0])
             if frame.stream_id == _PING:

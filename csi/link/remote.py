@@ -2,9 +2,7 @@
 
 import asyncio
 import logging
-import os
 import random
-import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,8 +11,9 @@ from csi.link.link import Link
 from csi.link.liveness import Liveness
 from wire_protocol.coding.coders import available
 from wire_protocol.connection import Connection, dial, tls_context
+from wire_protocol.dialling import Refused, check_key, explain, introduce
 from wire_protocol.frames import ProtocolError
-from wire_protocol.greetings import Hello, Refusal, Welcome
+from wire_protocol.greetings import Hello
 from wire_protocol.invites import Invite
 from wire_protocol.messages import Message, Report
 from wire_protocol.pace import Pace, RateMeter
@@ -31,10 +30,6 @@ _CONVERSATION_PATIENCE_S = 1800
 _TICK_S = 0.25
 # Most such links are slower upward.
 _UPWARD_SHARE = 0.25
-
-
-class Refused(Exception):
-    """Dialling again will not help until somebody changes something."""
 
 
 class RemoteLink(Link):
@@ -129,25 +124,18 @@ class RemoteLink(Link):
             self._liveness.asked(self._attempted_at)
         try:
             await self._connect()
-        except Refused as error:
-            self._failed(str(error), MAX_IDLE_RETRY_S, is_fault=True)
-        except ProtocolError as error:
-            self._failed(f"Cannot talk to {self.invite.address}: {error}.", MAX_IDLE_RETRY_S, is_fault=True)
-        except ssl.SSLError:
-            cause = f"Something else answers at {self.invite.address}. If this network has a sign-in page, use it."
-            self._failed(cause, MAX_RETRY_S)
-        except OSError as error:
-            is_plain = error.errno and error.errno > 0
-            cause = os.strerror(error.errno or 0) if is_plain else error.strerror or str(error) or "no answer"
-            self._failed(f"Cannot reach the server at {self.invite.address}: {cause.lower()}.", MAX_RETRY_S)
+        except (Refused, ProtocolError, OSError) as error:
+            self._failed(explain(error, self.invite.address), is_fault=not isinstance(error, OSError))
 
-    def _failed(self, cause: str, max_retry_s: float, *, is_fault: bool = False) -> None:
+    def _failed(self, cause: str, *, is_fault: bool) -> None:
         if self.state == "up" or self.is_switched_off:
             return
         if cause != self.cause or self.state != "down":
             log.log(logging.WARNING if is_fault else logging.INFO, "%s", cause)
         self._go_down(cause)
-        delay_s = min(_FIRST_RETRY_S * 2 ** min(self._failures, 20), max_retry_s)
+        delay_s = min(
+            _FIRST_RETRY_S * 2 ** min(self._failures, 20), MAX_IDLE_RETRY_S if is_fault else MAX_RETRY_S
+        )
         self._failures += 1
         self._attempt_at(time.monotonic() + delay_s * random.uniform(0.8, 1))
 
@@ -170,11 +158,7 @@ class RemoteLink(Link):
 
             connection.on_read, connection.on_write = progress, lambda size: self.on_bytes(size, 0)
             try:
-                if await connection.shake_hands() != self.invite.fingerprint:
-                    raise Refused(
-                        f"The server at {self.invite.address} does not have the key that the invite names. "
-                        "If this network has a sign-in page, use it first. Otherwise ask for a new invite."
-                    )
+                await check_key(connection, self.invite)
                 # The old connection may have come back to life meanwhile.
                 if self.state != "up" and not self.is_switched_off:
                     await self._greet(connection)
@@ -187,12 +171,9 @@ class RemoteLink(Link):
         old = self.conversation if self.conversation and not self.conversation.is_over else None
         known = (self._conversation_id, old.received) if old else (b"", 0)
         asked_at = time.monotonic()
-        await connection.greet(Hello(self.invite.secret, sorted(available()), self._store_id, *known))
-        welcome = await connection.read_greeting()
-        if isinstance(welcome, Refusal):
-            raise Refused(welcome.message)
-        if not isinstance(welcome, Welcome):
-            raise ProtocolError("its greeting is not a Welcome")
+        welcome = await introduce(
+            connection, Hello(self.invite.secret, sorted(available()), self._store_id, *known)
+        )
         rtt_s = time.monotonic() - asked_at
         if not self._meter or not self.rtt_s / 3 < rtt_s < self.rtt_s * 3:
             self._meter = RateMeter(rtt_s)

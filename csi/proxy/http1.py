@@ -108,10 +108,11 @@ async def relay(channel: Channel, stream: Stream) -> None:
     try:
         while data := await channel.read():
             await stream.write(data)
+        task.cancel()
+        # A reset would overtake the browser's last words.
+        stream.end(hurry=True)
+        await stream.wait_for_peer_end()
         await stream.flush()
     finally:
         task.cancel()
-        if stream.peer_ended:
-            stream.end()
-        else:
-            stream.reset()
+        stream.reset()

@@ -102,7 +102,12 @@ class Origins:
         with _named_errors(host, lambda: is_written):
             while True:
                 try:
-                    return await self._pool(request.url, is_repeatable).handle_async_request(outgoing)
+                    reply = await self._pool(request.url, is_repeatable).handle_async_request(outgoing)
+                    if self._proxy and reply.status == 407:
+                        # The browser would take it for the CSI's own challenge.
+                        await reply.aclose()
+                        raise httpcore2.ProxyError("407, it wants another password")
+                    return reply
                 except (httpcore2.RemoteProtocolError, httpcore2.ReadError):
                     # The origin may have closed an idle connection just as it was used again.
                     if is_new_connection or not is_repeatable:
@@ -214,7 +219,7 @@ def _named_errors(
         yield
     except httpcore2.ProxyError as error:
         message = f"The upstream proxy would not connect to {host}: {error}. Ask the server's operator."
-        raise FetchError("destination_unavailable", message, sent=False) from None
+        raise FetchError("destination_unavailable", message, sent=is_written()) from None
     except httpcore2.TimeoutException:
         message = f"{host} was silent for {SILENCE_TIMEOUT_S // 60} minutes. Try again later."
         raise FetchError("http_response_timeout", message, sent=is_written()) from None

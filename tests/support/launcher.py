@@ -13,6 +13,7 @@ PORTS = json.loads(os.environ.get("ARTOUR_TEST_PORTS", "{}"))
 
 
 async def look_up(host, port):
+    print(f"look-up of {host}", flush=True)
     try:
         address = str(ip_address(host))
     except ValueError:

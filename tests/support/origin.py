@@ -112,10 +112,11 @@ class _Server(ThreadingHTTPServer):
     is_closed = False
 
     def finish_request(self, request, address):
-        with suppress(OSError):
-            super().finish_request(
-                self.tls.wrap_socket(request, server_side=True) if self.tls else request, address
-            )
+        with (
+            suppress(OSError),
+            self.tls.wrap_socket(request, server_side=True) if self.tls else request as sock,
+        ):
+            super().finish_request(sock, address)
 
 
 class _Handler(BaseHTTPRequestHandler):

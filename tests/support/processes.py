@@ -101,7 +101,7 @@ class End:
         assert self.process.wait(20) == 0, self.log
 
     def run(self, *words, check=True):
-        return artour(*words, "--data", self.data, check=check)
+        return artour("--data", self.data, *words, check=check)
 
     def stored_bytes(self):
         """All that is on the disk, for showing that something is not."""

@@ -1,0 +1,1 @@
+"""Opens a browser on a profile of its own, which uses the CSI and alone trusts its authority."""
