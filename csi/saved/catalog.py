@@ -64,7 +64,7 @@ class Catalog:
 
     def note_hit(self, request: Request, saved: Saved) -> None:
         """A page that was pushed after a redirect, or fetched by a script, is first opened from the cache."""
-        if _is_page(request, saved) and not self._db.value("SELECT 1 FROM pages WHERE url = ?", saved.url):
+        if _is_page(request, saved) and not self._is_listed(saved.url):
             self.add(request, saved)
 
     async def run(self) -> None:
@@ -101,11 +101,18 @@ class Catalog:
             if saved.headers.is_html and rules.is_no_store(request.headers, saved.headers) and not is_stored:
                 # It is in memory only, but a form that is filled in on it takes its embeds along.
                 self._unread[saved.url] = saved
+        elif is_stored and saved.status == 200 and self._is_listed(saved.url):
+            # A script or a frame has fetched a newer version of a listed page.
+            sql = "UPDATE pages SET is_read = is_read AND name = ?1, name = ?1, saved_at = ?2 WHERE url = ?3"
+            self._db.write_later((sql, (saved.name, saved.received_at, saved.url)))
         elif is_stored and saved.headers.media_type == "text/css":
             sql = """UPDATE pages SET is_read = 0 WHERE url IN (SELECT page_url FROM embeds WHERE url = ?)
                 AND url IN (SELECT value FROM json_each(?))"""
             self._db.write_later((sql, (saved.url, json.dumps(list(self._recent)[-5:]))))
         self._stirred.set()
+
+    def _is_listed(self, url: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM pages WHERE url = ?", url))
 
     def _note_page(self, url: str) -> None:
         self._recent[url] = None

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator
 from functools import partial
 from typing import TYPE_CHECKING
 
+from csi.packages.marks import marks_for
 from csi.pages.rendering import render
 from csi.queue.entries import OUTSTANDING, PENDING
 from csi.wording import span_text
@@ -65,7 +66,9 @@ class StatusBar:
             if len(start) >= _HELD_BYTES:
                 yield start[sent:]
                 sent = len(start)
-        markup = self._markup(saved, _may_be_styled(headers, start))
+        is_styled = _may_be_styled(headers, start)
+        marks = await marks_for(self._csi.cache, saved) if saved and is_styled else ""
+        markup = self._markup(saved, is_styled) + marks
         spliced = splice_into_body(start, content_type, markup)
         if offset is not None and offset >= sent:
             yield spliced[sent:]

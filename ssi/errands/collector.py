@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
-from hypertext.embeds import Embed, Kind, Page
-from ssi.embeds import EmbedRequests
+from hypertext.embeds import Embed, Kind
+from jobs.embeds import EmbedWalk
 from ssi.errands.results import Result
 from ssi.forms.hops import MAX_REDIRECTS, Hops
 from ssi.services import Services
@@ -21,8 +21,6 @@ from wire_protocol.pace import Pace
 
 MAX_DOWNLOAD_BYTES = 8 * 1024**3
 MAX_EMBED_BYTES = 32 * 1024**2
-MAX_EMBEDS_PER_PAGE = 1000
-_MAX_FRAME_DEPTH = 2
 _EMBED_PATIENCE_S = 120
 _FETCHES_AT_ONCE = 8
 _ATTEMPTS = 2
@@ -72,14 +70,24 @@ class Collector:
         return piece
 
     async def add_embeds(self, outcome: Outcome, request: Request, page: Piece, set_cookies: Headers) -> None:
-        if self._errand.embeds:
-            found: dict[str, Embed] = {}
-            fetch = await self._services.fetcher_from(page.url)
-            await self._walk_page(request, page, set_cookies, fetch, found, 0)
-            outcome.embeds = [url for url, embed in found.items() if self._counts(embed, page)]
-            outcome.stand_ins = {
-                other: url for url, embed in found.items() for other in embed.stands_for if other not in found
-            }
+        if not self._errand.embeds:
+            return
+        page_fetch = await self._services.fetcher_from(page.url)
+
+        async def get(asked: Request, embed: Embed, frames: tuple[str, ...]) -> Piece | None:
+            fetch = page_fetch
+            for frame_url in frames:
+                fetch = await self._narrower(fetch, frame_url)
+            if "max-age" in rules.directives(request.headers):
+                asked = replace(asked, headers=asked.headers.plus(("cache-control", "max-age=0")))
+            if embed.url not in self._embeds:
+                self._embeds[embed.url] = asyncio.create_task(self._fetch_embed(asked, embed, fetch))
+            return await asyncio.shield(self._embeds[embed.url])
+
+        walk = EmbedWalk(self._services.bodies, get, lambda url: not self._is_blocked(host_of(url)))
+        await walk.walk(request, page, set_cookies)
+        outcome.embeds = [url for url, embed in walk.found.items() if self._counts(embed, page)]
+        outcome.stand_ins = walk.stand_ins
 
     def _counts(self, embed: Embed, page: Piece) -> bool:
         """Whether the embed is here, or else the page is incomplete without it."""
@@ -128,50 +136,6 @@ class Collector:
             fetch = await self._services.fetcher_from(request.url)
             request = hops.get(url)
         raise FetchError("proxy_loop_detected", f"The site redirected more than {MAX_REDIRECTS} times.")
-
-    async def _walk_page(
-        self,
-        request: Request,
-        piece: Piece,
-        set_cookies: Headers,
-        fetch: Fetcher,
-        found: dict[str, Embed],
-        depth: int,
-    ) -> None:
-        data = self._services.bodies.find(piece.name) if piece.headers.is_html else None
-        if not data:
-            return
-        page = await asyncio.to_thread(Page, data, piece.headers.get("content-type"), piece.url)
-        requests = EmbedRequests(request, piece.headers.plus(*set_cookies))
-
-        async def walk(embeds: list[Embed]) -> None:
-            fresh = [e for e in embeds if e.url not in found and requests.allows(e) and e.url != piece.url]
-            fresh = [e for e in fresh if not self._is_blocked(host_of(e.url))][
-                : max(0, MAX_EMBEDS_PER_PAGE - len(found))
-            ]
-            found.update((embed.url, embed) for embed in fresh)
-            await asyncio.gather(*map(visit, fresh))
-
-        async def visit(embed: Embed) -> None:
-            asked = requests.request_for(embed)
-            if "max-age" in rules.directives(request.headers):
-                asked.headers = asked.headers.plus(("cache-control", "max-age=0"))
-            if embed.url not in self._embeds:
-                self._embeds[embed.url] = asyncio.create_task(self._fetch_embed(asked, embed, fetch))
-            if not (got := await asyncio.shield(self._embeds[embed.url])):
-                return
-            if url := location_of(got.url, Response(got.status, got.headers)):
-                await walk([replace(embed, url=url, stands_for=())])
-            elif embed.kind is Kind.FRAME and depth < _MAX_FRAME_DEPTH:
-                await self._walk_page(
-                    asked, got, Headers(), await self._narrower(fetch, got.url), found, depth + 1
-                )
-            elif embed.kind in (Kind.STYLE, Kind.SCRIPT) and (text := self._services.bodies.find(got.name)):
-                await walk(
-                    await asyncio.to_thread(page.embeds_of, embed, text, got.headers.get("content-type"))
-                )
-
-        await walk(await asyncio.to_thread(page.embeds))
 
     async def _narrower(self, fetch: Fetcher, url: str) -> Fetcher:
         return fetch if fetch == self._services.fetch_guarded else await self._services.fetcher_from(url)

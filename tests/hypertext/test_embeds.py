@@ -180,7 +180,9 @@ def test_one_size_stands_for_the_others():
 def test_one_icon_is_listed_and_not_eager():
     links = "<link rel=icon href=32.png sizes=32x32><link rel=icon href=big.png sizes=192x192>"
     embeds = all_embeds(site(f"{links}<link rel=apple-touch-icon href=touch.png>"))
-    assert embeds == {"32.png": Embed(SITE + "32.png", Kind.IMAGE, stands_for=(SITE + "big.png",))}
+    assert embeds == {
+        "32.png": Embed(SITE + "32.png", Kind.IMAGE, stands_for=(SITE + "big.png",), is_icon=True)
+    }
 
 
 def test_embeds_come_once_each_in_document_order_with_their_modes():

@@ -15,7 +15,7 @@ _VERBS = {"pin": "Pinned.", "unpin": "Unpinned.", "refresh": "The refresh is que
 
 
 async def pages(visit: Visit) -> Response:
-    db, page = visit.csi.db, _page_number(visit)
+    db, page = visit.csi.db, page_number(visit)
     site, search, pinned = (
         visit.query.get("site", ""),
         visit.query.get("q", "").strip(),
@@ -42,7 +42,7 @@ async def pages(visit: Visit) -> Response:
 
 
 async def all_sites(visit: Visit) -> Response:
-    db, page = visit.csi.db, _page_number(visit)
+    db, page = visit.csi.db, page_number(visit)
     sites = await saved_sites(db, "", _SITES_PER_PAGE, (page - 1) * _SITES_PER_PAGE)
     counting = "SELECT count(*) FROM (SELECT site FROM pages UNION SELECT site FROM sites WHERE is_kept)"
     total = (await db.scan(counting))[0][0]
@@ -61,7 +61,7 @@ async def act_on_ticked(visit: Visit) -> Response:
     return visit.back(_VERBS[verb])
 
 
-def _page_number(visit: Visit) -> int:
+def page_number(visit: Visit) -> int:
     text = visit.query.get("page", "")[:9]
     return max(1, int(text)) if text.isdecimal() else 1
 

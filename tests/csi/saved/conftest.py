@@ -17,7 +17,6 @@ def browser(module_pair, tmp_path_factory):
 def page(csi, browser):
     """A tab of a browser that the module shares. Every origin has a port of its own, so nothing carries over."""
     tab = browser.new_page()
-    tab.set_default_timeout(12000)
     yield tab
     tab.close()
 

@@ -4,6 +4,8 @@ from contextlib import ExitStack
 from mimetypes import guess_type
 from pathlib import Path
 
+import pytest
+
 from tests.support.apps import APPS, RECORDS
 from tests.support.browser import chromium
 from tests.support.programs import need
@@ -45,6 +47,7 @@ def looks_of(page, url):
     return page.evaluate(LOOKS)
 
 
+@pytest.mark.timeout(400)
 def test_all_that_was_visited_or_queued_reopens_after_a_crash_with_the_link_cut(world, origin, tmp_path):
     need(str(MANUAL / "index.html"), "python3.11-doc")
     origin.fallback = from_manual

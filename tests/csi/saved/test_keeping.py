@@ -11,7 +11,7 @@ from tests.support.pictures import CSS, PNG, SCRIPT, png
 from tests.support.processes import wait_until
 
 NO_STORE = HTML | {"Cache-Control": "no-store", "Vary": "Cookie"}
-SIGNED_IN = {"Cookie": "session=1"}
+SIGNED_IN = {"Cookie": "session=c0ffee42"}
 
 
 def refreshed(csi, site):
@@ -35,12 +35,25 @@ def test_a_kept_sites_signed_in_page_is_fresh_online_opens_offline_and_then_leav
     origin.serve("/form", "<title>Form</title>" + "second secret " * 20, NO_STORE)
     assert "second secret" in csi.navigate(url, SIGNED_IN).text
     csi.cut()
-    assert "second secret" in csi.navigate(url, {"Cookie": "session=1; _ga=new"}).text
+    assert "second secret" in csi.navigate(url, {"Cookie": "session=c0ffee42; _ga=new"}).text
     assert b"second secret" in csi.stored_bytes()
 
     csi.call("cache.keep", site=host, is_kept=False)
-    assert not any(text in csi.stored_bytes() for text in (b"first secret", b"second secret", b"session"))
+    assert not any(text in csi.stored_bytes() for text in (b"first secret", b"second secret", b"c0ffee42"))
     assert csi.navigate(url, SIGNED_IN).status == 503
+
+
+def test_keeping_a_site_saves_what_only_the_browsers_own_cache_still_had(csi, origin, page, host):
+    origin.serve("/late.js", "document.title = 'loaded'", SCRIPT | {"Cache-Control": "max-age=31536000"})
+    loader = "document.head.append(Object.assign(document.createElement('script'), {src: '/late.js'}))"
+    origin.serve("/", f"<script>{loader}</script>", NO_STORE)
+    page.goto(origin.url("/", host))
+    csi.call("cache.forget", site=host)
+    csi.call("cache.keep", site=host)
+    page.goto(origin.url("/", host))
+    assert page.title() == "loaded"
+    csi.cut()
+    assert csi.fetch(origin.url("/late.js", host)).status == 200
 
 
 def test_an_address_with_a_password_never_reaches_the_disk(csi, origin, host):
