@@ -19,6 +19,8 @@ _MAX_UNACKNOWLEDGED_BYTES = 8 * 1024 * 1024
 _ACK_WITH_OTHERS_BYTES = 16 * 1024
 _ACK_ALONE_BYTES = 512 * 1024
 _PING = 1
+# A frame that a cut falls in is sent again whole, so a link that keeps breaking must be able to carry one.
+_MAX_DATA_BYTES = 16 * 1024
 
 
 class Conversation:
@@ -146,7 +148,7 @@ class Conversation:
         if not self._ready or self._unacknowledged_bytes > _MAX_UNACKNOWLEDGED_BYTES:
             return None
         stream = min(self._ready.values(), key=_rank)
-        frame = stream.next_frame(room)
+        frame = stream.next_frame(room if self.pace.is_local else min(room, _MAX_DATA_BYTES))
         self.on_stream_bytes(stream, len(frame.payload))
         # A turn ends with data, so a head and the start of its body stay together.
         if frame.kind is not Kind.MESSAGE or not stream.can_send:
