@@ -56,7 +56,7 @@ class _Compiler:
 
     def _look_up(self, name: Token, kind: str) -> Keyword:
         if name.lower() not in self._names:
-            raise QueryError.at(name, f'{name} is not defined. Add DEFINE {name} AS {kind}("words");')
+            raise QueryError.at(name, f'{name} is not defined. Add DEFINE {name} AS {kind}("words")')
         defined_as, keyword = self._names[name.lower()]
         if defined_as != kind:
             raise QueryError.at(name, f"{name} is a {defined_as}, and a {kind} is needed here")

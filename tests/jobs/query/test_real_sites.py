@@ -89,7 +89,7 @@ def test_the_distributed_answer_equals_the_single_one(fleet, plain_origin, tmp_p
     assert spread["answer"]["peers"].keys() == {"docs", "wiki"} and not single["answer"]["peers"]
     assert spread["answer"] | {"peers": {}} == single["answer"]
     assert not spread["answer"]["cut_short"] and not spread["answer"]["lost_peers"]
-    assert f"{wiki.url}/index.php?title=Scripts" in found(spread)
+    assert f"{wiki.url}/index.php/Scripts" in found(spread)
     assert tutorial.replace("index", "classes") in found(spread)
 
 
