@@ -57,9 +57,8 @@ class Revisions:
             check = await asyncio.to_thread(self._check_for, entry, copy, revised)
         is_held = entry.state == "held" or (entry.state not in PENDING and self._queue.holds_forms)
         try:
-            if (revised.url, body.name) == (entry.url, entry.details.body_name) and version_of(
-                entry
-            ) != version:
+            is_same = body.name == entry.details.body_name if entry.is_unsafe else revised.url == entry.url
+            if is_same and version_of(entry) != version:
                 # As after a second click on Save: the entry says all this already.
                 return entry
             if entry.state in ("sending", "partial"):

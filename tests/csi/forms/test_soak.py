@@ -16,7 +16,7 @@ from tests.support.processes import wait_until
 FORMS = int(os.environ.get("ARTOUR_SOAK_FORMS", "60"))
 SITES = ("a.test", "b.test", "c.test")
 FAULTS = ("break", "cut", "kill ssi", "break", "cut", "kill csi")
-FORMS_PER_FAULT = 8
+FORMS_PER_FAULT = max(8, FORMS // 50)
 
 
 class Soak:
