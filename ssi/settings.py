@@ -4,7 +4,7 @@ from ipaddress import ip_network
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from jobs.settings import JobSettings
 from wire_protocol.invites import parse_address
@@ -12,7 +12,7 @@ from wire_protocol.invites import parse_address
 
 class SsiSettings(JobSettings, forbid_unknown_fields=True, kw_only=True):
     listen: str = "0.0.0.0:7443"
-    allow_net: list[str] = []
+    allow_net: list[str] = field(default_factory=list)
     origin_ca: str = ""
     upstream_proxy: str = ""
     cache_mb: Annotated[int, Meta(ge=1)] = 4096

@@ -25,7 +25,7 @@ async def marks_for(cache: PrivateCache, page: Saved) -> str:
         for reference, url in (await asyncio.to_thread(_own_links, page, data)).items()
         if cache.db.value(is_saved, url)
     ]
-    return f"a:is({','.join(selectors)}){_LOOK}" if selectors else ""
+    return f"<style>a:is({','.join(selectors)}){_LOOK}</style>" if selectors else ""
 
 
 def _own_links(page: Saved, data: bytes) -> dict[str, str]:

@@ -10,6 +10,7 @@ from http.client import responses as reasons
 from typing import Any, BinaryIO
 
 from warcio.archiveiterator import WARCIterator
+from warcio.bufferedreaders import BufferedReader
 from warcio.exceptions import ArchiveLoadFailed
 from warcio.statusandheaders import StatusAndHeaders, StatusAndHeadersParserException
 from warcio.warcwriter import WARCWriter
@@ -109,6 +110,7 @@ def _head_of(record: Any) -> tuple[int, Headers]:
         for name, value in head.headers
         if _FIELD_NAME.fullmatch(name) and value.isprintable()
     )
-    if fields.get("content-encoding").lower() in ("gzip", "deflate", "br"):
+    if fields.get("content-encoding").lower() in BufferedReader.get_supported_decompressors():
+        # warcio undoes these. Any other coding stays, for the browser to undo.
         fields = fields.without("content-encoding")
     return int(head.get_statuscode()), storable_fields(fields.end_to_end())

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from csi.errors import UserError
 from csi.packages.marks import MARKS_LINKS
 from csi.pages.frame import Section, Visit, route
-from csi.pages.views.cache import _page_number
+from csi.pages.views.cache import page_number
 from csi.wording import count_text
 
 _PAGES_SHOWN = 100
@@ -25,7 +25,7 @@ async def readiness(visit: Visit) -> Response:
     name = visit.csi.db.value("SELECT name FROM packages WHERE id = ?", min(visit.params["id"], 2**62))
     if name is None:
         raise UserError("There is no such package. It may have been deleted.")
-    package, page = await visit.call("package.show", name=name), _page_number(visit)
+    package, page = await visit.call("package.show", name=name), page_number(visit)
     pages = package["pages"][(page - 1) * _PAGES_SHOWN : page * _PAGES_SHOWN]
     return await visit.page("package.html", package=package, pages=pages, page=page, per_page=_PAGES_SHOWN)
 

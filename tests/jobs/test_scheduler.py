@@ -1,0 +1,95 @@
+import asyncio
+import time
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+
+from jobs import scheduler as module
+from jobs.host import Host
+from jobs.job import Kind, Report
+from jobs.scheduler import Scheduler
+from jobs.settings import JobSettings
+from web_cache.bodies import Bodies
+from web_cache.database import Database
+from wire_protocol.messages import Lane
+
+
+async def count(run):
+    """Reports how often it has run. Its spec is the seconds until the next time."""
+    runs = (run.state(int) or 0) + 1
+    await run.commit(state=runs, report=runs)
+    return run.spec
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(ahead_s=0)
+    monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: time.time() + clock.ahead_s))
+    return clock
+
+
+@pytest.fixture
+async def scheduler(tmp_path, monkeypatch, clock):
+    monkeypatch.setattr(module, "kind_named", lambda name: Kind(float | None, count))
+    db = await Database.open(tmp_path / "jobs.db", ["web_cache", "jobs"])
+    scheduler = Scheduler(Host(db, Bodies(db, 10**6, 10**6), JobSettings(jobs_per_device=2), None))
+    running = asyncio.create_task(scheduler.run())
+    yield scheduler
+    running.cancel()
+    await asyncio.wait([running])
+    await db.close()
+
+
+async def reports(scheduler, owner, wanted):
+    found, serial = [], 0
+    while len(found) < wanted:
+        item = await asyncio.wait_for(scheduler.outbox.next_item(owner, Lane.ANSWERS, serial), 20)
+        found.append(msgspec.json.decode(msgspec.json.decode(item.content, type=Report).content))
+        serial = item.serial
+    return found
+
+
+async def test_a_new_spec_runs_afresh_with_the_state_and_a_repeated_one_changes_nothing(scheduler):
+    await scheduler.put(1, b"a", "count", 1, b"null")
+    await reports(scheduler, 1, 1)
+    await scheduler.put(1, b"a", "count", 1, b"5")
+    assert scheduler.spec_of(1, b"a") == b"null"
+    await scheduler.put(1, b"a", "count", 2, b"0.01")
+    assert await reports(scheduler, 1, 3) == [1, 2, 3]
+
+
+async def test_a_clock_that_is_set_back_does_not_stall_a_schedule(scheduler, clock):
+    clock.ahead_s = 365 * 86_400
+    await scheduler.put(1, b"a", "count", 1, b"0.2")
+    while not scheduler.host.db.value("SELECT due_at > scheduled_at FROM jobs"):
+        await asyncio.sleep(0.01)
+    clock.ahead_s = 0
+    runs = scheduler.host.db.value("SELECT count(*) FROM outbox")
+    assert (await reports(scheduler, 1, runs + 2))[-1] == runs + 2
+
+
+async def test_a_device_has_a_quota_of_its_own(scheduler):
+    for job_id in b"a", b"b":
+        await scheduler.put(1, job_id, "count", 1, b"null")
+    with pytest.raises(ValueError, match="allows a device 2 jobs"):
+        await scheduler.put(1, b"c", "count", 1, b"null")
+    await scheduler.put(2, b"c", "count", 1, b"null")
+    await scheduler.delete(1, b"a")
+    await scheduler.put(1, b"c", "count", 1, b"null")
+
+
+async def test_a_device_cannot_read_change_or_delete_the_job_of_another(scheduler):
+    await scheduler.put(1, b"a", "count", 1, b"null")
+    await reports(scheduler, 1, 1)
+    assert scheduler.outbox.peek(2, Lane.ANSWERS, 0) is None and not scheduler.spec_of(2, b"a")
+    await scheduler.put(2, b"a", "count", 9, b"1000")
+    assert await reports(scheduler, 2, 1) == [1]
+    scheduler.outbox.collected(2, Lane.ANSWERS, 99)
+    await scheduler.delete(2, b"a")
+    assert scheduler.spec_of(1, b"a") == b"null" and await reports(scheduler, 1, 1) == [1]
+
+
+async def test_a_spec_that_cannot_be_read_is_refused(scheduler):
+    with pytest.raises(ValueError, match="cannot read this count"):
+        await scheduler.put(1, b"a", "count", 1, b'"soon"')
