@@ -199,7 +199,7 @@ def _wait_for(name: str, yes: bool) -> None:
 def _follow(name: str) -> dict[str, Any]:
     """Shows a bar until the package stops, or cannot go on."""
     calls = client().package
-    with click.progressbar(length=1, label=name, file=sys.stderr, item_show_func=lambda note: note) as bar:
+    with click.progressbar([""], label=name, file=sys.stderr, item_show_func=lambda note: note) as bar:
         while True:
             progress: dict[str, Any] = calls.progress(name=name)
             if not (progress["is_busy"] and progress["can_run"]):

@@ -18,11 +18,11 @@ def _admit(policy: str, nonce: str, address: str) -> str:
         if name.lower() not in _REPLACED:
             directives.setdefault(name.lower(), sources)
     for kind in ("script-src", "style-src"):
-        name = next((each for each in (f"{kind}-elem", kind, "default-src") if each in directives), None)
-        sources = " ".join(directives[name]) if name else "'unsafe-inline'"
+        ruling = next((each for each in (f"{kind}-elem", kind, "default-src") if each in directives), None)
+        text = " ".join(directives[ruling]) if ruling else "'unsafe-inline'"
         # A nonce would switch 'unsafe-inline' off, and the page's own scripts with it.
-        if "'unsafe-inline'" not in sources.lower() or _KEYED.search(sources):
-            allowed = [source for source in sources.split() if source.lower() != "'none'"]
+        if "'unsafe-inline'" not in text.lower() or _KEYED.search(text):
+            allowed = [source for source in text.split() if source.lower() != "'none'"]
             directives[f"{kind}-elem"] = [*allowed, f"'nonce-{nonce}'"]
     directives["connect-src"] = [address]
     return "; ".join(" ".join([name, *sources]) for name, sources in directives.items())
