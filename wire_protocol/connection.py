@@ -16,6 +16,7 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
+from wire_protocol.backlog import Backlog
 from wire_protocol.conversation import Conversation
 from wire_protocol.frames import MAX_PAYLOAD_BYTES, FrameReader, ProtocolError
 from wire_protocol.greetings import MAX_GREETING_BYTES, Greeting, decode_greeting, encode_greeting
@@ -70,6 +71,8 @@ class Connection:
         self._is_writing = False
         self._is_mid_record = False
         self._low_water = 0
+        self._backlog = Backlog(sock)
+        self._next_look: asyncio.TimerHandle | None = None
         sock.setblocking(False)
         self._tune(socket.TCP_NODELAY, 1)
         if sys.platform == "linux":
@@ -173,13 +176,17 @@ class Connection:
     def _write(self) -> None:
         assert self._conversation
         if not self._unsent:
-            room = self._conversation.pace.write_bytes
+            pace = self._conversation.pace
+            room = pace.write_bytes
             if room != self._low_water and hasattr(socket, "TCP_NOTSENT_LOWAT"):
                 self._low_water = room
                 self._tune(socket.TCP_NOTSENT_LOWAT, room)
-            if not (frames := self._conversation.pull(room)):
+            with_bulk = not self._conversation.has_bulk or self._backlog.has_room_for_bulk()
+            if not (frames := self._conversation.pull(room, with_bulk=with_bulk)):
                 self._is_writing = False
                 self._loop.remove_writer(self._sock.fileno())
+                if not with_bulk:
+                    self._look_again(room / pace.bytes_per_s / 3)
                 return None
             self._tls.write(frames)
             self._unsent += self._outgoing.read()
@@ -191,6 +198,12 @@ class Connection:
             return self.close(error)
         del self._unsent[:size]
         self.on_write(size)
+
+    def _look_again(self, wait_s: float) -> None:
+        """The kernel gives no sign when the path has drained."""
+        if self._next_look:
+            self._next_look.cancel()
+        self._next_look = self._loop.call_later(wait_s, self._want_to_write)
 
     def _tune(self, option: int, value: int | bytes) -> None:
         # Each of these only helps, and not every system has each.

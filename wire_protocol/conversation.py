@@ -79,17 +79,21 @@ class Conversation:
     def is_awaiting(self) -> bool:
         return any(s.is_awaited and not s.is_open_ended for s in self.streams.values() if s.id)
 
+    @property
+    def has_bulk(self) -> bool:
+        return any(stream.priority >= Priority.BULK for stream in self._ready.values())
+
     def acknowledge(self, *, ask_for_reply: bool = False) -> None:
         self._ack = _PING if ask_for_reply else self._ack or 0
         self.wake()
 
-    def pull(self, room: int) -> bytes:
+    def pull(self, room: int, *, with_bulk: bool = True) -> bytes:
         """The next frames, about `room` bytes of them. Empty when there is nothing to send."""
         out = bytearray()
         while len(out) < room:
             if self._to_repeat:
                 out += self._to_repeat.popleft()
-            elif frame := self._next_frame(max(room - len(out), 256)):
+            elif frame := self._next_frame(max(room - len(out), 256), with_bulk):
                 encoded = frame.encode()
                 self._unacknowledged.append(encoded)
                 self._unacknowledged_bytes += len(encoded)
@@ -142,12 +146,14 @@ class Conversation:
             message, "" if self.pace.is_local else context, thorough=self.pace.is_slow
         )
 
-    def _next_frame(self, room: int) -> Frame | None:
+    def _next_frame(self, room: int, with_bulk: bool) -> Frame | None:
         if self._ahead:
             return self._ahead.popleft()
         if not self._ready or self._unacknowledged_bytes > _MAX_UNACKNOWLEDGED_BYTES:
             return None
         stream = min(self._ready.values(), key=_rank)
+        if stream.priority >= Priority.BULK and not with_bulk:
+            return None
         frame = stream.next_frame(room if self.pace.is_local else min(room, _MAX_DATA_BYTES))
         self.on_stream_bytes(stream, len(frame.payload))
         # A turn ends with data, so a head and the start of its body stay together.
