@@ -18,7 +18,7 @@ class CacheApi:
         self._csi, self._db, self._keeping = csi, csi.db, Keeping(csi)
 
     async def pages(self, site: str = "", search: str = "", pinned: bool = False) -> list[SavedPage]:
-        """Newest first. `search` is looked for in titles and addresses."""
+        """Newest first. Each word of `search` must be in the title or the address."""
         await self._csi.catalog.settle()
         return await saved_pages(self._db, site and site_named(site), search, pinned)
 

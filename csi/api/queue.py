@@ -1,9 +1,8 @@
 """Calls about the queue. Those that change entries take None for all, and return how many they changed."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import msgspec
-from msgspec import Meta
 
 from csi.api.calls import Download
 from csi.errors import UserError
@@ -16,8 +15,6 @@ from wire_protocol.http import host_of
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
-
-type Search = Annotated[str, Meta(max_length=500)]
 
 
 def web_url(text: str) -> str:
@@ -45,13 +42,11 @@ class QueueApi:
         return [record_of(self._csi, entry) for entry in await self._queue.add(entries)]
 
     async def find(
-        self, queue: QueueName = "main", show: Show = "all", search: Search = "", order: Order = "line"
+        self, queue: QueueName = "main", show: Show = "all", search: str = "", order: Order = "line"
     ) -> list[int]:
         return await find_ids(self._csi, queue, show, search, order)
 
-    async def entries(
-        self, queue: QueueName = "main", show: Show = "all", search: Search = ""
-    ) -> list[Record]:
+    async def entries(self, queue: QueueName = "main", show: Show = "all", search: str = "") -> list[Record]:
         return await self.describe(await self.find(queue, show, search))
 
     async def describe(self, ids: list[int]) -> list[Record]:

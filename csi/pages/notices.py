@@ -26,7 +26,7 @@ _STATUSES = {
 
 class Notices:
     def __init__(self, csi: "Csi") -> None:
-        self._settings, self._stand_ins = csi.settings, StandIns(csi)
+        self._csi, self._settings, self._stand_ins = csi, csi.settings, StandIns(csi)
 
     def page(self, request: Request, status: int, template: str, /, **values: Any) -> Response:
         """A page that needs no other request. That site's scripts can read it, so it tells of no other site."""
@@ -71,8 +71,10 @@ class Notices:
     def _error(self, request: Request, status: int, kind: str, heading: str, text: str) -> Response:
         if _wants_page(request):
             may_repeat = request.method == "GET"
+            saved = self._csi.cache.offline_copy(request) if is_navigation(request) else None
+            copy = saved and {"address": self._csi.copies.address(saved.url), "saved_at": saved.received_at}
             response = self.page(
-                request, status, "failure.html", heading=heading, text=text, may_repeat=may_repeat
+                request, status, "failure.html", heading=heading, text=text, may_repeat=may_repeat, copy=copy
             )
         else:
             response = plain(status, text)

@@ -1,20 +1,18 @@
-"""Decides which entries go next, and what becomes of those that could not."""
+"""Sends entries on their way, and decides what becomes of those that could not go."""
 
 import asyncio
-import json
 import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 from csi.cookies import CookieMirror
 from csi.events import Events
 from csi.link.link import Link
 from csi.link.links import Links
-from csi.link.remote import MAX_RETRY_S
 from csi.private_cache import PrivateCache
+from csi.queue.choosing import Chooser, Retries
 from csi.queue.entries import OUTSTANDING, Attributes, Entry, adding_parts
 from csi.queue.errand import BodyLost, Offer, Postponed
 from csi.queue.outcomes import title_for
@@ -29,11 +27,10 @@ from wire_protocol.streams import StreamLost
 
 log = logging.getLogger(__name__)
 
-MAX_OFFERS = 100
-REFRESHES_PER_ERRAND = 500
-_REFRESH_BYTES_PER_ERRAND = 400_000
-# Jobs are listed in the queue, but have a runner of their own.
-_OURS = f"state IN {OUTSTANDING} AND method != 'JOB'"
+_TICK_S = 0.5
+_IDLE_TICK_S = 30
+# Each attempt brings the result across the link again.
+_FULL_DISK_RETRY_S = 900
 _OTHER_JOURNAL = (
     "This was handed to a server that has since lost its records or been replaced, so it may have been sent. "
     "Look at the site before you send it again."
@@ -41,12 +38,6 @@ _OTHER_JOURNAL = (
 _PORTAL = (
     "This network may be showing a sign-in page in the site's place. Sign in to it, or choose to try now."
 )
-
-
-@dataclass
-class _Retry:
-    failures: int = 0
-    at: float = 0
 
 
 class Dispatcher:
@@ -57,16 +48,11 @@ class Dispatcher:
         self.is_blocked: Callable[[str], bool] = lambda host: False
         self.max_bytes_on: Callable[[Link], int] = lambda link: 0
         self.may_use: Callable[[Link], bool] = lambda link: True
-        self._queue, self._links, self._cache, self._cookies, self._events = (
-            queue,
-            links,
-            cache,
-            cookies,
-            events,
-        )
-        self._entries = queue.entries
+        self.retries = Retries()
+        self._queue, self._entries, self._links = queue, queue.entries, links
+        self._cache, self._cookies, self._events = cache, cookies, events
+        self._chooser = Chooser(queue, links, cache.db, self.retries, lambda link: self.may_use(link))
         self._offers: dict[int, tuple[Offer, asyncio.Task[None]]] = {}
-        self._retries: dict[str, _Retry] = {}
         self._tasks = Tasks()
         queue.interrupt = self._interrupt
 
@@ -77,12 +63,8 @@ class Dispatcher:
             (offer.progress_bytes, offer.total_bytes) if offer and offer.entries[0].queue == "main" else None
         )
 
-    def next_attempt_at(self, site: str) -> float | None:
-        retry = self._retries.get(site)
-        return time.time() + max(0, retry.at - time.monotonic()) if retry else None
-
     def try_now(self) -> None:
-        self._retries.clear()
+        self.retries.by_origin.clear()
         self.portal.clear()
         if self._links.remote:
             self._links.remote.try_now()
@@ -93,20 +75,24 @@ class Dispatcher:
         try:
             with self._events.subscribe() as events:
                 while True:
+                    began_at = time.monotonic()
                     with suppress(StoreError):
                         await self._dispatch()
+                    batch = []
+                    is_timed = self.retries.is_any_ahead(began_at) or self._queue.editing
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(
-                            events.get(), 0.5 if self._retries or self._queue.editing else 30
+                        batch.append(
+                            await asyncio.wait_for(events.get(), _TICK_S if is_timed else _IDLE_TICK_S)
                         )
-                    while not events.empty():
-                        events.get_nowait()
+                    self._chooser.note([*batch, *(events.get_nowait() for _ in range(events.qsize()))])
         finally:
             await self._tasks.cancel()
 
     async def _dispatch(self) -> None:
         async with self._queue.turn:
-            batches = self._batches()
+            batches = self._chooser.batches(
+                [offer.entries for offer in {o for o, _ in self._offers.values()}]
+            )
             entries = [entry for batch in batches for entry in batch]
             for entry in entries:
                 entry.state = "partial" if entry.state == "partial" else "sending"
@@ -121,65 +107,6 @@ class Dispatcher:
                 task = self._tasks.start(self._run(offer))
                 task.add_done_callback(partial(self._finished, offer))
                 self._offers.update((entry.id, (offer, task)) for entry in batch)
-
-    def _batches(self) -> list[list[Entry]]:
-        busy = {offer.entries[0].site for offer, _ in self._offers.values()}
-        room = MAX_OFFERS - len({id(offer) for offer, _ in self._offers.values()})
-        batches: list[list[Entry]] = []
-        filling: dict[tuple[str, Link, Attributes], tuple[list[Entry], int]] = {}
-        for entry in self._candidates():
-            link = self._links.to(entry.url)
-            key, weight = (
-                (entry.site, link, entry.details.attributes),
-                len(str(entry.details.fields)) + len(entry.url),
-            )
-            batch, size = filling.get(key, ([], 0))
-            if (
-                entry.queue == "refresh"
-                and 0 < len(batch) < REFRESHES_PER_ERRAND
-                and size < _REFRESH_BYTES_PER_ERRAND
-            ):
-                filling[key] = batch, size + weight
-                batch.append(entry)
-            # A site that could not be reached is tried with one entry at a time.
-            elif (len(batches) < room or entry.is_unsafe or entry.details.is_urgent) and not (
-                entry.site in self._retries and entry.site in busy
-            ):
-                batches.append([entry])
-                busy.add(entry.site)
-                if entry.queue == "refresh":
-                    filling[key] = batches[-1], weight
-        return batches
-
-    def _candidates(self) -> list[Entry]:
-        """Outstanding entries that could go now, in order. Only the first in line of a site's unsafe ones can."""
-        now, db = time.monotonic(), self._cache.db
-        sql = f"SELECT site, min(url) FROM entries WHERE {_OURS} GROUP BY site"
-        sites = [
-            site
-            for site, url in db.rows(sql)
-            if self._retries.get(site, _Retry()).at <= now and self._is_open(url)
-        ]
-        found = [
-            entry for entry in map(self._entries.first_in_line, sites) if entry and entry.state in OUTSTANDING
-        ]
-        for queue, limit in (("main", MAX_OFFERS), ("refresh", 4 * REFRESHES_PER_ERRAND)) if sites else ():
-            found += self._entries.where(
-                f"""{_OURS} AND queue = ? AND NOT is_in_line
-                AND site IN (SELECT value FROM json_each(?)) AND id NOT IN (SELECT value FROM json_each(?))
-                ORDER BY position LIMIT ?""",
-                *(queue, json.dumps(sites), json.dumps(list(self._offers)), limit),
-            )
-        is_free = (e for e in found if e.id not in self._offers and not self._queue.is_being_edited(e.id))
-        return [entry for entry in is_free if self._is_open(entry.url)]
-
-    def _is_open(self, url: str) -> bool:
-        link = self._links.to(url)
-        if self._links.mode_of(link) == "offline" or not self.may_use(link):
-            return False
-        if link.state == "idle":
-            link.want()
-        return link.state == "up"
 
     async def _run(self, offer: Offer) -> None:
         first, link = offer.entries[0], offer.link
@@ -200,7 +127,7 @@ class Dispatcher:
             max_bytes = 0 if first.details.is_any_size or first.is_unsafe else self.max_bytes_on(link)
             await self._note_offered(first, link)
             await offer.run(conversation, attributes, max_bytes)
-            self._retries.pop(first.site, None)
+            self.retries.by_origin.pop(first.origin, None)
         except Postponed as error:
             self.portal.suspect()
             await self._postpone(offer, str(error), is_certain=True)
@@ -209,11 +136,14 @@ class Dispatcher:
         except StreamLost:
             if offer.stream and not offer.stream.conversation.is_over:
                 await self._postpone(offer, "The server broke it off. It will be tried again.")
-        except (FetchError, StoreError, OSError) as error:
+        except StoreError as error:
+            self.retries.note_failure(first.origin, _FULL_DISK_RETRY_S)
+            await self._postpone(offer, f"{error} Make room on the disk, then try it again.")
+        except (FetchError, OSError) as error:
             await self._postpone(offer, str(error))
         except Exception:
             log.exception("An entry failed")
-            await self._postpone(offer, "artour failed on this entry. Its log has the details.")
+            await self._give_up(offer, "artour failed on this entry. Its log has the details.")
 
     def _would_go_as_another(self, entry: Entry) -> bool:
         """With no page to check, the cookies are all that there is to go by."""
@@ -263,13 +193,9 @@ class Dispatcher:
 
     async def _postpone(self, offer: Offer, note: str, *, is_certain: bool = False) -> None:
         """`is_certain` that nothing was sent or will be. Otherwise an unsafe entry stays on its way."""
-        retry = self._retries.setdefault(offer.entries[0].site, _Retry())
-        if retry.at <= time.monotonic():
-            retry.at = time.monotonic() + min(2 ** min(retry.failures, 10), MAX_RETRY_S)
-            retry.failures += 1
+        self.retries.note_failure(offer.entries[0].origin)
         async with self._queue.turn:
-            current = (self._entries.get(entry.id) for entry in offer.entries)
-            entries = [entry for entry in current if entry and entry.state in OUTSTANDING]
+            entries = self._still_outstanding(offer)
             for entry in entries:
                 entry.note = note
                 if is_certain:
@@ -278,6 +204,21 @@ class Dispatcher:
                     entry.state = "queued"
             with suppress(StoreError):
                 await self._entries.save(entries)
+
+    async def _give_up(self, offer: Offer, note: str) -> None:
+        """Trying again would only hold back the origin's others. But a form's outcome must still be collected."""
+        if offer.entries[0].is_unsafe:
+            return await self._postpone(offer, note)
+        async with self._queue.turn:
+            entries = self._still_outstanding(offer)
+            for entry in entries:
+                entry.state, entry.note, entry.finished_at = "failed", note, time.time()
+                entry.is_unread = entry.queue == "main"
+            await self._entries.save(entries)
+
+    def _still_outstanding(self, offer: Offer) -> list[Entry]:
+        current = self._entries.with_ids([entry.id for entry in offer.entries])
+        return [entry for entry in current if entry.state in OUTSTANDING]
 
     def _finished(self, offer: Offer, _: object) -> None:
         for entry in offer.entries:

@@ -15,7 +15,7 @@ from web_cache.database import Database, Statement
 from web_cache.responses import Saved, pack_headers, unpack_headers
 from web_cache.sites import site_of
 from wire_protocol.forms import FormCheck, Verdict
-from wire_protocol.http import SAFE_METHODS, Field, Headers, Request, normal_url
+from wire_protocol.http import SAFE_METHODS, Field, Headers, Request, normal_url, origin_of
 from wire_protocol.messages import Images
 
 type State = Literal[
@@ -112,6 +112,10 @@ class Entry:
         return site_of(self.url)
 
     @property
+    def origin(self) -> str:
+        return origin_of(self.url)
+
+    @property
     def is_unsafe(self) -> bool:
         return self.method not in SAFE_METHODS and not self.is_job
 
@@ -133,7 +137,8 @@ class Entry:
         return f"entry {self.id} {role}"
 
 
-_COLUMNS = [*(name for name in Entry.__dataclass_fields__ if name != "details"), "site"]
+_FIELDS = [name for name in Entry.__dataclass_fields__ if name != "details"]
+_COLUMNS = [*_FIELDS, "site", "origin"]
 
 
 class Entries:
@@ -154,18 +159,17 @@ class Entries:
         return [found[entry_id] for entry_id in dict.fromkeys(ids) if entry_id in found]
 
     def where(self, condition: str, *values: Any) -> list[Entry]:
-        return [_entry(row) for row in self._db.rows(f"SELECT * FROM entries WHERE {condition}", *values)]
+        return self.select(f"WHERE {condition}", *values)
+
+    def select(self, clauses: str, *values: Any) -> list[Entry]:
+        return [_entry(row) for row in self._db.rows(f"SELECT * FROM entries {clauses}", *values)]
 
     def first_in_line(self, site: str) -> Entry | None:
         return next(iter(self.where("is_in_line AND site = ? ORDER BY position LIMIT 1", site)), None)
 
     def counts(self, queue: QueueName = "main") -> dict[str, int]:
-        return dict(
-            map(
-                tuple,
-                self._db.rows("SELECT state, count(*) FROM entries WHERE queue = ? GROUP BY state", queue),
-            )
-        )
+        rows = self._db.rows("SELECT state, count(*) FROM entries WHERE queue = ? GROUP BY state", queue)
+        return dict(map(tuple, rows))
 
     def saving(self, *entries: Entry) -> Statement:
         columns = [*_COLUMNS, "details"]
@@ -204,7 +208,7 @@ def adding_parts(entry: Entry, role: Role, parts: dict[str, Saved]) -> Statement
 
 
 def _entry(row: sqlite3.Row) -> Entry:
-    columns = {name: row[name] for name in _COLUMNS if name != "site"}
+    columns = {name: row[name] for name in _FIELDS}
     columns.update(is_unread=bool(row["is_unread"]), is_in_line=bool(row["is_in_line"]))
     return Entry(details=msgspec.msgpack.decode(row["details"], type=Details), **columns)
 

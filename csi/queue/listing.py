@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
+from csi.filtering import having_words
 from csi.queue.entries import OUTSTANDING, PENDING, TROUBLED, Entry, QueueName
 
 if TYPE_CHECKING:
@@ -29,9 +30,9 @@ async def find_ids(csi: "Csi", queue: QueueName, show: Show, search: str, order:
     elif states := STATES_SHOWN.get(show):
         conditions.append(f"state IN ({', '.join('?' * len(states))})")
         values += states
-    for word in search.split():
-        conditions.append("title || ' ' || url GLOB ?")
-        values.append(f"*{''.join(map(_in_either_case, word))}*")
+    for condition, pattern in having_words(search):
+        conditions.append(condition)
+        values.append(pattern)
     sql = f"SELECT id FROM entries WHERE {' AND '.join(conditions)} ORDER BY {_ORDERS[order]}"
     return [row[0] for row in await csi.db.scan(sql, *values)]
 
@@ -56,12 +57,8 @@ def record_of(csi: "Csi", entry: Entry) -> Record:
         "progress_bytes": progress_bytes,
         "total_bytes": total_bytes or None,
         "waits_behind": ahead and {"id": ahead.id, "state": ahead.state},
-        "next_attempt_at": csi.dispatcher.next_attempt_at(entry.site) if entry.state == "queued" else None,
+        "next_attempt_at": csi.dispatcher.retries.next_attempt_at(entry.origin)
+        if entry.state == "queued"
+        else None,
         "attributes": msgspec.to_builtins(details.attributes),
     }
-
-
-def _in_either_case(character: str) -> str:
-    # SQLite's own LIKE and lower() know the cases of ASCII only.
-    cases = {each for each in (character, character.lower(), character.upper()) if len(each) == 1}
-    return f"[{''.join(cases)}]" if len(cases) > 1 or character in "*?[" else character

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from csi.filtering import having_words
 from web_cache.database import Database
 
 PIN = "pin"
@@ -79,10 +80,10 @@ async def saved_sites(db: Database, site: str = "", limit: int = -1, offset: int
 
 
 def _filter(site: str, search: str, pinned: bool) -> tuple[str, list[str]]:
-    conditions = {
-        "site = ?": site,
-        "instr(lower(title || ' ' || url), lower(?))": search,
-        "url IN (SELECT url FROM holds WHERE owner = ?)": PIN if pinned else "",
-    }
-    asked = {sql: value for sql, value in conditions.items() if value}
-    return " AND ".join(asked) or "1", list(asked.values())
+    conditions = [
+        ("site = ?", site),
+        ("url IN (SELECT url FROM holds WHERE owner = ?)", PIN if pinned else ""),
+        *having_words(search),
+    ]
+    asked = [(sql, value) for sql, value in conditions if value]
+    return " AND ".join(sql for sql, _ in asked) or "1", [value for _, value in asked]

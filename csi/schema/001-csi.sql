@@ -15,6 +15,7 @@ CREATE TABLE entries (
     method TEXT NOT NULL,
     url TEXT NOT NULL,
     site TEXT NOT NULL,
+    origin TEXT NOT NULL,
     title TEXT NOT NULL,
     note TEXT NOT NULL,
     created_at REAL NOT NULL,
@@ -28,6 +29,9 @@ CREATE INDEX entries_by_state ON entries (state, queue, position);
 CREATE INDEX entries_by_position ON entries (position);
 CREATE INDEX entries_by_url ON entries (url);
 CREATE INDEX entries_by_site ON entries (site);
+CREATE INDEX entries_waiting ON entries (queue, position, origin, is_in_line)
+    WHERE state IN ('queued', 'sending', 'partial') AND method != 'JOB';
+CREATE INDEX entries_unread ON entries (finished_at) WHERE is_unread;
 CREATE INDEX entries_in_line ON entries (site, position) WHERE is_in_line;
 
 -- An entry's snapshots: its result, and for a form the page that it was filled in on, each with its embeds.

@@ -62,6 +62,35 @@ def test_retry_fetches_a_failed_page_again_but_never_repeats_a_form(csi, origin)
     assert len(origin.requests("/post")) == 1
 
 
+def test_a_host_that_cannot_be_reached_does_not_hold_back_the_rest_of_its_site(csi, origin):
+    csi.cut()
+    csi.submit(origin.url("/post", host="unknown.site.test"), b"a=1")
+    csi.reconnect()
+    wait_until(lambda: csi.entries()[0]["next_attempt_at"])
+    add(csi, origin.serve("/page", "x"))
+    wait_until(lambda: csi.entries()[1]["state"] == "done")
+
+
+def test_with_the_link_cut_direct_hosts_go_past_all_that_waits_for_it(csi, origin):
+    csi.cut()
+    origin.serve("/near", "x")
+    add(csi, *(origin.url(f"/far/{n}") for n in range(300)))
+    for url in (origin.url("/near", host="localhost"), origin.url("/near?again", host="localhost")):
+        [near] = add(csi, url)
+        wait_until(lambda near=near: csi.call("queue.show", id=near)["state"] == "done")
+    assert csi.call("queue.delete", ids=None) == 302
+
+
+def test_more_entries_than_go_at_once_all_go_in_their_order(csi, origin):
+    origin.fallback = lambda asked: (200, {}, b"x")
+    csi.cut()
+    add(csi, *(origin.url(f"/{n}") for n in range(130)))
+    csi.reconnect()
+    wait_until(lambda: csi.call("queue.summary")["counts"]["done"] == 130)
+    asked = [int(each.path[1:]) for each in origin.asked]
+    assert sorted(asked) == list(range(130)) and min(asked[-10:]) > max(asked[:10])
+
+
 def test_a_form_says_which_entry_it_waits_behind(csi, origin):
     csi.cut()
     for body in (b"a=1", b"a=2"):

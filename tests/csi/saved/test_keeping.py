@@ -190,7 +190,29 @@ def test_the_page_lists_pins_opens_and_deletes_and_titles_stay_text(csi, origin,
     assert page.url == origin.url("/a", host)
 
     page.goto(f"http://artour.web.express/cache/?site={host}")
-    page.get_by_role("checkbox", name="Tick").check()
+    page.get_by_role("checkbox", name="All 1").check()
+    page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Delete", exact=True).click()
     page.get_by_text("Deleted.").wait_for()
     assert not csi.call("cache.pages", site=host)
+
+
+def test_a_search_takes_each_word_in_either_case_and_a_page_past_the_end_shows_the_last(csi, origin, host):
+    for name, title in {"a": "Überfahrt im März", "b": "Ferry times"}.items():
+        origin.serve(f"/{name}", f"<title>{title}</title>")
+        csi.navigate(origin.url(f"/{name}", host))
+    wait_until(lambda: len(csi.call("cache.pages", site=host)) == 2)
+    assert [page["title"] for page in csi.call("cache.pages", search="MÄRZ über")] == ["Überfahrt im März"]
+    assert "Ferry times" in csi.navigate(f"http://artour.web.express/cache/?site={host}&page=7").text
+    with pytest.raises(UserError, match="at most 500 characters"):
+        csi.call("cache.pages", search="a " * 2000)
+
+
+def test_when_the_site_itself_is_down_the_failure_offers_the_saved_copy(csi, origin, page, host):
+    origin.serve("/tides", "<h1>High water</h1>")
+    page.goto(origin.url("/tides", host))
+    wait_until(lambda: csi.call("cache.pages", site=host))
+    origin.close()
+    assert page.reload().status == 502
+    page.get_by_role("link", name="Open the copy saved").click()
+    page.get_by_role("heading", name="High water").wait_for()

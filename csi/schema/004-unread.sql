@@ -1,1 +1,0 @@
-CREATE INDEX entries_unread ON entries (finished_at) WHERE is_unread;
