@@ -24,7 +24,8 @@ from wire_protocol.http import (
 
 MAX_DOCUMENT_BYTES = 32 * 1024 * 1024
 MAX_REDIRECTS = 10
-_VISITS_AT_ONCE = 4
+_VISITS_AT_ONCE = 8
+_DOCUMENTS_AT_ONCE = 12
 _MAX_WAITING = 500_000
 _ACCEPT = "text/html,application/xhtml+xml,*/*;q=0.8"
 
@@ -71,6 +72,8 @@ class Crawler:
         """Which bound stopped it, as a sentence."""
         self._fetch, self._manners, self._bounds = fetch, manners, bounds
         self._deadline = time.monotonic() + bounds.seconds
+        # A page may name a thousand large embeds, which must not all pass the bounds before any is counted.
+        self._turn = asyncio.Semaphore(_DOCUMENTS_AT_ONCE)
 
     async def get(
         self,
@@ -95,8 +98,9 @@ class Crawler:
         )
         redirects: list[Document] = []
         try:
-            async with asyncio.timeout(self._deadline - time.monotonic()):
+            async with asyncio.timeout(self._deadline - time.monotonic()), self._turn:
                 while len(redirects) <= MAX_REDIRECTS:
+                    self._check_bounds(is_page=False)
                     document = await self._get_one(fetch or self._fetch, request, is_robot, tuple(redirects))
                     target = location_of(request.url, Response(document.status, document.headers))
                     if not target or not may_follow(target):
@@ -126,7 +130,7 @@ class Crawler:
                 step for step in dict.fromkeys(step for steps in found for step in steps) if step not in seen
             ]
             if len(seen) + len(level) > _MAX_WAITING:
-                self._stop(f"It stopped on finding over {_MAX_WAITING:,} links.")
+                self.stop(f"It stopped on finding over {_MAX_WAITING:,} links.")
             seen.update(level)
 
     async def _visit_all[T](
@@ -169,15 +173,16 @@ class Crawler:
 
     def _check_bounds(self, is_page: bool) -> None:
         if is_page and self.pages >= self._bounds.pages:
-            raise self._stop(f"It stopped at its limit of {self._bounds.pages:,} pages.")
+            raise self.stop(f"It stopped at its limit of {self._bounds.pages:,} pages.")
         if self.bytes >= self._bounds.megabytes * 1e6:
-            raise self._stop(f"It stopped at its limit of {self._bounds.megabytes:g} MB.")
+            raise self.stop(f"It stopped at its limit of {self._bounds.megabytes:g} MB.")
         if time.monotonic() >= self._deadline:
             raise self._stop_for_time()
 
     def _stop_for_time(self) -> BoundReached:
-        return self._stop(f"It stopped at its limit of {self._bounds.seconds:g} seconds.")
+        return self.stop(f"It stopped at its limit of {self._bounds.seconds:g} seconds.")
 
-    def _stop(self, message: str) -> BoundReached:
+    def stop(self, message: str) -> BoundReached:
+        """Ends the walk, for a bound of the job's own too. Raise the result."""
         self.cut_short = self.cut_short or message
         return BoundReached(message)

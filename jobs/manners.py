@@ -22,9 +22,11 @@ from wire_protocol.http import (
 
 ROBOT_NAME = "artour"
 USER_AGENT = f"Mozilla/5.0 (compatible; {ROBOT_NAME})"
-MIN_GAP_S = 0.02
+MIN_GAP_S = 0.01
 MAX_WAIT_S = 120
-_REQUESTS_AT_ONCE = 2
+REQUESTS_AT_ONCE = 4
+_SLOW_S = 0.5
+_MAX_PAUSE_S = 5
 _ROBOTS_LIFETIME_S = 3600
 _ROBOTS_FAILURE_S = 30
 _MAX_ROBOTS_BYTES = 512 * 1024
@@ -41,7 +43,7 @@ class Forbidden(FetchError):
 
 @dataclass
 class _Origin:
-    turn: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_REQUESTS_AT_ONCE))
+    turn: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(REQUESTS_AT_ONCE))
     robots_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     robots: Protego | FetchError | None = None
     robots_until: float = 0
@@ -68,7 +70,7 @@ class Manners:
             wait_s = _retry_after_s(response)
             if wait_s is None:
                 break
-            origin.closed_until = time.monotonic() + wait_s
+            origin.closed_until = max(origin.closed_until, time.monotonic() + wait_s)
             if not retries_left or wait_s > MAX_WAIT_S:
                 break
             await close_body(response.body)
@@ -85,8 +87,8 @@ class Manners:
             origin.next_at = started_at + origin.gap_s
             response = await fetch(request)
             # A site that is slow to answer is busy, so it gets a pause in proportion.
-            now = time.monotonic()
-            origin.next_at = max(origin.next_at, now + min((now - started_at) / 2, 5))
+            if (took_s := time.monotonic() - started_at) > _SLOW_S:
+                origin.next_at = max(origin.next_at, time.monotonic() + min(took_s / 2, _MAX_PAUSE_S))
             return response
 
     async def _robots(self, fetch: Fetcher, url: str, origin: _Origin) -> Protego:

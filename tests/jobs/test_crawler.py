@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from jobs.crawler import MAX_DOCUMENT_BYTES, Bounds, Crawler
-from jobs.manners import MIN_GAP_S, Forbidden, Manners
+from jobs.manners import MIN_GAP_S, REQUESTS_AT_ONCE, Forbidden, Manners
 from wire_protocol.http import FetchError, Headers, Response, body_of
 
 SITE = "https://site.test"
@@ -104,3 +104,26 @@ async def test_credentials_do_not_follow_a_redirect_to_another_origin():
     site = Site(out=[(302, {"Location": "https://other.test/in"}, b"")])
     await site.crawler().get(f"{SITE}/out", Headers([("Cookie", "id=7")]), is_robot=False)
     assert [request.headers.get("cookie") for _, _, request in site.asked] == ["id=7", ""]
+
+
+async def test_many_embeds_at_once_cannot_outrun_the_bound_on_bytes():
+    site = Site()
+    crawler = site.crawler(megabytes=2e-5)
+    fetches = (crawler.get(f"{SITE}/{n}", is_page=False) for n in range(200))
+    await asyncio.gather(*fetches, return_exceptions=True)
+    assert "MB" in crawler.cut_short and len(site.times()) < 20
+
+
+async def test_a_slow_site_gets_few_requests_at_once_and_a_pause_after_them():
+    site, answered_at = Site(), []
+
+    async def slowly(request):
+        response = await site.fetch(request)
+        if len(site.asked) <= REQUESTS_AT_ONCE:
+            await asyncio.sleep(0.6)
+            answered_at.append(time.monotonic())
+        return response
+
+    crawler = Crawler(slowly, Manners(), Bounds())
+    await asyncio.gather(*(crawler.get(f"{SITE}/{n}", is_robot=False) for n in range(REQUESTS_AT_ONCE + 1)))
+    assert site.times()[-1] - answered_at[0] >= 0.3
