@@ -1,12 +1,15 @@
 """The command that searches."""
 
 import datetime
+from pathlib import Path
 from typing import Any
 
 import click
 
 from artour.commands.common import client, data_option, json_option, print_json, printable
+from csi.errors import UserError
 
+_QUEUED = "There is no link, so the search is queued. Once the queue shows it as done, run this again for its answer."
 _DAY = click.DateTime(["%Y-%m-%d"])
 
 
@@ -15,9 +18,13 @@ _DAY = click.DateTime(["%Y-%m-%d"])
 @click.option("--site", "sites", multiple=True, metavar="HOST", help="Only pages of this site.")
 @click.option("--after", type=_DAY, metavar="YYYY-MM-DD", help="Only pages from this day or later.")
 @click.option("--before", type=_DAY, metavar="YYYY-MM-DD", help="Only pages from before this day.")
-@click.option(
-    "--limit", type=click.IntRange(1, 1000), default=10, show_default=True, help="How many to show."
-)
+@click.option("--limit", type=click.IntRange(1, 1000), help="How many to show: 10 hits, or 50 links, if not given.")
+@click.option("--remote", is_flag=True, help="Search the server's views, not the saved pages.")
+@click.option("--view", default="", metavar="NAME", help="Remote, in this view only.")
+@click.option("--near", metavar="URL", help="Remote, within --depth links of this page.")
+@click.option("--depth", type=click.IntRange(0, 100), default=2, show_default=True, help="For --near.")
+@click.option("--scope", type=click.Path(path_type=Path), metavar="FILE", help="Remote, in the scope that a file gives.")
+@click.option("--links", metavar="URL", help="List this page's links, as the server knows them.")
 @json_option
 @data_option
 def search(
@@ -25,20 +32,52 @@ def search(
     sites: tuple[str, ...],
     after: datetime.datetime | None,
     before: datetime.datetime | None,
-    limit: int,
+    limit: int | None,
+    remote: bool,
+    view: str,
+    near: str | None,
+    depth: int,
+    scope: Path | None,
+    links: str | None,
     as_json: bool,
 ) -> None:
     """Search the saved pages. Put a phrase in double quotes: '"spring tide"'."""
     days = [f"{key}:{day.date()}" for key, day in (("after", after), ("before", before)) if day]
     text = " ".join([*(f"site:{site}" for site in sites), *days, *words]).encode(errors="replace").decode()
-    hits = client().call("search.saved", text=text, limit=limit)
+    calls, size = client().search, {"limit": limit} if limit else {}
+    if links:
+        outcome = calls.links(url=links, **size)
+    elif remote or view or near or scope:
+        outcome = calls.remote(text=text, view=view, scope=_scope_of(near, depth, scope), **size)
+    else:
+        outcome = {"state": "done", "hits": calls.saved(text=text, **size), "missing": []}
+    if outcome["state"] == "failed":
+        raise UserError(printable(outcome["note"]))
+    for line in [*outcome["missing"], *[_QUEUED] * (outcome["state"] == "queued")]:
+        click.echo(printable(line), err=True)
     if as_json:
-        return print_json(hits)
-    click.echo("\n\n".join(map(_lines_of, hits)) or "Nothing was found.")
+        print_json(outcome["hits"])
+    elif outcome["state"] == "done":
+        click.echo("\n\n".join(map(_lines_of, outcome["hits"])) or "Nothing was found.")
+
+
+def _scope_of(near: str | None, depth: int, file: Path | None) -> object:
+    parts: list[object] = [{"around": near, "links": depth}] if near else []
+    if file:
+        import msgspec
+
+        from jobs.view.files import read_view_file
+
+        try:
+            parts.append(msgspec.json.decode(msgspec.json.encode(read_view_file(file)[0])))
+        except ValueError as error:
+            raise UserError(f"{error}.") from None
+    return {"all": parts} if len(parts) > 1 else next(iter(parts), None)
 
 
 def _lines_of(hit: dict[str, Any]) -> str:
     heading = click.style(printable(hit["title"] or hit["url"]), bold=True)
+    heading += " (on board)" * hit.get("is_on_board", False)
     return "\n  ".join([heading, *(printable(hit[key]) for key in ("url", "snippet") if hit[key])])
 
 

@@ -4,7 +4,8 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from hypertext.text import Readable, TextType
+from hypertext.text import MAX_TEXT_CHARS, Readable, TextType
+from hypertext.title import MAX_TITLE_CHARS
 from web_cache.search.words import normal, words_of
 from wire_protocol.http import split_url
 from wire_protocol.messages import REF_BYTES, name_of
@@ -21,6 +22,11 @@ class Entry(Struct, frozen=True, array_like=True):
     @classmethod
     def of(cls, url: str, found: Readable, text_type: TextType, dated_at: float) -> "Entry":
         return cls(url, normal(found.title), normal(found.text), text_type, found.language, dated_at)
+
+    def cleaned(self) -> "Entry":
+        """For one that another machine made."""
+        found = Readable(self.title[:MAX_TITLE_CHARS], self.text[:MAX_TEXT_CHARS], self.language[:35])
+        return self.of(self.url, found, self.type, self.dated_at)
 
     @property
     def name(self) -> bytes:

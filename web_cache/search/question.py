@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from hypertext.text import TEXT_TYPES, TextType
 from hypertext.urls import Base
-from web_cache.search.words import normal, words_of
+from web_cache.search.words import is_word, normal, words_of
 from wire_protocol.http import host_of
 
 MAX_SEARCH_CHARS = 1000
+LANGUAGE = "[a-z]{2,3}(-[a-z0-9]+)*"
 _MAX_PHRASES = 16
 _PART = re.compile(r'["“”„«「『]([^"“”»」』]*)["“”»」』]?|([^\s"“”„«「『]+)')
 
@@ -40,9 +41,15 @@ class Filters(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 
 
 class Question(Struct, frozen=True):
-    phrases: tuple[Phrase, ...]
+    phrases: Annotated[tuple[Phrase, ...], Meta(max_length=_MAX_PHRASES)]
     """A page must have them all. A word is a phrase of one."""
     filters: Filters = Filters()
+
+    def __post_init__(self) -> None:
+        # One may come from a peer, and its words go into FTS5's syntax and into patterns.
+        words = [word for phrase in self.phrases for word in phrase]
+        if not all(self.phrases) or len(words) > 20 * MAX_SEARCH_CHARS or not all(map(is_word, words)):
+            raise ValueError("A phrase must be made of words")
 
 
 def question_in(text: str) -> Question:
@@ -67,7 +74,7 @@ def _with_filter(filters: Filters, part: str) -> Filters | None:
     key, _, value = part.lower().partition(":")
     if key == "site" and (host := host_named(value)):
         return replace(filters, hosts=(*filters.hosts[-99:], host))
-    if key == "lang" and re.fullmatch("[a-z]{2,3}(-[a-z0-9]+)*", value):
+    if key == "lang" and re.fullmatch(LANGUAGE, value):
         return replace(filters, languages=(*filters.languages[-99:], value))
     if key == "type" and value in TEXT_TYPES.values():
         return replace(filters, types=(*filters.types, value))

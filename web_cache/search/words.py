@@ -14,7 +14,7 @@ _UNSPACED = (
 )
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # Their vowel signs are part of a word, but not letters.
 _LETTER = f"(?:[^\\W_{_UNSPACED}]|[{_INDIC}])"
-_WORD = re.compile(f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]+|[{_INDIC}]+)+")
+_WORD = re.compile(f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]++|[{_INDIC}]++)++")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 # Accents, the optional vowels of Hebrew and Arabic, soft hyphens and joiners.
@@ -35,6 +35,10 @@ def fold(text: str) -> str:
 
 def words_of(text: str) -> list[str]:
     return _WORD.findall(fold(text))
+
+
+def is_word(text: str) -> bool:
+    return bool(_WORD.fullmatch(text))
 
 
 def pattern_of(phrase: tuple[str, ...]) -> re.Pattern[str]:

@@ -1,43 +1,109 @@
-"""The search page, and the description by which a browser takes it as a search engine."""
+"""The search page, a hit's links, and the description by which a browser takes it as a search engine."""
 
 from functools import partial
+from typing import Any
 
+import msgspec
+from msgspec.structs import replace
 from starlette.responses import Response
 
+from csi.api.queue import web_url
+from csi.api.search import LINKS_AT_ONCE, ask_for
+from csi.errors import UserError
 from csi.pages.frame import Section, Visit, route
 from csi.pages.rendering import render
+from jobs.view.messages import Ask
+from jobs.view.scope import Scope
 from web_cache.search.question import question_in
 from web_cache.search.snippets import marked
 
 _PER_PAGE = 10
 _LAST_PAGE = 100
 _FILTERS = "site", "after", "before"
+_FIELDS = "q", *_FILTERS, "view", "near", "depth"
 
 
 async def search(visit: Visit) -> Response:
-    asked = {key: visit.query.get(key, "").strip() for key in ("q", *_FILTERS)}
+    asked = {key: visit.query.get(key, "").strip() for key in _FIELDS}
     text = " ".join([*(f"{key}:{asked[key]}" for key in _FILTERS if asked[key]), asked["q"]])
-    number = visit.query.get("page", "")[:9]
-    page = min(max(1, int(number)), _LAST_PAGE) if number.isdecimal() else 1
-    phrases = question_in(text).phrases
-    hits = await visit.call(
-        "search.saved", text=text, limit=_PER_PAGE + 1, offset=(page - 1) * _PER_PAGE, is_patient=False
-    )
-    return await visit.page(
-        "search.html",
-        asked=asked,
-        has_words=bool(phrases),
-        hits=hits[:_PER_PAGE],
-        page=page,
-        has_more=len(hits) > _PER_PAGE and page < _LAST_PAGE,
-        backlog=visit.csi.index.backlog,
-        marked=partial(marked, phrases=phrases),
-    )
+    depth = min(int(asked["depth"][:9]), 100) if asked["depth"].isdecimal() else 2
+    try:
+        scope = Scope(around=asked["near"], links=depth) if asked["near"] else None
+        return await _hits_page(visit, asked, ask_for(text, asked["view"], scope))
+    except UserError as error:
+        return await _hits_page(visit, asked, ask_for(text), fault=str(error))
+
+
+async def links(visit: Visit) -> Response:
+    return await _links_page(visit, Ask(links_of=web_url(visit.query.get("url", "")), limit=LINKS_AT_ONCE))
+
+
+async def queued(visit: Visit) -> Response:
+    ask = visit.csi.jobs.get("search", visit.params["number"]).spec_as(Ask)
+    if ask.links_of:
+        return await _links_page(visit, ask)
+    return await _hits_page(visit, dict.fromkeys(_FIELDS, "") | {"q": ask.text, "view": ask.view}, ask)
+
+
+async def ask_server(visit: Visit) -> Response:
+    try:
+        ask = msgspec.json.decode(str(visit.form.get("ask")))
+    except msgspec.DecodeError:
+        raise UserError("That search cannot be read. Type it again.") from None
+    await visit.call("search.ask", ask=ask)
+    return visit.back()
 
 
 async def description(visit: Visit) -> Response:
     return Response(render("opensearch.xml"), media_type="application/opensearchdescription+xml")
 
 
-ROUTES = [route("/search/", search), route("/search/opensearch.xml", description)]
+async def _hits_page(visit: Visit, asked: dict[str, str], ask: Ask, fault: str = "") -> Response:
+    page, phrases = _page_number(visit, "page", 1), question_in(ask.text).phrases
+    hits = await visit.call(
+        "search.saved", text=ask.text, limit=_PER_PAGE + 1, offset=(page - 1) * _PER_PAGE, is_patient=False
+    )
+    return await visit.page(
+        "search.html",
+        asked=asked,
+        fault=fault,
+        has_words=bool(phrases),
+        hits=hits[:_PER_PAGE],
+        page=page,
+        has_more=len(hits) > _PER_PAGE and page < _LAST_PAGE,
+        backlog=visit.csi.index.backlog,
+        marked=partial(marked, phrases=phrases),
+        remote=await _remote(visit, ask),
+    )
+
+
+async def _links_page(visit: Visit, ask: Ask) -> Response:
+    values = {"url": ask.links_of, "marked": partial(marked, phrases=()), "remote": await _remote(visit, ask)}
+    return await visit.page("search_links.html", **values)
+
+
+async def _remote(visit: Visit, ask: Ask) -> dict[str, Any]:
+    page = _page_number(visit, "remote_page", ask.offset // ask.limit + 1)
+    if "remote_page" in visit.query:
+        ask = replace(ask, offset=(page - 1) * ask.limit)
+    record: dict[str, Any] = await visit.call("search.peek", ask=msgspec.to_builtins(ask))
+    # A page that another site sent the browser to spends nothing until the user presses its button.
+    headers, own = visit.request.headers, f"{visit.request.url.scheme}://{visit.request.url.netloc}/"
+    is_foreign = headers.get("sec-fetch-site") == "cross-site" or not headers.get("referer", own).startswith(own)
+    is_automatic = record["is_due"] and not is_foreign
+    return record | {"ask": msgspec.json.encode(ask).decode(), "page": page, "is_automatic": is_automatic}
+
+
+def _page_number(visit: Visit, key: str, default: int) -> int:
+    number = visit.query.get(key, "")[:9]
+    return min(max(1, int(number)), _LAST_PAGE) if number.isdecimal() else default
+
+
+ROUTES = [
+    route("/search/", search),
+    route("/search/links", links),
+    route("/search/queued/{number:int}", queued),
+    route("/search/ask", ask_server, "post"),
+    route("/search/opensearch.xml", description),
+]
 SECTION = Section("/search/", "Search", 30)

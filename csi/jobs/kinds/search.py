@@ -1,0 +1,20 @@
+"""Keeps the answer to a queued search."""
+
+import time
+
+import msgspec
+
+from csi.jobs.records import JobRecord, Receiver
+from web_cache.database import Statement
+
+
+class SearchReceiver(Receiver):
+    async def take_report(self, job: JobRecord, content: msgspec.Raw) -> list[Statement]:
+        sql = "REPLACE INTO search_answers SELECT number, ?, ? FROM jobs WHERE number = ? AND NOT is_deleted"
+        return [(sql, (bytes(content), time.time(), job.number))]
+
+    def deleting(self, job: JobRecord) -> list[Statement]:
+        return [("DELETE FROM search_answers WHERE number = ?", (job.number,))]
+
+
+RECEIVER = SearchReceiver

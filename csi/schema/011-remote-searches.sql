@@ -1,0 +1,5 @@
+CREATE TABLE search_answers (
+    number INTEGER PRIMARY KEY,
+    answer BLOB NOT NULL,
+    answered_at REAL NOT NULL
+);

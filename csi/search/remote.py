@@ -1,0 +1,126 @@
+"""Searches of the SSI's views. With a link one takes a round trip, and with none it becomes a job."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from csi.errors import UserError
+from csi.jobs.records import JobRecord
+from csi.link.link import Link, LinkDown
+from jobs.view.messages import SEARCH_CALL, Answer, Ask
+from wire_protocol.http import FetchError, read_body
+from wire_protocol.messages import Call
+from wire_protocol.streams import Priority, StreamLost
+from wire_protocol.transfer import BodyWriter, receive_body
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+_FRESH_S = 600
+_KEPT_ANSWERS = 100
+_MAX_ANSWER_BYTES = 8 * 1024**2
+_NAME_CHARS = 100
+
+
+@dataclass
+class Outcome:
+    state: Literal["new", "queued", "done", "failed"]
+    answer: Answer = field(default_factory=lambda: Answer([], False, [], []))
+    note: str = ""
+    answered_at: float = 0
+
+    @property
+    def is_fresh(self) -> bool:
+        return self.state == "done" and time.time() - self.answered_at < _FRESH_S
+
+
+class RemoteSearches:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi = csi
+        self._outcomes: dict[Ask, Outcome] = {}
+        self._asking: dict[Ask, asyncio.Task[None]] = {}
+
+    @property
+    def has_link(self) -> bool:
+        return self._csi.jobs.can_use(self._csi.links.main, is_local=False)
+
+    @property
+    def may_have_views(self) -> bool:
+        """False if the SSI had none when it last answered."""
+        return self._csi.db.state("has_views", bool, True)
+
+    def outcome_of(self, ask: Ask) -> Outcome:
+        """What is known, with nothing sent."""
+        live = self._outcomes.get(ask, Outcome("new"))
+        if not (job := self._job_for(ask)):
+            return live
+        for answer, at in self._csi.db.rows(
+            "SELECT answer, answered_at FROM search_answers WHERE number = ?", job.number
+        ):
+            return live if live.answered_at > at else Outcome("done", _decoded(answer), answered_at=at)
+        return live if live.answered_at else Outcome("failed" if job.state == "failed" else "queued", note=job.note)
+
+    async def ask(self, ask: Ask) -> Outcome:
+        """It goes on if the caller leaves, and two callers share one exchange."""
+        if not self._csi.links.remote:
+            raise UserError("No server is paired, so only saved pages can be searched. `artour pair` pairs one.")
+        if ask not in self._asking:
+            self._asking[ask] = self._csi.tasks.start(self._ask(ask), quiet=True)
+        await asyncio.shield(self._asking[ask])
+        return self.outcome_of(ask)
+
+    async def _ask(self, ask: Ask) -> None:
+        try:
+            if not self.has_link:
+                return await self._queue(ask)
+            answer = await _exchange(self._csi.links.main, ask)
+            self._keep(ask, Outcome("done", answer, answered_at=time.time()))
+            if answer.has_views != self.may_have_views:
+                await self._csi.db.set_state("has_views", answer.has_views)
+        except (LinkDown, StreamLost):
+            await self._queue(ask)
+        except FetchError as error:
+            self._keep(ask, Outcome("failed", note=str(error), answered_at=time.time()))
+        finally:
+            del self._asking[ask]
+            self._csi.events.publish("search")
+
+    async def _queue(self, ask: Ask) -> None:
+        if self.outcome_of(ask).state in ("done", "queued"):
+            return
+        self._outcomes.pop(ask, None)
+        name = f"Links of {ask.links_of}" if ask.links_of else f"Search for {ask.text}"
+        await self._csi.jobs.add("search", name[:_NAME_CHARS], ask, page="/search/queued/{}")
+
+    def _keep(self, ask: Ask, outcome: Outcome) -> None:
+        self._outcomes.pop(ask, None)
+        self._outcomes[ask] = outcome
+        if len(self._outcomes) > _KEPT_ANSWERS:
+            del self._outcomes[next(iter(self._outcomes))]
+
+    def _job_for(self, ask: Ask) -> JobRecord | None:
+        condition = "kind = 'search' AND spec = ? AND NOT is_deleted ORDER BY number DESC LIMIT 1"
+        return next(iter(self._csi.jobs.where(condition, msgspec.json.encode(ask))), None)
+
+
+async def _exchange(link: Link, ask: Ask) -> Answer:
+    async with link.patience(0):
+        stream = (await link.ready()).open(Call(SEARCH_CALL), Priority.PAGE, hurry=False)
+        try:
+            await BodyWriter(stream).write(msgspec.json.encode(ask), last=True)
+            stream.end(hurry=True)
+            data = await read_body(receive_body(stream, None), _MAX_ANSWER_BYTES)
+            await stream.wait_for_peer_end()
+        finally:
+            stream.reset()
+    return _decoded(data or b"")
+
+
+def _decoded(data: bytes) -> Answer:
+    try:
+        return msgspec.json.decode(data, type=Answer)
+    except msgspec.DecodeError as error:
+        return Answer([], False, [], [f"The server's answer cannot be read: {error}."])

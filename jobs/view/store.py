@@ -1,0 +1,103 @@
+"""One view's database: its text index, and what its robot remembers of each page."""
+
+import asyncio
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import zstandard
+
+from jobs.view.conditions import Hops
+from jobs.view.messages import Found, Page
+from jobs.view.scope import Region
+from web_cache.database import Statement
+from web_cache.search.index import TextIndex
+
+_KEPT_WALKS = 16
+_DECODER = msgspec.msgpack.Decoder(Page)
+
+
+@dataclass
+class Row:
+    page: Page
+    lender: str = ""
+    is_away: bool = False
+    round: int = 0
+
+    def saving(self, url: str) -> tuple[object, ...]:
+        return url, self.lender, self.is_away, self.round, zstandard.compress(msgspec.msgpack.encode(self.page))
+
+
+class Store:
+    def __init__(self, index: TextIndex) -> None:
+        self.index, self._db = index, index.db
+        self._walks: dict[tuple[str, int], dict[str, int]] = {}
+
+    @classmethod
+    async def open(cls, path: Path) -> "Store":
+        return cls(await TextIndex.open(path, "jobs.view"))
+
+    def row(self, url: str) -> Row | None:
+        for lender, is_away, its_round, page in self._db.rows(
+            "SELECT lender, is_away, round, page FROM pages WHERE url = ?", url
+        ):
+            return Row(_DECODER.decode(zstandard.decompress(page)), lender, bool(is_away), its_round)
+        return None
+
+    def saving(self, rows: dict[str, Row]) -> Statement:
+        self._walks.clear()
+        return "REPLACE INTO pages VALUES (?, ?, ?, ?, ?)", [row.saving(url) for url, row in rows.items()]
+
+    def lenders(self) -> list[str]:
+        """The peers' views that some of this one is searched at."""
+        return [lender for (lender,) in self._db.rows("SELECT DISTINCT lender FROM pages WHERE is_away")]
+
+    def is_away(self, url: str) -> bool:
+        return bool(self._db.value("SELECT is_away FROM pages WHERE url = ?", url))
+
+    def away_at(self, lender: str, limit: int) -> list[str]:
+        sql = "SELECT url FROM pages WHERE is_away AND lender = ? LIMIT ?"
+        return [url for (url,) in self._db.rows(sql, lender, limit)]
+
+    def links_of(self, url: str) -> list[Found] | None:
+        if (row := self.row(url)) and row.page.moved_to:
+            row = self.row(row.page.moved_to)
+        if not row or not row.page.stamp:
+            return None
+        sql = "SELECT url, title FROM entries WHERE url IN (SELECT value FROM json_each(?))"
+        titles = {link: title for link, title in self._db.rows(sql, json.dumps(row.page.links))}
+        return [Found(link, titles.get(link, "")[:200]) for link in row.page.links]
+
+    def among(self, urls: Iterable[str], region: Region, hops: Hops) -> set[str]:
+        rows = ((url, self.row(url)) for url in urls)
+        return {url for url, row in rows if row and row.page.facts and region.has(row.page.facts, hops)}
+
+    async def hops_from(self, references: dict[str, int]) -> Hops:
+        """By the links that this view knows, out to the given distance from each page."""
+        hops = {}
+        for key in references.items():
+            hops[key[0]] = self._walks[key] = self._walks.get(key) or await self._walk(*key)
+            if len(self._walks) > _KEPT_WALKS:
+                del self._walks[next(iter(self._walks))]
+        return hops
+
+    async def _walk(self, start: str, radius: int) -> dict[str, int]:
+        hops, level = {start: 0}, [start]
+        for depth in range(radius + 1):
+            following = []
+            # A redirect is no step, so its target joins the level that is being read.
+            for at, url in enumerate(level):
+                page = row.page if (row := self.row(url)) else Page()
+                if page.moved_to and hops.get(page.moved_to, depth + 1) > depth:
+                    hops[page.moved_to] = depth
+                    level.append(page.moved_to)
+                for link in page.links if depth < radius else ():
+                    if link not in hops:
+                        hops[link] = depth + 1
+                        following.append(link)
+                if at % 100 == 99:
+                    await asyncio.sleep(0)
+            level = following
+        return hops

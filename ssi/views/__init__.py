@@ -1,0 +1,1 @@
+"""An SSI as an index server and a broker."""

@@ -1,0 +1,56 @@
+"""Keeps the robots' jobs in step with the operator's views, and the scope base with the peers'."""
+
+import asyncio
+import logging
+from contextlib import aclosing, suppress
+
+from jobs.peers import Peer, PeerError
+from jobs.scheduler import Scheduler
+from jobs.view.calls import FOLLOW_EVERY_S
+from jobs.view.messages import Offers
+from jobs.view.views import OPERATOR, Views
+from web_cache.database import StoreError
+from web_cache.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+_RETRY_S = 2
+
+
+async def follow_views(views: Views, scheduler: Scheduler, tasks: Tasks) -> None:
+    followed: dict[str, int] | None = None
+    listening: dict[int, asyncio.Task[None]] = {}
+    while True:
+        peers = {peer.id: peer for peer in views.host.peers.all()}
+        for peer_id in listening.keys() - peers.keys():
+            listening.pop(peer_id).cancel()
+        for peer_id in peers.keys() - listening.keys():
+            listening[peer_id] = tasks.start(_listen(views, peers[peer_id]))
+        versions = {view_id: version for view_id, version in views.host.db.rows("SELECT id, version FROM views")}
+        if versions != followed:
+            with suppress(StoreError):
+                await _follow_records(views, scheduler, versions)
+                followed = versions
+        await asyncio.sleep(FOLLOW_EVERY_S)
+
+
+async def _follow_records(views: Views, scheduler: Scheduler, versions: dict[str, int]) -> None:
+    for (job_id,) in views.host.db.rows("SELECT id FROM jobs WHERE owner = ?", OPERATOR):
+        if job_id.hex() not in versions:
+            await scheduler.delete(OPERATOR, job_id)
+    await views.keep_only(set(versions))
+    for view_id, version in versions.items():
+        try:
+            await scheduler.put(OPERATOR, bytes.fromhex(view_id), "view", version, b"null")
+        except ValueError as error:
+            log.warning("A view's robot cannot run: %s", error)
+
+
+async def _listen(views: Views, peer: Peer) -> None:
+    while True:
+        with suppress(PeerError, StoreError):
+            calling = views.host.peers.call(peer, "view.offers", None, Offers, patience_s=None)
+            async with aclosing(calling) as replies:
+                async for reply in replies:
+                    await views.records.set_offers(peer, reply.offers)
+        await asyncio.sleep(_RETRY_S)
