@@ -18,12 +18,16 @@ _DAY = click.DateTime(["%Y-%m-%d"])
 @click.option("--site", "sites", multiple=True, metavar="HOST", help="Only pages of this site.")
 @click.option("--after", type=_DAY, metavar="YYYY-MM-DD", help="Only pages from this day or later.")
 @click.option("--before", type=_DAY, metavar="YYYY-MM-DD", help="Only pages from before this day.")
-@click.option("--limit", type=click.IntRange(1, 1000), help="How many to show: 10 hits, or 50 links, if not given.")
+@click.option(
+    "--limit", type=click.IntRange(1, 1000), help="How many to show: 10 hits, or 50 links, if not given."
+)
 @click.option("--remote", is_flag=True, help="Search the server's views, not the saved pages.")
 @click.option("--view", default="", metavar="NAME", help="Remote, in this view only.")
 @click.option("--near", metavar="URL", help="Remote, within --depth links of this page.")
 @click.option("--depth", type=click.IntRange(0, 100), default=2, show_default=True, help="For --near.")
-@click.option("--scope", type=click.Path(path_type=Path), metavar="FILE", help="Remote, in the scope that a file gives.")
+@click.option(
+    "--scope", type=click.Path(path_type=Path), metavar="FILE", help="Remote, in the scope that a file gives."
+)
 @click.option("--links", metavar="URL", help="List this page's links, as the server knows them.")
 @json_option
 @data_option

@@ -23,13 +23,23 @@ wait_option = click.option("--no-wait", is_flag=True, help="Do not wait for the 
 
 def terms_options[F: Callable[..., None]](command: F) -> F:
     options = [
-        click.option("--share", multiple=True, metavar="PEER", help="Let this peer search it and take its index."),
+        click.option(
+            "--share", multiple=True, metavar="PEER", help="Let this peer search it and take its index."
+        ),
         click.option("--public/--no-public", default=None, help="Share it with all peers, and with theirs."),
-        click.option("--take-index", multiple=True, metavar="PEER", help="Copy what this peer has indexed of it."),
-        click.option("--ask", multiple=True, metavar="PEER", help="Keep no copy of that part, and ask this peer."),
+        click.option(
+            "--take-index", multiple=True, metavar="PEER", help="Copy what this peer has indexed of it."
+        ),
+        click.option(
+            "--ask", multiple=True, metavar="PEER", help="Keep no copy of that part, and ask this peer."
+        ),
         click.option("--alone", is_flag=True, help="Fetch it all here, whatever the peers have."),
-        click.option("--every", type=click.FloatRange(0.01, 8784), metavar="HOURS", help="Between rounds (24)."),
-        click.option("--pages", type=click.IntRange(1, 200_000), metavar="N", help="The most to read (50,000)."),
+        click.option(
+            "--every", type=click.FloatRange(0.01, 8784), metavar="HOURS", help="Between rounds (24)."
+        ),
+        click.option(
+            "--pages", type=click.IntRange(1, 200_000), metavar="N", help="The most to read (50,000)."
+        ),
     ]
     for option in reversed(options):
         command = option(command)
@@ -132,7 +142,10 @@ def list_views(peers: bool, as_json: bool) -> None:
     if peers:
         offers = [(each["name"], each["state"], json.dumps(each["scope"])[:200]) for each in found]
         return print_table(("NAME", "STATE", "SCOPE"), offers, "No peer shares a view with this SSI.")
-    rows = [(v["name"], v["state"], f"{v['pages']:,}", when(v["finished_at"]), _shared(v), v["note"]) for v in found]
+    rows = [
+        (v["name"], v["state"], f"{v['pages']:,}", when(v["finished_at"]), _shared(v), v["note"])
+        for v in found
+    ]
     headings = "NAME", "STATE", "PAGES", "LAST ROUND", "SHARED WITH", "NOTE"
     print_table(headings, rows, "No views yet. `artour view add` adds one.")
 
@@ -182,7 +195,9 @@ def delete(name: str) -> None:
 def _cooperation_with(peer: str, name: str) -> str | None:
     click.echo(f"A view of the peer {peer} may overlap this one.", err=True)
     if not sys.stdin.isatty():
-        click.echo(f"`artour view set {name} --take-index {peer}`, or `--ask {peer}`, shares the work.", err=True)
+        click.echo(
+            f"`artour view set {name} --take-index {peer}`, or `--ask {peer}`, shares the work.", err=True
+        )
         return None
     question = "Take its index of that part, ask it at each search, or fetch it all alone?"
     choice = click.prompt(question, "take", type=click.Choice(["take", "ask", "alone"]), err=True)
@@ -200,7 +215,9 @@ async def _follow(manager: "Manager", name: str, no_wait: bool) -> None:
             if not _is_running():
                 raise UserError("The SSI has stopped. Its robot goes on when it starts again.")
             bar.length = shown["found"] + 1
-            bar.update(shown["read"] - bar.pos, printable(shown["note"]) or count_text(shown["pages"], "page"))
+            bar.update(
+                shown["read"] - bar.pos, printable(shown["note"]) or count_text(shown["pages"], "page")
+            )
             await asyncio.sleep(_POLL_S)
         bar.update((bar.length or 0) - bar.pos, "")
     if shown["state"] == "failed":

@@ -37,7 +37,9 @@ class SearchApi:
     def __init__(self, csi: "Csi") -> None:
         self._csi, self._remote = csi, RemoteSearches(csi)
 
-    async def saved(self, text: str, limit: Limit = 10, offset: Offset = 0, is_patient: bool = True) -> list[Hit]:
+    async def saved(
+        self, text: str, limit: Limit = 10, offset: Offset = 0, is_patient: bool = True
+    ) -> list[Hit]:
         """Best first. Unless `is_patient`, it does not wait for pages that are still being indexed."""
         await self._csi.index.settle(None if is_patient else _PATIENCE_S)
         return await self._csi.index.search(question_in(text), limit, offset)

@@ -61,12 +61,18 @@ class RemoteSearches:
             "SELECT answer, answered_at FROM search_answers WHERE number = ?", job.number
         ):
             return live if live.answered_at > at else Outcome("done", _decoded(answer), answered_at=at)
-        return live if live.answered_at else Outcome("failed" if job.state == "failed" else "queued", note=job.note)
+        return (
+            live
+            if live.answered_at
+            else Outcome("failed" if job.state == "failed" else "queued", note=job.note)
+        )
 
     async def ask(self, ask: Ask) -> Outcome:
         """It goes on if the caller leaves, and two callers share one exchange."""
         if not self._csi.links.remote:
-            raise UserError("No server is paired, so only saved pages can be searched. `artour pair` pairs one.")
+            raise UserError(
+                "No server is paired, so only saved pages can be searched. `artour pair` pairs one."
+            )
         if ask not in self._asking:
             self._asking[ask] = self._csi.tasks.start(self._ask(ask), quiet=True)
         await asyncio.shield(self._asking[ask])

@@ -42,7 +42,9 @@ class Broker:
             choice = await self._choice_for(device_id, scope, ask.view)
         except ValueError as error:
             raise FetchError("http_request_denied", f"The scope will not do: {error}.") from None
-        answer = Answer([], False, [], [*choice.missing], bool(choice.known or choice.chosen or choice.missing))
+        answer = Answer(
+            [], False, [], [*choice.missing], bool(choice.known or choice.chosen or choice.missing)
+        )
         if not choice.chosen:
             answer.missing.append(_why_none(ask, choice))
         elif ask.links_of:
@@ -99,7 +101,9 @@ class Broker:
 
         async def describe(part: Part, urls: list[str]) -> None:
             try:
-                reply = await consult(self._views, Consultation(part.route, part.view, Describe(question, urls)))
+                reply = await consult(
+                    self._views, Consultation(part.route, part.view, Describe(question, urls))
+                )
                 hits.update((hit.url, hit) for hit in reply.hits or () if hit.url in urls)
             except FetchError as error:
                 answer.missing.append(f"Some hits have no title. {error}")

@@ -56,7 +56,9 @@ class Manager:
     async def change(self, name: str, terms: Terms, *, refresh: bool = False) -> None:
         view = self.records.named(name)
         plan = self._with_terms(view.plan, terms)
-        is_only_sharing = replace(plan, shared_with=view.plan.shared_with, is_public=view.plan.is_public) == view.plan
+        is_only_sharing = (
+            replace(plan, shared_with=view.plan.shared_with, is_public=view.plan.is_public) == view.plan
+        )
         await self.records.change(view, plan, runs_afresh=refresh or not is_only_sharing)
 
     def overlaps(self, plan: Plan) -> list[Offer]:
@@ -66,7 +68,12 @@ class Manager:
 
     def offered(self) -> list[dict[str, Any]]:
         return [
-            {"name": each.label, "state": each.state, "is_public": each.is_public, "scope": _plain(each.scope)}
+            {
+                "name": each.label,
+                "state": each.state,
+                "is_public": each.is_public,
+                "scope": _plain(each.scope),
+            }
             for each in self.records.offers_from(self._peers)
         ]
 
@@ -96,7 +103,9 @@ class Manager:
         borrows |= dict.fromkeys(self._ids_of(terms.ask), "search")
         return replace(
             plan,
-            shared_with=tuple(sorted({*plan.shared_with, *self._ids_of(terms.share)} - self._ids_of(terms.unshare))),
+            shared_with=tuple(
+                sorted({*plan.shared_with, *self._ids_of(terms.share)} - self._ids_of(terms.unshare))
+            ),
             is_public=plan.is_public if terms.public is None else terms.public,
             borrows=tuple(borrows.items()),
             every_h=terms.every or plan.every_h,

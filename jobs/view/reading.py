@@ -56,7 +56,9 @@ def read_document(document: Document, facts: Facts) -> tuple[Page, Entry | None]
         found = None if is_closed else readable(document.body, document.content_type)
     if not found or not text_type:
         return page, None
-    entry = Entry.of(facts.url, found, text_type, rules.parse_date(headers.get("last-modified")) or time.time())
+    entry = Entry.of(
+        facts.url, found, text_type, rules.parse_date(headers.get("last-modified")) or time.time()
+    )
     words = key_words(entry.text)
     page.facts = replace(facts, type=text_type, language=entry.language, dated_at=entry.dated_at, words=words)
     return page, entry

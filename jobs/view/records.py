@@ -123,7 +123,9 @@ class ViewRecords:
         await self._db.write(("DELETE FROM views WHERE id = ?", (view.id,)), durable=True)
 
     async def set_progress(self, view_id: str, progress: Progress) -> None:
-        await self._db.write(("UPDATE views SET progress = ? WHERE id = ?", (msgspec.json.encode(progress), view_id)))
+        await self._db.write(
+            ("UPDATE views SET progress = ? WHERE id = ?", (msgspec.json.encode(progress), view_id))
+        )
 
     def offers_from(self, peers: Iterable[Peer]) -> list[Offer]:
         sql = "SELECT offers FROM scope_base WHERE peer_id = ?"

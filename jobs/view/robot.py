@@ -164,7 +164,9 @@ class Robot:
     async def _fetch(self, url: str, old: Row | None, validators: Headers) -> tuple[Row, Entry | None]:
         kept = Row(old.page if old else Page())
         try:
-            document = await self._crawler.get(url, validators, is_page=False, may_follow=lambda target: False)
+            document = await self._crawler.get(
+                url, validators, is_page=False, may_follow=lambda target: False
+            )
         except BoundReached:
             raise
         except FetchError as error:
@@ -197,12 +199,18 @@ class Robot:
             self._rows = {url: row for url, row in self._rows.items() if rows.get(url) is not row}
             self._entries = {url: e for url, e in self._entries.items() if entries.get(url, False) is not e}
             progress = self._progress
-            progress.read, progress.found, progress.pages = len(self._turns), len(self._found), len(self._members)
+            progress.read, progress.found, progress.pages = (
+                len(self._turns),
+                len(self._found),
+                len(self._members),
+            )
             await self._views.records.set_progress(self._view.id, progress)
 
     async def _sweep(self) -> None:
         index = self._store.index
-        strays = [url for (url,) in await index.db.scan("SELECT url FROM entries") if url not in self._members]
+        strays = [
+            url for (url,) in await index.db.scan("SELECT url FROM entries") if url not in self._members
+        ]
         for at in range(0, len(strays), _SWEEP_PAGES):
             await index.change([], strays[at : at + _SWEEP_PAGES])
         await index.db.write(("DELETE FROM pages WHERE round != ?", (self._progress.round,)))

@@ -11,7 +11,19 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from hypertext.urls import Base
-from jobs.view.conditions import KEY_WORDS, Ball, Condition, Dated, Facts, Hops, Links, OnHost, Place, Tagged, Under
+from jobs.view.conditions import (
+    KEY_WORDS,
+    Ball,
+    Condition,
+    Dated,
+    Facts,
+    Hops,
+    Links,
+    OnHost,
+    Place,
+    Tagged,
+    Under,
+)
 from web_cache.search.question import LANGUAGE, Filters, host_named
 
 MAX_TERMS = 128
@@ -108,7 +120,11 @@ def region_of(scope: Scope) -> Region:
     own += [Tagged("type", scope.types)] if scope.types else []
     own += [Dated(*scope.span)] if scope.after or scope.before else []
     factors = [
-        *(_one_of(map(kind, texts)) for kind, texts in ((OnHost, scope.hosts), (Under, scope.under)) if texts),
+        *(
+            _one_of(map(kind, texts))
+            for kind, texts in ((OnHost, scope.hosts), (Under, scope.under))
+            if texts
+        ),
         *([union(map(region_of, scope.any))] if scope.any else []),
         *map(region_of, scope.all),
     ]

@@ -27,7 +27,13 @@ class Row:
     round: int = 0
 
     def saving(self, url: str) -> tuple[object, ...]:
-        return url, self.lender, self.is_away, self.round, zstandard.compress(msgspec.msgpack.encode(self.page))
+        return (
+            url,
+            self.lender,
+            self.is_away,
+            self.round,
+            zstandard.compress(msgspec.msgpack.encode(self.page)),
+        )
 
 
 class Store:
@@ -67,7 +73,7 @@ class Store:
         if not row or not row.page.stamp:
             return None
         sql = "SELECT url, title FROM entries WHERE url IN (SELECT value FROM json_each(?))"
-        titles = {link: title for link, title in self._db.rows(sql, json.dumps(row.page.links))}
+        titles = {row[0]: row[1] for row in self._db.rows(sql, json.dumps(row.page.links))}
         return [Found(link, titles.get(link, "")[:200]) for link in row.page.links]
 
     def among(self, urls: Iterable[str], region: Region, hops: Hops) -> set[str]:

@@ -61,7 +61,9 @@ class Views:
     async def anchored(self, scope: Scope) -> Scope:
         """With its reference pages' addresses, places and words filled in. Raises FetchError."""
         centres = {
-            ball.fact: await self._centre(ball.fact, ball.around) for ball in scope.balls() if ball.centre is None
+            ball.fact: await self._centre(ball.fact, ball.around)
+            for ball in scope.balls()
+            if ball.centre is None
         }
         return replace(
             scope,
@@ -73,7 +75,9 @@ class Views:
     async def _centre(self, fact: str, url: str) -> object:
         facts: Facts | None = await self.locate(url)
         if facts and fact == "words":
-            document = await Crawler(self.fetch, self.host.manners, _REFERENCE_BOUNDS).get(url, is_robot=False)
+            document = await Crawler(self.fetch, self.host.manners, _REFERENCE_BOUNDS).get(
+                url, is_robot=False
+            )
             facts = (await asyncio.to_thread(read_document, document, facts))[0].facts
         if centre := getattr(facts, fact, None):
             return centre

@@ -26,7 +26,7 @@ async def follow_views(views: Views, scheduler: Scheduler, tasks: Tasks) -> None
             listening.pop(peer_id).cancel()
         for peer_id in peers.keys() - listening.keys():
             listening[peer_id] = tasks.start(_listen(views, peers[peer_id]))
-        versions = {view_id: version for view_id, version in views.host.db.rows("SELECT id, version FROM views")}
+        versions = {row[0]: row[1] for row in views.host.db.rows("SELECT id, version FROM views")}
         if versions != followed:
             with suppress(StoreError):
                 await _follow_records(views, scheduler, versions)

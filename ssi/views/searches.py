@@ -17,7 +17,9 @@ async def serve_search(views: Views, device_id: int, stream: Stream, call: Call)
         raise FetchError("http_request_denied", f"A device cannot make the call {call.name[:64]!r}.")
     stream.priority = Priority.PAGE
     try:
-        ask = msgspec.json.decode(await read_body(receive_body(stream, None), _MAX_ASK_BYTES) or b"", type=Ask)
+        ask = msgspec.json.decode(
+            await read_body(receive_body(stream, None), _MAX_ASK_BYTES) or b"", type=Ask
+        )
     except (msgspec.DecodeError, RecursionError) as error:
         raise FetchError("http_request_denied", f"The server cannot read this search: {error}.") from None
     await BodyWriter(stream).write(msgspec.json.encode(await views.broker.answer(device_id, ask)), last=True)

@@ -43,19 +43,17 @@ def marked(text: str, phrases: Sequence[Phrase]) -> list[tuple[str, bool]]:
 
 def _best_place(folded: str, phrases: Sequence[Phrase], reach: int) -> int:
     """Where most of the phrases come together, and among such places the first that is in a sentence."""
+    patterns = list(map(pattern_of, phrases))
     places = sorted(
-        (found.start(), phrase)
-        for phrase in phrases
-        for found in islice(pattern_of(phrase).finditer(folded), _PLACES_PER_PHRASE)
+        found.start() for each in patterns for found in islice(each.finditer(folded), _PLACES_PER_PHRASE)
     )
 
-    def merit(at: int) -> tuple[int, bool]:
-        start = places[at][0]
-        near = {phrase for _, phrase in places[at : bisect_left(places, (start + reach,))]}
+    def merit(start: int) -> tuple[int, bool]:
+        near = sum(bool(each.search(folded, max(0, start - reach // 4), start + reach)) for each in patterns)
         around = folded[max(0, start - _SENTENCE_CHARS) : start + _SENTENCE_CHARS]
-        return len(near), max(map(len, around.split("\n"))) >= _SENTENCE_CHARS
+        return near, max(map(len, around.split("\n"))) >= _SENTENCE_CHARS
 
-    return places[max(range(len(places)), key=merit)][0] if places else 0
+    return max(places, key=merit, default=0)
 
 
 def _unfolded(text: str, folded_at: int) -> int:

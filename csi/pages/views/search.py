@@ -89,7 +89,9 @@ async def _remote(visit: Visit, ask: Ask) -> dict[str, Any]:
     record: dict[str, Any] = await visit.call("search.peek", ask=msgspec.to_builtins(ask))
     # A page that another site sent the browser to spends nothing until the user presses its button.
     headers, own = visit.request.headers, f"{visit.request.url.scheme}://{visit.request.url.netloc}/"
-    is_foreign = headers.get("sec-fetch-site") == "cross-site" or not headers.get("referer", own).startswith(own)
+    is_foreign = headers.get("sec-fetch-site") == "cross-site" or not headers.get("referer", own).startswith(
+        own
+    )
     is_automatic = record["is_due"] and not is_foreign
     return record | {"ask": msgspec.json.encode(ask).decode(), "page": page, "is_automatic": is_automatic}
 
