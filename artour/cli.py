@@ -17,7 +17,8 @@ from csi.errors import UserError
 def artour(context: click.Context) -> None:
     """Browse the Web over a link that is slow, costly or often gone. With no command, runs the CSI."""
     if not context.invoked_subcommand:
-        context.invoke(serving.csi)
+        with serving.csi.make_context("csi", [], context) as inner:
+            serving.csi.invoke(inner)
 
 
 for module in modules_with("artour.commands", "COMMANDS").values():

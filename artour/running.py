@@ -8,7 +8,7 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import AsyncExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ import filelock
 
 from artour.data import DataDirectory
 from artour.settings import load_settings, save_csi_settings
+from artour.stores import refuse_if_newer
 from csi.errors import UserError
 from csi.settings import CsiSettings
 from ssi.settings import SsiSettings
@@ -24,7 +25,10 @@ from web_cache.database import StoreError
 from web_cache.key_files import write_private
 from wire_protocol.invites import format_address, parse_address
 
+log = logging.getLogger(__name__)
+
 _LOCK_PATIENCE_S = 3
+_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
 def run[T](work: Coroutine[Any, Any, T]) -> T:
@@ -39,10 +43,15 @@ def run[T](work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run(work, loop_factory=loop_factory)
     except StoreError as error:
         raise UserError(str(error)) from None
+    except OSError as error:
+        if not error.filename:
+            raise
+        raise UserError(f"Cannot use {error.filename}: {str(error.strerror).lower()}.") from None
 
 
 @contextmanager
 def locked(folder: Path, what: str) -> Iterator[None]:
+    refuse_if_newer(folder)
     try:
         lock = filelock.FileLock(folder / "lock").acquire(_LOCK_PATIENCE_S)
     except filelock.Timeout:
@@ -63,10 +72,10 @@ async def run_csi(
     from csi.interceptor import Csi
     from ssi.interceptor import Ssi
 
-    settings = load_settings(data.settings_file, CsiSettings, flags)
-    ssi_settings = load_settings(data.settings_file, SsiSettings, ssi_flags)
     async with AsyncExitStack() as stack:
         stack.enter_context(locked(data.csi, "CSI"))
+        settings = load_settings(data.settings_file, CsiSettings, flags)
+        ssi_settings = load_settings(data.settings_file, SsiSettings, ssi_flags)
         sock = stack.enter_context(_listen(settings.listen))
         ssi = await Ssi.open(data.embedded_ssi, ssi_settings, is_embedded=True)
         stack.push_async_callback(ssi.close)
@@ -77,48 +86,63 @@ async def run_csi(
             data.running_file, json.dumps({"address": csi.address, "token": csi.site.command_token}).encode()
         )
         stack.callback(data.running_file.unlink, missing_ok=True)
-        on_ready(csi.address, csi.links.remote.invite.address if csi.links.remote else None)
-        await _until_stopped()
+        server = csi.links.remote.invite.address if csi.links.remote else None
+        await _until_stopped(partial(on_ready, csi.address, server))
+        await ssi.finish_sending()
 
 
 async def run_ssi(data: DataDirectory, flags: dict[str, Any], on_ready: Callable[[str], object]) -> None:
     from ssi.identity import key_file
     from ssi.interceptor import Ssi
 
-    settings = load_settings(data.settings_file, SsiSettings, flags)
     async with AsyncExitStack() as stack:
         stack.enter_context(locked(data.ssi, "SSI"))
+        settings = load_settings(data.settings_file, SsiSettings, flags)
         sock = stack.enter_context(_listen(settings.listen))
         # A damaged key must stop it here, before it says that it is listening.
         key_file(data.ssi)
         ssi = await Ssi.open(data.ssi, settings)
         stack.push_async_callback(ssi.close)
+        if settings.metrics:
+            with _explaining(settings.metrics, "--metrics"):
+                stack.enter_context(ssi.services.metrics.served(*parse_address(settings.metrics)))
         ssi.services.tasks.start(ssi.serve(sock))
-        on_ready(format_address(*sock.getsockname()[:2]))
-        await _until_stopped()
+        await _until_stopped(partial(on_ready, format_address(*sock.getsockname()[:2])))
+        await ssi.finish_sending()
 
 
 def _listen(address: str) -> socket.socket:
     host, port = parse_address(address)
-    try:
+    with _explaining(address, "--listen"):
         return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
         )
+
+
+@contextmanager
+def _explaining(address: str, flag: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         cause = (
             "that port is in use"
             if error.errno == errno.EADDRINUSE
             else str(error.strerror).partition(" (")[0].lower()
         )
-        raise UserError(
-            f"Cannot listen on {address}: {cause}. Choose another address with --listen."
-        ) from None
+        raise UserError(f"Cannot listen on {address}: {cause}. Choose another address with {flag}.") from None
 
 
-async def _until_stopped() -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    stopped = asyncio.Event()
-    with suppress(NotImplementedError):
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+async def _until_stopped(announce: Callable[[], object]) -> None:
+    """A second signal ends the process at once, which loses nothing that was acknowledged."""
+    loop, stopped = asyncio.get_running_loop(), asyncio.Event()
+
+    def stop(*_: object) -> None:
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(stopped.set)
+
+    for number in _STOP_SIGNALS:
+        signal.signal(number, stop)
+    announce()
     await stopped.wait()
+    log.info("Stopping.")

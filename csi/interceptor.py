@@ -69,9 +69,13 @@ class Csi:
 
     @classmethod
     async def open(cls, folder: Path, settings: CsiSettings, save_settings: SaveSettings) -> "Csi":
-        return cls(
-            folder, settings, await Database.open(folder / "csi.db", ["web_cache", "csi"]), save_settings
-        )
+        db = await Database.open(folder / "csi.db", ["web_cache", "csi"])
+        try:
+            return cls(folder, settings, db, save_settings)
+        except BaseException:
+            # Its writer's thread would keep the process from ending.
+            await db.close()
+            raise
 
     async def start(self, sock: socket.socket, embedded_ssi: Callable[[Laptop, Conversation], bytes]) -> None:
         # Imported here because mitmproxy takes long to load, and commands on a stopped CSI do not need it.

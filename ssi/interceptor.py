@@ -16,9 +16,11 @@ from web_cache.bodies import let_go
 from web_cache.database import Statement, StoreError
 from wire_protocol.connection import join
 from wire_protocol.conversation import Conversation
+from wire_protocol.messages import Fetch
 from wire_protocol.pace import Pace
 
 _EMBEDDED_DEVICE_ID = 0
+_STOP_PATIENCE_S = 8
 _TIDY_EVERY_S = 6 * 3600
 _UPLOAD_LIFETIME_S = 30 * 86400
 _MAX_LEDGER_ROWS = 2_000_000
@@ -49,8 +51,22 @@ class Ssi:
         )
         return self.services.records.journal_id
 
+    async def finish_sending(self) -> None:
+        """Starts no more unsafe requests, and gives those that have left time to end with a known outcome."""
+        self.services.is_stopping = True
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_STOP_PATIENCE_S):
+                while any(map(self._is_sending, self._devices.values())):
+                    await asyncio.sleep(0.05)
+
     async def close(self) -> None:
         await self.services.close()
+
+    def _is_sending(self, device: Device) -> bool:
+        streams = device.session.conversation.streams.values() if device.session else ()
+        live = [stream.opening.once_id for stream in streams if isinstance(stream.opening, Fetch)]
+        ids = live + device.errands.running_ids()
+        return any(self.services.records.mark_of(device.id, each) == "sent" for each in ids)
 
     def _device(self, device_id: int) -> Device:
         if device_id not in self._devices:

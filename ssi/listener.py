@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ssi import identity
+from ssi.metrics import Metrics
 from ssi.records import DeviceRecord
 from ssi.services import Services
 from ssi.session import Device, Session
@@ -35,6 +36,10 @@ class Listener:
         self._tls = tls_context(identity.key_file(services.folder))
         self._strangers: OrderedDict[Connection, asyncio.Task[None]] = OrderedDict()
         self._links: dict[int, _Link] = {}
+        self._metrics = services.metrics
+        self._metrics.connected.set_function(
+            lambda: sum(not link.connection.closed.done() for link in list(self._links.values()))
+        )
 
     async def serve(self, sock: socket.socket) -> None:
         loop = asyncio.get_running_loop()
@@ -63,8 +68,10 @@ class Listener:
                 link.session.conversation.end()
                 log.warning("Dropped %s, which broke the protocol: %s. It starts afresh.", link.name, cause)
         except ProtocolError as error:
+            self._metrics.connections.labels("malformed").inc()
             log.warning("Refused %s: %s.", address, error)
         except (OSError, ssl.SSLError) as error:
+            self._metrics.connections.labels("no_greeting").inc()
             log.debug("No greeting from %s: %r", address, error)
         finally:
             self._strangers.pop(connection, None)
@@ -85,6 +92,7 @@ class Listener:
         record = self._services.records.device_with(hello.secret)
         if record is None or record.revoked_at:
             cause = "has revoked this device's invite" if record else "does not know this device's invite"
+            self._metrics.connections.labels("refused").inc()
             log.warning("Refused %s: the server %s.", address, cause)
             await connection.greet(
                 Refusal(f"The server {cause}. Ask its operator for a new one, and pair again.")
@@ -93,7 +101,8 @@ class Listener:
         if earlier := self._links.pop(record.id, None):
             earlier.connection.close()
         session = await self._session_for(record, hello)
-        link = self._links[record.id] = _Link(record.name, session, connection)
+        link = self._links[record.id] = _Link(record.name, session, connection, self._metrics)
+        self._metrics.connections.labels("accepted").inc()
         coders = sorted(session.pace.coders)
         journal_id, received = self._services.records.journal_id, session.conversation.received
         await connection.greet(Welcome(list(coders), journal_id, session.id, received))
@@ -132,13 +141,15 @@ class Listener:
 class _Link:
     """A device's connection. It is never left to wonder for long whether what it sent has arrived."""
 
-    def __init__(self, name: str, session: Session, connection: Connection) -> None:
+    def __init__(self, name: str, session: Session, connection: Connection, metrics: Metrics) -> None:
         self.name, self.session, self.connection = name, session, connection
+        self._metrics = metrics
         self.heard_at = time.monotonic()
         self._ack: asyncio.TimerHandle | None = None
         connection.on_read, connection.on_write = self._heard, self._spoke
 
     def _heard(self, size: int, is_news: bool) -> None:
+        self._metrics.received_bytes.inc(size)
         self.heard_at = time.monotonic()
         if is_news and not self._ack:
             self._ack = asyncio.get_running_loop().call_later(
@@ -146,6 +157,7 @@ class _Link:
             )
 
     def _spoke(self, size: int) -> None:
+        self._metrics.sent_bytes.inc(size)
         if self._ack:
             self._ack.cancel()
             self._ack = None

@@ -1,10 +1,13 @@
 """The parts of an SSI that all of its devices share."""
 
+import asyncio
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from jobs.host import Host
 from jobs.scheduler import Scheduler
+from ssi.metrics import Metrics
 from ssi.origins.client import Origins, origin_tls_context
 from ssi.origins.network import OPEN, Guard
 from ssi.peers.links import PeerLinks
@@ -38,8 +41,11 @@ class Services:
     tasks: Tasks
     scheduler: Scheduler = field(init=False)
     peers: PeerLinks = field(init=False)
+    metrics: Metrics = field(init=False)
+    is_stopping: bool = False
 
     def __post_init__(self) -> None:
+        self.metrics = Metrics(self.db)
         self.scheduler = Scheduler(Host(self.db, self.bodies, self.settings, self._job_fetcher_from))
         self.peers = self.scheduler.host.peers = PeerLinks(self.scheduler.host, self.tasks)
 
@@ -51,12 +57,16 @@ class Services:
             cause = error.strerror if isinstance(error, FileNotFoundError) else "it holds no PEM certificate"
             raise StoreError(f"Cannot use {settings.origin_ca} as an origin CA: {cause}.") from None
         db = await open_database(folder)
-        bodies = Bodies(db, (64 if is_embedded else settings.cache_mb) * 2**20, _MEMORY_BYTES)
-        guarded = Origins(Guard(settings.allow_net), tls, settings.upstream_proxy)
-        origins = Origins(OPEN, tls, settings.upstream_proxy) if is_embedded else guarded
-        cache = None if is_embedded else SharedCache(db, bodies)
-        images = ImageReducer(bodies)
-        return cls(folder, settings, db, Records(db), bodies, cache, images, origins, guarded, Tasks())
+        try:
+            bodies = Bodies(db, (64 if is_embedded else settings.cache_mb) * 2**20, _MEMORY_BYTES)
+            guarded = Origins(Guard(settings.allow_net), tls, settings.upstream_proxy)
+            origins = Origins(OPEN, tls, settings.upstream_proxy) if is_embedded else guarded
+            cache = None if is_embedded else SharedCache(db, bodies)
+            images = ImageReducer(bodies)
+            return cls(folder, settings, db, Records(db), bodies, cache, images, origins, guarded, Tasks())
+        except BaseException:
+            await db.close()
+            raise
 
     async def fetch(self, request: Request) -> Response:
         return await self._through_cache(request, self.origins.fetch)
@@ -80,6 +90,9 @@ class Services:
         """Sends an unsafe request, unless the journal shows that it was sent or withdrawn before."""
 
         async def journal() -> None:
+            if self.is_stopping:
+                # Its reply might not come in time. Left out of the journal, it is sent after the restart.
+                await asyncio.Future()
             try:
                 earlier = await self.records.mark(device_id, request_id, "sent", lifetime_s)
             except StoreError:
@@ -108,4 +121,8 @@ class Services:
         return fetch_if_online
 
     async def _through_cache(self, request: Request, upstream: Fetcher) -> Response:
-        return await (self.cache.fetch(request, upstream) if self.cache else upstream(request))
+        async def timed(outgoing: Request) -> Response:
+            return await self.metrics.timed(partial(upstream, outgoing))
+
+        self.metrics.requests.inc()
+        return await (self.cache.fetch(request, timed) if self.cache else timed(request))

@@ -12,6 +12,7 @@ from wire_protocol.invites import parse_address
 
 class SsiSettings(JobSettings, forbid_unknown_fields=True, kw_only=True):
     listen: str = "0.0.0.0:7443"
+    metrics: str = ""
     allow_net: list[str] = field(default_factory=list)
     origin_ca: str = ""
     upstream_proxy: str = ""
@@ -19,6 +20,8 @@ class SsiSettings(JobSettings, forbid_unknown_fields=True, kw_only=True):
 
     def __post_init__(self) -> None:
         parse_address(self.listen)
+        if self.metrics:
+            parse_address(self.metrics)
         for network in self.allow_net:
             try:
                 ip_network(network, strict=False)

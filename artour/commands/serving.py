@@ -21,12 +21,29 @@ def _origin_options[F: Any](command: F) -> F:
     return command
 
 
+def _start_logging(_: click.Context, __: click.Parameter, has_details: bool) -> None:
+    from artour.logs import start_logging
+
+    start_logging(has_details=has_details)
+
+
+_log_option = click.option(
+    "--log-details",
+    is_flag=True,
+    envvar="ARTOUR_LOG_DETAILS",
+    expose_value=False,
+    callback=_start_logging,
+    help="Log errors in full. They may then hold URLs and secrets.",
+)
+
+
 @click.command()
 @click.option("--listen", metavar="HOST:PORT", help="The proxy's address.  [default: 127.0.0.1:8080]")
 @click.option(
     "--images", type=click.Choice(["auto", "original", "lean", "tiny", "off"]), help="[default: auto]"
 )
 @_origin_options
+@_log_option
 @data_option
 def csi(**flags: Any) -> None:
     """Run the browser's proxy. The options about origins apply to what it fetches itself."""
@@ -46,7 +63,9 @@ def csi(**flags: Any) -> None:
 
 @click.command()
 @click.option("--listen", metavar="HOST:PORT", help="Where devices connect.  [default: 0.0.0.0:7443]")
+@click.option("--metrics", metavar="HOST:PORT", help="Serve Prometheus metrics there, with no password.")
 @_origin_options
+@_log_option
 @data_option
 def ssi(**flags: Any) -> None:
     """Run the server, on a machine with a good connection."""
