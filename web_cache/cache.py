@@ -10,7 +10,7 @@ from web_cache import rules
 from web_cache.bodies import Bodies
 from web_cache.database import Database, Statement, StoreError
 from web_cache.drafts import Draft
-from web_cache.responses import Responses, Saved, doubting
+from web_cache.responses import ORDERS, Responses, Saved, doubting
 from web_cache.sites import site_of
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.http import (
@@ -22,6 +22,7 @@ from wire_protocol.http import (
     Response,
     close_body,
     origin_of,
+    read_body,
 )
 from wire_protocol.messages import Images
 
@@ -55,7 +56,7 @@ class Cache:
     def may_store(self, request: Request, response: Response) -> bool:
         return (
             request.method == "GET"
-            and response.status not in (101, 206, 304, 416)
+            and rules.is_storable_status(response.status, response.headers)
             and not is_endless(response.headers)
             and not rules.is_no_store(request.headers, response.headers)
         )
@@ -79,7 +80,7 @@ class Cache:
     def is_fresh(self, request: Request, saved: Saved) -> bool:
         age_s = rules.age_s(saved.headers, saved.received_at, time.time())
         return not saved.is_doubted and rules.may_reuse(
-            request.headers, saved.headers, age_s, self.lifetime_s(saved)
+            request.headers, saved.headers, age_s, self.lifetime_s(saved), shared=self.is_shared
         )
 
     async def answer(self, request: Request, saved: Saved, how: str = "hit") -> Response | None:
@@ -87,6 +88,8 @@ class Cache:
         age_s = rules.age_s(saved.headers, saved.received_at, time.time())
         headers = saved.headers.with_value("Age", str(int(age_s)))
         headers = headers.plus(("Cache-Status", f"{self.label}; {how}"))
+        if "clear-site-data" in headers and (how != "hit" or age_s >= self.lifetime_s(saved)):
+            headers = headers.without("clear-site-data")
         status, span = saved.status, None
         if status == 200 and rules.is_not_modified(request.headers, headers):
             return Response(304, headers.without("content-length"))
@@ -128,19 +131,21 @@ class Cache:
             return await self._freshen(request, saved, response.headers) or await self.forward(
                 request, None, upstream
             )
-        if saved and response.status >= 500 and (stale := await self._instead_of_error(request, saved)):
+        if (
+            saved
+            and response.status in rules.ERRORS
+            and (stale := await self._instead_of_error(request, saved))
+        ):
             await close_body(response.body)
             return stale
         if request.method not in SAFE_METHODS and response.status < 400:
             await self._invalidate(request, response.headers)
-        elif (
-            saved
-            and request.method == "GET"
-            and response.status < 500
-            and self._is_superseded(request, response)
-        ):
+        elif saved and self._is_superseded(request, response):
             await self._write(doubting(request.url))
         response = self.record(request, response)
+        if request.method == "GET" and (response.status == 204 or response.headers.content_length == 0):
+            # To the client the head is the whole reply, so it may hang up or ask again as soon as it has that.
+            await read_body(response.body, 0)
         if not self.is_shared:
             why = "stale" if saved else "miss" if request.method in ("GET", "HEAD") else "method"
             response.headers = response.headers.plus(("Cache-Status", f"{self.label}; fwd={why}"))
@@ -164,11 +169,15 @@ class Cache:
         return Response(response.status, response.headers, ClosingBody(recording.body(), recording.close))
 
     def _is_superseded(self, request: Request, response: Response) -> bool:
-        return response.status not in (206, 304, 416) and not self.may_store(request, response)
+        """Whether the origin now has something else, which is not to be stored. For HEAD, RFC 9111 section 4.3.5."""
+        is_news = response.status < 500 and rules.is_storable_status(response.status, response.headers)
+        return is_news and not self.may_store(request, response)
 
     async def _instead_of_error(self, request: Request, saved: Saved) -> Response | None:
         age_s = rules.age_s(saved.headers, saved.received_at, time.time())
-        if rules.may_replace_error(saved.headers, age_s, self.lifetime_s(saved)):
+        if not saved.is_doubted and rules.may_replace_error(
+            saved.headers, age_s, self.lifetime_s(saved), shared=self.is_shared
+        ):
             return await self.answer(request, saved, "hit; detail=stale-if-error")
         return None
 
@@ -180,7 +189,9 @@ class Cache:
         else:
             await self._write(doubting(request.url))
         self.body_passed(request, fresh, False)
-        return await self.answer(request, replace(fresh, headers=headers), "fwd=stale; fwd-status=304")
+        if response := await self.answer(request, fresh, "fwd=stale; fwd-status=304"):
+            response.headers = response.headers.plus(*(each for each in news if each[0].lower() in ORDERS))
+        return response
 
     async def _invalidate(self, request: Request, response: Headers) -> None:
         """RFC 9111 section 4.4. The copies stay, for reading offline."""

@@ -18,6 +18,9 @@ type Statement = tuple[str, tuple[Any, ...] | list[tuple[Any, ...]]]
 
 log = logging.getLogger(__name__)
 
+# Without the first, a sync on macOS stops at the drive's cache. Without the second, the log never shrinks.
+_FOR_WRITING = "PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608"
+
 
 class StoreError(Exception):
     """Something could not be stored or opened. The message says why, for the user."""
@@ -39,9 +42,10 @@ class Database:
         try:
             reader = sqlite3.connect(path, isolation_level=None, timeout=30)
             reader.row_factory = sqlite3.Row
+            reader.executescript(_FOR_WRITING)
             _migrate(reader, path, packages)
             writer = await aiosqlite.connect(path, isolation_level=None, timeout=30)
-            await writer.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            await writer.executescript(f"{_FOR_WRITING}; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
         except sqlite3.Error as error:
             raise StoreError(f"Cannot open {path}: {error}.") from None
         reader.execute("PRAGMA query_only = ON")

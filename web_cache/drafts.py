@@ -63,11 +63,20 @@ class Draft:
 
     def move_to(self, path: Path, durable: bool) -> None:
         assert self._file
-        if durable:
+        # The file that this replaces may be a queued upload, which a power cut must not take.
+        if durable or path.exists():
             os.fsync(self._file.fileno())
         self.close()
         self.path.replace(path)
-        if durable and os.name == "posix":
-            folder = os.open(path.parent, os.O_RDONLY)
+        if durable:
+            sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    """A file's new name outlasts a power cut only once its folder is synced."""
+    if os.name == "posix":
+        folder = os.open(path, os.O_RDONLY)
+        try:
             os.fsync(folder)
+        finally:
             os.close(folder)

@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.serialization import (
 from filelock import FileLock
 
 from web_cache.database import StoreError
+from web_cache.drafts import sync_folder
 
 
 def ensure_key_file(path: Path, make: Callable[[], tuple[PrivateKeyTypes, x509.Certificate]]) -> Path:
@@ -44,3 +45,4 @@ def write_private(path: Path, data: bytes) -> None:
         os.fsync(file.fileno())
         file.close()
         os.replace(file.name, path)
+    sync_folder(path.parent)

@@ -15,7 +15,8 @@ from wire_protocol.messages import IMAGES_FIELD, Images
 
 _VARIANTS_PER_URL = 6
 _IMAGE_SETTINGS: tuple[str, ...] = get_args(Images.__value__)
-_NOT_STORED = ("set-cookie", "clear-site-data", "cache-status", "proxy-status")
+ORDERS = ("set-cookie", "clear-site-data")
+"""Fields that change the browser's state."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,15 +33,19 @@ class Saved:
 
     @classmethod
     def of(cls, request: Request, status: int, headers: Headers, name: bytes, size: int) -> "Saved":
+        is_personal, stored = rules.is_personal(request.headers, headers), storable_fields(headers)
+        if "clear-site-data" in headers and not is_personal and "max-age" in rules.directives(headers):
+            # The origin has said that anyone may be given this again, as a cached sign-out page must be.
+            stored = stored.with_value("Clear-Site-Data", headers.get("clear-site-data"))
         return cls(
             normal_url(request.url),
             status,
-            storable_fields(headers),
+            stored,
             name,
             size,
             time.time(),
             rules.variant_of(request.headers, headers),
-            rules.is_personal(request.headers, headers),
+            is_personal,
         )
 
     @classmethod
@@ -79,7 +84,7 @@ def unpack_headers(packed: bytes) -> Headers:
 
 def storable_fields(headers: Headers) -> Headers:
     """Without what would do harm if it were replayed."""
-    return headers.without(*_NOT_STORED)
+    return headers.without(*ORDERS, "cache-status", "proxy-status")
 
 
 class Responses:

@@ -5,17 +5,22 @@ import re
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache
+from http import HTTPStatus
 
 from wire_protocol.http import Headers
 
 CONDITIONALS = ("if-none-match", "if-modified-since")
 _HEURISTICALLY_CACHEABLE = frozenset({200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501})
+ERRORS = frozenset({500, 502, 503, 504})
+"""Those that `stale-if-error` is about (RFC 5861 section 4)."""
+# These answer one request and say nothing of its target (RFC 9111 section 3, RFC 6585).
+_NEVER_STORED = frozenset({101, 206, 304, 412, 416, 428, 429, 431, 511})
 _MAX_HEURISTIC_S = 7 * 86400
 _MAX_SECONDS = 2**31
 _DIRECTIVE = re.compile(r'([^\s,="]+)(?:=(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?')
 _ENTITY_TAG = re.compile(r'(?:W/)?("[^"]*"|[^\s,]+)')
 # These describe the stored bytes, so a 304 cannot change them (RFC 9111 section 3.2).
-_OF_THE_BYTES = ("content-length", "content-encoding", "content-range", "content-md5")
+_OF_THE_BYTES = ("content-length", "content-encoding", "content-range", "content-md5", "etag")
 
 
 def directives(headers: Headers) -> Mapping[str, str]:
@@ -47,6 +52,12 @@ def is_no_store(request: Headers, response: Headers) -> bool:
     return "no-store" in directives(response) or "no-store" in directives(request)
 
 
+def is_storable_status(status: int, response: Headers) -> bool:
+    """RFC 9111 sections 3 and 5.2.2.3."""
+    is_understood = status in HTTPStatus or "must-understand" not in directives(response)
+    return is_understood and status not in _NEVER_STORED
+
+
 def is_personal(request: Headers, response: Headers) -> bool:
     """Whether the response may be meant for one user alone."""
     control = directives(response)
@@ -75,10 +86,10 @@ def lifetime_s(status: int, response: Headers, received_at: float, *, shared: bo
 
 def age_s(response: Headers, received_at: float, now: float) -> float:
     """The response's current age (RFC 9111 section 4.2.3)."""
-    stated = response.get("age").partition(",")[0].strip()
+    stated = response.get("age")
     stated_s = seconds(stated) if stated else 0
     if stated_s is None or now < received_at - 1:
-        # An age that cannot be known, as after the clock was set back, is no ground for reuse.
+        # An age that cannot be known (malformed, given twice, or the clock was set back) is no ground for reuse.
         return _MAX_SECONDS
     # Date has whole seconds, so up to one of them is rounding and not age.
     apparent_s = received_at - (parse_date(response.get("date")) or received_at) - 1
@@ -95,7 +106,9 @@ def is_hard_reload(request: Headers) -> bool:
     return "no-cache" in control or (not control and "no-cache" in request.tokens("pragma"))
 
 
-def may_reuse(request: Headers, response: Headers, age: float, lifetime: float) -> bool:
+def may_reuse(
+    request: Headers, response: Headers, age: float, lifetime: float, *, shared: bool = False
+) -> bool:
     """Whether a stored response answers this request without validation (RFC 9111 sections 4.2 and 5.2.1)."""
     asked, control = directives(request), directives(response)
     if is_hard_reload(request) or "no-store" in asked:
@@ -104,15 +117,21 @@ def may_reuse(request: Headers, response: Headers, age: float, lifetime: float) 
         return True
     if (max_age := seconds(asked.get("max-age", ""))) is not None and age >= max_age:
         return False
-    if "max-stale" in asked and not {"must-revalidate", "no-cache", "no-store"} & control.keys():
+    if "max-stale" in asked and _may_be_stale(response, shared):
         lifetime += seconds(asked["max-stale"] or str(_MAX_SECONDS)) or 0
     return age + (seconds(asked.get("min-fresh", "")) or 0) < lifetime
 
 
-def may_replace_error(response: Headers, age: float, lifetime: float) -> bool:
+def may_replace_error(response: Headers, age: float, lifetime: float, *, shared: bool = False) -> bool:
     """Whether the origin allows this stale response in place of an error (RFC 5861 section 4)."""
     allowance = seconds(directives(response).get("stale-if-error", ""))
-    return allowance is not None and age < lifetime + allowance
+    return allowance is not None and age < lifetime + allowance * _may_be_stale(response, shared)
+
+
+def _may_be_stale(response: Headers, shared: bool) -> bool:
+    """RFC 9111 sections 4.1 and 4.2.4."""
+    bans = {"must-revalidate", "no-cache", "no-store", *(("proxy-revalidate", "s-maxage") if shared else ())}
+    return bans.isdisjoint(directives(response)) and "*" not in response.tokens("vary")
 
 
 def variant_of(request: Headers, response: Headers) -> bytes:
@@ -141,19 +160,19 @@ def validators(response: Headers) -> Headers:
 
 
 def is_not_modified(request: Headers, response: Headers) -> bool:
-    """Whether the client's conditional request earns a 304 (RFC 9110 section 13.2.2)."""
+    """Whether the client's conditional request earns a 304 (RFC 9110 section 13.2.2, RFC 9111 section 4.3.2)."""
     if wanted := request.get("if-none-match"):
         held = _ENTITY_TAG.findall(response.get("etag"))
         return wanted == "*" or any(tag in held for tag in _ENTITY_TAG.findall(wanted))
     since = parse_date(request.get("if-modified-since"))
-    modified = parse_date(response.get("last-modified"))
+    modified = parse_date(response.get("last-modified") or response.get("date"))
     return since is not None and modified is not None and modified <= since
 
 
 def freshened(stored: Headers, not_modified: Headers) -> Headers:
     """The stored fields, updated by a 304 (RFC 9111 section 3.2)."""
     news = not_modified.without(*_OF_THE_BYTES)
-    return stored.without("age", "date", *(name.lower() for name, _ in news)).plus(*news)
+    return stored.without("age", "date", "clear-site-data", *(name.lower() for name, _ in news)).plus(*news)
 
 
 def wanted_range(request: Headers, response: Headers, size: int) -> range | None:

@@ -87,8 +87,10 @@ class Channel(asyncio.Protocol):
         self.tls = Interception(interceptor, host, self._take, self._send, self._transport.close)
         self.tls.decrypt(hello)
 
-    def close(self) -> None:
+    def close(self, *, is_whole: bool = False) -> None:
         self._flush()
+        if self.tls and is_whole:
+            self.tls.say_goodbye()
         self._transport.close()
 
     def _take(self, data: bytes) -> None:

@@ -9,6 +9,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from ipaddress import ip_address
@@ -111,6 +112,13 @@ class Interception:
 
     def encrypt(self, data: bytes) -> None:
         self._run(_Write(data))
+
+    def say_goodbye(self) -> None:
+        """mitmproxy never sends close_notify, by which a client tells a whole reply from one that was cut."""
+        if self._client.tls_established:
+            with suppress(SSL.Error):
+                self._layer.tls.shutdown()
+            self.encrypt(b"")
 
     def _run(self, first: events.Event) -> None:
         due = deque([first])

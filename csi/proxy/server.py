@@ -48,6 +48,7 @@ class Proxy:
         try:
             with suppress(FetchError, ConnectionError, h11.ProtocolError, Reset):
                 await self._serve_http1(channel, None)
+                channel.close(is_whole=True)
         finally:
             channel.close()
 

@@ -2,9 +2,11 @@
 
 import base64
 import ssl
+import time
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from email.utils import formatdate
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -34,6 +36,7 @@ type BeforeWrite = Callable[[], Awaitable[None]]
 
 SILENCE_TIMEOUT_S = 600
 _POOLS = 256
+_KEEP_ALIVE_S = 50
 
 
 class Origins:
@@ -44,6 +47,7 @@ class Origins:
         # The operator chose the proxy, wherever it is. What is asked of it is checked by name instead.
         self._network = Network(OPEN if self._proxy else guard)
         self._pools: OrderedDict[tuple[str, bool], httpcore2.AsyncConnectionPool] = OrderedDict()
+        self._swept_at = time.monotonic()
         self._closing = Tasks()
 
     async def fetch(self, request: Request, before_write: BeforeWrite | None = None) -> Response:
@@ -116,6 +120,8 @@ class Origins:
     def _pool(self, url: str, keeps_alive: bool) -> httpcore2.AsyncConnectionPool:
         """What cannot be repeated gets a new connection, so that its outcome never hangs on an idle one's."""
         key = origin_of(url), keeps_alive
+        if time.monotonic() - self._swept_at > _KEEP_ALIVE_S:
+            self._sweep()
         if key not in self._pools:
             idle = (old for old, pool in self._pools.items() if all(c.is_idle() for c in pool.connections))
             if len(self._pools) >= _POOLS and (oldest := next(idle, None)):
@@ -125,11 +131,18 @@ class Origins:
                 self._proxy,
                 max_connections=None,
                 max_keepalive_connections=16 if keeps_alive else 0,
-                keepalive_expiry=50,
+                keepalive_expiry=_KEEP_ALIVE_S,
                 network_backend=self._network,
             )
         self._pools.move_to_end(key)
         return self._pools[key]
+
+    def _sweep(self) -> None:
+        """A pool closes its expired connections only when it is next used, which may be never."""
+        self._swept_at = time.monotonic()
+        for key, pool in list(self._pools.items()):
+            if all(each.is_idle() and each.has_expired() for each in pool.connections):
+                self._closing.start(self._pools.pop(key).aclose())
 
     async def _check_by_name(self, host: str, port: int) -> None:
         try:
@@ -200,15 +213,25 @@ def _response(request: Request, reply: httpcore2.Response) -> Response:
     if "transfer-encoding" in headers:
         headers = headers.without("content-length")
     headers = headers.end_to_end().without(IMAGES_FIELD)
-    return decoded(
-        Response(reply.status, headers, ClosingBody(_chunks(reply, host_of(request.url)), reply.aclose))
-    )
+    if reply.status == 204:
+        # HTTP/2 clients take a length with no such body for a protocol error (RFC 9113 section 8.1.1).
+        headers = headers.without("content-length")
+    if "date" not in headers:
+        # RFC 9110 section 6.6.1. Without it, a result that waited here for hours would arrive as new.
+        headers = headers.plus(("Date", formatdate(usegmt=True)))
+    body = ClosingBody(_chunks(reply, host_of(request.url)), reply.aclose)
+    return decoded(request.headers, Response(reply.status, headers, body))
 
 
 async def _chunks(reply: httpcore2.Response, host: str) -> AsyncGenerator[bytes]:
     with _named_errors(host, lambda: True, "http_response_incomplete"):
         async for chunk in reply.aiter_stream():
             yield chunk
+    # httpcore2 would take bytes past the end of this reply for the start of the next, which may be another device's
+    # (RFC 9112 section 6.3). It has no public way to see them.
+    stream: Any = reply.stream
+    if stream._stream._connection._h11_state.trailing_data[0]:
+        await reply.extensions["network_stream"].aclose()
 
 
 @contextmanager

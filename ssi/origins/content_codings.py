@@ -1,5 +1,6 @@
 """Takes content codings off a response, so that its body can be named, compared and coded for the link."""
 
+import re
 import zlib
 from collections.abc import AsyncGenerator, Callable, Iterator
 from functools import partial
@@ -8,9 +9,11 @@ from typing import Protocol
 import brotli
 import zstandard
 
-from wire_protocol.http import Body, ClosingBody, FetchError, Response, close_body
+from wire_protocol.http import Body, ClosingBody, FetchError, Headers, Response, close_body
 
 _CHUNK_BYTES = 256 * 1024
+_MAX_ZSTD_WINDOW_BYTES = 8 * 2**20  # RFC 9659
+_TEXT = re.compile(r"^text/|(json|xml|javascript)$")
 # All of these describe the coded bytes.
 _OUTDATED = (
     "content-encoding",
@@ -76,7 +79,8 @@ class _Zstd:
     _STEP_BYTES = 512
 
     def __init__(self) -> None:
-        self._inner = zstandard.ZstdDecompressor().decompressobj()
+        self._frames = zstandard.ZstdDecompressor(max_window_size=_MAX_ZSTD_WINDOW_BYTES)
+        self._inner = self._frames.decompressobj()
 
     @property
     def is_finished(self) -> bool:
@@ -87,7 +91,7 @@ class _Zstd:
             step = data[at : at + self._STEP_BYTES]
             while step:
                 if self._inner.eof:
-                    self._inner = zstandard.ZstdDecompressor().decompressobj()
+                    self._inner = self._frames.decompressobj()
                 yield self._inner.decompress(step)
                 step = self._inner.unused_data
 
@@ -101,16 +105,24 @@ _DECODERS: dict[str, Callable[[], _Decoder]] = {
 }
 
 
-def decoded(response: Response) -> Response:
+def decoded(request: Headers, response: Response) -> Response:
     """A range of coded bytes, or a coding that is not known, passes unchanged."""
     codings = response.headers.tokens("content-encoding")
     if not 0 < len(codings) <= 4 or response.status == 206 or not set(codings) <= {*_DECODERS, "identity"}:
+        return response
+    if not _is_asked_for(request, codings) and not _TEXT.search(response.headers.media_type):
+        # As with a .tar.gz that its server labels gzip: pip, wget and curl save such bytes as they come.
         return response
     body = response.body
     for coding in reversed(codings):
         if coding != "identity":
             body = ClosingBody(_decode(body, coding), partial(close_body, body))
     return Response(response.status, response.headers.without(*_OUTDATED), body)
+
+
+def _is_asked_for(request: Headers, codings: list[str]) -> bool:
+    accepted = {token.partition(";")[0].strip() for token in request.tokens("accept-encoding")}
+    return "*" in accepted or {coding.removeprefix("x-") for coding in codings} <= {*accepted, "identity"}
 
 
 async def _decode(body: Body, coding: str) -> AsyncGenerator[bytes]:

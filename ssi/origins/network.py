@@ -65,7 +65,11 @@ class Network(httpcore2.AsyncNetworkBackend):
             async with asyncio.timeout(CONNECT_TIMEOUT_S):
                 addresses = await self._guard.resolve(host, port)
                 sock = await aiohappyeyeballs.start_connection(addresses, happy_eyeballs_delay=0.25)
-                return _Stream(*await asyncio.open_connection(sock=sock, limit=256 * 1024))
+                loop, reader = asyncio.get_running_loop(), _Reader(limit=256 * 1024)
+                transport, protocol = await loop.create_connection(
+                    lambda: asyncio.StreamReaderProtocol(reader), sock=sock
+                )
+                return _Stream(reader, asyncio.StreamWriter(transport, protocol, reader, loop))
         except TimeoutError:
             message = f"{host} did not answer on port {port}. Try again later."
             raise FetchError("connection_timeout", message, sent=False) from None
@@ -76,8 +80,31 @@ class Network(httpcore2.AsyncNetworkBackend):
             raise FetchError(kind, message, sent=False) from None
 
 
+class _Reader(asyncio.StreamReader):
+    """Reads as a socket does, which is what httpcore2 expects."""
+
+    unread_bytes = 0
+    _failure: Exception | None = None
+
+    def feed_data(self, data: Any) -> None:
+        self.unread_bytes += len(data)
+        super().feed_data(data)
+
+    def set_exception(self, exc: Exception) -> None:
+        # An origin that refuses an upload resets the connection after its reply, which asyncio would drop.
+        self._failure = exc
+        self.feed_eof()
+
+    async def read(self, n: int = -1) -> bytes:
+        data = await super().read(n)
+        self.unread_bytes -= len(data)
+        if not data and self._failure:
+            raise self._failure
+        return data
+
+
 class _Stream(httpcore2.AsyncNetworkStream):
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def __init__(self, reader: _Reader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
@@ -123,5 +150,5 @@ class _Stream(httpcore2.AsyncNetworkStream):
 
     def get_extra_info(self, info: str) -> Any:
         if info == "is_readable":
-            return self._reader.at_eof() or self._writer.is_closing()
+            return self._reader.unread_bytes > 0 or self._reader.at_eof() or self._writer.is_closing()
         return None

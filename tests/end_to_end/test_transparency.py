@@ -146,7 +146,7 @@ def test_informational_replies_do_not_stand_in_for_the_answer(csi, site):
     [
         b"Content-Length: 9000\r\n\r\n" + TEXT,
         b"Transfer-Encoding: chunked\r\n\r\n5\r\nhello\r\n",
-        b"Content-Encoding: gzip\r\n\r\n" + gzip.compress(TEXT)[:-12],
+        b"Content-Type: text/html\r\nContent-Encoding: gzip\r\n\r\n" + gzip.compress(TEXT)[:-12],
     ],
     ids=["length", "chunks", "gzip"],
 )

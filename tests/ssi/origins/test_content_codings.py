@@ -29,7 +29,8 @@ def decode(coding, coded, step):
         for at in range(0, len(coded), step):
             yield coded[at : at + step]
 
-    return read_body(decoded(Response(200, Headers([("Content-Encoding", coding)]), chunks())).body, 10**8)
+    response = Response(200, Headers([("Content-Encoding", coding)]), chunks())
+    return read_body(decoded(Headers([("Accept-Encoding", "*")]), response).body, 10**8)
 
 
 @given(CODINGS, BODIES, st.sampled_from([1, 7, 4096, 10**6]))
