@@ -16,7 +16,9 @@ def cache() -> None:
 
 @cache.command("list")
 @click.option("--site", default="", metavar="SITE", help="Only this site's.")
-@click.option("--search", default="", metavar="TEXT", help="Only those with this in their title or address.")
+@click.option(
+    "--search", default="", metavar="WORDS", help="Only those with these in their title or address."
+)
 @click.option("--pinned", is_flag=True, help="Only pinned ones.")
 @json_option
 @data_option
@@ -96,8 +98,8 @@ def delete(urls: tuple[str, ...]) -> None:
 @data_option
 def forget(site: str) -> None:
     """Delete all that is saved of a site. Results in the queue and packages stay."""
-    client().call("cache.forget", site=site)
-    click.echo(f"Forgot {site}.")
+    gone = client().call("cache.forget", site=site)
+    click.echo(f"Forgot {gone['site']}, and deleted {count_text(gone['pages'], 'saved page')}.")
 
 
 @cache.command()
@@ -106,7 +108,7 @@ def forget(site: str) -> None:
 @data_option
 def keep(site: str, stop: bool) -> None:
     """Keep a site offline: save all that you visit there, even signed-in pages and forms."""
-    client().call("cache.keep", site=site, is_kept=not stop)
+    site = client().call("cache.keep", site=site, is_kept=not stop)
     click.echo(f"{site} is no longer kept." if stop else f"What you visit on {site} is now kept offline.")
 
 

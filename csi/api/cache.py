@@ -1,5 +1,6 @@
 """Calls about saved pages."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from csi.api.queue import web_url
@@ -11,6 +12,12 @@ from wire_protocol.http import normal_url
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
+
+
+@dataclass
+class Forgotten:
+    site: str
+    pages: int
 
 
 class CacheApi:
@@ -48,13 +55,16 @@ class CacheApi:
     async def delete(self, urls: list[str]) -> None:
         await self._keeping.delete(self._among("responses", urls, "saved"))
 
-    async def forget(self, site: str) -> None:
+    async def forget(self, site: str) -> Forgotten:
         """Deletes all that is saved of a site, but for results in the queue and packages."""
-        await self._keeping.forget(site_named(site))
+        site = site_named(site)
+        return Forgotten(site, await self._keeping.forget(site))
 
-    async def keep(self, site: str, is_kept: bool = True) -> None:
-        """A site that is kept offline is spared by eviction, and its no-store pages are saved too."""
-        await (self._keeping.keep if is_kept else self._keeping.stop_keeping)(site_named(site))
+    async def keep(self, site: str, is_kept: bool = True) -> str:
+        """Spares a site from eviction, and saves its no-store pages too. Returns the whole site's name."""
+        site = site_named(site)
+        await (self._keeping.keep if is_kept else self._keeping.stop_keeping)(site)
+        return site
 
     def _among(self, table: str, texts: list[str], adjective: str) -> list[str]:
         urls = list(map(_url, texts))

@@ -18,6 +18,7 @@ from csi.queue.errand import BodyLost, Offer, Postponed
 from csi.queue.outcomes import title_for
 from csi.queue.portal import PortalCheck
 from csi.queue.queue import Queue
+from csi.saved.listing import lacks_embeds
 from web_cache.bodies import keep
 from web_cache.database import StoreError
 from web_cache.tasks import Tasks
@@ -117,7 +118,7 @@ class Dispatcher:
                 return await self._finish(first, Verdict("unknown", _OTHER_JOURNAL, sent=True))
             if self._would_go_as_another(first):
                 return await self._finish(first, NEW_COOKIES)
-            if await self._use_saved_copies(offer, attributes.coherency_s or 0):
+            if await self._use_saved_copies(offer, attributes):
                 return None
             if link.is_embedded and not first.details.is_in_doubt and not await self._is_clear(first.url):
                 raise Postponed(_PORTAL)
@@ -167,17 +168,24 @@ class Dispatcher:
                 entry.details.was_offered = entry.details.is_in_doubt = True
                 await self._cache.db.write(self._entries.saving(entry), durable=True)
 
-    async def _use_saved_copies(self, offer: Offer, coherency_s: int) -> bool:
-        """Finishes entries whose saved copies are young enough. The rest of a batch then goes afresh."""
+    async def _use_saved_copies(self, offer: Offer, attributes: Attributes) -> bool:
+        """Finishes entries whose saved copies are young enough, and whole. The rest of a batch then goes afresh."""
+        if not attributes.coherency_s or offer.entries[0].is_unsafe:
+            return False
         is_any = False
-        for offered in offer.entries if coherency_s and not offer.entries[0].is_unsafe else ():
+        await self._cache.settle_embeds()
+        for offered in offer.entries:
             copy = self._cache.offline_copy(offered.request)
-            if copy and copy.status == 200 and time.time() - copy.received_at < coherency_s:
+            if not copy or copy.status != 200 or time.time() - copy.received_at >= attributes.coherency_s:
+                continue
+            if attributes.embeds is False or not lacks_embeds(self._cache.db, copy.url):
                 title, parts = await title_for(self._cache.bodies, copy), self._cache.with_embeds(copy)
                 async with self._queue.turn:
                     entry = self._queue.get(offered.id)
                     entry.state, entry.title, entry.finished_at = "done", title, time.time()
                     entry.is_unread, entry.details.result_url = entry.queue == "main", copy.url
+                    entry.details.result_status = copy.status
+                    entry.details.result_bytes = sum(part.size for part in parts.values())
                     kept = keep(entry.owner("result"), *(part.name for part in parts.values()))
                     statements = [adding_parts(entry, "result", parts), kept] if entry.queue == "main" else []
                     await self._entries.save([entry], *statements)

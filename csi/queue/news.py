@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 from csi.queue.entries import Entry
 from csi.settings import OWN_HOST
 from web_cache.database import state_statement
+from web_cache.responses import Saved
+from web_cache.sites import is_navigation
+from wire_protocol.http import Request
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
@@ -26,6 +29,7 @@ class News:
         self._seen_at = csi.db.state("queue_seen_at", float, 0.0)
         self._popup: asyncio.Task[None] | None = None
         self._queue.has_news = self._first_unseen() is not None
+        csi.cache.on_shown.append(self._note_shown)
 
     def mark_seen(self) -> None:
         self._seen_at = time.time()
@@ -44,6 +48,13 @@ class News:
                 if self._popup:
                     self._popup.cancel()
                 self._popup = self._csi.tasks.start(self._pop_up())
+
+    def _note_shown(self, request: Request, saved: Saved) -> None:
+        """A result is also read by following the same link again."""
+        sql = """SELECT id FROM entries JOIN parts ON entry_id = id AND role = 'result' AND parts.url = ?1
+            WHERE entries.url = ?1 AND is_unread AND method = 'GET' AND name = ?2"""
+        if is_navigation(request) and (rows := self._csi.db.rows(sql, saved.url, saved.name)):
+            self._csi.tasks.start(self._queue.mark_read(*(row[0] for row in rows)))
 
     def _first_unseen(self) -> Entry | None:
         unseen = "is_unread AND finished_at > ? ORDER BY finished_at LIMIT 1"

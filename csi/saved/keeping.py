@@ -81,9 +81,11 @@ class Keeping:
         await self._db.write((f"DELETE FROM holds WHERE url IN {_CHOSEN} AND {ours}", (json.dumps(doomed),)))
         await self.remove(doomed)
 
-    async def forget(self, site: str) -> None:
-        """Results in the queue and packages stay until they are deleted themselves."""
+    async def forget(self, site: str) -> int:
+        """Returns how many pages went. Results in the queue and packages stay until they are deleted."""
         await self._csi.catalog.settle()
+        counting = "SELECT count(*) FROM pages WHERE site = ?"
+        before: int = self._db.value(counting, site)
         pins = [url for (url,) in self._db.rows("SELECT url FROM holds WHERE owner = ?", PIN)]
         rows = [(PIN, url) for url in pins if site_of(url) == site]
         await self._db.write(("DELETE FROM holds WHERE owner = ? AND url = ?", list(rows)))
@@ -93,6 +95,7 @@ class Keeping:
         if not self._db.value("SELECT 1 FROM cookies WHERE site = ?", site):
             self._csi.cookies.forget(site)
         await self._csi.thrift.forget(site)
+        return before - int(self._db.value(counting, site))
 
     async def _let_go(self, site: str) -> None:
         await self._db.write(

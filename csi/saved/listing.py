@@ -7,13 +7,16 @@ from web_cache.database import Database
 
 PIN = "pin"
 
+_MISSING = (
+    "SELECT count(*) FROM json_each(needs) WHERE NOT EXISTS (SELECT 1 FROM responses WHERE url = value)"
+)
 _PAGES = f"""
 SELECT url, site, title, saved_at,
     coalesce((SELECT max(size) FROM responses WHERE url = page.url), 0) + (
         SELECT coalesce(sum((SELECT max(size) FROM responses WHERE url = embeds.url)), 0)
         FROM embeds WHERE page_url = page.url
     ),
-    (SELECT count(*) FROM json_each(needs) WHERE NOT EXISTS (SELECT 1 FROM responses WHERE url = value)),
+    ({_MISSING}),
     EXISTS (SELECT 1 FROM holds WHERE owner = '{PIN}' AND url = page.url),
     (SELECT state FROM entries INDEXED BY entries_by_url WHERE url = page.url AND queue = 'refresh'),
     (SELECT note FROM entries INDEXED BY entries_by_url
@@ -67,6 +70,10 @@ async def saved_pages(
     """Newest first."""
     where, values = _filter(site, search, pinned)
     return [SavedPage(*row) for row in await db.scan(_PAGES.format(where), *values, limit, offset)]
+
+
+def lacks_embeds(db: Database, url: str) -> bool:
+    return bool(db.value(f"SELECT ({_MISSING}) FROM pages WHERE pages.url = ?", url))
 
 
 async def count_pages(db: Database, site: str, search: str, pinned: bool) -> int:

@@ -154,7 +154,7 @@ def test_deleting_a_page_spares_shared_embeds_and_forgetting_a_site_spares_resul
     csi.cut()
     csi.run("cache", "delete", a)
     assert [csi.fetch(url).status for url in (a, own, b, shared)] == [504, 504, 200, 200]
-    csi.run("cache", "forget", host)
+    assert csi.run("cache", "forget", f"www.{host}").stdout == f"Forgot {host}, and deleted 1 saved page.\n"
     assert [csi.fetch(url).status for url in (b, shared)] == [504, 504]
     assert not csi.call("cache.pages", site=host)
     assert csi.fetch(csi.call("cache.address", entry_id=csi.entries()[0]["id"])).status == 200
