@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 import click
 
 from artour.client import Client
+from csi.errors import UserError
 from csi.wording import when_text
 
 
@@ -24,6 +25,15 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 def client() -> Client:
     return Client(click.get_current_context().meta.get("data"))
+
+
+def text_of(file: BinaryIO) -> str:
+    import webencodings
+
+    try:
+        return str(webencodings.decode(file.read(), "utf-8", "strict")[0])
+    except UnicodeError as error:
+        raise UserError(f"{file.name} is not in UTF-8: {error}. Save it as UTF-8.") from None
 
 
 def print_json(value: object) -> None:

@@ -5,7 +5,16 @@ from typing import Any, BinaryIO
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, print_table, printable, when
+from artour.commands.common import (
+    client,
+    data_option,
+    json_option,
+    print_json,
+    print_table,
+    printable,
+    text_of,
+    when,
+)
 from csi.errors import UserError
 
 
@@ -36,13 +45,7 @@ def query() -> None:
 @run_options
 def run(file: BinaryIO, **options: Any) -> None:
     """Run the query in FILE, wait for its answer and print it."""
-    import webencodings
-
-    try:
-        text = webencodings.decode(file.read(), "utf-8", "strict")[0]
-    except UnicodeError as error:
-        raise UserError(f"{file.name} is not in UTF-8: {error}. Save it as UTF-8.") from None
-    _run(text, **options)
+    _run(text_of(file), **options)
 
 
 @query.command()
@@ -97,7 +100,7 @@ def _print(shown: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(shown)
     elif answer := shown["answer"]:
-        click.echo("\n".join(map(printable, [*_tree_lines(answer), shown["note"], *_failure_lines(answer)])))
+        click.echo("\n".join(map(printable, [*_tree_lines(answer), shown["note"], *failure_lines(answer)])))
     elif shown["state"] != "failed":
         number = shown["id"]
         click.echo(
@@ -118,7 +121,7 @@ def _tree_lines(answer: dict[str, Any]) -> list[str]:
     return lines
 
 
-def _failure_lines(answer: dict[str, Any]) -> list[str]:
+def failure_lines(answer: dict[str, Any]) -> list[str]:
     lines = [f"Not read: {url}: {cause}" for url, cause in answer["failures"]]
     more = answer["failure_count"] - len(lines)
     return lines + [f"Not read: {more:,} more."] * (more > 0)

@@ -1,0 +1,118 @@
+"""A question whose answer is spread over 50 pages of the Python manual, asked as a recipe and as a shipped query.
+
+The peer, in the browser's column, is a script on the laptop that fetches the same pages with gzip over one kept-alive
+connection. artour's times are those of its commands, from their start to their exit. Each question goes to a host of
+its own, so neither gains from what the SSI fetched for the other, and each must show that it read all the pages.
+"""
+
+import gzip
+import json
+import re
+import ssl
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from html import unescape
+from http.client import HTTPSConnection
+from pathlib import Path
+
+from bench import manuals, origins
+from bench.contenders import ARTOUR
+from bench.link.network import WIRED_ADDRESS
+from bench.machine import Failed
+from bench.rig import QUIET_S, Rig
+from bench.workload import Figure, Workload
+
+ROOT = Path(manuals.PYTHON.root)
+PAGES = 50
+HOSTS = {"recipe": "recipe.test", "query": "query.test"}
+RECIPE = f"""
+start = "https://{HOSTS["recipe"]}/library/index.html"
+follow.page = "(//li[@class='toctree-l2']/a[not(contains(@href, '#'))])[position() < {PAGES}]"
+
+[steps.page.fields]
+address = "extract url"
+title = "h1 >> nth 1"
+summary = "h1 >> across p >> stay unless 'Source code' >> nth 1"
+"""
+WORD = "thread*"
+
+
+def _paths() -> list[str]:
+    """The library's table of contents, and the first pages of its chapters."""
+    names = re.findall(r'toctree-l2"><a [^>]*href="([^"#]+)"', (ROOT / "library/index.html").read_text())
+    return [f"/library/{name}" for name in ["index.html", *names[: PAGES - 1]]]
+
+
+def _site(host: str) -> origins.Site:
+    return origins.files(host, ROOT)
+
+
+def _query() -> str:
+    """The language cannot count links, so it names them by their text."""
+    index = (ROOT / "library/index.html").read_text()
+    texts = re.findall(r'toctree-l2"><a [^>]*href="[^"#]+">(.*?)</a>', index)[: PAGES - 1]
+    links = " | ".join(f'LINK("{unescape(re.sub("<[^>]*>", "", text))}")' for text in texts)
+    start = f"https://{HOSTS['query']}/library/index.html"
+    return f'SELECT {{"{WORD}"}} START {start} WHERE DOC_OF(START) ({links}) DOC_OF("{WORD}")'
+
+
+@contextmanager
+def _measuring(rig: Rig, *names: str) -> Iterator[None]:
+    before, started_at = rig.link.settle(QUIET_S), time.monotonic()
+    yield
+    took_s = time.monotonic() - started_at
+    total_bytes = rig.link.settle(QUIET_S).total_bytes - before.total_bytes
+    for name in names:
+        rig.measures |= {f"{name}_s": took_s, f"{name}_bytes": total_bytes}
+
+
+def _fetch_all(rig: Rig) -> None:
+    context = ssl.create_default_context(cafile=rig.route.ca)
+    context.check_hostname = False
+    with _measuring(rig, *HOSTS), closing(HTTPSConnection(WIRED_ADDRESS, context=context)) as connection:
+        for path in _paths():
+            connection.request("GET", path, headers={"Host": HOSTS["recipe"], "Accept-Encoding": "gzip"})
+            if gzip.decompress(connection.getresponse().read()) != (ROOT / path[1:]).read_bytes():
+                raise Failed(f"{path} came wrong")
+
+
+def _ask(rig: Rig) -> None:
+    answers = {}
+    for kind, text in ("recipe", RECIPE), ("query", _query()):
+        (file := rig.laptop.folder / kind).write_text(text)
+        with _measuring(rig, kind):
+            printed = rig.laptop.output(
+                ARTOUR, kind, "run", file, "--json", "--data", rig.laptop.folder / "csi"
+            )
+        answers[kind] = json.loads(printed)
+    rows, answer = [row["cells"] for row in answers["recipe"]["rows"]], answers["query"]["answer"]
+    if [row["address"].partition(".test")[2] for row in rows if row["title"]] != _paths()[1:]:
+        raise Failed(f"the recipe gave other rows: {answers['recipe']['note']}")
+    if answer["read_count"] != PAGES or not answer["found_count"]:
+        raise Failed(f"the query read other pages: {answers['query']['note']}")
+
+
+def run(rig: Rig) -> None:
+    link = rig.link
+    rig.serve(*map(_site, HOSTS.values()))
+    link.restart_weather()
+    (_ask if rig.trial.contender == "artour" else _fetch_all)(rig)
+
+
+_SCRIPT = ("browser",)
+WORKLOAD = Workload(
+    "questions",
+    run,
+    (
+        Figure(
+            "recipe_bytes", "A recipe over 50 pages, against fetching them", "bytes", bar=20, peers=_SCRIPT
+        ),
+        Figure("recipe_s", "The same, time", "s", bar=10, peers=_SCRIPT),
+        Figure("query_bytes", "A shipped query over the same pages", "bytes", bar=20, peers=_SCRIPT),
+        Figure("query_s", "The same, time", "s", bar=10, peers=_SCRIPT),
+    ),
+    contenders=("browser", "artour"),
+    timed=True,
+    needs=manuals.needs(manuals.PYTHON),
+)

@@ -1,0 +1,84 @@
+"""Keeps a recipe's rows and files."""
+
+import mimetypes
+import time
+from pathlib import PurePosixPath
+
+import msgspec
+
+from csi.api.calls import Download
+from csi.jobs.records import JobRecord, Receiver
+from csi.queue.outcomes import file_name_of
+from jobs.recipe.messages import Delivery, Spec, identity_of
+from jobs.recipe.recipe import recipe_of
+from web_cache.bodies import let_go
+from web_cache.database import Statement
+from web_cache.responses import Saved
+from wire_protocol.http import body_of
+
+# Mail may be on its way to the disk while its recipe is deleted.
+_OF_LIVING_JOB = "FROM jobs WHERE number = ?1 AND NOT is_deleted"
+
+
+class RecipeReceiver(Receiver):
+    async def take_report(self, job: JobRecord, content: msgspec.Raw) -> list[Statement]:
+        delivery, now, encode = msgspec.json.decode(content, type=Delivery), time.time(), msgspec.json.encode
+        key = recipe_of(job.spec_as(Spec)).key
+        top = self.csi.db.value("SELECT min(position) FROM recipe_rows WHERE number = ?", job.number) or 0
+        rows = [
+            (
+                job.number,
+                position,
+                identity_of(row.cells, key) if job.is_standing else None,
+                encode(row.cells),
+                encode(row.files),
+                now,
+            )
+            for position, row in enumerate(delivery.rows, top - len(delivery.rows))
+        ]
+        # A row comes again when its files could be had at last, or from an SSI that is new to the recipe.
+        insert = f"""INSERT INTO recipe_rows SELECT ?1, ?2, ?3, ?4, ?5, ?6 {_OF_LIVING_JOB}
+            ON CONFLICT DO UPDATE SET files = json_patch(CAST(?5 AS TEXT), CAST(files AS TEXT))"""
+        outcome = f"REPLACE INTO recipe_outcomes SELECT ?1, ?2, ?3 {_OF_LIVING_JOB}"
+        is_replaced = not job.is_standing and delivery.outcome.read_count > 0
+        return [
+            ("DELETE FROM recipe_rows WHERE number = ? AND ?", (job.number, is_replaced)),
+            (insert, [*rows]),
+            (outcome, (job.number, encode(delivery.outcome), now)),
+        ]
+
+    async def take_page(self, job: JobRecord, page: Saved) -> list[Statement]:
+        file = job.number, page.name, self._name_for(job, page), page.size
+        return [
+            (f"INSERT OR IGNORE INTO recipe_files SELECT ?1, ?2, ?3, ?4 {_OF_LIVING_JOB}", file),
+            (
+                f"INSERT OR IGNORE INTO keeps SELECT ?2, ?3 {_OF_LIVING_JOB}",
+                (job.number, _keeper(job), page.name),
+            ),
+        ]
+
+    def deleting(self, job: JobRecord) -> list[Statement]:
+        tables = "recipe_outcomes", "recipe_rows", "recipe_files"
+        return [
+            let_go(_keeper(job)),
+            *((f"DELETE FROM {table} WHERE number = ?", (job.number,)) for table in tables),
+        ]
+
+    def _name_for(self, job: JobRecord, page: Saved) -> str:
+        """One that no other file of the recipe has, so that all can go in one folder."""
+        name = PurePosixPath(Download(file_name_of(page), body_of()).file_name)
+        stem, suffix = (
+            name.stem[-150:],
+            name.suffix or mimetypes.guess_extension(page.headers.media_type) or "",
+        )
+        is_taken = self.csi.db.value(
+            "SELECT 1 FROM recipe_files WHERE number = ? AND name = ?", job.number, stem + suffix
+        )
+        return f"{stem}-{page.name[:4].hex()}{suffix}" if is_taken else stem + suffix
+
+
+def _keeper(job: JobRecord) -> str:
+    return f"recipe {job.number}"
+
+
+RECEIVER = RecipeReceiver

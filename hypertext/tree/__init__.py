@@ -1,0 +1,1 @@
+"""Tree queries over HTML and XML: steps, CSS selectors and XPath, joined into pipelines."""
