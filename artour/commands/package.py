@@ -1,6 +1,8 @@
 """Commands about packages."""
 
+import os
 import re
+import shlex
 import sys
 import time
 from pathlib import Path
@@ -22,8 +24,10 @@ yes_option = click.option("--yes", is_flag=True, help="Fetch it even if it is ov
 def _interval_s(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
+    if text.lower() == "never":
+        return 0
     if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([mhd])", text.strip().lower())):
-        raise click.BadParameter(f"{text!r} is not an interval. Write it like 30m, 12h or 7d.")
+        raise click.BadParameter(f"{text!r} is not an interval. Write it like 30m, 12h, 7d or never.")
     return float(found[1]) * _UNITS_S[found[2]]
 
 
@@ -47,7 +51,7 @@ def package() -> None:
     "--budget", "budget_mb", type=float, metavar="MB", help="Ask before sending more. [default: 20]"
 )
 @click.option(
-    "--every", "every_s", metavar="INTERVAL", callback=_interval_s, help="Refresh it, as in 12h or 7d."
+    "--every", "every_s", metavar="INTERVAL", callback=_interval_s, help="Refresh it, as in 12h, 7d or never."
 )
 @click.option(
     "--scripts", type=click.Choice(["auto", "all", "off"]), help="Which pages the SSI's Chromium loads."
@@ -72,7 +76,11 @@ def add(
     import webencodings
 
     rules = {key: value for key, value in options.items() if value not in (None, ())}
-    lists = [webencodings.decode(file.read(), "utf-8")[0] for file in files]
+    # "bookmarks.html" would otherwise be taken for a host.
+    paths = [url for url in urls if os.path.isfile(url)]
+    contents = [*(file.read() for file in files), *(Path(path).read_bytes() for path in paths)]
+    lists = [webencodings.decode(content, "utf-8")[0] for content in contents]
+    urls = tuple(url for url in urls if url not in paths)
     added = client().package.add(name=name, urls=urls, lists=lists, rules=rules, signed_in=signed_in)
     for sentence in added["skipped"]:
         click.echo(f"Skipped: {printable(sentence)}", err=True)
@@ -118,16 +126,18 @@ def show(name: str, as_json: bool) -> None:
 
 
 @package.command()
-@click.argument("name")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
 @yes_option
 @no_wait_option
 @data_option
-def refresh(name: str, yes: bool, no_wait: bool) -> None:
-    """Fetch what has changed."""
+def refresh(names: tuple[str, ...], yes: bool, no_wait: bool) -> None:
+    """Fetch what has changed, in these packages or in all."""
     calls = client().package
-    is_answer = yes and calls.progress(name=name)["state"] == "held"
-    (calls.approve if is_answer else calls.refresh)(name=name)
-    if not no_wait:
+    names = names or tuple(each["name"] for each in calls.all())
+    for name in names:
+        is_answer = yes and calls.progress(name=name)["state"] == "held"
+        (calls.approve if is_answer else calls.refresh)(name=name)
+    for name in () if no_wait else names:
         _wait_for(name, yes)
 
 
@@ -182,7 +192,8 @@ def _wait_for(name: str, yes: bool) -> None:
     while (progress := _follow(name))["state"] == "held":
         click.echo(progress["note"], err=True)
         if not yes and not (sys.stdin.isatty() and click.confirm("Fetch it?", err=True)):
-            raise click.ClickException("Nothing was sent. `artour package refresh NAME --yes` fetches it.")
+            command = f"artour package refresh {shlex.quote(name)} --yes"
+            raise click.ClickException(f"It is waiting for your answer. `{command}` fetches it.")
         calls.approve(name=name)
     if progress["is_busy"]:
         return click.echo(
@@ -191,15 +202,20 @@ def _wait_for(name: str, yes: bool) -> None:
     if progress["state"] != "done":
         raise click.ClickException(printable(progress["note"]) or "It was cancelled.")
     shown = calls.show(name=name)
-    for page in [page for page in shown["pages"] if _trouble_of(page)][:_PROBLEMS_SHOWN]:
+    troubled = [page for page in shown["pages"] if _trouble_of(page)]
+    for page in troubled[:_PROBLEMS_SHOWN]:
         click.echo(printable(f"{page['url']}: {_trouble_of(page)}"), err=True)
+    if len(troubled) > _PROBLEMS_SHOWN:
+        click.echo(f"`artour package show {shlex.quote(name)}` lists all {len(troubled):,}.", err=True)
     click.echo(_summary_of(shown))
 
 
 def _follow(name: str) -> dict[str, Any]:
     """Shows a bar until the package stops, or cannot go on."""
     calls = client().package
-    with click.progressbar([""], label=name, file=sys.stderr, item_show_func=lambda note: note) as bar:
+    with click.progressbar(
+        [""], label=name, hidden=not sys.stderr.isatty(), file=sys.stderr, item_show_func=lambda note: note
+    ) as bar:
         while True:
             progress: dict[str, Any] = calls.progress(name=name)
             if not (progress["is_busy"] and progress["can_run"]):

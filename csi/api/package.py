@@ -41,12 +41,13 @@ class PackageApi:
     ) -> Record:
         """Makes a package or adds to it. `lists` are the texts of lists, bookmark files, feeds or sitemaps.
 
-        What `rules` leaves out stays as it was.
+        What `rules` leaves out stays as it was. An `every_s` of 0 ends the schedule.
         """
         known = packages_where(self._db, "name = ?", name.strip())
         try:
             earlier = msgspec.to_builtins(known[0].rules) if known else {}
-            checked = msgspec.convert(earlier | (rules or {}), Rules, strict=False)
+            never = {"every_s": None} if (rules or {}).get("every_s") in (0, "0") else {}
+            checked = msgspec.convert(earlier | (rules or {}) | never, Rules, strict=False)
         except msgspec.ValidationError as error:
             raise UserError(f"The package's rules will not do: {error}.") from None
         if sum(map(len, lists or ())) > MAX_LIST_CHARS:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from csi.errors import UserError
 from csi.packages import warc
 from csi.packages.packages import Packages
-from csi.packages.records import AS_PAGE, Package, held_urls
+from csi.packages.records import AS_PAGE, Package, held_urls, is_kept_signed_in
 from csi.private_cache import has_password_in
 from web_cache.bodies import read_file
 from web_cache.drafts import Draft
@@ -70,7 +70,7 @@ async def import_file(csi: "Csi", name: str, file: BinaryIO) -> Imported:
                 result.pages += await _take(csi, package, *record)
                 result.files += 1
     if not package:
-        raise UserError(" ".join(["That file holds no page. Is it a WARC file?", *result.skipped[:1]]))
+        raise UserError(" ".join(["That file gives no page as a WARC file.", *result.skipped[:1]]))
     await csi.db.write(durable=True)
     result.id = package.id
     return result
@@ -80,7 +80,7 @@ async def _take(csi: "Csi", package: Package, saved: Saved, draft: Draft) -> boo
     """Whether it is a page. A copy that is newer than the file's stays."""
     is_page = saved.status == 200 and saved.headers.media_type in _PAGE_TYPES
     listing = package.listing("imported", saved.url) if is_page else [package.holding("imported", saved.url)]
-    if any(
+    if (not saved.is_personal and is_kept_signed_in(csi.db, saved.url)) or any(
         copy.is_good and copy.received_at >= saved.received_at
         for copy in csi.cache.responses.of_url(saved.url)
     ):

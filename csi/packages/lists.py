@@ -1,5 +1,6 @@
-"""Reads the addresses in a list as people save it: lines of text, a bookmarks export, a feed or a sitemap."""
+"""Reads the addresses in a list as people save it: lines of text, a table, a bookmarks export, a feed or a sitemap."""
 
+import csv
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +14,11 @@ from hypertext.links import listed_in
 from wire_protocol.http import host_of
 
 _MAX_QUOTED = 80
+_HEADINGS = ("url", "uri", "href", "link", "address")
+_LINES_ABOVE_HEADINGS = 10
+_ADDRESS = re.compile(r'https?://[^\s"<>]+', re.IGNORECASE)
+_CLOSERS = {"(": ")", "[": "]", "'": "'"}
+_MARKUP = re.compile(r"\s*<(?!https?:)", re.IGNORECASE)
 _BARE_HOST = re.compile(r"([\w-]+\.)+[\w-]{2,}(:\d+)?([/?#]|$)")
 
 
@@ -38,17 +44,45 @@ class Addresses:
             self.urls[url] = None
 
     def add_list(self, text: str) -> None:
-        if not text.lstrip().startswith("<"):
+        if not _MARKUP.match(text):
             return self._add_lines(text)
-        entries = listed_in(text)
+        entries = listed_in(text.lstrip())
         for number, reference in enumerate(entries or (), 1):
             self.add(reference, f"Entry {number}: ")
         for anchor in turbohtml.parse(text).select("a[href]") if entries is None else ():
             self.add(anchor.attr("href") or "", f"Line {anchor.source_line}: ")
 
     def _add_lines(self, text: str) -> None:
-        for number, line in enumerate(text.splitlines(), 1):
-            # A note may follow the address, and a spreadsheet may have put quotes round it.
-            words = line.split()
-            if words and not words[0].startswith("#"):
-                self.add(words[0].rstrip(",;").strip('"'), f"Line {number}: ")
+        lines = text.splitlines()
+        for number, entry in _column_of(lines) or enumerate(map(_address_in, lines), 1):
+            if entry.strip():
+                self.add(entry, f"Line {number}: ")
+
+
+def _column_of(lines: list[str]) -> list[tuple[int, str]]:
+    """If this is a table, the cells under its heading for addresses, each with its line."""
+    for start, line in enumerate(lines[:_LINES_ABOVE_HEADINGS]):
+        for delimiter in ",;\t|":
+            headings = [cell.strip(' "#').lower() for cell in line.split(delimiter)]
+            if len(headings) > 1 and (columns := [headings.index(h) for h in _HEADINGS if h in headings]):
+                rows = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
+                try:
+                    return [(start + 1 + rows.line_num, "".join(row[columns[0] :][:1])) for row in rows]
+                except csv.Error as error:
+                    raise UserError(f"Line {start + 1 + rows.line_num} of the table: {error}.") from None
+    return []
+
+
+def _address_in(line: str) -> str:
+    """A bullet or a title may come before it and a note after it, and quotes or brackets may be round it."""
+    line = line.strip()
+    if not line or line.startswith("#"):
+        return ""
+    first = line.split()[0].rstrip(",;").strip('"')
+    found = None if _BARE_HOST.match(first) and "," not in first else _ADDRESS.search(line)
+    if not found:
+        return first
+    address, before = found[0].rstrip(",;"), line[: found.start()][-1:]
+    if before in (",", ";"):
+        return address.partition(before)[0]
+    return address.rpartition(_CLOSERS[before])[0] or address if before in _CLOSERS else address

@@ -73,3 +73,10 @@ async def held_urls(db: Database, package: Package) -> list[str]:
     sql = """SELECT url FROM holds WHERE owner GLOB ?1
         UNION SELECT embeds.url FROM holds JOIN embeds ON page_url = holds.url WHERE owner GLOB ?1"""
     return [url for (url,) in await db.scan(sql, package.owners)]
+
+
+def is_kept_signed_in(db: Database, url: str) -> bool:
+    """What a stranger sees must not replace a signed-in copy that the user asked to keep."""
+    sql = """SELECT 1 FROM holds JOIN responses USING (url)
+        WHERE url = ? AND is_personal AND owner NOT GLOB 'package * crawled'"""
+    return bool(db.value(sql, url))

@@ -5,8 +5,10 @@ import re
 import time
 import zlib
 from collections.abc import Callable, Generator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from http.client import responses as reasons
+from itertools import chain
 from typing import Any, BinaryIO
 
 from warcio.archiveiterator import WARCIterator
@@ -20,8 +22,11 @@ from web_cache.drafts import Draft
 from web_cache.responses import Saved, storable_fields
 from wire_protocol.http import Headers
 
+type Found = tuple[Saved, Draft]
+
 MAX_RECORD_BYTES = 2 * 1024**3
 _SIGNED_IN = "Artour-Signed-In"
+_TARGET = "WARC-Target-URI"
 _DAMAGE = (ArchiveLoadFailed, StatusAndHeadersParserException, ValueError, EOFError, zlib.error)
 _FIELD_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _GZIP_START, _PLAIN_START = b"\x1f\x8b\x08", b"WARC/1."
@@ -45,61 +50,103 @@ def write_response(file: BinaryIO, saved: Saved, body: BinaryIO) -> None:
     )
 
 
-def read_responses(file: BinaryIO, new_draft: Callable[[], Draft]) -> Generator[tuple[Saved, Draft] | str]:
-    """Each good response with its body, and a sentence for each record that is not. It reads on after damage."""
+def read_responses(file: BinaryIO, new_draft: Callable[[], Draft]) -> Generator[Found | str]:
+    """Each good answer to a GET with its body, and a sentence for each record that is damaged."""
+    # A request's record comes just before its response's or just after it, so each response is held back a turn.
+    held: _Record | None = None
+    unsafe_ids: set[str] = set()
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
-        marks = (_GZIP_START, _PLAIN_START)
-        mark = min(marks, key=lambda each: whole.find(each) % (len(whole) + 1))
-        at = 0
+        for record in chain(_Reader(file, whole, new_draft).records(), [_Record(set())]):
+            unsafe_ids = record.ids if record.is_unsafe else unsafe_ids
+            if held and isinstance(held.content, tuple) and held.ids & unsafe_ids:
+                held.content[1].discard()
+            elif held and held.content:
+                yield held.content
+            held = record
+
+
+@dataclass
+class _Record:
+    ids: set[str]
+    """Its own, and that of the other half of its exchange."""
+    content: Found | str | None = None
+    is_unsafe: bool = False
+
+
+class _Reader:
+    def __init__(self, file: BinaryIO, whole: mmap.mmap, new_draft: Callable[[], Draft]) -> None:
+        self._file, self._whole, self._new_draft = file, whole, new_draft
+        self._offsets_by_digest: dict[str, int] = {}
+
+    def records(self) -> Generator[_Record]:
+        """Reads on after damage, from the next thing that looks like the start of a record."""
+        whole, at = self._whole, 0
+        mark = min((_GZIP_START, _PLAIN_START), key=lambda each: whole.find(each) % (len(whole) + 1))
         while at >= 0:
-            file.seek(at)
-            records, url = WARCIterator(file, check_digests=True), ""
+            self._file.seek(at)
+            records, url = WARCIterator(self._file, check_digests=True), ""
             try:
                 for record in records:
-                    at, url = records.offset, record.rec_headers.get_header("WARC-Target-URI") or ""
-                    if found := _read(record, records, new_draft):
-                        yield found
-                    at, url = records.offset, ""
+                    at, url = max(at, records.offset), record.rec_headers.get_header(_TARGET) or ""
+                    yield self._read(record, records, at)
+                    at, url = max(at, records.offset), ""
                 # A record that is cut off in its head ends the iteration with no error.
                 if whole[at : at + 64].strip():
                     raise ValueError
                 return
-            except _DAMAGE:
-                yield f"The record at byte {at:,}{f' ({url})' if url else ''} is damaged."
+            except _DAMAGE as error:
+                if "non-chunked gzip" in str(error):
+                    yield _Record(set(), "It was compressed as a whole. Unpack it with gunzip first.")
+                    return
+                yield _Record(set(), f"The record at byte {at:,}{f' ({url})' if url else ''} is damaged.")
             at = whole.find(mark, at + 1)
 
-
-def _read(record: Any, records: Any, new_draft: Callable[[], Draft]) -> tuple[Saved, Draft] | str | None:
-    about = record.rec_headers
-    url = Base("https://invalid").resolve(about.get_header("WARC-Target-URI") or "")
-    is_web = url and about.get_header("WARC-Target-URI").lower().startswith("http")
-    if record.rec_type not in ("response", "resource") or not url or not is_web:
+    def _read(self, record: Any, records: Any, at: int) -> _Record:
+        about = record.rec_headers.get_header
+        ids = {about("WARC-Record-ID"), about("WARC-Concurrent-To")} - {None}
+        target, digest = about(_TARGET) or "", about("WARC-Payload-Digest")
+        url = Base("https://invalid").resolve(target) if target.lower().startswith("http") else None
+        if url and record.rec_type in ("response", "resource"):
+            content = self._response(url, record, record, records)
+            if digest and isinstance(content, tuple):
+                self._offsets_by_digest[digest] = at
+            return _Record(ids, content)
         records.read_to_end()
-        return None
-    status, headers = _head_of(record)
-    draft = new_draft()
-    try:
-        body = record.content_stream()
-        while draft.size <= MAX_RECORD_BYTES and (chunk := body.read(256 * 1024)):
-            draft.write(chunk)
-        records.read_to_end()
-        if record.raw_stream.read(1) or record.raw_stream.limit or record.digest_checker.passed is False:
-            raise ValueError
-        received_at = min(
-            datetime.fromisoformat(about.get_header("WARC-Date") or "").timestamp(), time.time()
+        if url and record.rec_type == "revisit":
+            if digest not in self._offsets_by_digest:
+                return _Record(ids, f"The record of {url} refers to a body that is not in this file.")
+            self._whole.seek(self._offsets_by_digest[digest])
+            earlier = WARCIterator(self._whole, check_digests=True)
+            return _Record(ids, self._response(url, record, next(earlier), earlier))
+        # In a request's first line, warcio calls the method the protocol.
+        method = (
+            record.http_headers.protocol if record.rec_type == "request" and record.http_headers else "GET"
         )
-    except BaseException:
-        draft.discard()
-        raise
-    if draft.size > MAX_RECORD_BYTES or about.get_header("WARC-Truncated"):
-        draft.discard()
-        return f"The record of {url} is {'too large' if draft.size > MAX_RECORD_BYTES else 'not whole'}."
-    headers = headers.with_value("Content-Length", str(draft.size))
-    is_personal = bool(about.get_header(_SIGNED_IN))
-    # Anyone can write such a file, so what it holds is never taken for the site's word while there is a link.
-    return Saved(
-        url, status, headers, draft.name, draft.size, received_at, b"", is_personal, is_doubted=True
-    ), draft
+        return _Record(ids, is_unsafe=method != "GET")
+
+    def _response(self, url: str, record: Any, source: Any, records: Any) -> Found | str:
+        """The body is that of `source`, which `records` has just given."""
+        about = record.rec_headers.get_header
+        status, headers = _head_of(record if record.http_headers else source)
+        received_at = min(datetime.fromisoformat(about("WARC-Date") or "").timestamp(), time.time())
+        draft = self._new_draft()
+        try:
+            body = source.content_stream()
+            while draft.size <= MAX_RECORD_BYTES and (chunk := body.read(256 * 1024)):
+                draft.write(chunk)
+            records.read_to_end()
+            if source.raw_stream.read(1) or source.raw_stream.limit or source.digest_checker.passed is False:
+                raise ValueError
+        except BaseException:
+            draft.discard()
+            raise
+        if draft.size > MAX_RECORD_BYTES or source.rec_headers.get_header("WARC-Truncated"):
+            draft.discard()
+            return f"The record of {url} is {'too large' if draft.size > MAX_RECORD_BYTES else 'not whole'}."
+        headers = headers.with_value("Content-Length", str(draft.size))
+        facts = draft.name, draft.size, received_at, b"", bool(about(_SIGNED_IN))
+        # Anyone can write such a file, so what it holds is never taken for the site's word while there is a link.
+        return Saved(url, status, headers, *facts, is_doubted=True), draft
 
 
 def _head_of(record: Any) -> tuple[int, Headers]:

@@ -1,6 +1,7 @@
 """One run of a package: gather it, see what the laptop lacks, and send that if it is within the budget."""
 
 import asyncio
+import math
 
 import msgspec
 from msgspec import Struct
@@ -35,7 +36,9 @@ async def run_package(run: Run[Spec]) -> float | None:
     state, rules = run.state(_State) or _State(), run.spec.rules
     is_asked = state.answered != run.version
     crawler = await run.crawler(run.spec.urls[0], rules.bounds)
-    shelf = Shelf(run, crawler, state.pieces)
+    allowed_bytes = max(rules.budget_mb * 1e6, run.spec.approved_bytes * is_asked)
+    # Inside a laptop it is the crawl itself that costs, so its size cannot be known before asking.
+    shelf = Shelf(run, crawler, state.pieces, allowed_bytes if run.host.laptop else math.inf)
     scripts = Scripts(rules.scripts, run.host.bodies, shelf, state.fetched_by_scripts)
     gathering = Gathering(run, crawler, shelf, scripts, shows_progress=is_asked)
     try:
@@ -53,13 +56,18 @@ async def run_package(run: Run[Spec]) -> float | None:
     lacking = set(run.spec.lacking if is_asked else ())
     news = [p for p in shelf.pieces.values() if p.url in lacking or state.sent.get(p.url) != _version_of(p)]
     manifest = _manifest(state, listings, crawler)
-    size = await _link_bytes(run.host.bodies, news, state, manifest)
-    if news and not run.host.laptop and size > max(rules.budget_mb * 1e6, run.spec.approved_bytes * is_asked):
+    if shelf.is_over_allowance:
+        note = f"It has used its budget of {rules.budget_mb:g} MB, and there is more to fetch."
+        await _post(run, state, manifest, news, Status("held", note, total=int(rules.megabytes * 1e6)))
+        return None
+    size = await _link_bytes(run.host.bodies, news, state, manifest) if news and not run.host.laptop else 0
+    if size > allowed_bytes:
         note = f"It would take up to {_amount(size)}, which is over its budget of {rules.budget_mb:g} MB."
         await run.commit(state=state, status=Status("held", note, total=size), key="outcome")
         return None
     if news or manifest.listed or manifest.gone or is_asked:
-        await _post(run, state, manifest, news, f"{crawler.cut_short} {scripts.problem}".strip())
+        note = f"{crawler.cut_short} {scripts.problem}".strip()
+        await _post(run, state, manifest, news, Status("done", note, len(news), len(news)))
     else:
         await run.commit(*run.keeping_only(piece.name for piece in state.pieces.values()), state=state)
     return rules.every_s
@@ -74,7 +82,9 @@ async def _report_failure(run: Run[Spec], shelf: Shelf, is_asked: bool) -> float
     return _UNREACHABLE_RETRY_S if is_outage else run.spec.rules.every_s
 
 
-async def _post(run: Run[Spec], state: _State, manifest: Manifest, news: list[Piece], note: str) -> None:
+async def _post(
+    run: Run[Spec], state: _State, manifest: Manifest, news: list[Piece], outcome: Status
+) -> None:
     if news or manifest.listed or manifest.gone:
         state.listed |= {url: _digest(listing) for url, listing in manifest.listed.items()}
         for url in manifest.gone:
@@ -88,7 +98,7 @@ async def _post(run: Run[Spec], state: _State, manifest: Manifest, news: list[Pi
         state=state,
         # With the embeds first, each page is of use as soon as it arrives.
         pages=sorted(news, key=lambda piece: not piece.is_embed),
-        status=Status("done", note, len(news), len(news)),
+        status=outcome,
         key="outcome",
     )
 

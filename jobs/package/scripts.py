@@ -1,17 +1,19 @@
 """Decides which pages are worth loading in Chromium to see what their scripts fetch, and remembers the answers."""
 
 import asyncio
+import re
 from collections import Counter
 from importlib.util import find_spec
 from shutil import which
 from typing import TYPE_CHECKING
 
+from hypertext.document import parse
 from hypertext.embeds import Embed, Kind
 from jobs.package.shelf import Shelf
 from web_cache.bodies import Bodies
 from web_cache.cache import Fetcher
 from web_cache.pieces import Piece
-from wire_protocol.http import Headers, Request
+from wire_protocol.http import Headers, Request, origin_of
 from wire_protocol.messages import name_of
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ type Fetched = dict[str, tuple[bytes, list[str]]]
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 # Loading takes seconds a page. When this many in a row with the same scripts show nothing new, the rest are spared.
 _QUIET_PAGES = 3
+_LITERAL = re.compile(r"""\d+|"[^"\n]*"|'[^'\n]*'""")
 
 
 class Scripts:
@@ -34,12 +37,13 @@ class Scripts:
         if mode == "all" and not self._program:
             self.problem = "The server has no Chromium, so what scripts fetch is left out."
         self._chromium: Chromium | None = None
-        self._quiet: Counter[frozenset[str]] = Counter()
+        self._quiet: Counter[tuple[str, frozenset[str], bytes]] = Counter()
         self._turn = asyncio.Lock()
 
     async def fetched_by(self, page: Piece, embeds: dict[str, Embed], fetch: Fetcher) -> list[str]:
         """What the page's scripts ask for beyond its embeds. It is put on the shelf."""
-        if self._mode == "off" or b"<script" not in (self._bodies.find(page.name) or b"").lower():
+        data = self._bodies.find(page.name) or b""
+        if self._mode == "off" or b"<script" not in data.lower():
             return []
         scripts = frozenset(url for url, embed in embeds.items() if embed.kind is Kind.SCRIPT)
         names = sorted(self._shelf.pieces[url].name for url in scripts & self._shelf.pieces.keys())
@@ -48,7 +52,7 @@ class Scripts:
         if digest == earlier_digest:
             for url in urls:
                 await self._shelf.get(Request("GET", url, Headers([("accept", "*/*")])), fetch)
-        elif (loaded := await self._load(page, scripts, fetch)) is not None:
+        elif (loaded := await self._load(page, data, scripts, fetch)) is not None:
             urls = sorted(loaded - embeds.keys() - {page.url})
         else:
             return []
@@ -59,8 +63,12 @@ class Scripts:
         if self._chromium:
             await self._chromium.close()
 
-    async def _load(self, page: Piece, scripts: frozenset[str], fetch: Fetcher) -> set[str] | None:
+    async def _load(self, page: Piece, data: bytes, urls: frozenset[str], fetch: Fetcher) -> set[str] | None:
         """None if there is no Chromium to ask."""
+        if not self._program:
+            return None
+        code = await asyncio.to_thread(_inline_code, data, page.headers.get("content-type"))
+        scripts = origin_of(page.url), urls, name_of(code.encode())
         async with self._turn:
             if not self._program:
                 return None
@@ -71,11 +79,17 @@ class Scripts:
             self._chromium = self._chromium or Chromium(self._program, self._bodies, self._shelf)
             known = set(self._shelf.pieces)
             try:
-                urls = await self._chromium.urls_asked_by(page.url, fetch)
+                asked = await self._chromium.urls_asked_by(page.url, fetch)
             except NotStarted:
                 self._program = None
                 self.problem = "The server's Chromium did not start, so what scripts fetch is left out."
                 return None
-            has_news = any(url in self._shelf.pieces for url in urls - known)
+            has_news = any(url in self._shelf.pieces for url in asked - known)
             self._quiet[scripts] = 0 if has_news else self._quiet[scripts] + 1
-            return urls
+            return asked
+
+
+def _inline_code(data: bytes, content_type: str) -> str:
+    """Without its strings and numbers, which differ between pages of one template."""
+    scripts = parse(data, content_type).select("script:not([src], [type*=json i])")
+    return _LITERAL.sub("", "".join(script.text for script in scripts))

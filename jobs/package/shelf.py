@@ -1,6 +1,7 @@
 """The responses of one run of a package. Each URL is asked for once, and conditionally if the last run had it."""
 
 import asyncio
+import math
 from typing import Any
 
 from jobs.crawler import MAX_REDIRECTS, BoundReached, Crawler
@@ -8,11 +9,17 @@ from jobs.job import Run
 from web_cache import rules
 from web_cache.cache import Fetcher
 from web_cache.pieces import Piece
+from wire_protocol.coding import zstd
 from wire_protocol.http import FetchError, Request, Response, location_of, normal_url
 
 
 class Shelf:
-    def __init__(self, run: Run[Any], crawler: Crawler, earlier: dict[str, Piece]) -> None:
+    def __init__(
+        self, run: Run[Any], crawler: Crawler, earlier: dict[str, Piece], allowance_bytes: float
+    ) -> None:
+        """No page is begun once about `allowance_bytes` have come from the sites."""
+        self.is_over_allowance = False
+        self._allowance_bytes = allowance_bytes
         self.pieces: dict[str, Piece] = {}
         self.problems: dict[str, str] = {}
         self.has_reached_a_site = False
@@ -52,6 +59,9 @@ class Shelf:
         await asyncio.gather(*self._fetches.values(), return_exceptions=True)
 
     async def _get(self, request: Request, fetch: Fetcher, is_page: bool, is_robot: bool) -> Piece | None:
+        if is_page and self._allowance_bytes < 0:
+            self.is_over_allowance = True
+            raise self._crawler.stop("It has used its budget, and there is more to fetch.")
         url, piece = request.url, self._earlier.get(request.url)
         if piece and not self._run.host.bodies.has(piece.name):
             piece = None
@@ -78,6 +88,10 @@ class Shelf:
                 self.problems[url] = f"The site answered with status {document.status}."
             else:
                 piece = await self._run.store(document, is_embed=not is_page)
+                if self._allowance_bytes < math.inf:
+                    # The body has been decoded, so its size on the way is a guess.
+                    coded = await asyncio.to_thread(zstd.encode, document.body, (), 1)
+                    self._allowance_bytes -= len(coded)
         if piece:
             self.pieces[url] = piece
         return piece

@@ -77,7 +77,7 @@ async def test_a_long_retry_after_closes_the_host_to_every_job():
 
 @pytest.mark.parametrize(
     ("bounds", "words"),
-    [({"pages": 5}, "5 pages"), ({"megabytes": 2e-5}, "MB"), ({"seconds": 0.1}, "seconds")],
+    [({"pages": 5}, "5 pages"), ({"megabytes": 2e-5}, "MB"), ({"seconds": 5 * MIN_GAP_S}, "seconds")],
 )
 async def test_an_endless_walk_stops_at_each_bound(bounds, words):
     site = Site()

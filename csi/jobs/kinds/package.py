@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from csi.jobs.records import JobRecord, Receiver
-from csi.packages.records import AS_PAGE, Package, packages_where
+from csi.packages.records import AS_PAGE, Package, is_kept_signed_in, packages_where
 from csi.private_cache import has_password_in
 from jobs.package.spec import Manifest, Spec
 from web_cache.database import Statement
@@ -57,7 +57,7 @@ class PackageReceiver(Receiver):
 
     async def take_page(self, job: JobRecord, page: Saved) -> list[Statement]:
         counting: Statement = "UPDATE jobs SET done = min(done + 1, total) WHERE number = ?", (job.number,)
-        if has_password_in(page.url) or self._is_kept_signed_in(page.url):
+        if has_password_in(page.url) or is_kept_signed_in(self.csi.db, page.url):
             return [counting]
         # It was fetched with no credentials, whatever its headers say.
         return [counting, *self.csi.cache.responses.storing(replace(page, is_personal=False))]
@@ -94,12 +94,6 @@ class PackageReceiver(Receiver):
             found = packages_where(self.csi.db, "job_number = ?", job.number)
             self._latest = (key, found[0]) if found else None
         return self._latest[1] if self._latest else None
-
-    def _is_kept_signed_in(self, url: str) -> bool:
-        """What a stranger sees must not replace a signed-in copy that the user asked to keep."""
-        sql = """SELECT 1 FROM holds JOIN responses USING (url)
-            WHERE url = ? AND is_personal AND owner NOT GLOB 'package * crawled'"""
-        return bool(self.csi.db.value(sql, url))
 
 
 RECEIVER = PackageReceiver

@@ -1,5 +1,7 @@
 """The packages, and each one's readiness."""
 
+from collections import defaultdict
+
 import webencodings
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
@@ -14,10 +16,16 @@ _PAGES_SHOWN = 100
 _SKIPPED_SHOWN = 10
 
 
-async def packages(visit: Visit) -> Response:
-    marks_links = visit.csi.db.state(MARKS_LINKS, bool, False)
+async def packages(visit: Visit, problem: str = "") -> Response:
+    """With a `problem`, the form is shown again as it was sent."""
     return await visit.page(
-        "packages.html", packages=await visit.call("package.all"), marks_links=marks_links
+        "packages.html",
+        400 if problem else 200,
+        packages=await visit.call("package.all"),
+        marks_links=visit.csi.db.state(MARKS_LINKS, bool, False),
+        problem=problem,
+        typed=defaultdict(str, visit.form),
+        here="/packages/",
     )
 
 
@@ -38,12 +46,14 @@ async def add(visit: Visit) -> Response:
         key: form[key] for key in ("depth", "scope", "budget_mb", "every_s", "pages") if form.get(key)
     }
     rules |= {key: words for key in ("include", "exclude") if (words := str(form.get(key, "")).split())}
-    added = await visit.call(
-        "package.add", name=form.get("name", ""), lists=lists, rules=rules, signed_in="signed_in" in form
-    )
-    return _back_to(
-        visit, added["id"], f"Added {count_text(added['added'], 'address', 'addresses')}.", added["skipped"]
-    )
+    try:
+        added = await visit.call(
+            "package.add", name=form.get("name", ""), lists=lists, rules=rules, signed_in="signed_in" in form
+        )
+    except UserError as error:
+        return await packages(visit, str(error))
+    text = f"Added {count_text(added['added'], 'address', 'addresses')}." if added["added"] else "Changed."
+    return _back_to(visit, added["id"], text, added["skipped"])
 
 
 async def import_file(visit: Visit) -> Response:

@@ -180,22 +180,26 @@ def test_deleting_a_package_spares_what_another_holds(csi, origin):
     assert (csi.fetch(own).status, csi.fetch(shared).status) == (504, 200)
 
 
-def test_a_package_outlasts_eviction_and_needs_no_ssi(world, origin):
+def test_a_package_outlasts_eviction_and_with_no_ssi_the_crawl_keeps_to_the_budget(world, origin):
     csi = world.csi(cache_mb=1)
     origin.serve("/i.png", noise(50_000))
-    packaged(csi, "kept", origin.serve("/", "<img src=i.png>"))
+    start = origin.serve("/", "<img src=i.png>" + linking("more"))
+    origin.serve("/more", "More")
+    assert packaged(csi, "kept", start, depth=1, budget_mb=0.01, state="held")["ready"] == 1
+    assert not origin.requests("/more")
+    assert "2 pages ready" in csi.run("package", "refresh", "--yes").stdout
     others = [origin.serve(f"/{seed}", noise(300_000, seed)) for seed in range(1, 9)]
     for url in others:
         csi.fetch(url)
     csi.call("link.set_mode", mode="offline")
     wait_until(lambda: csi.fetch(others[0]).status == 504, "eviction")
-    assert finished(csi, "kept")["ready"] == 1 and csi.fetch(origin.url("/i.png")).status == 200
+    assert finished(csi, "kept")["ready"] == 2 and csi.fetch(origin.url("/i.png")).status == 200
 
 
 def test_with_no_link_the_command_says_that_it_is_queued(csi, origin, tmp_path):
     (tmp_path / "list").write_text(f"{origin.serve('/', 'Here')}\r\n\r\nnonsense\r\n", "utf-16")
     csi.cut()
-    done = csi.run("package", "add", "later", "--from", tmp_path / "list")
+    done = csi.run("package", "add", "later", tmp_path / "list")
     assert "queued" in done.stdout and "Line 3: 'nonsense' is not a Web address" in done.stderr
     csi.reconnect()
     assert finished(csi, "later")["ready"] == 1

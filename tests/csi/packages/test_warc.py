@@ -1,6 +1,7 @@
 import gzip
 import io
 import random
+import re
 
 import brotli
 import pytest
@@ -101,3 +102,48 @@ def test_a_file_that_is_no_warc_makes_no_package(csi, tmp_path, data):
     with pytest.raises(UserError, match="That file"):
         csi.call("package.import_file", path=str(tmp_path / "x"))
     assert not csi.call("package.all")
+
+
+def test_a_file_compressed_as_a_whole_is_refused_with_the_remedy(csi, tmp_path):
+    plain = record("urn:x", b"", is_compressed=False) + record(
+        "http://a.test/", b"a" * 9000, is_compressed=False
+    )
+    (tmp_path / "x.warc.gz").write_bytes(gzip.compress(plain * 3))
+    with pytest.raises(UserError, match="gunzip"):
+        csi.call("package.import_file", path=str(tmp_path / "x.warc.gz"))
+
+
+def test_a_revisit_gets_its_body_and_the_answer_to_a_post_is_no_page(csi, origin, tmp_path):
+    url, twin, lost = origin.url("/form"), origin.url("/twin"), origin.url("/lost")
+    with (tmp_path / "x.warc.gz").open("wb") as file:
+        writer = WARCWriter(file)
+        for method, body in ("GET", b"The form"), ("POST", b"Thank you"):
+            head = StatusAndHeaders("200 OK", [("Content-Type", "text/html")], "HTTP/1.1")
+            answer = writer.create_warc_record(
+                url, "response", io.BytesIO(body), len(body), http_headers=head
+            )
+            line = StatusAndHeaders(f"{method} /form HTTP/1.1", [], is_http_request=True)
+            writer.write_request_response_pair(
+                writer.create_warc_record(url, "request", http_headers=line), answer
+            )
+            if method == "GET":
+                for each, digest in (twin, answer.rec_headers["WARC-Payload-Digest"]), (lost, "sha1:AAAA"):
+                    writer.write_record(
+                        writer.create_revisit_record(each, digest, url, "2020-01-01T00:00:00Z")
+                    )
+    result = csi.call("package.import_file", path=str(tmp_path / "x.warc.gz"))
+    assert result["files"] == 2 and [lost in sentence for sentence in result["skipped"]] == [True]
+    csi.cut()
+    assert csi.fetch(url).text == csi.fetch(twin).text == "The form"
+
+
+def test_an_import_never_replaces_a_signed_in_page_that_is_kept(csi, origin, tmp_path):
+    url = origin.serve("/inbox", "Mail")
+    csi.navigate(url, {"Cookie": "id=7"})
+    csi.call("package.add", name="mine", urls=[url], signed_in=True)
+    finished(csi, "mine")
+    later = re.sub(rb"WARC-Date: \d{4}", b"WARC-Date: 2999", record(url, b"Sign in", is_compressed=False))
+    (tmp_path / "x.warc").write_bytes(later)
+    csi.call("package.import_file", path=str(tmp_path / "x.warc"))
+    csi.cut()
+    assert "Mail" in csi.navigate(url).text

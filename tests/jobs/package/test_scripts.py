@@ -60,11 +60,13 @@ def test_what_scripts_fetch_passes_the_guard_and_nothing_else_leaves_the_browser
     assert csi.fetch(data).text == "New tides"
 
 
-def test_pages_whose_scripts_show_nothing_new_are_soon_spared_the_browser(csi, origin):
+def test_pages_whose_scripts_show_nothing_new_are_soon_spared_the_browser_unless_their_code_differs(
+    csi, origin
+):
     origin.serve("/app.js", "fetch('/seen?' + location.pathname)", SCRIPT)
     origin.fallback = lambda asked: (200, {"Content-Type": "text/html"}, "<script src=/app.js></script>")
     origin.serve("/seen", "", status=404)
-    assert (
-        packaged(csi, "plain", origin.serve("/", linking(*"abcdef")), depth=1, scripts="auto")["ready"] == 7
-    )
-    assert len(origin.requests("/seen")) == 3
+    origin.serve("/e", "<script src=/app.js></script><a href=map>")
+    origin.serve("/map", "<script src=/app.js></script><script>fetch('/ti' + 'les')</script>")
+    assert packaged(csi, "plain", origin.serve("/", linking(*"abcde")), depth=2, scripts="auto")["ready"] == 7
+    assert len(origin.requests("/seen")) == 4 and origin.requests("/tiles")
