@@ -1,0 +1,175 @@
+"""Checks an installation, and says what to do about each fault. It repairs nothing."""
+
+import base64
+import datetime
+import os
+import shutil
+import sqlite3
+import ssl
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from http.client import HTTPException, HTTPSConnection
+from pathlib import Path
+from typing import Literal, NamedTuple
+from urllib.request import getproxies
+
+from cryptography import x509
+
+from artour.browsers import finding
+from artour.client import Client
+from artour.settings import load_settings
+from artour.stores import databases_in, reading, refuse_if_newer
+from csi.errors import UserError
+from csi.proxy.authority import certificate_pem
+from csi.settings import OWN_HOST, CsiSettings
+from csi.wording import count_text, size_text
+from ssi.identity import key_file
+from ssi.settings import SsiSettings
+from web_cache.database import StoreError
+
+type Verdict = Literal["ok", "note", "fault"]
+type Answer = tuple[Verdict, str]
+
+_LOW_DISK_BYTES = 100_000_000
+_LINK_PATIENCE_S = 30
+
+
+class Finding(NamedTuple):
+    check: str
+    verdict: Verdict
+    text: str
+
+
+def examine(client: Client) -> Iterator[Finding]:
+    data = client.data
+    yield _finding("settings", partial(_settings, data.settings_file))
+    yield _finding("disk", partial(_disk, data.path))
+    if has_ssi := bool(databases_in(data.ssi)):
+        yield _finding("SSI store", partial(_store, data.ssi))
+        yield _finding("SSI key", partial(_key, data.ssi))
+    if databases_in(data.csi) or not has_ssi:
+        yield _finding("store", partial(_store, data.csi))
+        yield _finding("CA", partial(_authority, data.csi))
+        yield (proxy := _finding("proxy", partial(_proxy, client)))
+        if proxy.verdict == "ok":
+            yield _finding("browser", partial(_browser, client))
+            yield _finding("link", partial(_link, client))
+
+
+def _finding(name: str, check: Callable[[], Answer]) -> Finding:
+    try:
+        return Finding(name, *check())
+    except (UserError, StoreError, OSError) as error:
+        return Finding(name, "fault", str(error))
+
+
+def _settings(file: Path) -> Answer:
+    load_settings(file, CsiSettings)
+    load_settings(file, SsiSettings)
+    return "ok", f"{file} is valid." if file.exists() else "All are at their defaults."
+
+
+def _disk(folder: Path) -> Answer:
+    if (free := shutil.disk_usage(folder).free) < _LOW_DISK_BYTES:
+        return "fault", f"Only {size_text(free)} is free for {folder}. Make room, or lower cache_mb."
+    return "ok", f"{size_text(free)} is free for {folder}."
+
+
+def _store(folder: Path) -> Answer:
+    if os.name == "posix" and folder.stat().st_mode & 0o077 and folder.parent.stat().st_mode & 0o077:
+        return "fault", f"Other users can look into {folder}. Run `chmod 700` on it."
+    refuse_if_newer(folder)
+    databases, missing = databases_in(folder), 0
+    for database in databases:
+        try:
+            missing += _missing_bodies(database)
+        except sqlite3.Error as error:
+            step = "delete it" if database.name == "index.db" else "keep a copy, and restore it from a backup"
+            return "fault", f"{database} is damaged ({error}). Stop artour, {step}."
+    if missing:
+        return "note", f"{count_text(missing, 'body file')} missing or cut short. Pages are fetched anew."
+    return "ok", f"{count_text(len(databases), 'database')} checked."
+
+
+def _missing_bodies(database: Path) -> int:
+    with reading(database) as connection:
+        if (report := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise sqlite3.DatabaseError(report.splitlines()[-1])
+        if not connection.execute("SELECT 1 FROM sqlite_schema WHERE name = 'bodies'").fetchone():
+            return 0
+        rows = connection.execute(
+            "SELECT name, size FROM bodies WHERE name NOT IN (SELECT name FROM contents)"
+        )
+        files = ((database.parent / "bodies" / name.hex(), size) for name, size in rows)
+        return sum(not file.exists() or file.stat().st_size != size for file, size in files)
+
+
+def _key(folder: Path) -> Answer:
+    if not (folder / "key.pem").exists():
+        return "note", "There is none. One is made on first use, and no earlier invite will work with it."
+    return "ok", f"{key_file(folder)} is sound."
+
+
+def _authority(folder: Path) -> Answer:
+    if not (folder / "authority.pem").exists():
+        return "note", "There is none. One is made at the next start, for browsers to trust."
+    certificate = x509.load_pem_x509_certificate(certificate_pem(folder))
+    start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+    if not start < datetime.datetime.now(datetime.UTC) < end:
+        return "fault", f"It is valid from {start:%F} to {end:%F}. Set this computer's clock."
+    return "ok", f"{certificate.subject.rfc4514_string().removeprefix('CN=')} is valid until {end:%F}."
+
+
+def _proxy(client: Client) -> Answer:
+    """Opens the CSI's own page as a browser would, which costs nothing on the link."""
+    if not client.data.running_file.exists() or not (address := client.call("link.status")["proxy"]):
+        return (
+            "fault",
+            "The CSI is not running. Start it with `artour`, to check the browser and the link too.",
+        )
+    password = load_settings(client.data.settings_file, CsiSettings).password
+    trust = ssl.create_default_context(cadata=certificate_pem(client.data.csi).decode())
+    connection = HTTPSConnection(address, context=trust, timeout=20)
+    credentials = base64.b64encode(f":{password}".encode()).decode()
+    connection.set_tunnel(OWN_HOST, 443, {"Proxy-Authorization": f"Basic {credentials}"})
+    try:
+        connection.request("GET", "/")
+        if (status := connection.getresponse().status) != 200:
+            raise HTTPException(f"status {status}")
+    except (OSError, HTTPException) as error:
+        return "fault", f"https://{OWN_HOST}/ does not open through {address} ({error}). Restart the CSI."
+    finally:
+        connection.close()
+    return "ok", f"https://{OWN_HOST}/ opens through {address}, with a certificate from the CA."
+
+
+def _browser(client: Client) -> Answer:
+    address = client.call("link.status")["proxy"]
+    if getproxies().get("https", "").rstrip("/").endswith(address):
+        return "ok", f"The system's proxy is artour. A browser must open https://{OWN_HOST}/ with no warning."
+    by_hand = f"To use another, open http://{address}/ in it and follow the steps."
+    try:
+        found = finding.find(None)
+    except UserError:
+        return "note", f"`artour browser` finds no browser that it knows. {by_hand}"
+    if not (client.data.browsers / found.name).exists():
+        return "note", f"`artour browser` will set up {found.name}, but has not been run. {by_hand}"
+    return "ok", f"`artour browser` has a profile for {found.name}. {by_hand}"
+
+
+def _link(client: Client) -> Answer:
+    status = client.call("link.status")
+    if not (server := status["link"]["server"]):
+        return "note", "No server is paired, so nothing is compressed. `artour pair` pairs one."
+    if status["mode"] == "offline":
+        return "note", "It was not tried, as the mode is offline. `artour mode sync` uses it again."
+    client.call("link.try_now")
+    deadline = time.monotonic() + _LINK_PATIENCE_S
+    while (link := client.call("link.status")["link"])["state"] != "up":
+        # The next attempt is set once this one has failed.
+        has_failed = link["state"] == "down" and (link["next_attempt_at"] or 0) > time.time()
+        if has_failed or time.monotonic() > deadline:
+            return "fault", link["cause"] or f"The server at {server} has not answered."
+        time.sleep(0.1)
+    return "ok", f"Connected to {server}, with a round trip of {(link['rtt_s'] or 0) * 1000:,.0f} ms."

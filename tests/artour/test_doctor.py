@@ -1,0 +1,40 @@
+import json
+import random
+
+from tests.support.processes import artour, wait_until
+
+
+def findings(data):
+    done = artour("doctor", "--json", "--data", data, check=False)
+    found = {each["check"]: f"{each['verdict']}: {each['text']}" for each in json.loads(done.stdout)}
+    assert done.returncode == any(text.startswith("fault") for text in found.values())
+    return found
+
+
+def test_it_passes_a_sound_pair_and_names_each_fault(world, origin):
+    csi, ssi = world.pair()
+    csi.fetch(origin.serve("/big", random.Random(0).randbytes(5_000_000), {"Cache-Control": "max-age=99"}))
+    sound = findings(csi.data)
+    assert all(sound[check].startswith("ok") for check in ("settings", "store", "CA", "proxy", "link"))
+    assert [text[:2] for text in findings(ssi.data).values()] == ["ok"] * 4
+
+    ssi.run("devices", "revoke", csi.data.name)
+    wait_until(lambda: csi.call("link.status")["link"]["state"] != "up")
+    (body,) = wait_until(lambda: list((csi.data / "csi" / "bodies").iterdir()))
+    body.unlink()
+    found = findings(csi.data)
+    assert found["link"].startswith("fault: The server has revoked")
+    assert found["store"].startswith("note: 1 body file missing")
+
+    (csi.data / "csi" / "authority.pem").unlink()
+    assert "CERTIFICATE_VERIFY_FAILED" in findings(csi.data)["proxy"]
+
+    csi.stop()
+    (csi.data / "settings.toml").write_text("[csi]\nimage = 'off'")
+    (csi.data / "csi" / "authority.pem").write_text("nothing")
+    with (csi.data / "csi" / "csi.db").open("r+b") as file:
+        file.seek(3 * 4096)
+        file.write(b"\xff" * 8192)
+    found = findings(csi.data)
+    assert "perhaps images" in found["settings"] and "not running" in found["proxy"]
+    assert "authority.pem is damaged" in found["CA"] and "csi.db is damaged" in found["store"]
