@@ -62,6 +62,9 @@ class Reply:
 
 
 class End:
+    program = (sys.executable, "-m", "tests.support.launcher")
+    working_folder = ROOT
+
     def __init__(self, data, command, flags, settings, ports):
         self.data, self.port = data, free_port()
         data.mkdir(exist_ok=True)
@@ -78,8 +81,10 @@ class End:
     def launch(self):
         self._greetings = self.log.count(f":{self.port}")
         with self._log.open("a") as log:
-            command = [sys.executable, "-m", "tests.support.launcher", *map(str, self._words)]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=ROOT, env=self._environment)
+            command = [*self.program, *map(str, self._words)]
+            self.process = subprocess.Popen(
+                command, stdout=log, stderr=log, cwd=self.working_folder, env=self._environment
+            )
 
     def wait_until_started(self):
         wait_until(
