@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from jobs.manners import Manners
 from jobs.peers import Peers
@@ -11,6 +11,9 @@ from web_cache.bodies import Bodies
 from web_cache.cache import Fetcher
 from web_cache.database import Database
 from wire_protocol.http import Request, Response
+
+if TYPE_CHECKING:
+    from jobs.view.views import Views
 
 
 class Offline(Exception):
@@ -37,3 +40,4 @@ class Host:
     laptop: Laptop | None = None
     manners: Manners = field(default_factory=Manners)
     peers: Peers = field(default_factory=Peers)
+    views: "Views" = field(init=False)

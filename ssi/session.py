@@ -13,6 +13,7 @@ from ssi.mail import Mailer, serve_job
 from ssi.push.habits import Habits
 from ssi.services import Services
 from ssi.streams import run_stream
+from ssi.views.searches import serve_search
 from web_cache.sites import destination_of
 from wire_protocol import messages
 from wire_protocol.conversation import Conversation
@@ -83,6 +84,8 @@ class Session:
                 await serve_job(self, stream, opening)
             case messages.Collect():
                 await Mailer(self, stream, opening).serve()
+            case messages.Call():
+                await serve_search(self.services.scheduler.host.views, self.device.id, stream, opening)
             case messages.Recall():
                 await answer_recall(stream, opening)
             case _:
