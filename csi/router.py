@@ -49,6 +49,7 @@ class Router:
 
     async def respond(self, request: Request) -> Response:
         self._csi.queue.browser.observe(request)
+        self._upgrades.observe(request)
         if ticketed := await self._csi.tickets.respond(request):
             return ticketed
         if is_own_host(host_of(request.url)):

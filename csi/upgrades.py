@@ -21,6 +21,11 @@ class Upgrades:
         self._cache = cache
         self._broken_off: OrderedDict[str, float] = OrderedDict()
 
+    def observe(self, request: Request) -> None:
+        """Once the browser has fallen back, its next attempt at https is a first try again."""
+        if self._broken_off and request.url.startswith("http:"):
+            self._broken_off.pop(request.url.replace("http:", "https:", 1), None)
+
     def should_fall_back(self, request: Request, error: FetchError) -> bool:
         return PLAIN_HTTP_ONLY in error.kind and self._is_first_try(request)
 

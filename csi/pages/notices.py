@@ -50,12 +50,14 @@ class Notices:
         heading, text = "This could not be fetched", str(error)
         if isinstance(error, PasswordNotSent):
             status, heading = 503, "Signing in needs the link"
-            fate = "It may have reached the site" if error.sent else "It was not sent"
-            text = f"{text} A password is never stored. {fate}: go back and try again when the link is up."
+            fate = (
+                "It may have reached the site: go back" if error.sent else "It was not sent: reload this page"
+            )
+            text = f"{text} A password is never stored. {fate} to try again when the link is up."
         return self._error(request, status, kind, heading, text)
 
     def not_stored(self, request: Request, error: StoreError) -> Response:
-        text = f"{error} Nothing was queued or sent. Make room on the disk, then go back and try again."
+        text = f"{error} Nothing was queued or sent. Make room on the disk, then reload this page."
         return self._error(request, 507, "proxy_internal_error", "This could not be saved", text)
 
     def queued(self, request: Request, entry: Entry, cause: FetchError | None = None) -> Response:

@@ -32,6 +32,7 @@ _ORPHANS = """DELETE FROM embeds WHERE page_url IN (
 class Catalog:
     def __init__(self, csi: "Csi") -> None:
         self._db, self._cache, self._cookies = csi.db, csi.cache, csi.cookies
+        self._events = csi.events
         self._recent: OrderedDict[str, None] = OrderedDict()
         self._unread: dict[str, Saved] = {}
         self._seen: deque[tuple[str, str]] = deque(maxlen=_MAX_SEEN)
@@ -87,9 +88,13 @@ class Catalog:
             await self._write_seen()
             while self._unread:
                 await self._read(self._unread.popitem()[1])
+            is_changed = False
             for url, name in self._db.rows("SELECT url, name FROM pages WHERE NOT is_read"):
                 if copy := next((s for s in self._cache.responses.of_url(url) if s.name == name), None):
                     await self._read(copy)
+                    is_changed = True
+            if is_changed:
+                self._events.publish("saved")
 
     def _note_body(self, request: Request, saved: Saved, is_stored: bool) -> None:
         if has_password_in(saved.url):

@@ -37,6 +37,13 @@ class _Snapshot:
     def is_form_result(self) -> bool:
         return self.entry.is_unsafe and self.role == "result"
 
+    @property
+    def method(self) -> str:
+        """That fetched the page. A form's result may be where it redirected, or its page if it was not sent."""
+        verdict = self.entry.details.verdict
+        is_reply = self.page.url == normal_url(self.entry.url) and (not verdict or verdict.sent)
+        return self.entry.method if self.is_form_result and is_reply else "GET"
+
 
 class Snapshots:
     def __init__(self, csi: "Csi") -> None:
@@ -101,9 +108,7 @@ class Snapshots:
             # The browser would take the newer ones from its own cache without asking.
             response.headers = response.headers.plus(("Clear-Site-Data", '"cache"'))
         if page.headers.is_html and (data := self._csi.bodies.find(page.name)):
-            self._csi.cache.note_shown(
-                replace(request, method=entry.method if snapshot.is_form_result else "GET"), page
-            )
+            self._csi.cache.note_shown(replace(request, method=snapshot.method), page)
             data, headers = _spliced(snapshot, request, data, response.headers)
             response = Response(
                 page.status, headers.with_value("Content-Length", str(len(data))), body_of(data)

@@ -43,14 +43,14 @@ def test_a_csi_restarted_with_no_network_has_its_pages_and_looks_up_no_name(worl
 
 def test_chromium_goes_on_when_the_link_is_cut(csi, page, origin):
     origin.serve("/style.css", "h1 { color: rgb(1, 2, 3) }", {"Content-Type": "text/css"})
-    origin.serve("/next", "<title>Next</title>")
+    origin.serve("/next", "<h1>Next</h1>")
     page.goto(origin.serve("/", "<link rel=stylesheet href=/style.css><h1><a href=/next>Tides</a></h1>"))
     csi.cut()
     page.reload()
     assert page.evaluate("getComputedStyle(document.querySelector('h1')).color") == "rgb(1, 2, 3)"
     assert page.goto(origin.url("/next")).status == 503
     csi.reconnect()
-    page.wait_for_function("document.title == 'Next'")
+    page.get_by_role("heading", name="Next").wait_for()
 
 
 def test_transfers_resume_in_both_directions_without_starting_again(csi, origin):

@@ -137,8 +137,11 @@ class Csi(End):
 
     def wait_for_link(self, state):
         def is_there():
-            self.call("link.try_now") if state == "up" else None
-            return self.call("link.status")["link"]["state"] == state
+            if self.call("link.status")["link"]["state"] == state:
+                return True
+            # An idle link finds out that it is cut only when it next dials.
+            self.call("link.try_now")
+            return False
 
         wait_until(is_there, f"the link to be {state}")
 

@@ -15,11 +15,10 @@ SIGNED_IN = {"Cookie": "session=c0ffee42"}
 
 
 def refreshed(csi, site):
-    def finished():
-        pages = csi.call("cache.pages", site=site)
-        return all(page["refresh"] not in ("queued", "sending") for page in pages) and pages
-
-    return wait_until(finished, timeout_s=90)
+    wait_until(
+        lambda: not csi.call("queue.find", queue="refresh", show="outstanding", search=site), timeout_s=90
+    )
+    return csi.call("cache.pages", site=site)
 
 
 def test_a_kept_sites_signed_in_page_is_fresh_online_opens_offline_and_then_leaves_the_disk(
@@ -179,10 +178,9 @@ def test_clear_site_data_deletes_nothing_of_ours(csi, origin, page, host):
 def test_the_page_lists_pins_opens_and_deletes_and_titles_stay_text(csi, origin, page, host):
     title = "<script>alert(1)</script> & co"
     origin.serve("/a", "<title>&lt;script>alert(1)&lt;/script> &amp; co</title><h1>then</h1>")
-    page.goto(origin.url("/a", host))
-    origin.serve("/a", "<h1>now</h1>")
-    wait_until(lambda: csi.call("cache.pages", site=host))
     page.goto(f"http://artour.web.express/cache/?site={host}")
+    csi.navigate(origin.url("/a", host))
+    origin.serve("/a", "<h1>now</h1>")
     page.get_by_role("button", name=f"Pin {title}", exact=True).click()
     page.get_by_role("button", name=f"Unpin {title}").wait_for()
     page.get_by_role("link", name=title).click()
