@@ -117,8 +117,7 @@ class Reading:
         return [Visit(*each, visit.fetch) for each in (*onward, *((url, visit.step) for url in taken.next))]
 
     def _stop(self, limit: str) -> BoundReached:
-        self._crawler.cut_short = self._crawler.cut_short or f"It stopped at its limit of {limit}."
-        return BoundReached(self._crawler.cut_short)
+        return self._crawler.stop(f"It stopped at its limit of {limit}.")
 
     def _joined(self, starts: list[tuple[Visit, dict[str, str]]]) -> list[Found]:
         rows: list[Found] = []
