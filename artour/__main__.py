@@ -1,3 +1,5 @@
 from artour.cli import main
 
-main()
+# Worker processes load this module again.
+if __name__ == "__main__":
+    main()
