@@ -6,7 +6,7 @@ from hashlib import blake2s
 
 from hypertext.forms.accounts import account_words, signed_in
 from hypertext.forms.matching import Match, matches
-from hypertext.forms.pages import BUTTONS, Control, Form, Page, parse_page
+from hypertext.forms.pages import BUTTONS, Control, Form, Page
 from hypertext.forms.submissions import Submission
 from web_cache.cookies import cookie_pairs
 from web_cache.sites import site_of
@@ -36,9 +36,7 @@ _NOT_A_SIGN_IN = re.compile(
 
 
 def check_for(
-    page: bytes,
-    content_type: str,
-    page_url: str,
+    page: Page,
     request_method: str,
     request_url: str,
     submission: Submission,
@@ -47,23 +45,22 @@ def check_for(
 ) -> FormCheck | None:
     """None if there is nothing to check: a safe request, another site's page, or no form that fits.
 
-    `page` is the reply to a GET of `page_url`. `page_cookies` is the Cookie header for that URL just after
-    the page arrived, so with the page's own Set-Cookie lines applied.
+    `page` is the reply to a GET. `page_cookies` is the Cookie header for its URL just after
+    it arrived, so with the page's own Set-Cookie lines applied.
     """
-    if request_method in SAFE_METHODS or site_of(page_url) != site_of(request_url):
+    if request_method in SAFE_METHODS or site_of(page.url) != site_of(request_url):
         return None
-    copy = parse_page(page, content_type, page_url)
-    candidates = matches(copy.forms, submission)
+    candidates = matches(page.forms, submission)
     if not candidates:
         return None
     found, *others = candidates
     own_tokens = tuple(name for name in token_names if name in found.submission.values)
     return FormCheck(
-        "" if page_url == request_url else page_url,
+        "" if page.url == request_url else page.url,
         len(found.shared_names),
         found.named_button,
         b"".join(digest(name) + digest(*values) for name, values in visible_defaults(found.form).items()),
-        sign_in_of(copy, page_cookies),
+        sign_in_of(page, page_cookies),
         found.form.encoding,
         _row_keys(found, others, TOKEN_NAMES.union(own_tokens)),
         own_tokens,

@@ -56,6 +56,8 @@ class Verdict(Struct, frozen=True, array_like=True, omit_defaults=True):
     """For a conflict: each changed field's name, and its values on the server now."""
     confirm: Literal["signed_in_again", "other_sign_in"] | None = None
     """Set when `needs-sign-in` only asks for consent: the waiver in `FormCheck` that gives it."""
+    page_by_get: bool = False
+    """Whether the page that comes with this answered a GET, so that a form in it can be checked in its turn."""
 
 
 NEW_COOKIES = Verdict(

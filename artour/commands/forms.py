@@ -55,6 +55,14 @@ def signed_in(entry_id: int, whole_site: bool, as_anyone: bool) -> None:
     click.echo(f"Entry {entry_id} is queued again.")
 
 
+@form.command()
+@entry_argument
+@data_option
+def copy(entry_id: int) -> None:
+    """Make a draft with a delivered form's values."""
+    click.echo(f"Entry {client().call('forms.copy', id=entry_id)} is a draft. Edit it or release it.")
+
+
 @form.command("set-aside")
 @entry_argument
 @data_option

@@ -11,6 +11,7 @@ from csi.api.calls import Download
 from csi.api.queue import web_url
 from csi.errors import UserError
 from csi.forms.export import exported, field_record
+from csi.forms.revisions import Revisions
 from csi.forms.stored import StoredForm, stored_form
 from csi.queue.entries import PENDING, Entry
 from web_cache.sites import site_of
@@ -70,6 +71,20 @@ class FormsApi:
     async def review(self, id: int) -> str:
         """The address of the form as it was filled in, read-only."""
         return await self._csi.editor.review(id)
+
+    async def blank(self, id: int) -> str:
+        """The address of the form's page as it was before it was filled in, which needs no link."""
+        if not (entry := self._queue.get(id)).details.check:
+            raise UserError(f"Entry {id} has no blank form that can be filled in again.")
+        return self._csi.snapshots.address(entry, "page")
+
+    async def copy(self, id: int) -> int:
+        """Makes a draft with a delivered form's values, and returns its id."""
+        if (entry := self._queue.get(id)).state != "done" or not entry.is_unsafe:
+            raise UserError(
+                f"Entry {id} is not a delivered form that writes, so there is no need to copy it."
+            )
+        return (await Revisions(self._csi).copy(entry)).id
 
     async def send_again(self, id: int) -> None:
         await self._send([self._needing_attention(id).id], only_fetches=False)
@@ -134,13 +149,19 @@ def _values(stored: StoredForm) -> dict[str, Any]:
     is_opaque = submission.kind == "opaque"
     return {
         "fields": [
-            field_record(field) | {"label": stored.label_of(field.name), "is_hidden": field.name in hidden}
+            field_record(field)
+            | {"label": stored.label_of(field.name), "is_hidden": field.name in hidden}
+            | {"shown": stored.words_for(field.name, field.value or "")}
             for field in submission.fields
         ],
         "body": submission.opening.read(_SHOWN_BODY_BYTES).decode(errors="replace") if is_opaque else None,
         "has_fresh_form": stored.fresh is not None,
         "conflicts": [
-            {"label": stored.label_of(name), "theirs": list(theirs), "yours": submission.values.get(name, [])}
+            {
+                "label": stored.label_of(name),
+                "theirs": [stored.words_for(name, value) for value in theirs],
+                "yours": [stored.words_for(name, value) for value in submission.values.get(name, [])],
+            }
             for name, theirs in (verdict.theirs if verdict else ())
         ],
     }

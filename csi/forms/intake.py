@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
 
+from csi.forms.shown import ShownForms
 from csi.forms.sources import Source, source_of
 from csi.link.exchanges import is_outage
 from csi.link.link import Link, LinkDown
@@ -17,6 +18,7 @@ from csi.private_cache import PrivateCache
 from csi.queue.entries import Entry
 from csi.queue.queue import Queue, keeping_page
 from csi.settings import CsiSettings
+from hypertext.forms.accounts import is_sign_out_url
 from web_cache.bodies import read_file
 from web_cache.responses import Saved
 from web_cache.sites import site_of
@@ -59,6 +61,7 @@ class Intake:
     ) -> None:
         self._settings, self._links, self._live = settings, links, live
         self._cache, self._queue, self._tasks = cache, queue, tasks
+        self._shown = ShownForms(cache)
         self._clicks: dict[bytes, _Click] = {}
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -97,7 +100,7 @@ class Intake:
         return (await self._queue.add([entry], await self._snapshot(entry, source)))[0]
 
     async def source_of_navigation(self, request: Request) -> Source:
-        return await source_of(request, None, self._cache, []) if "?" in request.url else Source(False)
+        return await source_of(request, None, self._shown, []) if "?" in request.url else Source(False)
 
     async def _earlier_click(self, key: bytes) -> _Click | None:
         """A second click cancels the first one's wait. Two that stay awaited come from two tabs."""
@@ -125,11 +128,12 @@ class Intake:
 
     async def _take(self, request: Request, spool: Spool) -> Response | Entry:
         link, source = self._links.to(request.url), None
-        is_behind = self._queue.entries.first_in_line(site_of(request.url)) is not None
+        ahead = self._queue.entries.first_in_line(site_of(request.url))
         mode = self._links.mode_of(link)
-        if is_behind or mode != "sync" or self._queue.holds_forms:
+        if ahead or mode != "sync" or self._queue.holds_forms:
             source = await self._source_of(request, spool)
-            if not source.has_password:
+            is_urgent = mode != "offline" and _changes_sign_in(request, source, ahead)
+            if not source.has_password and not is_urgent:
                 return await self._enqueue(request, spool, source)
             if mode == "offline":
                 raise PasswordNotSent("destination_unavailable", "artour is set to stay offline.", sent=False)
@@ -155,7 +159,7 @@ class Intake:
         return await self._cache.forward(outgoing, None, lambda each: self._live.send(each, link, form_id))
 
     async def _source_of(self, request: Request, spool: Spool) -> Source:
-        return await source_of(request, spool.as_file(), self._cache, self._settings.token_names)
+        return await source_of(request, spool.as_file(), self._shown, self._settings.token_names)
 
     async def _enqueue(
         self, request: Request, spool: Spool, source: Source, attempt: _Attempt | None = None
@@ -189,6 +193,14 @@ class Intake:
         await bodies.save(bodies.draft(source.data), site_of(page.url))
         await self._cache.settle_embeds()
         return self._cache.with_embeds(page)
+
+
+def _changes_sign_in(request: Request, source: Source, ahead: Entry | None) -> bool:
+    """Signing out, and the steps of signing in, cannot wait behind a form that is waiting for them."""
+    if not ahead or ahead.state != "needs-sign-in":
+        return source.is_sign_in_step
+    was_inside = bool(ahead.details.check and ahead.details.check.sign_in.signed_in)
+    return source.is_sign_in_step or is_sign_out_url(request.url) or (was_inside and source.is_outside)
 
 
 def _fingerprint(request: Request, spool: Spool) -> bytes:

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -31,6 +30,7 @@ _TOO_LATE = (
     "This edit came too late: entry {} had been sent or changed since you opened it. "
     "Your changes are kept here, and go nowhere unless you send them."
 )
+_COPIED = "It is a copy of entry {}, which has been delivered."
 
 
 class PasswordTyped(UserError):
@@ -57,21 +57,33 @@ class Revisions:
             check = await asyncio.to_thread(self._check_for, entry, copy, revised)
         is_held = entry.state == "held" or (entry.state not in PENDING and self._queue.holds_forms)
         try:
-            is_same = body.name == entry.details.body_name if entry.is_unsafe else revised.url == entry.url
-            if is_same and version_of(entry) != version:
-                # As after a second click on Save: the entry says all this already.
-                return entry
-            if entry.state in ("sending", "partial"):
+            if entry.state in ("sending", "partial") and version_of(entry) == version:
                 # Its lock ran out. Unless the server gives it back, the edit is too late.
                 with suppress(UserError):
                     await self._queue.hold([entry_id])
             async with self._queue.turn:
                 now = self._queue.get(entry_id)
                 if version_of(now) != version or now.state in ("sending", "partial"):
-                    twin = self._beside(now)
-                    page = {part.url: part for part in self._queue.entries.parts(now.id, "page")}
-                    return await self._store(twin, revised, body, keeping_page(twin, page))
+                    if body.name == now.details.body_name if now.is_unsafe else revised.url == now.url:
+                        # As after a second click on Save: the entry says all this already.
+                        return now
+                    twin, statements = self._beside(now)
+                    twin.state, twin.note = "failed", _TOO_LATE.format(now.id)
+                    twin.finished_at, twin.is_unread = time.time(), True
+                    return await self._store(twin, revised, body, statements)
                 return await self._store(now, revised, body, self._renew(now, copy, check, is_held))
+        finally:
+            body.discard()
+
+    async def copy(self, entry: Entry) -> Entry:
+        """A draft with the same values, for when the site took a form and did not do what it asked."""
+        async with stored_form(self._csi, entry) as stored:
+            body = await asyncio.to_thread(self._draft_of, stored.submission)
+        try:
+            async with self._queue.turn:
+                twin, statements = self._beside(self._queue.get(entry.id))
+                twin.state, twin.is_in_line, twin.note = "held", twin.is_unsafe, _COPIED.format(entry.id)
+                return await self._store(twin, stored.submission, body, statements)
         finally:
             body.discard()
 
@@ -82,10 +94,13 @@ class Revisions:
             raise PasswordTyped("It now has a password in it, and a password is never stored.")
         if revised.length > MAX_UPLOAD_BYTES:
             raise too_large()
+        return revised, self._draft_of(revised)
+
+    def _draft_of(self, submission: Submission) -> Draft:
         body = self._csi.bodies.draft()
-        for chunk in revised.chunks() if revised.kind != "query" else ():
+        for chunk in submission.chunks() if submission.kind != "query" else ():
             body.write(chunk)
-        return revised, body
+        return body
 
     def _check_for(self, entry: Entry, copy: Copy | None, revised: Submission) -> FormCheck | None:
         """After an edit on the form as it is now, that is what the site's later changes are judged against."""
@@ -93,8 +108,7 @@ class Revisions:
             return None
         new = None
         if copy and _is_refetched(entry, copy):
-            page = copy.data, copy.saved.headers.get("content-type"), copy.saved.url
-            new = check_for(*page, entry.method, entry.url, revised, "", self._csi.settings.token_names)
+            new = check_for(copy.page, entry.method, entry.url, revised, "", self._csi.settings.token_names)
         return structs.replace(
             new or old,
             sign_in=old.sign_in,
@@ -119,12 +133,18 @@ class Revisions:
         entry.state, entry.details.check = "held" if is_held else "queued", check
         return statements
 
-    def _beside(self, entry: Entry) -> Entry:
-        old, new_id, now = entry.details, self._queue.entries.new_id(), time.time()
-        details = Details(old.fields, old.attributes, form_url=old.form_url, check=old.check)
-        twin = replace(entry, details=details, id=new_id, position=new_id, state="failed", is_in_line=False)
-        twin.note, twin.finished_at, twin.is_unread = _TOO_LATE.format(entry.id), now, True
-        return twin
+    def _beside(self, entry: Entry) -> tuple[Entry, list[Statement]]:
+        """A new entry with the same page. What the user waived for the old one is not waived for it."""
+        old, new_id = entry.details, self._queue.entries.new_id()
+        waivers = dict.fromkeys(
+            ("signed_in_again", "other_sign_in", "despite_conflict", "only_fetches"), False
+        )
+        check = old.check and structs.replace(old.check, **waivers)
+        details = Details(old.fields, old.attributes, form_url=old.form_url, check=check)
+        twin = Entry(entry.method, entry.url, details, id=new_id, position=new_id, title=entry.title)
+        twin.created_at = entry.created_at
+        page = {part.url: part for part in self._queue.entries.parts(entry.id, "page")}
+        return twin, keeping_page(twin, page)
 
     async def _store(
         self, entry: Entry, revised: Submission, body: Draft, statements: list[Statement]

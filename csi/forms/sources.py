@@ -1,21 +1,22 @@
 """Finds the page that a submission came from, with no marker in the request."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import BinaryIO
 
-from csi.private_cache import PrivateCache, ShownPage
-from hypertext.forms.matching import match
-from hypertext.forms.pages import parse_page
+from csi.forms.shown import PageCopy, ShownForms
+from csi.private_cache import ShownPage
+from hypertext.forms.accounts import is_sign_in_url, signed_in
+from hypertext.forms.matching import Match, match
+from hypertext.forms.pages import Page, parse_page
 from hypertext.forms.passwords import has_password
 from hypertext.forms.submissions import Submission, parse_submission
 from hypertext.title import title_of
 from web_cache.forms import check_for
-from web_cache.sites import site_of
 from wire_protocol.forms import FormCheck
-from wire_protocol.http import Request, normal_url, origin_of
-
-_PAGES_TRIED = 8
+from wire_protocol.http import Request
 
 
 @dataclass
@@ -25,54 +26,78 @@ class Source:
     data: bytes = b""
     title: str = ""
     check: FormCheck | None = None
+    is_outside: bool = False
+    """Its page is known, and does not offer to sign out."""
+    is_sign_in_step: bool = False
+    """Such as the user's name, which many sites ask for before the password."""
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    copy: PageCopy
+    page: Page
+    found: Match
+
+    @property
+    def agreement(self) -> int:
+        """Tokens and edit guards tell apart two copies of one page."""
+        return sum(map(self.found.agrees_on, self.found.form.hidden))
 
 
 async def source_of(
-    request: Request, body: BinaryIO | None, cache: PrivateCache, token_names: list[str]
+    request: Request, body: BinaryIO | None, shown: ShownForms, token_names: list[str]
 ) -> Source:
-    pages = [(page, cache.bodies.find(page.saved.name)) for page in _likely_pages(request, cache)]
-    return await asyncio.to_thread(_examine, request, body, pages, token_names)
-
-
-def _likely_pages(request: Request, cache: PrivateCache) -> list[ShownPage]:
-    referrer = request.headers.get("referer")
-    if not referrer.startswith(("http://", "https://")):
-        # A link or a typed address has no form behind it, but a page may hide itself from its own form.
-        return [] if request.method == "GET" else cache.shown_pages(site_of(request.url))[:_PAGES_TRIED]
-    named = cache.shown(referrer)
-    if not named and (copies := cache.responses.of_url(referrer)):
-        # The browser showed it from its own cache, or before this CSI started.
-        named = ShownPage(copies[0], "GET", cache.cookies_for(referrer))
-    # The referrer may have been cut to its origin, or changed by a script.
-    others = [
-        page
-        for page in cache.shown_pages(site_of(referrer))
-        if origin_of(page.saved.url) == origin_of(referrer) and page.saved.url != normal_url(referrer)
-    ]
-    return ([named] if named else []) + (others[:_PAGES_TRIED] if request.method != "GET" else [])
+    # A link or a typed address has no form behind it, and its "?p=2" is no password.
+    is_get = request.method == "GET"
+    named, others = shown.named_by(request), [] if is_get else shown.beside(request)
+    is_masked = (lambda name: False) if is_get else partial(shown.is_password_name, request.url)
+    return await asyncio.to_thread(_examine, request, body, named, others, is_masked, token_names)
 
 
 def _examine(
     request: Request,
     body: BinaryIO | None,
-    pages: list[tuple[ShownPage, bytes | None]],
+    named: list[PageCopy],
+    others: list[PageCopy],
+    is_masked: Callable[[str], bool],
     token_names: list[str],
 ) -> Source:
     submission = _parsed(request, body)
-    for page, data in pages if submission else ():
-        content_type, url = page.saved.headers.get("content-type"), page.saved.url
-        if submission and data and (found := match(parse_page(data, content_type, url).forms, submission)):
-            facts = url, request.method, request.url, submission, page.cookies, token_names
-            # The reply to a POST cannot be fetched again to compare.
-            check = check_for(data, content_type, *facts) if page.method == "GET" else None
-            return Source(
-                has_password(found.submission, found.form), page, data, title_of(data, content_type), check
-            )
-    return Source(has_password(submission or parse_submission(request.method, request.url, "", body), None))
+    best = _likeliest(named, submission, is_named=True)
+    if not best or not best.found.same_query:
+        best = _likeliest(others, submission, is_named=False) or best
+    if not best:
+        return Source(has_password(submission, None, is_masked))
+    (shown, data), page, found = best.copy, best.page, best.found
+    # The reply to a POST cannot be fetched again to compare.
+    facts = request.method, request.url, submission, shown.cookies, token_names
+    check = check_for(page, *facts) if shown.method == "GET" else None
+    is_outside = not (check.sign_in.signed_in if check else signed_in(page))
+    return Source(
+        has_password(found.submission, found.form, is_masked),
+        shown,
+        data,
+        title_of(data, shown.saved.headers.get("content-type")),
+        check,
+        is_outside,
+        is_outside and is_sign_in_url(request.url) and is_sign_in_url(page.url),
+    )
 
 
-def _parsed(request: Request, body: BinaryIO | None) -> Submission | None:
+def _likeliest(copies: list[PageCopy], submission: Submission, *, is_named: bool) -> _Candidate | None:
+    """The newest of equals. A page that the request does not name must have its very address as an action."""
+    candidates = []
+    for shown, data in copies if submission.kind != "opaque" else ():
+        page = parse_page(data, shown.saved.headers.get("content-type"), shown.saved.url)
+        if (found := match(page.forms, submission)) and (is_named or found.same_query):
+            candidates.append(_Candidate((shown, data), page, found))
+            if found.same_query and candidates[-1].agreement == len(found.form.hidden):
+                break
+    return max(candidates, key=lambda each: (each.found.same_query, each.agreement), default=None)
+
+
+def _parsed(request: Request, body: BinaryIO | None) -> Submission:
     try:
         return parse_submission(request.method, request.url, request.headers.get("content-type"), body)
     except ValueError:
-        return None
+        return parse_submission(request.method, request.url, "", body)

@@ -5,12 +5,14 @@ import io
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, BinaryIO
 
 from csi.errors import UserError
 from csi.queue.entries import Entry, Role
+from hypertext.forms.filling import option_value
 from hypertext.forms.matching import Match, match
-from hypertext.forms.pages import Page, parse_page
+from hypertext.forms.pages import BUTTONS, Control, Page, parse_page
 from hypertext.forms.submissions import Submission, parse_submission
 from web_cache.responses import Saved
 
@@ -39,10 +41,41 @@ class StoredForm:
     """The form as the site has it now, or as it came back with the site's objections."""
 
     def label_of(self, name: str) -> str:
-        copy = self.original or self.fresh
-        controls = [each for each in copy.found.form.controls if each.name == name] if copy else []
+        controls = self._controls.get(name, [])
+        if controls and controls[0].kind in BUTTONS:
+            return "Button pressed"
         # Of several controls with one name, each is labelled with its own value.
         return controls[0].label if len(controls) == 1 and controls[0].label else name
+
+    def words_for(self, name: str, value: str) -> str:
+        """What the page calls a choice or a button, whose value is often only a number."""
+        return self._captions.get((name, value)) or value
+
+    @cached_property
+    def _controls(self) -> dict[str, list[Control]]:
+        controls: dict[str, list[Control]] = {}
+        for copy in filter(None, (self.fresh, self.original)):
+            own: dict[str, list[Control]] = {}
+            for control in copy.found.form.controls:
+                own.setdefault(control.name, []).append(control)
+            controls |= own
+        return controls
+
+    @cached_property
+    def _captions(self) -> dict[tuple[str, str], str]:
+        captions: dict[tuple[str, str], str] = {}
+        for copy in filter(None, (self.original, self.fresh)):
+            for control in copy.found.form.controls:
+                name, value = control.name, control.element.attr("value")
+                if control.kind == "select":
+                    options = control.element.select("option")
+                    captions |= {(name, option_value(each)): each.text.strip() for each in options}
+                elif control.kind in ("checkbox", "radio"):
+                    is_alone = len(self._controls[name]) == 1
+                    captions[name, "on" if value is None else value] = "Yes" if is_alone else control.label
+                elif control.kind in BUTTONS:
+                    captions[name, value or ""] = control.label
+        return captions
 
     @property
     def hidden_names(self) -> set[str]:

@@ -54,6 +54,10 @@ def is_sign_in_url(url: str) -> bool:
     )
 
 
+def is_sign_out_url(url: str) -> bool:
+    return bool(_SIGN_OUT.search(" ".join(urlsplit(url)[2:4])))
+
+
 def _offers(page: Page, pattern: re.Pattern[str]) -> list[Element]:
     def says_so(element: Element) -> bool:
         address = element.attr("href") or element.attr("action") or ""

@@ -92,6 +92,10 @@ def untouched_values(form: Form) -> dict[str, list[str]]:
     return values
 
 
+def option_value(option: Element) -> str:
+    return " ".join(option.text.split()) if (value := option.attr("value")) is None else value
+
+
 def _fill_control(rewrite: Rewrite, control: Control, left: list[str]) -> None:
     element = control.element
     if control.kind == "file":
@@ -103,8 +107,7 @@ def _fill_control(rewrite: Rewrite, control: Control, left: list[str]) -> None:
     elif control.kind == "select":
         has_room = True
         for option in element.select("option"):
-            value = option.attr("value")
-            is_chosen = has_room and _take(left, " ".join(option.text.split()) if value is None else value)
+            is_chosen = has_room and _take(left, option_value(option))
             has_room &= not is_chosen or element.attr("multiple") is not None
             if is_chosen != (option.attr("selected") is not None):
                 rewrite.set(option, selected="" if is_chosen else None)

@@ -1,12 +1,16 @@
 """Whether a submission holds a password. In doubt it does, since such a submission is never stored."""
 
 import re
+from collections.abc import Callable
+from html import unescape
 
 from hypertext.forms.pages import BUTTONS, CHOICES, Control, Form
 from hypertext.forms.submissions import Field, Submission, parse_submission
 
 _PLAINLY = re.compile(
     r"pass(word|wd|phrase|code|wort)|kennwort|wachtwoord|contrase|motdepasse|(^|_)senha|(^|_)(pwd|psw|pswd)\d*$"
+    # What single sign-on posts back is as good as a password.
+    r"|^(samlresponse|id_token|wresult)$"
 )
 _PERHAPS = re.compile(
     r"(^|_)((user|login|new|old)?(pass|pw|pwd)|pin|otp|totp|secret|credentials?|mdp)\d*(_|$)"
@@ -14,16 +18,26 @@ _PERHAPS = re.compile(
 # A key that has a string or a number for its value. The backslashes allow for JSON within a JSON string.
 _JSON_KEY = re.compile(rb'"([^"\\]{1,100})\\?"\s{0,50}:\s{0,50}(?:\\?"(?!\\?")|\d)')
 _JSON_OVERLAP_BYTES = 256
+_MASKED_INPUT = re.compile(rb"""(?i)<input\s[^<>]{0,2000}?(?<![\w-])type\s*=\s*["']?password[^<>]*""")
+_NAME = re.compile(rb"""(?i)\sname\s*=\s*(?:"([^"]+)|'([^']+)|([^\s"']+))""")
 
 
-def has_password(submission: Submission, form: Form | None) -> bool:
-    """`form` is the one that made it, if that is known. Any body may be passed, JSON included."""
+def has_password(
+    submission: Submission, form: Form | None, is_masked: Callable[[str], bool] = lambda name: False
+) -> bool:
+    """Any body may be passed, JSON included.
+
+    `form` is the one that made it, if that is known. `is_masked` tells the names of the site's password
+    controls, and decides for fields that the form has no control for.
+    """
     if form:
         submission = submission.in_encoding(form.encoding)
     controls: dict[str, list[Control]] = {}
     for control in form.controls if form else ():
         controls.setdefault(control.name, []).append(control)
     fields = submission.fields
+    if any(field.value and field.name not in controls and is_masked(field.name) for field in fields):
+        return True
     if submission.kind != "query":
         fields += parse_submission("GET", submission.url).fields
     if any(_is_password(field, controls.get(field.name, []), submission) for field in fields):
@@ -32,11 +46,19 @@ def has_password(submission: Submission, form: Form | None) -> bool:
     return submission.kind != "multipart" and form is None and _json_has_password(submission)
 
 
+def unusual_password_names(source: bytes) -> set[str]:
+    """The names of password controls that would not give them away, those in templates and scripts included."""
+    found = (_NAME.search(tag) for tag in _MASKED_INPUT.findall(source))
+    names = {unescape(b"".join(each.groups(b"")).decode(errors="replace")) for each in found if each}
+    return {name for name in names if not _names_password(name)}
+
+
 def _is_password(field: Field, controls: list[Control], submission: Submission) -> bool:
     if field.filename is not None or not field.content.length:
         return False
     if any(
-        each.kind == "password" or "password" in (each.element.attr("autocomplete") or "")
+        each.kind == "password"
+        or re.search("password|one-time-code", each.element.attr("autocomplete") or "")
         for each in controls
     ):
         return True

@@ -36,6 +36,12 @@ class Layout:
         return (names | {prefix + axis for prefix in prefixes for axis in "xy"}) - self.in_page.keys()
 
     @property
+    def pressed(self) -> dict[str, list[str]]:
+        return {
+            name: self.submission.values[name] for name in self.button_names & self.submission.values.keys()
+        }
+
+    @property
     def extras(self) -> list[Field]:
         """Text fields that the page has no place for, such as rows that a script added."""
         room = Counter((name, value) for name, values in self.in_page.items() for value in values)

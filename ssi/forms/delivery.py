@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import BinaryIO
 
+from msgspec.structs import replace
+
 from hypertext.forms.accounts import is_sign_in_url
 from hypertext.forms.pages import Form
 from hypertext.forms.spans import CHUNK_BYTES, Span
@@ -221,6 +223,7 @@ def _sentence(error: Exception) -> str:
 
 
 def _delivery(verdict: Verdict, landing: Landing, hops: Hops) -> Delivery:
+    verdict = replace(verdict, page_by_get=landing.request.method == "GET")
     return Delivery(verdict, landing.request.url, landing.request.headers, landing.response, hops.set_cookies)
 
 

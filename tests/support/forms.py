@@ -26,8 +26,8 @@ class Desk:
     def notes(self):
         return [dict(parse_qsl(each.body.decode()))["note"] for each in self.origin.requests("/save", "POST")]
 
-    def submit(self, csi, note, headers=None, url=None):
-        body = f"{self.token_name}=first&note={note}&save=1".encode()
+    def submit(self, csi, note, headers=None, url=None, token="first"):
+        body = f"{self.token_name}={token}&note={note}&save=1".encode()
         return csi.submit(url or self.save_url, body, {"Referer": self.page_url, **(headers or {})})
 
     def _save(self, asked):

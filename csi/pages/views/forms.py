@@ -1,6 +1,7 @@
 """A queued form's own page, and the sites whose scripts' writes are queued."""
 
 import asyncio
+import re
 from typing import Any
 
 from diff_match_patch import diff_match_patch
@@ -25,6 +26,14 @@ async def review(visit: Visit) -> Response:
     return RedirectResponse(await visit.call("forms.review", id=visit.params["id"]), 303)
 
 
+async def blank(visit: Visit) -> Response:
+    return RedirectResponse(await visit.call("forms.blank", id=visit.params["id"]), 303)
+
+
+async def copy(visit: Visit) -> Response:
+    return RedirectResponse(f"/HTEP/form/{await visit.call('forms.copy', id=visit.params['id'])}", 303)
+
+
 async def reply(visit: Visit) -> Response:
     return RedirectResponse(visit.csi.snapshots.address(visit.csi.queue.get(visit.params["id"])), 303)
 
@@ -35,18 +44,28 @@ async def scripts(visit: Visit) -> Response:
 
 def _compared(conflicts: list[dict[str, Any]]) -> list[tuple[str, list[tuple[int, str]]]]:
     """Each field's label, and runs of text that are only theirs (-1), in both (0) or only the user's (1)."""
-    differ, compared = diff_match_patch(), []
-    for conflict in conflicts:
-        runs = differ.diff_main("\n".join(conflict["theirs"]), "\n".join(conflict["yours"]))
-        differ.diff_cleanupSemantic(runs)
-        compared.append((conflict["label"], runs))
-    return compared
+    return [(each["label"], _by_words(each["theirs"], each["yours"])) for each in conflicts]
+
+
+def _by_words(*sides: list[str]) -> list[tuple[int, str]]:
+    codes: dict[str, str] = {}
+    texts = [
+        "".join(codes.setdefault(word, chr(len(codes))) for word in re.findall(r"\w+|\W", "\n".join(side)))
+        for side in sides
+    ]
+    differ = diff_match_patch()
+    runs: list[tuple[int, str]] = differ.diff_main(*texts, checklines=False)
+    differ.diff_cleanupSemantic(runs)
+    differ.diff_charsToLines(runs, list(codes))
+    return runs
 
 
 ROUTES = [
     route("/HTEP/form/{id:int}", show),
     route("/HTEP/form/{id:int}/edit", edit, "signed"),
     route("/HTEP/form/{id:int}/review", review, "signed"),
+    route("/HTEP/form/{id:int}/blank", blank, "signed"),
+    route("/HTEP/form/{id:int}/copy", copy, "post"),
     route("/HTEP/form/{id:int}/reply", reply, "signed"),
     route("/HTEP/scripts", scripts),
 ]

@@ -14,6 +14,7 @@ def browser(module_pair, tmp_path_factory):
 def page(csi, browser):
     """A tab of a browser that the module's tests share."""
     tab = browser.new_page()
-    tab.on("dialog", lambda dialog: dialog.accept())
+    tab.agrees = True
+    tab.on("dialog", lambda dialog: dialog.accept() if tab.agrees else dialog.dismiss())
     yield tab
     tab.close()

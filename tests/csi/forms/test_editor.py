@@ -120,6 +120,10 @@ def test_choices_added_rows_files_and_the_button_can_all_be_changed(csi, origin,
     page.uncheck("[name=urgent]"), page.check("[value=roof]"), page.select_option("[name=risk]", [])
     page.fill("[name='artour-extra:tag']", "zed")
     page.set_input_files("[name=photo]", {"name": "new.txt", "mimeType": "text/plain", "buffer": b"new"})
+    page.agrees = False
+    page.click("[value=publish]")
+    assert {"name": "do", "value": "save"} in fields_of(csi, entry) and page.is_visible("#artour-save")
+    page.agrees = True
     save(page, "[value=publish]")
     fields = fields_of(csi, entry)
     assert " ".join(
@@ -281,6 +285,23 @@ def test_a_conflict_is_shown_side_by_side_as_text_and_can_be_sent_anyway(csi, de
     csi.wait_for_states("conflict")
     open_entry(page, entry)
     assert page.locator(".sides td").all_inner_texts() == ["The roof is new", "The roof <b>leaks</b>"]
+    assert page.locator(".sides del").all_inner_texts() == ["is new"]
     page.click("text=Send anyway")
     csi.wait_for_states("done")
     assert desk.notes == ["The roof <b>leaks</b>"]
+
+
+def test_a_delivered_form_can_be_copied_as_a_draft_that_is_checked_anew(csi, desk, page):
+    entry = queued_note(csi, desk, page)
+    desk.note = "theirs"
+    csi.reconnect()
+    csi.wait_for_states("conflict")
+    csi.call("forms.send_anyway", id=entry["id"])
+    csi.wait_for_states("done")
+    open_entry(page, entry)
+    page.click("text=Copy as a draft")
+    _, draft = csi.wait_for_states("done", "held")
+    csi.call("queue.delete", ids=[entry["id"]])
+    page.click("button:text-is('Release')")
+    csi.wait_for_states("conflict")
+    assert {"name": "note", "value": "typed"} in fields_of(csi, draft) and desk.notes == ["typed"]

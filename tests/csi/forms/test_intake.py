@@ -135,3 +135,75 @@ def test_a_redirect_to_a_sign_in_page_is_no_success_and_the_values_can_be_export
     [entry] = csi.wait_for_states("needs-sign-in")
     assert {"name": "note", "value": "café"} in exported(csi, entry)["fields"]
     assert "café" in csi.run("form", "show", entry["id"]).stdout
+
+
+def test_a_password_under_any_name_is_known_after_its_page_is_gone(csi, origin):
+    page = "<form method=post action=/in><input name=who><input type=password name=sesam></form>"
+    url = origin.serve("/door", page, {**HTML, "Cache-Control": "no-store"})
+    csi.navigate(url)
+    csi.call("queue.configure", holds_forms=False)
+    csi.kill()
+    csi.start()
+    csi.cut()
+    assert "never stored" in csi.submit(origin.url("/in"), b"who=kim&sesam=open-up", {"Referer": url}).text
+    assert b"open-up" not in csi.stored_bytes()
+
+
+def test_a_form_is_checked_against_its_own_copy_though_another_tab_has_a_newer_one(csi, origin):
+    desk = Desk(origin, "tabs.test")
+    csi.navigate(desk.page_url)
+    desk.token, desk.note = "second", "a colleague's"
+    csi.navigate(desk.page_url)
+    csi.cut()
+    desk.submit(csi, "new-tab", token="second")
+    desk.submit(csi, "old-tab")
+    csi.reconnect()
+    csi.wait_for_states("done", "conflict")
+    assert desk.notes == ["new-tab"]
+
+
+def test_a_form_that_hides_its_page_is_not_taken_for_another_records(csi, origin):
+    page = "<form method=post><input name=a><input name=b></form>"
+    urls = [origin.serve(f"/record/{number}", page).replace("site.", "shy.") for number in range(3)]
+    for url in urls[:2]:
+        csi.navigate(url)
+    csi.cut()
+    for url in (urls[0], urls[2]):
+        csi.submit(url, b"a=1&b=2", {"Referer": origin.url("/", "shy.test")})
+    assert [csi.call("forms.show", id=each["id"])["form_url"] for each in csi.entries()] == [urls[0], ""]
+
+
+def test_downloads_do_not_push_a_forms_page_out_of_memory(csi, origin):
+    desk = Desk(origin, "busy.test")
+    csi.navigate(desk.page_url)
+    for number in range(32):
+        csi.fetch(origin.serve(f"/{number}", bytes([number]) * 1_000_000, {"Cache-Control": "no-store"}))
+    csi.cut()
+    desk.submit(csi, "late")
+    assert csi.call("forms.show", id=csi.entries()[0]["id"])["can_be_checked"]
+
+
+def test_signing_out_and_each_step_of_signing_in_pass_a_form_that_waits_for_them(csi, origin):
+    desk = Desk(origin, "steps.test")
+    inside = origin.routes["/form"]
+    origin.serve("/form", lambda asked: (200, HTML, inside(asked)[2] + "<a href=/logout>Log out</a>"))
+    csi.navigate(desk.page_url)
+    csi.cut()
+    desk.submit(csi, "waiting")
+    origin.serve("/form", status=401)
+    csi.reconnect()
+    csi.wait_for_states("needs-sign-in")
+    steps = {
+        "/logout": b"go=1",
+        "/login": b"user=kim",
+        "/second-factor": b"digits=1",
+        "/acs": b"SAMLResponse=x",
+    }
+    for path, body in steps.items():
+        origin.serve(path, f"<form method=post><input name={body.decode().partition('=')[0]}></form>")
+        url = origin.url(path, desk.host)
+        if path in ("/login", "/second-factor"):
+            csi.navigate(url)
+        assert csi.submit(url, body, {"Referer": url}).status == 200, path
+    desk.submit(csi, "later")
+    csi.wait_for_states("needs-sign-in", "queued")

@@ -18,10 +18,14 @@ def start(tmp_path_factory):
 
 
 class User:
+    signed_in = None
+    """The site and the name of the browser's last sign-in, which the next test may reuse."""
+
     def __init__(self, csi, page, app):
         self.csi, self.page, self.app = csi, page, app
         self.site = f"http://{app.name}.test:{app.port}"
-        run(self.sign_in(ME))
+        if User.signed_in != (self.site, ME):
+            run(self.sign_in(ME))
 
     async def sign_in(self, name):
         self.page.context.clear_cookies()
@@ -30,6 +34,7 @@ class User:
         self.control(self.app.password_field).fill(self.app.password)
         with self.page.expect_navigation():
             self.control(self.app.password_field).press("Enter")
+        User.signed_in = self.site, name
 
     def control(self, name):
         return self.page.locator(f"[name='{name}']").last
@@ -70,6 +75,14 @@ def mend(case, user, entry):
         open_entry(page, entry)
         page.click("text=I have signed in, send")
         return SAVED
+    if case.name == "anotheruser":
+        if app.name == "django":
+            page.click("text=Log out")
+            page.wait_for_selector("text=Log in again")
+        run(user.sign_in(ME))
+        open_entry(page, entry)
+        page.click("text=I am back in my own account")
+        return SAVED
     if case.name == "invalid":
         open_editor(page, entry)
         user.enter({app.invalid_input[0]: "2026-03-03"} | {app.text_field: MINE})
@@ -96,7 +109,8 @@ def test_a_late_form_ends_with_the_right_state_and_the_right_data(csi, page, sta
     entry = user.submit_offline()
     run(case.meanwhile(app, case.name, user))
     user.deliver(case.state)
-    assert csi.call("forms.show", id=entry["id"])["confirm"] == case.confirm
+    shown = csi.call("forms.show", id=entry["id"])
+    assert (shown["confirm"], shown["was_sent"]) == (case.confirm, case.state in ("done", "refused"))
     assert app.stored(case.name) == case.stored
     if mended := mend(case, user, entry):
         csi.wait_for_states("done")
@@ -124,3 +138,30 @@ def test_djangos_added_rows_and_file_outlive_an_edit_and_a_breaking_link_makes_o
         ("damp",),
         ("no ladder",),
     ]
+
+
+def test_a_round_of_reports_from_one_blank_form_makes_one_record_each(csi, page, start):
+    app = start("django")
+    user, photo = User(csi, page, app), bytes(range(256))
+    page.goto(user.site + app.add_path)
+    csi.cut()
+    user.enter({"site": "north"})
+    user.control(app.save_button).click()
+    page.wait_for_url("**/.artour.web.express/**")
+    page.reload()
+    open_entry(page, csi.wait_for_states("queued")[0])
+    page.click("text=Fill in another")
+    page.fill("[name=site]", "south"), page.fill("[name=visited]", "last Tuesday")
+    page.select_option("[name=hazards]", label="damp")
+    user.control("photo").set_input_files({"name": "wall.jpg", "mimeType": "image/jpeg", "buffer": photo})
+    user.control(app.save_button).click()
+    _, entry = csi.wait_for_states("queued", "queued")
+    csi.reconnect()
+    csi.wait_for_states("done", "refused")
+    open_entry(page, entry)
+    assert page.inner_text(".values tr:has-text('Hazards') td") == "damp"
+    open_editor(page, entry)
+    page.fill("[name=visited]", "2026-03-03")
+    save(page)
+    csi.wait_for_states("done", "done")
+    assert (len(app.ids("north")), len(app.ids("south")), app.photo("south")) == (1, 1, photo)

@@ -3,7 +3,7 @@ import io
 import pytest
 
 from hypertext.forms.pages import parse_page
-from hypertext.forms.passwords import has_password
+from hypertext.forms.passwords import has_password, unusual_password_names
 from hypertext.forms.spans import CHUNK_BYTES
 from hypertext.forms.submissions import parse_submission
 
@@ -21,6 +21,7 @@ def submission(body, content_type=URLENCODED, url=URL):
         ("<input type=password name=x>", "x=1", True),
         ("<input type=password name=x><input name=y>", "x=&y=1", False),
         ("<input name=x autocomplete=current-password>", "x=1", True),
+        ("<input name=x autocomplete=one-time-code>", "x=1", True),
         ("<input name=password>", "password=1", True),
         ("<input type=password><input type=hidden name=pw>", "pw=1", True),
         ("<input name=y>", "y=1&newPassword=1", True),
@@ -56,3 +57,9 @@ def test_json_is_searched_at_any_depth_and_under_any_type(content_type):
 
 def test_a_password_in_the_address_counts():
     assert has_password(submission("a=1", url=f"{URL}?password=1"), None)
+
+
+def test_unusual_names_are_found_wherever_the_markup_is():
+    source = b"""<input name="a[b]" type="password"><template><INPUT TYPE=Password NAME=c></template>
+        <input type='password' name='pwd'><input data-type=password name=d><input type=password>"""
+    assert unusual_password_names(source) == {"a[b]", "c"}

@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 
+from hypertext.forms.pages import parse_page
 from hypertext.forms.submissions import parse_submission
 from ssi.forms.delivery import conclude, deliver
 from ssi.forms.hops import MAX_PAGE_BYTES
@@ -52,7 +53,9 @@ class Site:
 
     async def deliver(self, copy=None, body=b"note=hi", cookies=COOKIES, url=ACTION, tokens=(), jar=()):
         submission = parse_submission("POST", url, URLENCODED, io.BytesIO(body))
-        check = copy and check_for(copy.encode(), "text/html", PAGE, "POST", url, submission, COOKIES, tokens)
+        check = copy and check_for(
+            parse_page(copy.encode(), "text/html", PAGE), "POST", url, submission, COOKIES, tokens
+        )
         assert bool(check) == bool(copy)
         headers = Headers([("Content-Type", URLENCODED), ("Cookie", cookies), ("Authorization", "Bearer 7")])
         return await deliver(

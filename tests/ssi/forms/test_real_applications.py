@@ -1,4 +1,4 @@
-"""Forms delivered late to Django's admin, MediaWiki and DokuWiki."""
+"""What the user's waivers do in Django's admin, MediaWiki and DokuWiki. The plain cases are run in Chromium."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.apps import APPS, django_admin
 from tests.support.apps.app import Stored
-from tests.support.apps.late_forms import CASES, COLLEAGUE, ME, MINE, ORIGINAL, SAVED, THEIRS, UNTOUCHED
+from tests.support.apps.late_forms import COLLEAGUE, ME, MINE, ORIGINAL, SAVED, THEIRS, UNTOUCHED
 from tests.support.apps.visitor import Visitor
 from wire_protocol.http import FetchError, read_body
 
@@ -37,20 +37,9 @@ async def editing(app, name, values=None):
     return user, await user.fill(app.edit_path(name), values or {app.text_field: MINE})
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-async def test_a_late_form_ends_with_the_right_state_and_the_right_data(app, case):
-    user, filled = await editing(app, case.name, case.values(app, case.name))
-    await case.meanwhile(app, case.name, user)
-    user.posts = 0
-    verdict = (await user.deliver(filled)).verdict
-    assert (verdict.state, verdict.confirm, verdict.checked) == (case.state, case.confirm, True)
-    assert app.stored(case.name) == case.stored
-    assert user.posts == verdict.sent == (case.state in ("done", "refused"))
-    assert len(msgspec.msgpack.encode(filled.check)) < 160
-
-
 async def test_a_lapsed_sign_in_is_never_waived_and_one_click_sends_after_signing_in(app):
     user, filled = await editing(app, "lapsed")
+    assert len(msgspec.msgpack.encode(filled.check)) < 160
     app.expire_sign_ins()
     for _ in range(2):
         verdict = (await user.deliver(filled, "signed_in_again", "other_sign_in", "despite_conflict")).verdict
@@ -81,18 +70,13 @@ async def test_sending_despite_a_conflict_leaves_the_applications_own_guards_in_
     assert (verdict.state, app.stored("contested")) == expected
 
 
-async def test_forms_for_several_records_go_one_after_another_unasked(app):
-    user, first = await editing(app, "first")
-    second = await user.fill(app.edit_path("bravo"), {app.text_field: MINE})
-    assert [(await user.deliver(each)).verdict.state for each in (first, second)] == ["done", "done"]
-    assert app.stored("first") == app.stored("bravo") == SAVED
-
-
-async def test_a_second_edit_from_the_same_copy_does_not_silently_undo_the_first(app):
+async def test_other_records_go_unasked_but_a_second_edit_from_one_copy_does_not_undo_the_first(app):
     user, first = await editing(app, "twice")
-    second = await user.fill(app.edit_path("twice"), {app.text_field: "Gutters are blocked."})
-    assert [(await user.deliver(each)).verdict.state for each in (first, second)] == ["done", "conflict"]
-    assert app.stored("twice") == SAVED
+    again = await user.fill(app.edit_path("twice"), {app.text_field: "Gutters are blocked."})
+    other = await user.fill(app.edit_path("bravo"), {app.text_field: MINE})
+    states = [(await user.deliver(each)).verdict.state for each in (first, other, again)]
+    assert states == ["done", "done", "conflict"]
+    assert app.stored("twice") == app.stored("bravo") == SAVED
 
 
 async def test_an_unchecked_form_with_a_stale_token_does_not_pass_for_delivered(app):

@@ -61,7 +61,6 @@ class Case:
 
 
 CASES = [
-    Case("unchanged", nothing, "done", SAVED),
     Case("staletoken", nothing, "done", SAVED, spoils="token"),
     Case("expired", sign_in_expires, "needs-sign-in", UNTOUCHED),
     Case("signedinagain", signs_in_again, "needs-sign-in", UNTOUCHED, confirm="signed_in_again"),

@@ -88,7 +88,9 @@ class Visitor:
             fields.append(submission.file_field(name, f"{name}.bin", "", Span.of(content)))
         submission = submission.with_fields(fields)
         headers = Headers([("Content-Type", content_type), ("Origin", origin_of(url)), ("Referer", url)])
-        check = check_for(source, page_type, url, "POST", form.action, submission, self.cookies(url))
+        check = check_for(
+            parse_page(source, page_type, url), "POST", form.action, submission, self.cookies(url)
+        )
         return Filled(form.action, headers, b"".join(submission.chunks()), check)
 
     async def deliver(self, filled, *waivers, send=None):

@@ -1,0 +1,80 @@
+"""What the browser has been shown of forms, since any of it may still be open in a tab."""
+
+from collections import OrderedDict
+
+from csi.private_cache import PrivateCache, ShownPage
+from hypertext.forms.passwords import unusual_password_names
+from web_cache.database import state_statement
+from web_cache.forms import digest
+from web_cache.responses import Saved
+from web_cache.sites import site_of
+from wire_protocol.http import Request, normal_url, origin_of
+
+_MEMORY_BYTES = 8 * 1024 * 1024
+_COPIES = 400
+_COPIES_TRIED = 8
+_PASSWORD_NAMES = 2000
+
+type PageCopy = tuple[ShownPage, bytes]
+
+
+class ShownForms:
+    def __init__(self, cache: PrivateCache) -> None:
+        self._cache = cache
+        self._copies: OrderedDict[tuple[str, bytes], PageCopy] = OrderedDict()
+        """In memory only, and apart from other bodies, so that no download pushes out a half-filled form."""
+        self._size = 0
+        self._password_names = dict.fromkeys(cache.db.state("password_names", list[bytes], []))
+        """Digests of sites and field names. A tab outlives this process, and its page may not."""
+        cache.on_shown.append(self._note)
+
+    def is_password_name(self, url: str, name: str) -> bool:
+        return digest(site_of(url), name) in self._password_names
+
+    def named_by(self, request: Request) -> list[PageCopy]:
+        """The copies of its referrer, newest first."""
+        referrer, cache = request.headers.get("referer"), self._cache
+        if not referrer.startswith(("http://", "https://")):
+            return []
+        url = normal_url(referrer)
+        if copies := [each for each in self._newest_first() if each[0].saved.url == url]:
+            return copies[:_COPIES_TRIED]
+        page = cache.shown(url)
+        if not page and (stored := cache.responses.of_url(url)):
+            # The browser showed it from its own cache, or before this CSI started.
+            page = ShownPage(stored[0], "GET", cache.cookies_for(url))
+        return [(page, data)] if page and (data := cache.bodies.find(page.saved.name)) else []
+
+    def beside(self, request: Request) -> list[PageCopy]:
+        """Other pages that it may come from: a referrer can be hidden, cut to its origin or changed by a script."""
+        referrer = request.headers.get("referer")
+        if referrer.startswith(("http://", "https://")):
+            scope, within, named = origin_of, origin_of(referrer), normal_url(referrer)
+        else:
+            scope, within, named = site_of, site_of(request.url), ""
+        copies = [
+            (page, data)
+            for page, data in self._newest_first()
+            if page.saved.url != named and scope(page.saved.url) == within
+        ]
+        copies.sort(key=lambda copy: copy[0].saved.url != request.url)
+        return copies[:_COPIES_TRIED]
+
+    def _newest_first(self) -> list[PageCopy]:
+        """Less those that the user has had deleted."""
+        return [each for each in reversed(self._copies.values()) if self._cache.shown(each[0].saved.url)]
+
+    def _note(self, request: Request, saved: Saved) -> None:
+        is_page = saved.headers.is_html and request.headers.get("accept").startswith("text/html")
+        data = self._cache.bodies.find(saved.name) if is_page else None
+        if not data or b"<form" not in data.lower():
+            return
+        key = saved.url, saved.name
+        self._size += 0 if self._copies.pop(key, None) else len(data)
+        self._copies[key] = ShownPage(saved, request.method, self._cache.cookies_for(saved.url)), data
+        while self._size > _MEMORY_BYTES or len(self._copies) > _COPIES:
+            self._size -= len(self._copies.popitem(last=False)[1][1])
+        names = {digest(site_of(saved.url), name) for name in unusual_password_names(data)}
+        if names - self._password_names.keys():
+            self._password_names = dict.fromkeys([*self._password_names, *names][-_PASSWORD_NAMES:])
+            self._cache.db.write_later(state_statement("password_names", list(self._password_names)))
