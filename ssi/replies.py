@@ -14,7 +14,7 @@ from web_cache.bodies import Bodies
 from web_cache.cache import MIN_BASE_BYTES, is_endless
 from wire_protocol.gathering import Gatherer
 from wire_protocol.http import Headers, Request, Response, body_of
-from wire_protocol.messages import IMAGES_FIELD, Head, Images, name_of
+from wire_protocol.messages import IMAGES_FIELD, REF_BYTES, Head, Images, name_of
 from wire_protocol.pace import Pace
 from wire_protocol.streams import Priority, Stream
 from wire_protocol.transfer import BodyWriter
@@ -137,6 +137,8 @@ async def send_body(stream: Stream, ledger: Ledger, reply: Reply, *, is_kept: bo
                 BodyWriter(stream).write_name(name, partial(body_of, data), len(data))
             else:
                 bases = await ledger.bases_for(request, headers, stream, outline)
+                # A browser that leaves a page abandons what is in flight, and the device keeps none of it.
+                stream.on_peer_reset = partial(ledger.forget, [name[:REF_BYTES]])
                 await BodyWriter(stream, bases).write(data, last=True)
             ledger.note(request, reply.status, headers, stream, Sent(name, data, outline, is_kept))
         if reply.status == 304 and not stream.conversation.pace.is_local:

@@ -179,6 +179,7 @@ class Conversation:
         elif frame.kind is Kind.CREDIT:
             stream.take_credit(read_varint(frame.payload)[0])
         elif frame.kind is Kind.RESET:
+            stream.on_peer_reset()
             stream.lose()
         else:
             stream.take_end()

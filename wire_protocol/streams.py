@@ -73,6 +73,8 @@ class Stream:
         self.has_started = False
         """The other end knows of it."""
         self.on_lost: Callable[[], object] | None = None
+        self.on_peer_reset: Callable[[], object] = lambda: None
+        """The other end gave it up, so what was sent last may never have been read."""
         self.data_bytes_read = 0
         self.segments_read = 0
         self.recallable = Recallable()

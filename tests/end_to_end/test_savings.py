@@ -1,6 +1,7 @@
 """What crosses the link, counted at the relay: caching, differencing and header reduction."""
 
 import random
+import socket
 import sqlite3
 from contextlib import closing
 
@@ -47,6 +48,20 @@ def test_another_sites_request_gets_no_private_base(csi, origin):
     csi.fetch(origin.serve("/inbox", text), headers={"Cookie": "id=1"})
     foreign = {"Sec-Fetch-Site": "cross-site", "Referer": "https://other.test/"}
     assert cost(csi, origin.serve("/search", edited(text)), edited(text), headers=foreign) > 30_000
+
+
+def test_a_body_that_the_browser_abandoned_is_no_base(csi, plain_origin):
+    kept, abandoned, serve = prose(11), prose(12), plain_origin.serve
+    csi.fetch(serve("/kept", kept))
+    url = serve("/abandoned", lambda asked: csi.link.stall() or (200, HTML, abandoned))
+    with socket.create_connection(("127.0.0.1", csi.port)) as browser:
+        browser.sendall(f"GET {url} HTTP/1.1\r\nHost: site.test:{plain_origin.port}\r\n\r\n".encode())
+        wait_until(lambda: plain_origin.requests("/abandoned"))
+    csi.run("status")
+    csi.link.restore()
+    csi.fetch(serve("/after", b"in line behind it"))
+    # Coded against the abandoned body, it would be recalled and sent again with no base at all.
+    assert cost(csi, serve("/both", kept + abandoned), kept + abandoned) < 50_000
 
 
 def test_replies_to_posts_are_differenced(csi, origin):

@@ -21,11 +21,12 @@ _BASE_NAME_BYTES = 6
 _MAX_REFERENCE_BYTES = 8 << 20
 # Slow links are costly too, so there a byte counts for up to this many times its time on the wire.
 _MAX_THRIFT = 32
-_THRIFT_BYTES_PER_S = 8e6
+# The factor grows with the square of how far a link falls short of this rate.
+_THRIFT_BYTES_PER_S = 1.4e6
 # An attempt may take this much longer than the time that it should save on the wire, and no more.
-_PATIENCE_S = 0.3
+_PATIENCE_S = 0.1
 # Beyond the time that it should save, a primer may take as long as this many bytes would on the wire.
-_PRIMING_PATIENCE_BYTES = 5000
+_PRIMING_PATIENCE_BYTES = 1500
 _INCOMPRESSIBLE_RATIO = 0.97
 # Below this, a text can be too short for zstd to shrink and still gain from a preset.
 _SMALL_BYTES = 512
@@ -87,7 +88,7 @@ class _Search:
 
     def __init__(self, data: bytes, bases: Sequence[bytes], bytes_per_s: float, coders: Set[Coder]) -> None:
         self._data, self._bases, self._bytes_per_s, self._coders = data, bases, bytes_per_s, coders
-        self._byte_worth_s = min(_MAX_THRIFT, 1 + _THRIFT_BYTES_PER_S / bytes_per_s) / bytes_per_s
+        self._byte_worth_s = min(_MAX_THRIFT, max(1, _THRIFT_BYTES_PER_S / bytes_per_s) ** 2) / bytes_per_s
         self.best = Coded(Coder.RAW, data, ())
         self._alone_bytes = len(data)
 
