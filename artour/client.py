@@ -101,11 +101,22 @@ class Client:
         # These take far longer to import than a call to a running CSI takes to answer.
         from artour.running import locked, run
         from artour.settings import load_settings, save_csi_settings
-        from csi.interceptor import Csi
+        from csi.database import open_database
         from csi.settings import CsiSettings
+        from csi.status import stopped_status
+
+        file = self.data.settings_file
+
+        async def status() -> T:
+            settings, db = load_settings(file, CsiSettings), await open_database(self.data.csi)
+            try:
+                return await take(stopped_status(db, settings))
+            finally:
+                await db.close()
 
         async def call() -> T:
-            file = self.data.settings_file
+            from csi.interceptor import Csi
+
             csi = await Csi.open(
                 self.data.csi, load_settings(file, CsiSettings), partial(save_csi_settings, file)
             )
@@ -115,7 +126,7 @@ class Client:
                 await csi.close()
 
         with locked(self.data.csi, "CSI"):
-            return run(call())
+            return run(status() if name == "link.status" and not arguments else call())
 
 
 class Group:

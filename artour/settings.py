@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import tomlkit
 
 from csi.errors import UserError
 from csi.settings import CsiSettings
@@ -33,6 +32,8 @@ def load_settings[S: msgspec.Struct](file: Path, kind: type[S], flags: dict[str,
 
 def save_csi_settings(file: Path, changes: dict[str, Any]) -> CsiSettings:
     """Keeps the file's comments and layout."""
+    import tomlkit
+
     settings = load_settings(file, CsiSettings, changes)
     document = tomlkit.parse(file.read_text("utf-8-sig") if file.exists() else "")
     table = document.setdefault(next((name for name in document if name.lower() == "csi"), "csi"), {})

@@ -4,23 +4,29 @@ import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
-from cryptography.hazmat.primitives.serialization import (
-    Encoding,
-    NoEncryption,
-    PrivateFormat,
-    load_pem_private_key,
-)
 from filelock import FileLock
 
 from web_cache.database import StoreError
 from web_cache.drafts import sync_folder
 
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
+    from cryptography.x509 import Certificate
 
-def ensure_key_file(path: Path, make: Callable[[], tuple[PrivateKeyTypes, x509.Certificate]]) -> Path:
+
+def ensure_key_file(path: Path, make: Callable[[], tuple["PrivateKeyTypes", "Certificate"]]) -> Path:
     """Makes it on first use. Two commands that start together get the same one."""
+    # Slow to load, and most commands want only `write_private`.
+    from cryptography import x509
+    from cryptography.hazmat.primitives.serialization import (
+        Encoding,
+        NoEncryption,
+        PrivateFormat,
+        load_pem_private_key,
+    )
+
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():

@@ -1,17 +1,24 @@
 """A profile's budget: how much of it is used, and what to tell the user."""
 
 import datetime
+from typing import Protocol
 
 from csi.events import Events
-from csi.link.links import Links
-from csi.thrift.profiles import MB
+from csi.thrift.meter import Meter
+from csi.thrift.profiles import MB, Profile
 from web_cache.database import Database
 
 WARN_AT_SHARE = 0.8
 
 
+class Metered(Protocol):
+    profile_name: str
+    profile: Profile
+    meter: Meter
+
+
 class Budget:
-    def __init__(self, db: Database, links: Links, events: Events) -> None:
+    def __init__(self, db: Database, links: Metered, events: Events) -> None:
         self.spent_bytes = self.spent_money = 0.0
         """In this period, under this profile, as of the last `update`."""
         self._db, self._links, self._events = db, links, events

@@ -12,6 +12,9 @@ import msgspec
 import pytest
 
 from artour import Client
+from csi.interceptor import Csi
+from csi.settings import CsiSettings
+from csi.status import stopped_status
 from ssi.identity import fingerprint
 from tests.stored.make import FORM, SITE, serve_form
 from tests.support.processes import artour, wait_until
@@ -75,3 +78,15 @@ def test_newer_data_is_refused_untouched(tmp_path, database, commands):
         done = artour(command, "--data", data, check=False)
         assert done.returncode == 1 and "newer artour" in done.stderr
         assert contents() == before
+
+
+async def test_the_quick_status_of_a_stopped_csi_is_what_the_whole_csi_says(tmp_path):
+    unpack(HERE / f"{version('artour')}.tar.xz", tmp_path)
+    settings = CsiSettings(profile="minimal")
+    csi = await Csi.open(tmp_path / "csi1" / "csi", settings, None)
+    try:
+        status = stopped_status(csi.db, settings)
+        assert status == await csi.api.call("link.status", {})
+        assert status["warning"] and status["unread"] and status["link"]["server"]
+    finally:
+        await csi.close()

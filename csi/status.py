@@ -1,0 +1,40 @@
+"""The status of a CSI that is not running. It loads little, so that `artour status` is quick then too."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from csi.events import Events
+from csi.settings import CsiSettings
+from csi.thrift.budget import Budget
+from csi.thrift.meter import Meter
+from csi.thrift.profiles import Profile, profiles_from
+from web_cache.database import Database
+from wire_protocol.invites import Invite
+
+
+@dataclass
+class _Idle:
+    profile_name: str
+    profile: Profile
+    meter: Meter
+
+
+def stopped_status(db: Database, settings: CsiSettings) -> dict[str, Any]:
+    pairing = db.state("pairing", str, "")
+    idle = _Idle(settings.profile, profiles_from(settings.profiles)[settings.profile], Meter(db))
+    counts = db.rows("SELECT state, count(*) FROM entries WHERE queue = 'main' GROUP BY state")
+    return {
+        "running": False,
+        "proxy": "",
+        "mode": db.state("mode", str, "sync"),
+        "link": {
+            "state": "stopped",
+            "server": Invite.decode(pairing).address if pairing else None,
+            "cause": "",
+            **dict.fromkeys(("last_contact_at", "next_attempt_at", "bytes_per_s", "rtt_s")),
+        },
+        "queue": dict(map(tuple, counts)),
+        "unread": db.value("SELECT count(*) FROM entries WHERE is_unread"),
+        "warning": Budget(db, idle, Events()).warning,
+        **dict.fromkeys(("sent_bytes", "received_bytes", "pushed_bytes", "pushed_unused_bytes"), 0),
+    }
