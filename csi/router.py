@@ -8,6 +8,7 @@ from csi.link.link import Link, LinkDown
 from csi.live import PATIENCE_S
 from csi.proxy.handler import Reset
 from csi.queue.entries import Entry
+from csi.reloads import Reloads
 from csi.settings import OWN_HOST, is_listed
 from csi.upgrades import Upgrades
 from web_cache import rules
@@ -45,11 +46,12 @@ class Router:
     def __init__(self, csi: "Csi") -> None:
         self._csi = csi
         self._links, self._cache, self._notices = csi.links, csi.cache, csi.notices
-        self._upgrades = Upgrades(csi.cache)
+        self._upgrades, self._reloads = Upgrades(csi.cache), Reloads(csi.cache)
 
     async def respond(self, request: Request) -> Response:
         self._csi.queue.browser.observe(request)
         self._upgrades.observe(request)
+        self._reloads.mark(request)
         if ticketed := await self._csi.tickets.respond(request):
             return ticketed
         if is_own_host(host_of(request.url)):

@@ -141,7 +141,7 @@ class Interception:
 
 def _warn_of_distrust(host: str) -> None:
     log.warning(
-        "A program that asked for %s does not trust artour's certificate. Install it there, "
-        "or add that host to `passthrough` in the settings.",
-        host,
+        "A program does not trust artour's certificate. Install it there, or add the host that it asks for to "
+        "`passthrough` in the settings. With --log-details this line names the host.",
+        extra={"host": host},
     )
