@@ -156,7 +156,8 @@ def delete(id: int) -> None:
 
 def _print(shown: dict[str, Any], as_json: bool, as_csv: bool, folder: Path | None) -> None:
     """Only the table goes to standard output."""
-    number, outcome, has_failed = shown["id"], shown["outcome"], shown["state"] == "failed"
+    number, outcome, state = shown["id"], shown["outcome"], shown["state"]
+    has_failed = state == "failed" or (state == "done" and not outcome["read_count"])
     has_table = shown["rows"] or (outcome and not has_failed)
     if as_json:
         print_json(shown)
@@ -168,7 +169,7 @@ def _print(shown: dict[str, Any], as_json: bool, as_csv: bool, folder: Path | No
         _copy_files(shown, folder)
     if has_failed:
         raise UserError(printable(shown["note"]))
-    if shown["state"] != "done":
+    if state != "done":
         _remark(
             f"Recipe {number} is in the queue. `artour recipe show {number}` prints its rows when they come."
         )

@@ -1,5 +1,7 @@
 """A document that queries run on, and the text that is taken from its nodes."""
 
+import copy
+import re
 from functools import cached_property
 
 import webencodings
@@ -16,6 +18,9 @@ type Item = Node | str
 _ADDRESSES = ("href", "src", "action", "poster", "cite")
 _LINKS = ("href", "src")
 _ROWS = ("thead", "tbody", "tfoot", "tr")
+_PERMALINK_SIGNS = ("¶", "§", "#", "🔗")
+# A noncharacter, which stands for a space while the others are being squeezed.
+_KEPT_SPACE = "\ufdd0"
 
 
 class Source:
@@ -38,7 +43,7 @@ class Source:
         return base_of(self.root, self.url)
 
     def text_of(self, item: Item) -> str:
-        """As a reader sees it: a line for each block, and single spaces."""
+        """As a reader sees it: a line for each block, and single spaces but for the indents of code."""
         if isinstance(item, str):
             return item
         if isinstance(item, Comment):
@@ -48,7 +53,7 @@ class Source:
         if isinstance(item, Element) and item.tag in _ROWS:
             # Apart from its table, a row's cells would run together.
             return (" " if item.tag == "tr" else "\n").join(filter(None, map(self.text_of, item.children)))
-        return text_in(item)
+        return _laid_out(item)
 
     def readable_text_of(self, node: Node) -> str:
         """The main part, where the page marks one, without navigation."""
@@ -58,7 +63,7 @@ class Source:
             return (node.select_one("pre") or node).text
         articles = node.select("article")
         main = node.select_one("main:not([hidden]), [role=main]") or (len(articles) == 1 and articles[0])
-        return (main and text_in(main, with_navigation=False)) or text_in(node, with_navigation=False)
+        return (main and _laid_out(main, with_navigation=False)) or _laid_out(node, with_navigation=False)
 
     def attribute(self, name: str, value: str) -> str:
         """An address is made whole, since it will be read far from its page."""
@@ -75,6 +80,21 @@ class Source:
             # RSS and sitemaps give an address as an element's text.
             return self._base.resolve(stated or (item.text if self.is_xml else ""))
         return self._base.resolve(item) if isinstance(item, str) else None
+
+
+def _laid_out(node: Document | Element, *, with_navigation: bool = True) -> str:
+    """Without the marks beside headings that a browser shows only under the pointer."""
+    is_code = isinstance(node, Element) and node.tag == "pre"
+    if is_code or node.select_one("pre, a[href^='#']"):
+        node = copy.deepcopy(node)
+        for anchor in node.select("a[href^='#']"):
+            if anchor.text.strip() in _PERMALINK_SIGNS:
+                anchor.extract()
+        for code in [node] if is_code and isinstance(node, Element) else node.select("pre"):
+            for line_break in code.select("br"):
+                line_break.replace_with(Text("\n"))
+            code.set_text(re.sub("(?m)^ +", lambda run: _KEPT_SPACE * len(run[0]), code.text.expandtabs()))
+    return text_in(node, with_navigation=with_navigation).replace(_KEPT_SPACE, " ")
 
 
 def _as_page(body: bytes, content_type: str, media_type: str) -> Document:

@@ -10,6 +10,7 @@ MAX_RECIPE_CHARS = 20_000
 _MARK = "_marked_"
 _MAX_CANDIDATES = 100
 _HINTS = {
+    "^```": "Remove the lines of backquotes round the recipe",
     "[“”„‘’]": "Type straight quotation marks in place of the curly ones",
     "[\xa0\u2000-\u200b\ufeff]": "This line has a special space. Type a plain one",
     r'".*\\': "Put text that has a backslash in single quotation marks",

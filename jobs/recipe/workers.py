@@ -13,7 +13,6 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from typing import IO
 
 import msgspec
@@ -34,13 +33,10 @@ class _Worker:
     """It ends by itself when it is stuck, idle or orphaned."""
 
     def __init__(self) -> None:
-        paths = os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]))
+        command = [sys.executable, "-P", "-m", __name__]
+        # In a session of its own, it does not get the Ctrl-C that is meant for the server.
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": paths},
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
         )
         self.used_at = time.monotonic()
 
@@ -122,19 +118,24 @@ def _serve() -> None:
 
         with suppress(ValueError):
             resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
+    nowhere = os.open(os.devnull, os.O_WRONLY)
     while True:
         # This timer needs no interpreter lock to go off.
-        faulthandler.dump_traceback_later(_IDLE_S, exit=True)
+        faulthandler.dump_traceback_later(_IDLE_S, exit=True, file=nowhere)
         if not (data := _read(sys.stdin.buffer)):
             return
-        faulthandler.dump_traceback_later(PATIENCE_S, exit=True)
+        faulthandler.dump_traceback_later(PATIENCE_S, exit=True, file=nowhere)
         step, url, body, content_type = msgspec.msgpack.decode(data, type=_Task)
         try:
             taken = harvest(step, Source(url, body, content_type))
         except (ValueError, RecursionError) as error:
             taken = Harvest(failure=str(error)[:300])
+        except MemoryError:
+            return
         _write(sys.stdout.buffer, taken)
 
 
 if __name__ == "__main__":
-    _serve()
+    with suppress(BrokenPipeError):
+        _serve()
+    os._exit(0)

@@ -77,6 +77,14 @@ def test_faulty_xml_is_forgiven(query, texts):
     assert query_of("link").links(feed) == ["http://site.test/1?a=1&copy=2"]
 
 
+def test_code_keeps_its_indents_and_headings_lose_their_marks():
+    page = Source(
+        "http://a.test/", "<h1>If<a href=#if>¶</a></h1><pre>if a:<br>  <b>b</b></pre>".encode(), "text/html"
+    )
+    assert query_of("h1, pre").texts(page) == ["If", "if a:\n  b"]
+    assert query_of("extract readable").texts(page) == ["If\nif a:\n  b"]
+
+
 def test_other_documents_are_queried_as_their_text():
     readable = query_of("extract readable")
     assert readable.texts(Source("http://a.test/", b"a  <b>\n\nc", "text/plain")) == ["a  <b>\n\nc"]

@@ -115,8 +115,10 @@ def test_a_schedule_sends_only_what_is_new_and_keeps_each_days_file(csi, plain_o
     assert [day for day, _ in cells(shown)] == ["Tue", "Mon"]
     assert [file_of(csi, shown, *row["files"].values()) for row in shown["rows"]] == [b"tuesday", b"monday"]
     plain_origin.serve("/", status=503)
-    shown = again(csi, shown)
-    assert shown["state"] == "failed" and len(shown["rows"]) == 2
+    assert "status 503" in csi.run("recipe", "again", shown["id"], check=False).stderr
+    csi.call("queue.delete", ids=None)
+    wait_until(lambda: not csi.call("recipe.show", id=shown["id"])["entry_id"])
+    assert len(csi.call("recipe.show", id=shown["id"])["rows"]) == 2
     csi.call("recipe.delete", id=shown["id"])
     with pytest.raises(UserError, match="no file"):
         file_of(csi, shown, "today.png")
