@@ -27,6 +27,7 @@ from csi.search.saved import SavedIndex
 from csi.settings import CsiSettings, SaveSettings
 from csi.thrift.thrift import Thrift
 from csi.tickets import Tickets
+from csi.watches.repository import Repository
 from jobs.host import Laptop
 from web_cache.bodies import Bodies
 from web_cache.database import Database
@@ -63,6 +64,7 @@ class Csi:
         self.copies = Copies(self)
         self.editor = Editor(self)
         self.thrift = Thrift(self)
+        self.repository = Repository(self)
         self.notices = Notices(self)
         self.api = Api(self)
         self.site = Site(self)
@@ -86,7 +88,15 @@ class Csi:
         if self.settings.hold_at_start:
             await self.queue.hold_outstanding()
         self.links.start(partial(embedded_ssi, self.jobs))
-        for part in (self.dispatcher, self.catalog, self.index, self.thrift, self.site, Placer(self)):
+        for part in (
+            self.repository,
+            self.dispatcher,
+            self.catalog,
+            self.index,
+            self.thrift,
+            self.site,
+            Placer(self),
+        ):
             self.tasks.start(part.run())
         self.tasks.start(Proxy(self.folder, Router(self), self.settings.password).serve(sock))
 

@@ -16,6 +16,7 @@ class Item:
     version: int
     content: Piece | bytes
     """A page, or a report as JSON."""
+    key: str | None = None
 
 
 class Outbox:
@@ -40,10 +41,11 @@ class Outbox:
         self._arrived[owner, lane].set()
 
     def peek(self, owner: int, lane: Lane, after: int) -> Item | None:
-        sql = """SELECT serial, job_id, version, item FROM outbox WHERE owner = ? AND lane = ? AND serial > ?
+        sql = """SELECT serial, job_id, version, item, key FROM outbox WHERE owner = ? AND lane = ? AND serial > ?
             ORDER BY serial LIMIT 1"""
-        rows = self._db.rows(sql, owner, lane, after)
-        return Item(rows[0][0], rows[0][1], rows[0][2], unpack(rows[0][3], Piece | bytes)) if rows else None
+        for serial, job_id, version, item, key in self._db.rows(sql, owner, lane, after):
+            return Item(serial, job_id, version, unpack(item, Piece | bytes), key)
+        return None
 
     async def next_item(self, owner: int, lane: Lane, after: int) -> Item:
         while not (item := self.peek(owner, lane, after)):

@@ -59,6 +59,7 @@ class Listener:
             self._strangers[connection] = self._services.tasks.start(self._meet(connection, address[0]))
 
     async def _meet(self, connection: Connection, address: str) -> None:
+        link = None
         try:
             async with asyncio.timeout(_GREETING_SILENCE_S):
                 await connection.shake_hands()
@@ -75,6 +76,8 @@ class Listener:
             log.debug("No greeting from %s: %r", address, error)
         finally:
             self._strangers.pop(connection, None)
+            if link and link in self._links.values():
+                link.session.connected.clear()
             if not self._services.peers.carries(connection):
                 connection.close()
 
@@ -107,6 +110,7 @@ class Listener:
         journal_id, received = self._services.records.journal_id, session.conversation.received
         await connection.greet(Welcome(list(coders), journal_id, session.id, received))
         connection.carry(session.conversation)
+        session.connected.set()
         return link
 
     async def _session_for(self, record: DeviceRecord, hello: Hello) -> Session:

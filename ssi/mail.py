@@ -60,6 +60,8 @@ class Mailer:
         self._session, self._stream, self._collect = session, stream, collect
         self._scheduler, self._owner = session.services.scheduler, session.device.id
         self._answers: asyncio.Queue[Hosts] = asyncio.Queue()
+        self._unconfirmed: dict[bytes, tuple[int, str | None]] = {}
+        """The serial and key of each job's last report, until the device says that it has it."""
 
     async def serve(self) -> None:
         lane, serial, outbox = self._collect.lane, self._collect.after, self._scheduler.outbox
@@ -69,6 +71,18 @@ class Mailer:
         try:
             while True:
                 item = await outbox.next_item(self._owner, lane, serial)
+                # What stays in the outbox can still be replaced, so it waits there while nobody is listening.
+                if not self._session.connected.is_set():
+                    await self._session.connected.wait()
+                    continue
+                if item.key and item.key == self._unconfirmed.get(item.job_id, (0, None))[1]:
+                    # The link may have gone silent. An empty question shows whether it has.
+                    self._stream.send(Hosts([]))
+                    await self._answers.get()
+                    self._unconfirmed.clear()
+                    continue
+                if not isinstance(item.content, Piece):
+                    self._unconfirmed[item.job_id] = item.serial, item.key
                 await self._send(item)
                 serial = item.serial
         finally:
@@ -80,6 +94,9 @@ class Mailer:
                 self._answers.put_nowait(message)
             elif isinstance(message, Collected):
                 self._scheduler.outbox.collected(self._owner, self._collect.lane, message.serial)
+                self._unconfirmed = {
+                    job: each for job, each in self._unconfirmed.items() if each[0] > message.serial
+                }
                 for job_id in message.finished:
                     await self._scheduler.delete(self._owner, job_id)
 

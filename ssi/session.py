@@ -1,5 +1,6 @@
 """A device, and the SSI's side of one conversation with it."""
 
+import asyncio
 import secrets
 from collections.abc import Coroutine
 from typing import Any
@@ -48,6 +49,9 @@ class Session:
         self.conversation = Conversation(is_client=False, pace=pace, on_stream=self._accept)
         self.hosts: dict[str, bool] = {}
         """Which hosts the device's block lists let through, as far as is known."""
+        self.connected = asyncio.Event()
+        """Clear while the device is known to be away."""
+        self.connected.set()
         self._has_block_list = False
         if device.session:
             device.session.conversation.end()

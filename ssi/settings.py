@@ -19,6 +19,7 @@ class SsiSettings(JobSettings, forbid_unknown_fields=True, kw_only=True):
     cache_mb: Annotated[int, Meta(ge=1)] = 4096
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         parse_address(self.listen)
         if self.metrics:
             parse_address(self.metrics)

@@ -64,6 +64,9 @@ def csi(**flags: Any) -> None:
 @click.command()
 @click.option("--listen", metavar="HOST:PORT", help="Where devices connect.  [default: 0.0.0.0:7443]")
 @click.option("--metrics", metavar="HOST:PORT", help="Serve Prometheus metrics there, with no password.")
+@click.option(
+    "--min-watch-interval", metavar="INTERVAL", help="The least that a watch may ask for.  [default: 1m]"
+)
 @_origin_options
 @_log_option
 @data_option

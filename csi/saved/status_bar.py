@@ -1,4 +1,4 @@
-"""The status bar on sites' own pages. It is plain HTML, and holds counts only: the site can read it."""
+"""The status bar on sites' own pages. It is plain HTML with only counts and the page's URL: the site can read it."""
 
 import re
 import time
@@ -34,10 +34,10 @@ class StatusBar:
         if "no-store" not in rules.directives(response.headers):
             # The browser's own cache would go on showing today's counts.
             response.headers = response.headers.without("expires").with_value("Cache-Control", "no-cache")
-        return self._added(response, None)
+        return self._added(request, response, None)
 
     def on_copy(self, request: Request, response: Response, saved: Saved) -> Response:
-        return self._added(response, saved) if self._suits(request, response) else response
+        return self._added(request, response, saved) if self._suits(request, response) else response
 
     def _suits(self, request: Request, response: Response) -> bool:
         headers = response.headers
@@ -51,12 +51,14 @@ class StatusBar:
             is_frame, request.headers.get("referer"), normal_url(request.url)
         )
 
-    def _added(self, response: Response, saved: Saved | None) -> Response:
+    def _added(self, request: Request, response: Response, saved: Saved | None) -> Response:
         headers = response.headers.without("content-length", "etag", "last-modified", "accept-ranges")
-        chunks = self._spliced(response.body, response.headers, saved)
+        chunks = self._spliced(request, response.body, response.headers, saved)
         return Response(response.status, headers, ClosingBody(chunks, partial(close_body, response.body)))
 
-    async def _spliced(self, body: Body, headers: Headers, saved: Saved | None) -> AsyncGenerator[bytes]:
+    async def _spliced(
+        self, request: Request, body: Body, headers: Headers, saved: Saved | None
+    ) -> AsyncGenerator[bytes]:
         """The head is passed on as it comes, so that the browser can ask for what it names."""
         content_type, start, sent, offset = headers.get("content-type"), b"", 0, None
         async for chunk in body:
@@ -68,7 +70,7 @@ class StatusBar:
                 sent = len(start)
         is_styled = _may_be_styled(headers, start)
         marks = await marks_for(self._csi.cache, saved) if saved and is_styled else ""
-        markup = self._markup(saved, is_styled) + marks
+        markup = self._markup(request, saved, is_styled) + marks
         spliced = splice_into_body(start, content_type, markup)
         if offset is not None and offset >= sent:
             yield spliced[sent:]
@@ -85,7 +87,7 @@ class StatusBar:
         if late:
             yield late
 
-    def _markup(self, saved: Saved | None, is_styled: bool) -> str:
+    def _markup(self, request: Request, saved: Saved | None, is_styled: bool) -> str:
         counts = self._csi.queue.entries.counts()
         return render(
             "status_bar.html",
@@ -94,6 +96,7 @@ class StatusBar:
             outstanding=sum(counts.get(state, 0) for state in OUTSTANDING),
             held=counts.get("held", 0),
             troubled=sum(count for state, count in counts.items() if state not in (*PENDING, "done")),
+            watchable_url=request.url if request.method == "GET" else "",
             has_news=self._csi.queue.has_news,
             is_styled=is_styled,
         ).decode()

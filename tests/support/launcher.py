@@ -25,4 +25,5 @@ async def look_up(host, port):
 
 network.look_up = look_up
 os.environ.setdefault("ARTOUR_LOG_DETAILS", "1")
-main()
+if __name__ == "__main__":
+    main()

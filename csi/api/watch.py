@@ -1,0 +1,173 @@
+"""Calls about watches: the five requests of a data agent, and a few more."""
+
+import asyncio
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+import msgspec
+from msgspec.structs import replace
+
+from csi.api.queue import web_url
+from csi.errors import UserError
+from csi.jobs.records import JobRecord
+from csi.packages.records import package_named
+from csi.private_cache import has_password_in
+from csi.watches import listing
+from csi.watches.listing import Record
+from jobs.watch.spec import Spec, Terms
+
+if TYPE_CHECKING:
+    from csi.interceptor import Csi
+
+_PATIENCE_S = 15
+_PACKAGE_EVERY = "6h"
+
+
+class WatchApi:
+    def __init__(self, csi: "Csi") -> None:
+        self._csi, self._jobs = csi, csi.jobs
+
+    async def add(
+        self, url: str = "", terms: dict[str, Any] | None = None, package: str = "", on_server: bool = False
+    ) -> Record:
+        """Watches a page, a package, or a file or folder given by its whole path."""
+        if bool(url.strip()) == bool(package):
+            raise UserError("Name one thing to watch: an address, a file or a package.")
+        package_id = package_named(self._csi.db, package).id if package else None
+        url, *pages = self._csi.repository.pages_of(package_id) if package_id else [_address(url)]
+        terms, is_file = terms or {}, url.startswith("file:")
+        if on_server and is_file and not self._csi.links.remote:
+            raise UserError("No server is paired, so there is none whose files could be watched.")
+        has_parts = terms.get("parts", "embeds" if package or self._csi.repository.is_pinned(url) else "none")
+        is_saved = has_parts == "embeds" or (
+            has_parts == "none" and bool(self._csi.cache.responses.of_url(url))
+        )
+        defaults = {"parts": has_parts, "save": is_saved} | ({"every": _PACKAGE_EVERY} if package else {})
+        spec = await self._with_terms(Spec(url, Terms(), pages), defaults | terms)
+        job = await self._jobs.add(
+            "watch",
+            f"Package {package.strip()}" if package else url,
+            spec,
+            is_local=not on_server if is_file else self._csi.links.to(url) is not self._csi.links.main,
+            is_standing=True,
+            also=lambda number: [
+                ("INSERT INTO watches (number, package_id) VALUES (?, ?)", (number, package_id))
+            ],
+        )
+        if refusal := await self._refusal_of(job):
+            await self._csi.repository.delete(job)
+            raise UserError(refusal)
+        return listing.watch_numbered(self._csi.db, job.number)
+
+    async def all(self, limit: int | None = None, offset: int = 0) -> list[Record]:
+        return await listing.watches(self._csi.db, limit, offset)
+
+    async def show(self, id: int, limit: int = 10, offset: int = 0) -> Record:
+        """A watch, with its latest text and the newest of its history."""
+        db = self._csi.db
+        number = self._jobs.get("watch", id).number
+        return listing.watch_numbered(db, number) | {
+            "text": db.value("SELECT latest FROM watch_texts WHERE number = ?", number),
+            "history": listing.history(db, number, limit, offset),
+            "history_count": db.value("SELECT count(*) FROM watch_history WHERE number = ?", number),
+        }
+
+    async def history(self, id: int | None = None, limit: int = 50, offset: int = 0) -> list[Record]:
+        """Of one watch or of all, newest first."""
+        return listing.history(self._csi.db, id and self._jobs.get("watch", id).number, limit, offset)
+
+    async def update(self, id: int, terms: dict[str, Any]) -> Record:
+        """Changes the terms that are given. None restores one's default."""
+        old = self._jobs.get("watch", id).spec_as(Spec)
+        new = await self._with_terms(old, terms)
+        job = await self._jobs.update(self._jobs.get("watch", id), new)
+        if refusal := await self._refusal_of(job):
+            await self._jobs.update(job, old)
+            raise UserError(f"{refusal} The watch is as it was.")
+        return listing.watch_numbered(self._csi.db, id)
+
+    async def check(self, id: int, wait: bool = True) -> Record:
+        """Has it looked at now, and fetches any news that was being kept. Then like `show`."""
+        job = self._jobs.get("watch", id)
+        spec = job.spec_as(Spec)
+        with self._csi.events.subscribe() as events, suppress(TimeoutError):
+            job = await self._jobs.update(job, replace(spec, asked=spec.asked + 1))
+            async with asyncio.timeout(8 * _PATIENCE_S):
+                while wait and self._jobs.can_run(job) and not self._has_answered(id, spec.asked + 1):
+                    await events.get()
+        return await self.show(id) | {"is_answered": self._has_answered(id, spec.asked + 1)}
+
+    async def acknowledge(self, id: int) -> None:
+        """Makes the condition "acknowledged" true for the actions that are under way."""
+        job = self._jobs.get("watch", id)
+        spec = job.spec_as(Spec)
+        await self._jobs.update(job, replace(spec, acknowledged=spec.acknowledged + 1))
+
+    async def delete(self, id: int) -> None:
+        await self._csi.repository.delete(self._jobs.get("watch", id))
+
+    def _has_answered(self, number: int, asked: int) -> bool:
+        answered = self._csi.db.value("SELECT answered FROM watches WHERE number = ?", number)
+        return self._jobs.get("watch", number).state == "failed" or bool(answered >= asked)
+
+    async def _with_terms(self, spec: Spec, changes: dict[str, Any]) -> Spec:
+        merged = {
+            key: each for key, each in (msgspec.to_builtins(spec.terms) | changes).items() if each is not None
+        }
+        if "zone" not in merged | changes and (changes.get("poll_hours") or changes.get("notify_hours")):
+            from tzlocal import get_localzone_name
+
+            if not (spec.terms.poll_hours or spec.terms.notify_hours):
+                merged["zone"] = get_localzone_name() or "UTC"
+        try:
+            new = replace(spec, terms=msgspec.convert(merged, Terms, strict=False))
+            new.check()
+        except msgspec.ValidationError as error:
+            raise UserError(f"The watch's terms will not do: {str(error).replace('$.', '')}.") from None
+        except ValueError as error:
+            raise UserError(str(error)) from None
+        if new.pages and new.terms.parts != "embeds":
+            raise UserError("A package is watched through its pages and their embeds.")
+        if any(map(has_password_in, filter(re.compile("https?:").match, [new.url, *new.terms.notify]))):
+            raise UserError("That address holds a password, and a password is never stored.")
+        if new.terms.save and (not spec.terms.save or new.terms.view != spec.terms.view):
+            pages = [new.url, *new.pages]
+            held = await self._csi.repository.held_of(pages)
+            new.held = {
+                url: name for url, name in held.items() if new.terms.parts == "embeds" or url == new.url
+            }
+        return new
+
+    async def _refusal_of(self, job: JobRecord) -> str:
+        """Waits for the SSI's word, if it can be had soon. A later refusal comes as a notice."""
+        placing = self._csi.repository.being_placed
+        placing.add(job.number)
+        try:
+            with self._csi.events.subscribe() as events, suppress(TimeoutError):
+                async with asyncio.timeout(_PATIENCE_S):
+                    while (
+                        job := self._jobs.get("watch", job.number)
+                    ).state == "queued" and self._jobs.can_run(job):
+                        await events.get()
+        finally:
+            if job.state != "failed":
+                placing.discard(job.number)
+        return job.note if job.state == "failed" else ""
+
+
+def _address(typed: str) -> str:
+    typed = typed.strip()
+    if typed.lower().startswith("file:///"):
+        typed = unquote(typed[len("file://") :])
+    if not typed.startswith(("/", "~")) and not Path(typed).is_absolute():
+        return web_url(typed)
+    try:
+        return Path(typed).expanduser().as_uri()
+    except (RuntimeError, ValueError):
+        raise UserError(f"{typed[:200]!r} is not a whole path. Write it like /srv/notices.") from None
+
+
+CALLS = WatchApi

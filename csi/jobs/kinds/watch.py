@@ -1,0 +1,59 @@
+"""Takes in a data agent's news, and the new versions of saved pages that come with it."""
+
+from dataclasses import replace
+
+import msgspec
+
+from csi.jobs.records import JobRecord, Receiver
+from csi.packages.records import AS_PAGE
+from csi.private_cache import has_password_in
+from csi.saved.keeping import Keeping
+from csi.watches.history import recording
+from jobs.watch.spec import News, Spec
+from web_cache.database import Statement
+from web_cache.responses import Saved
+from wire_protocol.http import Headers, Request
+
+
+class WatchReceiver(Receiver):
+    async def take_report(self, job: JobRecord, content: msgspec.Raw) -> list[Statement]:
+        news, spec = msgspec.json.decode(content, type=News), job.spec_as(Spec)
+        sentences, statements = await recording(self.csi.db, job.number, spec.terms, news)
+        if sentences:
+            name = job.name if spec.pages else news.title or job.name
+            await self.csi.repository.tell(job, name, " ".join(sentences))
+        # A file that is renamed, as a log is, may well be made again under the name that is watched.
+        if news.moved_to and not spec.is_file and not has_password_in(news.moved_to):
+            statements.append(
+                ("UPDATE watches SET moved_to = ? WHERE number = ?", (news.moved_to, job.number))
+            )
+        return statements
+
+    async def take_page(self, job: JobRecord, page: Saved) -> list[Statement]:
+        if has_password_in(page.url):
+            return []
+        copies = self.csi.cache.responses.of_url(page.url)
+        if page.headers.is_html and any(copy.is_personal for copy in copies):
+            # What a stranger sees must not replace it. It is asked for with the user's cookies, against this body.
+            if copies[0].name != page.name:
+                await Keeping(self.csi).refresh([page.url])
+            return []
+        return self.csi.cache.responses.storing(replace(page, is_personal=False))
+
+    def committed(self, job: JobRecord, page: Saved | None) -> None:
+        if not page:
+            has_moved = self.csi.db.value("SELECT moved_to FROM watches WHERE number = ?", job.number)
+            state = "moved" if has_moved else "checked"
+            return self.csi.events.publish("job", job_kind=job.kind, number=job.number, state=state)
+        is_embed = self.csi.db.value("SELECT 1 FROM embeds WHERE url = ?", page.url)
+        is_page = not is_embed and (page.headers.is_html or page.url == job.name)
+        for copy in self.csi.cache.responses.of_url(page.url)[:1]:
+            if copy.name == page.name:
+                for listener in self.csi.cache.on_body:
+                    listener(Request("GET", page.url, AS_PAGE if is_page else Headers()), copy, True)
+
+    def deleting(self, job: JobRecord) -> list[Statement]:
+        return [("DELETE FROM watches WHERE number = ?", (job.number,))]
+
+
+RECEIVER = WatchReceiver

@@ -1,0 +1,74 @@
+"""The difference between two texts, by words, for people to read."""
+
+import re
+import time
+from collections.abc import Iterable
+
+from diff_match_patch import diff_match_patch
+
+type Passage = list[tuple[int, str]]
+"""Runs of text that are gone (-1), the same (0) or new (1)."""
+
+_CONTEXT_CHARS = 100
+_MAX_CHARS = 200_000
+_PATIENCE_S = 2
+# Scripts that put no spaces between words are compared by character.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"\d+(?:[.,:]\d+)+|[^\W{_UNSPACED}]+|.", re.DOTALL)
+
+
+def difference(old: str, new: str) -> list[Passage]:
+    """A passage for each stretch of changes, with a little of what is round it."""
+    runs, gone, come = list[tuple[int, str]](), "", ""
+    deadline = time.time() + _PATIENCE_S
+    lines = _runs(f"{old}\n".splitlines(True), f"{new}\n".splitlines(True), deadline - _PATIENCE_S / 2)
+    for kind, text in [*lines, (0, "")]:
+        if kind:
+            gone, come = (gone + text, come) if kind < 0 else (gone, come + text)
+            continue
+        runs += _runs(_WORD.findall(gone), _WORD.findall(come), deadline, joins=True)
+        runs.append((0, text))
+        gone = come = ""
+    return _passages(runs) if old != new else []
+
+
+def _runs(old: Iterable[str], new: Iterable[str], deadline: float, *, joins: bool = False) -> Passage:
+    """Each token stands as one character, so none is split. Past the deadline the runs are right, but coarse."""
+    codes: dict[str, str] = {}
+    coded = [
+        "".join(codes.setdefault(token, chr(min(len(codes), 0x10FFFF))) for token in tokens)
+        for tokens in (old, new)
+    ]
+    differ, tokens = diff_match_patch(), list(codes)
+    found = differ.diff_main(*coded, checklines=False, deadline=deadline)
+    if joins:
+        differ.diff_cleanupSemantic(found)
+    return [(kind, "".join(tokens[ord(code)] for code in run)) for kind, run in found]
+
+
+def _passages(runs: Passage) -> list[Passage]:
+    passages: list[Passage] = [[]]
+    same, room = "", _MAX_CHARS
+    for kind, text in runs:
+        if not kind:
+            same += text
+            continue
+        if passages[-1] and len(same) > 3 * _CONTEXT_CHARS:
+            passages[-1].append((0, _start_of(same)))
+            passages.append([])
+        context = same if passages[-1] else _start_of(same[::-1])[::-1]
+        passages[-1] += [(0, context), (kind, text[:room])]
+        same, room = "", room - len(context) - len(text)
+        if room <= 0:
+            passages.append([(0, "The rest of this change is too long to show.")])
+            break
+    passages[-1].append((0, _start_of(same)))
+    return [[run for run in passage if run[1]] for passage in passages]
+
+
+def _start_of(text: str) -> str:
+    """The rest of the line and the next, within a limit, in whole words."""
+    lines = "\n".join(text.split("\n", 2)[:2]).rstrip("\n")
+    if len(lines) <= _CONTEXT_CHARS:
+        return lines
+    return (lines[:_CONTEXT_CHARS].rpartition(" ")[0] or lines[:_CONTEXT_CHARS]) + " …"

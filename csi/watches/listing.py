@@ -1,0 +1,67 @@
+"""Watches and their history, as the API gives them."""
+
+import sqlite3
+from typing import Any
+
+import msgspec
+
+from jobs.watch.spec import Spec
+from web_cache.database import Database
+
+type Record = dict[str, Any]
+
+_WATCHES = """SELECT watches.*, name, spec, state, note, is_local, created_at FROM watches JOIN jobs USING (number)
+    WHERE {} ORDER BY {} LIMIT ? OFFSET ?"""
+_TROUBLE_FIRST = "state = 'failed' OR problem != '' DESC, coalesce(changed_at, created_at) DESC"
+_HISTORY = """SELECT watch_history.*, name, title, package_id FROM watch_history JOIN watches USING (number)
+    JOIN jobs USING (number) WHERE {} ORDER BY watch_history.id DESC LIMIT ? OFFSET ?"""
+
+
+async def watches(db: Database, limit: int | None, offset: int) -> list[Record]:
+    """All by number, or a page of them with those in trouble and those that changed last at the top."""
+    sql = _WATCHES.format("1", "number" if limit is None else _TROUBLE_FIRST)
+    return [_watch(row) for row in await db.scan(sql, -1 if limit is None else limit, offset)]
+
+
+def watch_numbered(db: Database, number: int) -> Record:
+    return _watch(db.rows(_WATCHES.format("number = ?", "number"), number, 1, 0)[0])
+
+
+def history(db: Database, number: int | None, limit: int, offset: int) -> list[Record]:
+    """Newest first."""
+    condition = "? IS NULL" if number is None else "number = ?"
+    return [
+        {
+            "id": row["id"],
+            "watch_id": row["number"],
+            "name": _name(row),
+            "at": row["at"],
+            "is_change": bool(row["is_change"]),
+            "notices": msgspec.json.decode(row["notices"]),
+            "difference": msgspec.json.decode(row["difference"]),
+        }
+        for row in db.rows(_HISTORY.format(condition), number, limit, offset)
+    ]
+
+
+def _name(row: sqlite3.Row) -> str:
+    return str(row["name"] if row["package_id"] else row["title"] or row["name"])
+
+
+def _watch(row: sqlite3.Row) -> Record:
+    spec, is_refused = msgspec.json.decode(row["spec"], type=Spec), row["state"] == "failed"
+    health = (
+        "refused" if is_refused else "failing" if row["problem"] else "ok" if row["checked_at"] else "waiting"
+    )
+    return {
+        "id": row["number"],
+        "url": spec.url,
+        "name": _name(row),
+        "health": health,
+        "problem": row["note"] if is_refused else row["problem"],
+        "is_pending": row["state"] == "queued",
+        "on_server": not row["is_local"],
+        "pages": 1 + len(spec.pages),
+        **{key: row[key] for key in ("changes", "changed_at", "checked_at", "created_at")},
+        "terms": msgspec.to_builtins(msgspec.structs.asdict(spec.terms)),
+    }

@@ -1,0 +1,148 @@
+"""What a watch can wait for. A condition is a short phrase, such as "not exists" or "appears gale warning".
+
+Each is judged on two looks, an earlier and the latest. An event, such as "changed", compares them. A state, such as
+"exists", reads the latest alone.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+# What is said when each holds, and when its opposite does.
+_PHRASES = {
+    "changed": ("It has changed.", "It has not changed."),
+    "modified": ("It was modified.", "It was not modified."),
+    "moved": ("It has moved to {moved_to}.", "It has not moved."),
+    "appears": ("“{argument}” has appeared.", "“{argument}” has not appeared."),
+    "goes": ("“{argument}” has gone.", "“{argument}” has not gone."),
+    "contains": ("It contains “{argument}”.", "It does not contain “{argument}”."),
+    "size": (
+        "Its size, {size:,} bytes, is within {argument}.",
+        "Its size, {size:,} bytes, is outside {argument}.",
+    ),
+    "exists": ("It exists.", "It does not exist."),
+    "accessible": ("It is accessible.", "It is not accessible."),
+    "readable": ("It is readable.", "It is not readable."),
+    "writable": ("It is writable.", "It is not writable."),
+    "executable": ("It is executable.", "It is not executable."),
+    "acknowledged": ("It was acknowledged.", "It has not been acknowledged."),
+    "always": ("It was checked.", ""),
+}
+_WITH_ARGUMENT = ("appears", "goes", "contains", "size")
+_SCALES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
+_AMOUNT = r"(?:(\d{1,15}(?:\.\d+)?) ?([kmg]?)b?)?"
+FOR_FILES = ("readable", "writable", "executable")
+
+
+class Facts(Struct, omit_defaults=True, frozen=True):
+    """What a look found. None is "not known". A look that fails changes only `exists` and `accessible`."""
+
+    text: bytes = b""
+    """The name of the watched text."""
+    parts: bytes = b""
+    """A digest of the parts of a logical resource."""
+    size: int | None = None
+    modified: str = ""
+    moved_to: str = ""
+    exists: bool | None = None
+    accessible: bool | None = None
+    readable: bool | None = None
+    writable: bool | None = None
+    executable: bool | None = None
+    acknowledged: int = 0
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str
+    argument: str
+    is_negated: bool
+
+    @classmethod
+    def of(cls, phrase: str) -> "Condition":
+        """Raises ValueError."""
+        words = phrase.split()
+        is_negated = bool(words) and words[0].lower() == "not"
+        name, *rest = words[is_negated:] or [""]
+        name, argument = name.lower(), re.sub(r"""^(["'“])(.+)["'”]$""", r"\2", " ".join(rest))
+        if name not in _PHRASES:
+            raise ValueError(
+                f"{phrase!r} is not a condition. Each begins with one of: {', '.join(_PHRASES)}."
+            )
+        if bool(argument) != (name in _WITH_ARGUMENT):
+            need = (
+                "nothing" if argument else "a range, as in 'size 1k..2M'," if name == "size" else "some text"
+            )
+            raise ValueError(f"The condition {name!r} takes {need} after it.")
+        if name == "size":
+            _range_of(argument)
+        return cls(name, argument, is_negated)
+
+    def sentence(self, now: Facts) -> str:
+        phrase = _PHRASES[self.name][self.is_negated]
+        return phrase.format(argument=self.argument, size=now.size, moved_to=now.moved_to)
+
+
+@dataclass(frozen=True)
+class Judge:
+    text_of: Callable[[bytes], str]
+
+    def all_hold(self, phrases: list[str], before: Facts, now: Facts) -> bool:
+        return all(self._holds(Condition.of(phrase), before, now) for phrase in phrases)
+
+    def reasons(self, phrases: list[str], needs_all: bool, before: Facts, now: Facts) -> list[str]:
+        """Why to act, if at all. A state that held before is no reason again."""
+        if needs_all and not self.all_hold(phrases, before, now):
+            return []
+        return [
+            each.sentence(now)
+            for each in map(Condition.of, phrases)
+            if self._holds(each, before, now)
+            and (each.name == "always" or not self._holds(each, before, before))
+        ]
+
+    def _holds(self, condition: Condition, before: Facts, now: Facts) -> bool:
+        truth = self._truth(condition.name, condition.argument, before, now)
+        return truth is not None and truth != condition.is_negated
+
+    def _truth(self, name: str, argument: str, before: Facts, now: Facts) -> bool | None:
+        match name:
+            case "always":
+                return True
+            case "changed":
+                return bool(before.text) and (before.text, before.parts) != (now.text, now.parts)
+            case "modified":
+                return bool(before.modified and now.modified) and before.modified != now.modified
+            case "moved":
+                return bool(before.text and now.moved_to) and before.moved_to != now.moved_to
+            case "acknowledged":
+                return before.acknowledged != now.acknowledged
+            case "contains":
+                return self._has(now, argument)
+            case "appears" | "goes":
+                had, has = self._has(before, argument), self._has(now, argument)
+                return (had, has) == ((False, True) if name == "appears" else (True, False))
+            case "size":
+                least, most = _range_of(argument)
+                return None if now.size is None else least <= now.size <= most
+        state: bool | None = getattr(now, name)
+        return state
+
+    def _has(self, facts: Facts, words: str) -> bool | None:
+        return _folded(words) in _folded(self.text_of(facts.text)) if facts.text else None
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _range_of(text: str) -> tuple[float, float]:
+    if found := re.fullmatch(rf"{_AMOUNT} ?\.\. ?{_AMOUNT}", text.lower()):
+        least = float(found[1]) * _SCALES[found[2]] if found[1] else 0
+        most = float(found[3]) * _SCALES[found[4]] if found[3] else float("inf")
+        if least <= most and (found[1] or found[3]):
+            return least, most
+    raise ValueError(f"{text!r} is not a range of sizes. Write it like 1k..2M, ..500 or 10M.. (in bytes).")

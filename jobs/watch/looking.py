@@ -1,0 +1,107 @@
+"""One look at a watched resource. A look that fails leaves all that was known of its content as it was."""
+
+import asyncio
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from jobs.crawler import Document
+from jobs.intervals import interval_s
+from jobs.job import Run
+from jobs.watch.files import look_at_file
+from jobs.watch.links import check_links
+from jobs.watch.parts import look_at_parts
+from jobs.watch.polling import POLLER, Answer, Standing
+from jobs.watch.reading import Unreadable, read
+from jobs.watch.spec import Spec
+from jobs.watch.state import Sight
+from wire_protocol.http import FetchError, Headers, Request
+from wire_protocol.messages import name_of
+
+
+@dataclass
+class Look:
+    run: Run[Spec]
+    sight: Sight
+    may_be_outage: bool = False
+    """The laptop itself may have no network."""
+
+    async def take(self, *, afresh: bool) -> str:
+        """Brings the sight up to date. Gives the problem, if there was one."""
+        if afresh:
+            self.sight.unreadable = None
+        if self.sight.facts.text and not self.run.host.bodies.has(self.sight.facts.text):
+            self.sight.known = None
+        try:
+            return await (self._at_file() if self.run.spec.is_file else self._at_page(afresh))
+        except (Unreadable, FetchError) as error:
+            return str(error)
+
+    def text_of(self, name: bytes) -> str:
+        return ((name and self.run.host.bodies.find(name)) or b"").decode()
+
+    async def _at_file(self) -> str:
+        spec, sight = self.run.spec, self.sight
+        look = await asyncio.to_thread(
+            look_at_file, self.run.host, spec.url, spec.terms.recursive, sight.inode
+        )
+        found = look.facts
+        sight.facts = replace(found, text=sight.facts.text, modified=found.modified or sight.facts.modified)
+        if look.problem:
+            return look.problem
+        sight.inode, name = look.inode, name_of(look.body)
+        if not sight.known or sight.known.name != name:
+            text = await self._read(name, look.body, look.content_type, spec.url)
+            sight.facts, sight.known = replace(sight.facts, text=await self._store(text)), Answer(name=name)
+        return ""
+
+    async def _at_page(self, afresh: bool) -> str:
+        run, sight, terms = self.run, self.sight, self.run.spec.terms
+        standing = Standing(run.spec.url, interval_s(terms.every), sight.known)
+        answer = await POLLER.ask(run.host, (run.owner, run.id), standing, afresh=afresh)
+        self.may_be_outage = answer.may_be_outage and run.host.laptop is not None
+        if self.may_be_outage:
+            return answer.problem
+        exists = (
+            False if answer.status in (404, 410) else True if 0 < answer.status < 300 else sight.facts.exists
+        )
+        is_accessible = sight.facts.accessible if answer.status == 429 else 0 < answer.status < 300
+        sight.facts = facts = replace(sight.facts, exists=exists, accessible=is_accessible)
+        if answer.problem:
+            return answer.problem
+        if answer.body is not None:
+            text = await self._read(answer.name, answer.body, answer.headers.get("content-type"), answer.url)
+            name = await self._store(text)
+            if terms.parts == "links":
+                sight.links, name = name, facts.text
+            if terms.save and terms.parts != "embeds":
+                piece = await run.store(
+                    Document(Request("GET", answer.url), 200, answer.headers, answer.body)
+                )
+                sight.parts.pieces = {piece.url: piece}
+            facts = replace(facts, text=name, size=len(answer.body))
+        if terms.parts == "links":
+            links = self.text_of(sight.links).splitlines()
+            text = await check_links(run.host, run.spec.url, links, sight.troubles)
+            facts = replace(facts, text=await self._store(text))
+        elif terms.parts == "embeds":
+            await look_at_parts(run, sight.parts)
+        modified = answer.headers.get("last-modified") or answer.name.hex()
+        sight.facts = replace(facts, parts=sight.parts.digest, modified=modified, moved_to=answer.moved_to)
+        sight.known = answer.in_brief
+        return ""
+
+    async def _read(self, name: bytes, body: bytes, content_type: str, url: str) -> str:
+        sight = self.sight
+        if sight.unreadable and sight.unreadable[0] == name:
+            raise Unreadable(sight.unreadable[1])
+        try:
+            sight.title, text = await read(body, content_type, url, self.run.spec.terms.filter)
+        except Unreadable as error:
+            sight.unreadable = name, str(error)
+            raise
+        return text
+
+    async def _store(self, text: str) -> bytes:
+        document = Document(Request("GET", "http://watch.invalid/"), 200, Headers(), text.encode())
+        return (await self.run.store(document)).name

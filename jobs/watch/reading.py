@@ -1,0 +1,177 @@
+"""From a body to the text that is watched."""
+
+import asyncio
+import hashlib
+import json
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+import anyio.to_process
+import jsonpath_rfc9535 as jsonpath
+import re2
+import turbohtml
+import webencodings
+
+from hypertext.document import charset_of, parse
+from hypertext.links import base_of
+from hypertext.text import readable, text_in, text_type_of
+from hypertext.title import title_in
+
+MAX_TEXT_BYTES = 1_000_000
+MAX_READING_S = 20
+
+_QUIETLY = re2.Options()
+_QUIETLY.log_errors = False
+_workers = asyncio.Semaphore(2)
+
+
+class Unreadable(Exception):
+    """The body does not have what the watch looks at. The message says why, for the user."""
+
+
+@dataclass(frozen=True)
+class Filter:
+    select: str = ""
+    xpath: str = ""
+    json_path: str = ""
+    ignore: tuple[str, ...] = ()
+    wants_links: bool = False
+
+    def check(self) -> None:
+        """Raises ValueError."""
+        if sum(map(bool, (self.select, self.xpath, self.json_path))) > 1:
+            raise ValueError("Pick the part with one of a CSS selector, an XPath and a JSON path.")
+        if self.wants_links and self.json_path:
+            raise ValueError("Links are found in HTML, so a JSON path cannot pick them.")
+        attempts: tuple[tuple[str, str, Callable[[str], object]], ...] = (
+            ("a CSS selector", self.select, lambda text: turbohtml.parse("").select(text)),
+            ("an XPath", self.xpath, turbohtml.XPath),
+            ("a JSON path", self.json_path, jsonpath.compile),
+            *(("an RE2 pattern", pattern, _compiled) for pattern in self.ignore),
+        )
+        for noun, text, attempt in attempts:
+            try:
+                if text:
+                    attempt(text)
+            except (ValueError, RecursionError, jsonpath.JSONPathError, re2.error) as error:
+                cause = error.args[0].decode() if isinstance(error, re2.error) else str(error)
+                raise ValueError(f"{text[:200]!r} is not {noun}: {cause.splitlines()[0]}.") from None
+
+
+async def read(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[str, str]:
+    """The title and the text. A selector can be made to run for years, so it runs in a process that can be killed."""
+    if chosen == Filter(wants_links=chosen.wants_links):
+        return await asyncio.to_thread(extract, body, content_type, url, chosen)
+    try:
+        async with _workers:
+            with anyio.fail_after(MAX_READING_S):
+                return await anyio.to_process.run_sync(
+                    extract, body, content_type, url, chosen, cancellable=True
+                )
+    except (TimeoutError, anyio.BrokenWorkerProcess):
+        raise Unreadable(
+            f"Its selector or patterns took over {MAX_READING_S} seconds. Simplify them."
+        ) from None
+
+
+def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[str, str]:
+    media_type, title = content_type.partition(";")[0].strip().lower(), ""
+    is_html = text_type_of(content_type) == "html"
+    if chosen.json_path or media_type.endswith("json"):
+        text = _from_json(_decoded(body, content_type), chosen.json_path)
+    elif is_html or media_type.endswith("xml") or chosen.select or chosen.xpath or chosen.wants_links:
+        document = parse(body, content_type) if is_html else _tree_of(body, content_type)
+        title, nodes = title_in(document), _picked(document, chosen)
+        if chosen.wants_links:
+            text = _links_in(document, nodes, url)
+        else:
+            text = "\n".join(_text_of(node, is_html) for node in nodes)
+    elif media_type == "application/pdf" and (found := readable(body, content_type)) and found.text:
+        title, text = found.title, found.text
+    elif media_type.startswith("text/") or not re.search(rb"[\x00-\x08]", body[:4096]):
+        text = _decoded(body, content_type)
+    else:
+        text = f"{len(body):,} bytes of {media_type or 'data'}, with {_digest(body)}"
+    text = unicodedata.normalize("NFC", text)
+    if not text.strip() and body.strip():
+        raise Unreadable("It has no text where the watch looks.")
+    for pattern in filter(None, chosen.ignore):
+        text = _compiled(pattern).sub("", text)
+    tidy = "\n".join(filter(None, (" ".join(line.split()) for line in text.splitlines()))).encode(
+        errors="replace"
+    )
+    if len(tidy) > MAX_TEXT_BYTES:
+        # Extraction has a limit of its own, so only the body can vouch for the rest.
+        tidy = tidy[:MAX_TEXT_BYTES] + f"\n… and more, with {_digest(body)}".encode()
+    return title, tidy.decode(errors="ignore")
+
+
+def _compiled(pattern: str) -> Any:
+    return re2.compile(f"(?m){unicodedata.normalize('NFC', pattern)}", _QUIETLY)
+
+
+def _digest(body: bytes) -> str:
+    return f"SHA-256 {hashlib.sha256(body).hexdigest()[:16]}"
+
+
+def _decoded(body: bytes, content_type: str) -> str:
+    declared = re.match(rb"""<\?xml[^>]{0,100}encoding=["']([\w-]+)""", body)
+    charset = charset_of(content_type) or (declared and charset_of(f"charset={declared[1].decode()}"))
+    try:
+        return str(webencodings.decode(body, charset or "utf-8", "replace" if charset else "strict")[0])
+    except UnicodeError:
+        return str(webencodings.decode(body, "windows-1252")[0])
+
+
+def _from_json(text: str, path: str) -> str:
+    try:
+        values = jsonpath.find(path or "$", json.loads(text)).values()
+        lines = [
+            each if isinstance(each, str) else json.dumps(each, ensure_ascii=False, indent=0, sort_keys=True)
+            for each in values
+        ]
+    except (ValueError, RecursionError, jsonpath.JSONPathError):
+        raise Unreadable("It is not JSON that can be read.") from None
+    if not lines:
+        raise Unreadable(f"The JSON path {path} matches nothing.")
+    return "\n".join(lines)
+
+
+def _tree_of(body: bytes, content_type: str) -> turbohtml.Document:
+    text = _decoded(body, content_type)
+    try:
+        return turbohtml.parse_xml(text)
+    except turbohtml.HTMLParseError:
+        return turbohtml.parse(text)
+
+
+def _picked(document: turbohtml.Document, chosen: Filter) -> list[Any]:
+    if not (chosen.select or chosen.xpath):
+        return [document]
+    try:
+        found: Any = document.select(chosen.select) if chosen.select else document.xpath(chosen.xpath)
+    except (ValueError, TypeError) as error:
+        raise Unreadable(f"The XPath {chosen.xpath} cannot be used: {error}.") from None
+    if found == []:
+        raise Unreadable(f"The selector {chosen.select or chosen.xpath} matches nothing.")
+    return found if isinstance(found, list) else [found]
+
+
+def _text_of(node: object, is_html: bool) -> str:
+    if not isinstance(node, turbohtml.Document | turbohtml.Element):
+        return str(node)
+    return (text_in(node) if is_html else "\n".join(node.stripped_strings)) or node.text * (
+        isinstance(node, turbohtml.Element)
+    )
+
+
+def _links_in(document: turbohtml.Document, nodes: list[Any], url: str) -> str:
+    trees: list[Any] = [node for node in nodes if isinstance(node, turbohtml.Document | turbohtml.Element)]
+    references = [str(each) for tree in trees for each in tree.xpath("descendant-or-self::a/@href")]
+    if not (links := dict.fromkeys(filter(None, map(base_of(document, url).resolve, references)))):
+        raise Unreadable("It has no links where the watch looks.")
+    return "\n".join(links)

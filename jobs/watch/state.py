@@ -1,0 +1,68 @@
+"""What a data agent remembers of a watch."""
+
+from msgspec import Struct, field
+
+from jobs.watch.actions import Obligation
+from jobs.watch.conditions import Facts
+from jobs.watch.links import Trouble
+from jobs.watch.parts import Parts
+from jobs.watch.polling import Answer
+from jobs.watch.spec import Notice
+
+_NOTICES_KEPT = 12
+
+
+class Sight(Struct, omit_defaults=True):
+    """All that holds for one way of reading the resource, and is begun again for another."""
+
+    view: str = ""
+    title: str = ""
+    facts: Facts = Facts()
+    baseline: Facts = Facts()
+    """What the conditions compare with. It stays put while actions are under way."""
+    obligation: Obligation | None = None
+    known: Answer | None = None
+    unreadable: tuple[bytes, str] | None = None
+    """A body that need not be tried again, and why."""
+    inode: int = 0
+    links: bytes = b""
+    troubles: dict[str, Trouble] = {}
+    parts: Parts = field(default_factory=Parts)
+
+
+class State(Struct, omit_defaults=True):
+    sight: Sight = field(default_factory=Sight)
+    version: int = 0
+    asked: int = 0
+    checked_at: int = 0
+    """Kept only while there is news to send."""
+    failures: int = 0
+    problem: str = ""
+    """One that has lasted, or that the user has asked about."""
+    has_told_failure: bool = False
+    notices: list[Notice] = []
+    has_news: bool = False
+    posted: dict[str, bytes] = {}
+    """The name of each part that the laptop has, or has waiting for it."""
+    sent: dict[str, tuple[int, bytes]] = {}
+    """For each webhook or address, the last notice that it took and the text at the time."""
+    send_problem: str = ""
+
+    @property
+    def last_serial(self) -> int:
+        return self.notices[-1].serial if self.notices else 0
+
+    def tell(self, text: str, now: float, *, is_change: bool) -> None:
+        notice = Notice(self.last_serial + 1, int(now), text, is_change)
+        self.notices = [*(each for each in self.notices if each.text != text), notice][-_NOTICES_KEPT:]
+        self.has_news = True
+
+    @property
+    def kept_names(self) -> set[bytes]:
+        sight, obligation = self.sight, self.sight.obligation
+        looks = [sight.facts, sight.baseline]
+        looks += [each for each in (obligation.mark, obligation.told) if each] if obligation else []
+        names = {each.text for each in looks} | {name for _, name in self.sent.values()} | {sight.links}
+        return (names | {piece.name for piece in sight.parts.pieces.values()} | {*self.posted.values()}) - {
+            b""
+        }
