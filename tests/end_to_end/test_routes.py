@@ -110,6 +110,13 @@ def test_origins_are_reached_through_an_upstream_proxy(world, origin, plain_orig
         proxy.shutdown()
 
 
+def test_the_line_that_invite_prints_pairs_a_laptop(world, ssi):
+    line = ssi.run("invite", "newcomer", "--address", f"127.0.0.1:{ssi.port}").stdout.split()
+    laptop = world.csi()
+    assert line[0] == "artour" and f"127.0.0.1:{ssi.port}" in laptop.run(*line[1:]).stdout
+    laptop.wait_for_link("up")
+
+
 def test_revoking_a_device_cuts_it_off_at_once_and_no_other(csi, ssi, world, origin):
     lost, url = world.csi(ssi), origin.serve("/", b"page")
     ssi.run("devices", "revoke", lost.data.name)

@@ -1,5 +1,6 @@
 """Real artour processes, and a client that talks through the proxy."""
 
+import asyncio
 import http.client
 import json
 import os
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path
@@ -16,8 +18,11 @@ from urllib.parse import urlsplit
 import tomlkit
 
 from artour import Client
+from ssi.identity import fingerprint
+from ssi.records import Records, open_database
 from tests.support.programs import free_port
 from tests.support.relay import Relay
+from wire_protocol.invites import Invite
 
 ROOT = Path(__file__).parents[2]
 NAVIGATION = {
@@ -30,10 +35,11 @@ NAVIGATION = {
 
 
 def wait_until(condition, what="the condition", timeout_s=40):
-    deadline = time.monotonic() + timeout_s
+    deadline, pause_s = time.monotonic() + timeout_s, 0.005
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        # Asking often would slow the very process that is waited for.
+        time.sleep(pause_s := min(pause_s * 1.3, 0.1))
     return result
 
 
@@ -118,7 +124,20 @@ class Ssi(End):
         super().__init__(data, "ssi", ["--origin-ca", authority.file, *flags], settings, ports)
 
     def invite(self, name, port=None):
-        return self.run("invite", name, "--address", f"127.0.0.1:{port or self.port}").stdout.split()[-1]
+        """As the command does, without the time that a process takes to start."""
+
+        async def add():
+            db = await open_database(folder := self.data / "ssi")
+            try:
+                return Invite(
+                    "127.0.0.1", port or self.port, fingerprint(folder), await Records(db).invite(name)
+                )
+            finally:
+                await db.close()
+
+        # Playwright may have an event loop running in this thread.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(asyncio.run, add()).result().encode()
 
 
 class Csi(End):

@@ -1,6 +1,7 @@
 import os
 import resource
 import sys
+import time
 
 import pytest
 
@@ -150,6 +151,21 @@ def test_a_full_disk_refuses_the_new_request_and_damages_nothing(csi, origin):
         resource.prlimit(csi.process.pid, resource.RLIMIT_FSIZE, limits)
     csi.reconnect()
     csi.wait_for_states("done")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_result_that_does_not_fit_is_not_brought_across_again_and_again(csi, origin):
+    url = origin.serve("/atlas.bin", bytes(24_000_000), {"Content-Type": "application/octet-stream"})
+    limits = resource.prlimit(csi.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(csi.process.pid, resource.RLIMIT_FSIZE, (20_000_000, limits[1]))
+    try:
+        add(csi, url)
+        wait_until(lambda: "Make room on the disk" in csi.entries()[0]["note"])
+    finally:
+        resource.prlimit(csi.process.pid, resource.RLIMIT_FSIZE, limits)
+    assert csi.entries()[0]["next_attempt_at"] > time.time() + 600
+    csi.call("queue.retry", ids=None)
+    assert csi.wait_for_states("done")[0]["result_bytes"] == 24_000_000
 
 
 def test_the_notice_is_raised_once_until_the_queue_page_is_visited(world, origin, tmp_path, monkeypatch):

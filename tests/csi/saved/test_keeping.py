@@ -49,8 +49,10 @@ def test_keeping_a_site_saves_what_only_the_browsers_own_cache_still_had(csi, or
     page.goto(origin.url("/", host))
     csi.call("cache.forget", site=host)
     csi.call("cache.keep", site=host)
-    page.goto(origin.url("/", host))
-    assert page.title() == "loaded"
+    # The first tab's renderer has a cache of its own, which the browser empties without waiting.
+    with page.context.new_page() as tab:
+        tab.goto(origin.url("/", host))
+        assert tab.title() == "loaded"
     csi.cut()
     assert csi.fetch(origin.url("/late.js", host)).status == 200
 

@@ -1,0 +1,27 @@
+import asyncio
+import time
+
+from csi.link import remote
+from tests.support.programs import free_port
+from wire_protocol.invites import Invite
+
+
+def test_the_wait_grows_but_never_misses_a_minute_of_link_and_trying_now_ends_it(monkeypatch):
+    monkeypatch.setattr(remote, "_MIN_RETRY_S", 0)
+
+    async def waits_s():
+        changed, waits = asyncio.Event(), []
+        link = remote.RemoteLink(Invite("127.0.0.1", free_port(), b"", b""), b"", print, changed.set)
+        running = asyncio.create_task(link.run())
+        for hurry in [*[link.want] * 12, link.try_now, link.want]:
+            while not link.next_attempt_at:
+                await changed.wait()
+                changed.clear()
+            waits.append(link.next_attempt_at - time.time())
+            link.next_attempt_at = None
+            hurry()
+        running.cancel()
+        return waits
+
+    *growing, after_trying_now = asyncio.run(waits_s())
+    assert growing[0] < 1 and 20 < growing[-1] <= max(growing) <= 30 and after_trying_now < 1
