@@ -56,9 +56,10 @@ def test_a_signed_in_page_opens_over_https_and_again_offline(csi, origin, tab):
     csi.cut()
     tab.goto(url)
     assert tab.evaluate(look) == ["Ran", "rgb(1, 2, 3)"]
-    assert tab.evaluate("!!document.querySelector('artour-bar, #artour-bar')") and not csi.entries()
+    assert tab.evaluate("!!document.querySelector('artour-bar, #artour-bar')")
+    assert not csi.entries() and not csi.call("queue.entries", queue="refresh")
     tab.reload()
-    csi.wait_for_states("queued")
+    assert [entry["url"] for entry in csi.call("queue.entries", queue="refresh")] == [url]
 
 
 def test_a_reload_of_a_fresh_page_reaches_the_origin_and_a_visit_does_not(csi, origin, tab):
@@ -98,11 +99,11 @@ def test_a_link_clicked_offline_is_queued_and_turns_into_its_page(csi, site, tab
     tab.wait_for_text("The news")
 
 
-def test_a_queued_form_is_edited_and_then_arrives_once(csi, site, tab, tmp_path):
-    site.serve("/save", b"", {"Location": "/thanks"}, 303)
-    site.serve("/thanks", "<title>Thanks</title>Thank you.")
+def test_a_queued_form_is_edited_and_then_arrives_once(csi, origin, tab, tmp_path):
+    origin.serve("/save", b"", {"Location": "/thanks"}, 303)
+    origin.serve("/thanks", "<title>Thanks</title>Thank you.")
     (photo := tmp_path / "ä b.bin").write_bytes(ALL_BYTES)
-    tab.goto(site.serve("/form", FORM, {**HTML, "Cache-Control": "no-store"}))
+    tab.goto(origin.serve("/form", FORM, {**HTML, "Cache-Control": "no-store"}))
     tab.fill("[name=title]", "First")
     tab.fill("[name=note]", "one\ntwo ✓")
     tab.click("[name=urgent]")
@@ -127,7 +128,7 @@ def test_a_queued_form_is_edited_and_then_arrives_once(csi, site, tab, tmp_path)
     csi.reconnect()
     csi.wait_for_states("done")
 
-    [sent] = site.requests("/save")
+    [sent] = origin.requests("/save")
     form = message_from_bytes(
         f"Content-Type: {sent.headers['Content-Type']}\r\n\r\n".encode() + sent.body, policy=HTTP
     )
