@@ -29,6 +29,12 @@ def plain_origin():
         yield site
 
 
+@pytest.fixture(params=["origin", "plain_origin"])
+def site(request):
+    """An https site, and then a plain one."""
+    return request.getfixturevalue(request.param)
+
+
 @pytest.fixture
 def world(tmp_path, authority):
     """Starts ends that are this test's own, to cut, kill or set up as it likes."""

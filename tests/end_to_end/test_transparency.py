@@ -29,11 +29,6 @@ def echo(asked):
     return 200, {}, asked.body
 
 
-@pytest.fixture(params=["origin", "plain_origin"])
-def site(request):
-    return request.getfixturevalue(request.param)
-
-
 def test_the_url_and_the_headers_arrive_as_sent(csi, site):
     target = "/a/../b//%7e%2F%zz;x=|^?q=a+b&&=%00[]{}"
     sent = {

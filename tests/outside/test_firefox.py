@@ -27,11 +27,6 @@ def tab(browser, csi):
     browser.goto("about:blank")
 
 
-@pytest.fixture(params=["origin", "plain_origin"])
-def site(request):
-    return request.getfixturevalue(request.param)
-
-
 def test_a_signed_in_page_opens_over_https_and_again_offline(csi, origin, tab):
     unsure = {"Cache-Control": "private, no-cache"}
     origin.serve("/a.css", "h1 { color: rgb(1, 2, 3) }", {"Content-Type": "text/css", **unsure})
@@ -56,7 +51,7 @@ def test_a_signed_in_page_opens_over_https_and_again_offline(csi, origin, tab):
     csi.cut()
     tab.goto(url)
     assert tab.evaluate(look) == ["Ran", "rgb(1, 2, 3)"]
-    assert tab.evaluate("!!document.querySelector('artour-bar, #artour-bar')")
+    assert tab.evaluate("!!document.querySelector('artour-bar')")
     assert not csi.entries() and not csi.call("queue.entries", queue="refresh")
     tab.reload()
     assert [entry["url"] for entry in csi.call("queue.entries", queue="refresh")] == [url]

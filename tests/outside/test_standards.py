@@ -15,11 +15,6 @@ FRESH = {"Cache-Control": "max-age=600"}
 FORGED = b"HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nforged"
 
 
-@pytest.fixture(params=["origin", "plain_origin"])
-def site(request):
-    return request.getfixturevalue(request.param)
-
-
 @pytest.mark.parametrize("is_late", [False, True])
 def test_bytes_past_the_end_of_a_reply_never_answer_the_next_request(csi, site, is_late):
     is_read, is_written = threading.Event(), threading.Event()
