@@ -41,8 +41,8 @@ class _Snapshot:
     def method(self) -> str:
         """That fetched the page. A form's result may be where it redirected, or its page if it was not sent."""
         verdict = self.entry.details.verdict
-        is_reply = self.page.url == normal_url(self.entry.url) and (not verdict or verdict.sent)
-        return self.entry.method if self.is_form_result and is_reply else "GET"
+        is_reply = self.is_form_result and not (verdict and verdict.page_by_get)
+        return self.entry.method if is_reply else "GET"
 
 
 class Snapshots:
