@@ -23,7 +23,7 @@ from artour.stores import databases_in, reading, refuse_if_newer
 from csi.errors import UserError
 from csi.proxy.authority import certificate_pem
 from csi.settings import OWN_HOST, CsiSettings
-from csi.wording import count_text, size_text
+from csi.wording import ago_text, count_text, size_text
 from ssi.identity import key_file
 from ssi.settings import SsiSettings
 from web_cache.database import StoreError
@@ -172,4 +172,8 @@ def _link(client: Client) -> Answer:
         if has_failed or time.monotonic() > deadline:
             return "fault", link["cause"] or f"The server at {server} has not answered."
         time.sleep(0.1)
-    return "ok", f"Connected to {server}, with a round trip of {(link['rtt_s'] or 0) * 1000:,.0f} ms."
+    round_trip_ms, contact = (link["rtt_s"] or 0) * 1000, ago_text(link["last_contact_at"])
+    return (
+        "ok",
+        f"Connected to {server}, with a round trip of {round_trip_ms:,.0f} ms. Last contact {contact}.",
+    )

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import json
 import logging
 import signal
@@ -132,6 +133,14 @@ def _explaining(address: str, flag: str) -> Iterator[None]:
         raise UserError(f"Cannot listen on {address}: {cause}. Choose another address with {flag}.") from None
 
 
+def _warm_up() -> None:
+    """Spares the first page the loading of the suffix list, and later ones a collection over every module."""
+    from web_cache.sites import site_of_host
+
+    site_of_host("example.org")
+    gc.freeze()
+
+
 async def _until_stopped(announce: Callable[[], object]) -> None:
     """A second signal ends the process at once, which loses nothing that was acknowledged."""
     loop, stopped = asyncio.get_running_loop(), asyncio.Event()
@@ -143,6 +152,7 @@ async def _until_stopped(announce: Callable[[], object]) -> None:
 
     for number in _STOP_SIGNALS:
         signal.signal(number, stop)
+    _warm_up()
     announce()
     await stopped.wait()
     log.info("Stopping.")
