@@ -7,6 +7,7 @@ from pathlib import Path
 
 from csi.api.calls import Api
 from csi.cookies import CookieMirror
+from csi.database import open_database
 from csi.events import Events
 from csi.forms.editor import Editor
 from csi.forms.intake import Intake
@@ -71,7 +72,7 @@ class Csi:
 
     @classmethod
     async def open(cls, folder: Path, settings: CsiSettings, save_settings: SaveSettings) -> "Csi":
-        db = await Database.open(folder / "csi.db", ["web_cache", "csi"])
+        db = await open_database(folder)
         try:
             return cls(folder, settings, db, save_settings)
         except BaseException:
