@@ -40,4 +40,6 @@ class Host:
     laptop: Laptop | None = None
     manners: Manners = field(default_factory=Manners)
     peers: Peers = field(default_factory=Peers)
+    stored_bytes: dict[int, tuple[float, int]] = field(default_factory=dict)
+    """For each device, when what its jobs keep was last counted, and how much it has come to since."""
     views: "Views" = field(init=False)

@@ -24,6 +24,7 @@ from wire_protocol.http import FetchError
 from wire_protocol.messages import Lane
 
 _PROGRESS_EVERY_S = 5
+_RECOUNT_EVERY_S = 60
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,6 @@ class Run[S]:
     spec: S
     _packed_state: bytes | None = None
     _progress_at: float = 0
-    _stored_bytes: int | None = None
 
     def state[T](self, kind: type[T]) -> T | None:
         """What the last `commit` saved. It outlives restarts, and changes to the spec."""
@@ -96,26 +96,30 @@ class Run[S]:
 
     async def store(self, document: Document, *, is_embed: bool = False) -> Piece:
         """Keeps a document, to be sent by `commit`, until the job is deleted or calls `keeping_only`."""
-        if self._stored_bytes is None:
-            sql = (
-                "SELECT total(size) FROM keeps JOIN bodies USING (name) WHERE owner BETWEEN ?1 AND ?1 || 'g'"
-            )
-            self._stored_bytes = int(self.host.db.value(sql, f"job {self.owner} "))
         draft, limit_mb = self.host.bodies.draft(document.body), self.host.settings.job_disk_mb
         name, keeper = draft.name, keeper_of(self.owner, self.id)
         if self.host.db.value(
             "SELECT 1 FROM keeps JOIN bodies USING (name) WHERE owner = ? AND name = ?", keeper, name
         ):
             draft.discard()
-        elif self._stored_bytes + draft.size > limit_mb * 2**20:
+        elif not self._claim_room(draft.size, limit_mb * 2**20):
             draft.discard()
             raise FetchError(
                 "http_request_denied", f"This device's jobs fill their {limit_mb} MB on the server."
             )
         else:
-            self._stored_bytes += draft.size
             await self.host.bodies.save(draft, site_of(document.url), keep(keeper, name))
         return Piece.of(document.request, document.status, document.headers, name, draft.size, is_embed)
+
+    def _claim_room(self, size: int, limit: int) -> bool:
+        """Counting takes a look at each of a device's bodies, so the count is kept up by addition for a while."""
+        counted_at, used = self.host.stored_bytes.get(self.owner, (0, limit))
+        if used + size > limit or time.monotonic() - counted_at > _RECOUNT_EVERY_S:
+            sql = "SELECT total(size) FROM keeps JOIN bodies USING (name) WHERE owner BETWEEN ?1 AND ?1 || 'g'"
+            counted_at, used = time.monotonic(), int(self.host.db.value(sql, f"job {self.owner} "))
+        has_room = used + size <= limit
+        self.host.stored_bytes[self.owner] = counted_at, used + size * has_room
+        return has_room
 
     def keeping_only(self, names: Iterable[bytes]) -> list[Statement]:
         """Lets go of the job's other bodies. Name any that may still be waiting to be collected."""

@@ -1,8 +1,8 @@
 """What 10,000 watches at ten-minute intervals cost the SSI.
 
 They are added through the CSI, and name pages of the Python manual on 100 https hosts. Every tenth has a selector, and
-the pages of every twentieth change meanwhile. The SSI's CPU time, its worker processes' included, is taken once all have
-had their first look. Its memory is the peak since it started.
+the pages of every twentieth change meanwhile. The SSI's CPU time, its worker processes' included, is taken once all
+have had their first look. Its memory is the peak since it started.
 """
 
 import os
@@ -16,7 +16,7 @@ from bench.link.profiles import LOCAL
 from bench.machine import Failed, wait_until
 from bench.rig import Rig
 from bench.workload import Figure, Workload
-from bench.workloads.memory import MB, _peak_bytes
+from bench.workloads.memory import MB, peak_bytes
 
 WATCHES = 10_000
 HOSTS = 100
@@ -70,7 +70,7 @@ def run(rig: Rig) -> None:
     if checks < 0.8 * WATCHES * MEASURED_S / EVERY_S or not any(watch["changes"] for watch in calls.all()):
         raise Failed(f"only {checks} checks were made, or no change was reported")
     rig.measures["core_percent"] = 100 * cpu_s / checks * WATCHES / EVERY_S
-    rig.measures["ssi_mb"] = _peak_bytes(pid) / MB
+    rig.measures["ssi_mb"] = peak_bytes(pid) / MB
 
 
 WORKLOAD = Workload(

@@ -47,10 +47,10 @@ def run(rig: Rig) -> None:
     if received.digest() != sent.digest():
         raise Failed("the download did not arrive exact")
     rig.measures["mb_per_s"] = (SIZE_MB - STALL_AFTER_MB) / (time.monotonic() - resumed_at)
-    rig.measures |= {f"{end}_mb": _peak_bytes(pid) / MB for end, pid in rig.pair.pids.items()}
+    rig.measures |= {f"{end}_mb": peak_bytes(pid) / MB for end, pid in rig.pair.pids.items()}
 
 
-def _peak_bytes(pid: int) -> int:
+def peak_bytes(pid: int) -> int:
     pids = subprocess.check_output(
         ["ps", "-o", "pid=", "--pid", str(pid), "--ppid", str(pid)], text=True
     ).split()

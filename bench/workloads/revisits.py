@@ -41,8 +41,8 @@ def prepare(options: Options) -> None:
 
 
 def run(rig: Rig) -> None:
-    groups = {"wiki": _series(rig.options.prepared, WIKI_HOST)}
-    if rig.options.corpus and (corpus := _series(rig.options.corpus)):
+    groups = {"wiki": series_in(rig.options.prepared, WIKI_HOST)}
+    if rig.options.corpus and (corpus := series_in(rig.options.corpus)):
         groups["corpus"] = corpus
     hosts = {address.partition("/")[0] for series in groups.values() for address in series}
     browser = rig.browse(*(origins.files(host, rig.folder(host), missing_is_empty=True) for host in hosts))
@@ -67,7 +67,7 @@ def run(rig: Rig) -> None:
         rig.measures[f"{name}_visits"] = len(browser.load_times_s)
 
 
-def _series(parent: Path, host: str | None = None) -> Series:
+def series_in(parent: Path, host: str | None = None) -> Series:
     series = {}
     for number, folder in enumerate(sorted(parent.glob("revisions/*/"))):
         if versions := sorted(folder.glob("[!.]*")):

@@ -19,7 +19,7 @@ from bench import origins, wiki
 from bench.machine import Failed, wait_until
 from bench.rig import QUIET_S, Rig
 from bench.workload import Figure, Workload
-from bench.workloads.revisits import WIKI_HOST, Series, _series, prepare
+from bench.workloads.revisits import WIKI_HOST, Series, series_in, prepare
 from jobs.watch.reading import Filter, extract
 
 URLWATCH = Path(sys.executable).with_name("urlwatch")
@@ -83,8 +83,8 @@ def _count_unchanged(rig: Rig) -> None:
 
 
 def run(rig: Rig) -> None:
-    groups = {"wiki": _series(rig.options.prepared, WIKI_HOST)}
-    if rig.options.corpus and (corpus := _series(rig.options.corpus)):
+    groups = {"wiki": series_in(rig.options.prepared, WIKI_HOST)}
+    if rig.options.corpus and (corpus := series_in(rig.options.corpus)):
         groups["corpus"] = corpus
     hosts = {address.partition("/")[0] for series in groups.values() for address in series}
     link, long_ago = rig.link, int(time.time()) - 86400

@@ -59,6 +59,6 @@ def test_a_pattern_that_would_backtrack_for_ever_is_quick():
 
 async def test_a_selector_that_would_run_for_ever_is_stopped(monkeypatch):
     monkeypatch.setattr(reading, "MAX_READING_S", 1.5)
-    endless = Filter(xpath="//*" + "[count(//*" * 8 + ") > count(*)]" * 8)
+    endless = Filter(xpath="//*" + "[count(../*" * 8 + ") > count(*)]" * 8)
     with pytest.raises(Unreadable, match="took over"):
         await read(b"<p>a" * 200, "text/html", "", endless)
