@@ -1,7 +1,6 @@
 """Commands about packages."""
 
 import os
-import re
 import shlex
 import sys
 import time
@@ -12,10 +11,10 @@ import click
 
 from artour.commands.common import client, data_option, json_option, print_json, print_table, printable
 from csi.wording import ago_text, count_text, size_text
+from jobs.intervals import interval_s
 
 _POLL_S = 0.2
 _PROBLEMS_SHOWN = 10
-_UNITS_S = {"m": 60, "h": 3600, "d": 86_400}
 
 no_wait_option = click.option("--no-wait", is_flag=True, help="Return at once.")
 yes_option = click.option("--yes", is_flag=True, help="Fetch it even if it is over its budget.")
@@ -26,9 +25,10 @@ def _interval_s(context: click.Context, parameter: click.Parameter, text: str | 
         return None
     if text.lower() == "never":
         return 0
-    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([mhd])", text.strip().lower())):
-        raise click.BadParameter(f"{text!r} is not an interval. Write it like 30m, 12h, 7d or never.")
-    return float(found[1]) * _UNITS_S[found[2]]
+    try:
+        return interval_s(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.group()

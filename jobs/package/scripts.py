@@ -25,7 +25,8 @@ type Fetched = dict[str, tuple[bytes, list[str]]]
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 # Loading takes seconds a page. When this many in a row with the same scripts show nothing new, the rest are spared.
 _QUIET_PAGES = 3
-_LITERAL = re.compile(r"""\d+|"[^"\n]*"|'[^'\n]*'""")
+_TOKEN = re.compile(r""" "[^"\n]*" | '[^'\n]*' | \b[A-Za-z_]\w* """, re.VERBOSE)
+_DOTTED = re.compile(r"[a-z][\w-]*(\.[\w-]+)+")
 
 
 class Scripts:
@@ -37,7 +38,7 @@ class Scripts:
         if mode == "all" and not self._program:
             self.problem = "The server has no Chromium, so what scripts fetch is left out."
         self._chromium: Chromium | None = None
-        self._quiet: Counter[tuple[str, frozenset[str], bytes]] = Counter()
+        self._quiet: Counter[tuple[str, frozenset[str], frozenset[str]]] = Counter()
         self._turn = asyncio.Lock()
 
     async def fetched_by(self, page: Piece, embeds: dict[str, Embed], fetch: Fetcher) -> list[str]:
@@ -67,8 +68,8 @@ class Scripts:
         """None if there is no Chromium to ask."""
         if not self._program:
             return None
-        code = await asyncio.to_thread(_inline_code, data, page.headers.get("content-type"))
-        scripts = origin_of(page.url), urls, name_of(code.encode())
+        names = await asyncio.to_thread(_inline_names, data, page.headers.get("content-type"))
+        scripts = origin_of(page.url), urls, names
         async with self._turn:
             if not self._program:
                 return None
@@ -89,7 +90,8 @@ class Scripts:
             return asked
 
 
-def _inline_code(data: bytes, content_type: str) -> str:
-    """Without its strings and numbers, which differ between pages of one template."""
+def _inline_names(data: bytes, content_type: str) -> frozenset[str]:
+    """The identifiers in a page's own code, and the strings that name modules. Other data differs on every page."""
     scripts = parse(data, content_type).select("script:not([src], [type*=json i])")
-    return _LITERAL.sub("", "".join(script.text for script in scripts))
+    tokens = set(_TOKEN.findall("\n".join(script.text for script in scripts)))
+    return frozenset(token for token in tokens if token[0] not in "\"'" or _DOTTED.fullmatch(token[1:-1]))

@@ -64,9 +64,10 @@ def test_pages_whose_scripts_show_nothing_new_are_soon_spared_the_browser_unless
     csi, origin
 ):
     origin.serve("/app.js", "fetch('/seen?' + location.pathname)", SCRIPT)
-    origin.fallback = lambda asked: (200, {"Content-Type": "text/html"}, "<script src=/app.js></script>")
+    template = "<script src=/app.js></script><script>var title = 'Page {}', modules = ['site.base']</script>"
+    origin.fallback = lambda asked: (200, {"Content-Type": "text/html"}, template.format(asked.path))
     origin.serve("/seen", "", status=404)
-    origin.serve("/e", "<script src=/app.js></script><a href=map>")
+    origin.serve("/e", template + linking("map"))
     origin.serve("/map", "<script src=/app.js></script><script>fetch('/ti' + 'les')</script>")
     assert packaged(csi, "plain", origin.serve("/", linking(*"abcde")), depth=2, scripts="auto")["ready"] == 7
     assert len(origin.requests("/seen")) == 4 and origin.requests("/tiles")
