@@ -115,7 +115,9 @@ class Run[S]:
         """Counting takes a look at each of a device's bodies, so the count is kept up by addition for a while."""
         counted_at, used = self.host.stored_bytes.get(self.owner, (0, limit))
         if used + size > limit or time.monotonic() - counted_at > _RECOUNT_EVERY_S:
-            sql = "SELECT total(size) FROM keeps JOIN bodies USING (name) WHERE owner BETWEEN ?1 AND ?1 || 'g'"
+            sql = (
+                "SELECT total(size) FROM keeps JOIN bodies USING (name) WHERE owner BETWEEN ?1 AND ?1 || 'g'"
+            )
             counted_at, used = time.monotonic(), int(self.host.db.value(sql, f"job {self.owner} "))
         has_room = used + size <= limit
         self.host.stored_bytes[self.owner] = counted_at, used + size * has_room

@@ -19,7 +19,7 @@ from bench import origins, wiki
 from bench.machine import Failed, wait_until
 from bench.rig import QUIET_S, Rig
 from bench.workload import Figure, Workload
-from bench.workloads.revisits import WIKI_HOST, Series, series_in, prepare
+from bench.workloads.revisits import WIKI_HOST, Series, prepare, series_in
 from jobs.watch.reading import Filter, extract
 
 URLWATCH = Path(sys.executable).with_name("urlwatch")

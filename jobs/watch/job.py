@@ -4,7 +4,7 @@ import time
 
 from msgspec.structs import replace
 
-from jobs.host import Host
+from jobs.host import Host, Offline
 from jobs.intervals import interval_s
 from jobs.job import Kind, Run
 from jobs.watch.actions import Obligation
@@ -20,6 +20,7 @@ from jobs.watch.timing import until_next_s, until_open_s
 from web_cache.pieces import Piece
 
 _RETRY_S = 900
+_OFFLINE_RETRY_S = 60
 _PEER_HEAD_START_S = 10
 _PARTS_NAMED = 5
 
@@ -78,6 +79,9 @@ class _Check:
             if is_lasting and not state.has_told_failure and not self._expects_failure():
                 state.tell(f"It keeps failing. {problem}", self._now, is_change=False)
                 state.has_told_failure = True
+        if failing := self._look.failing_parts:
+            more = [f"So do {len(failing) - _PARTS_NAMED:,} more parts."] * (len(failing) > _PARTS_NAMED)
+            state.tell(" ".join(failing[:_PARTS_NAMED] + more), self._now, is_change=False)
         state.has_news |= bool(before) != bool(state.problem)
 
     def _expects_failure(self) -> bool:
@@ -187,6 +191,13 @@ class _Check:
 _CHANGED = Condition.of("changed").sentence(Sight().facts)
 
 
+async def _run_watch(run: Run[Spec]) -> float:
+    try:
+        return await _Check(run).run()
+    except Offline:
+        return min(interval_s(run.spec.terms.every), _OFFLINE_RETRY_S)
+
+
 def _check(spec: Spec, host: Host, owner: int) -> None:
     spec.check()
     least = host.settings.min_watch_interval
@@ -208,7 +219,7 @@ async def _forget(host: Host, owner: int, job_id: bytes) -> None:
 
 KIND = Kind(
     Spec,
-    lambda run: _Check(run).run(),
+    _run_watch,
     _check,
     # Someone is waiting for most other jobs.
     priority=lambda spec: spec.terms.priority - 11,

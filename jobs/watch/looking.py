@@ -1,7 +1,7 @@
 """One look at a watched resource. A look that fails leaves all that was known of its content as it was."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -25,6 +25,7 @@ class Look:
     sight: Sight
     may_be_outage: bool = False
     """The laptop itself may have no network."""
+    failing_parts: list[str] = field(default_factory=list)
 
     async def take(self, *, afresh: bool) -> str:
         """Brings the sight up to date. Gives the problem, if there was one."""
@@ -85,7 +86,7 @@ class Look:
             text = await check_links(run.host, run.spec.url, links, sight.troubles)
             facts = replace(facts, text=await self._store(text))
         elif terms.parts == "embeds":
-            await look_at_parts(run, sight.parts)
+            self.failing_parts = await look_at_parts(run, sight.parts)
         modified = answer.headers.get("last-modified") or answer.name.hex()
         sight.facts = replace(facts, parts=sight.parts.digest, modified=modified, moved_to=answer.moved_to)
         sight.known = answer.in_brief

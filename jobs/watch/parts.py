@@ -8,6 +8,7 @@ from jobs.crawler import Bounds, Crawler
 from jobs.embeds import EmbedWalk
 from jobs.job import Run
 from jobs.package.shelf import Shelf
+from jobs.watch.links import LASTING_FAILURES
 from jobs.watch.reading import Unreadable, read
 from jobs.watch.spec import MAX_PAGES, Spec
 from web_cache.pieces import Piece, pack
@@ -26,9 +27,12 @@ class Parts(Struct):
     """Changes when a part does. One that only comes or goes, as advertisements do, is no change."""
     changed: list[str] = []
     """The parts that last made it change, each with the page that it belongs to."""
+    failures: dict[str, int] = {}
+    """How many looks in a row have failed, for parts that could once be had."""
 
 
-async def look_at_parts(run: Run[Spec], parts: Parts) -> None:
+async def look_at_parts(run: Run[Spec], parts: Parts) -> list[str]:
+    """Gives a sentence for each part whose failure has just proved to be lasting."""
     spec, bodies, page_of = run.spec, run.host.bodies, dict[str, str]()
     fetch = await run.host.fetcher_from(spec.url)
 
@@ -51,6 +55,7 @@ async def look_at_parts(run: Run[Spec], parts: Parts) -> None:
     finally:
         await shelf.close()
     pieces, marks, changed = (parts.pieces if crawler.cut_short else {}) | shelf.pieces, {}, []
+    problems = {url: problem for url, problem in shelf.problems.items() if url in pieces}
     for url, piece in sorted(pieces.items()):
         earlier = parts.pieces.get(url)
         if earlier and (earlier.name == piece.name or not piece.size or piece.status != 200):
@@ -62,6 +67,12 @@ async def look_at_parts(run: Run[Spec], parts: Parts) -> None:
     parts.pieces, parts.marks = pieces, marks
     if changed:
         parts.changed, parts.digest = changed, name_of(pack(marks))[:8]
+    parts.failures = {url: min(parts.failures.get(url, 0) + 1, LASTING_FAILURES + 1) for url in problems}
+    return [
+        f"{url} keeps failing. {problems[url]}"
+        for url, count in parts.failures.items()
+        if count == LASTING_FAILURES
+    ]
 
 
 async def _mark_of(run: Run[Spec], piece: Piece) -> bytes:

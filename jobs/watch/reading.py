@@ -16,10 +16,11 @@ import re2
 import turbohtml
 import webencodings
 
-from hypertext.document import charset_of, parse
-from hypertext.links import base_of
-from hypertext.text import readable, text_in, text_type_of
+from hypertext.document import charset_of
+from hypertext.text import readable, text_type_of
 from hypertext.title import title_in
+from hypertext.tree.source import Source
+from hypertext.tree.xml import namespaces_in
 
 MAX_TEXT_BYTES = 1_000_000
 MAX_READING_S = 20
@@ -80,16 +81,20 @@ async def read(body: bytes, content_type: str, url: str, chosen: Filter) -> tupl
 
 def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[str, str]:
     media_type, title = content_type.partition(";")[0].strip().lower(), ""
-    is_html = text_type_of(content_type) == "html"
-    if chosen.json_path or media_type.endswith("json"):
+    is_tree = text_type_of(content_type) == "html" or media_type.endswith(("/xml", "+xml"))
+    if chosen.json_path or (media_type.endswith("json") and not (chosen.select or chosen.xpath)):
         text = _from_json(_decoded(body, content_type), chosen.json_path)
-    elif is_html or media_type.endswith("xml") or chosen.select or chosen.xpath or chosen.wants_links:
-        document = parse(body, content_type) if is_html else _tree_of(body, content_type)
-        title, nodes = title_in(document), _picked(document, chosen)
-        if chosen.wants_links:
-            text = _links_in(document, nodes, url)
-        else:
-            text = "\n".join(_text_of(node, is_html) for node in nodes)
+    elif is_tree or chosen.select or chosen.xpath or chosen.wants_links:
+        try:
+            source = Source(url, body, content_type)
+        except ValueError as error:
+            raise Unreadable(str(error)) from None
+        title, items = title_in(source.root), _picked(source.root, chosen)
+        text = (
+            _links_in(source, items)
+            if chosen.wants_links
+            else "\n".join(_text_of(source, each) for each in items)
+        )
     elif media_type == "application/pdf" and (found := readable(body, content_type)) and found.text:
         title, text = found.title, found.text
     elif media_type.startswith("text/") or not re.search(rb"[\x00-\x08]", body[:4096]):
@@ -119,8 +124,7 @@ def _digest(body: bytes) -> str:
 
 
 def _decoded(body: bytes, content_type: str) -> str:
-    declared = re.match(rb"""<\?xml[^>]{0,100}encoding=["']([\w-]+)""", body)
-    charset = charset_of(content_type) or (declared and charset_of(f"charset={declared[1].decode()}"))
+    charset = charset_of(content_type)
     try:
         return str(webencodings.decode(body, charset or "utf-8", "replace" if charset else "strict")[0])
     except UnicodeError:
@@ -141,19 +145,15 @@ def _from_json(text: str, path: str) -> str:
     return "\n".join(lines)
 
 
-def _tree_of(body: bytes, content_type: str) -> turbohtml.Document:
-    text = _decoded(body, content_type)
-    try:
-        return turbohtml.parse_xml(text)
-    except turbohtml.HTMLParseError:
-        return turbohtml.parse(text)
-
-
 def _picked(document: turbohtml.Document, chosen: Filter) -> list[Any]:
     if not (chosen.select or chosen.xpath):
         return [document]
     try:
-        found: Any = document.select(chosen.select) if chosen.select else document.xpath(chosen.xpath)
+        found: Any = (
+            document.select(chosen.select)
+            if chosen.select
+            else document.xpath(chosen.xpath, namespaces=namespaces_in(chosen.xpath))
+        )
     except (ValueError, TypeError) as error:
         raise Unreadable(f"The XPath {chosen.xpath} cannot be used: {error}.") from None
     if found == []:
@@ -161,17 +161,18 @@ def _picked(document: turbohtml.Document, chosen: Filter) -> list[Any]:
     return found if isinstance(found, list) else [found]
 
 
-def _text_of(node: object, is_html: bool) -> str:
-    if not isinstance(node, turbohtml.Document | turbohtml.Element):
-        return str(node)
-    return (text_in(node) if is_html else "\n".join(node.stripped_strings)) or node.text * (
-        isinstance(node, turbohtml.Element)
-    )
+def _text_of(source: Source, item: object) -> str:
+    if not isinstance(item, turbohtml.Document | turbohtml.Element):
+        return str(item)
+    if source.is_xml:
+        return "\n".join(item.stripped_strings)
+    # A script that is picked by name is wanted, though no reader sees it.
+    return item.text if isinstance(item, turbohtml.Element) and item.tag == "script" else source.text_of(item)
 
 
-def _links_in(document: turbohtml.Document, nodes: list[Any], url: str) -> str:
-    trees: list[Any] = [node for node in nodes if isinstance(node, turbohtml.Document | turbohtml.Element)]
-    references = [str(each) for tree in trees for each in tree.xpath("descendant-or-self::a/@href")]
-    if not (links := dict.fromkeys(filter(None, map(base_of(document, url).resolve, references)))):
+def _links_in(source: Source, items: list[Any]) -> str:
+    trees: list[Any] = [item for item in items if isinstance(item, turbohtml.Document | turbohtml.Element)]
+    anchors = [anchor for tree in trees for anchor in tree.xpath("descendant-or-self::a[@href]")]
+    if not (links := dict.fromkeys(filter(None, map(source.link_of, anchors)))):
         raise Unreadable("It has no links where the watch looks.")
     return "\n".join(links)

@@ -276,6 +276,10 @@ def test_a_package_is_watched_through_its_pages(csi, plain_origin):
     second.body = "<p>Tides high"
     assert watch.changed(1)["notices"] == [f"{second.url} has changed."]
     assert "high" in saved_text(csi, second.url)
+    second.body = 404
+    notice = f"{second.url} keeps failing. The site answered with status 404."
+    watch.until(lambda shown: shown["history"][0]["notices"] == [notice] and shown["changes"] == 1)
+    second.body = "<p>Tides high"
     csi.call("package.add", name="port", urls=[Page(plain_origin, "/ccc", "<p>Fuel").url])
     watch.until(lambda shown: shown["pages"] == 3)
     csi.call("package.delete", name="port")

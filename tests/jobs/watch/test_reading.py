@@ -12,6 +12,7 @@ FEED = "<?xml version='1.0' encoding='latin1'?><rss><item><title><![CDATA[Bøye]
     [
         (PAGE, "text/html", Filter(ignore=(r"^At \d+:\d+$",)), "Oslo 4"),
         (PAGE, "text/html", Filter(select="td"), "Oslo\n4"),
+        (PAGE, "text/html", Filter(select="tr"), "Oslo 4"),
         (PAGE, "text/html", Filter(select="script"), "n=1"),
         (PAGE, "text/html", Filter(xpath="//a/@href"), "/x"),
         (PAGE, "text/html", Filter(select="table", wants_links=True), "https://a.test/x"),
