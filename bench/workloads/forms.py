@@ -21,7 +21,7 @@ from bench.link.profiles import LOCAL
 from bench.machine import Failed
 from bench.rig import Rig
 from bench.workload import Figure, Workload
-from bench.workloads.memory import MB, _peak_bytes
+from bench.workloads.memory import MB, peak_bytes
 
 HOST = "forms.test"
 RECEIPTS = 50
@@ -64,7 +64,7 @@ def run(rig: Rig) -> None:
     with bodies[-1].open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as body:
         if len(bodies) != RECEIPTS + 1 or b"renewed" not in body[:200] or body.find(film) < 0:
             raise Failed("the forms did not arrive once each, exact and with the new token")
-    rig.measures |= {f"{end}_mb": _peak_bytes(pid) / MB for end, pid in rig.pair.pids.items()}
+    rig.measures |= {f"{end}_mb": peak_bytes(pid) / MB for end, pid in rig.pair.pids.items()}
 
 
 def _site(root: Path, received: Path) -> origins.Site:

@@ -26,7 +26,12 @@ def difference(old: str, new: str) -> list[Passage]:
         if kind:
             gone, come = (gone + text, come) if kind < 0 else (gone, come + text)
             continue
-        runs += _runs(_WORD.findall(gone), _WORD.findall(come), deadline, joins=True)
+        # Lines that were changed in place, as a table's rows are, read best one against the other.
+        old_lines, new_lines = gone.splitlines(True), come.splitlines(True)
+        for one, other in (
+            zip(old_lines, new_lines, strict=True) if len(old_lines) == len(new_lines) else [(gone, come)]
+        ):
+            runs += _runs(_WORD.findall(one), _WORD.findall(other), deadline, joins=True)
         runs.append((0, text))
         gone = come = ""
     return _passages(runs) if old != new else []
