@@ -2,6 +2,7 @@
 
 The peer, in the browser's column, is `wget --mirror --compression=gzip` on the laptop. Each follows every link on
 the site. Afterwards artour refreshes the unchanged package, and every page must open with the CSI set offline.
+wget spends a round trip on each file, so its trial takes seven minutes.
 """
 
 import json

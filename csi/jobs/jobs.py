@@ -110,7 +110,19 @@ class Jobs:
                 and self._db.value("SELECT state FROM jobs WHERE number = ?", job.number) != only_from
             ):
                 return await self._db.write(*statements)
-            entries = self._csi.queue.entries.where("id = ?", job.entry_id)
+            entries = self._csi.queue.entries.where(
+                "id = (SELECT entry_id FROM jobs WHERE number = ?)", job.number
+            )
+            path = self.receivers[job.kind].line_path
+            if (
+                path
+                and state in _ENDED
+                and self.where("number = ? AND entry_id IS NULL AND NOT is_deleted", job.number)
+            ):
+                entries = [self._new_entry(job.name, path.format(job.number))]
+                statements += (
+                    ("UPDATE jobs SET entry_id = ? WHERE number = ?", (entries[0].id, job.number)),
+                )
             for entry in entries:
                 is_new_hold = state == "queued" and self._csi.queue.holds_new and entry.state != "held"
                 entry.state, entry.note = (

@@ -40,6 +40,9 @@ class JobRecord:
 class Receiver:
     """The statements that these return are committed together with the fact that the mail was collected."""
 
+    line_path = ""
+    """If set, a job whose line in the queue was cleared gets a new one when a run ends. {} stands for its number."""
+
     def __init__(self, csi: "Csi") -> None:
         self.csi = csi
 

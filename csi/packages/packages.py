@@ -81,6 +81,7 @@ class Packages:
             AND page_url NOT IN (SELECT value FROM json_each(?1))"""
         spared = {url for (url,) in await self._db.scan(shared, json.dumps(urls))}
         await self._keeping.remove([url for url in urls if url not in spared])
+        self._csi.events.publish("job", job_kind="package", number=package.job_number, state="deleted")
 
     def pages_from(self, package: Package, source: Source) -> list[str]:
         sql = "SELECT url FROM package_pages WHERE package_id = ? AND source = ?"

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from hypertext.embeds.embed import Embed, Kind, embed_for
 from hypertext.urls import Base
@@ -25,6 +26,9 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _RELATIVE = ("/", "./", "../")
+# Every page of a site names the same scripts. Together these bound the cache's memory.
+_CACHED_SCRIPTS = 16
+_MAX_CACHED_CHARS = 600_000
 
 
 class ImportMap:
@@ -65,11 +69,19 @@ def imports_of(script: str, base: Base, import_map: ImportMap, *, eager: bool) -
     if "import" not in script and "export" not in script:
         return
     base = Base(base.url)
-    for found in _TOKEN.finditer(script):
-        if found.lastindex and (url := import_map.resolve(found[1] or found[2], base)):
-            # JSON and CSS modules are requested with other headers than a script's.
-            is_sure = eager and bool(found[2]) and not found[3]
-            yield from embed_for(base, [url], Kind.SCRIPT, eager=is_sure, cors=True)
+    scan = _scan_cached if 1000 < len(script) <= _MAX_CACHED_CHARS else _scan
+    for specifier, is_static in scan(script):
+        if url := import_map.resolve(specifier, base):
+            yield from embed_for(base, [url], Kind.SCRIPT, eager=eager and is_static, cors=True)
+
+
+def _scan(script: str) -> list[tuple[str, bool]]:
+    # JSON and CSS modules are requested with other headers than a script's, so they do not count as static.
+    imports = (found for found in _TOKEN.finditer(script) if found.lastindex)
+    return [(found[1] or found[2], bool(found[2]) and not found[3]) for found in imports]
+
+
+_scan_cached = lru_cache(_CACHED_SCRIPTS)(_scan)
 
 
 def _entries(value: object) -> dict[str, object]:

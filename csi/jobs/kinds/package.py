@@ -23,6 +23,8 @@ _PAGES_PER_EVENT = 20
 
 
 class PackageReceiver(Receiver):
+    line_path = "/packages/"
+
     def __init__(self, csi: "Csi") -> None:
         super().__init__(csi)
         self._latest: tuple[tuple[int, int], Package] | None = None

@@ -218,3 +218,12 @@ def test_bad_input_is_refused_and_makes_nothing(csi, arguments, cause):
     with pytest.raises(UserError, match=cause):
         csi.call("package.add", **{"name": "bad", "urls": ["https://a.test/"], **arguments})
     assert not csi.call("package.all")
+
+
+def test_a_package_whose_line_was_cleared_gets_another_when_it_needs_an_answer(csi, origin):
+    packaged(csi, "grows", origin.serve("/", "Small"), budget_mb=0.01)
+    csi.call("queue.delete", ids=None)
+    origin.serve("/", noise(100_000))
+    assert refreshed(csi, "grows", "held")["ready"] == 1
+    csi.call("queue.release", ids=[csi.wait_for_states("held")[0]["id"]])
+    assert finished(csi, "grows")["size"] == 100_000
