@@ -41,7 +41,7 @@ class SearchApi:
         self, text: str, limit: Limit = 10, offset: Offset = 0, is_patient: bool = True
     ) -> list[Hit]:
         """Best first. Unless `is_patient`, it does not wait for pages that are still being indexed."""
-        await self._csi.index.settle(None if is_patient else _PATIENCE_S)
+        await self._csi.index.catch_up(None if is_patient else _PATIENCE_S)
         return await self._csi.index.search(question_in(text), limit, offset)
 
     async def remote(
@@ -62,7 +62,7 @@ class SearchApi:
     async def peek(self, ask: Ask) -> Record:
         """What has come of it so far. `is_due` is whether asking now would be of use."""
         remote, outcome = self._remote, self._remote.outcome_of(ask)
-        is_useful = remote.has_link or (remote.may_have_views and outcome.state == "new")
+        is_useful = remote.has_link or (remote.may_have_views and not outcome.answer.hits)
         is_due = is_useful and not outcome.is_fresh and outcome.state != "queued"
         return self._record(outcome) | {"is_due": is_due}
 

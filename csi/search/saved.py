@@ -1,23 +1,32 @@
 """The index of saved pages. It follows the cache from behind, so browsing never waits for it."""
 
 import asyncio
+import logging
+import time
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
-from hypertext.text import readable, text_type_of
+from hypertext.text import text_type_of
 from web_cache import rules
 from web_cache.cache import Cache
 from web_cache.database import Statement, StoreError
 from web_cache.responses import Saved
-from web_cache.search.entries import Entry, Hit
+from web_cache.search.entries import Entry, Hit, entry_in
 from web_cache.search.index import TextIndex
 from web_cache.search.question import Question
 from web_cache.search.ranking import ranked
+from web_cache.search.worker import WorkFailed, in_worker
 from web_cache.tasks import Tasks
+
+log = logging.getLogger(__name__)
 
 MAX_INDEXED_BYTES = 64 * 1024 * 1024
 _LOOK_EVERY_S = 2
 _BATCH = 50
+_BATCH_CHARS = 2_000_000
+_SCRUB_SHARE = 0.01
+"""Of the time. Scrubbing rewrites the whole index, and a full cache evicts something with every new page."""
 
 
 class SavedIndex:
@@ -27,6 +36,7 @@ class SavedIndex:
         self._tasks = Tasks()
         self._catching_up: asyncio.Task[None] | None = None
         self._opening = asyncio.Lock()
+        self._scrub_at = 0.0
 
     @property
     def backlog(self) -> int:
@@ -35,10 +45,21 @@ class SavedIndex:
 
     async def run(self) -> None:
         while True:
-            await self.settle(None)
+            await self.catch_up(None)
+            if time.monotonic() >= self._scrub_at:
+                await self._scrub()
             await asyncio.sleep(_LOOK_EVERY_S)
 
-    async def settle(self, patience_s: float | None = 5) -> None:
+    async def settle(self, patience_s: float = 5) -> None:
+        """Also takes the words of removed pages off the disk. It goes on once the patience has run out."""
+
+        async def work() -> None:
+            await self.catch_up(None)
+            await self._scrub()
+
+        await asyncio.wait([self._tasks.start(work())], timeout=patience_s)
+
+    async def catch_up(self, patience_s: float | None) -> None:
         """Catches up with the cache, or goes on doing so in the background once the patience has run out."""
         if not self._catching_up or self._catching_up.done():
             self._catching_up = self._tasks.start(self._catch_up())
@@ -48,7 +69,7 @@ class SavedIndex:
         index = await self._opened()
         found = ranked([await index.find(question, offset + limit)])
         urls = (candidate.url for _, candidate in found if self._copy_of(candidate.url))
-        return await index.describe(list(urls)[offset : offset + limit], question)
+        return await index.describe(list(islice(urls, offset, offset + limit)), question)
 
     def like(self, url: str, limit: int = 5) -> list[Hit]:
         return [hit for hit in self._index.like(url, limit) if self._copy_of(hit.url)] if self._index else []
@@ -82,13 +103,15 @@ class SavedIndex:
         # A full disk stops indexing for now. The list of what is left to do stays.
         with suppress(StoreError):
             index = await self._opened()
-            while self.backlog or index.has_traces:
-                while rows := self._db.rows(
-                    "SELECT serial, url FROM unindexed ORDER BY serial LIMIT ?", _BATCH
-                ):
-                    await self._follow(index, list({url: None for _, url in rows}))
-                    await self._db.write(("DELETE FROM unindexed WHERE serial <= ?", (rows[-1][0],)))
-                await index.scrub()
+            while rows := self._db.rows("SELECT serial, url FROM unindexed ORDER BY serial LIMIT ?", _BATCH):
+                await self._follow(index, list({url: None for _, url in rows}))
+                await self._db.write(("DELETE FROM unindexed WHERE serial <= ?", (rows[-1][0],)))
+
+    async def _scrub(self) -> None:
+        started_at = time.monotonic()
+        with suppress(StoreError):
+            await (await self._opened()).scrub()
+        self._scrub_at = started_at + (time.monotonic() - started_at) / _SCRUB_SHARE
 
     async def _follow(self, index: TextIndex, urls: list[str]) -> None:
         added, removed, notes = [], [], list[Statement]()
@@ -101,19 +124,20 @@ class SavedIndex:
                 notes.append(("INSERT INTO sources VALUES (?, ?)", (url, saved.name)))
             elif index.has(url):
                 removed.append(url)
+            if sum(len(entry.text) for entry in added) > _BATCH_CHARS:
+                await index.change(added, removed, *notes)
+                added, removed, notes = [], [], []
         if notes or removed:
             await index.change(added, removed, *notes)
 
     async def _read(self, saved: Saved) -> Entry | None:
-        content_type = saved.headers.get("content-type")
-        if not (text_type := text_type_of(content_type)) or not (
-            file := await self._cache.bodies.open_file(saved.name)
-        ):
+        if not (file := await self._cache.bodies.open_file(saved.name)):
             return None
-
-        def read() -> Entry | None:
-            with file:
-                found = readable(file.read(), content_type, with_navigation=False)
-            return Entry.of(saved.url, found, text_type, saved.received_at) if found else None
-
-        return await asyncio.to_thread(read)
+        with file:
+            body = await asyncio.to_thread(file.read)
+        try:
+            content_type = saved.headers.get("content-type")
+            return await in_worker(len(body), entry_in, saved.url, body, content_type, saved.received_at)
+        except WorkFailed as error:
+            log.warning("A saved page is left out of searches. %s", error)
+            return None

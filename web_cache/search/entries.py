@@ -4,7 +4,7 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from hypertext.text import MAX_TEXT_CHARS, Readable, TextType
+from hypertext.text import MAX_TEXT_CHARS, Readable, TextType, readable, text_type_of
 from hypertext.title import MAX_TITLE_CHARS
 from web_cache.search.words import normal, words_of
 from wire_protocol.http import split_url
@@ -35,6 +35,12 @@ class Entry(Struct, frozen=True, array_like=True):
     def columns(self) -> tuple[list[str], ...]:
         """The words of its title, its address and its text."""
         return words_of(self.title), address_words(split_url(self.url)[2]), words_of(self.text)
+
+
+def entry_in(url: str, body: bytes, content_type: str, dated_at: float) -> Entry | None:
+    """None if it has no text that can be read."""
+    text_type, found = text_type_of(content_type), readable(body, content_type, with_navigation=False)
+    return Entry.of(url, found, text_type, dated_at) if found and text_type else None
 
 
 class Hit(Struct, omit_defaults=True):

@@ -13,6 +13,7 @@ from web_cache.search.entries import Entry, Hit, address_words
 from web_cache.search.question import Filters, Phrase, Question
 from web_cache.search.ranking import Candidate, Findings, damping
 from web_cache.search.snippets import snippet_of
+from web_cache.search.worker import in_worker
 from wire_protocol.http import host_of, origin_of, split_url
 
 SNIPPET_CHARS = 200
@@ -21,6 +22,7 @@ _WEIGHTS = 12, 4, 1
 _BM25 = "bm25(words, {}, {}, {})".format(*_WEIGHTS)
 _SPARE_CANDIDATES = 100
 """For duplicates, and for pages that rank higher among several indexes than in their own."""
+_COMMON_PAGES = 500
 _MAX_SIFTED = 20_000
 _LISTED = "(SELECT value FROM json_each(?))"
 _ENTRIES = f"""SELECT url, title, text, type, language, dated_at, id FROM entries JOIN texts USING (id)
@@ -56,7 +58,8 @@ class TextIndex:
         """All or nothing. An entry replaces the one with its URL."""
         async with self._turn:
             old = await self._stored([*removed, *(entry.url for entry in added)])
-            changes = await asyncio.to_thread(_changes, old, added)
+            size = sum(len(entry.text) for entry in (*old.values(), *added))
+            changes = await in_worker(size, _changes, old, added) if old or added else []
             if not {entry.url for entry in old.values()}.isdisjoint(removed):
                 changes.append(state_statement("has_traces", True))
             await self.db.write(*changes, *statements)
@@ -103,6 +106,9 @@ class TextIndex:
         path, _, query = split_url(url)[2].partition("?")
         values = (pair.rpartition("=")[2] for pair in query.split("&"))
         words = address_words(" ".join([path.rstrip("/").rpartition("/")[2], *values]))[:8]
+        # A word that is in very many titles says little, and ranking them all would hold up the page that asks.
+        is_common = "SELECT 1 FROM words(?) LIMIT 1 OFFSET ?"
+        words = [w for w in words if not self.db.value(is_common, f'{{title address}}: "{w}"', _COMMON_PAGES)]
         sql = f"""SELECT url, entries.title FROM words(?) JOIN entries ON id = words.rowid
             WHERE instr(url, ?) = 1 AND url != ? ORDER BY {_BM25} LIMIT ?"""
         match = "{title address}: (" + " OR ".join(_quoted((word,)) for word in words) + ")"
