@@ -1,6 +1,7 @@
 """The command that searches."""
 
 import datetime
+import time
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,10 @@ import click
 
 from artour.commands.common import client, data_option, json_option, print_json, printable
 from csi.errors import UserError
+from csi.wording import ago_text
 
 _QUEUED = "There is no link, so the search is queued. Once the queue shows it as done, run this again for its answer."
+_OLD_S = 60
 _DAY = click.DateTime(["%Y-%m-%d"])
 
 
@@ -59,6 +62,8 @@ def search(
         raise UserError(printable(outcome["note"]))
     for line in [*outcome["missing"], *[_QUEUED] * (outcome["state"] == "queued")]:
         click.echo(printable(line), err=True)
+    if time.time() - (answered_at := outcome.get("answered_at") or time.time()) > _OLD_S:
+        click.echo(f"There is no link. This answer came {ago_text(answered_at)}.", err=True)
     if as_json:
         print_json(outcome["hits"])
     elif outcome["state"] == "done":

@@ -1,6 +1,5 @@
 """Commands for an SSI's views. They work whether or not it is running."""
 
-import asyncio
 import json
 import sys
 from collections.abc import Awaitable, Callable
@@ -10,7 +9,7 @@ import click
 
 from artour.commands.common import client, data_option, json_option, print_json, print_table, printable, when
 from csi.errors import UserError
-from csi.wording import count_text
+from csi.wording import count_text, size_text, span_text
 
 if TYPE_CHECKING:
     from jobs.view.managing import Manager
@@ -34,9 +33,7 @@ def terms_options[F: Callable[..., None]](command: F) -> F:
             "--ask", multiple=True, metavar="PEER", help="Keep no copy of that part, and ask this peer."
         ),
         click.option("--alone", is_flag=True, help="Fetch it all here, whatever the peers have."),
-        click.option(
-            "--every", type=click.FloatRange(0.01, 8784), metavar="HOURS", help="Between rounds (24)."
-        ),
+        click.option("--every", metavar="INTERVAL", help="Between rounds, such as 12h or 7d (1d)."),
         click.option(
             "--pages", type=click.IntRange(1, 200_000), metavar="N", help="The most to read (50,000)."
         ),
@@ -57,7 +54,7 @@ def with_views[T](work: Callable[["Manager"], Awaitable[T]]) -> T:
         try:
             return await work(Manager(db, [record.peer for record in PeerRecords(db).all()]))
         except ValueError as error:
-            raise UserError(f"{error}.") from None
+            raise UserError(f"{str(error).rstrip('.')}.") from None
         finally:
             await db.close()
 
@@ -166,7 +163,8 @@ def show(name: str, as_json: bool) -> None:
     lines = {
         "Scope": json.dumps(shown["scope"], ensure_ascii=False),
         "State": f"{shown['state']}. {_summary_of(shown)}",
-        "Last round": f"{when(shown['finished_at']) or 'none yet'}, and then every {shown['every_h']:g} h",
+        "Index": size_text(shown["index_bytes"]),
+        "Last round": f"{when(shown['finished_at']) or 'none yet'}, and then every {span_text(shown['every_s'])}",
         "Shared with": _shared(shown) or "nobody",
         "Overlaps": ", ".join(shown["overlaps"]),
         "Works with": ", ".join(f"{peer} ({_BORROWING[how]})" for peer, how in shown["borrows"].items()),
@@ -206,6 +204,8 @@ def _cooperation_with(peer: str, name: str) -> str | None:
 
 async def _follow(manager: "Manager", name: str, no_wait: bool) -> None:
     """Shows a bar until the robot's round is over. Leaving does not stop it."""
+    import asyncio
+
     if not _is_running():
         return click.echo(f"Saved {name}. The SSI is not running, and will index it when it starts.")
     if no_wait:

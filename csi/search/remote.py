@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from csi.interceptor import Csi
 
 _FRESH_S = 600
+_PARTIAL_FRESH_S = 10
 _KEPT_ANSWERS = 100
 _MAX_ANSWER_BYTES = 8 * 1024**2
 _NAME_CHARS = 100
@@ -34,7 +35,8 @@ class Outcome:
 
     @property
     def is_fresh(self) -> bool:
-        return self.state == "done" and time.time() - self.answered_at < _FRESH_S
+        fresh_s = _PARTIAL_FRESH_S if self.answer.missing else _FRESH_S
+        return self.state == "done" and time.time() - self.answered_at < fresh_s
 
 
 class RemoteSearches:
@@ -95,7 +97,8 @@ class RemoteSearches:
             self._csi.events.publish("search")
 
     async def _queue(self, ask: Ask) -> None:
-        if self.outcome_of(ask).state in ("done", "queued"):
+        known = self.outcome_of(ask)
+        if known.state == "queued" or (known.state == "done" and (known.answer.hits or known.is_fresh)):
             return
         self._outcomes.pop(ask, None)
         name = f"Links of {ask.links_of}" if ask.links_of else f"Search for {ask.text}"

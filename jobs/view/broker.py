@@ -12,7 +12,7 @@ import msgspec
 from jobs.view.choosing import Choice, choose, known_to
 from jobs.view.consulting import SNIPPET_CHARS, consult
 from jobs.view.messages import Answer, Ask, Consultation, Describe, Find, Found, ListLinks, Offer, Part, Reply
-from jobs.view.scope import Scope, checked
+from jobs.view.scope import Scope, checked, region_of
 from web_cache.search.question import Question, question_in
 from web_cache.search.ranking import Findings, ranked
 from web_cache.search.snippets import shortened
@@ -110,12 +110,15 @@ class Broker:
 
         await asyncio.gather(*(describe(parts[at], urls) for at, urls in urls_at.items()))
         answer.hits, answer.has_more = _fitted(list(hits.values())), len(best) > stop
+        for url in [] if best else region_of(choice.scope).references[:3]:
+            await self._list_links(found := Answer([], False, [], []), Ask(), url, choice)
+            answer.missing += found.missing
 
     async def _list_links(self, answer: Answer, ask: Ask, url: str, choice: Choice) -> None:
         replies = await self._consult_all(answer, choice.chosen + choice.spares, ListLinks(url))
         lists = [reply.hits for reply in replies if reply.hits is not None]
         if not lists:
-            return answer.missing.append("No view has read that page, so its links are not known.")
+            return answer.missing.append(f"No view has read {url[:200]}, so its links are not known.")
         titles = {hit.url: hit.title for hits in lists for hit in hits if hit.title}
         stop = ask.offset + ask.limit
         answer.hits = [Found(hit.url, titles.get(hit.url, "")) for hit in lists[0][ask.offset : stop]]

@@ -15,7 +15,7 @@ from jobs.view.scope import MAX_TERMS, Region, Scope, region_of, union
 if TYPE_CHECKING:
     from jobs.view.views import Views
 
-_KEPT_S = 1800
+_KEPT_S = 600
 _FAULTY_KEPT_S = 30
 
 

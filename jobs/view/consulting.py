@@ -10,8 +10,17 @@ from msgspec.structs import replace
 
 from jobs.peers import Peer, PeerError
 from jobs.view.conditions import Links
-from jobs.view.messages import MAX_HITS, Consultation, Describe, Find, Found, ListLinks, Part, Reply
-from jobs.view.reading import is_usable
+from jobs.view.messages import (
+    MAX_HITS,
+    Consultation,
+    Describe,
+    Find,
+    Found,
+    ListLinks,
+    Part,
+    Reply,
+    is_usable,
+)
 from jobs.view.records import View
 from jobs.view.scope import region_of
 from jobs.view.store import Store

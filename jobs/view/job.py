@@ -29,7 +29,7 @@ async def run_round(run: Run[None]) -> float | None:
     views = run.host.views
     if not (view := views.records.with_id(run.id.hex())):
         return None
-    progress, every_s = view.progress, view.plan.every_h * 3600
+    progress, every_s = view.progress, view.plan.every_s
     if progress.is_round_over or progress.version != view.version:
         progress.round += 1
         progress.fetched = progress.unchanged = progress.borrowed = progress.failed = 0
@@ -59,7 +59,9 @@ async def _walk(views: Views, view: View) -> None:
     lenders, notes = await _lenders_of(views, view)
     progress.state, progress.note = "crawling", ""
     await views.records.set_progress(view.id, progress)
-    cut_short = await Robot(views, view, await views.store(view.id), lenders).run()
+    store = await views.store(view.id)
+    cut_short = await Robot(views, view, store, lenders).run()
+    progress.index_bytes = store.size_bytes
     progress.is_round_over, progress.finished_at = True, time.time()
     progress.took_s = time.monotonic() - started_at
     has_failed = bool(progress.failures) and not (progress.pages and progress.failed < progress.read)
@@ -80,7 +82,7 @@ async def _lenders_of(views: Views, view: View) -> tuple[list[Lender], list[str]
                 offers = (await anext(replies, Offers([]))).offers
         except PeerError as error:
             # It is waited for until a whole round has been missed.
-            if time.time() - (progress.finished_at or progress.created_at) < 2 * view.plan.every_h * 3600:
+            if time.time() - (progress.finished_at or progress.created_at) < 2 * view.plan.every_s:
                 raise
             notes.append(f"{error} Its part was fetched here.")
             continue

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from jobs.intervals import interval_s
 from jobs.peers import Peer
 from jobs.view.files import read_view_file
 from jobs.view.messages import Offer
@@ -17,6 +18,7 @@ from web_cache.database import Database
 from wire_protocol.http import host_of
 
 DEFAULT_DEPTH = 3
+_MIN_EVERY_S = 60
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Terms:
     take_index: Sequence[str] = ()
     ask: Sequence[str] = ()
     alone: bool = False
-    every: float | None = None
+    every: str | None = None
     pages: int | None = None
 
 
@@ -81,13 +83,13 @@ class Manager:
         plan, progress = view.plan, view.progress
         names = {peer.id: peer.name for peer in self._peers}
         is_due = progress.version != view.version
-        counts = "pages", "read", "found", "fetched", "unchanged", "borrowed", "failed"
+        counts = "pages", "read", "found", "fetched", "unchanged", "borrowed", "failed", "index_bytes"
         return {
             "name": view.name,
             "state": "due" if is_due else progress.state,
             **{key: getattr(progress, key) for key in ("note", *counts, "failures", "finished_at", "took_s")},
             "scope": _plain(plan.scope),
-            "every_h": plan.every_h,
+            "every_s": plan.every_s,
             "max_pages": plan.bounds.pages,
             "is_public": plan.is_public,
             "shared_with": [names[each] for each in plan.shared_with if each in names],
@@ -98,6 +100,8 @@ class Manager:
     def _with_terms(self, plan: Plan, terms: Terms) -> Plan:
         if both := {*terms.take_index} & {*terms.ask}:
             raise ValueError(f"Either take the index of {min(both)} or ask it, but not both")
+        if (every_s := plan.every_s if terms.every is None else interval_s(terms.every)) < _MIN_EVERY_S:
+            raise ValueError("Rounds must be at least a minute apart")
         borrows: dict[int, Sharing] = {} if terms.alone else dict(plan.borrows)
         borrows |= dict.fromkeys(self._ids_of(terms.take_index), "index")
         borrows |= dict.fromkeys(self._ids_of(terms.ask), "search")
@@ -108,7 +112,7 @@ class Manager:
             ),
             is_public=plan.is_public if terms.public is None else terms.public,
             borrows=tuple(borrows.items()),
-            every_h=terms.every or plan.every_h,
+            every_s=every_s,
             bounds=replace(DEFAULT_BOUNDS, pages=terms.pages or plan.bounds.pages),
         )
 

@@ -1,23 +1,23 @@
 """What a device and peers say to an SSI about views. Whatever comes from another machine is bounded here."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from jobs.view.conditions import Facts
-from jobs.view.scope import Scope, region_of
+from jobs.view.scope import MAX_URL_CHARS, WEB_URL, Scope, region_of
 from web_cache.search.entries import Entry
 from web_cache.search.question import MAX_SEARCH_CHARS, Question
 from web_cache.search.ranking import Findings
+from wire_protocol.http import host_of, port_of
 
 SEARCH_CALL = "search"
 MAX_ROUTE = 3
 MAX_HITS = 1000
-MAX_URL_CHARS = 2000
 MAX_LINKS = 5000
 MAX_VIEWS = 200
 LOANS_AT_ONCE = 100
-WEB_URL = r"^https?://[^\x00-\x20/][^\x00-\x20]*\Z"
 NAME = r"^\w[\w.-]{0,63}\Z"
 
 type Url = Annotated[str, Meta(pattern=WEB_URL, max_length=MAX_URL_CHARS)]
@@ -26,6 +26,13 @@ type ViewId = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")]
 type Route = Annotated[tuple[int, ...], Meta(max_length=MAX_ROUTE + 1)]
 """The way to a view: each SSI's id for the next peer. Empty for one of its own."""
 type State = Literal["new", "crawling", "waiting", "ready", "failed"]
+
+
+def is_usable(url: str) -> bool:
+    try:
+        return len(url) <= MAX_URL_CHARS and bool(re.match(WEB_URL, url) and host_of(url) and port_of(url))
+    except ValueError:
+        return False
 
 
 class Ask(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -71,6 +78,9 @@ class Offer(Struct, frozen=True, omit_defaults=True):
     """What the SSI before it on the route calls its server."""
 
     def __post_init__(self) -> None:
+        # One peer's faulty view must not break the searches of all the others.
+        if not all(is_usable(url) for part in self.scope.parts() for url in part.urls):
+            raise ValueError("A view's scope holds what is not a Web address")
         region_of(self.scope)
 
     @property

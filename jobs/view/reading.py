@@ -10,7 +10,8 @@ from hypertext.links import links_for_robots
 from hypertext.text import readable, readable_in, text_type_of
 from jobs.crawler import Document
 from jobs.view.conditions import Facts, key_words
-from jobs.view.messages import MAX_LINKS, MAX_URL_CHARS, WEB_URL, Page
+from jobs.view.messages import MAX_LINKS, Page, is_usable
+from jobs.view.scope import MAX_URL_CHARS
 from web_cache import rules
 from web_cache.search.entries import Entry
 from wire_protocol.http import Response, location_of
@@ -28,12 +29,8 @@ def is_worth_fetching(url: str) -> bool:
     return not _NEVER_TEXT.fullmatch(url, url.find("/", len("https://")))
 
 
-def is_usable(url: str) -> bool:
-    return len(url) <= MAX_URL_CHARS and bool(re.match(WEB_URL, url))
-
-
 def read_document(document: Document, facts: Facts) -> tuple[Page, Entry | None]:
-    """`facts` are those of its address. This takes a while, so call it in a thread."""
+    """`facts` are those of its address. This takes a while, so keep it off the event loop."""
     headers, text_type = document.headers, text_type_of(document.content_type)
     if target := location_of(document.url, Response(document.status, headers)):
         target = target.partition("#")[0]
@@ -50,7 +47,9 @@ def read_document(document: Document, facts: Facts) -> tuple[Page, Entry | None]
         tree = parse(document.body, document.content_type)
         if not wishes & {"nofollow", "none"}:
             links = links_for_robots(tree, document.url)
-            page.links = [link for link in links if link != document.url and is_usable(link)][:MAX_LINKS]
+            page.links = [link for link in links if link != document.url and len(link) <= MAX_URL_CHARS][
+                :MAX_LINKS
+            ]
         found = None if is_closed or tree.select_one(_NO_INDEX) else readable_in(tree, with_navigation=False)
     else:
         found = None if is_closed else readable(document.body, document.content_type)

@@ -5,10 +5,10 @@ import secrets
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from jobs.crawler import Bounds
@@ -29,7 +29,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     scope: Scope
     starts: tuple[str, ...] = ()
     bounds: Bounds = DEFAULT_BOUNDS
-    every_h: Annotated[float, Meta(ge=0.01, le=24 * 366)] = 24
+    every_s: float = 86_400
     shared_with: tuple[int, ...] = ()
     is_public: bool = False
     borrows: tuple[tuple[int, Sharing], ...] = ()
@@ -37,7 +37,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     @property
     def all_starts(self) -> list[str]:
         parts = list(self.scope.parts())
-        named = [*self.starts, *(url for part in parts for url in (part.around, *part.under) if url)]
+        named = [*self.starts, *(url for part in parts for url in part.urls)]
         return list(dict.fromkeys(named or [f"https://{host}/" for part in parts for host in part.hosts]))
 
 
@@ -63,6 +63,7 @@ class Progress(Struct):
     created_at: float = 0
     finished_at: float | None = None
     took_s: float = 0
+    index_bytes: int = 0
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,14 @@ from jobs.crawler import MAX_REDIRECTS, BoundReached, Crawler
 from jobs.manners import Forbidden
 from jobs.view.conditions import Ball, Facts, Links, OnHost, Under
 from jobs.view.lenders import Lender
-from jobs.view.messages import Page
+from jobs.view.messages import Page, is_usable
 from jobs.view.reading import is_worth_fetching, read_document
 from jobs.view.records import View
 from jobs.view.scope import Term
 from jobs.view.store import Row, Store
 from jobs.view.views import Views
 from web_cache.search.entries import Entry
+from web_cache.search.worker import WorkFailed, in_worker
 from wire_protocol.http import FetchError, Headers, host_of
 
 _SWEEP_PAGES = 250
@@ -103,7 +104,7 @@ class Robot:
 
     async def _leads_to(self, reference: str, url: str, depth: int) -> bool:
         terms = [term for radius, term in self._terms[reference] if depth <= radius]
-        if not terms or not is_worth_fetching(url):
+        if not terms or not is_worth_fetching(url) or not is_usable(url):
             return False
         facts = await self._spot_of(url) if self._needs_spot else Facts(url)
         return any(all(each.needs_page or each.holds(facts, {}) for each in term) for term in terms)
@@ -178,8 +179,14 @@ class Robot:
         if document.status >= 500 or document.status in (304, 408, 429):
             self._progress.unchanged += document.status == 304
             return kept, None
+        try:
+            page, entry = await in_worker(
+                len(document.body), read_document, document, await self._spot_of(url)
+            )
+        except WorkFailed as error:
+            self._note_failure(url, str(error))
+            return kept, None
         self._progress.fetched += document.status < 400
-        page, entry = await asyncio.to_thread(read_document, document, await self._spot_of(url))
         if page.stamp == kept.page.stamp and self._has_text(url) and kept.page.facts:
             kept.page.validators = page.validators
             return kept, None

@@ -28,6 +28,8 @@ from web_cache.search.question import LANGUAGE, Filters, host_named
 
 MAX_TERMS = 128
 MAX_PARTS = 200
+MAX_URL_CHARS = 2000
+WEB_URL = r"^https?://[^\x00-\x20/][^\x00-\x20]*\Z"
 
 type Term = frozenset[Condition]
 """The pages that meet all of these."""
@@ -54,6 +56,10 @@ class Scope(Filters, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         Facts("", self.address)
         if sum(1 for _ in self.parts()) > MAX_PARTS:
             raise ValueError(f"A view can have at most {MAX_PARTS} parts")
+
+    @property
+    def urls(self) -> tuple[str, ...]:
+        return (self.around, *self.under) if self.around else self.under
 
     def parts(self) -> Iterator["Scope"]:
         yield self
@@ -147,6 +153,8 @@ def page_url(text: str) -> str:
     text = text.strip()
     if not (url := Base("https://invalid").resolve(text if "://" in text else f"https://{text}")):
         raise ValueError(f"{text[:200]!r} is not a Web address. Write it like https://example.org/page")
+    if len(url) > MAX_URL_CHARS or not re.match(WEB_URL, url) or url.split("/")[2].endswith(":0"):
+        raise ValueError(f"{text[:200]!r} is too long or too odd an address for a view")
     return url
 
 

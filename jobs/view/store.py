@@ -45,6 +45,10 @@ class Store:
     async def open(cls, path: Path) -> "Store":
         return cls(await TextIndex.open(path, "jobs.view"))
 
+    @property
+    def size_bytes(self) -> int:
+        return int(self._db.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
+
     def row(self, url: str) -> Row | None:
         for lender, is_away, its_round, page in self._db.rows(
             "SELECT lender, is_away, round, page FROM pages WHERE url = ?", url

@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 _RETRY_S = 2
 
 
-async def follow_views(views: Views, scheduler: Scheduler, tasks: Tasks) -> None:
+async def follow_views(scheduler: Scheduler, tasks: Tasks) -> None:
+    views = scheduler.host.views
     followed: dict[str, int] | None = None
     listening: dict[int, asyncio.Task[None]] = {}
     while True:

@@ -1,0 +1,85 @@
+"""A search of 50,000 saved pages.
+
+They are written straight into the cache's database and the index, since fetching so many would take minutes.
+"""
+
+import asyncio
+import sqlite3
+import statistics
+import time
+from contextlib import closing
+from itertools import batched, islice
+from pathlib import Path
+
+from artour import Client
+from bench import library, manuals, origins
+from bench.link.profiles import LOCAL
+from bench.machine import Failed
+from bench.rig import Rig
+from bench.workload import Figure, Workload
+from web_cache.responses import pack_headers
+from web_cache.search.entries import Entry
+from web_cache.search.index import TextIndex
+from wire_protocol.http import Headers, host_of
+from wire_protocol.messages import name_of
+
+PAGES = 50_000
+SITES = 200
+
+
+def fill_cache(file: Path, entries: list[Entry]) -> None:
+    headers = pack_headers(Headers([("content-type", "text/html")]))
+    with closing(sqlite3.connect(file, timeout=30)) as db, db:
+        for entry in entries:
+            site, body = host_of(entry.url), entry.url.encode()
+            name = name_of(body)
+            db.execute("INSERT INTO bodies VALUES (?, ?, ?, ?)", (name, len(body), site, entry.dated_at))
+            db.execute("INSERT INTO contents VALUES (?, ?)", (name, body))
+            db.execute(
+                """INSERT INTO responses (url, variant, images, site, status, headers, name, size,
+                received_at, is_personal) VALUES (?, x'', 'original', ?, 200, ?, ?, ?, ?, 0)""",
+                (entry.url, site, headers, name, len(body), entry.dated_at),
+            )
+        db.execute("DELETE FROM unindexed")
+
+
+async def fill_index(file: Path, entries: list[Entry]) -> None:
+    index = await TextIndex.open(file, "csi.search")
+    for batch in batched(entries, 500):
+        await index.change(batch, [])
+    await index.db.close()
+
+
+def run(rig: Rig) -> None:
+    entries = [
+        Entry.of(f"https://site{number % SITES}.test/{number}", page, "html", time.time())
+        for number, page in enumerate(library.pages(PAGES))
+    ]
+    rig.serve(origins.files("site.test", rig.folder("site")))
+    client = Client(rig.laptop.folder / "csi")
+    client.link.set_mode(mode="offline")
+    client.search.saved(text="nothing")
+    asyncio.run(fill_index(client.data.csi / "index.db", entries))
+    fill_cache(client.data.csi / "csi.db", entries)
+    times_ms = []
+    for text in islice(library.search_texts([entry.text for entry in entries]), library.QUERIES):
+        started_at = time.perf_counter()
+        hits = client.search.saved(text=text)
+        times_ms.append(1000 * (time.perf_counter() - started_at))
+        if not hits or not hits[0]["snippet"]:
+            raise Failed(f"the search for {text} found nothing")
+    rig.measures |= {"median_ms": statistics.median(times_ms), "slowest_ms": max(times_ms)}
+
+
+WORKLOAD = Workload(
+    "search",
+    run,
+    (
+        Figure("median_ms", "A search of 50,000 saved pages, at the median", "ms", bar=50, peers=()),
+        Figure("slowest_ms", "The slowest of those 100 searches", "ms", peers=()),
+    ),
+    links=(LOCAL,),
+    contenders=("artour",),
+    timed=True,
+    needs=manuals.needs(*library.MANUALS),
+)
