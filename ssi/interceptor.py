@@ -12,6 +12,7 @@ from ssi.listener import Listener
 from ssi.services import Services
 from ssi.session import Device, Session
 from ssi.settings import SsiSettings
+from ssi.views.following import follow_views
 from web_cache.bodies import let_go
 from web_cache.database import Statement, StoreError
 from wire_protocol.connection import join
@@ -40,6 +41,7 @@ class Ssi:
     async def serve(self, sock: socket.socket) -> None:
         self.services.tasks.start(self.services.scheduler.run())
         self.services.tasks.start(self.services.peers.run())
+        self.services.tasks.start(follow_views(self.services.scheduler, self.services.tasks))
         await Listener(self.services, self._device).serve(sock)
 
     def join(self, laptop: Laptop, conversation: Conversation) -> bytes:

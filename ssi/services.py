@@ -7,6 +7,7 @@ from pathlib import Path
 
 from jobs.host import Host
 from jobs.scheduler import Scheduler
+from jobs.view.views import Views
 from ssi.metrics import Metrics
 from ssi.origins.client import Origins, origin_tls_context
 from ssi.origins.network import OPEN, Guard
@@ -15,6 +16,7 @@ from ssi.records import Records, open_database
 from ssi.replies import ImageReducer
 from ssi.settings import SsiSettings
 from ssi.shared_cache import SharedCache
+from ssi.views.places import Places
 from web_cache.bodies import Bodies
 from web_cache.cache import Fetcher
 from web_cache.database import Database, StoreError
@@ -48,6 +50,13 @@ class Services:
         self.metrics = Metrics(self.db)
         self.scheduler = Scheduler(Host(self.db, self.bodies, self.settings, self._job_fetcher_from))
         self.peers = self.scheduler.host.peers = PeerLinks(self.scheduler.host, self.tasks)
+        self.scheduler.host.views = Views(
+            self.scheduler.host,
+            self.folder / "views",
+            self.guarded_origins.fetch,
+            Places(self.settings.places, self.settings.geoip).locate,
+            self.settings.peer_patience_s,
+        )
 
     @classmethod
     async def open(cls, folder: Path, settings: SsiSettings, *, is_embedded: bool) -> "Services":
@@ -107,6 +116,7 @@ class Services:
         await self.tasks.cancel()
         await self.origins.close()
         await self.guarded_origins.close()
+        await self.scheduler.host.views.close()
         await self.bodies.close()
         await self.db.close()
 

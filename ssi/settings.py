@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from msgspec import Meta, field
 
 from jobs.settings import JobSettings
+from jobs.view.earth import Place
 from wire_protocol.invites import parse_address
 
 
@@ -17,6 +18,9 @@ class SsiSettings(JobSettings, forbid_unknown_fields=True, kw_only=True):
     origin_ca: str = ""
     upstream_proxy: str = ""
     cache_mb: Annotated[int, Meta(ge=1)] = 4096
+    places: dict[str, Place] = field(default_factory=dict)
+    geoip: str = ""
+    peer_patience_s: Annotated[float, Meta(gt=0, le=600)] = 4
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -9,21 +9,19 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from ipaddress import ip_address
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from hypertext.text import TextType
+from jobs.view.earth import Place, km_distance
 from web_cache.search.words import words_of
 from wire_protocol.http import host_of
 
 KEY_WORDS = 50
-_EARTH_RADIUS_KM = 6371
 _ROUNDING = 1e-3
 _NETWORK_BITS = {4: (32, 24, 16, 8), 6: (128, 64, 48, 32)}
 
-type Place = tuple[Annotated[float, Meta(ge=-90, le=90)], Annotated[float, Meta(ge=-180, le=180)]]
-"""Latitude and longitude."""
 type Hops = Mapping[str, Mapping[str, int]]
 """For a reference page, how many links away each known page is."""
 
@@ -55,14 +53,6 @@ def network_distance(one: str, other: str) -> float:
     a, b = ip_address(one), ip_address(other)
     shared_bits = a.max_prefixlen - (int(a) ^ int(b)).bit_length() if a.version == b.version else 0
     return sum(shared_bits < bits for bits in _NETWORK_BITS[a.version])
-
-
-def km_distance(one: Place, other: Place) -> float:
-    lat1, lon1, lat2, lon2 = map(math.radians, (*one, *other))
-    half = (
-        math.sin((lat2 - lat1) / 2) ** 2 + math.cos(lat1) * math.cos(lat2) * math.sin((lon2 - lon1) / 2) ** 2
-    )
-    return 2 * _EARTH_RADIUS_KM * math.asin(min(1, math.sqrt(half)))
 
 
 def content_distance(one: tuple[str, ...], other: tuple[str, ...]) -> float:

@@ -20,10 +20,10 @@ from jobs.view.conditions import (
     Hops,
     Links,
     OnHost,
-    Place,
     Tagged,
     Under,
 )
+from jobs.view.earth import Place
 from web_cache.search.question import LANGUAGE, Filters, host_named
 
 MAX_TERMS = 128

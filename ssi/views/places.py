@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import maxminddb
-
-from jobs.view.conditions import Facts, Place
+from jobs.view.conditions import Facts
+from jobs.view.earth import Place
 from ssi.origins import network
 from web_cache.database import StoreError
 from wire_protocol.http import host_of, port_of
@@ -13,11 +12,7 @@ from wire_protocol.http import host_of, port_of
 class Places:
     def __init__(self, given: dict[str, Place], geoip: str) -> None:
         self._given = {host.lower(): place for host, place in given.items()}
-        try:
-            self._geoip = maxminddb.open_database(geoip) if geoip else None
-        except (OSError, ValueError, maxminddb.InvalidDatabaseError) as error:
-            cause = getattr(error, "strerror", None) or "it is not in the MaxMind DB format"
-            raise StoreError(f"Cannot use {geoip} as a GeoIP database: {cause}.") from None
+        self._geoip = _opened(geoip) if geoip else None
 
     async def locate(self, url: str) -> Facts:
         host = host_of(url)
@@ -33,8 +28,19 @@ class Places:
 
     def _place_of(self, address: str) -> Place | None:
         try:
-            record: Any = self._geoip and self._geoip.get(address)
+            record = self._geoip.get(address) if self._geoip else {}
             location = record.get("location", record)
             return float(location["latitude"]), float(location["longitude"])
-        except (AttributeError, KeyError, TypeError, ValueError, maxminddb.InvalidDatabaseError):
+        except (AttributeError, KeyError, TypeError, ValueError, RuntimeError):
             return None
+
+
+def _opened(geoip: str) -> Any:
+    # Imported here because few SSIs have such a file, and every start would pay for it.
+    import maxminddb
+
+    try:
+        return maxminddb.open_database(geoip)
+    except (OSError, ValueError, maxminddb.InvalidDatabaseError) as error:
+        cause = getattr(error, "strerror", None) or "it is not in the MaxMind DB format"
+        raise StoreError(f"Cannot use {geoip} as a GeoIP database: {cause}.") from None

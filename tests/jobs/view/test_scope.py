@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jobs.view.conditions import Facts, content_distance, km_distance, network_distance
+from jobs.view.conditions import Facts, content_distance, network_distance
+from jobs.view.earth import km_distance
 from jobs.view.files import read_view_file
 from jobs.view.scope import Scope, checked, region_of
 
