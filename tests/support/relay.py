@@ -61,8 +61,10 @@ class Relay:
                     far.close()
                     continue
                 self.connections += 1
+                # Both before either pump starts, since a pump may close its socket at once.
+                for sock in (near, far):
+                    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 for way in ((near, far, "up_bytes"), (far, near, "down_bytes")):
-                    way[1].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._pump, args=way, daemon=True).start()
 
     def _pump(self, source, sink, counter):
