@@ -100,6 +100,7 @@ def test_an_ssi_killed_after_sending_leaves_it_unknown_and_holds_back_later_form
     csi.reconnect()
     csi.wait_for_states("unknown", "queued")
     assert csi.call("forms.show", id=entry_id)["holds_back"] == [entry_id + 1]
+    assert "holds back 1 later form" in csi.navigate(f"http://artour.web.express/HTEP/form/{entry_id}").text
     csi.run("form", "set-aside", entry_id)
     csi.wait_for_states("unknown", "done")
     csi.run("form", "send", entry_id)
@@ -246,3 +247,16 @@ def test_a_late_cookie_never_replaces_a_newer_sign_in(csi, origin, before):
     csi.wait_for_states("done")
     assert csi.navigate(desk.page_url, newer).headers["Set-Cookie"] is None
     assert origin.requests("/form")[-1].headers["Cookie"] == newer["Cookie"]
+
+
+def test_the_origin_hears_nothing_until_the_ssi_has_the_whole_body(csi, desk, origin):
+    csi.navigate(desk.page_url)
+    csi.cut()
+    desk.submit(csi, note := random.Random(1).randbytes(200_000).hex())
+    csi.link.bytes_per_s, before = 20_000, csi.link.up_bytes
+    csi.reconnect()
+    wait_until(lambda: csi.link.up_bytes - before > 10_000)
+    assert len(origin.asked) == 1
+    csi.link.bytes_per_s = None
+    csi.wait_for_states("done")
+    assert desk.notes == [note]

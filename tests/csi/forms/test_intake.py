@@ -205,5 +205,16 @@ def test_signing_out_and_each_step_of_signing_in_pass_a_form_that_waits_for_them
         if path in ("/login", "/second-factor"):
             csi.navigate(url)
         assert csi.submit(url, body, {"Referer": url}).status == 200, path
-    desk.submit(csi, "later")
+    assert "which needs attention" in desk.submit(csi, "later").text
     csi.wait_for_states("needs-sign-in", "queued")
+
+
+def test_a_token_that_the_user_has_listed_is_refreshed(world, origin):
+    csi, desk = world.csi(token_names=["house_guard"]), Desk(origin, token_name="house_guard")
+    csi.navigate(desk.page_url)
+    csi.call("link.set_mode", mode="offline")
+    desk.submit(csi, "late")
+    desk.token = "second"
+    csi.call("link.set_mode", mode="sync")
+    csi.wait_for_states("done")
+    assert origin.requests("/save")[0].body == b"house_guard=second&note=late&save=1"

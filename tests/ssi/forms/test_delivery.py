@@ -189,6 +189,11 @@ async def test_a_failure_before_anything_is_sent_is_left_for_a_retry(replies):
     assert failure.value.sent is False
 
 
+async def test_the_verdict_says_whether_its_page_can_be_fetched_again():
+    sites = Site(html("Thanks")), Site(redirect(303, ACTION), html("Thanks"))
+    assert [(await site.deliver()).verdict.page_by_get for site in sites] == [False, True]
+
+
 async def test_a_broken_form_page_stops_the_form():
     verdict = (await Site(html("Oops", 500)).deliver(form())).verdict
     assert (verdict.state, verdict.sent) == ("failed", False)
