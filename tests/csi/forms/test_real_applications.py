@@ -49,7 +49,8 @@ class User:
         """With a double click. The entry is then held, so that things can happen before it goes."""
         self.csi.cut()
         with self.page.expect_navigation():
-            self.control(self.app.save_button).dblclick()
+            # Not with the mouse, which misses when a toolbar's images arrive and move the button.
+            self.control(self.app.save_button).evaluate("b => { b.click(); setTimeout(() => b.click(), 10) }")
         [entry] = self.csi.wait_for_states("queued")
         self.csi.call("queue.hold", ids=[entry["id"]])
         self.csi.reconnect()
