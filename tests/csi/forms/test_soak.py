@@ -2,6 +2,7 @@
 
 import os
 import random
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -23,7 +24,7 @@ class Soak:
     def __init__(self, csi, ssi, origin, seed):
         self.csi, self.ssi, self.origin, self.random = csi, ssi, origin, random.Random(seed)
         self.acknowledged, self.unknown, self.in_flight_at_kills = set(), set(), set()
-        self.faults = []
+        self.faults, self.arriving = [], threading.Event()
         origin.serve("/save", self._save)
 
     def arrivals(self, site):
@@ -39,6 +40,9 @@ class Soak:
                 self.acknowledged.add(number)
 
     def strike(self, fault, delay_s):
+        """Timed from a form's arrival at the origin, so that many fall between the write and the reply."""
+        self.arriving.clear()
+        self.arriving.wait(1)
         time.sleep(delay_s)
         self.faults.append(fault)
         if fault == "break":
@@ -80,6 +84,7 @@ class Soak:
             self.in_flight_at_kills |= {last, next(later, last)}
 
     def _save(self, asked):
+        self.arriving.set()
         time.sleep(random.Random(asked.target).uniform(0, 0.03))
         return 201, HTML, "<title>Created</title>"
 
@@ -93,7 +98,7 @@ def test_none_is_lost_none_goes_twice_and_each_site_sees_them_in_order(world, or
             fault, strikes_at = faults.pop(), soak.random.randrange(FORMS_PER_FAULT)
             for turn in range(FORMS_PER_FAULT):
                 if turn == strikes_at:
-                    striking = pool.submit(soak.strike, fault, soak.random.uniform(0, 0.06))
+                    striking = pool.submit(soak.strike, fault, soak.random.uniform(0, 0.04))
                 soak.submit(next(numbers))
             striking.result()
             soak.recover(fault)
