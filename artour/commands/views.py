@@ -164,7 +164,7 @@ def show(name: str, as_json: bool) -> None:
         "Scope": json.dumps(shown["scope"], ensure_ascii=False),
         "State": f"{shown['state']}. {_summary_of(shown)}",
         "Index": size_text(shown["index_bytes"]),
-        "Last round": f"{when(shown['finished_at']) or 'none yet'}, and then every {span_text(shown['every_s'])}",
+        "Last round": f"{when(shown['finished_at'])}. Rounds are {span_text(shown['every_s'])} apart.",
         "Shared with": _shared(shown) or "nobody",
         "Overlaps": ", ".join(shown["overlaps"]),
         "Works with": ", ".join(f"{peer} ({_BORROWING[how]})" for peer, how in shown["borrows"].items()),

@@ -1,5 +1,6 @@
 """What the operator does with views. It works on the disk, whether or not the SSI is running."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from wire_protocol.http import host_of
 
 DEFAULT_DEPTH = 3
 _MIN_EVERY_S = 60
+_FILE_NAME = re.compile(r"^[./~]|^[^/]*\.(ya?ml|json|txt|conf)$|\.toml$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Terms:
 
 def plan_for(source: str, depth: int | None, *, any_host: bool) -> Plan:
     """`source` is a file's path or a page's address."""
-    if "://" not in source and (source.lower().endswith(".toml") or Path(source).exists()):
+    if "://" not in source and (_FILE_NAME.search(source) or Path(source).exists()):
         if depth is not None or any_host:
             raise ValueError("--depth and --any-host go with a URL. In a file, write `links` and `hosts`")
         return Plan(*read_view_file(Path(source)))
