@@ -6,11 +6,16 @@ import click
 
 from artour.commands.common import client, data_option
 
-_ORIGIN_OPTIONS = ("allow_net", "origin_ca", "upstream_proxy")
+_ORIGIN_OPTIONS = ("allow_net", "origin_ca", "upstream_proxy", "min_watch_interval")
 
 
 def _origin_options[F: Any](command: F) -> F:
     for option in (
+        click.option(
+            "--min-watch-interval",
+            metavar="INTERVAL",
+            help="The least that a watch may ask for.  [default: 1m]",
+        ),
         click.option("--upstream-proxy", metavar="URL", help="Reach origins through this HTTP proxy."),
         click.option("--origin-ca", metavar="FILE", help="Also trust the authorities in this PEM file."),
         click.option(
@@ -64,9 +69,6 @@ def csi(**flags: Any) -> None:
 @click.command()
 @click.option("--listen", metavar="HOST:PORT", help="Where devices connect.  [default: 0.0.0.0:7443]")
 @click.option("--metrics", metavar="HOST:PORT", help="Serve Prometheus metrics there, with no password.")
-@click.option(
-    "--min-watch-interval", metavar="INTERVAL", help="The least that a watch may ask for.  [default: 1m]"
-)
 @_origin_options
 @_log_option
 @data_option

@@ -22,7 +22,9 @@ async def recording(db: Database, number: int, terms: Terms, news: News) -> tupl
     fresh = [notice for notice in news.notices if notice not in seen]
     texts = db.rows("SELECT told, earlier FROM watch_texts WHERE number = ? AND view = ?", number, news.view)
     latest = news.text or ""
-    told, earlier = texts[0] if texts else ("", "") if fresh else (latest, latest)
+    told, earlier = (
+        texts[0] if texts else ("", "") if any(each.is_change for each in fresh) else (latest, latest)
+    )
     if news.is_first and texts and told != latest and "changed" in terms.when and not fresh:
         # Another SSI has taken the watch over, and knows nothing of the text before.
         fresh.append(Notice(0, news.checked_at, "It has changed.", True))

@@ -61,8 +61,7 @@ class Repository:
         """So that the SSI sends only those parts that differ from what is here."""
         await self._csi.catalog.settle()
         sql = """SELECT url, name, images FROM responses WHERE url IN (SELECT value FROM json_each(?1)
-            UNION SELECT url FROM embeds WHERE page_url IN (SELECT value FROM json_each(?1)))
-            AND (NOT is_personal OR url IN (SELECT value FROM json_each(?1))) ORDER BY rowid"""
+            UNION SELECT url FROM embeds WHERE page_url IN (SELECT value FROM json_each(?1))) ORDER BY rowid"""
         rows = await self._db.scan(sql, json.dumps(pages))
         return {url: name.hex()[:_HELD_HEX] * (images == "original") for url, name, images in rows}
 

@@ -175,7 +175,15 @@ class _Check:
         every_s = max(every_s, least_s)
         lag_s = min(every_s / 4, _PEER_HEAD_START_S) * POLLER.is_delegated(key)
         delays = [until_next_s(self._spec.url, every_s, now - lag_s)]
-        if 0 < state.failures < LASTING_FAILURES or state.send_problem or self._look.may_be_outage:
+        failures = [
+            state.failures,
+            *(each.failures for each in state.sight.troubles.values() if not each.verdict),
+        ]
+        if (
+            any(0 < count < LASTING_FAILURES for count in failures)
+            or state.send_problem
+            or self._look.may_be_outage
+        ):
             delays.append(max(_RETRY_S, least_s))
         if (obligation := state.sight.obligation) and obligation.due_at:
             delays.append(obligation.due_at - now if obligation.due_at > now else least_s)

@@ -1,6 +1,7 @@
 """One look at a watched resource. A look that fails leaves all that was known of its content as it was."""
 
 import asyncio
+import time
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -12,11 +13,13 @@ from jobs.watch.files import look_at_file
 from jobs.watch.links import check_links
 from jobs.watch.parts import look_at_parts
 from jobs.watch.polling import POLLER, Answer, Standing
-from jobs.watch.reading import Unreadable, read
+from jobs.watch.reading import TooSlow, Unreadable, read
 from jobs.watch.spec import Spec
 from jobs.watch.state import Sight
 from wire_protocol.http import FetchError, Headers, Request
 from wire_protocol.messages import name_of
+
+_REST_S = 3600
 
 
 @dataclass
@@ -30,7 +33,7 @@ class Look:
     async def take(self, *, afresh: bool) -> str:
         """Brings the sight up to date. Gives the problem, if there was one."""
         if afresh:
-            self.sight.unreadable = None
+            self.sight.rests_until = 0
         if self.sight.facts.text and not self.run.host.bodies.has(self.sight.facts.text):
             self.sight.known = None
         try:
@@ -52,7 +55,7 @@ class Look:
             return look.problem
         sight.inode, name = look.inode, name_of(look.body)
         if not sight.known or sight.known.name != name:
-            text = await self._read(name, look.body, look.content_type, spec.url)
+            text = await self._read(look.body, look.content_type, spec.url)
             sight.facts, sight.known = replace(sight.facts, text=await self._store(text)), Answer(name=name)
         return ""
 
@@ -71,7 +74,7 @@ class Look:
         if answer.problem:
             return answer.problem
         if answer.body is not None:
-            text = await self._read(answer.name, answer.body, answer.headers.get("content-type"), answer.url)
+            text = await self._read(answer.body, answer.headers.get("content-type"), answer.url)
             name = await self._store(text)
             if terms.parts == "links":
                 sight.links, name = name, facts.text
@@ -92,14 +95,14 @@ class Look:
         sight.known = answer.in_brief
         return ""
 
-    async def _read(self, name: bytes, body: bytes, content_type: str, url: str) -> str:
+    async def _read(self, body: bytes, content_type: str, url: str) -> str:
         sight = self.sight
-        if sight.unreadable and sight.unreadable[0] == name:
-            raise Unreadable(sight.unreadable[1])
+        if 0 < sight.rests_until - time.time() <= _REST_S:
+            raise TooSlow
         try:
             sight.title, text = await read(body, content_type, url, self.run.spec.terms.filter)
-        except Unreadable as error:
-            sight.unreadable = name, str(error)
+        except TooSlow:
+            sight.rests_until = time.time() + _REST_S
             raise
         return text
 

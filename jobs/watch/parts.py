@@ -9,7 +9,7 @@ from jobs.embeds import EmbedWalk
 from jobs.job import Run
 from jobs.package.shelf import Shelf
 from jobs.watch.links import LASTING_FAILURES
-from jobs.watch.reading import Unreadable, read
+from jobs.watch.reading import TooSlow, Unreadable, read
 from jobs.watch.spec import MAX_PAGES, Spec
 from web_cache.pieces import Piece, pack
 from wire_protocol.http import Headers, Request, Response
@@ -80,6 +80,8 @@ async def _mark_of(run: Run[Spec], piece: Piece) -> bytes:
         return piece.name[:8]
     try:
         _, text = await read(body, piece.headers.get("content-type"), piece.url, run.spec.terms.filter)
+    except TooSlow:
+        raise
     except Unreadable:
         return b""
     return name_of(text.encode())[:8]

@@ -11,7 +11,6 @@ from typing import Any
 
 import anyio
 import anyio.to_process
-import jsonpath_rfc9535 as jsonpath
 import re2
 import turbohtml
 import webencodings
@@ -34,6 +33,11 @@ class Unreadable(Exception):
     """The body does not have what the watch looks at. The message says why, for the user."""
 
 
+class TooSlow(Unreadable):
+    def __init__(self) -> None:
+        super().__init__(f"Its selector or patterns took over {MAX_READING_S} seconds. Simplify them.")
+
+
 @dataclass(frozen=True)
 class Filter:
     select: str = ""
@@ -51,14 +55,14 @@ class Filter:
         attempts: tuple[tuple[str, str, Callable[[str], object]], ...] = (
             ("a CSS selector", self.select, lambda text: turbohtml.parse("").select(text)),
             ("an XPath", self.xpath, turbohtml.XPath),
-            ("a JSON path", self.json_path, jsonpath.compile),
+            ("a JSON path", self.json_path, _json_path),
             *(("an RE2 pattern", pattern, _compiled) for pattern in self.ignore),
         )
         for noun, text, attempt in attempts:
             try:
                 if text:
                     attempt(text)
-            except (ValueError, RecursionError, jsonpath.JSONPathError, re2.error) as error:
+            except (ValueError, RecursionError, re2.error) as error:
                 cause = error.args[0].decode() if isinstance(error, re2.error) else str(error)
                 raise ValueError(f"{text[:200]!r} is not {noun}: {cause.splitlines()[0]}.") from None
 
@@ -74,9 +78,7 @@ async def read(body: bytes, content_type: str, url: str, chosen: Filter) -> tupl
                     extract, body, content_type, url, chosen, cancellable=True
                 )
     except (TimeoutError, anyio.BrokenWorkerProcess):
-        raise Unreadable(
-            f"Its selector or patterns took over {MAX_READING_S} seconds. Simplify them."
-        ) from None
+        raise TooSlow from None
 
 
 def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[str, str]:
@@ -119,6 +121,25 @@ def _compiled(pattern: str) -> Any:
     return re2.compile(f"(?m){unicodedata.normalize('NFC', pattern)}", _QUIETLY)
 
 
+def _json_path(path: str) -> Callable[[Any], list[object]]:
+    """Raises ValueError."""
+    # It is slow to load, and every start of a CSI would pay for that.
+    import jsonpath_rfc9535 as jsonpath
+
+    try:
+        query = jsonpath.compile(path)
+    except jsonpath.JSONPathError as error:
+        raise ValueError(str(error)) from None
+
+    def values_in(document: Any) -> list[object]:
+        try:
+            return query.find(document).values()
+        except jsonpath.JSONPathError as error:
+            raise Unreadable(f"The JSON path {path} cannot be used: {error}.") from None
+
+    return values_in
+
+
 def _digest(body: bytes) -> str:
     return f"SHA-256 {hashlib.sha256(body).hexdigest()[:16]}"
 
@@ -133,12 +154,12 @@ def _decoded(body: bytes, content_type: str) -> str:
 
 def _from_json(text: str, path: str) -> str:
     try:
-        values = jsonpath.find(path or "$", json.loads(text)).values()
+        values = _json_path(path)(json.loads(text)) if path else [json.loads(text)]
         lines = [
             each if isinstance(each, str) else json.dumps(each, ensure_ascii=False, indent=0, sort_keys=True)
             for each in values
         ]
-    except (ValueError, RecursionError, jsonpath.JSONPathError):
+    except (ValueError, RecursionError):
         raise Unreadable("It is not JSON that can be read.") from None
     if not lines:
         raise Unreadable(f"The JSON path {path} matches nothing.")

@@ -22,8 +22,8 @@ class Sight(Struct, omit_defaults=True):
     """What the conditions compare with. It stays put while actions are under way."""
     obligation: Obligation | None = None
     known: Answer | None = None
-    unreadable: tuple[bytes, str] | None = None
-    """A body that need not be tried again, and why."""
+    rests_until: float = 0
+    """A selector that had to be killed is not run for a while, so that it cannot keep the workers from others."""
     inode: int = 0
     links: bytes = b""
     troubles: dict[str, Trouble] = {}

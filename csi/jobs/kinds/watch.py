@@ -33,20 +33,23 @@ class WatchReceiver(Receiver):
         if has_password_in(page.url):
             return []
         copies = self.csi.cache.responses.of_url(page.url)
-        if page.headers.is_html and any(copy.is_personal for copy in copies):
+        if self._is_page(job, page) and any(copy.is_personal for copy in copies):
             # What a stranger sees must not replace it. It is asked for with the user's cookies, against this body.
             if copies[0].name != page.name:
                 await Keeping(self.csi).refresh([page.url])
             return []
-        return self.csi.cache.responses.storing(replace(page, is_personal=False))
+        # Offline, an older copy that suits the browser's request better would be shown in its place.
+        outdated: list[Statement] = [("DELETE FROM responses WHERE url = ?", (page.url,))] * (
+            page.status == 200
+        )
+        return outdated + self.csi.cache.responses.storing(replace(page, is_personal=False))
 
     def committed(self, job: JobRecord, page: Saved | None) -> None:
         if not page:
             has_moved = self.csi.db.value("SELECT moved_to FROM watches WHERE number = ?", job.number)
             state = "moved" if has_moved else "checked"
             return self.csi.events.publish("job", job_kind=job.kind, number=job.number, state=state)
-        is_embed = self.csi.db.value("SELECT 1 FROM embeds WHERE url = ?", page.url)
-        is_page = not is_embed and (page.headers.is_html or page.url == job.name)
+        is_page = self._is_page(job, page)
         for copy in self.csi.cache.responses.of_url(page.url)[:1]:
             if copy.name == page.name:
                 for listener in self.csi.cache.on_body:
@@ -54,6 +57,11 @@ class WatchReceiver(Receiver):
 
     def deleting(self, job: JobRecord) -> list[Statement]:
         return [("DELETE FROM watches WHERE number = ?", (job.number,))]
+
+    def _is_page(self, job: JobRecord, page: Saved) -> bool:
+        if page.url == job.name or self.csi.db.value("SELECT 1 FROM pages WHERE url = ?", page.url):
+            return True
+        return page.headers.is_html and not self.csi.db.value("SELECT 1 FROM embeds WHERE url = ?", page.url)
 
 
 RECEIVER = WatchReceiver

@@ -105,11 +105,19 @@ def test_changes_while_the_laptop_is_away_arrive_as_one_and_outlive_restarts(csi
     csi.reconnect()
     change = watch.changed(1)
     assert (marked(change, -1), marked(change, 1)) == (["one"], ["three"])
+    csi.link.stall()
+    for word in ("a", "b", "c", "three again"):
+        page.body = f"<p>{word}"
+        page.be_checked()
+    csi.link.restore()
+    # The first may be on its way before the silence shows.
+    count = watch.until(lambda shown: shown["text"] == "three again")["changes"]
+    assert count in (2, 3)
     csi.kill(), ssi.kill()
     page.body = "<p>four"
     ssi.launch(), csi.start(), ssi.wait_until_started()
     csi.reconnect()
-    assert marked(watch.changed(2), -1) == ["three"]
+    assert marked(watch.changed(count + 1), -1) == ["three again"]
 
 
 def test_a_passing_failure_is_no_news_and_a_lasting_one_is_told_once(csi, plain_origin):
@@ -251,7 +259,9 @@ def saved_text(csi, url):
 
 def test_a_pinned_page_is_kept_current_through_its_embeds_and_follows_a_move(csi, plain_origin):
     style = Page(plain_origin, "/s.css", "p{color:red}", {"Content-Type": "text/css"})
-    page = Page(plain_origin, "/old", "<link rel=stylesheet href=s.css><p>Anchorage open")
+    page = Page(
+        plain_origin, "/old", "<link rel=stylesheet href=s.css><p>Anchorage open", {**HTML, "Vary": "Accept"}
+    )
     csi.call("cache.pin", urls=[page.url])
     wait_until(lambda: [each for each in csi.call("cache.pages", pinned=True) if not each["missing"]])
     watch = Watch(csi, page.url)
@@ -266,6 +276,21 @@ def test_a_pinned_page_is_kept_current_through_its_embeds_and_follows_a_move(csi
     watch.until(lambda shown: shown["url"] == new.url)
     wait_until(lambda: [each["url"] for each in csi.call("cache.pages", pinned=True)] == [new.url])
     assert saved_text(csi, page.url) == new.url and watch.check()["changes"] == 2
+
+
+def test_what_a_stranger_sees_never_replaces_a_signed_in_copy(csi, plain_origin):
+    news = ["calm"]
+
+    def answer(asked):
+        return 200, HTML, f"<p>{'Mate' if asked.headers['Cookie'] else 'Stranger'}: {news[-1]}"
+
+    plain_origin.serve("/", answer)
+    csi.navigate(url := plain_origin.url("/", "crew.test"), {"Cookie": "id=7"})
+    watch = Watch(csi, url)
+    news.append("gale")
+    watch.changed(1)
+    assert "Stranger" not in saved_text(csi, url)
+    wait_until(lambda: "Mate: gale" in saved_text(csi, url))
 
 
 def test_a_package_is_watched_through_its_pages(csi, plain_origin):
