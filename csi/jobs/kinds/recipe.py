@@ -21,6 +21,8 @@ _OF_LIVING_JOB = "FROM jobs WHERE number = ?1 AND NOT is_deleted"
 
 
 class RecipeReceiver(Receiver):
+    line_path = "/recipes/{}"
+
     async def take_report(self, job: JobRecord, content: msgspec.Raw) -> list[Statement]:
         delivery, now, encode = msgspec.json.decode(content, type=Delivery), time.time(), msgspec.json.encode
         key = recipe_of(job.spec_as(Spec)).key

@@ -118,7 +118,9 @@ def test_a_schedule_sends_only_what_is_new_and_keeps_each_days_file(csi, plain_o
     assert "status 503" in csi.run("recipe", "again", shown["id"], check=False).stderr
     csi.call("queue.delete", ids=None)
     wait_until(lambda: not csi.call("recipe.show", id=shown["id"])["entry_id"])
-    assert len(csi.call("recipe.show", id=shown["id"])["rows"]) == 2
+    publish("Wed")
+    assert len(again(csi, shown)["rows"]) == 3
+    assert [entry["note"] for entry in csi.entries()] == ["1 new row from 1 page."]
     csi.call("recipe.delete", id=shown["id"])
     with pytest.raises(UserError, match="no file"):
         file_of(csi, shown, "today.png")
