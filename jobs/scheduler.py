@@ -93,7 +93,12 @@ class Scheduler:
     def _start_due(self, now: float) -> None:
         load = Counter(owner for owner, _ in self._running)
         full = ",".join(str(owner) for owner, count in load.items() if count >= MAX_RUNNING_PER_OWNER)
-        sql = f"""SELECT owner, id FROM jobs WHERE due_at <= ? AND owner NOT IN ({full})
+        # With the priorities listed, the index leads straight to what is due, past thousands that are not.
+        sql = f"""WITH RECURSIVE levels (level) AS (
+                SELECT max(priority) FROM jobs WHERE due_at NOT NULL
+                UNION ALL SELECT (SELECT max(priority) FROM jobs WHERE due_at NOT NULL AND priority < level)
+                FROM levels WHERE level NOT NULL)
+            SELECT owner, id FROM jobs WHERE priority IN levels AND due_at <= ? AND owner NOT IN ({full})
             ORDER BY priority DESC, due_at LIMIT ?"""
         for owner, job_id in self._db.rows(sql, now, len(self._running) + 16):
             has_room = len(self._running) < MAX_RUNNING and load[owner] < MAX_RUNNING_PER_OWNER

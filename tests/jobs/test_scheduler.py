@@ -93,3 +93,20 @@ async def test_a_device_cannot_read_change_or_delete_the_job_of_another(schedule
 async def test_a_spec_that_cannot_be_read_is_refused(scheduler):
     with pytest.raises(ValueError, match="cannot read this count"):
         await scheduler.put(1, b"a", "count", 1, b'"soon"')
+
+
+async def test_of_the_jobs_that_are_due_the_one_with_the_higher_priority_runs_first(scheduler, monkeypatch):
+    started = []
+
+    async def note(run):
+        started.append(run.spec)
+
+    monkeypatch.setattr(module, "kind_named", lambda name: Kind(int, note, priority=lambda spec: spec))
+    monkeypatch.setattr(module, "MAX_RUNNING", 0)
+    for owner, priority in enumerate((-5, 3, 0)):
+        await scheduler.put(owner, b"a", "note", 1, b"%d" % priority)
+    monkeypatch.setattr(module, "MAX_RUNNING", 1)
+    await scheduler.put(3, b"a", "note", 1, b"-9")
+    while len(started) < 4:
+        await asyncio.sleep(0.01)
+    assert started == [3, 0, -5, -9]

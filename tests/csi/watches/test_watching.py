@@ -367,3 +367,14 @@ def test_the_commands(csi, plain_origin, tmp_path):
     assert '"wind": [-4-]{+7+}' in csi.run("watch", "check", number).stdout
     [listed] = json.loads(csi.run("watch", "list", "--json").stdout)
     assert (listed["id"], listed["url"], listed["changes"]) == (number, page.url, 1)
+
+
+def test_with_no_server_the_laptop_polls_and_a_lack_of_network_is_no_notice(module_world, plain_origin):
+    alone = module_world.csi(flags=("--min-watch-interval", "0.1s"))
+    page = Page(plain_origin, "/", "<p>one")
+    watch, cut_off = Watch(alone, page.url), Watch(alone, plain_origin.url("/", "unknown.test"))
+    page.be_checked(6)
+    page.body = "<p>two"
+    watch.changed(1)
+    assert (cut_off.show()["health"], cut_off.show()["history"]) == ("failing", [])
+    alone.stop()
