@@ -1,5 +1,6 @@
 """Four real sites are browsed, and then read and queued from with the link mostly cut."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from mimetypes import guess_type
 from pathlib import Path
@@ -57,14 +58,15 @@ def test_all_that_was_visited_or_queued_reopens_after_a_crash_with_the_link_cut(
     csi.call("cache.keep", site="manual.test")
     with ExitStack() as apps, chromium(csi, tmp_path / "browser") as browser:
         page = browser.pages[0]
-        for name, start in APPS.items():
-            app = apps.enter_context(start(tmp_path / name))
+        with ThreadPoolExecutor() as pool:
+            started = list(pool.map(lambda name: apps.enter_context(APPS[name](tmp_path / name)), APPS))
+        for name, app in zip(APPS, started, strict=True):
             root = f"http://{name}.test:{app.port}"
             csi.call("cache.keep", site=root)
             sign_in(page, app, root)
             urls += [root + path for path in paths_of(app)]
         online = {url: looks_of(page, url) for url in urls}
-        assert len(online) >= 17 and all(looks["rules"] and all(looks["images"]) for looks in online.values())
+        assert len(online) == 19 and all(looks["rules"] and all(looks["images"]) for looks in online.values())
 
         csi.cut()
         assert looks_of(page, urls[1]) == online[urls[1]]
