@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import zstandard
 
-from jobs.view.conditions import Hops
+from jobs.view.conditions import Facts, Hops
 from jobs.view.messages import Found, Page
 from jobs.view.scope import Region
 from web_cache.database import Statement
@@ -81,8 +81,14 @@ class Store:
         return [Found(link, titles.get(link, "")[:200]) for link in row.page.links]
 
     def among(self, urls: Iterable[str], region: Region, hops: Hops) -> set[str]:
-        rows = ((url, self.row(url)) for url in urls)
-        return {url for url, row in rows if row and row.page.facts and region.has(row.page.facts, hops)}
+        def is_in(url: str) -> bool | None:
+            # Often the address is enough to tell, which saves reading the row.
+            if (answer := region.has(Facts(url), hops)) is not None:
+                return answer
+            row = self.row(url)
+            return region.has(row.page.facts, hops) if row and row.page.facts else False
+
+        return set(filter(is_in, urls))
 
     async def hops_from(self, references: dict[str, int]) -> Hops:
         """By the links that this view knows, out to the given distance from each page."""

@@ -23,7 +23,6 @@ _BM25 = "bm25(words, {}, {}, {})".format(*_WEIGHTS)
 _SPARE_CANDIDATES = 100
 """For duplicates, and for pages that rank higher among several indexes than in their own."""
 _COMMON_PAGES = 500
-_MAX_SIFTED = 20_000
 _LISTED = "(SELECT value FROM json_each(?))"
 _ENTRIES = f"""SELECT url, title, text, type, language, dated_at, id FROM entries JOIN texts USING (id)
     WHERE url IN {_LISTED}"""
@@ -62,7 +61,8 @@ class TextIndex:
             changes = await in_worker(size, _changes, old, added) if old or added else []
             if not {entry.url for entry in old.values()}.isdisjoint(removed):
                 changes.append(state_statement("has_traces", True))
-            await self.db.write(*changes, *statements)
+            # Synced, because the caller then forgets that this was to do.
+            await self.db.write(*changes, *statements, durable=True)
 
     async def scrub(self) -> None:
         """FTS5 only marks removed words as gone. This rewrites its files, so that they leave the disk."""
@@ -130,7 +130,7 @@ class TextIndex:
             (SELECT words.rowid AS id, {_BM25} AS cost FROM words(?) {source} ORDER BY cost LIMIT ?)
             CROSS JOIN entries USING (id) ORDER BY cost"""
         match = " ".join(map(_quoted, question.phrases))
-        rows = await self.db.scan(sql, match, *values, _MAX_SIFTED if accept else limit)
+        rows = await self.db.scan(sql, match, *values, -1 if accept else limit)
         if not accept:
             return rows
         kept: list[Any] = []
