@@ -4,7 +4,6 @@ Nothing is returned without its hash having been checked. A damaged body is drop
 """
 
 import asyncio
-import hashlib
 import io
 import os
 import secrets
@@ -16,7 +15,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from web_cache.database import Database, Statement, StoreError
-from web_cache.drafts import Draft
+from web_cache.drafts import Draft, name_of_file
 from web_cache.tasks import Tasks
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.http import Body, body_of
@@ -195,7 +194,7 @@ class Bodies:
             with self._path(name).open("rb") as file:
                 changed_at = os.fstat(file.fileno()).st_ctime_ns
                 if self._verified.get(name) != changed_at:
-                    if hashlib.file_digest(file, "sha256").digest()[:NAME_BYTES] != name:
+                    if name_of_file(file) != name:
                         return False
                     self._verified[name] = changed_at
         except FileNotFoundError:

@@ -1,7 +1,10 @@
 """A body on its way into the store."""
 
 import hashlib
+import io
 import os
+import shutil
+import tempfile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -70,6 +73,22 @@ class Draft:
         self.path.replace(path)
         if durable:
             sync_folder(path.parent)
+
+
+def name_of_file(file: io.BufferedReader) -> bytes:
+    return hashlib.file_digest(file, "sha256").digest()[:NAME_BYTES]
+
+
+def has_room(folder: Path, size: int) -> bool:
+    """Whether a file of this size could be written now. Only its last byte is, so that the asking takes no room."""
+    try:
+        with tempfile.TemporaryFile(buffering=0, dir=folder) as file:
+            if shutil.disk_usage(folder).free <= size:
+                return False
+            file.seek(size)
+            return bool(file.write(b"\0"))
+    except OSError:
+        return False
 
 
 def sync_folder(path: Path) -> None:

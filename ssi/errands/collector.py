@@ -13,6 +13,7 @@ from web_cache import rules
 from web_cache.bodies import keep
 from web_cache.cache import Fetcher, is_endless
 from web_cache.database import StoreError
+from web_cache.drafts import has_room
 from web_cache.pieces import Piece
 from web_cache.sites import site_of
 from wire_protocol.http import FetchError, Headers, Request, Response, close_body, host_of, location_of
@@ -24,6 +25,7 @@ MAX_EMBED_BYTES = 32 * 1024**2
 _EMBED_PATIENCE_S = 120
 _FETCHES_AT_ONCE = 8
 _ATTEMPTS = 2
+_WORTH_ASKING_BYTES = 1024**2
 _DEAD = ("dns_error", "destination_", "connection_refused", "tls_", "http_request_denied")
 
 
@@ -48,6 +50,7 @@ class Collector:
         self._dead: set[str] = set()
         """Embeds that no browser could have had either, or that are past saving."""
         self._listed: set[str] = set()
+        self._is_out_of_room = False
         self._turn = asyncio.Semaphore(_FETCHES_AT_ONCE)
 
     async def collect_all(self) -> None:
@@ -88,6 +91,8 @@ class Collector:
         await walk.walk(request, page, set_cookies)
         outcome.embeds = [url for url, embed in walk.found.items() if self._counts(embed, page)]
         outcome.stand_ins = walk.stand_ins
+        if self._is_out_of_room and not all(self._embeds[url].result() for url in outcome.embeds):
+            raise _no_room()
 
     def _counts(self, embed: Embed, page: Piece) -> bool:
         """Whether the embed is here, or else the page is incomplete without it."""
@@ -176,6 +181,8 @@ class Collector:
                 raise FetchError("http_request_denied", "This is an endless stream, which cannot be saved.")
             if (size := headers.content_length or 0) > limit:
                 raise Oversize(size)
+            if size > _WORTH_ASKING_BYTES and not has_room(self._services.folder, size):
+                raise StoreError
             async for chunk in response.body:
                 draft.write(chunk)
                 if draft.size > limit:
@@ -183,10 +190,13 @@ class Collector:
             name, size = draft.name, draft.size
             await bodies.save(draft, site_of(request.url), keep(self._owner, name))
         except StoreError:
-            raise FetchError(
-                "proxy_internal_error", "The server has no room for this. Tell its operator."
-            ) from None
+            self._is_out_of_room = True
+            raise _no_room() from None
         finally:
             draft.discard()
             await close_body(response.body)
         return Piece.of(request, response.status, headers, name, size, is_embed)
+
+
+def _no_room() -> FetchError:
+    return FetchError("proxy_internal_error", "The server has no room for this. Tell its operator.")

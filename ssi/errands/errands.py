@@ -136,7 +136,7 @@ class Errands:
         request = Request(submission.method, wanted.url, wanted.headers)
         fetch = await self._services.fetcher_from(wanted.url)
         send = partial(self._services.send_once, self._device_id, errand.id)
-        with self._uploads.open(errand, submission) as body:
+        with await self._uploads.open(errand, submission) as body:
             delivery = await deliver(request, body, submission.check, fetch, send, _page_cookies(errand))
         if (verdict := delivery.verdict).sent and not verdict.checked:
             delivery.verdict = replace(verdict, note=f"{verdict.note} {_UNCHECKED}")

@@ -1,10 +1,13 @@
 """The bodies of queued forms, on disk from their first byte so that an upload outlives a restart of either end."""
 
+import asyncio
 import hashlib
+from contextlib import ExitStack, suppress
 from typing import BinaryIO
 
 from web_cache.bodies import Bodies, read_file
 from web_cache.database import StoreError
+from web_cache.drafts import name_of_file
 from web_cache.sites import site_of
 from web_cache.spool import Spool, too_large
 from wire_protocol.http import FetchError
@@ -41,14 +44,17 @@ class Uploads:
             raise FetchError("proxy_internal_error", message, sent=False) from None
         finally:
             draft.close()
-        if draft.name != submission.name:
-            draft.discard()
-            raise FetchError(
-                "http_request_error", "The server's copy was damaged, so it goes again.", sent=False
-            )
 
-    def open(self, errand: Errand, submission: Submission) -> BinaryIO:
-        return self._bodies.partial_path(self._label(errand, submission)).open("rb")
+    async def open(self, errand: Errand, submission: Submission) -> BinaryIO:
+        """Checks what is on the disk now, which may not be what was written there."""
+        with suppress(OSError), ExitStack() as stack:
+            file = stack.enter_context(self._bodies.partial_path(self._label(errand, submission)).open("rb"))
+            if await asyncio.to_thread(name_of_file, file) == submission.name:
+                file.seek(0)
+                stack.pop_all()
+                return file
+        self.delete(errand, submission)
+        raise FetchError("http_request_error", "The server's copy was damaged, so it goes again.", sent=False)
 
     def delete(self, errand: Errand, submission: Submission) -> None:
         self._bodies.partial_path(self._label(errand, submission)).unlink(missing_ok=True)

@@ -1,0 +1,131 @@
+"""The guards of docs/security.md that no test of a feature holds, through real processes."""
+
+import random
+import sqlite3
+from contextlib import closing
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pytest
+
+from tests.support.forms import Desk
+from tests.support.origin import HTML
+from tests.support.processes import wait_until
+
+FRESH = {"Cache-Control": "max-age=600"}
+FOREIGN = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "empty", "Referer": "https://other.test/"}
+SCRIPT = {"Content-Type": "text/javascript", "Cache-Control": "no-store"}
+
+
+def echo_cookie(headers):
+    return lambda asked: (200, headers, f"for {asked.headers['Cookie']}")
+
+
+def test_a_damaged_file_is_fetched_again_and_never_served(csi, origin):
+    data = random.Random(1).randbytes(5_000_000)
+    csi.fetch(url := origin.serve("/atlas", data, FRESH))
+    assert csi.fetch(url).is_hit
+    (file,) = (csi.data / "csi" / "bodies").iterdir()
+    file.write_bytes(data[:-1] + b"!")
+    reply = csi.fetch(url)
+    assert not reply.is_hit and hash(reply.body) == hash(data)
+
+
+def test_a_download_whose_first_half_was_damaged_starts_again(csi, origin):
+    data = random.Random(2).randbytes(600_000)
+    csi.link.bytes_per_s = 300_000
+    (entry,) = csi.call("queue.add", urls=[url := origin.serve("/chart", data, {})])
+    half = csi.data / "csi" / "partial" / str(entry["id"])
+    wait_until(lambda: half.exists() and half.stat().st_size)
+    csi.link.stall()
+    csi.call("queue.hold", ids=None)
+    half.write_bytes(b"damaged")
+    csi.link.bytes_per_s = None
+    csi.link.restore()
+    csi.call("queue.release", ids=None)
+    csi.wait_for_states("done")
+    csi.cut()
+    assert hash(csi.navigate(url).body) == hash(data)
+
+
+def test_an_upload_that_was_damaged_on_the_server_crosses_again(csi, ssi, origin):
+    body, url = b"log=" + random.Random(3).randbytes(300_000).hex().encode(), origin.serve("/log", status=201)
+    csi.cut()
+    csi.submit(url, body)
+    csi.link.bytes_per_s = 150_000
+    csi.reconnect()
+    (half,) = wait_until(lambda: [f for f in (ssi.data / "ssi" / "partial").iterdir() if f.stat().st_size])
+    csi.link.stall()
+    half.write_bytes(b"damaged")
+    csi.link.bytes_per_s = None
+    csi.link.restore()
+    csi.wait_for_states("done")
+    assert [hash(asked.body) for asked in origin.asked] == [hash(body)]
+
+
+def test_the_shared_cache_neither_keeps_nor_answers_a_signed_in_request(csi, origin):
+    """The laptop's own copy is out of the way for a request with a precondition, or once it is forgotten."""
+    for path, first, second in ("/keeps", {"Cookie": "id=a"}, {}), ("/answers", {}, {"Cookie": "id=b"}):
+        csi.fetch(url := origin.serve(path, echo_cookie(FRESH)), headers=first)
+        csi.call("cache.forget", site="site.test")
+        assert csi.fetch(url, headers=second).text == f"for {second.get('Cookie')}"
+
+
+def test_offline_another_site_cannot_load_a_signed_in_copy(csi, origin):
+    csi.fetch(url := origin.serve("/inbox", b"private"), headers={"Cookie": "id=a"})
+    csi.cut()
+    assert csi.fetch(url, headers=FOREIGN).status == 504
+    assert csi.fetch(url, headers={"Sec-Fetch-Site": "same-origin"}).body == b"private"
+
+
+def test_a_push_carries_cookies_to_its_pages_origin_alone_and_answers_only_the_same_ones(
+    csi, plain_origin, origin
+):
+    for site in plain_origin, origin:
+        for path in "/same.js", "/changed.js":
+            site.serve(path, echo_cookie(SCRIPT))
+    sources = "/same.js", "/changed.js", origin.url("/same.js")
+    page = plain_origin.serve("/", "".join(f"<script src={each}></script>" for each in sources))
+    csi.navigate(page, {"Cookie": "id=a"})
+    same = csi.fetch(plain_origin.url("/same.js"), headers={"Cookie": "id=a"})
+    assert same.text == "for id=a" and "pushed" in same.headers["Cache-Status"]
+    assert csi.fetch(plain_origin.url("/changed.js"), headers={"Cookie": "id=b"}).text == "for id=b"
+    assert wait_until(lambda: origin.asked)[0].headers["Cookie"] is None
+
+
+def test_cookies_leave_the_disk_with_the_last_entry_and_a_basic_password_never_gets_there(csi, origin):
+    def stored_cookies():
+        with closing(sqlite3.connect(csi.data / "csi" / "csi.db")) as db:
+            return b"".join(row[0] for row in db.execute("SELECT mirror FROM cookies"))
+
+    csi.cut()
+    Desk(origin).submit(csi, "one", {"Cookie": "id=sextant", "Authorization": "Basic a2ltOmFzdHJvbGFiZQ=="})
+    assert b"sextant" in stored_cookies() and b"a2ltOmFzdHJvbGFiZQ" not in csi.stored_bytes()
+    csi.call("queue.delete", ids=None)
+    assert b"sextant" not in stored_cookies()
+
+
+def test_a_command_needs_the_token_in_the_data_directory(csi):
+    request = Request(f"http://127.0.0.1:{csi.port}/api/link.set_mode", b'{"mode": "offline"}')
+    with pytest.raises(HTTPError, match="403"):
+        build_opener(ProxyHandler({})).open(request)
+    assert csi.call("link.status")["mode"] == "sync"
+
+
+@pytest.mark.parametrize("host", ["artour.web.express.", "ARTOUR.web.express", "www.artour.web.express"])
+def test_artours_own_name_is_never_forwarded(csi, ssi, host):
+    csi.navigate(f"http://{host}/")
+    csi.fetch(f"http://{host}/", headers={"Upgrade": "websocket"})
+    assert "web.express" not in (ssi.log + csi.log).lower().partition("look-up of")[2]
+
+
+def test_a_sites_file_is_never_shown_under_artours_name(csi, origin):
+    (entry,) = csi.call("queue.add", urls=[origin.serve("/page", "<script>1</script>", HTML)])
+    csi.wait_for_states("done")
+    token = (csi.data / "csi" / "running.json").read_text().rpartition(': "')[2].strip('"}')
+    url, body = f"http://127.0.0.1:{csi.port}/api/queue.result", b'{"id": %d}' % entry["id"]
+    with build_opener(ProxyHandler({})).open(
+        Request(url, body, {"Authorization": f"Bearer {token}"})
+    ) as reply:
+        assert reply.headers.get_content_type() == "application/octet-stream"
+        assert reply.headers.get_content_disposition() == "attachment"

@@ -1,0 +1,105 @@
+"""The guards of docs/security.md that lie below what a browser can see."""
+
+import asyncio
+import os
+from pathlib import Path
+
+import aiosqlite
+import pytest
+
+from artour.data import DataDirectory
+from csi.interceptor import Csi
+from csi.proxy.authority import authority_file
+from csi.router import Router
+from csi.settings import CsiSettings
+from ssi.identity import key_file
+from ssi.interceptor import Ssi
+from ssi.settings import SsiSettings
+from tests.support.processes import NAVIGATION
+from web_cache.spool import Spool
+from wire_protocol.http import FetchError, Headers, Request, body_of, close_body
+
+
+@pytest.fixture
+def disk(monkeypatch):
+    """What was synced, in order: files, and commits with whether SQLite was told to sync them."""
+    events, commit, fsync = [], aiosqlite.Connection.commit, os.fsync
+
+    async def noting_commit(connection):
+        ((level,),) = await connection.execute_fetchall("PRAGMA synchronous")
+        await commit(connection)
+        events.append("synced commit" if level >= 2 else "commit")
+
+    def noting_fsync(descriptor):
+        fsync(descriptor)
+        events.append("folder" if Path(f"/proc/self/fd/{descriptor}").is_dir() else "file")
+
+    monkeypatch.setattr(aiosqlite.Connection, "commit", noting_commit)
+    monkeypatch.setattr(os, "fsync", noting_fsync)
+    return events
+
+
+@pytest.fixture
+async def services(tmp_path):
+    ssi = await Ssi.open(tmp_path / "ssi", SsiSettings(allow_net=["127.0.0.0/8"]))
+    await ssi.services.records.invite("laptop")
+    yield ssi.services
+    await ssi.close()
+
+
+@pytest.mark.parametrize(
+    ("method", "size", "synced"),
+    [("GET", 0, []), ("POST", 10, []), ("POST", 600_000, ["file", "folder"])],
+)
+async def test_a_queued_request_is_synced_before_the_browser_hears_of_it(
+    tmp_path, disk, method, size, synced
+):
+    csi = await Csi.open(tmp_path, CsiSettings(), lambda changes: None)
+    try:
+        await csi.links.set_mode("offline")
+        authority_file(tmp_path)
+        disk.clear()
+        headers = Headers([*NAVIGATION.items(), ("Content-Type", "text/plain")])
+        request = Request(method, "https://site.test/", headers, body_of(b"x" * size) if size else None)
+        reply = await Router(csi).respond(request)
+        assert "queued" in reply.headers.get("proxy-status")
+        assert [event for event in disk if event != "commit"] == [*synced, "synced commit"]
+    finally:
+        await csi.close()
+
+
+async def test_an_id_is_synced_to_the_journal_before_the_first_byte_and_never_runs_again(
+    services, disk, plain_origin
+):
+    plain_origin.serve("/", lambda asked: (disk.append("arrived"), (201, {}, b""))[1])
+    request = Request("POST", plain_origin.url("/", "127.0.0.1"), Headers([("Content-Length", "0")]))
+    outcomes = await asyncio.gather(
+        *(services.send_once(1, b"id", request) for _ in range(2)), return_exceptions=True
+    )
+    (reply,) = (each for each in outcomes if not isinstance(each, FetchError))
+    await close_body(reply.body)
+    with pytest.raises(FetchError, match="sent before"):
+        await services.send_once(1, b"id", request)
+    assert [event for event in disk if event != "commit"] == ["synced commit", "arrived"]
+
+
+def test_a_live_body_too_large_for_memory_is_encrypted_on_the_disk(tmp_path):
+    spool, secret = Spool(tmp_path), b"correct horse " * 300_000
+    spool.append(secret)
+    (file,) = (each for each in Path("/proc/self/fd").iterdir() if tmp_path in each.resolve().parents)
+    stored = file.read_bytes()
+    assert len(stored) == len(secret) and stored.count(b"horse") == 0
+    assert spool.read_at(14, 13) == b"correct horse"
+
+
+def test_only_its_owner_can_enter_the_data_directory_or_read_a_key(tmp_path):
+    data = DataDirectory(tmp_path / "data")
+    for path in data.path, data.csi, data.ssi, authority_file(data.csi), key_file(data.ssi):
+        assert path.stat().st_mode & 0o077 == 0, path
+
+
+def test_the_proxy_listens_on_loopback_unless_it_has_a_password():
+    assert CsiSettings().listen.startswith("127.0.0.1:")
+    with pytest.raises(ValueError, match="set a password"):
+        CsiSettings(listen="0.0.0.0:8080")
+    CsiSettings(listen="0.0.0.0:8080", password="tide table")
