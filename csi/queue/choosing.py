@@ -15,6 +15,7 @@ from web_cache.database import Database
 from wire_protocol.http import host_of
 
 MAX_OFFERS = 100
+FULL_DISK_RETRY_S = 900
 REFRESHES_PER_ERRAND = 500
 _REFRESH_BYTES_PER_ERRAND = 400_000
 _URGENT_PER_TURN = 8
@@ -40,6 +41,14 @@ class Retries:
         if retry.at <= now:
             retry.at = now + max(least_s, min(2 ** min(retry.failures, 10), MAX_RETRY_S))
             retry.failures += 1
+
+    def rest_for_room_s(self, origin: str) -> float:
+        """An attempt that finds no room has fetched for nothing, so this grows faster and further."""
+        failures = self.by_origin.get(origin, _Retry()).failures
+        return float(min(2 * 3 ** min(failures, 10), FULL_DISK_RETRY_S))
+
+    def is_resting(self, origin: str) -> bool:
+        return self.by_origin.get(origin, _Retry()).at > time.monotonic()
 
     def is_any_ahead(self, moment: float) -> bool:
         return any(retry.at > moment for retry in self.by_origin.values())

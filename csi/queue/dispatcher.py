@@ -12,15 +12,16 @@ from csi.events import Events
 from csi.link.link import Link
 from csi.link.links import Links
 from csi.private_cache import PrivateCache
-from csi.queue.choosing import Chooser, Retries
+from csi.queue.choosing import FULL_DISK_RETRY_S, Chooser, Retries
 from csi.queue.entries import OUTSTANDING, Attributes, Entry, adding_parts
-from csi.queue.errand import BodyLost, Offer, Postponed
+from csi.queue.errand import BodyLost, Offer, Postponed, ServerIsFull
 from csi.queue.outcomes import title_for
 from csi.queue.portal import PortalCheck
 from csi.queue.queue import Queue
 from csi.saved.listing import lacks_embeds
 from web_cache.bodies import keep
 from web_cache.database import StoreError
+from web_cache.drafts import has_room
 from web_cache.tasks import Tasks
 from wire_protocol.forms import NEW_COOKIES, Verdict
 from wire_protocol.http import FetchError
@@ -30,8 +31,8 @@ log = logging.getLogger(__name__)
 
 _TICK_S = 0.5
 _IDLE_TICK_S = 30
-# Each attempt brings the result across the link again.
-_FULL_DISK_RETRY_S = 900
+_ROOM_CHECK_S = 2
+_SPARE_BYTES = 1024 * 1024
 _OTHER_JOURNAL = (
     "This was handed to a server that has since lost its records or been replaced, so it may have been sent. "
     "Look at the site before you send it again."
@@ -133,18 +134,37 @@ class Dispatcher:
             self.portal.suspect()
             await self._postpone(offer, str(error), is_certain=True)
         except BodyLost:
-            await self._finish(first, Verdict("failed", "Its stored body is damaged, so it was not sent."))
+            # It is offered again if the verdict cannot be stored.
+            self.retries.note_failure(first.origin)
+            with suppress(StoreError):
+                await self._finish(
+                    first, Verdict("failed", "Its stored body is damaged, so it was not sent.")
+                )
         except StreamLost:
             if offer.stream and not offer.stream.conversation.is_over:
                 await self._postpone(offer, "The server broke it off. It will be tried again.")
+        except ServerIsFull as error:
+            self.retries.note_failure(first.origin, self.retries.rest_for_room_s(first.origin))
+            await self._postpone(offer, str(error), is_certain=True)
         except StoreError as error:
-            self.retries.note_failure(first.origin, _FULL_DISK_RETRY_S)
-            await self._postpone(offer, f"{error} Make room on the disk, then try it again.")
+            self._tasks.start(self._go_on_with_room(offer, self.retries.rest_for_room_s(first.origin)))
+            # Each attempt brings the result across the link again.
+            self.retries.note_failure(first.origin, FULL_DISK_RETRY_S)
+            await self._postpone(offer, f"{error} Make room on the disk, and it will go on.")
         except (FetchError, OSError) as error:
             await self._postpone(offer, str(error))
         except Exception:
             log.exception("An entry failed")
             await self._give_up(offer, "artour failed on this entry. Its log has the details.")
+
+    async def _go_on_with_room(self, offer: Offer, rest_s: float) -> None:
+        origin, size = offer.entries[0].origin, max(offer.total_bytes, offer.progress_bytes) + _SPARE_BYTES
+        await asyncio.sleep(rest_s)
+        while self.retries.is_resting(origin):
+            if has_room(self._cache.db.path.parent, size):
+                self.retries.by_origin[origin].at = 0
+                self._events.publish("retry")
+            await asyncio.sleep(_ROOM_CHECK_S)
 
     def _would_go_as_another(self, entry: Entry) -> bool:
         """With no page to check, the cookies are all that there is to go by."""

@@ -39,6 +39,10 @@ class Postponed(Exception):
     """Nothing reached the origin, for a reason that may pass."""
 
 
+class ServerIsFull(Exception):
+    """The SSI fetched a page, and had no room for it."""
+
+
 class Offer:
     """Main entries go one to an errand, and refreshes many to one."""
 
@@ -175,6 +179,9 @@ class Offer:
     async def _conclude(self, offered: Entry, outcome: Outcome) -> None:
         for url, headers in outcome.set_cookies:
             self._cookies.take_late(url, headers, offered.details.left_at)
+        if outcome.failure and outcome.failure.kind == "proxy_internal_error" and not offered.is_unsafe:
+            self.link.notify(Release(self._id))
+            raise ServerIsFull(outcome.failure.message)
         if outcome.failure and not outcome.failure.sent:
             error = outcome.failure.as_error()
             if is_outage(self.link, error) or (

@@ -161,11 +161,24 @@ def test_a_result_that_does_not_fit_is_not_brought_across_again_and_again(csi, o
     try:
         add(csi, url)
         wait_until(lambda: "Make room on the disk" in csi.entries()[0]["note"])
+        assert csi.entries()[0]["next_attempt_at"] > time.time() + 600
     finally:
         resource.prlimit(csi.process.pid, resource.RLIMIT_FSIZE, limits)
-    assert csi.entries()[0]["next_attempt_at"] > time.time() + 600
-    csi.call("queue.retry", ids=None)
     assert csi.wait_for_states("done")[0]["result_bytes"] == 24_000_000
+
+
+@pytest.mark.parametrize("path", ["/chart.bin", "/page"])
+def test_what_the_server_has_no_room_for_waits_and_then_goes_on(csi, ssi, origin, path):
+    origin.serve("/chart.bin", bytes(24_000_000), {"Content-Type": "text/css"})
+    origin.serve("/page", "<link rel=stylesheet href=/chart.bin>")
+    limits = resource.prlimit(ssi.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(ssi.process.pid, resource.RLIMIT_FSIZE, (20_000_000, limits[1]))
+    try:
+        add(csi, origin.url(path))
+        wait_until(lambda: "no room" in csi.entries()[0]["note"])
+    finally:
+        resource.prlimit(ssi.process.pid, resource.RLIMIT_FSIZE, limits)
+    assert csi.wait_for_states("done")[0]["result_bytes"] >= 24_000_000
 
 
 def test_the_notice_is_raised_once_until_the_queue_page_is_visited(world, origin, tmp_path, monkeypatch):
