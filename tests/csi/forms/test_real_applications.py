@@ -47,10 +47,11 @@ class User:
 
     def submit_offline(self):
         """With a double click. The entry is then held, so that things can happen before it goes."""
+        # A toolbar's images move the button from under the mouse as they arrive.
+        self.page.wait_for_function("[...document.images].every((image) => image.complete)")
         self.csi.cut()
         with self.page.expect_navigation():
-            # Not with the mouse, which misses when a toolbar's images arrive and move the button.
-            self.control(self.app.save_button).evaluate("b => { b.click(); setTimeout(() => b.click(), 10) }")
+            self.control(self.app.save_button).dblclick()
         [entry] = self.csi.wait_for_states("queued")
         self.csi.call("queue.hold", ids=[entry["id"]])
         self.csi.reconnect()
