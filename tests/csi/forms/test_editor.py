@@ -293,12 +293,12 @@ def test_a_conflict_is_shown_side_by_side_as_text_and_can_be_sent_anyway(csi, de
 
 def test_a_delivered_form_can_be_copied_as_a_draft_that_is_checked_anew(csi, desk, page):
     entry = queued_note(csi, desk, page)
+    open_entry(page, entry)
     desk.note = "theirs"
     csi.reconnect()
     csi.wait_for_states("conflict")
     csi.call("forms.send_anyway", id=entry["id"])
     csi.wait_for_states("done")
-    open_entry(page, entry)
     page.click("text=Copy as a draft")
     _, draft = csi.wait_for_states("done", "held")
     csi.call("queue.delete", ids=[entry["id"]])
