@@ -53,6 +53,9 @@ class User:
         with self.page.expect_navigation():
             self.control(self.app.save_button).dblclick()
         [entry] = self.csi.wait_for_states("queued")
+        # The receipt would turn into the reply by itself, in the midst of whatever the test does next.
+        self.page.wait_for_url("**/.artour.web.express/**")
+        self.page.goto("about:blank")
         self.csi.call("queue.hold", ids=[entry["id"]])
         self.csi.reconnect()
         return entry
