@@ -110,7 +110,7 @@ def run(rig: Rig) -> None:
 
 
 WORKLOAD = Workload(
-    "many_watches",
+    "many-watches",
     run,
     (
         Figure("core_percent", "10,000 watches every ten minutes, of one core", "%", bar=25, peers=()),
@@ -119,6 +119,5 @@ WORKLOAD = Workload(
     links=(LOCAL,),
     contenders=("artour",),
     timed=True,
-    by_default=False,
     needs={"ps": "procps", **manuals.needs(manuals.PYTHON)},
 )

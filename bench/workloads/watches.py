@@ -121,7 +121,6 @@ WORKLOAD = Workload(
         Figure("unchanged_checks", "How many checks those were", "", peers=(), more_is_better=True),
     ),
     contenders=("browser", "artour"),
-    by_default=False,
     needs=wiki.NEEDS,
     prepare=prepare,
 )
