@@ -41,7 +41,9 @@ def main():
     parser = argparse.ArgumentParser("python -m tests.fuzz", description=__doc__)
     parser.add_argument("targets", nargs="*")
     parser.add_argument("--cpu-seconds", type=float, default=60)
-    parser.add_argument("--corpus", type=Path, help="runs one target in this process, keeping its inputs here")
+    parser.add_argument(
+        "--corpus", type=Path, help="runs one target in this process, keeping its inputs here"
+    )
     options = parser.parse_args()
     if options.corpus:
         return fuzz(options.targets[0], options.cpu_seconds, options.corpus)

@@ -31,7 +31,9 @@ def posted(content_type, body):
 def stylesheet(data):
     page = Page(STYLED, "text/html", URL)
     sheet = next(embed for embed in page.embeds() if embed.kind is Kind.STYLE)
-    assert all(each.url.startswith(("http://", "https://")) for each in page.embeds_of(sheet, data, "text/css"))
+    assert all(
+        each.url.startswith(("http://", "https://")) for each in page.embeds_of(sheet, data, "text/css")
+    )
 
 
 @target(
