@@ -31,7 +31,7 @@ MEASURED_S = 60
 _PAGE_BYTES = range(15_000, 40_000)
 
 
-def _cpu_s(pid: int) -> float:
+def cpu_s(pid: int) -> float:
     children = [
         each
         for task in Path(f"/proc/{pid}/task").iterdir()
@@ -100,12 +100,12 @@ def run(rig: Rig) -> None:
         file = folder / f"{number}.html"
         file.write_bytes(file.read_bytes().replace(b"</h1>", b", revised</h1>"))
 
-    cpu_s, checks = _cpu_s(pid), log.read_text().count("\n")
+    spent_s, checks = cpu_s(pid), log.read_text().count("\n")
     time.sleep(MEASURED_S)
-    cpu_s, checks = _cpu_s(pid) - cpu_s, log.read_text().count("\n") - checks
+    spent_s, checks = cpu_s(pid) - spent_s, log.read_text().count("\n") - checks
     if checks < 0.8 * WATCHES * MEASURED_S / EVERY_S or not any(watch["changes"] for watch in calls.all()):
         raise Failed(f"only {checks} checks were made, or no change was reported")
-    rig.measures["core_percent"] = 100 * cpu_s / checks * WATCHES / EVERY_S
+    rig.measures["core_percent"] = 100 * spent_s / checks * WATCHES / EVERY_S
     rig.measures["ssi_mb"] = peak_bytes(pid) / MB
 
 

@@ -1,0 +1,189 @@
+"""One SSI process serves 500 devices at `certus` speed, and then more and more.
+
+Each device opens a page every 30 s, at a moment of its own, with lean images and all that the SSI pushes. Pages are
+drawn evenly from all of the five manuals' several thousand, so most are new to the SSI too. Before each, a device moves
+to any of the sites with a chance of one in four. Every device starts empty, and the SSI has seen only what one
+device read in a few seconds.
+
+What the SSI *adds* is measured against one that takes no time at all: it is the time from asking for a page to the last
+byte of its pushes, less what those bytes take at the link's rate. That includes the origin, which is nginx on this
+machine. The devices read at the link's rate and report its round trip, but wait none.
+
+The devices share this one process. One in fifty decodes all that it is sent and compares it with the manuals' files,
+and its times are left out. The greedy device reports the same slow link, which asks for the costliest coding, but reads
+as fast as it can and always has 64 pages open. Larger fleets are the same devices opening pages more often.
+"""
+
+import asyncio
+import math
+import random
+import statistics
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
+
+from bench import manuals
+from bench.contenders import SSI_ADDRESS
+from bench.link.profiles import LOCAL
+from bench.machine import Failed
+from bench.rig import Rig
+from bench.workload import Figure, Workload
+from bench.workloads.load_devices import Device, Opened
+from bench.workloads.many_watches import cpu_s
+from bench.workloads.memory import MB, peak_bytes
+from ssi.identity import fingerprint
+from ssi.records import Records, open_database
+from wire_protocol.http import Headers
+from wire_protocol.invites import Invite
+from wire_protocol.messages import IMAGES_FIELD
+
+DEVICES = 500
+EVERY_S = 30
+BAR_MS = 250
+LARGER_FLEETS = (750, 1000, 1500)
+_LARGER_FLEET_S = 15
+_LONE_PAGES = 40
+_GREEDY_PAGES = 64
+_CHECKED_ONE_IN = 50
+_MOVE_CHANCE = 0.25
+_PATIENCE_S = 120
+_ROOTS = {manual.host: Path(manual.root) for manual in manuals.ALL}
+
+
+def _pages_of(host: str) -> list[str]:
+    files = (file for file in sorted(_ROOTS[host].rglob("*.html")) if not file.is_symlink())
+    return [f"https://{host}/{quote(str(file.relative_to(_ROOTS[host])))}" for file in files]
+
+
+def _check(url: str, headers: Headers, data: bytes) -> None:
+    parts = urlsplit(url)
+    file = _ROOTS[parts.netloc] / unquote(parts.path).lstrip("/")
+    if IMAGES_FIELD not in headers and data != file.read_bytes():
+        raise Failed(f"{url} did not arrive exact")
+
+
+@dataclass
+class Reader:
+    device: Device
+    sites: list[list[str]]
+    dice: random.Random
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    site: list[str] = field(default_factory=list)
+
+    async def read(self) -> Opened:
+        if not self.site or self.dice.random() < _MOVE_CHANCE:
+            self.site = self.dice.choice(self.sites)
+        return await self.device.visit(self.dice.choice(self.site))
+
+
+class Fleet:
+    def __init__(self, rig: Rig, readers: list[Reader]) -> None:
+        self._rig, self._readers = rig, readers
+        self._dice = random.Random(0)
+        self._next = 0
+        self._reading: dict[str, list[asyncio.Task[Opened | None]]] = {}
+
+    async def browse(self, name: str, devices: int, for_s: float) -> None:
+        """Starts pages as this many devices would, and leaves the last of them loading."""
+        started_at, pid = time.monotonic(), self._rig.pair.pids["ssi"]
+        moments = sorted(self._dice.uniform(0, for_s) for _ in range(round(devices * for_s / EVERY_S)))
+        before_s, own_before_s = cpu_s(pid), time.process_time()
+        tasks = self._reading[name] = []
+        for moment in moments:
+            await asyncio.sleep(started_at + moment - time.monotonic())
+            tasks.append(asyncio.create_task(self._read(self._readers[self._next % len(self._readers)])))
+            self._next += 1
+        self._rig.measures |= {
+            f"{name}_cpu_ms": 1000 * (cpu_s(pid) - before_s) / len(tasks),
+            f"{name}_devices_cpu_ms": 1000 * (time.process_time() - own_before_s) / len(tasks),
+        }
+
+    async def finish(self) -> None:
+        async with asyncio.timeout(_PATIENCE_S):
+            for name, tasks in self._reading.items():
+                _record(self._rig, name, [each for each in await asyncio.gather(*tasks) if each])
+
+    async def _read(self, reader: Reader) -> Opened | None:
+        async with reader.turn:
+            opened = await reader.read()
+        return None if reader.device.check else opened
+
+
+def _record(rig: Rig, name: str, pages: list[Opened]) -> None:
+    added_ms = statistics.quantiles((1000 * page.added_s for page in pages), n=20, method="inclusive")
+    rig.measures |= {
+        f"{name}_median_ms": added_ms[9],
+        f"{name}_ms": added_ms[18],
+        f"{name}_bytes": statistics.mean(page.link_bytes for page in pages),
+        f"{name}_bodies": statistics.mean(page.bodies for page in pages),
+    }
+
+
+async def _invites(folder: Path, count: int) -> list[Invite]:
+    db, key = await open_database(folder), fingerprint(folder)
+    try:
+        return [Invite(*SSI_ADDRESS, key, await Records(db).invite(f"ship {n}")) for n in range(count)]
+    finally:
+        await db.close()
+
+
+async def _gorge(reader: Reader, pages: list[Opened]) -> None:
+    while True:
+        pages.append(await reader.read())
+
+
+async def _drive(rig: Rig) -> None:
+    sites = [_pages_of(host) for host in _ROOTS]
+    readers = []
+    for number, invite in enumerate(await _invites(rig.wired.folder / "ssi/ssi", DEVICES + 2)):
+        device = Device(_check if number % _CHECKED_ONE_IN == 2 else None)
+        await (device.connect(invite, math.inf) if number < 2 else device.connect(invite))
+        readers.append(Reader(device, sites, random.Random(number)))
+    lone, greedy, *readers = readers
+    _record(rig, "lone", [await lone.read() for _ in range(_LONE_PAGES)])
+
+    fleet = Fleet(rig, readers)
+    await fleet.browse("first", DEVICES, EVERY_S)
+    await fleet.browse("steady", DEVICES, 2 * EVERY_S)
+    gorged: list[Opened] = []
+    gorging = asyncio.gather(*(_gorge(greedy, gorged) for _ in range(_GREEDY_PAGES)))
+    await fleet.browse("greedy", DEVICES, EVERY_S)
+    gorging.cancel()
+    with suppress(asyncio.CancelledError):
+        await gorging
+    greedy.device.give_up()
+    rig.measures |= {"gorged_per_s": len(gorged) / EVERY_S, "ssi_mb": peak_bytes(rig.pair.pids["ssi"]) / MB}
+    for devices in LARGER_FLEETS:
+        await fleet.browse(f"fleet_{devices}", devices, _LARGER_FLEET_S)
+    await fleet.finish()
+
+
+def run(rig: Rig) -> None:
+    rig.serve(*(manual.site for manual in manuals.ALL))
+    asyncio.run(_drive(rig))
+
+
+WORKLOAD = Workload(
+    "load",
+    run,
+    (
+        Figure("steady_ms", "500 devices: the SSI adds, 95th percentile", "ms", bar=BAR_MS, peers=()),
+        Figure("steady_median_ms", "The same, median", "ms", peers=()),
+        Figure("first_ms", "The same, while every device is empty, 95th percentile", "ms", peers=()),
+        Figure("greedy_ms", "The same, beside a greedy device, 95th percentile", "ms", bar=BAR_MS, peers=()),
+        Figure("gorged_per_s", "The greedy device's own pages", "a second", peers=()),
+        Figure("ssi_mb", "The SSI's peak until then", "MB", bar=1000, peers=()),
+        Figure("steady_cpu_ms", "500 devices: the SSI's CPU time for a page", "ms", peers=()),
+        Figure("steady_bytes", "500 devices: a page with its pushes", "bytes", peers=()),
+        *(
+            Figure(f"fleet_{n}_ms", f"{n:,} devices: the SSI adds, 95th percentile", "ms", peers=())
+            for n in LARGER_FLEETS
+        ),
+    ),
+    links=(LOCAL,),
+    contenders=("artour",),
+    timed=True,
+    needs={"ps": "procps", **manuals.needs(*manuals.ALL)},
+)
