@@ -11,7 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from hypertext.embeds import Embed, Kind, Page
-from ssi.embeds import EmbedRequests
+from jobs.embed_requests import EmbedRequests
 from ssi.push.habits import Visit
 from ssi.push.redirects import request_after
 from ssi.replies import Reply, send_body

@@ -1,6 +1,6 @@
 """The redirects of a live navigation that the SSI may follow ahead of the browser."""
 
-from ssi.embeds import EmbedRequests
+from jobs.embed_requests import EmbedRequests
 from ssi.replies import Reply
 from web_cache.sites import foreign_initiator, site_of
 from wire_protocol.http import Request, Response, location_of, origin_of
