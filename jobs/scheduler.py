@@ -35,6 +35,7 @@ class Scheduler:
         self.outbox = Outbox(host.db)
         self._db = host.db
         self._running: dict[tuple[int, bytes], asyncio.Task[None]] = {}
+        self._rests_s: dict[tuple[int, bytes], float] = {}
         self._tasks = Tasks()
         self._changed = asyncio.Event()
 
@@ -116,6 +117,7 @@ class Scheduler:
             await self._db.write((sql, (now,)))
 
     async def _run_once(self, row: sqlite3.Row) -> None:
+        key = row["owner"], row["id"]
         try:
             delay_s = await self._run_kind(row)
             sql = """UPDATE jobs SET due_at = ?1 + ?2, scheduled_at = ?1
@@ -123,7 +125,10 @@ class Scheduler:
             await self._db.write((sql, (time.time(), delay_s, row["owner"], row["id"], row["version"])))
         except StoreError:
             # It stays due, and its place stays taken for a while, in which the disk may get room again.
-            await asyncio.sleep(_RETRY_S)
+            rest_s = self._rests_s[key] = min(3 * self._rests_s.get(key, 1), _RETRY_S)
+            await asyncio.sleep(rest_s)
+        else:
+            self._rests_s.pop(key, None)
 
     async def _run_kind(self, row: sqlite3.Row) -> float | None:
         run = Run(

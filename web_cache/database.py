@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sqlite3
+import time
 from collections.abc import Iterable, Sequence
 from importlib import resources
 from pathlib import Path
@@ -18,6 +19,7 @@ type Statement = tuple[str, tuple[Any, ...] | list[tuple[Any, ...]]]
 
 log = logging.getLogger(__name__)
 
+_WARN_EVERY_S = 60
 # Without the first, a sync on macOS stops at the drive's cache. Without the second, the log never shrinks.
 _FOR_WRITING = "PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608"
 
@@ -34,6 +36,7 @@ class Database:
         self._turn = asyncio.Lock()
         self._is_durable: bool | None = None
         self._writes = Tasks()
+        self._quiet_until = 0.0
 
     @classmethod
     async def open(cls, path: Path, packages: Sequence[str]) -> "Database":
@@ -107,7 +110,10 @@ class Database:
                         await self._writer.execute(sql, parameters)
                 await self._writer.commit()
             except sqlite3.Error as error:
-                log.warning("Could not write to %s: %s", self.path, error)
+                # A full disk fails every write, and the log may be on it too.
+                if time.monotonic() > self._quiet_until:
+                    self._quiet_until = time.monotonic() + _WARN_EVERY_S
+                    log.warning("Could not write to %s: %s", self.path, error)
                 return StoreError(f"Could not write to {self.path.parent}: {error}.")
             finally:
                 if self._writer.in_transaction:
