@@ -31,17 +31,50 @@ def test_a_damaged_file_is_fetched_again_and_never_served(csi, origin):
     assert not reply.is_hit and hash(reply.body) == hash(data)
 
 
+def test_a_damaged_row_is_fetched_again_and_never_served(csi, origin):
+    csi.fetch(url := origin.serve("/tides", b"high water at six", FRESH))
+    with closing(sqlite3.connect(csi.data / "csi" / "csi.db")) as db, db:
+        sql = "UPDATE contents SET data = ? WHERE data = ?"
+        assert db.execute(sql, (b"high water at ten", b"high water at six")).rowcount == 1
+    assert csi.fetch(url).body == b"high water at six"
+
+
+@pytest.mark.parametrize("status", [302, 404, 500])
+def test_an_error_or_a_passing_redirect_never_replaces_a_good_copy(csi, origin, status):
+    csi.fetch(url := origin.serve("/forecast", b"fair"))
+    assert csi.fetch(origin.serve("/forecast", b"sorry", {"Location": "/"}, status)).status == status
+    csi.cut()
+    assert csi.fetch(url).body == b"fair"
+
+
+def test_a_form_whose_origin_hangs_up_on_it_is_unknown_and_goes_once(csi, origin):
+    csi.cut()
+    csi.submit(origin.serve("/order", lambda asked: None), b"ropes=2")
+    csi.reconnect()
+    wait_until(lambda: csi.entries()[0]["state"] == "unknown" or len(origin.asked) > 1)
+    assert len(origin.asked) == 1
+
+
+def half_of(csi, folder):
+    """The file that holds a transfer's first segment, once the link has broken for good in its second."""
+    csi.cut()
+    csi.reconnect()
+    target_port, csi.link.target_port = csi.link.target_port, 0
+    csi.link.cut_every_bytes = 5_000_000
+    csi.call("queue.release", ids=None)
+    csi.wait_for_link("down")
+    csi.cut()
+    csi.link.target_port, csi.link.cut_every_bytes = target_port, None
+    return wait_until(lambda: [f for f in (folder / "partial").iterdir() if f.stat().st_size >= 4 << 20])[0]
+
+
 def test_a_download_whose_first_half_was_damaged_starts_again(csi, origin):
-    data = random.Random(2).randbytes(600_000)
-    csi.link.bytes_per_s = 300_000
-    (entry,) = csi.call("queue.add", urls=[url := origin.serve("/chart", data, {})])
-    half = csi.data / "csi" / "partial" / str(entry["id"])
-    wait_until(lambda: half.exists() and half.stat().st_size)
-    csi.link.stall()
+    url = origin.serve("/chart", data := random.Random(2).randbytes(6_000_000), {})
+    csi.call("queue.add", urls=[url], hold=True)
+    half = half_of(csi, csi.data / "csi")
     csi.call("queue.hold", ids=None)
     half.write_bytes(b"damaged")
-    csi.link.bytes_per_s = None
-    csi.link.restore()
+    csi.reconnect()
     csi.call("queue.release", ids=None)
     csi.wait_for_states("done")
     csi.cut()
@@ -49,22 +82,18 @@ def test_a_download_whose_first_half_was_damaged_starts_again(csi, origin):
 
 
 def test_an_upload_that_was_damaged_on_the_server_crosses_again(csi, ssi, origin):
-    body, url = b"log=" + random.Random(3).randbytes(300_000).hex().encode(), origin.serve("/log", status=201)
+    body = random.Random(3).randbytes(6_000_000)
     csi.cut()
-    csi.submit(url, body)
-    csi.link.bytes_per_s = 150_000
+    csi.submit(origin.serve("/log", status=201), body, {"Content-Type": "application/octet-stream"})
+    csi.call("queue.hold", ids=None)
+    with half_of(csi, ssi.data / "ssi").open("r+b") as half:
+        half.write(b"damaged")
     csi.reconnect()
-    (half,) = wait_until(lambda: [f for f in (ssi.data / "ssi" / "partial").iterdir() if f.stat().st_size])
-    csi.link.stall()
-    half.write_bytes(b"damaged")
-    csi.link.bytes_per_s = None
-    csi.link.restore()
     csi.wait_for_states("done")
     assert [hash(asked.body) for asked in origin.asked] == [hash(body)]
 
 
 def test_the_shared_cache_neither_keeps_nor_answers_a_signed_in_request(csi, origin):
-    """The laptop's own copy is out of the way for a request with a precondition, or once it is forgotten."""
     for path, first, second in ("/keeps", {"Cookie": "id=a"}, {}), ("/answers", {}, {"Cookie": "id=b"}):
         csi.fetch(url := origin.serve(path, echo_cookie(FRESH)), headers=first)
         csi.call("cache.forget", site="site.test")

@@ -14,10 +14,16 @@ from csi.router import Router
 from csi.settings import CsiSettings
 from ssi.identity import key_file
 from ssi.interceptor import Ssi
+from ssi.ledger import Ledger
+from ssi.session import Device
 from ssi.settings import SsiSettings
 from tests.support.processes import NAVIGATION
 from web_cache.spool import Spool
+from wire_protocol.conversation import Conversation
 from wire_protocol.http import FetchError, Headers, Request, body_of, close_body
+from wire_protocol.messages import Errand, Submission, Wanted, name_of
+from wire_protocol.pace import Pace
+from wire_protocol.streams import Priority
 
 
 @pytest.fixture
@@ -81,6 +87,26 @@ async def test_an_id_is_synced_to_the_journal_before_the_first_byte_and_never_ru
     with pytest.raises(FetchError, match="sent before"):
         await services.send_once(1, b"id", request)
     assert [event for event in disk if event != "commit"] == ["synced commit", "arrived"]
+
+
+async def test_a_journalled_form_is_not_even_checked_against_its_page_again(services):
+    """Its own effect on the page would pass for a conflict, and invite the user to send it again."""
+    await services.records.mark(1, b"id", "sent")
+    errand = Errand(
+        b"id",
+        [Wanted("http://127.0.0.1/", Headers())],
+        submission=Submission("POST", 0, name_of(b""), None, True),
+    )
+    stream = Conversation(is_client=True, pace=Pace.local(), on_stream=print).open(errand, Priority.BULK)
+    result = await Device(services, 1).errands.accept(stream, errand, None)
+    assert [(outcome.verdict.state, outcome.verdict.sent) for outcome in result.items] == [("unknown", True)]
+
+
+async def test_what_one_device_holds_is_no_base_for_another(services):
+    row = 1, "site.test", "https://site.test/inbox", name_of(b"mail"), "html", b"", True, 0
+    await services.db.write(("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row))
+    own, other = (Ledger(services.db, services.bodies, services.tasks, device) for device in (1, 2))
+    assert own.newest("https://site.test/inbox") and not other.newest("https://site.test/inbox")
 
 
 def test_a_live_body_too_large_for_memory_is_encrypted_on_the_disk(tmp_path):
