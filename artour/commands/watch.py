@@ -11,6 +11,8 @@ from artour.commands.common import client, data_option, json_option, print_json,
 from csi.errors import UserError
 from csi.wording import ago_text, count_text
 
+_TEXT_LINES = 12
+_GO_WITHOUT_SAYING = [("match", "any"), ("parts", "none"), ("zone", "UTC"), ("actions", [{"do": "notify"}])]
 _MARKS = {-1: ("[-{}-]", "red"), 0: ("{}", None), 1: ("{{+{}+}}", "green")}
 
 
@@ -84,8 +86,9 @@ def watch() -> None:
 @_term_options
 def add(url: str, package: str, on_server: bool, as_json: bool, **options: Any) -> None:
     """Watch the page at URL, or a file or folder."""
-    # A folder that wget made is named like its site, so a bare name is a path only if it cannot be a host's.
-    is_path = url.startswith(".") or ("." not in url.partition("/")[0] and os.path.lexists(url))
+    # A folder that wget made is named like its site, so a folder with a dot in its name is taken for the site.
+    first = url.partition("/")[0]
+    is_path = url.startswith(".") or os.path.isfile(first) or ("." not in first and os.path.isdir(first))
     url = os.path.abspath(url) if is_path and not on_server else url
     added = client().watch.add(url=url, package=package, on_server=on_server, terms=_terms(**options))
     _say(added, as_json, "is added")
@@ -127,7 +130,14 @@ def list_watches(as_json: bool) -> None:
 
 @watch.command()
 @click.argument("id", type=int)
-@click.option("--last", default=3, show_default=True, metavar="N", help="How much of its history to show.")
+@click.option(
+    "--last",
+    type=click.IntRange(0),
+    default=3,
+    show_default=True,
+    metavar="N",
+    help="How much of its history to show.",
+)
 @json_option
 @data_option
 def show(id: int, last: int, as_json: bool) -> None:
@@ -192,7 +202,7 @@ def _print(shown: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return print_json(shown)
     terms = {
-        key: each for key, each in shown["terms"].items() if each and each not in ("none", [{"do": "notify"}])
+        key: each for key, each in shown["terms"].items() if each and (key, each) not in _GO_WITHOUT_SAYING
     }
     lines = [
         *dict.fromkeys(
@@ -206,6 +216,10 @@ def _print(shown: dict[str, Any], as_json: bool) -> None:
         ),
     ]
     click.echo("\n".join(map(printable, filter(None, lines))))
+    if shown["text"] is not None and not shown["history"]:
+        text = shown["text"].splitlines() or ["(The part that is watched is empty.)"]
+        more = [f"… and {count_text(len(text) - _TEXT_LINES, 'more line')}"] * (len(text) > _TEXT_LINES)
+        click.echo("\n".join(map(printable, ["", *text[:_TEXT_LINES], *more])))
     for entry in shown["history"]:
         click.secho(f"\n{when(entry['at'])}  {printable(' '.join(entry['notices']))}", bold=True)
         for passage in entry["difference"]:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _PATIENCE_S = 15
 _PACKAGE_EVERY = "6h"
+_SELECTORS = ("select", "xpath", "json_path")
 
 
 class WatchApi:
@@ -39,7 +40,9 @@ class WatchApi:
         package_id = package_named(self._csi.db, package).id if package else None
         url, *pages = self._csi.repository.pages_of(package_id) if package_id else [_address(url)]
         terms, is_file = terms or {}, url.startswith("file:")
-        if on_server and is_file and not self._csi.links.remote:
+        if on_server and not is_file:
+            raise UserError("Give the whole path of the file or folder on the server, as in /srv/notices.")
+        if on_server and not self._csi.links.remote:
             raise UserError("No server is paired, so there is none whose files could be watched.")
         has_parts = terms.get("parts", "embeds" if package or self._csi.repository.is_pinned(url) else "none")
         is_saved = has_parts == "embeds" or (
@@ -82,7 +85,8 @@ class WatchApi:
     async def update(self, id: int, terms: dict[str, Any]) -> Record:
         """Changes the terms that are given. None restores one's default."""
         old = self._jobs.get("watch", id).spec_as(Spec)
-        new = await self._with_terms(old, terms)
+        replaced = dict.fromkeys(_SELECTORS) if any(map(terms.get, _SELECTORS)) else {}
+        new = await self._with_terms(old, replaced | terms)
         job = await self._jobs.update(self._jobs.get("watch", id), new)
         if refusal := await self._refusal_of(job):
             await self._jobs.update(job, old)

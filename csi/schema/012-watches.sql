@@ -26,6 +26,14 @@ CREATE TABLE watch_texts (
     earlier TEXT NOT NULL
 );
 
+-- What a package's pages said before their new versions came, until the news that follows those.
+CREATE TABLE watch_replaced_texts (
+    number INTEGER NOT NULL REFERENCES watches ON DELETE CASCADE,
+    url TEXT NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (number, url)
+);
+
 CREATE TABLE watch_history (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     number INTEGER NOT NULL REFERENCES watches ON DELETE CASCADE,

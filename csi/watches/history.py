@@ -3,10 +3,11 @@
 import asyncio
 import sqlite3
 import time
+from collections.abc import Sequence
 
 import msgspec
 
-from csi.watches.difference import difference
+from csi.watches.difference import Passage, difference
 from jobs.watch.spec import News, Notice, Terms
 from web_cache.database import Database, Statement
 
@@ -16,7 +17,9 @@ _HELD_UP_S = 10
 _IS_THERE = "FROM watches WHERE number = ?1"
 
 
-async def recording(db: Database, number: int, terms: Terms, news: News) -> tuple[list[str], list[Statement]]:
+async def recording(
+    db: Database, number: int, terms: Terms, news: News, of_pages: Sequence[Passage] = ()
+) -> tuple[list[str], list[Statement]]:
     """What is new to the user, and the statements that store it. However many notices wait, they are one change."""
     seen = msgspec.json.decode(db.value(f"SELECT notices {_IS_THERE}", number) or "[]", type=set[Notice])
     fresh = [notice for notice in news.notices if notice not in seen]
@@ -40,7 +43,7 @@ async def recording(db: Database, number: int, terms: Terms, news: News) -> tupl
             earlier = told
         told = told if news.text is None else latest
         counting = "UPDATE watches SET changes = changes + ?, changed_at = ? WHERE number = ?"
-        passages = await asyncio.to_thread(difference, earlier, told)
+        passages = [*await asyncio.to_thread(difference, earlier, told), *of_pages]
         statements += [
             _adding(number, changes[-1], sentences, passages),
             (counting, (not before, changes[-1].at, number)),

@@ -112,7 +112,7 @@ class Repository:
             with suppress(UserError):
                 old = self._csi.jobs.get("watch", number).spec_as(Spec).url
                 if old != new:
-                    await self._redirect(old, new)
+                    await self.redirect(old, new)
                     job = self._csi.jobs.get("watch", number)
                     renaming = "UPDATE jobs SET name = ? WHERE number = ? AND name = ?", (new, number, old)
                     await self._csi.jobs.update(job, replace(job.spec_as(Spec), url=new), renaming)
@@ -120,7 +120,7 @@ class Repository:
                 ("UPDATE watches SET moved_to = '' WHERE number = ? AND moved_to = ?", (number, new))
             )
 
-    async def _redirect(self, old: str, new: str) -> None:
+    async def redirect(self, old: str, new: str) -> None:
         """Pins and packages follow. The old saved copy gives way only to a new one, and never if it was signed in."""
         responses, draft = self._csi.cache.responses, self._csi.bodies.draft()
         holding = "INSERT OR IGNORE INTO holds SELECT owner, ?2 FROM holds WHERE url = ?1 AND owner NOT LIKE 'site %'"

@@ -32,6 +32,7 @@ _PHRASES = {
     "always": ("It was checked.", ""),
 }
 _WITH_ARGUMENT = ("appears", "goes", "contains", "size")
+_EVENTS = ("changed", "modified", "moved", "appears", "goes", "acknowledged", "always")
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 _AMOUNT = r"(?:(\d{1,15}(?:\.\d+)?) ?([kmg]?)b?)?"
 FOR_FILES = ("readable", "writable", "executable")
@@ -53,6 +54,8 @@ class Facts(Struct, omit_defaults=True, frozen=True):
     writable: bool | None = None
     executable: bool | None = None
     acknowledged: int = 0
+    is_unseen: bool = False
+    """There have been looks, and none has found a text."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,11 @@ class Condition:
         if name == "size":
             _range_of(argument)
         return cls(name, argument, is_negated)
+
+    @property
+    def is_lack_of_event(self) -> bool:
+        """It holds at every quiet check, so there is no moment at which it comes true."""
+        return self.is_negated and self.name in _EVENTS
 
     def sentence(self, now: Facts) -> str:
         phrase = _PHRASES[self.name][self.is_negated]
@@ -113,7 +121,7 @@ class Judge:
             case "always":
                 return True
             case "changed":
-                return bool(before.text) and (before.text, before.parts) != (now.text, now.parts)
+                return before.text not in (b"", now.text) or before.parts != now.parts
             case "modified":
                 return bool(before.modified and now.modified) and before.modified != now.modified
             case "moved":
@@ -122,9 +130,11 @@ class Judge:
                 return before.acknowledged != now.acknowledged
             case "contains":
                 return self._has(now, argument)
-            case "appears" | "goes":
-                had, has = self._has(before, argument), self._has(now, argument)
-                return (had, has) == ((False, True) if name == "appears" else (True, False))
+            case "appears":
+                was_lacking = before.is_unseen or self._has(before, argument) is False
+                return was_lacking and bool(self._has(now, argument))
+            case "goes":
+                return bool(self._has(before, argument)) and self._has(now, argument) is False
             case "size":
                 least, most = _range_of(argument)
                 return None if now.size is None else least <= now.size <= most

@@ -3,11 +3,14 @@
 import mimetypes
 import os
 import stat
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.request import url2pathname
+
+from msgspec import Struct
 
 from jobs.crawler import MAX_DOCUMENT_BYTES
 from jobs.host import Host
@@ -17,13 +20,22 @@ from wire_protocol.messages import name_of
 MAX_ENTRIES = 100_000
 
 
+class Identity(Struct, array_like=True, frozen=True):
+    """By which a file is known under another name. The inode is not enough, since a new file is given a freed one."""
+
+    inode: int
+    modified_ns: int
+    size: int
+    checksum: int
+
+
 @dataclass(frozen=True)
 class FileLook:
     facts: Facts
     problem: str = ""
     body: bytes = b""
     content_type: str = "text/plain"
-    inode: int = 0
+    identity: Identity | None = None
 
 
 def allowed_path(host: Host, url: str) -> Path:
@@ -39,15 +51,14 @@ def allowed_path(host: Host, url: str) -> Path:
     return path
 
 
-def look_at_file(host: Host, url: str, is_recursive: bool, inode: int) -> FileLook:
-    """`inode` is what it had last time, by which it is found if it was renamed."""
+def look_at_file(host: Host, url: str, is_recursive: bool, earlier: Identity | None) -> FileLook:
     try:
         path = allowed_path(host, url)
         status = path.lstat()
     except ValueError as error:
         return FileLook(Facts(accessible=False), str(error))
     except (FileNotFoundError, NotADirectoryError):
-        moved_to = _renamed(host, path, inode)
+        moved_to = _renamed(host, path, earlier) if earlier else ""
         return FileLook(Facts(exists=False, accessible=False, moved_to=moved_to), "It does not exist.")
     except OSError as error:
         return FileLook(Facts(accessible=False), f"It cannot be reached: {str(error.strerror).lower()}.")
@@ -64,7 +75,8 @@ def look_at_file(host: Host, url: str, is_recursive: bool, inode: int) -> FileLo
     readable, writable, executable = (os.access(path, mode) for mode in (os.R_OK, os.W_OK, os.X_OK))
     modified = f"{status.st_mtime_ns} {name_of(body).hex() if stat.S_ISDIR(status.st_mode) else ''}"
     facts = Facts(b"", b"", size, modified, "", True, True, readable, writable, executable)
-    return FileLook(facts, problem, body, content_type, status.st_ino)
+    identity = Identity(status.st_ino, status.st_mtime_ns, len(body), zlib.crc32(body))
+    return FileLook(facts, problem, body, content_type, identity)
 
 
 def _own_folder(host: Host) -> Path:
@@ -109,9 +121,15 @@ def _line(name: str, status: os.stat_result) -> str:
     return f"{name} ({status.st_size:,} bytes, {modified.removesuffix('+00:00')} UTC)"
 
 
-def _renamed(host: Host, path: Path, inode: int) -> str:
+def _renamed(host: Host, path: Path, earlier: Identity) -> str:
+    """It is the same file if it is untouched, or has only been added to, as a log is."""
     with suppress(OSError, ValueError), os.scandir(path.parent) as entries:
         for entry in entries:
-            if entry.inode() == inode:
-                return allowed_path(host, Path(entry.path).as_uri()).as_uri()
+            if entry.inode() == earlier.inode:
+                status = (found := allowed_path(host, Path(entry.path).as_uri())).lstat()
+                start = _content(found, status)[: earlier.size] if stat.S_ISREG(status.st_mode) else b""
+                if status.st_mtime_ns == earlier.modified_ns or (
+                    start and zlib.crc32(start) == earlier.checksum
+                ):
+                    return found.as_uri()
     return ""

@@ -33,6 +33,9 @@ class _Check:
         self._is_new_version, self._is_asked = state.version != run.version, state.asked != run.spec.asked
         if state.sight.view != (view := self._terms.view):
             state.sight, state.sent, state.failures = Sight(view), {}, 0
+        if self._is_new_version and state.plan != self._terms.plan:
+            state.plan = self._terms.plan
+            state.sight.end_actions(state.sight.baseline)
         if self._is_new_version and self._terms.save and not state.sight.parts.pieces:
             state.sight.known = None
         self._look = Look(run, state.sight)
@@ -41,15 +44,19 @@ class _Check:
         state, sight, terms, now = self._state, self._state.sight, self._terms, self._now
         had_text, is_wanted_now = bool(sight.facts.text), self._is_asked or not state.version
         state.version, state.asked = self._run.version, self._spec.asked
-        state.sent = {to: state.sent.get(to, (state.last_serial, b"")) for to in terms.outside_targets}
+        up_to_date = state.last_serial, sight.facts.text
+        state.sent = {to: state.sent.get(to, up_to_date) for to in terms.outside_targets}
         if is_wanted_now or not until_open_s(terms.poll_hours, terms.zone, now):
-            moved_to = sight.facts.moved_to
+            moved_to, moved_parts = sight.facts.moved_to, sight.parts.moved
             problem = await self._look.take(afresh=self._is_new_version)
-            sight.facts = replace(sight.facts, acknowledged=self._spec.acknowledged)
+            sight.facts = replace(
+                sight.facts, acknowledged=self._spec.acknowledged, is_unseen=not sight.facts.text
+            )
             self._note_health(problem, is_wanted_now, had_text)
             self._act(problem, had_text)
+            has_moved = sight.facts.moved_to not in ("", moved_to) or bool(sight.parts.moved - moved_parts)
             # On the laptop it costs nothing to say that all is well.
-            state.has_news |= sight.facts.moved_to not in ("", moved_to) or self._run.host.laptop is not None
+            state.has_news |= has_moved or self._run.host.laptop is not None
             state.checked_at = int(now)
         is_first = bool(sight.facts.text) and not had_text
         may_tell = not until_open_s(terms.notify_hours, terms.zone, now)
@@ -67,7 +74,7 @@ class _Check:
         state, before = self._state, self._state.problem
         if not problem:
             if state.has_told_failure and not had_text:
-                state.tell("It can be read now.", self._now, is_change=True)
+                state.tell("It can be read now.", self._now, is_change=False)
             state.failures, state.problem, state.has_told_failure = 0, "", False
         elif self._look.may_be_outage:
             state.problem = problem
@@ -92,6 +99,7 @@ class _Check:
     def _act(self, problem: str, had_text: bool) -> None:
         state, sight, terms, facts = self._state, self._state.sight, self._terms, self._state.sight.facts
         if problem and state.failures < LASTING_FAILURES and not (self._expects_failure() or facts.moved_to):
+            sight.baseline = replace(sight.baseline, is_unseen=not sight.baseline.text)
             return
         judge = Judge(self._look.text_of)
         reasons = judge.reasons(terms.when, terms.match == "all", sight.baseline, facts)
@@ -105,8 +113,7 @@ class _Check:
         for text in obligation.advance(judge, facts, self._now, still_holds=bool(reasons)):
             state.tell(text, self._now, is_change=True)
         if not obligation.steps:
-            # What has happened since the last notice is still to be judged.
-            sight.baseline, sight.obligation = obligation.told or facts, None
+            sight.end_actions(facts)
 
     def _in_detail(self, reasons: list[str]) -> list[str]:
         sight, details = self._state.sight, []
@@ -115,7 +122,7 @@ class _Check:
             details = [f"Broken links: {verdicts.count('Broken')}. Moved links: {verdicts.count('Moved')}."]
         elif sight.baseline.parts != sight.facts.parts:
             changed = sight.parts.changed
-            details = [_CHANGED] * (sight.baseline.text != sight.facts.text)
+            details = [_CHANGED] * (sight.baseline.text not in (b"", sight.facts.text))
             details += [f"{part} has changed." for part in changed[:_PARTS_NAMED]]
             details += [f"{len(changed):,} parts have changed in all."] * (len(changed) > _PARTS_NAMED)
         return [

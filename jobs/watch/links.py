@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from jobs.crawler import BoundReached, Bounds, Crawler
 from jobs.host import Host
-from jobs.watch.polling import moved_to
+from jobs.watch.polling import AFRESH, moved_to
 from wire_protocol.http import FetchError, Request, Response, close_body
 
 MAX_LINKS = 2000
@@ -26,13 +26,16 @@ async def check_links(host: Host, page_url: str, links: list[str], troubles: dic
         """A GET, because many sites answer HEAD wrongly."""
         response = await fetch(request)
         if request.url.endswith("/robots.txt"):
-            return response
+            if response.status != 429:
+                return response
+            await close_body(response.body)
+            raise FetchError("http_request_denied", "The site is limiting requests, so it was left alone.")
         await close_body(response.body)
         return Response(response.status, response.headers.without("content-length", "content-type"))
 
     async def visit(url: str) -> list[str]:
         try:
-            document = await crawler.get(url)
+            document = await crawler.get(url, AFRESH)
         except BoundReached:
             raise
         except FetchError as error:

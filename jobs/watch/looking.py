@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -36,10 +37,12 @@ class Look:
             self.sight.rests_until = 0
         if self.sight.facts.text and not self.run.host.bodies.has(self.sight.facts.text):
             self.sight.known = None
-        try:
-            return await (self._at_file() if self.run.spec.is_file else self._at_page(afresh))
-        except (Unreadable, FetchError) as error:
-            return str(error)
+        spec = self.run.spec
+        problem = await _problem_of(self._at_file() if spec.is_file else self._at_page(afresh))
+        # A package is more than its first page.
+        if spec.terms.parts == "embeds" and not self.may_be_outage and (spec.pages or not problem):
+            problem = await _problem_of(self._at_parts()) or problem
+        return problem
 
     def text_of(self, name: bytes) -> str:
         return ((name and self.run.host.bodies.find(name)) or b"").decode()
@@ -47,13 +50,13 @@ class Look:
     async def _at_file(self) -> str:
         spec, sight = self.run.spec, self.sight
         look = await asyncio.to_thread(
-            look_at_file, self.run.host, spec.url, spec.terms.recursive, sight.inode
+            look_at_file, self.run.host, spec.url, spec.terms.recursive, sight.file
         )
         found = look.facts
         sight.facts = replace(found, text=sight.facts.text, modified=found.modified or sight.facts.modified)
         if look.problem:
             return look.problem
-        sight.inode, name = look.inode, name_of(look.body)
+        sight.file, name = look.identity, name_of(look.body)
         if not sight.known or sight.known.name != name:
             text = await self._read(look.body, look.content_type, spec.url)
             sight.facts, sight.known = replace(sight.facts, text=await self._store(text)), Answer(name=name)
@@ -88,24 +91,37 @@ class Look:
             links = self.text_of(sight.links).splitlines()
             text = await check_links(run.host, run.spec.url, links, sight.troubles)
             facts = replace(facts, text=await self._store(text))
-        elif terms.parts == "embeds":
-            self.failing_parts = await look_at_parts(run, sight.parts)
         modified = answer.headers.get("last-modified") or answer.name.hex()
-        sight.facts = replace(facts, parts=sight.parts.digest, modified=modified, moved_to=answer.moved_to)
+        sight.facts = replace(facts, modified=modified, moved_to=answer.moved_to)
         sight.known = answer.in_brief
         return ""
 
+    async def _at_parts(self) -> str:
+        self.failing_parts = await look_at_parts(self.run, self.sight.parts, self._read_part)
+        self.sight.facts = replace(self.sight.facts, parts=self.sight.parts.digest)
+        return ""
+
     async def _read(self, body: bytes, content_type: str, url: str) -> str:
+        self.sight.title, text = await self._read_part(body, content_type, url)
+        return text
+
+    async def _read_part(self, body: bytes, content_type: str, url: str) -> tuple[str, str]:
         sight = self.sight
         if 0 < sight.rests_until - time.time() <= _REST_S:
             raise TooSlow
         try:
-            sight.title, text = await read(body, content_type, url, self.run.spec.terms.filter)
+            return await read(body, content_type, url, self.run.spec.terms.filter)
         except TooSlow:
             sight.rests_until = time.time() + _REST_S
             raise
-        return text
 
     async def _store(self, text: str) -> bytes:
         document = Document(Request("GET", "http://watch.invalid/"), 200, Headers(), text.encode())
         return (await self.run.store(document)).name
+
+
+async def _problem_of(looking: Awaitable[str]) -> str:
+    try:
+        return await looking
+    except (Unreadable, FetchError) as error:
+        return str(error)

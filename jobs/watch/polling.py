@@ -16,6 +16,9 @@ from web_cache.tasks import Tasks
 from wire_protocol.http import REDIRECTS, FetchError, Field, Headers
 from wire_protocol.messages import name_of
 
+PERMANENT = (301, 308)
+AFRESH = Headers([("Cache-Control", "no-cache")])
+
 _BOUNDS = Bounds(pages=2, seconds=90)
 _SHARED_FOR_S = 2
 _PEER_PATIENCE_S = 100
@@ -59,7 +62,7 @@ class Standing(Struct):
 def moved_to(document: Document) -> str:
     """Where the permanent redirects at the start of the way lead."""
     hops = [*document.redirects, document]
-    last = next(hop for hop in hops if hop.status not in (301, 308) or hop is document)
+    last = next(hop for hop in hops if hop.status not in PERMANENT or hop is document)
     return "" if last.url == hops[0].url else last.url
 
 
@@ -67,12 +70,11 @@ async def poll(
     host: Host, url: str, known: Answer | None, may_follow: Callable[[str], bool] = lambda url: True
 ) -> Answer:
     crawler = Crawler(await host.fetcher_from(url), host.manners, _BOUNDS)
-    headers = Headers([("Cache-Control", "no-cache")])
-    conditional = headers.plus(*rules.validators(known.headers)) if known else headers
+    conditional = AFRESH.plus(*rules.validators(known.headers)) if known else AFRESH
     try:
         document = await crawler.get(url, conditional, is_robot=False, may_follow=may_follow)
         if known and document.status == 304 and document.url != known.url:
-            document = await crawler.get(url, headers, is_robot=False, may_follow=may_follow)
+            document = await crawler.get(url, AFRESH, is_robot=False, may_follow=may_follow)
     except FetchError as error:
         return Answer(problem=str(error), may_be_outage=error.kind in _NO_NETWORK)
     is_public = not any(

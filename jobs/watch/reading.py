@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import logging
 import re
 import unicodedata
 from collections.abc import Callable
@@ -21,9 +22,12 @@ from hypertext.title import title_in
 from hypertext.tree.source import Source
 from hypertext.tree.xml import namespaces_in
 
+log = logging.getLogger(__name__)
+
 MAX_TEXT_BYTES = 1_000_000
 MAX_READING_S = 20
 
+_IN_PLACE_OF_TEXT = ("content", "value", "src", "href")
 _QUIETLY = re2.Options()
 _QUIETLY.log_errors = False
 _workers = asyncio.Semaphore(2)
@@ -69,9 +73,9 @@ class Filter:
 
 async def read(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[str, str]:
     """The title and the text. A selector can be made to run for years, so it runs in a process that can be killed."""
-    if chosen == Filter(wants_links=chosen.wants_links):
-        return await asyncio.to_thread(extract, body, content_type, url, chosen)
     try:
+        if chosen == Filter(wants_links=chosen.wants_links):
+            return await asyncio.to_thread(extract, body, content_type, url, chosen)
         async with _workers:
             with anyio.fail_after(MAX_READING_S):
                 return await anyio.to_process.run_sync(
@@ -79,10 +83,17 @@ async def read(body: bytes, content_type: str, url: str, chosen: Filter) -> tupl
                 )
     except (TimeoutError, anyio.BrokenWorkerProcess):
         raise TooSlow from None
+    except Unreadable:
+        raise
+    except Exception:
+        # One body that trips a parser must not end the watch.
+        log.exception("A watched document could not be read")
+        raise Unreadable("artour failed to read it. The server's log has the details.") from None
 
 
 def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[str, str]:
     media_type, title = content_type.partition(";")[0].strip().lower(), ""
+    may_be_empty = not body.strip() or bool(chosen.json_path)
     is_tree = text_type_of(content_type) == "html" or media_type.endswith(("/xml", "+xml"))
     if chosen.json_path or (media_type.endswith("json") and not (chosen.select or chosen.xpath)):
         text = _from_json(_decoded(body, content_type), chosen.json_path)
@@ -97,6 +108,9 @@ def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[s
             if chosen.wants_links
             else "\n".join(_text_of(source, each) for each in items)
         )
+        if not text.strip() and all(isinstance(each, turbohtml.Element) for each in items):
+            # A box for warnings is empty while there are none, but a page that is all blank has failed.
+            may_be_empty = bool(_text_of(source, source.root))
     elif media_type == "application/pdf" and (found := readable(body, content_type)) and found.text:
         title, text = found.title, found.text
     elif media_type.startswith("text/") or not re.search(rb"[\x00-\x08]", body[:4096]):
@@ -104,7 +118,7 @@ def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[s
     else:
         text = f"{len(body):,} bytes of {media_type or 'data'}, with {_digest(body)}"
     text = unicodedata.normalize("NFC", text)
-    if not text.strip() and body.strip():
+    if not text.strip() and not may_be_empty:
         raise Unreadable("It has no text where the watch looks.")
     for pattern in filter(None, chosen.ignore):
         text = _compiled(pattern).sub("", text)
@@ -186,9 +200,20 @@ def _text_of(source: Source, item: object) -> str:
     if not isinstance(item, turbohtml.Document | turbohtml.Element):
         return str(item)
     if source.is_xml:
-        return "\n".join(item.stripped_strings)
-    # A script that is picked by name is wanted, though no reader sees it.
-    return item.text if isinstance(item, turbohtml.Element) and item.tag == "script" else source.text_of(item)
+        return "\n".join(map(_xml_line, (item, *item.descendants))).strip()
+    if isinstance(item, turbohtml.Document):
+        return source.text_of(item)
+    # What is picked by name is wanted though it has no text for a reader: a script's code, or an image's address.
+    text = item.text if item.tag == "script" else source.text_of(item)
+    return text or next(filter(None, map(item.attr, _IN_PLACE_OF_TEXT)), "")
+
+
+def _xml_line(node: turbohtml.Node) -> str:
+    """Attributes count, since many forecasts have their figures nowhere else."""
+    if not isinstance(node, turbohtml.Element):
+        return node.data if isinstance(node, turbohtml.Text) else ""
+    pairs = [f"{name}={node.attr(name)}" for name in sorted(node.attrs) if not name.startswith("xmlns")]
+    return " ".join([node.tag, *pairs]) if pairs else ""
 
 
 def _links_in(source: Source, items: list[Any]) -> str:

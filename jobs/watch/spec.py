@@ -52,6 +52,11 @@ class Terms(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True
         return name_of(pack((self.filter, self.parts, self.recursive)))[:4].hex()
 
     @property
+    def plan(self) -> bytes:
+        """Actions that are under way go on only while this stays the same."""
+        return name_of(pack((self.when, self.match, self.actions)))[:4]
+
+    @property
     def conditions(self) -> list[Condition]:
         in_actions = [phrase for phrases, _ in terms_in(self.actions) for phrase in phrases]
         return [Condition.of(phrase) for phrase in self.when + in_actions]
@@ -95,6 +100,12 @@ class Spec(Struct, omit_defaults=True, forbid_unknown_fields=True):
         for condition in terms.conditions:
             if condition.name in FOR_FILES and not self.is_file:
                 raise ValueError(f"Only a file can be {condition.name}. For a page, use 'accessible'.")
+        idle = [phrase for phrase in terms.when if Condition.of(phrase).is_lack_of_event]
+        if idle and (terms.match == "any" or idle == terms.when):
+            raise ValueError(
+                f"{idle[0]!r} would never give a notice. Join it to another condition with match 'all', "
+                "or use the action 'wait'."
+            )
         for target in terms.notify:
             if not _TARGET.fullmatch(target):
                 raise ValueError(

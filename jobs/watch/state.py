@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from jobs.watch.actions import Obligation
 from jobs.watch.conditions import Facts
+from jobs.watch.files import Identity
 from jobs.watch.links import Trouble
 from jobs.watch.parts import Parts
 from jobs.watch.polling import Answer
@@ -24,15 +25,20 @@ class Sight(Struct, omit_defaults=True):
     known: Answer | None = None
     rests_until: float = 0
     """A selector that had to be killed is not run for a while, so that it cannot keep the workers from others."""
-    inode: int = 0
+    file: Identity | None = None
     links: bytes = b""
     troubles: dict[str, Trouble] = {}
     parts: Parts = field(default_factory=Parts)
+
+    def end_actions(self, otherwise: Facts) -> None:
+        """What has happened since their last notice is still to be judged."""
+        self.baseline, self.obligation = (self.obligation and self.obligation.told) or otherwise, None
 
 
 class State(Struct, omit_defaults=True):
     sight: Sight = field(default_factory=Sight)
     version: int = 0
+    plan: bytes = b""
     asked: int = 0
     checked_at: int = 0
     """Kept only while there is news to send."""

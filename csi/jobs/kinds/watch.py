@@ -8,17 +8,21 @@ from csi.jobs.records import JobRecord, Receiver
 from csi.packages.records import AS_PAGE
 from csi.private_cache import has_password_in
 from csi.saved.keeping import Keeping
+from csi.watches import pages
 from csi.watches.history import recording
+from jobs.watch.polling import PERMANENT
 from jobs.watch.spec import News, Spec
 from web_cache.database import Statement
 from web_cache.responses import Saved
-from wire_protocol.http import Headers, Request
+from wire_protocol.http import Headers, Request, Response, location_of
 
 
 class WatchReceiver(Receiver):
     async def take_report(self, job: JobRecord, content: msgspec.Raw) -> list[Statement]:
         news, spec = msgspec.json.decode(content, type=News), job.spec_as(Spec)
-        sentences, statements = await recording(self.csi.db, job.number, spec.terms, news)
+        passages, forgetting = await pages.differences(self.csi, job.number, spec)
+        sentences, statements = await recording(self.csi.db, job.number, spec.terms, news, passages)
+        statements.append(forgetting)
         if sentences:
             name = job.name if spec.pages else news.title or job.name
             await self.csi.repository.tell(job, name, " ".join(sentences))
@@ -38,11 +42,14 @@ class WatchReceiver(Receiver):
             if copies[0].name != page.name:
                 await Keeping(self.csi).refresh([page.url])
             return []
-        # Offline, an older copy that suits the browser's request better would be shown in its place.
-        outdated: list[Statement] = [("DELETE FROM responses WHERE url = ?", (page.url,))] * (
-            page.status == 200
-        )
-        return outdated + self.csi.cache.responses.storing(replace(page, is_personal=False))
+        statements: list[Statement] = []
+        if page.status in PERMANENT:
+            await self._follow_move(page)
+        elif page.status == 200 and copies:
+            statements += await pages.keeping_text(self.csi, job, copies[0])
+            # Offline, an older copy that suits the browser's request better would be shown in its place.
+            statements.append(("DELETE FROM responses WHERE url = ?", (page.url,)))
+        return statements + self.csi.cache.responses.storing(replace(page, is_personal=False))
 
     def committed(self, job: JobRecord, page: Saved | None) -> None:
         if not page:
@@ -57,6 +64,12 @@ class WatchReceiver(Receiver):
 
     def deleting(self, job: JobRecord) -> list[Statement]:
         return [("DELETE FROM watches WHERE number = ?", (job.number,))]
+
+    async def _follow_move(self, page: Saved) -> None:
+        target = location_of(page.url, Response(page.status, page.headers))
+        is_in_package = self.csi.db.value("SELECT 1 FROM package_pages WHERE final_url = ?", page.url)
+        if target and is_in_package and not has_password_in(target):
+            await self.csi.repository.redirect(page.url, target)
 
     def _is_page(self, job: JobRecord, page: Saved) -> bool:
         if page.url == job.name or self.csi.db.value("SELECT 1 FROM pages WHERE url = ?", page.url):

@@ -1,5 +1,6 @@
 """Watches, through a real CSI and SSI."""
 
+import itertools
 import json
 from contextlib import closing
 from email import message_from_bytes, policy
@@ -140,6 +141,18 @@ def test_a_passing_failure_is_no_news_and_a_lasting_one_is_told_once(csi, plain_
     assert marked(watches[2].changed(1), -1) == ["Calm"]
 
 
+def test_text_that_appears_where_there_was_none_is_told_and_a_late_first_text_is_no_change(csi, plain_origin):
+    page, down = Page(plain_origin, "/", "<p>Port<div id=box></div>"), Page(plain_origin, "/down", 500)
+    watches = [Watch(csi, page.url, select=each, when=["appears gale"]) for each in ("#box", ".warning")]
+    late = Watch(csi, down.url)
+    page.body = "<p>Port<div id=box><b class=warning>Gale</b></div>"
+    assert [marked(watch.changed(1), 1) for watch in watches] == [["Gale"]] * 2
+    late.until(lambda shown: shown["history"])
+    down.body = "<p>Calm"
+    shown = late.until(lambda shown: shown["text"])
+    assert (shown["changes"], shown["history"][0]["notices"]) == (0, ["It can be read now."])
+
+
 def test_the_same_text_in_another_encoding_is_no_change(csi, plain_origin):
     text = "東京湾に強風注意報"
     page = Page(plain_origin, "/", f"<meta charset=utf-8><p>{text}", {"Content-Type": "text/html"})
@@ -157,6 +170,8 @@ def test_what_will_not_do_is_refused_at_once_and_leaves_nothing(csi, hooks, root
     for arguments, cause in [
         ({"terms": {"select": "p >"}}, "not a CSS selector"),
         ({"terms": {"every": "soon"}}, "not an interval"),
+        ({"terms": {"when": ["not changed"]}}, "never give a notice"),
+        ({"url": "notices", "on_server": True}, "whole path"),
         ({"terms": {"every": "0.01s"}}, "least interval is 0.1s"),
         ({"terms": {"notify": [hooks.url("/hooks/../admin")]}}, "may not notify"),
         ({"terms": {"notify": [hooks.url("/hooks2")]}}, "may not notify"),
@@ -230,16 +245,24 @@ def test_a_reminder_repeats_until_it_is_acknowledged(csi, plain_origin):
     count = watch.until(lambda shown: "Thank you." in shown["history"][0]["notices"])["changes"]
     page.be_checked()
     assert watch.check()["changes"] == count
+    page.body = "<p>Storm"
+    watch.until(lambda shown: shown["changes"] > count)
+    csi.call("watch.update", id=watch.id, terms={"actions": None})
+    count = watch.check()["changes"]
+    page.be_checked()
+    assert watch.check()["changes"] == count
 
 
 def test_links_that_break_or_move_are_reported(csi, plain_origin):
     good, dead = Page(plain_origin, "/good", "<p>Here"), plain_origin.url("/dead")
     plain_origin.serve("/shy", b"No robots", status=403)
-    watch = Watch(
-        csi,
-        Page(plain_origin, "/", "<a href=good>a</a><a href=dead>b</a><a href=shy>c</a>").url,
-        parts="links",
+    plain_origin.serve(
+        "/robots.txt", lambda asked: (429 if "busy" in asked.headers["Host"] else 404, HTML, b"")
     )
+    links = "good", "dead", "shy", plain_origin.url("/good", "busy.test")
+    index = Page(plain_origin, "/", "".join(f"<a href={link}>a</a>" for link in links))
+    watch = Watch(csi, index.url, parts="links")
+    index.be_checked(4)
     assert watch.changed(1)["notices"] == ["Broken links: 1. Moved links: 0."]
     new = Page(plain_origin, "/new", "<p>Here").url
     plain_origin.serve("/good", b"", {"Location": new}, 301)
@@ -278,6 +301,22 @@ def test_a_pinned_page_is_kept_current_through_its_embeds_and_follows_a_move(csi
     assert saved_text(csi, page.url) == new.url and watch.check()["changes"] == 2
 
 
+def test_an_embed_counts_by_what_it_leads_to_and_another_sites_script_does_not_count(csi, plain_origin):
+    chart, serial = ["low"], itertools.count()
+    plain_origin.serve("/count.js", lambda asked: (200, {}, f"visit({next(serial)})"))
+    plain_origin.serve(
+        "/latest.png", lambda asked: (302, {"Location": f"/chart.png?key={next(serial)}"}, b"")
+    )
+    plain_origin.serve("/chart.png", lambda asked: (200, {"Content-Type": "image/png"}, chart[-1]))
+    script = plain_origin.url("/count.js", "counter.test")
+    page = Page(plain_origin, "/", f"<p>Chart<img src=latest.png><script src={script}></script>")
+    watch = Watch(csi, page.url, parts="embeds")
+    page.be_checked(6)
+    assert watch.check()["changes"] == 0
+    chart.append("high")
+    assert watch.changed(1)["notices"] == [f"{page.url}latest.png, a part of {page.url}, has changed."]
+
+
 def test_what_a_stranger_sees_never_replaces_a_signed_in_copy(csi, plain_origin):
     news = ["calm"]
 
@@ -299,12 +338,21 @@ def test_a_package_is_watched_through_its_pages(csi, plain_origin):
     csi.wait_for_states("done")
     watch = Watch(csi, package="port")
     second.body = "<p>Tides high"
-    assert watch.changed(1)["notices"] == [f"{second.url} has changed."]
+    change = watch.changed(1)
+    assert change["notices"] == [f"{second.url} has changed."]
+    assert (marked(change, -1), marked(change, 1)) == (["low"], ["high"])
     assert "high" in saved_text(csi, second.url)
-    second.body = 404
-    notice = f"{second.url} keeps failing. The site answered with status 404."
+    second.body = "<html></html>"
+    notice = f"{second.url} keeps failing. It has no text where the watch looks."
     watch.until(lambda shown: shown["history"][0]["notices"] == [notice] and shown["changes"] == 1)
-    second.body = "<p>Tides high"
+    assert "high" in saved_text(csi, second.url)
+    first.body, moved = 404, Page(plain_origin, "/moved", "<p>Tides high")
+    plain_origin.serve("/bb", b"", {"Location": moved.url}, 301)
+    wait_until(lambda: moved.url in json.dumps(csi.call("cache.pages")))
+    assert watch.check()["changes"] == 1 and saved_text(csi, second.url) == moved.url
+    moved.body = "<p>Tides slack"
+    assert watch.changed(2)["notices"] == [f"{moved.url} has changed."]
+    first.body = "<p>Index"
     csi.call("package.add", name="port", urls=[Page(plain_origin, "/ccc", "<p>Fuel").url])
     watch.until(lambda shown: shown["pages"] == 3)
     csi.call("package.delete", name="port")

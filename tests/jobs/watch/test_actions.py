@@ -14,6 +14,7 @@ CALM, GALE = Facts(b"calm", size=4, exists=True), Facts(b"A  Gale\nwarning", siz
         (["changed"], False, Facts(), CALM, 0),
         (["changed", "appears 'gale warning'", "goes calm"], False, CALM, GALE, 3),
         (["appears gale"], False, Facts(), GALE, 0),
+        (["appears gale", "changed"], False, Facts(is_unseen=True), GALE, 1),
         (["contains gale"], False, Facts(), GALE, 1),
         (["contains gale", "exists"], False, GALE, GALE, 0),
         (["not size ..1k"], False, CALM, GALE, 1),

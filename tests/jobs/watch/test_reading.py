@@ -19,6 +19,11 @@ FEED = "<?xml version='1.0' encoding='latin1'?><rss><item><title><![CDATA[Bøye]
         (FEED.encode("latin-1"), "application/rss+xml", Filter(xpath="//item/title"), "Bøye"),
         (b'\xef\xbb\xbf{"b":1,  "a":"\\u00f8"}', "application/json", Filter(), '{\n"a": "ø",\n"b": 1\n}'),
         (b'{"a":[{"n":"x"},{"n":2}]}', "text/plain", Filter(json_path="$.a[*].n"), "x\n2"),
+        (b'<day><wind mps="4" from="W"/>Fair</day>', "text/xml", Filter(), "wind from=W mps=4\nFair"),
+        (b"<p>Port<div id=warnings> </div>", "text/html", Filter(select="#warnings"), ""),
+        (b'{"warning": ""}', "application/json", Filter(json_path="$.warning"), ""),
+        (b"<img src=chart-06.png>", "text/html", Filter(select="img"), "chart-06.png"),
+        (b"caf\xe9", "text/plain; charset=none", Filter(), "café"),
         (b"one \r\n\r\n two\r\n", "text/plain", Filter(), "one\ntwo"),
     ],
 )
@@ -31,6 +36,7 @@ def test_the_watched_text(body, content_type, chosen, text):
     [
         (b"<script>load()</script>", "text/html", Filter()),
         (b"<p id=a></p>", "text/html", Filter(select="#a")),
+        (b"<p>Port", "text/html", Filter(xpath="string(//h1)")),
         (b'{"a":', "application/json", Filter()),
         (b"{}", "application/json", Filter(json_path="$.a")),
     ],
