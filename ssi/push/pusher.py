@@ -14,6 +14,7 @@ from hypertext.embeds import Embed, Kind, Page
 from jobs.embed_requests import EmbedRequests
 from ssi.push.habits import Visit
 from ssi.push.redirects import request_after
+from ssi.push.stagger import Stagger
 from ssi.replies import Reply, send_body
 from web_cache import rules
 from web_cache.oversize import is_oversize
@@ -54,6 +55,7 @@ class Pusher:
         self._tasks = Tasks()
         self._changed = asyncio.Event()
         self._turn = asyncio.Semaphore(_FETCHES_AT_ONCE)
+        self._stagger = Stagger()
 
     async def begin(self, page_stream: Stream, reply: Reply) -> None:
         """Call before the page's head is sent."""
@@ -146,10 +148,11 @@ class Pusher:
 
     async def _prepare_embed(self, job: _Job, embed: Embed) -> None:
         services, pace = self._session.services, self._session.pace
-        async with self._turn, asyncio.timeout(_PATIENCE_S):
-            response = await services.fetch_guarded(job.request)
         images = self._fetch.images if embed.kind is Kind.IMAGE and not embed.cors else "original"
-        reply = await services.images.gather(job.request, response, images, pace, whole=True)
+        async with self._stagger.turn():
+            async with self._turn, asyncio.timeout(_PATIENCE_S):
+                response = await services.fetch_guarded(job.request)
+            reply = await services.images.gather(job.request, response, images, pace, whole=True)
         if reply.rest or reply.status >= 500:
             reply.close()
             return
