@@ -49,13 +49,15 @@ class Scheduler:
             decoded = msgspec.json.decode(spec, type=kind.spec)
         except msgspec.DecodeError as error:
             raise ValueError(f"The server cannot read this {kind_name}: {error}.") from None
-        if known is None and self._db.value("SELECT count(*) FROM jobs WHERE owner = ?", owner) >= limit:
-            raise ValueError(f"The server allows a device {limit:,} jobs. Delete some first.")
         kind.check(decoded, self.host, owner)
-        sql = """INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6, ?7, ?6)
+        # Counted as it is written, so that the additions and deletions that came just before it count.
+        sql = """INSERT INTO jobs SELECT ?1, ?2, ?3, ?4, ?5, NULL, ?6, ?7, ?6
+            WHERE ?8 NOT NULL OR (SELECT count(*) FROM jobs WHERE owner = ?1) < ?9
             ON CONFLICT DO UPDATE SET version = ?4, spec = ?5, due_at = ?6, priority = ?7, scheduled_at = ?6"""
-        row = owner, job_id, kind_name, version, spec, time.time(), kind.priority(decoded)
+        row = owner, job_id, kind_name, version, spec, time.time(), kind.priority(decoded), known, limit
         await self._db.write((sql, row), durable=True)
+        if not self.spec_of(owner, job_id):
+            raise ValueError(f"The server allows a device {limit:,} jobs. Delete some first.")
         await self._stop(owner, job_id)
         self._changed.set()
 

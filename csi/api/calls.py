@@ -59,6 +59,8 @@ class Api:
             return await method(**given)
         except StoreError as error:
             raise UserError(f"{error} Nothing was changed.") from None
+        except OverflowError:
+            raise UserError("That number is too large.") from None
 
     def arguments_from(self, name: str, form: dict[str, list[str]]) -> dict[str, Any]:
         """A list takes all of a field's values, and anything else the last. `a.b` is a member of `a`."""

@@ -90,7 +90,7 @@ class Repository:
         if number in self.being_placed:
             return self.being_placed.remove(number)
         for job in self._csi.jobs.where("number = ? AND state = 'failed' AND NOT is_deleted", number):
-            await self.tell(job, job.name, f"It is not being checked. {job.note}")
+            await self.tell(job, job.name, f"The server has refused its terms. {job.note}")
 
     async def _follow_packages(self) -> None:
         for number, package_id in self._db.rows(

@@ -12,6 +12,7 @@ from jobs.watch.conditions import Condition, Judge
 from jobs.watch.files import allowed_path
 from jobs.watch.links import LASTING_FAILURES
 from jobs.watch.looking import Look
+from jobs.watch.parts import target_of
 from jobs.watch.polling import POLLER
 from jobs.watch.spec import News, Spec
 from jobs.watch.state import Sight, State
@@ -160,6 +161,8 @@ class _Check:
         pieces = state.sight.parts.pieces if self._terms.save else {}
 
         def is_lacking(piece: Piece) -> bool:
+            if (target := target_of(piece)) and target not in state.posted:
+                return True
             if piece.url in state.posted:
                 return state.posted[piece.url] != piece.name
             return piece.url not in held or not piece.name.hex().startswith(held[piece.url])

@@ -29,6 +29,7 @@ class Look:
     sight: Sight
     may_be_outage: bool = False
     """The laptop itself may have no network."""
+    is_there: bool = False
     failing_parts: list[str] = field(default_factory=list)
 
     async def take(self, *, afresh: bool) -> str:
@@ -39,6 +40,8 @@ class Look:
             self.sight.known = None
         spec = self.run.spec
         problem = await _problem_of(self._at_file() if spec.is_file else self._at_page(afresh))
+        if problem and self.is_there and not spec.needs_content:
+            return ""
         # A package is more than its first page.
         if spec.terms.parts == "embeds" and not self.may_be_outage and (spec.pages or not problem):
             problem = await _problem_of(self._at_parts()) or problem
@@ -52,7 +55,7 @@ class Look:
         look = await asyncio.to_thread(
             look_at_file, self.run.host, spec.url, spec.terms.recursive, sight.file
         )
-        found = look.facts
+        found, self.is_there = look.facts, bool(look.facts.exists)
         sight.facts = replace(found, text=sight.facts.text, modified=found.modified or sight.facts.modified)
         if look.problem:
             return look.problem
@@ -69,10 +72,9 @@ class Look:
         self.may_be_outage = answer.may_be_outage and run.host.laptop is not None
         if self.may_be_outage:
             return answer.problem
-        exists = (
-            False if answer.status in (404, 410) else True if 0 < answer.status < 300 else sight.facts.exists
-        )
-        is_accessible = sight.facts.accessible if answer.status == 429 else 0 < answer.status < 300
+        self.is_there = 0 < answer.status < 300
+        exists = False if answer.status in (404, 410) else self.is_there or sight.facts.exists
+        is_accessible = sight.facts.accessible if answer.status == 429 else self.is_there
         sight.facts = facts = replace(sight.facts, exists=exists, accessible=is_accessible)
         if answer.problem:
             return answer.problem
@@ -82,10 +84,7 @@ class Look:
             if terms.parts == "links":
                 sight.links, name = name, facts.text
             if terms.save and terms.parts != "embeds":
-                piece = await run.store(
-                    Document(Request("GET", answer.url), 200, answer.headers, answer.body)
-                )
-                sight.parts.pieces = {piece.url: piece}
+                await self._keep_copy(answer, answer.body)
             facts = replace(facts, text=name, size=len(answer.body))
         if terms.parts == "links":
             links = self.text_of(sight.links).splitlines()
@@ -95,6 +94,13 @@ class Look:
         sight.facts = replace(facts, modified=modified, moved_to=answer.moved_to)
         sight.known = answer.in_brief
         return ""
+
+    async def _keep_copy(self, answer: Answer, body: bytes) -> None:
+        """With the redirect, for an address such as /latest that leads to another page each day."""
+        documents = [Document(Request("GET", answer.url), 200, answer.headers, body)]
+        if answer.url != (start := answer.moved_to or self.run.spec.url):
+            documents.append(Document(Request("GET", start), 302, Headers([("Location", answer.url)]), b""))
+        self.sight.parts.pieces = {each.url: await self.run.store(each) for each in documents}
 
     async def _at_parts(self) -> str:
         self.failing_parts = await look_at_parts(self.run, self.sight.parts, self._read_part)

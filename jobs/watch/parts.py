@@ -53,7 +53,7 @@ class _Found:
 
     def end_of(self, url: str) -> str:
         for _ in range(MAX_REDIRECTS):
-            url = (url in self.pieces and _target_of(self.pieces[url])) or url
+            url = (url in self.pieces and target_of(self.pieces[url])) or url
         return url
 
 
@@ -119,14 +119,14 @@ async def _fetch(run: Run[Spec], earlier: dict[str, Piece]) -> _Found:
     return found
 
 
-def _target_of(piece: Piece) -> str:
+def target_of(piece: Piece) -> str:
     target = location_of(piece.url, Response(piece.status, piece.headers))
     return normal_url(target) if target else ""
 
 
 async def _mark_of(run: Run[Spec], piece: Piece, earlier: Piece | None, read: Reader) -> bytes:
     """Raises Unreadable for what must not take the place of a good copy."""
-    if target := _target_of(piece):
+    if target := target_of(piece):
         if piece.status not in PERMANENT and earlier and earlier.status == 200 and earlier.headers.is_html:
             raise Unreadable(f"It redirects to {target} for the time being.")
         return b""

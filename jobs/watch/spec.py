@@ -87,6 +87,12 @@ class Spec(Struct, omit_defaults=True, forbid_unknown_fields=True):
     def is_file(self) -> bool:
         return self.url.startswith("file:")
 
+    @property
+    def needs_content(self) -> bool:
+        """Otherwise a reply with nothing to read in it is no failure."""
+        outward = {"exists", "accessible", "acknowledged", *FOR_FILES, *["modified", "size"] * self.is_file}
+        return self.terms.parts != "none" or any(each.name not in outward for each in self.terms.conditions)
+
     def check(self) -> None:
         """Raises ValueError for whatever no SSI would take."""
         terms = self.terms

@@ -70,13 +70,12 @@ async def test_a_clock_that_is_set_back_does_not_stall_a_schedule(scheduler, clo
 
 
 async def test_a_device_has_a_quota_of_its_own(scheduler):
-    for job_id in b"a", b"b":
-        await scheduler.put(1, job_id, "count", 1, b"null")
-    with pytest.raises(ValueError, match="allows a device 2 jobs"):
-        await scheduler.put(1, b"c", "count", 1, b"null")
+    putting = [scheduler.put(1, job_id, "count", 1, b"null") for job_id in (b"a", b"b", b"c")]
+    *accepted, refusal = await asyncio.gather(*putting, return_exceptions=True)
+    assert accepted == [None, None] and "allows a device 2 jobs" in str(refusal)
+    await scheduler.put(1, b"b", "count", 2, b"null")
     await scheduler.put(2, b"c", "count", 1, b"null")
-    await scheduler.delete(1, b"a")
-    await scheduler.put(1, b"c", "count", 1, b"null")
+    await asyncio.gather(scheduler.delete(1, b"a"), scheduler.put(1, b"c", "count", 1, b"null"))
 
 
 async def test_a_device_cannot_read_change_or_delete_the_job_of_another(scheduler):

@@ -153,6 +153,14 @@ def test_text_that_appears_where_there_was_none_is_told_and_a_late_first_text_is
     assert (shown["changes"], shown["history"][0]["notices"]) == (0, ["It can be read now."])
 
 
+def test_whether_a_site_is_up_can_be_watched_with_nothing_to_read(csi, plain_origin):
+    page = Page(plain_origin, "/health", "")
+    watch = Watch(csi, page.url, when=["not accessible"])
+    assert watch.show()["health"] == "ok"
+    page.body = 503
+    assert watch.changed(1)["notices"] == ["It is not accessible."]
+
+
 def test_the_same_text_in_another_encoding_is_no_change(csi, plain_origin):
     text = "東京湾に強風注意報"
     page = Page(plain_origin, "/", f"<meta charset=utf-8><p>{text}", {"Content-Type": "text/html"})
@@ -182,6 +190,8 @@ def test_what_will_not_do_is_refused_at_once_and_leaves_nothing(csi, hooks, root
     ]:
         with pytest.raises(UserError, match=cause):
             csi.call("watch.add", **{"url": page.url} | arguments)
+    with pytest.raises(UserError, match="too large"):
+        csi.call("watch.show", id=2**63)
     assert csi.call("watch.all") == csi.entries() == page.asked == []
     watch = Watch(csi, page.url)
     with pytest.raises(UserError, match="as it was"):
@@ -315,6 +325,15 @@ def test_an_embed_counts_by_what_it_leads_to_and_another_sites_script_does_not_c
     assert watch.check()["changes"] == 0
     chart.append("high")
     assert watch.changed(1)["notices"] == [f"{page.url}latest.png, a part of {page.url}, has changed."]
+
+
+def test_a_saved_address_that_leads_to_each_days_page_leads_to_the_new_one(csi, plain_origin):
+    days = [Page(plain_origin, f"/{day}", f"<p>{day}").url for day in ("monday", "tuesday")]
+    csi.navigate(url := plain_origin.serve("/latest", b"", {"Location": days[0]}, 302))
+    watch = Watch(csi, url)
+    plain_origin.serve("/latest", b"", {"Location": days[1]}, 302)
+    watch.changed(1)
+    assert saved_text(csi, url) == days[1] and "tuesday" in saved_text(csi, days[1])
 
 
 def test_what_a_stranger_sees_never_replaces_a_signed_in_copy(csi, plain_origin):

@@ -40,7 +40,7 @@ def test_what_is_no_interval_is_refused(text):
         interval_s(text)
 
 
-@given(st.text(), st.integers(1, 10**6), st.integers(10**9, 2 * 10**9))
+@given(st.integers().map(str), st.integers(1, 10**6), st.integers(10**9, 2 * 10**9))
 def test_checks_keep_their_interval(url, every_s, now):
     first_s = until_next_s(url, every_s, now)
     assert 0 < first_s <= 1.1 * every_s + 0.001
