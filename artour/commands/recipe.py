@@ -157,7 +157,7 @@ def delete(id: int) -> None:
 def _print(shown: dict[str, Any], as_json: bool, as_csv: bool, folder: Path | None) -> None:
     """Only the table goes to standard output."""
     number, outcome, state = shown["id"], shown["outcome"], shown["state"]
-    has_failed = state == "failed" or (state == "done" and not outcome["read_count"])
+    has_failed = state == "failed"
     has_table = shown["rows"] or (outcome and not has_failed)
     if as_json:
         print_json(shown)

@@ -52,8 +52,7 @@ class Placer:
         """What the user does to a job's line in the queue is done to the job."""
         line = "SELECT 1 FROM entries WHERE entries.id = entry_id"
         for job in self._jobs.where(f"entry_id > 0 AND NOT is_deleted AND NOT EXISTS ({line})"):
-            # Clearing a finished line away does not end a job that goes on.
-            if job.is_standing and job.state == "done":
+            if self._jobs.receivers[job.kind].outlives_line(job):
                 await self._db.write(("UPDATE jobs SET entry_id = NULL WHERE number = ?", (job.number,)))
             else:
                 await self._jobs.delete(job)

@@ -64,5 +64,9 @@ class Receiver:
         """Whether an SSI that does not have this standing job should be given it unasked."""
         return True
 
+    def outlives_line(self, job: JobRecord) -> bool:
+        """Whether it stays when its line in the queue is deleted."""
+        return job.is_standing and job.state == "done"
+
     def deleting(self, job: JobRecord) -> list[Statement]:
         return []

@@ -94,9 +94,6 @@ async def run_recipe(run: Run[Spec]) -> float | None:
 
     outcome = reading.outcome()
     status = _status(recipe, len(rows), outcome)
-    if status.state == "failed" and recipe.every_s and state.sent:
-        # The schedule goes on. Clearing a failed line from the queue would delete it, with all its rows.
-        status = Status("done", f"Its last run read nothing. {status.note}")
     trouble = f"{status.state} {outcome.cut_short} {outcome.failure_count} {outcome.unmatched}"
     is_news = is_asked or rows or trouble != state.trouble
     if recipe.every_s:

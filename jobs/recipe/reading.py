@@ -8,13 +8,15 @@ from typing import NamedTuple
 from jobs.crawler import BoundReached, Crawler, Document
 from jobs.recipe.messages import Outcome
 from jobs.recipe.recipe import FIRST, Recipe
-from jobs.recipe.steps import MAX_TEXT_BYTES, Harvest, Matches
-from jobs.recipe.workers import Harvester
+from jobs.recipe.steps import MAX_TEXT_BYTES, Harvest, Matches, harvest
+from jobs.workers import MEMORY_GIB, TooHard, get_ready, isolated
 from web_cache.cache import Fetcher
 from wire_protocol.http import FetchError
 
 _FAILURES_LISTED = 5
 _MAX_JOINS = 1_000_000
+_PATIENCE_S = 30
+_TOO_HARD = f"Its queries took over {_PATIENCE_S} seconds or {MEMORY_GIB} GiB of memory."
 
 
 class Visit(NamedTuple):
@@ -47,9 +49,11 @@ class Reading:
         self._harvests: dict[Visit, Harvest] = {}
         self._landed: dict[Visit, str] = {}
         """Where each visit's redirects ended."""
-        self._harvester = Harvester()
+        self._turn = asyncio.Lock()
+        """One page is worked on at a time, so that this run cannot keep others out."""
         self._deadline = time.monotonic() + recipe.limits.seconds
         self._text_bytes = self._joins = 0
+        get_ready(harvest)
 
     async def rows(self, on_page: Callable[[], Awaitable[None]] | None = None) -> list[Found]:
         """In the order of the pages' own links, however the fetches were timed."""
@@ -98,12 +102,12 @@ class Reading:
             return []
         step, page = self._recipe.steps[visit.step], (document.url, document.body, document.content_type)
         try:
-            async with asyncio.timeout(self._deadline - time.monotonic()):
-                taken = await self._harvester.harvest(step, *page)
+            async with asyncio.timeout(self._deadline - time.monotonic()), self._turn:
+                taken = await isolated(harvest, step, *page, patience_s=_PATIENCE_S)
         except TimeoutError:
             raise self._stop(f"{self._recipe.limits.seconds:g} seconds") from None
-        if taken.failure:
-            self.failures[visit.url] = taken.failure
+        except (TooHard, ValueError, RecursionError) as error:
+            self.failures[visit.url] = _TOO_HARD if isinstance(error, TooHard) else str(error)[:300]
             return []
         self.read_count += 1
         self._harvests[visit], self._landed[visit] = taken, document.url

@@ -41,12 +41,11 @@ class Harvest(Struct, array_like=True):
     matches: dict[str, Matches] = {}
     """By the query's key in its step."""
     size: int = 0
-    failure: str = ""
 
 
-def harvest(step: Step, source: Source) -> Harvest:
+def harvest(step: Step, url: str, body: bytes, content_type: str) -> Harvest:
     """Raises ValueError with the cause."""
-    taken = Harvest()
+    taken, source = Harvest(), Source(url, body, content_type)
 
     def noted(key: str, found: list[str]) -> list[str]:
         taken.matches.setdefault(key, Matches()).add(len(found), found)

@@ -59,6 +59,11 @@ class RecipeReceiver(Receiver):
             ),
         ]
 
+    def outlives_line(self, job: JobRecord) -> bool:
+        """The line stands for one run, and the rows of a schedule may be those of years."""
+        has_run = self.csi.db.value("SELECT 1 FROM recipe_outcomes WHERE number = ?", job.number)
+        return bool(job.is_standing and has_run)
+
     def deleting(self, job: JobRecord) -> list[Statement]:
         tables = "recipe_outcomes", "recipe_rows", "recipe_files"
         return [

@@ -116,10 +116,13 @@ def test_a_schedule_sends_only_what_is_new_and_keeps_each_days_file(csi, plain_o
     assert [file_of(csi, shown, *row["files"].values()) for row in shown["rows"]] == [b"tuesday", b"monday"]
     plain_origin.serve("/", status=503)
     assert "status 503" in csi.run("recipe", "again", shown["id"], check=False).stderr
-    csi.call("queue.delete", ids=None)
+    let_go = threading.Event()
+    plain_origin.serve("/", lambda asked: let_go.wait(60) and (200, HTML, "<li>Wed"))
+    # Deleting its line in the middle of a run takes neither the rows nor the schedule.
+    csi.call("queue.delete", ids=[csi.call("recipe.again", id=shown["id"])["entry_id"]])
     wait_until(lambda: not csi.call("recipe.show", id=shown["id"])["entry_id"])
-    publish("Wed")
-    assert len(again(csi, shown)["rows"]) == 3
+    let_go.set()
+    assert len(csi.call("recipe.wait", id=shown["id"])["rows"]) == 3
     assert [entry["note"] for entry in csi.entries()] == ["1 new row from 1 page."]
     csi.call("recipe.delete", id=shown["id"])
     with pytest.raises(UserError, match="no file"):
