@@ -161,7 +161,7 @@ class Ledger:
             if data is None or self._bodies.size_of(held.name) is not None:
                 await self._db.write(*statements)
             else:
-                await self._bodies.save(self._bodies.draft(data), held.site, *statements)
+                await self._bodies.save(self._bodies.draft(data), held.site, *statements, expendable=True)
 
 
 @dataclass(frozen=True, slots=True)

@@ -118,8 +118,14 @@ class Bodies:
     async def resume_draft(self, label: str) -> Draft:
         return await asyncio.to_thread(Draft, self.partial_path(label), is_resumable=True)
 
-    async def save(self, draft: Draft, site: str, *statements: Statement, durable: bool = False) -> None:
-        """Stores the body and runs the statements that refer to it, all or nothing."""
+    async def save(
+        self, draft: Draft, site: str, *statements: Statement, durable: bool = False, expendable: bool = False
+    ) -> None:
+        """Stores the body and runs the statements that refer to it, all or nothing.
+
+        A synced commit covers all earlier ones, but no file. So a file is synced now, and a later commit can make
+        it a pin or a result, unless it is `expendable`: nobody will come to keep it without saving it again.
+        """
         name = draft.name
         sql = "INSERT INTO bodies VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET used_at = excluded.used_at"
         row: Statement = sql, (name, draft.size, site, time.time())
@@ -129,7 +135,7 @@ class Bodies:
                 await self._db.write(row, (sql, (name, data)), *statements, durable=durable)
             else:
                 async with self._files_turn:
-                    await asyncio.to_thread(draft.move_to, self._path(name), durable)
+                    await asyncio.to_thread(draft.move_to, self._path(name), not expendable)
                     await self._write_for_file(name, [row, *statements], durable)
         except OSError as error:
             raise StoreError(f"Could not write to {self._folder}: {error.strerror}.") from None

@@ -275,5 +275,5 @@ class _Recording:
             statements = (
                 [*cache.responses.storing(saved), *cache.also_storing(saved)] if self._is_stored else []
             )
-            await cache.bodies.save(copy, site_of(saved.url), *statements)
+            await cache.bodies.save(copy, site_of(saved.url), *statements, expendable=cache.is_shared)
         cache.body_passed(self._request, saved, self._is_stored)

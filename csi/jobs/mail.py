@@ -95,7 +95,7 @@ class Mailbox:
             statements += await self._csi.jobs.receivers[job.kind].take_page(job, page)
         self._unconfirmed += 1
         is_due = self._unconfirmed >= _PAGES_PER_RECEIPT
-        await bodies.save(draft, site_of(page.url), *statements, durable=is_due or draft.is_large)
+        await bodies.save(draft, site_of(page.url), *statements, durable=is_due)
         if job:
             self._csi.jobs.receivers[job.kind].committed(job, page)
         if is_due:

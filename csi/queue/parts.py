@@ -45,8 +45,8 @@ async def receive_part(stream: Stream, part: Part, bodies: Bodies, draft: Draft)
 
 
 async def store_part(bodies: Bodies, draft: Draft, saved: Saved, owner: str, *statements: Statement) -> None:
-    # A file must be synced now. What is in the database is synced with the result's last change.
-    await bodies.save(draft, site_of(saved.url), keep(owner, saved.name), *statements, durable=draft.is_large)
+    # It is synced with the result's last change.
+    await bodies.save(draft, site_of(saved.url), keep(owner, saved.name), *statements)
 
 
 def noting_embeds(page_url: str, embeds: list[str], stand_ins: dict[str, str]) -> Statement:

@@ -20,7 +20,7 @@ from ssi.settings import SsiSettings
 from tests.support.processes import NAVIGATION
 from web_cache.spool import Spool
 from wire_protocol.conversation import Conversation
-from wire_protocol.http import FetchError, Headers, Request, body_of, close_body
+from wire_protocol.http import FetchError, Headers, Request, Response, body_of, close_body, read_body
 from wire_protocol.messages import Errand, Submission, Wanted, name_of
 from wire_protocol.pace import Pace
 from wire_protocol.streams import Priority
@@ -70,6 +70,18 @@ async def test_a_queued_request_is_synced_before_the_browser_hears_of_it(
         reply = await Router(csi).respond(request)
         assert "queued" in reply.headers.get("proxy-status")
         assert [event for event in disk if event != "commit"] == [*synced, "synced commit"]
+    finally:
+        await csi.close()
+
+
+async def test_a_cached_file_is_synced_before_a_pin_or_a_result_can_come_to_rest_on_it(tmp_path, disk):
+    csi = await Csi.open(tmp_path, CsiSettings(), lambda changes: None)
+    try:
+        disk.clear()
+        response = Response(200, Headers([("Cache-Control", "max-age=60")]), body_of(b"x" * 600_000))
+        await read_body(csi.cache.record(Request("GET", "https://site.test/"), response).body, 600_000)
+        assert [event for event in disk if "commit" not in event] == ["file", "folder"]
+        assert disk[-1] == "commit"
     finally:
         await csi.close()
 
