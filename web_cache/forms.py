@@ -77,11 +77,11 @@ def split_digests(joined: bytes) -> list[bytes]:
 
 def visible_defaults(form: Form) -> dict[str, tuple[str, ...]]:
     """Blank fields are left out, so traps for robots and captchas may come and go under any name."""
-    defaults: dict[str, tuple[str, ...]] = {}
+    defaults: dict[str, list[str]] = {}
     for control in form.controls:
         if control.name and (values := _chosen_by_server(control)):
-            defaults[control.name] = defaults.get(control.name, ()) + values
-    return defaults
+            defaults.setdefault(control.name, []).extend(values)
+    return {name: tuple(values) for name, values in defaults.items()}
 
 
 def sign_in_of(page: Page, cookies: str) -> SignIn:
@@ -110,11 +110,14 @@ def _chosen_by_server(control: Control) -> tuple[str, ...]:
 
 
 def _row_keys(found: Match, others: list[Match], tokens: frozenset[str]) -> tuple[str, ...] | None:
-    twins = [other.form.hidden for other in others if other.form.names == found.form.names]
+    names, submitted = found.form.names, found.submission.values
+    twins = [other.form.hidden for other in others if other.form.names == names]
     if not twins:
         return None
     return tuple(
         name
         for name, value in found.form.hidden.items()
-        if name not in tokens and found.agrees_on(name) and any(twin.get(name) != value for twin in twins)
+        if name not in tokens
+        and value in submitted.get(name, ())
+        and any(twin.get(name) != value for twin in twins)
     )

@@ -71,7 +71,8 @@ class Headers:
     def without(self, *names: str) -> "Headers":
         if self._by_name.keys().isdisjoint(names):
             return self
-        return Headers(pair for pair in self.fields if pair[0].lower() not in names)
+        unwanted = set(names)
+        return Headers(pair for pair in self.fields if pair[0].lower() not in unwanted)
 
     def plus(self, *fields: Field) -> "Headers":
         return Headers(self.fields + fields)

@@ -54,6 +54,10 @@ class Winner:
     base: Base
 
 
+type Contender = tuple[list[Element], str, Winner]
+"""The elements that a declaration applies to, and the name of their pseudo-element."""
+
+
 class Cascade:
     def __init__(self, document: Document, base_url: str) -> None:
         self.document = document
@@ -61,6 +65,7 @@ class Cascade:
         # Chromium spells the queries in style attributes in UTF-8, whatever the page's encoding.
         self.attribute_base = Base(base_url)
         self._selected: dict[str, list[Element]] = {}
+        self._matched: dict[tuple[Source, str, float], list[Contender]] = {}
         self.restart(1)
 
     def restart(self, pixel_ratio: float) -> None:
@@ -135,24 +140,32 @@ class Cascade:
             return winner.value.lower()
         return "none" if box[0] in self._hidden_by_default else ""
 
-    def _contenders(self, name: str) -> Iterator[tuple[list[Element], str, Winner]]:
+    def _contenders(self, name: str) -> Iterator[Contender]:
         for source in self.sources:
-            for declaration in source.sheet.declarations.get(name, ()) if source.place.applies else ():
-                if self.out_of_time:
-                    return
-                scope = declaration.scope
-                for selector in self._plausible(scope):
-                    if all(map(self._holds, scope.media)) and (elements := self._select(selector.text)):
-                        rank = (
-                            declaration.important,
-                            not (scope.layered or source.place.layered),
-                            selector.specificity,
-                            source.place.position,
-                        )
-                        yield elements, selector.pseudo_element, Winner(rank, declaration.value, source.base)
+            # Each new sheet begins a round, in which the earlier ones need not be matched again.
+            if (found := self._matched.get(key := (source, name, self.pixel_ratio))) is None:
+                found = list(self._contenders_in(source, name))
+                if not self.out_of_time:
+                    self._matched[key] = found
+            yield from found
         for element, declaration in self.style_attributes.get(name, ()):
             rank = (declaration.important, True, _STYLE_ATTRIBUTE_SPECIFICITY, ())
             yield [element], "", Winner(rank, declaration.value, self.attribute_base)
+
+    def _contenders_in(self, source: Source, name: str) -> Iterator[Contender]:
+        for declaration in source.sheet.declarations.get(name, ()) if source.place.applies else ():
+            if self.out_of_time:
+                return
+            scope = declaration.scope
+            for selector in self._plausible(scope):
+                if all(map(self._holds, scope.media)) and (elements := self._select(selector.text)):
+                    rank = (
+                        declaration.important,
+                        not (scope.layered or source.place.layered),
+                        selector.specificity,
+                        source.place.position,
+                    )
+                    yield elements, selector.pseudo_element, Winner(rank, declaration.value, source.base)
 
     def _plausible(self, scope: Scope) -> list[Selector]:
         return [selector for selector in scope.selectors if selector.needs <= self._names]

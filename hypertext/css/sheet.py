@@ -72,6 +72,11 @@ class Sheet:
     # By property, in the sheet's order.
     declarations: dict[str, list[Declaration]] = field(default_factory=dict)
 
+    @cached_property
+    def values(self) -> dict[str, str]:
+        """By property, all of its values as one text."""
+        return {name: " ".join(each.value for each in found) for name, found in self.declarations.items()}
+
 
 def parse_sheet(text: str) -> Sheet:
     """The result is shared between pages, and must not be changed."""

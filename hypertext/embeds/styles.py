@@ -89,8 +89,8 @@ class StyleEmbeds:
             for name, declarations in self._cascade.style_attributes.items()
         }
         for source in self._cascade.sources:
-            for name, declarations in source.sheet.declarations.items():
-                values.setdefault(name, []).extend(declaration.value for declaration in declarations)
+            for name, text in source.sheet.values.items():
+                values.setdefault(name, []).append(text)
         return {name: " ".join(texts) for name, texts in values.items()}
 
     def _fonts(self, source: Source) -> Iterator[tuple[Embed, bool]]:

@@ -4,7 +4,8 @@ Only the tags that change are rewritten, in the source. So the values are there 
 build their widgets, and whether or not scripts may run at all.
 """
 
-from collections.abc import Mapping
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Mapping
 from html import escape
 
 import webencodings
@@ -69,9 +70,32 @@ class Rewrite:
         return splices
 
 
+class _Unplaced:
+    """The values of one name that no control has taken yet."""
+
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        self._in_order = deque(values)
+        self._counts = Counter(self._in_order)
+        self._to_skip: Counter[str] = Counter()
+
+    def take(self, value: str) -> bool:
+        if is_there := self._counts[value := one_line_end(value)] > 0:
+            self._counts[value] -= 1
+            self._to_skip[value] += 1
+        return is_there
+
+    def take_first(self) -> str | None:
+        while self._in_order:
+            if not self._to_skip[value := self._in_order.popleft()]:
+                self._counts[value] -= 1
+                return value
+            self._to_skip[value] -= 1
+        return None
+
+
 def fill(rewrite: Rewrite, form: Form, values: Values) -> None:
     """Controls that share a name take its values in turn."""
-    left = {name: list(each) for name, each in values.items()}
+    left = defaultdict(_Unplaced, {name: _Unplaced(each) for name, each in values.items()})
     controls = [each for each in form.controls if each.name and each.kind not in BUTTONS]
     enabled = {each.name for each in controls if not each.disabled}
     for control in controls:
@@ -80,7 +104,7 @@ def fill(rewrite: Rewrite, form: Form, values: Values) -> None:
                 continue
             # It was submitted, so a script had enabled it.
             rewrite.set(control.element, disabled=None)
-        _fill_control(rewrite, control, left.setdefault(control.name, []))
+        _fill_control(rewrite, control, left[control.name])
 
 
 def untouched_values(form: Form) -> dict[str, list[str]]:
@@ -96,28 +120,23 @@ def option_value(option: Element) -> str:
     return " ".join(option.text.split()) if (value := option.attr("value")) is None else value
 
 
-def _fill_control(rewrite: Rewrite, control: Control, left: list[str]) -> None:
+def _fill_control(rewrite: Rewrite, control: Control, left: _Unplaced) -> None:
     element = control.element
     if control.kind == "file":
         # The file that was chosen is kept, though no page can show it in this control.
         rewrite.set(element, required=None)
     elif control.kind in ("checkbox", "radio"):
         value = element.attr("value")
-        rewrite.set(element, checked="" if _take(left, "on" if value is None else value) else None)
+        rewrite.set(element, checked="" if left.take("on" if value is None else value) else None)
     elif control.kind == "select":
         has_room = True
         for option in element.select("option"):
-            is_chosen = has_room and _take(left, option_value(option))
+            is_chosen = has_room and left.take(option_value(option))
             has_room &= not is_chosen or element.attr("multiple") is not None
             if is_chosen != (option.attr("selected") is not None):
                 rewrite.set(option, selected="" if is_chosen else None)
-    elif left and control.kind == "textarea":
-        rewrite.set_text(element, left.pop(0))
-    elif left:
-        rewrite.set(element, value=left.pop(0))
-
-
-def _take(left: list[str], value: str) -> bool:
-    if is_there := (value := one_line_end(value)) in left:
-        left.remove(value)
-    return is_there
+    elif (text := left.take_first()) is not None:
+        if control.kind == "textarea":
+            rewrite.set_text(element, text)
+        else:
+            rewrite.set(element, value=text)

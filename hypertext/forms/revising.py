@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from hypertext.forms.filling import untouched_values
 from hypertext.forms.pages import BUTTONS, CHOICES, Form
@@ -77,7 +78,7 @@ def rebase(submission: Submission, old: Form | None, fresh: Form) -> Submission:
 
 def with_texts(submission: Submission, texts: Mapping[str, list[str]]) -> Submission:
     """Gives these names these values. Each takes the place of an earlier one, or else follows the last."""
-    left = {name: list(values) for name, values in texts.items()}
+    left = {name: iter(values) for name, values in texts.items()}
     places = Counter(field.name for field in submission.fields if field.value is not None)
     fields: list[Field] = []
     for field in submission.fields:
@@ -85,13 +86,10 @@ def with_texts(submission: Submission, texts: Mapping[str, list[str]]) -> Submis
             fields.append(field)
             continue
         places[field.name] -= 1
-        values = left[field.name]
-        count = 1 if places[field.name] else len(values)
         fields += [
             field if value == field.value else submission.text_field(field.name, value)
-            for value in values[:count]
+            for value in islice(left[field.name], 1 if places[field.name] else None)
         ]
-        del values[:count]
     fields += [submission.text_field(name, value) for name, values in left.items() for value in values]
     return submission.with_fields(fields)
 
@@ -112,7 +110,8 @@ def _changed_texts(layout: Layout, edit: Submission) -> dict[str, list[str]]:
         relisted = edit.values.get(EXTRA + name, listed)
         if name not in in_page:
             # The page's scripts have made this control again, blank or with the value that it had.
-            typed = [value for value in typed if value and value not in listed]
+            known = {"", *listed}
+            typed = [value for value in typed if value not in known]
         if (typed, relisted) != (shown, listed):
             changed[name] = typed + relisted
     return changed

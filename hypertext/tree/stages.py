@@ -77,7 +77,15 @@ class Step:
     distance: int | None = None
 
     def apply(self, source: Source, items: list[Item]) -> list[Item]:
-        reached = dict.fromkeys(each for node in _nodes(items) for each in self._reached(source, node))
+        reached: dict[Node, None] = {}
+        for node in _nodes(items):
+            # With no distance, a walk that meets an earlier one would only repeat the rest of it.
+            if self.direction == "down" and not self.distance and node in reached:
+                continue
+            for each in self._reached(source, node):
+                if self.direction != "down" and not self.distance and each in reached:
+                    break
+                reached[each] = None
         return [node for node in reached if self.test.passes(source, node)]
 
     def _reached(self, source: Source, node: Node) -> Iterator[Node]:

@@ -40,12 +40,12 @@ def changed_fields(found: Match, check: FormCheck, today: date) -> Changes:
     before = dict(zip(digests[::2], digests[1::2], strict=False))
     now, submitted = visible_defaults(found.form), found.submission.values
     clock_fields = _clock_fields(found.form, now, today)
-    changes = {}
+    names, changes = found.form.names, {}
     for name in dict.fromkeys([*(control.name for control in found.form.controls), *submitted]):
         old, values = before.get(digest(name)), now.get(name, ())
         if old == (digest(*values) if values else None) or (old and name in clock_fields):
             continue
-        if name not in found.form.names or _trimmed(values) != _trimmed(submitted.get(name, ())):
+        if name not in names or _trimmed(values) != _trimmed(submitted.get(name, ())):
             changes[name] = values
     return changes
 
@@ -53,11 +53,11 @@ def changed_fields(found: Match, check: FormCheck, today: date) -> Changes:
 def lasting(changes: Changes, first: Form, second: Form) -> Changes:
     """Drops what also differs between two loads a moment apart, such as a clock or a random number."""
     one, other = visible_defaults(first), visible_defaults(second)
-    names_are_random = one.keys() != other.keys()
+    names, names_are_random = second.names, one.keys() != other.keys()
     return {
         name: values
         for name, values in changes.items()
-        if one.get(name) == other.get(name) and (name in second.names or not names_are_random)
+        if one.get(name) == other.get(name) and (name in names or not names_are_random)
     }
 
 
