@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from jobs.manners import Manners
 from jobs.peers import Peers
 from jobs.settings import JobSettings
+from web_cache.allowance import Allowance
 from web_cache.bodies import Bodies
 from web_cache.cache import Fetcher
 from web_cache.database import Database
@@ -40,6 +41,6 @@ class Host:
     laptop: Laptop | None = None
     manners: Manners = field(default_factory=Manners)
     peers: Peers = field(default_factory=Peers)
-    stored_bytes: dict[int, tuple[float, int]] = field(default_factory=dict)
-    """For each device, when what its jobs keep was last counted, and how much it has come to since."""
+    allowances: dict[int, Allowance] = field(default_factory=dict)
+    """For what each device's jobs keep."""
     views: "Views" = field(init=False)

@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
@@ -16,6 +17,7 @@ from msgspec import Struct
 from jobs.crawler import Bounds, Crawler, Document
 from jobs.host import Host
 from jobs.outbox import Outbox
+from web_cache.allowance import Allowance, kept_bytes
 from web_cache.bodies import keep, let_go
 from web_cache.database import Statement
 from web_cache.pieces import Piece, pack, unpack
@@ -24,7 +26,6 @@ from wire_protocol.http import FetchError
 from wire_protocol.messages import Lane
 
 _PROGRESS_EVERY_S = 5
-_RECOUNT_EVERY_S = 60
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ class Run[S]:
             "SELECT 1 FROM keeps JOIN bodies USING (name) WHERE owner = ? AND name = ?", keeper, name
         ):
             draft.discard()
-        elif not self._claim_room(draft.size, limit_mb * 2**20):
+        elif not self._allowance().claim(draft.size):
             draft.discard()
             raise FetchError(
                 "http_request_denied", f"This device's jobs fill their {limit_mb} MB on the server."
@@ -111,17 +112,9 @@ class Run[S]:
             await self.host.bodies.save(draft, site_of(document.url), keep(keeper, name))
         return Piece.of(document.request, document.status, document.headers, name, draft.size, is_embed)
 
-    def _claim_room(self, size: int, limit: int) -> bool:
-        """Counting takes a look at each of a device's bodies, so the count is kept up by addition for a while."""
-        counted_at, used = self.host.stored_bytes.get(self.owner, (0, limit))
-        if used + size > limit or time.monotonic() - counted_at > _RECOUNT_EVERY_S:
-            sql = (
-                "SELECT total(size) FROM keeps JOIN bodies USING (name) WHERE owner BETWEEN ?1 AND ?1 || 'g'"
-            )
-            counted_at, used = time.monotonic(), int(self.host.db.value(sql, f"job {self.owner} "))
-        has_room = used + size <= limit
-        self.host.stored_bytes[self.owner] = counted_at, used + size * has_room
-        return has_room
+    def _allowance(self) -> Allowance:
+        count = partial(kept_bytes, self.host.db, keeper_of(self.owner, b""))
+        return self.host.allowances.setdefault(self.owner, Allowance(self.host.settings.job_disk_mb, count))
 
     def keeping_only(self, names: Iterable[bytes]) -> list[Statement]:
         """Lets go of the job's other bodies. Name any that may still be waiting to be collected."""

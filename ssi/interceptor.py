@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from jobs.host import Laptop
-from ssi.errands.errands import owner_of
+from ssi.errands.room import owner_of
 from ssi.listener import Listener
 from ssi.services import Services
 from ssi.session import Device, Session

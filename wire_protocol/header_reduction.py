@@ -20,7 +20,8 @@ CONTEXTS = 63
 HISTORY_BYTES = 8192
 SECRETS = 127
 MAX_KEPT_SECRET_BYTES = 8192
-MAX_MESSAGE_BYTES = MAX_PAYLOAD_BYTES // 2
+# The rest of a frame is for what coding can add.
+MAX_MESSAGE_BYTES = MAX_PAYLOAD_BYTES * 3 // 4
 
 _FORMAT = zstandard.FORMAT_ZSTD1_MAGICLESS
 _ANY_MESSAGE: Any = Union[tuple(Message.__subclasses__())]  # noqa: UP007

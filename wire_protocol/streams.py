@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING
 
 from wire_protocol.frames import Frame, Kind, ProtocolError, varint
+from wire_protocol.header_reduction import MAX_MESSAGE_BYTES, fits
 from wire_protocol.http import Body, FetchError
 from wire_protocol.messages import Failure, Message
 
@@ -90,7 +91,13 @@ class Stream:
 
     def send(self, message: Message, *, context: str | None = None, hurry: bool = True) -> None:
         """Without `hurry`, the message waits to share a packet with whatever is sent next."""
-        self._enqueue((message, self.context if context is None else context), hurry)
+        if fits(message):
+            self._enqueue((message, self.context if context is None else context), hurry)
+        elif self.id:
+            # The other end would take it for a breach, and drop every stream along with this one.
+            cause = f"Its addresses and headers are over the limit of {MAX_MESSAGE_BYTES >> 10} KiB."
+            self._inbox.append((Failure("http_request_denied", cause, self.has_started), 0))
+            self.reset()
 
     async def write(self, data: bytes) -> None:
         if data:

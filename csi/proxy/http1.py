@@ -12,6 +12,7 @@ from wire_protocol.http import MAX_HEAD_BYTES, FetchError, Headers, Request, Res
 from wire_protocol.streams import Stream
 
 _LINGER_S = 2
+_TOO_LONG = f"This request's address and headers are over the limit of {MAX_HEAD_BYTES >> 10} KiB."
 
 
 class Http1:
@@ -28,10 +29,13 @@ class Http1:
             return None
         try:
             event = await self._next_event()
+            # h11 measures only a head that has not all arrived.
+            if isinstance(event, h11.Request) and _size_of(event) > MAX_HEAD_BYTES:
+                raise h11.RemoteProtocolError("", 431)
         except h11.RemoteProtocolError as error:
-            await self.send(
-                plain(error.error_status_hint, f"This is not a valid HTTP request: {error}."), "GET"
-            )
+            status = error.error_status_hint
+            cause = _TOO_LONG if status == 431 else f"This is not a valid HTTP request: {error}."
+            await self.send(plain(status, cause, ("Connection", "close")), "GET")
             return None
         if not isinstance(event, h11.Request):
             return None
@@ -91,6 +95,12 @@ class Http1:
 
     def _write(self, event: h11.Event) -> None:
         self._channel.write(self._h11.send(event) or b"")
+
+
+def _size_of(request: h11.Request) -> int:
+    return len(request.target) + sum(
+        len(name) + len(value) + len(": \r\n") for name, value in request.headers
+    )
 
 
 async def relay(channel: Channel, stream: Stream) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from hypertext.embeds import Embed, Kind
 from jobs.embeds import EmbedWalk
 from ssi.errands.results import Result
+from ssi.errands.room import Room
 from ssi.forms.hops import MAX_REDIRECTS, Hops
 from ssi.services import Services
 from web_cache import rules
@@ -41,16 +42,17 @@ class Collector:
         errand: Errand,
         result: Result,
         owner: str,
+        room: Room,
         pace: Pace,
         is_blocked: Callable[[str], bool],
     ) -> None:
         self._services, self._errand, self._result, self._owner = services, errand, result, owner
-        self._pace, self._is_blocked = pace, is_blocked
+        self._room, self._pace, self._is_blocked = room, pace, is_blocked
         self._embeds: dict[str, asyncio.Task[Piece | None]] = {}
         self._dead: set[str] = set()
         """Embeds that no browser could have had either, or that are past saving."""
         self._listed: set[str] = set()
-        self._is_out_of_room = False
+        self._lack_of_room: FetchError | None = None
         self._turn = asyncio.Semaphore(_FETCHES_AT_ONCE)
 
     async def collect_all(self) -> None:
@@ -91,8 +93,8 @@ class Collector:
         await walk.walk(request, page, set_cookies)
         outcome.embeds = [url for url, embed in walk.found.items() if self._counts(embed, page)]
         outcome.stand_ins = walk.stand_ins
-        if self._is_out_of_room and not all(self._embeds[url].result() for url in outcome.embeds):
-            raise _no_room()
+        if self._lack_of_room and not all(self._embeds[url].result() for url in outcome.embeds):
+            raise self._lack_of_room
 
     def _counts(self, embed: Embed, page: Piece) -> bool:
         """Whether the embed is here, or else the page is incomplete without it."""
@@ -174,29 +176,44 @@ class Collector:
 
     async def _store(self, request: Request, response: Response, *, is_embed: bool) -> Piece:
         bodies, headers = self._services.bodies, response.headers
-        limit = MAX_EMBED_BYTES if is_embed else self._errand.max_bytes or MAX_DOWNLOAD_BYTES
-        draft = bodies.draft()
+        self._room.arriving.add(draft := bodies.draft())
         try:
             if is_endless(headers):
                 raise FetchError("http_request_denied", "This is an endless stream, which cannot be saved.")
-            if (size := headers.content_length or 0) > limit:
-                raise Oversize(size)
+            self._check_size(size := headers.content_length or 0, is_embed)
             if size > _WORTH_ASKING_BYTES and not has_room(self._services.folder, size):
                 raise StoreError
             async for chunk in response.body:
+                self._check_size(draft.size + len(chunk), is_embed)
+                self._take_room(len(chunk), is_embed)
                 draft.write(chunk)
-                if draft.size > limit:
-                    raise Oversize(draft.size)
             name, size = draft.name, draft.size
             await bodies.save(draft, site_of(request.url), keep(self._owner, name))
         except StoreError:
-            self._is_out_of_room = True
-            raise _no_room() from None
+            message = "The server has no room for this. Tell its operator."
+            self._lack_of_room = FetchError("proxy_internal_error", message)
+            raise self._lack_of_room from None
         finally:
+            self._room.arriving.discard(draft)
             draft.discard()
             await close_body(response.body)
         return Piece.of(request, response.status, headers, name, size, is_embed)
 
+    def _check_size(self, size: int, is_embed: bool) -> None:
+        if is_embed and size > MAX_EMBED_BYTES:
+            raise Oversize(size)
+        if size > (limit := min(MAX_DOWNLOAD_BYTES, self._room.limit_bytes)):
+            raise FetchError(
+                "http_request_denied", f"It is over the server's limit of {limit >> 20:,} MB for a download."
+            )
+        if not is_embed and 0 < self._errand.max_bytes < size:
+            raise Oversize(size)
 
-def _no_room() -> FetchError:
-    return FetchError("proxy_internal_error", "The server has no room for this. Tell its operator.")
+    def _take_room(self, size: int, is_embed: bool) -> None:
+        try:
+            self._room.take(size)
+        except FetchError as error:
+            self._lack_of_room = error
+            # The reply to a form cannot be fetched again.
+            if is_embed or not self._errand.submission:
+                raise

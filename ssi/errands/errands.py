@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ssi.errands.collector import Collector, Oversize
 from ssi.errands.results import Result
+from ssi.errands.room import Room, owner_of
 from ssi.errands.uploads import Uploads
 from ssi.forms.delivery import Delivery, conclude, deliver
 from ssi.live_forms import LiveForm, LiveForms
@@ -31,10 +32,6 @@ _WITHDRAWN = "Not sent: you took it back."
 _UNCHECKED = "It was not checked against its page first, and went exactly as it was made."
 
 
-def owner_of(device_id: int, errand_id: bytes) -> str:
-    return f"errand {device_id} {errand_id.hex()}"
-
-
 class Errands:
     def __init__(
         self, services: Services, device_id: int, live_forms: LiveForms, is_blocked: Callable[[str], bool]
@@ -42,7 +39,8 @@ class Errands:
         self.sending_turn = asyncio.Lock()
         self._services, self._device_id, self._live_forms = services, device_id, live_forms
         self._is_blocked = is_blocked
-        self._uploads = Uploads(services.bodies, device_id)
+        self._room = Room(services, device_id)
+        self._uploads = Uploads(services.bodies, device_id, self._room)
         self._running: dict[bytes, tuple[Result, asyncio.Task[None]]] = {}
         self._turn = asyncio.Semaphore(_RUNNING_AT_ONCE)
 
@@ -104,7 +102,7 @@ class Errands:
     ) -> Result:
         result, owner = Result(), owner_of(self._device_id, errand.id)
         collector = Collector(
-            self._services, errand, result, owner, stream.conversation.pace, self._is_blocked
+            self._services, errand, result, owner, self._room, stream.conversation.pace, self._is_blocked
         )
 
         async def run() -> None:

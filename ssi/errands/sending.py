@@ -4,10 +4,13 @@ import asyncio
 from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from ssi.errands.results import Result
 from ssi.pieces import send_piece
 from web_cache.pieces import Piece
 from web_cache.sites import context_of, site_of
+from wire_protocol.header_reduction import fits
 from wire_protocol.http import FetchError, Request, host_of
 from wire_protocol.messages import Errand, Hosts, Outcome
 from wire_protocol.streams import Priority, Stream
@@ -46,11 +49,29 @@ async def serve_errand(session: "Session", stream: Stream, errand: Errand) -> No
     stream.end(hurry=True)
 
 
+def _fitted(outcome: Outcome) -> Outcome:
+    """An outcome must arrive, so its lists are cut until it fits in a message. The embeds themselves have crossed."""
+    while not fits(outcome):
+        verdict = outcome.verdict
+        if verdict and verdict.theirs and not fits(Outcome(0, verdict=verdict)):
+            note = f"{verdict.note} The changes are too long to list."
+            outcome = replace(outcome, verdict=replace(verdict, theirs=(), note=note))
+        elif outcome.stand_ins:
+            outcome = replace(outcome, stand_ins={})
+        elif outcome.embeds:
+            outcome = replace(outcome, embeds=outcome.embeds[: len(outcome.embeds) * 3 // 4])
+        elif outcome.set_cookies:
+            outcome = replace(outcome, set_cookies=outcome.set_cookies[1:])
+        else:
+            break
+    return outcome
+
+
 async def _send_item(session: "Session", stream: Stream, errand: Errand, result: Result, index: int) -> None:
     item = result.items[index]
     if isinstance(item, Outcome):
         # The outcomes of a long refresh are a few bytes each, and would otherwise take a packet each.
-        stream.send(item, hurry=len(errand.wanted) == 1)
+        stream.send(_fitted(item), hurry=len(errand.wanted) == 1)
         return
     host = host_of(item.url)
     if item.is_embed and session.allows_host(host) is None:

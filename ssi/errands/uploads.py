@@ -5,6 +5,7 @@ import hashlib
 from contextlib import ExitStack, suppress
 from typing import BinaryIO
 
+from ssi.errands.room import Room
 from web_cache.bodies import Bodies, read_file
 from web_cache.database import StoreError
 from web_cache.drafts import name_of_file
@@ -17,8 +18,8 @@ from wire_protocol.transfer import Holdings, receive_body
 
 
 class Uploads:
-    def __init__(self, bodies: Bodies, device_id: int) -> None:
-        self._bodies, self._device_id = bodies, device_id
+    def __init__(self, bodies: Bodies, device_id: int, room: Room) -> None:
+        self._bodies, self._device_id, self._room = bodies, device_id, room
 
     async def receive(
         self, stream: Stream, errand: Errand, submission: Submission, begun: Spool | None, holdings: Holdings
@@ -30,6 +31,8 @@ class Uploads:
             self.delete(errand, submission)
         draft = await self._bodies.resume_draft(self._label(errand, submission))
         try:
+            self._room.take(max(submission.size - draft.size, 0))
+            self._room.promised[draft.path] = submission.size
             if begun:
                 async for chunk in read_file(begun.as_file(), range(draft.size, begun.size)):
                     draft.write(chunk)
@@ -43,6 +46,7 @@ class Uploads:
             message = "The server has no room for this. Tell its operator."
             raise FetchError("proxy_internal_error", message, sent=False) from None
         finally:
+            self._room.promised.pop(draft.path, None)
             draft.close()
 
     async def open(self, errand: Errand, submission: Submission) -> BinaryIO:
@@ -61,5 +65,5 @@ class Uploads:
 
     def _label(self, errand: Errand, submission: Submission) -> str:
         # By content and not by id, so that a form which is sent again after a conflict does not cross again.
-        key = f"{self._device_id} {site_of(errand.wanted[0].url)} {submission.name.hex()}"
-        return hashlib.sha256(key.encode()).hexdigest()[:32]
+        key = f"{site_of(errand.wanted[0].url)} {submission.name.hex()}"
+        return f"{self._device_id}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"

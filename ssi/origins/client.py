@@ -35,6 +35,7 @@ type Duplex = httpcore2.AsyncNetworkStream
 type BeforeWrite = Callable[[], Awaitable[None]]
 
 SILENCE_TIMEOUT_S = 600
+MAX_REPLY_HEAD_BYTES = httpcore2.AsyncHTTP11Connection.MAX_INCOMPLETE_EVENT_SIZE
 _POOLS = 256
 _KEEP_ALIVE_S = 50
 
@@ -252,4 +253,6 @@ def _named_errors(
         ) from None
     except (httpcore2.NetworkError, httpcore2.ProtocolError) as error:
         cause = str(error).rstrip(".")[:200] or "the connection broke"
+        if cause == "Receive buffer too long":
+            cause = f"its headers are over the limit of {MAX_REPLY_HEAD_BYTES >> 10} KiB"
         raise FetchError(kind, f"{host} gave no whole reply: {cause}.", sent=is_written()) from None

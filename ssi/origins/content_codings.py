@@ -1,8 +1,9 @@
 """Takes content codings off a response, so that its body can be named, compared and coded for the link."""
 
+import asyncio
 import re
 import zlib
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from functools import partial
 from typing import Protocol
 
@@ -11,6 +12,10 @@ import zstandard
 
 from wire_protocol.http import Body, ClosingBody, FetchError, Headers, Response, close_body
 
+# One pass of gzip gains at most 1,032 times, whatever it is given.
+MAX_EXPANSION = 2000
+FREELY_EXPANDED_BYTES = 64 * 2**20
+MAX_CODINGS = 4
 _CHUNK_BYTES = 256 * 1024
 _MAX_ZSTD_WINDOW_BYTES = 8 * 2**20  # RFC 9659
 _TEXT = re.compile(r"^text/|(json|xml|javascript)$")
@@ -42,12 +47,17 @@ class _Zlib:
         return bool(self._inner and self._inner.eof)
 
     def feed(self, data: bytes) -> Iterator[bytes]:
+        while data:
+            data = yield from self._feed_member(data)
+
+    def _feed_member(self, data: bytes) -> Generator[bytes, None, bytes]:
+        """Returns what follows the member's end."""
         if not self._inner or self._inner.eof:
             data = self._start = self._start + data
             is_gzip = data.startswith(b"\x1f\x8b")
             if len(data) < 2 or (self._inner and not is_gzip):
                 self._start = data[:2]
-                return
+                return b""
             # As browsers do, take "deflate" with or without the zlib wrapper that RFC 9110 asks for.
             is_wrapped = is_gzip or (data[0] & 15 == 8 and int.from_bytes(data[:2]) % 31 == 0)
             self._inner, self._start = zlib.decompressobj(47 if is_wrapped else -15), b""
@@ -56,8 +66,7 @@ class _Zlib:
             if self._inner.eof:
                 break
             data = self._inner.unconsumed_tail
-        if self._inner.eof and self._inner.unused_data:
-            yield from self.feed(self._inner.unused_data)
+        return self._inner.unused_data
 
 
 class _Brotli:
@@ -105,18 +114,41 @@ _DECODERS: dict[str, Callable[[], _Decoder]] = {
 }
 
 
+class _Expansion:
+    """Bounds the work of all of a body's codings together by the bytes that the site has sent."""
+
+    def __init__(self) -> None:
+        self._room_bytes = FREELY_EXPANDED_BYTES
+
+    def note_sent(self, size: int) -> None:
+        self._room_bytes += size * MAX_EXPANSION
+
+    def note_decoded(self, size: int) -> None:
+        self._room_bytes -= size
+        if self._room_bytes < 0:
+            message = (
+                f"The site's reply unpacks to over {MAX_EXPANSION:,} times its size, which is the limit."
+            )
+            raise FetchError("http_response_content_coding", message)
+
+
 def decoded(request: Headers, response: Response) -> Response:
     """A range of coded bytes, or a coding that is not known, passes unchanged."""
     codings = response.headers.tokens("content-encoding")
-    if not 0 < len(codings) <= 4 or response.status == 206 or not set(codings) <= {*_DECODERS, "identity"}:
+    if (
+        not 0 < len(codings) <= MAX_CODINGS
+        or response.status == 206
+        or not set(codings) <= {*_DECODERS, "identity"}
+    ):
         return response
     if not _is_asked_for(request, codings) and not _TEXT.search(response.headers.media_type):
         # As with a .tar.gz that its server labels gzip: pip, wget and curl save such bytes as they come.
         return response
-    body = response.body
+    body, expansion = response.body, _Expansion()
     for coding in reversed(codings):
         if coding != "identity":
-            body = ClosingBody(_decode(body, coding), partial(close_body, body))
+            chunks = _decode(body, coding, expansion, is_outermost=body is response.body)
+            body = ClosingBody(chunks, partial(close_body, body))
     return Response(response.status, response.headers.without(*_OUTDATED), body)
 
 
@@ -125,14 +157,22 @@ def _is_asked_for(request: Headers, codings: list[str]) -> bool:
     return "*" in accepted or {coding.removeprefix("x-") for coding in codings} <= {*accepted, "identity"}
 
 
-async def _decode(body: Body, coding: str) -> AsyncGenerator[bytes]:
+async def _decode(
+    body: Body, coding: str, expansion: _Expansion, *, is_outermost: bool
+) -> AsyncGenerator[bytes]:
     decoder, is_empty = _DECODERS[coding](), True
     try:
         async for data in body:
             is_empty = False
+            if is_outermost:
+                expansion.note_sent(len(data))
             for chunk in decoder.feed(data):
+                expansion.note_decoded(len(chunk))
                 if chunk:
                     yield chunk
+                if len(chunk) >= _CHUNK_BYTES:
+                    # More can follow with no wait for the site, and other requests must have their turn.
+                    await asyncio.sleep(0)
     except (zlib.error, brotli.error, zstandard.ZstdError):
         raise FetchError("http_response_content_coding", f"The site sent damaged {coding} data.") from None
     if not is_empty and not decoder.is_finished:

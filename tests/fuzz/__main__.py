@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -29,7 +30,8 @@ def fuzz(name, cpu_s, corpus):
 
     def run(data):
         if time.process_time() > deadline_s:
-            sys.exit(0)
+            # libFuzzer counts only the clock's time, and takes an ordinary exit for a crash.
+            os._exit(0)
         TARGETS[name].run(data)
 
     flags = ["-timeout=60", "-max_len=4096", f"-artifact_prefix={CASES / name}-"]

@@ -1,0 +1,36 @@
+"""What one device's queued work may take of the disk: its uploads, and the results that it has yet to collect."""
+
+from pathlib import Path
+
+from ssi.services import Services
+from web_cache.allowance import Allowance, kept_bytes
+from web_cache.drafts import Draft
+from wire_protocol.http import FetchError
+
+
+def owner_of(device_id: int, errand_id: bytes) -> str:
+    return f"errand {device_id} {errand_id.hex()}"
+
+
+class Room(Allowance):
+    def __init__(self, services: Services, device_id: int) -> None:
+        super().__init__(services.settings.queue_disk_mb, self._count)
+        self.arriving: set[Draft] = set()
+        """Results that are not yet in the store."""
+        self.promised: dict[Path, int] = {}
+        """The uploads under way, with their whole sizes."""
+        self._services, self._device_id = services, device_id
+
+    def take(self, size: int) -> None:
+        if not self.claim(size):
+            message = (
+                f"This device's queued work fills its {self.limit_bytes >> 20:,} MB on the server. "
+                "This goes on when there is room."
+            )
+            raise FetchError("proxy_internal_error", message, sent=False)
+
+    def _count(self) -> int:
+        paths = self._services.bodies.partial_path("").glob(f"{self._device_id}-*")
+        uploads = {path: path.stat().st_size for path in paths} | self.promised
+        results = kept_bytes(self._services.db, owner_of(self._device_id, b""))
+        return sum(uploads.values()) + results + sum(draft.size for draft in self.arriving)

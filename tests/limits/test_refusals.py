@@ -1,0 +1,160 @@
+"""Past each limit, against a real pair that the kernel stops if it takes much memory or processor time."""
+
+import gzip
+import http.client
+import io
+import random
+import resource
+import socket
+from contextlib import ExitStack, closing
+
+import pytest
+from PIL import Image
+
+from hypertext.forms.submissions import MAX_FIELDS
+from ssi.errands.collector import MAX_DOWNLOAD_BYTES
+from ssi.images.decoding import MAX_PIXELS
+from ssi.listener import MAX_STRANGERS
+from ssi.origins.content_codings import FREELY_EXPANDED_BYTES
+from tests.support.origin import HTML
+from tests.support.processes import World, wait_until
+from wire_protocol.http import MAX_HEAD_BYTES
+
+MEMORY_BYTES = 768 * 2**20
+PROCESSOR_S = 60
+QUEUE_DISK_MB = 100
+BYTES = {"Content-Type": "application/octet-stream"}
+
+
+@pytest.fixture(scope="module")
+def module_pair(tmp_path_factory, authority):
+    with closing(World(tmp_path_factory.mktemp("capped"), authority)) as world:
+        ssi = world.ssi(queue_disk_mb=QUEUE_DISK_MB)
+        csi = world.csi(ssi, images="lean")
+        for end in csi, ssi:
+            resource.prlimit(end.process.pid, resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+            resource.prlimit(end.process.pid, resource.RLIMIT_CPU, (PROCESSOR_S, PROCESSOR_S))
+        yield csi, ssi
+
+
+@pytest.fixture(autouse=True)
+def others_are_unharmed(csi, plain_origin):
+    connections = csi.link.connections
+    yield
+    csi.call("link.set_mode", mode="sync")
+    assert csi.fetch(plain_origin.serve("/afterwards", b"fine")).body == b"fine"
+    assert csi.link.connections == connections
+
+
+def queued(csi, url, state):
+    csi.call("queue.add", urls=[url])
+    return csi.wait_for_states(state)[0]
+
+
+@pytest.mark.parametrize("size", [MAX_HEAD_BYTES, 8 * MAX_HEAD_BYTES])
+def test_a_requests_head(csi, plain_origin, size):
+    reply = csi.fetch(plain_origin.url(), headers={"Cookie": "x" * size})
+    assert reply.status == 431 and "limit of 256 KiB" in reply.text and not plain_origin.asked
+
+
+def test_a_replys_head(csi, origin):
+    reply = csi.fetch(origin.serve("/", b"", {f"X-{n}": "x" * 1000 for n in range(2000)}))
+    assert reply.status == 502 and "headers are over the limit of 100 KiB" in reply.text
+
+
+@pytest.mark.parametrize("layers", [2, 4])
+def test_a_reply_that_unpacks_to_gigabytes(csi, origin, layers):
+    body = gzip.compress(bytes(2**24)) * 256
+    for _ in range(layers - 1):
+        body = gzip.compress(body)
+    coded = {"Content-Type": "text/plain", "Content-Encoding": ", ".join(["gzip"] * layers)}
+    entry = queued(csi, origin.serve("/", body, coded), "failed")
+    assert "unpacks to over 2,000 times its size" in entry["note"]
+
+
+def test_the_same_while_the_browser_waits_is_cut_off(csi, origin):
+    body = gzip.compress(gzip.compress(gzip.compress(bytes(2**24)) * 256) * 256)
+    coded = {"Content-Type": "text/plain", "Content-Encoding": "gzip, gzip, gzip"}
+    size = 0
+    with (
+        csi.open(origin.serve("/", body, coded)) as reply,
+        pytest.raises((http.client.IncompleteRead, OSError)),
+    ):
+        while chunk := reply.read(2**20):
+            size += len(chunk)
+    assert size < 2 * FREELY_EXPANDED_BYTES
+
+
+@pytest.mark.parametrize("size", [(QUEUE_DISK_MB + 1) * 2**20, MAX_DOWNLOAD_BYTES + 1])
+def test_a_queued_download(csi, origin, size):
+    head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % size
+    url = origin.serve("/", lambda asked: (asked.handler.wfile.write(head), None)[1])
+    assert "limit of 100 MB for a download" in queued(csi, url, "failed")["note"]
+
+
+def test_a_devices_share_of_the_disk_holds_work_back_until_there_is_room(csi, ssi, origin):
+    (left := ssi.data / "ssi" / "partial" / "1-upload").touch()
+    with left.open("r+b") as file:
+        file.truncate(QUEUE_DISK_MB * 2**20)
+    csi.call("link.set_mode", mode="async")
+    csi.submit(origin.serve("/form", b"thanks"), b"a=" + b"x" * 2**20)
+    csi.call("queue.add", urls=[origin.serve("/big", bytes(QUEUE_DISK_MB * 2**20 - 1), BYTES)])
+    try:
+        wait_until(lambda: "fills its 100 MB" in csi.entries()[1]["note"], "the refusal")
+    finally:
+        left.unlink()
+    csi.wait_for_states("done", "done")
+    assert len(origin.requests("/form", "POST")) == 1
+
+
+def test_an_image_of_too_many_pixels_is_passed_on_unopened(csi, origin):
+    Image.new("1", (16_000, 5 * MAX_PIXELS // 16_000)).save(file := io.BytesIO(), "PNG")
+    url = origin.serve("/a.png", file.getvalue(), {"Content-Type": "image/png"})
+    assert csi.fetch(url, headers={"Accept": "image/webp", "Sec-Fetch-Dest": "image"}).body == file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "opening", ["<div>", "<b>", "<table><td>", "<svg><g>", "<form><label><input name=a>"]
+)
+def test_a_page_that_is_nested_without_end_arrives_exact(csi, origin, opening):
+    sheet = "@media (min-width:1px){" * 5000 + ":is(" * 5000
+    body = f"<style>{sheet}</style>{opening * 30_000}<img src=/a.png>".encode()
+    assert csi.navigate(origin.serve("/live", body)).body == body
+    queued(csi, origin.serve("/queued", body), "done")
+
+
+def test_a_page_whose_embeds_have_a_megabyte_of_addresses(csi, origin):
+    origin.serve("/i", b"x", BYTES)
+    chance = random.Random(1)
+    page = "".join(f"<img src=/i?{chance.randbytes(7900).hex()}>" for _ in range(70))
+    assert csi.navigate(origin.serve("/live", page)).text == page
+    queued(csi, origin.serve("/queued", page), "done")
+
+
+def test_a_form_of_too_many_fields_is_still_delivered_exact(csi, origin):
+    csi.call("link.set_mode", mode="async")
+    csi.submit(origin.serve("/", b"thanks", HTML), body := b"a=1&" * 2 * MAX_FIELDS)
+    csi.wait_for_states("done")
+    assert [asked.body for asked in origin.requests("/", "POST")] == [body]
+
+
+def test_a_conflict_that_is_too_long_to_list_is_still_reported(csi, origin):
+    form = "<form method=post action=/save><textarea name=t>{}</textarea></form>"
+    csi.navigate(url := origin.serve("/edit", form.format("old")))
+    origin.serve("/edit", form.format("theirs " * 200_000))
+    csi.call("link.set_mode", mode="async")
+    csi.submit(origin.serve("/save", b"saved"), b"t=mine", {"Referer": url, "Origin": origin.url("")})
+    assert "too long to list" in csi.wait_for_states("conflict")[0]["note"]
+    assert not origin.requests("/save")
+
+
+def test_the_oldest_of_too_many_strangers_is_dropped(ssi):
+    with ExitStack() as stack:
+        first, *_, last = (
+            stack.enter_context(socket.create_connection(("127.0.0.1", ssi.port), 30))
+            for _ in range(MAX_STRANGERS + 1)
+        )
+        assert first.recv(1) == b""
+        last.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            last.recv(1)
