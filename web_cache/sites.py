@@ -34,7 +34,7 @@ def foreign_initiator(request: Request) -> str | None:
     source = request.headers.get("origin") or request.headers.get("referer")
     if not source:
         # Plain http has no Sec-Fetch-Site. With no referrer, only a navigation is likely to be the user's own.
-        return "?" if relation or (_is_from_browser(request) and not is_navigation(request)) else None
+        return "?" if relation or (is_from_browser(request) and not is_navigation(request)) else None
     try:
         initiator = site_of(source) or "?"
     except ValueError:
@@ -75,5 +75,5 @@ def is_navigation(request: Request) -> bool:
     return "upgrade-insecure-requests" in headers
 
 
-def _is_from_browser(request: Request) -> bool:
+def is_from_browser(request: Request) -> bool:
     return request.headers.get("user-agent").startswith("Mozilla/")

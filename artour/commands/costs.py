@@ -10,7 +10,16 @@ from csi.wording import size_text
 
 _LOOK_S = 0.25
 _PROGRESS_EVERY_S = 5
-_PROFILE_COLUMNS = ("name", "metered", "images", "push", "hold_queue", "ask_above_mb", "price_per_mb")
+_PROFILE_COLUMNS = (
+    "name",
+    "metered",
+    "images",
+    "push",
+    "hold_queue",
+    "ask_above_mb",
+    "price_per_mb",
+    "budget_mb",
+)
 
 
 @click.command()
@@ -59,8 +68,18 @@ def list_profiles(as_json: bool) -> None:
     profiles = client().call("profiles.all")
     if as_json:
         return print_json(profiles)
-    rows = (["*" if each["in_use"] else "", *(each[key] for key in _PROFILE_COLUMNS)] for each in profiles)
+    rows = (
+        ["*" if each["in_use"] else "", *(_cell(each, key) for key in _PROFILE_COLUMNS)] for each in profiles
+    )
     print_table(["", *map(str.upper, _PROFILE_COLUMNS)], rows, "")
+
+
+def _cell(profile: dict[str, Any], key: str) -> str:
+    if isinstance(value := profile[key], bool):
+        return "yes" if value else "no"
+    if not value or (key == "ask_above_mb" and not profile["metered"]):
+        return "-"
+    return value if isinstance(value, str) else f"{value:.12g}"
 
 
 @profile.command()

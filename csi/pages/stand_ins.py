@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from csi.pages.rendering import render
 from csi.queue.entries import PENDING, Entry
 from csi.queue.listing import grouped, record_of
+from csi.settings import OWN_HOST
 from csi.tickets import RESERVED_PATH
 from wire_protocol.http import Request, Response, origin_of, plain
 
@@ -25,19 +26,18 @@ class StandIns:
         csi.tickets.lasting[_WORD] = self._follow
 
     def page(self, request: Request, status: int, entry: Entry, cause: str = "") -> Response:
-        address = (
-            f"{RESERVED_PATH}{_WORD}/{entry.id}/{self._csi.site.signer.sign(_purpose(request, entry.id))}"
-        )
-        values = self._facts(entry) | {"url": entry.url, "address": address, "cause": cause}
+        values = self._facts(request, entry) | {"url": entry.url, "cause": cause}
         similar = self._csi.index.like(entry.url) if entry.method == "GET" else []
         return self._csi.notices.page(request, status, "stand_in.html", similar=similar, **values)
 
-    def _facts(self, entry: Entry) -> dict[str, Any]:
+    def _facts(self, request: Request, entry: Entry) -> dict[str, Any]:
         csi, link = self._csi, self._csi.links.to(entry.url)
         beside = (
             f"site = ? AND instr(url, ?) = 1 AND id != ? AND +queue = 'main' AND +state IN {PENDING} LIMIT ?"
         )
         return {
+            "address": f"{RESERVED_PATH}{_WORD}/{entry.id}/{csi.site.signer.sign(_purpose(request, entry.id))}",
+            "is_held_back": not csi.dispatcher.may_use(link),
             "entry": record_of(csi, entry),
             "is_pending": entry.state in PENDING,
             "others": csi.queue.entries.where(
@@ -49,16 +49,21 @@ class StandIns:
 
     async def _follow(self, request: Request, rest: str) -> Response:
         """Ends in "/status" for a script, which is told what to do. A browser without scripts is led there."""
-        number, _, signature = rest.removesuffix("/status").partition("/")
+        number, _, signature = rest.removesuffix("/status").removesuffix("/plain").partition("/")
         if not self._csi.site.signer.is_signed(_purpose(request, number), signature):
             return plain(403, "This address is not one that artour made.")
         if not (entry := self._csi.queue.entries.get(int(number))):
             return plain(410, "This request has been deleted from the queue.")
+        if rest.endswith("/plain") and (url := entry.plain_url):
+            queue = self._csi.queue
+            await queue.add([queue.new_entry(queue.browser.navigation_to(url))])
+            # Sent to that address now, the browser would try https again.
+            return plain(303, "It is queued.", ("Location", f"http://{OWN_HOST}/HTEP/"))
         is_script, snapshots = rest.endswith("/status"), self._csi.snapshots
         is_ready = entry.state == "done" or (entry.state not in PENDING and not entry.is_unsafe)
         if not is_ready or not snapshots.page_of(entry):
             if is_script:
-                return plain(200, render("stand_in_status.html", **self._facts(entry)).decode())
+                return plain(200, render("stand_in_status.html", **self._facts(request, entry)).decode())
             return self.page(request, 503, entry)
         if entry.is_unsafe:
             onward = snapshots.address(entry)

@@ -15,7 +15,7 @@ from web_cache.database import Database, Statement
 from web_cache.responses import Saved, pack_headers, unpack_headers
 from web_cache.sites import site_of
 from wire_protocol.forms import FormCheck, Verdict
-from wire_protocol.http import SAFE_METHODS, Field, Headers, Request, normal_url, origin_of
+from wire_protocol.http import SAFE_METHODS, Field, Headers, Request, normal_url, origin_of, port_of
 from wire_protocol.messages import Images
 
 type State = Literal[
@@ -77,6 +77,8 @@ class Details(Struct, omit_defaults=True):
     is_urgent: bool = False
     is_any_size: bool = False
     """The user has seen its size, and wants it."""
+    lacks_https: bool = False
+    """Its last attempt failed as it would at a site that has only plain http."""
     partial_name: bytes = b""
     verdict: Verdict | None = None
     result_url: str = ""
@@ -114,6 +116,14 @@ class Entry:
     @property
     def origin(self) -> str:
         return origin_of(self.url)
+
+    @property
+    def plain_url(self) -> str | None:
+        """To offer, never to use unasked: a browser's own attempt at https looks just like one that was meant."""
+        is_plain_read = self.method == "GET" and not self.is_form and self.queue == "main"
+        is_stuck = self.details.lacks_https and self.state in ("queued", "failed")
+        is_upgraded = self.url.startswith("https:") and port_of(self.url) == 443
+        return self.url.replace("https:", "http:", 1) if is_plain_read and is_stuck and is_upgraded else None
 
     @property
     def is_unsafe(self) -> bool:

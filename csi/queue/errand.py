@@ -24,6 +24,7 @@ from wire_protocol.messages import (
     REF_BYTES,
     Accepted,
     Errand,
+    Failure,
     Hosts,
     Outcome,
     Part,
@@ -182,6 +183,7 @@ class Offer:
         if outcome.failure and outcome.failure.kind == "proxy_internal_error" and not offered.is_unsafe:
             self.link.notify(Release(self._id))
             raise ServerIsFull(outcome.failure.message)
+        await self._note_https(offered, outcome.failure)
         if outcome.failure and not outcome.failure.sent:
             error = outcome.failure.as_error()
             if is_outage(self.link, error) or (
@@ -206,6 +208,13 @@ class Offer:
                 statements = conclusion.apply_to(entry)
                 await self._queue.entries.save([entry], *statements, durable=self._is_main)
                 conclusion.announce(entry)
+
+    async def _note_https(self, offered: Entry, failure: Failure | None) -> None:
+        # With no SSI between, silence is likelier to be the laptop's own network.
+        signs = ("connection_refused", "tls_", *(() if self.link.is_embedded else ("connection_timeout",)))
+        is_lacking = failure is not None and not failure.sent and failure.kind.startswith(signs)
+        if self._is_main and is_lacking != offered.details.lacks_https:
+            await self._update(lambda entry: setattr(entry.details, "lacks_https", is_lacking))
 
     async def _update(self, change: Callable[[Entry], object]) -> None:
         async with self._queue.turn:

@@ -54,6 +54,7 @@ def record_of(csi: "Csi", entry: Entry) -> Record:
         "result_status": details.result_status or None,
         "result_bytes": details.result_bytes,
         "missing": details.missing,
+        "plain_url": entry.plain_url,
         "progress_bytes": progress_bytes,
         "total_bytes": total_bytes or None,
         "waits_behind": ahead and {"id": ahead.id, "state": ahead.state},

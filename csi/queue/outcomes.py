@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 from csi.private_cache import PrivateCache, has_password_in
 from csi.queue.entries import Entry, adding_parts
 from csi.queue.parts import noting_embeds
+from csi.wording import size_text
 from hypertext.forms.accounts import is_sign_in_page, signed_in
 from hypertext.forms.pages import Page, parse_page
 from hypertext.title import title_of
@@ -62,7 +63,7 @@ class Conclusion:
         entry.is_unread = entry.queue == "main"
         if outcome.oversize:
             entry.state, entry.finished_at, entry.is_unread = "held", None, False
-            entry.note = f"It is {outcome.oversize / 1e6:,.1f} MB. Release it to fetch it."
+            entry.note = f"It is {size_text(outcome.oversize)}. Release it to fetch it."
             details.is_any_size = True
             details.take_new_id()
             return []

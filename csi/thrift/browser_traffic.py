@@ -1,6 +1,6 @@
 """Recognises what browsers fetch for themselves: updates, telemetry, experiments and new-tab content.
 
-Lists of dangerous sites, certificate checks, sync and push messages are left alone: they protect or serve the user.
+Safe Browsing, checks of single certificates, sync and push messages are left alone: they serve the user.
 """
 
 from csi.settings import is_listed
@@ -27,7 +27,12 @@ _FIREFOX = (
     "aus5.mozilla.org",
     "telemetry.mozilla.org",
     "normandy.cdn.mozilla.net",
+    # Remote Settings. Its revocation lists matter little here, since the SSI verifies the sites' certificates.
+    "firefox.settings.services.mozilla.com",
+    "firefox-settings-attachments.cdn.mozilla.net",
+    "content-signature-2.cdn.mozilla.net",
     "versioncheck-bg.addons.mozilla.org",
+    "ciscobinary.openh264.org",
     "contile.services.mozilla.com",
     "merino.services.mozilla.com",
     "ads.mozilla.org",

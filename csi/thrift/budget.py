@@ -27,8 +27,11 @@ class Budget:
 
     @property
     def share(self) -> float:
+        return self.share_after(0)
+
+    def share_after(self, more_bytes: int) -> float:
         """Of whichever limit is nearer. It includes what the meter has not saved yet."""
-        profile, unsaved_mb = self._links.profile, self._links.meter.unsaved_bytes / MB
+        profile, unsaved_mb = self._links.profile, (self._links.meter.unsaved_bytes + more_bytes) / MB
         pairs = (
             (self.spent_bytes / MB + unsaved_mb, profile.budget_mb),
             (self.spent_money + unsaved_mb * profile.price_per_mb, profile.budget_money),

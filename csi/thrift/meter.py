@@ -2,8 +2,9 @@
 
 import datetime
 import math
+import operator
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 
 from csi.thrift.profiles import MB, Profile
 from web_cache.database import Database
@@ -62,8 +63,11 @@ class Meter:
         self._tallies[site].alone_bytes += size * _WITH_HEADERS
 
     async def save(self, name: str, profile: Profile) -> None:
-        tallies, self._tallies = self._tallies, defaultdict(_Tally)
-        self.unsaved_bytes = 0
+        """One call at a time. What cannot be written stays counted, so a full disk does not lift the budget."""
+        tallies, saved_bytes = (
+            {site: replace(each) for site, each in self._tallies.items()},
+            self.unsaved_bytes,
+        )
         day, price = datetime.date.today(), profile.price_per_mb / MB
         rows = [
             (str(day), name, site, *sizes, *(size * price for size in sizes), tally.connections)
@@ -75,6 +79,10 @@ class Meter:
                 (f"INSERT INTO meter VALUES (?, ?, ?, ?, ?, ?, ?, ?) {_ADDING}", list(rows)),
                 ("DELETE FROM meter WHERE day < ?", (str(day - datetime.timedelta(KEPT_DAYS)),)),
             )
+        self.unsaved_bytes -= saved_bytes
+        for site, saved in tallies.items():
+            if (now := self._tallies.pop(site)) != saved:
+                self._tallies[site] = _Tally(*map(operator.sub, astuple(now), astuple(saved)))
 
     async def forget(self, site: str) -> None:
         """The name goes. The bytes stay, since they were paid for."""

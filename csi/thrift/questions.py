@@ -8,8 +8,8 @@ from csi.link.link import Link, LinkDown
 from csi.thrift.profiles import MB
 from csi.wording import size_text
 from web_cache.oversize import is_oversize
-from web_cache.sites import is_navigation
-from wire_protocol.http import Request, Response, close_body, plain
+from web_cache.sites import is_from_browser, is_navigation
+from wire_protocol.http import Body, ClosingBody, Request, Response, close_body, plain
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
@@ -18,6 +18,8 @@ OVERDRAFT_MINUTES = 10
 _CONSENT_S = 3600
 _DECLINED_S = 5
 _ANSWERS = 1000
+# Enough for the scripts and pictures of a page that is loading as the budget runs out.
+_GRACE_BYTES = MB
 
 
 class Questions:
@@ -51,14 +53,26 @@ class Questions:
         }
         return self._ask(request, "budget", "The budget is spent", warning, choices)
 
+    def within_budget(self, request: Request, body: Body, link: Link) -> Body:
+        """Nobody was asked about a page's own request, such as for a video, so it ends where the budget does."""
+
+        async def chunks() -> Body:
+            size = 0
+            async for chunk in body:
+                if (size := size + len(chunk)) > _GRACE_BYTES and self.is_past_budget(link):
+                    raise LinkDown(self._csi.thrift.budget.warning)
+                yield chunk
+
+        return body if _is_users_own(request) else ClosingBody(chunks(), lambda: close_body(body))
+
     async def about_size(self, request: Request, response: Response, link: Link) -> Response | None:
         is_local = "fwd-status=304" in (status := response.headers.get("cache-status")) or "; hit" in status
         if is_local or not is_oversize(response.status, response.headers, self.max_bytes_for(request, link)):
             return None
         await close_body(response.body)
         text = self._about(response.headers.content_length)
-        if request.headers.get("sec-fetch-dest") == "empty" and not is_navigation(request):
-            # A link marked as a download shows no page, so the question goes to the queue.
+        if is_from_browser(request) and not is_navigation(request):
+            # A link marked as a download shows no page, and a frame may be hidden, so the queue asks too.
             await self._csi.queue.add([self._csi.queue.new_entry(request)])
         choices = {"Download it": self._ticket(request, ("any size", request.url), _CONSENT_S)}
         return self._ask(request, "large", "This is a large download", text, choices)
@@ -68,7 +82,9 @@ class Questions:
             return "The site does not say how large this is, and the link is metered."
         price = self._links.profile.price_per_mb * size / MB
         cost = f", which would cost about {price:,.2f}" if price else ""
-        return f"It is {size_text(size)}{cost}, and the link is metered."
+        budget = self._csi.thrift.budget
+        warning = " That is more than is left of the budget." if budget.share_after(size) > 1 else ""
+        return f"It is {size_text(size)}{cost}, and the link is metered.{warning}"
 
     def _ask(self, request: Request, why: str, heading: str, text: str, choices: dict[str, str]) -> Response:
         return self._csi.thrift.notice(request, 503, f'details="{why}"', heading, text, choices)
@@ -94,4 +110,5 @@ def _is_users_own(request: Request) -> bool:
     headers = request.headers
     if "sec-fetch-mode" in headers:
         return headers.get("sec-fetch-mode") == "navigate"
-    return is_navigation(request) or not headers.get("user-agent").startswith("Mozilla/")
+    # Over plain http there is no such field. There, Chromium's downloads alone come without Accept.
+    return is_navigation(request) or "accept" not in headers or not is_from_browser(request)

@@ -14,7 +14,7 @@ from csi.thrift.profiles import profiles_from
 from csi.thrift.questions import Questions
 from csi.thrift.sync import Sync
 from web_cache.database import StoreError
-from web_cache.sites import is_navigation
+from web_cache.sites import destination_of, is_navigation
 from wire_protocol.http import FetchError, Request, Response, host_of, plain
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ class Thrift:
         self.budget = Budget(csi.db, csi.links, csi.events)
         self.sync = Sync(csi)
         self.blocked_requests = 0
+        self._settling = asyncio.Lock()
         self._questions = Questions(csi)
         self._alone = Alone(csi.links.meter)
         csi.dispatcher.is_blocked = lambda host: self.lists.list_with(host) is not None
@@ -50,10 +51,14 @@ class Thrift:
 
     async def settle(self) -> None:
         """Brings the stored meter and the budget up to this moment."""
-        # A full disk stops the meter, not browsing.
-        with suppress(StoreError):
-            await self._links.meter.save(self._links.profile_name, self._links.profile)
-        self.budget.update()
+        # Cancelled in mid-write, it would save the same bytes again.
+        await asyncio.shield(self._settle())
+
+    async def _settle(self) -> None:
+        async with self._settling:
+            with suppress(StoreError):
+                await self._links.meter.save(self._links.profile_name, self._links.profile)
+            self.budget.update()
 
     async def change(self, **changes: Any) -> None:
         """Saves these settings and puts them into effect."""
@@ -95,6 +100,8 @@ class Thrift:
         """A question in place of a read that needs the link. Raises LinkDown if it must do without."""
         if self.sync.holds_live and link is self._links.main:
             raise LinkDown(_SYNC_ONLY)
+        if self._links.is_metered(link) and _is_guess(request):
+            return plain(503, "Nothing is prefetched on a metered link.")
         is_paid_for = self._links.pushes.has_promised(request.url)
         if self._questions.is_past_budget(link) and not is_paid_for:
             return self._questions.about_budget(request)
@@ -106,6 +113,7 @@ class Thrift:
         if not question and not link.is_embedded:
             was_pushed = "detail=pushed" in response.headers.get("cache-status")
             self._alone.count(request, response, was_pushed=was_pushed)
+            response.body = self._questions.within_budget(request, response.body, link)
         return question
 
     def count_alone(self, request: Request, response: Response) -> None:
@@ -147,3 +155,11 @@ class Thrift:
             return ""
         is_excepted = is_listed(host, tuple(self._csi.settings.never_block))
         return "" if is_excepted else "The browser's updates and telemetry are blocked on a metered link."
+
+
+def _is_guess(request: Request) -> bool:
+    """Not the embeds of a page that is being prerendered: it may be shown, and would be shown without them."""
+    purpose = request.headers.get("sec-purpose") or request.headers.get("purpose")
+    return purpose.startswith("prefetch") and (
+        "prerender" not in purpose or destination_of(request) == "document"
+    )

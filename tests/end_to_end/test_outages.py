@@ -87,12 +87,38 @@ def test_a_silent_link_is_down_but_a_slow_origin_is_not(csi, ssi, world, origin)
         assert slow.result().body == b"late" and not patient.entries()
 
 
-def test_a_request_outlives_a_restart_of_the_ssi(world, origin):
-    csi, ssi = world.pair()
-    ssi.kill()
-    ssi.start()
-    csi.wait_for_link("up")
+def test_a_queued_upload_resumes_after_either_end_is_killed(world, origin):
+    csi, ssi = world.pair(hold_at_start=False)
+    body = random.Random(4).randbytes(3_000_000)
+    csi.cut()
+    csi.submit(origin.serve("/log", status=201), body, {"Content-Type": "application/octet-stream"})
+    csi.link.bytes_per_s = 1_500_000
+    csi.reconnect()
+    for end, at_bytes in (csi, 1_000_000), (ssi, 2_000_000):
+        wait_until(lambda at=at_bytes: csi.link.up_bytes > at)
+        csi.link.stall()
+        end.kill()
+        csi.link.break_connections()
+        csi.link.restore()
+        end.start()
+        csi.wait_for_link("up")
+    csi.wait_for_states("done")
+    assert [hash(asked.body) for asked in origin.asked] == [hash(body)]
+    assert csi.link.up_bytes < 1.25 * len(body)
     assert csi.fetch(origin.serve("/", b"here")).body == b"here"
+
+
+def _queue_a_site_never_seen(csi, page):
+    page.goto("http://new.example.com/")
+    csi.reconnect()
+    assert csi.wait_for_states("failed")[0]["url"] == "https://new.example.com/"
+    page.get_by_role("link", name="Queue over http").click()
+    page.get_by_role("button", name="Queue over http").wait_for()
+    assert csi.wait_for_states("failed", "done")[1]["url"] == "http://new.example.com/"
+    csi.cut()
+    page.get_by_role("link", name="Plain", exact=True).click()
+    page.wait_for_url("http://new.example.com/")
+    assert page.title() == "Plain"
 
 
 def test_a_site_with_no_https_opens_in_chromium_online_and_offline(world, tmp_path):
@@ -109,6 +135,8 @@ def test_a_site_with_no_https_opens_in_chromium_online_and_offline(world, tmp_pa
                 page.goto("http://plain.example.com/")
                 assert (page.title(), page.url) == ("Plain", "http://plain.example.com/")
                 assert "https://plain.example.com/" in tried
+                if prepare == csi.cut:
+                    _queue_a_site_never_seen(csi, page)
         csi.reconnect()
         assert csi.fetch("http://plain.example.com:80/").status == 200
         site.serve("/port", b"one", {"Cache-Control": "max-age=600"})

@@ -112,6 +112,7 @@ def test_a_file_that_is_no_list_is_refused_with_the_cause(csi, tmp_path):
         ("https://update.googleapis.com/service/update2/json", {"sec-fetch-site": "none"}, True),
         ("https://incoming.telemetry.mozilla.org/submit", {}, True),
         ("https://edge.microsoft.com/componentupdater/api/v1/update", {}, True),
+        ("https://firefox.settings.services.mozilla.com/v1/buckets/monitor", {"accept": "*/*"}, True),
         ("https://xp.apple.com/report", {}, True),
         ("https://telemetry.mozilla.org/", {"accept": "text/html"}, False),
         ("https://telemetry.mozilla.org/a.js", {"sec-fetch-site": "same-origin"}, False),

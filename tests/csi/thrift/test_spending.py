@@ -1,12 +1,18 @@
 import json
 import random
 import re
+from http.client import HTTPException
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 
 from csi.errors import UserError
+from csi.thrift.meter import Meter
+from csi.thrift.profiles import Profile
 from tests.support.origin import HTML
 from tests.support.processes import wait_until
+from web_cache.database import StoreError
 
 FILE = {"Content-Type": "application/octet-stream"}
 
@@ -80,10 +86,57 @@ def test_a_large_download_asks_before_it_crosses(csi, origin, profile, is_chunke
     assert csi.navigate(url).body == data
 
 
-def test_a_pages_own_large_request_is_not_broken(csi, origin, profile):
-    profile(ask_above_mb=0.01)
-    url = origin.serve("/app.wasm", noise(50_002), FILE)
-    assert csi.fetch(url, headers={"Sec-Fetch-Mode": "cors"}).body == noise(50_002)
+def test_a_download_that_passes_for_a_page_asks_too(csi, origin, profile):
+    profile(ask_above_mb=0.01, budget_mb=0.04)
+    url = origin.serve(
+        "/get.php", noise(50_003), {**HTML, "Content-Disposition": "Attachment; filename=a.iso"}
+    )
+    assert "50.0 kB, and the link is metered. That is more than is left" in csi.navigate(url).text
+
+
+def test_a_download_that_can_show_no_question_waits_in_the_queue(csi, origin, plain_origin, page, profile):
+    profile(ask_above_mb=0.1)
+    before, states = csi.link.total_bytes, []
+    for site, how in (origin, "download"), (plain_origin, "download"), (origin, "target=unseen"):
+        url = site.serve(f"/{len(states)}.zip", noise(300_000), FILE)
+        page.goto(site.serve("/", f"<a href={url} {how}>Get</a><iframe name=unseen hidden></iframe>"))
+        page.click("a")
+        states.append("held")
+        assert csi.wait_for_states(*states)[-1]["url"] == url
+    assert csi.link.total_bytes - before < 100_000
+
+
+def test_a_pages_own_request_never_asks_but_ends_with_the_budget(csi, origin, profile):
+    profile(ask_above_mb=0.01, budget_mb=1.5)
+    own = {"Sec-Fetch-Mode": "no-cors"}
+    assert csi.fetch(origin.serve("/app.wasm", noise(1_200_000), FILE), headers=own).body == noise(1_200_000)
+    before = csi.link.total_bytes
+    with pytest.raises((HTTPException, OSError)):
+        csi.fetch(origin.serve("/video", noise(20_000_000), FILE), headers=own)
+    csi.call("link.status")
+    assert csi.link.total_bytes - before < 5_000_000
+
+
+def test_nothing_is_prefetched_on_a_metered_link(csi, origin, profile):
+    url, guess = origin.serve("/next", "next"), {"Sec-Purpose": "prefetch"}
+    assert csi.fetch(url, headers=guess).status == 200
+    profile()
+    assert csi.fetch(url, headers=guess).status == 503 and len(origin.asked) == 1
+    embed = {"Sec-Purpose": "prefetch;prerender", "Sec-Fetch-Dest": "script"}
+    assert csi.fetch(url, headers=embed).status == 200
+
+
+async def test_what_a_full_disk_kept_from_the_meter_is_saved_later_and_once():
+    db = SimpleNamespace(write=AsyncMock(side_effect=[StoreError, None]))
+    meter = Meter(db)
+    meter.count_link(1000)
+    with pytest.raises(StoreError):
+        await meter.save("ship", Profile())
+    assert meter.unsaved_bytes == 1078
+    for _ in range(2):
+        await meter.save("ship", Profile())
+    (row,) = db.write.call_args.args[0][1]
+    assert (row[3], meter.unsaved_bytes) == (1078, 0)
 
 
 def test_a_large_queued_download_is_held_with_its_size(csi, origin, profile):
@@ -91,7 +144,7 @@ def test_a_large_queued_download_is_held_with_its_size(csi, origin, profile):
     before = csi.link.total_bytes
     csi.call("queue.add", urls=[origin.serve("/large", noise(400_000), FILE)])
     (entry,) = csi.wait_for_states("held")
-    assert re.search(r"0\.4 MB|400 kB", entry["note"]) and csi.link.total_bytes - before < 5000
+    assert "400 kB" in entry["note"] and csi.link.total_bytes - before < 5000
     csi.call("queue.release", ids=[entry["id"]])
     csi.wait_for_states("done")
 
@@ -107,7 +160,7 @@ def test_a_budget_warns_and_then_holds(csi, origin, profile):
     assert question.status == 503 and "The budget is spent" in question.text
     browse, do_without = choices(question)
     csi.navigate(do_without)
-    csi.navigate(url)
+    assert "room in the budget" in csi.navigate(url).text
     csi.navigate(browse)
     assert csi.navigate(origin.serve("/other", "other")).text == "other"
     assert [entry["state"] for entry in csi.entries()] == ["queued"] and not origin.requests("/page")
