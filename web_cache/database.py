@@ -33,7 +33,6 @@ class Database:
         self.path = path
         self._reader = reader
         self._writer = writer
-        self._turn = asyncio.Lock()
         self._is_durable: bool | None = None
         self._writes = Tasks()
         self._quiet_until = 0.0
@@ -97,28 +96,30 @@ class Database:
         self._reader.close()
 
     async def _commit(self, statements: Iterable[Statement], durable: bool) -> StoreError | None:
-        async with self._turn:
-            try:
-                if durable != self._is_durable:
-                    await self._writer.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-                    self._is_durable = durable
-                await self._writer.execute("BEGIN IMMEDIATE")
-                for sql, parameters in statements:
-                    if isinstance(parameters, list):
-                        await self._writer.executemany(sql, parameters)
-                    else:
-                        await self._writer.execute(sql, parameters)
-                await self._writer.commit()
-            except sqlite3.Error as error:
-                # A full disk fails every write, and the log may be on it too.
-                if time.monotonic() > self._quiet_until:
-                    self._quiet_until = time.monotonic() + _WARN_EVERY_S
-                    log.warning("Could not write to %s: %s", self.path, error)
-                return StoreError(f"Could not write to {self.path.parent}: {error}.")
-            finally:
-                if self._writer.in_transaction:
-                    await self._writer.rollback()
+        try:
+            # aiosqlite's public calls cross to its thread and back for each statement, behind all else on the loop.
+            await self._writer._execute(self._transact, statements, durable)  # type: ignore[no-untyped-call]
+        except sqlite3.Error as error:
+            # A full disk fails every write, and the log may be on it too.
+            if time.monotonic() > self._quiet_until:
+                self._quiet_until = time.monotonic() + _WARN_EVERY_S
+                log.warning("Could not write to %s: %s", self.path, error)
+            return StoreError(f"Could not write to {self.path.parent}: {error}.")
         return None
+
+    def _transact(self, statements: Iterable[Statement], durable: bool) -> None:
+        """Runs on the writer's thread."""
+        connection = self._writer._conn
+        if durable != self._is_durable:
+            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._is_durable = durable
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for sql, parameters in statements:
+                if isinstance(parameters, list):
+                    connection.executemany(sql, parameters)
+                else:
+                    connection.execute(sql, parameters)
 
 
 def state_statement(key: str, value: object) -> Statement:
