@@ -48,16 +48,17 @@ class _Check:
         up_to_date = state.last_serial, sight.facts.text
         state.sent = {to: state.sent.get(to, up_to_date) for to in terms.outside_targets}
         if is_wanted_now or not until_open_s(terms.poll_hours, terms.zone, now):
-            moved_to, moved_parts = sight.facts.moved_to, sight.parts.moved
+            moved_to, parts = sight.facts.moved_to, replace(sight.parts)
             problem = await self._look.take(afresh=self._is_new_version)
             sight.facts = replace(
                 sight.facts, acknowledged=self._spec.acknowledged, is_unseen=not sight.facts.text
             )
             self._note_health(problem, is_wanted_now, had_text)
             self._act(problem, had_text)
-            has_moved = sight.facts.moved_to not in ("", moved_to) or bool(sight.parts.moved - moved_parts)
+            has_moved = sight.facts.moved_to not in ("", moved_to) or bool(sight.parts.moved - parts.moved)
+            state.has_news |= has_moved or sight.parts.problem != parts.problem
             # On the laptop it costs nothing to say that all is well.
-            state.has_news |= has_moved or self._run.host.laptop is not None
+            state.has_news |= self._run.host.laptop is not None
             state.checked_at = int(now)
         is_first = bool(sight.facts.text) and not had_text
         may_tell = not until_open_s(terms.notify_hours, terms.zone, now)
@@ -149,7 +150,7 @@ class _Check:
     async def _post(self, is_first: bool) -> None:
         state, sight = self._state, self._state.sight
         text = self._look.text_of(sight.facts.text) if sight.facts.text else None
-        problem = f"{state.problem} {state.send_problem}".strip()
+        problem = " ".join(filter(None, (state.problem, sight.parts.problem, state.send_problem)))
         about = sight.view, sight.title, text, problem, sight.facts.moved_to
         news = News(*about, is_first, state.notices, state.checked_at, state.asked)
         state.has_news = False

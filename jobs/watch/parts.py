@@ -39,6 +39,14 @@ class Parts(Struct):
     """How many looks in a row have failed, for parts that could once be had."""
 
     @property
+    def problem(self) -> str:
+        """So that a package does not pass for unchanged while a page of it cannot be had."""
+        lasting = [url for url, count in self.failures.items() if count >= LASTING_FAILURES]
+        pages = [url for url in lasting if not self.pieces[url].is_embed]
+        more = f" So do {len(pages) - 1:,} more pages." * (len(pages) > 1)
+        return f"{pages[0]} keeps failing.{more}" if pages else ""
+
+    @property
     def moved(self) -> set[str]:
         return {url for url, piece in self.pieces.items() if piece.status in PERMANENT and not piece.is_embed}
 

@@ -364,7 +364,7 @@ def test_a_package_is_watched_through_its_pages(csi, plain_origin):
     second.body = "<html></html>"
     notice = f"{second.url} keeps failing. It has no text where the watch looks."
     watch.until(lambda shown: shown["history"][0]["notices"] == [notice] and shown["changes"] == 1)
-    assert "high" in saved_text(csi, second.url)
+    assert "high" in saved_text(csi, second.url) and watch.show()["health"] == "failing"
     first.body, moved = 404, Page(plain_origin, "/moved", "<p>Tides high")
     plain_origin.serve("/bb", b"", {"Location": moved.url}, 301)
     wait_until(lambda: moved.url in json.dumps(csi.call("cache.pages")))
@@ -373,7 +373,7 @@ def test_a_package_is_watched_through_its_pages(csi, plain_origin):
     assert watch.changed(2)["notices"] == [f"{moved.url} has changed."]
     first.body = "<p>Index"
     csi.call("package.add", name="port", urls=[Page(plain_origin, "/ccc", "<p>Fuel").url])
-    watch.until(lambda shown: shown["pages"] == 3)
+    watch.until(lambda shown: (shown["pages"], shown["health"]) == (3, "ok"))
     csi.call("package.delete", name="port")
     wait_until(lambda: not csi.call("watch.all"))
 
