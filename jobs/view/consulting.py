@@ -25,6 +25,7 @@ from jobs.view.records import View
 from jobs.view.scope import region_of
 from jobs.view.store import Store
 from web_cache.database import StoreError
+from web_cache.search.question import Question
 from web_cache.search.snippets import shortened
 from wire_protocol.http import FetchError
 
@@ -84,11 +85,12 @@ async def _pass_on(views: "Views", request: Consultation, caller: Peer | None) -
     work, onward = request.work, replace(request, route=request.route[1:], is_relayed=bool(caller))
     may_borrow = isinstance(work, Find) and not work.is_for_borrower
     reply = await ask_peer(views, peer, "view.consult", onward, Reply, len(onward.route) + may_borrow)
-    size = len(work.question.phrases) if isinstance(work, Find) else 0
+    question = work.question if isinstance(work, Find) else Question(())
+    size, counts = len(question.phrases), len(question.phrases + question.pairs)
     for part in reply.parts:
         part.route, candidates = (peer.id, *part.route), part.findings.candidates
         if len(part.findings.pages_with) != size or not all(
-            len(each.counts) == size and is_usable(each.url) for each in candidates
+            len(each.counts) == counts and is_usable(each.url) for each in candidates
         ):
             raise PeerError(peer, "sent an answer that does not fit the question")
     return reply

@@ -10,9 +10,15 @@ tables </title><style>p{}</style><nav>Home</nav><h1>Ti<b>des</b></h1><script>var
 
 def test_a_page_reads_as_its_blocks_without_code():
     assert readable(PAGE, "text/html") == Readable(
-        "Tide tables", "Home\nTides\nDover 6.1\nAberdeen 4\nHigh Low", "en-gb"
+        "Tide tables", "Home\nTides\nDover 6.1\nAberdeen 4\nHigh Low", "en-gb", "Tides"
     )
     assert readable(PAGE, "text/html", with_navigation=False).text.startswith("Tides")
+
+
+def test_headings_and_defined_terms_are_told_apart_from_a_table_of_contents():
+    page = b"""<h2>Tides<a class=headerlink href=#t>#</a></h2><dl><dt>ebb<dd>A falling tide
+        <dt><a href=winds.html>Winds</a></dl><h3><a href=#n>Neaps</a><p>The heading was left open"""
+    assert readable(page, "text/html", with_navigation=False).headings == "Tides\nebb\nNeaps"
 
 
 def test_reading_part_of_a_tree_leaves_it_whole():

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from hypertext.text import MAX_TEXT_CHARS, Readable, TextType, readable, text_type_of
 from hypertext.title import MAX_TITLE_CHARS
-from web_cache.search.words import normal, words_of
+from web_cache.search.words import normal, terms_of
 from wire_protocol.http import split_url
 from wire_protocol.messages import REF_BYTES, name_of
 
@@ -18,14 +18,19 @@ class Entry(Struct, frozen=True, array_like=True):
     type: TextType
     language: str
     dated_at: float
+    headings: str
 
     @classmethod
     def of(cls, url: str, found: Readable, text_type: TextType, dated_at: float) -> "Entry":
-        return cls(url, normal(found.title), normal(found.text), text_type, found.language, dated_at)
+        # Many a PDF has its title only on its first page.
+        title = found.title or (found.text[:MAX_TITLE_CHARS].partition("\n")[0] if text_type == "pdf" else "")
+        text, headings = normal(found.text), normal(found.headings)
+        return cls(url, normal(title), text, text_type, found.language, dated_at, headings)
 
     def cleaned(self) -> "Entry":
         """For one that another machine made."""
-        found = Readable(self.title[:MAX_TITLE_CHARS], self.text[:MAX_TEXT_CHARS], self.language[:35])
+        text, headings = self.text[:MAX_TEXT_CHARS], self.headings[:MAX_TEXT_CHARS]
+        found = Readable(self.title[:MAX_TITLE_CHARS], text, self.language[:35], headings)
         return self.of(self.url, found, self.type, self.dated_at)
 
     @property
@@ -33,8 +38,9 @@ class Entry(Struct, frozen=True, array_like=True):
         return name_of(f"{self.title}\n{self.text or self.url}".encode())[:REF_BYTES]
 
     def columns(self) -> tuple[list[str], ...]:
-        """The words of its title, its address and its text."""
-        return words_of(self.title), address_words(split_url(self.url)[2]), words_of(self.text)
+        """The words of its title, its address, its headings and its text."""
+        address = address_words(split_url(self.url)[2])
+        return terms_of(self.title), address, terms_of(self.headings), terms_of(self.text)
 
 
 def entry_in(url: str, body: bytes, content_type: str, dated_at: float) -> Entry | None:
@@ -51,4 +57,4 @@ class Hit(Struct, omit_defaults=True):
 
 
 def address_words(target: str) -> list[str]:
-    return [word for word in words_of(normal(unquote(target))) if word not in ("html", "htm", "php")]
+    return [word for word in terms_of(normal(unquote(target))) if word not in ("html", "htm", "php")]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,14 +18,20 @@ from web_cache.search.worker import in_worker
 from wire_protocol.http import host_of, origin_of, split_url
 
 SNIPPET_CHARS = 200
-_WEIGHTS = 12, 4, 1
-"""Of a word in the title, in the address and in the text."""
-_BM25 = "bm25(words, {}, {}, {})".format(*_WEIGHTS)
+_WEIGHTS = 12, 4, 4, 1
+"""Of a word in the title, in the address, in a heading and in the text."""
+_BM25 = "bm25(words, {}, {}, {}, {})".format(*_WEIGHTS)
+_ENDLESS_BM25 = "bm25(words, 1e18, 1e18, 1e18, 1e18)"
+_FTS5_DAMPING = 1.2, 0.75
+"""Its constants of BM25, which cannot be set."""
 _SPARE_CANDIDATES = 100
-"""For duplicates, and for pages that rank higher among several indexes than in their own."""
+"""For duplicates, and for pages that rank higher by their pairs, or among several indexes, than FTS5 has them."""
+_CANDIDATES_STEP = 50
+"""The next pages of hits are mostly cut from the same candidates, so they neither repeat a hit nor skip one."""
 _COMMON_PAGES = 500
 _LISTED = "(SELECT value FROM json_each(?))"
-_ENTRIES = f"""SELECT url, title, text, type, language, dated_at, id FROM entries JOIN texts USING (id)
+_SPREADS = "SELECT (SELECT count(*) FROM words(value)) FROM json_each(?) ORDER BY key"
+_ENTRIES = f"""SELECT url, title, text, type, language, dated_at, headings, id FROM entries JOIN texts USING (id)
     WHERE url IN {_LISTED}"""
 
 
@@ -79,16 +86,19 @@ class TextIndex:
         entries, length = self.db.rows("SELECT * FROM totals")[0]
         if not entries or not question.phrases:
             return Findings(entries, length, (0,) * len(question.phrases), [])
-        rows = await self._best(question, wanted + _SPARE_CANDIDATES, accept)
+        limit = math.ceil(wanted / _CANDIDATES_STEP) * _CANDIDATES_STEP + _SPARE_CANDIDATES
+        rows = await self._best(question, limit, accept)
         ids = json.dumps([row["id"] for row in rows])
-        facts = [await self._occurrences(phrase, ids) for phrase in question.phrases]
+        phrases = question.phrases + (question.pairs if rows else ())
+        shares_of = [await self._shares(phrase, ids) for phrase in phrases]
         candidates = []
         for entry_id, url, name, its_length in rows:
-            drag = damping(its_length, length / entries)
-            shares = (min(found.get(entry_id, 0), 0.999999) for _, found in facts)
+            drag = damping(its_length, length / entries, *_FTS5_DAMPING)
+            shares = (min(found.get(entry_id, 0), 0.999999) for found in shares_of)
             counts = tuple(round(drag * share / (1 - share)) for share in shares)
             candidates.append(Candidate(url, name, its_length, counts))
-        return Findings(entries, length, tuple(spread for spread, _ in facts), candidates)
+        spreads = await self.db.scan(_SPREADS, json.dumps(list(map(_quoted, question.phrases))))
+        return Findings(entries, length, tuple(spread for (spread,) in spreads), candidates)
 
     async def describe(self, urls: list[str], question: Question, size: int = SNIPPET_CHARS) -> list[Hit]:
         """In the order given, without any that have gone since they were found."""
@@ -97,7 +107,12 @@ class TextIndex:
         def hit_for(entry: Entry) -> Hit:
             # Most pages open with their title, which is shown anyway.
             text = entry.text.removeprefix(f"{entry.title}\n")
-            return Hit(entry.url, entry.title, snippet_of(text, question.phrases, size), entry.dated_at)
+            return Hit(
+                entry.url,
+                entry.title,
+                snippet_of(text, question.phrases + question.pairs, size),
+                entry.dated_at,
+            )
 
         return await asyncio.to_thread(lambda: [hit_for(entries[url]) for url in urls if url in entries])
 
@@ -118,7 +133,8 @@ class TextIndex:
     async def _stored(self, urls: Iterable[str]) -> dict[int, Entry]:
         rows = await self.db.scan(_ENTRIES, json.dumps(list(urls)))
         return {
-            row["id"]: Entry(row[0], row[1], zstandard.decompress(row[2]).decode(), *row[3:6]) for row in rows
+            entry_id: Entry(url, title, _unpacked(text), text_type, language, dated_at, _unpacked(headings))
+            for url, title, text, text_type, language, dated_at, headings, entry_id in rows
         }
 
     async def _best(
@@ -142,19 +158,19 @@ class TextIndex:
             await asyncio.sleep(0)
         return kept
 
-    async def _occurrences(self, phrase: Phrase, ids: str) -> tuple[int, dict[int, float]]:
-        """How many entries have the phrase, and count / (count + damping) for some of them.
+    async def _shares(self, phrase: Phrase, ids: str) -> dict[int, float]:
+        """count / (count + damping), for those of the entries that have the phrase.
 
         FTS5 tells a count only by way of its score. Dividing by the score for an endless count takes the rest out.
         """
-        sql = f"""SELECT 0, count(*) FROM words(?1) UNION ALL
-            SELECT rowid, {_BM25} / bm25(words, 1e18, 1e18, 1e18) FROM words(?1) WHERE +rowid IN {_LISTED}"""
-        found = {row[0]: row[1] for row in await self.db.scan(sql, _quoted(phrase), ids)}
-        return found.pop(0), found
+        sql = f"SELECT rowid, {_BM25} / {_ENDLESS_BM25} FROM words(?) WHERE +rowid IN {_LISTED}"
+        return {row[0]: row[1] for row in await self.db.scan(sql, _quoted(phrase), ids)}
 
 
 def _changes(old: dict[int, Entry], added: Sequence[Entry]) -> list[Statement]:
-    forget = "INSERT INTO words (words, rowid, title, address, body) VALUES ('delete', ?, ?, ?, ?)"
+    forget = (
+        "INSERT INTO words (words, rowid, title, address, headings, body) VALUES ('delete', ?, ?, ?, ?, ?)"
+    )
     changes: list[Statement] = [
         (forget, [(entry_id, *map(" ".join, entry.columns())) for entry_id, entry in old.items()]),
         ("DELETE FROM entries WHERE id = ?", [(entry_id,) for entry_id in old]),
@@ -166,20 +182,26 @@ def _changes(old: dict[int, Entry], added: Sequence[Entry]) -> list[Statement]:
         columns = entry.columns()
         kind = entry.type, entry.language, entry.dated_at, sum(map(len, columns))
         facts.append((entry.url, f".{host_of(entry.url)}", entry.name, entry.title, *kind))
-        texts.append((zstandard.compress(entry.text.encode()), entry.url))
+        texts.append(
+            (*(zstandard.compress(each.encode()) for each in (entry.text, entry.headings)), entry.url)
+        )
         words.append((entry.url, *map(" ".join, columns)))
 
     its_id = "(SELECT id FROM entries WHERE url = ?)"
     return [
         *changes,
         ("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", facts),
-        (f"INSERT INTO texts (text, id) VALUES (?, {its_id})", texts),
-        (f"INSERT INTO words (rowid, title, address, body) VALUES ({its_id}, ?, ?, ?)", words),
+        (f"INSERT INTO texts (text, headings, id) VALUES (?, ?, {its_id})", texts),
+        (f"INSERT INTO words (rowid, title, address, headings, body) VALUES ({its_id}, ?, ?, ?, ?)", words),
     ]
 
 
+def _unpacked(text: bytes) -> str:
+    return zstandard.decompress(text).decode()
+
+
 def _quoted(phrase: Phrase) -> str:
-    """A word holds no punctuation, so nothing in a search text is ever read as FTS5's syntax."""
+    """A word holds no quote, so nothing in a search text is ever read as FTS5's syntax."""
     return f'"{" ".join(phrase)}"'
 
 

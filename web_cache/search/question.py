@@ -3,6 +3,7 @@
 import datetime
 import re
 from contextlib import suppress
+from itertools import pairwise
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -10,10 +11,11 @@ from msgspec.structs import replace
 
 from hypertext.text import TEXT_TYPES, TextType
 from hypertext.urls import Base
-from web_cache.search.words import is_word, normal, words_of
+from web_cache.search.words import is_word, normal, runs_of, terms_of
 from wire_protocol.http import host_of
 
 MAX_SEARCH_CHARS = 1000
+MAX_PAIRS = 4
 LANGUAGE = "[a-z]{2,3}(-[a-z0-9]+)*"
 _MAX_PHRASES = 16
 _PART = re.compile(r'["“”„«「『]([^"“”»」』]*)["“”»」』]?|([^\s"“”„«「『]+)')
@@ -51,6 +53,11 @@ class Question(Struct, frozen=True):
         if not all(self.phrases) or len(words) > 20 * MAX_SEARCH_CHARS or not all(map(is_word, words)):
             raise ValueError("A phrase must be made of words")
 
+    @property
+    def pairs(self) -> tuple[Phrase, ...]:
+        """Neighbours among the phrases, joined. A page need not have these, but ranks higher if it does."""
+        return tuple(one + other for one, other in pairwise(self.phrases))[:MAX_PAIRS]
+
 
 def question_in(text: str) -> Question:
     """What looks like a filter but is none, such as "after:lunch", is searched for."""
@@ -59,8 +66,8 @@ def question_in(text: str) -> Question:
     for quoted, bare in _PART.findall(normal(text[:MAX_SEARCH_CHARS])):
         if narrowed := _with_filter(filters, bare):
             filters = narrowed
-        elif words := words_of(quoted or bare):
-            phrases.append(tuple(words))
+        else:
+            phrases += filter(None, (tuple(terms_of(run)) for run in runs_of(bare) or [quoted]))
     return Question(tuple(dict.fromkeys(phrases))[:_MAX_PHRASES], filters)
 
 

@@ -7,12 +7,17 @@ of everything would have had.
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
-K1, B = 1.2, 0.75
-"""The constants of BM25, as FTS5 has them."""
+from web_cache.search.question import MAX_PAIRS
+
+K1, B = 1.2, 0.4
+"""The constants of BM25. The usual B of 0.75 buries long reference pages under short ones that mention them."""
+_PAIR_WEIGHT = 0.5
+"""Of two phrases side by side, as against the commoner of them alone."""
 
 type _Count = Annotated[int, Meta(ge=0, le=2**50)]
 
@@ -23,7 +28,7 @@ class Candidate(Struct, frozen=True, array_like=True):
     """The same for pages with the same title and text."""
     length: _Count
     counts: tuple[_Count, ...]
-    """Of each phrase, weighted by where it is."""
+    """Of each phrase and then of each pair, weighted by where it is."""
 
 
 class Findings(Struct, array_like=True):
@@ -36,8 +41,8 @@ class Findings(Struct, array_like=True):
     candidates: list[Candidate]
 
 
-def damping(length: int, mean_length: float) -> float:
-    return K1 * (1 - B + B * length / mean_length)
+def damping(length: int, mean_length: float, k1: float, b: float) -> float:
+    return k1 * (1 - b + b * length / mean_length)
 
 
 def ranked(findings: Sequence[Findings]) -> list[tuple[int, Candidate]]:
@@ -46,10 +51,11 @@ def ranked(findings: Sequence[Findings]) -> list[tuple[int, Candidate]]:
     mean_length = max(1, sum(each.length for each in findings)) / entries
     spreads = map(sum, zip(*(each.pages_with for each in findings), strict=True))
     weights = [math.log((entries + 1) / (min(spread, entries) + 0.5)) for spread in spreads]
+    weights += [_PAIR_WEIGHT * min(both) for both in pairwise(weights)][:MAX_PAIRS]
 
     def order(found: tuple[int, Candidate]) -> tuple[float, int, str]:
         candidate = found[1]
-        drag = damping(candidate.length, mean_length)
+        drag = damping(candidate.length, mean_length, K1, B)
         score = sum(w * count / (count + drag) for w, count in zip(weights, candidate.counts, strict=True))
         return -score, len(candidate.url), candidate.url
 

@@ -15,8 +15,10 @@ from web_cache.search.snippets import marked, snippet_of
 JUNE_2026 = 1_781_000_000
 
 
-def entry(name, text, title="", host="a.test", language="en", text_type="html", dated_at=JUNE_2026):
-    return Entry.of(f"https://{host}/{name}", Readable(title, text, language), text_type, dated_at)
+def entry(
+    name, text, title="", host="a.test", language="en", text_type="html", dated_at=JUNE_2026, headings=""
+):
+    return Entry.of(f"https://{host}/{name}", Readable(title, text, language, headings), text_type, dated_at)
 
 
 @pytest.fixture
@@ -34,11 +36,17 @@ async def found(index, text):
     ("written", "typed", "near_miss"),
     [
         ("Un CAFÉ à Nouméa", "cafe noumea", "caf"),
-        ("a cafe\u0301 nearby", "Café", "cafes"),
+        ("a cafe\u0301 nearby", "Café", "caf"),
         ("Große Straße in Tromsø", "STRASSE tromso", "strase"),
         ("ΟΔΌΣ Ёлка İstanbul", "οδος елка istanbul", "οδο"),
         ("明日の東京は晴れ", "東京", "京東"),
         ("我们在北京大学读书", "北京 大学", "北大"),
+        ("虚拟主机的配置", "虚拟主机配置", '"虚拟主机配置"'),
+        ("ホストをSSLで設定する", "ホスト設定 ssl設定", "ホスト設計"),
+        ("Foreign Keys, one policy", '"foreign key" policies', "police"),
+        ("Caches of cookies in boxes", "box cookie cache", "cook"),
+        ("news of https", "https news", "new"),
+        ("written in C++11 or C#", "c++ C#", "c"),
         ("ｶﾞｲﾄﾞとＡＰＩ", "ガイド api", "カイト"),
         ("서울에서 만나요", "서울", "서우"),
         ("हिन्दी किताब", "किताब", "कि"),
@@ -65,6 +73,20 @@ async def test_titles_and_short_pages_rank_first_and_copies_are_listed_once(inde
     ]
     await index.change(pages, [])
     assert await found(index, "anchor") == ["titled", "short", "long"]
+
+
+async def test_words_rank_higher_side_by_side_and_in_a_heading(index):
+    pages = [
+        entry("a", "tide rope spring"),
+        entry("beside", "rope spring tide"),
+        entry("heading", "sail spring tide", headings="spring tide"),
+    ]
+    await index.change(pages, [])
+    assert await found(index, "spring tide") == ["heading", "beside", "a"]
+
+
+def test_a_pdf_with_no_title_goes_by_its_first_line():
+    assert entry("book.pdf", "Pilot book\nTides", text_type="pdf").title == "Pilot book"
 
 
 async def test_filters_narrow_by_site_language_type_and_date(index):
@@ -117,7 +139,7 @@ async def test_split_indexes_rank_exactly_as_one_does(tmp_path):
 
 def test_no_search_text_is_an_error(tmp_path):
     syntax = st.sampled_from(
-        [*"\"'*^-+:(){}\\\0\ud800東é ", "AND", "NEAR(", "site:", "after:", "0000", "tide"]
+        [*"\"'*^-+:(){}\\\0\ud800東é#の ", "c++", "AND", "NEAR(", "site:", "after:", "0000", "tide"]
     )
     with asyncio.Runner() as runner:
         index = runner.run(TextIndex.open(tmp_path / "index.db"))

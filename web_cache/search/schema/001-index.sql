@@ -15,10 +15,14 @@ CREATE TABLE entries (
 );
 
 -- Compressed. Snippets are cut from these, and FTS5 needs an entry's words again to remove them.
-CREATE TABLE texts (id INTEGER PRIMARY KEY REFERENCES entries ON DELETE CASCADE, text BLOB NOT NULL);
+CREATE TABLE texts (
+    id INTEGER PRIMARY KEY REFERENCES entries ON DELETE CASCADE,
+    text BLOB NOT NULL,
+    headings BLOB NOT NULL
+);
 
 -- It is given words that are already split and folded.
-CREATE VIRTUAL TABLE words USING fts5 (title, address, body, content = '', tokenize = 'ascii');
+CREATE VIRTUAL TABLE words USING fts5 (title, address, headings, body, content = '', tokenize = "ascii tokenchars '+#'");
 
 CREATE TABLE totals (entries INTEGER NOT NULL, length INTEGER NOT NULL);
 INSERT INTO totals VALUES (0, 0);
