@@ -72,18 +72,23 @@ class Broker:
             try:
                 return await consult(self._views, Consultation(offer.route, offer.id, work))
             except FetchError as error:
-                return f"The view {offer.label} was not searched. {error}"
+                return str(error)
 
-        offers, replies = list(offers), []
+        offers, replies, left_out = list(offers), [], defaultdict(list)
         for offer, reply in zip(offers, await asyncio.gather(*map(one, offers)), strict=True):
             if isinstance(reply, str):
-                answer.missing.append(reply)
+                left_out[reply].append(offer.label)
                 continue
             replies.append(reply)
             answer.views.append(offer.label)
             answer.missing += reply.missing
             if not offer.is_whole and offer.state != "ready":
-                answer.missing.append(f"The view {offer.label} is not fully indexed yet.")
+                state = "could not be indexed" if offer.state == "failed" else "is not fully indexed yet"
+                answer.missing.append(f"The view {offer.label} {state}.")
+        for cause, labels in left_out.items():
+            names = ", ".join(labels[:_VIEWS_NAMED]) + "…" * (len(labels) > _VIEWS_NAMED)
+            subject = f"The views {names} were" if labels[1:] else f"The view {names} was"
+            answer.missing.append(f"{subject} not searched. {cause}")
         return replies
 
     async def _search(self, answer: Answer, ask: Ask, question: Question, choice: Choice) -> None:
@@ -115,10 +120,13 @@ class Broker:
             answer.missing += found.missing
 
     async def _list_links(self, answer: Answer, ask: Ask, url: str, choice: Choice) -> None:
-        replies = await self._consult_all(answer, choice.chosen + choice.spares, ListLinks(url))
+        offers = [each for each in choice.chosen + choice.spares if region_of(each.scope).may_have(url)]
+        replies = await self._consult_all(answer, offers, ListLinks(url))
         lists = [reply.hits for reply in replies if reply.hits is not None]
         if not lists:
             return answer.missing.append(f"No view has read {url[:200]}, so its links are not known.")
+        # One view's list is the whole list, whatever became of the others.
+        answer.missing = []
         titles = {hit.url: hit.title for hits in lists for hit in hits if hit.title}
         stop = ask.offset + ask.limit
         answer.hits = [Found(hit.url, titles.get(hit.url, "")) for hit in lists[0][ask.offset : stop]]

@@ -9,7 +9,6 @@ from contextlib import aclosing
 from itertools import islice
 
 from jobs.peers import Peer, PeerError, Peers
-from jobs.view.conditions import Facts
 from jobs.view.messages import LOANS_AT_ONCE, Borrowing, Loan, Offer
 from jobs.view.scope import region_of
 from jobs.view.store import Store
@@ -27,12 +26,12 @@ class Lender:
 
     def expect(self, url: str) -> None:
         """It will be asked for, so it can go along with an earlier request."""
-        if url not in self._loans and self._may_have(url):
+        if url not in self._loans and self._region.may_have(url):
             self._coming[url] = None
 
     async def borrow(self, url: str, stamp_of: Callable[[str], str]) -> Loan | None:
         """None if the peer does not have it. Raises PeerError."""
-        if not self._may_have(url):
+        if not self._region.may_have(url):
             return None
         async with self._turn:
             if url not in self._loans:
@@ -41,9 +40,6 @@ class Lender:
                     self._coming.pop(each, None)
                 self._loans |= await self._ask({each: stamp_of(each) for each in urls})
             return self._loans.pop(url)
-
-    def _may_have(self, url: str) -> bool:
-        return self._region.has(Facts(url), {}) is not False
 
     async def _ask(self, stamps: dict[str, str]) -> dict[str, Loan | None]:
         loans: dict[str, Loan | None] = dict.fromkeys(stamps)

@@ -22,9 +22,11 @@ from jobs.view.conditions import (
     OnHost,
     Tagged,
     Under,
+    key_words,
 )
 from jobs.view.earth import Place
 from web_cache.search.question import LANGUAGE, Filters, host_named
+from web_cache.search.words import normal
 
 MAX_TERMS = 128
 MAX_PARTS = 200
@@ -98,6 +100,9 @@ class Region:
         if any(each <= {True} for each in answers):
             return True
         return False if all(False in each for each in answers) else None
+
+    def may_have(self, url: str) -> bool:
+        return self.has(Facts(url), {}) is not False
 
     def may_meet(self, other: "Region") -> bool:
         return any(_meet(a, b) for a, b in product(self.terms, other.terms))
@@ -177,11 +182,19 @@ def _spelled(scope: Scope) -> Scope:
     for host in scope.hosts:
         if not host_named(host.strip()):
             raise ValueError(f"{host!r} is not a host. Write it like docs.example.org")
+        if re.search(r"[^/]/[^/]", host):
+            raise ValueError(f"{host!r} is more than a host. For a part of a site, use `under`")
+    if Scope() in scope.any:
+        raise ValueError("An `[[any]]` table is empty, so it would take in every page")
+    words = None if scope.words is None else key_words(normal(" ".join(scope.words)))
+    if words == ():
+        raise ValueError("`words` has no word that counts. In the Latin alphabet, one needs five letters")
     return replace(
         scope,
         around=scope.around and page_url(scope.around),
         hosts=tuple(host_named(host.strip()) for host in scope.hosts),
         languages=languages,
+        words=words,
         under=tuple(map(page_url, scope.under)),
         any=tuple(map(_spelled, scope.any)),
         all=tuple(map(_spelled, scope.all)),

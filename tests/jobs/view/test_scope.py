@@ -122,6 +122,10 @@ def test_inclusion_tells_where_it_can(outer, inner, answer):
     assert regions[0].includes(regions[1]) is answer
 
 
+def test_a_centre_of_words_is_spelled_as_the_words_of_pages_are():
+    assert checked(Scope(words=("Harbour", "Nouméa"), content=0)).words == ("harbour", "noumea")
+
+
 def test_distances_are_the_known_ones():
     assert km_distance((51.5074, -0.1278), (48.8566, 2.3522)) == pytest.approx(344, abs=1)
     assert [network_distance(ADDRESSES[0], each) for each in ADDRESSES] == [0, 1, 2, 3, 4, 4]
@@ -136,13 +140,18 @@ def test_distances_are_the_known_ones():
         ('around = "a.test"', "needs a distance"),
         ('around = "ftp://a.test"\nlinks = 1', "not a Web address"),
         ('around = "a.test"\nlinks = -1', "`links`"),
-        ('around = "a.test"\ndepth = 1', "unknown field `depth`"),
+        ('around = "a.test"\ndepth = 1', "No key is named `depth`. The keys are around, links"),
         ("[[any]]\nplace = [91, 0]\nkm = 5", r"any\[0\].place"),
         ('address = "10.0.0"\nnetwork = 1', "10.0.0"),
         ('languages = "Portuguese"', "language's tag"),
         ('hosts = ["a b"]', "not a host"),
         ('hosts = "a.test"\nunder = "b.test/d/"', "rule each other out"),
         ("after = 2026-02-01\nbefore = 2026-01-01", "No day"),
+        ('hosts = "a.test/docs/"', "use `under`"),
+        ('hosts = "a.test"\n[[any]]', "is empty"),
+        ('words = ["a", "the"]\ncontent = 5', "no word that counts"),
+        ('hosts = "a.test"\nafter = 2026', "`after` must be a day, like"),
+        ("links = 1\naround = “a.test”", "line 2.*around = “a.test”.*plain quotes"),
         ("hosts = [", "end of document"),
         (f"[[any]]\nhosts = {[f'{n}.test' for n in range(99)]}\n" * 2, "alternatives"),
     ],

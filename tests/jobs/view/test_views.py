@@ -251,6 +251,8 @@ def test_a_slow_or_dead_peer_gives_partial_results_that_say_so(world, plain_orig
         answer = csi.call("search.remote", text="buoy")
         assert [hit["url"] for hit in answer["hits"]] == urls[:1]
         assert "The view near/theirs was not searched. The peer near" in " ".join(answer["missing"])
+    answer = csi.call("search.links", url=urls[0])
+    assert ([hit["url"] for hit in answer["hits"]], answer["missing"]) == (urls[1:2], [])
 
 
 def test_one_page_has_both_sides_lists_links_and_queues_with_no_link(fleet, plain_origin, tmp_path):
