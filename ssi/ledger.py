@@ -4,11 +4,12 @@ The ledger may be wrong in either direction, at the price of bytes or of a recal
 last byte has been handed to a connection, and before that only for what follows it on the same stream.
 """
 
-import asyncio
+import struct
 import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from web_cache import rules
 from web_cache.bodies import Bodies
@@ -18,7 +19,7 @@ from web_cache.sites import foreign_initiator, site_of
 from web_cache.tasks import Tasks
 from web_cache.uploads import RecentUploads
 from wire_protocol.coding.coders import MAX_BASES
-from wire_protocol.coding.similarity import most_similar, sketch
+from wire_protocol.coding.similarity import SKETCH_BYTES, most_similar, sketch
 from wire_protocol.http import Body, Headers, Request, normal_url
 from wire_protocol.messages import NAME_BYTES, REF_BYTES
 from wire_protocol.streams import Stream
@@ -79,18 +80,17 @@ class Ledger:
         """The URL's previous version, then the site's bodies that best cover the one with this sketch."""
         url, kind = normal_url(request.url), kind_of(headers)
         versions = self._stored("url = ?", url)[::-1] + [held for held in self._recent if held.url == url]
-        chosen = self._usable(request, stream, versions)[-1:]
+        chosen = [held.name for held in self._usable(request, stream, versions)[-1:]]
         if kind:
-            site = site_of(url)
-            recent = [held for held in self._recent if held.kind]
-            known = self._stored("site = ? AND kind = ?", site, kind, limit=_CANDIDATES)[::-1]
-            alike = self._usable(request, stream, known + [held for held in recent if held.kind == kind])
-            candidates = list(
-                {held.name: held for held in alike or self._usable(request, stream, recent)}.values()
-            )
-            sketches = [held.sketch for held in candidates]
-            chosen += [candidates[i] for i in await asyncio.to_thread(most_similar, outline, sketches)]
-        found = ((name, self._bodies.find(name)) for name in dict.fromkeys(held.name for held in chosen))
+            recent = [held for held in self._usable(request, stream, list(self._recent)) if held.kind]
+            alike = {held.name: held.sketch for held in recent if held.kind == kind}
+            sketches = self._stored_sketches(request, kind) | alike or {h.name: h.sketch for h in recent}
+            names = list(sketches)
+            if len(names) > 1:
+                compare = partial(most_similar, outline, list(sketches.values()))
+                names = [names[i] for i in await stream.conversation.pace.worker.run(compare)]
+            chosen += names
+        found = ((name, self._bodies.find(name)) for name in dict.fromkeys(chosen))
         return [Base(name[:REF_BYTES], data) for name, data in found if data][:MAX_BASES]
 
     def note(self, request: Request, status: int, headers: Headers, stream: Stream, held: "Sent") -> None:
@@ -149,6 +149,15 @@ class Ledger:
         sql = f"SELECT {_COLUMNS} FROM ledger WHERE device_id = ? AND {condition} ORDER BY rowid DESC LIMIT ?"
         return [Held(*row) for row in self._db.rows(sql, self._device_id, *values, limit)]
 
+    def _stored_sketches(self, request: Request, kind: str) -> dict[bytes, bytes]:
+        """By name, oldest first, of those that `_usable` would let through."""
+        # As one value, because sqlite3 gives up the interpreter's lock for each row and may wait long to have it back.
+        sql = """SELECT CAST(group_concat(name || sketch, '') AS BLOB) FROM (SELECT name, sketch FROM ledger
+            WHERE device_id = ? AND site = ? AND kind = ? AND is_personal <= ? ORDER BY rowid DESC LIMIT ?)"""
+        is_own = foreign_initiator(request) is None
+        packed = self._db.value(sql, self._device_id, site_of(request.url), kind, is_own, _CANDIDATES)
+        return dict(reversed(list(struct.iter_unpack(f"{NAME_BYTES}s{SKETCH_BYTES}s", packed or b""))))
+
     async def _commit(self, held: Held, data: bytes | None, is_durable: bool) -> None:
         if not is_durable:
             return
@@ -174,8 +183,10 @@ class Sent:
     """The user asked to keep it, so the device stores it whatever its headers say."""
 
 
-async def sketch_of(data: bytes, headers: Headers) -> bytes:
-    return await asyncio.to_thread(sketch, data) if kind_of(headers) and len(data) >= MIN_BASE_BYTES else b""
+async def sketch_of(data: bytes, headers: Headers, stream: Stream) -> bytes:
+    if not kind_of(headers) or len(data) < MIN_BASE_BYTES:
+        return b""
+    return await stream.conversation.pace.worker.run(partial(sketch, data))
 
 
 class SiteHoldings:

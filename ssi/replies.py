@@ -1,7 +1,5 @@
 """Sends a response to a device in the fewest bytes: as a name, against bases, or as a smaller image."""
 
-import asyncio
-import os
 from collections import OrderedDict
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
@@ -73,8 +71,6 @@ class ImageReducer:
     def __init__(self, bodies: Bodies) -> None:
         self._bodies = bodies
         self._done: OrderedDict[tuple[bytes, str, str], tuple[bytes, str] | None] = OrderedDict()
-        # Pages are coded by the same threads, and must never wait behind a gallery.
-        self._turn = asyncio.Semaphore(os.cpu_count() or 1)
 
     async def gather(
         self, request: Request, response: Response, images: Images, pace: Pace, *, whole: bool = False
@@ -99,10 +95,8 @@ class ImageReducer:
         known = self._done.get(key)
         data = self._bodies.find(known[0]) if known else None
         if key not in self._done or (known and not data):
-            async with self._turn:
-                smaller = await asyncio.to_thread(
-                    reduce, reply.start, images, key[2], bytes_per_s=pace.bytes_per_s
-                )
+            work = partial(reduce, reply.start, images, key[2], bytes_per_s=pace.bytes_per_s)
+            smaller = await pace.worker.run(work, is_slow=True)
             data = smaller.body if smaller else None
             known = (self._bodies.remember(smaller.body), smaller.media_type) if smaller else None
             self._done[key] = known
@@ -132,7 +126,7 @@ async def send_body(stream: Stream, ledger: Ledger, reply: Reply, *, is_kept: bo
         elif reply.rest:
             await _send_in_runs(stream, ledger, reply, reply.rest)
         else:
-            name, outline = name_of(data), await sketch_of(data, headers)
+            name, outline = name_of(data), await sketch_of(data, headers, stream)
             if len(data) >= MIN_BASE_BYTES and ledger.holds(request, stream, name):
                 BodyWriter(stream).write_name(name, partial(body_of, data), len(data))
             else:
@@ -150,11 +144,11 @@ async def send_body(stream: Stream, ledger: Ledger, reply: Reply, *, is_kept: bo
 async def _send_in_runs(stream: Stream, ledger: Ledger, reply: Reply, rest: Gatherer) -> None:
     if not reply.start:
         await stream.flush()
-    outline = await sketch_of(reply.start, reply.headers)
+    outline = await sketch_of(reply.start, reply.headers, stream)
     writer = BodyWriter(stream, await ledger.bases_for(reply.request, reply.headers, stream, outline))
     if reply.start:
         await writer.write(reply.start, last=False)
     await writer.write_rest(rest)
     if (data := writer.whole) is not None:
-        sent = Sent(name_of(data), data, await sketch_of(data, reply.headers))
+        sent = Sent(name_of(data), data, await sketch_of(data, reply.headers, stream))
         ledger.note(reply.request, reply.status, reply.headers, stream, sent)

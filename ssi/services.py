@@ -17,6 +17,7 @@ from ssi.replies import ImageReducer
 from ssi.settings import SsiSettings
 from ssi.shared_cache import SharedCache
 from ssi.views.places import Places
+from ssi.workshop import Workshop
 from web_cache.bodies import Bodies
 from web_cache.cache import Fetcher
 from web_cache.database import Database, StoreError
@@ -44,6 +45,7 @@ class Services:
     scheduler: Scheduler = field(init=False)
     peers: PeerLinks = field(init=False)
     metrics: Metrics = field(init=False)
+    workshop: Workshop = field(default_factory=Workshop)
     is_stopping: bool = False
 
     def __post_init__(self) -> None:

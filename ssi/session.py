@@ -15,6 +15,7 @@ from ssi.push.habits import Habits
 from ssi.services import Services
 from ssi.streams import run_stream
 from ssi.views.searches import serve_search
+from ssi.workshop import Share
 from web_cache.sites import destination_of
 from wire_protocol import messages
 from wire_protocol.conversation import Conversation
@@ -33,6 +34,7 @@ class Device:
         self.id = device_id
         self.session: Session | None = None
         self.image_accept = ""
+        self.share = Share(services.workshop)
         self.habits = Habits(services.db, device_id)
         self.live_forms = LiveForms(services, device_id)
         self.errands = Errands(services, device_id, self.live_forms, self._is_blocked)
@@ -45,6 +47,7 @@ class Session:
     def __init__(self, services: Services, device: Device, pace: Pace) -> None:
         self.id = secrets.token_bytes(8)
         self.services, self.device, self.pace = services, device, pace
+        pace.worker = device.share
         self.ledger = Ledger(services.db, services.bodies, services.tasks, device.id)
         self.conversation = Conversation(is_client=False, pace=pace, on_stream=self._accept)
         self.hosts: dict[str, bool] = {}

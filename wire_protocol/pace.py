@@ -1,8 +1,9 @@
 """What is known about the link's speed, and the sizes and waits that follow from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from wire_protocol.coding.coders import Coder
+from wire_protocol.coding.worker import Worker
 
 SLOW_BELOW_BYTES_PER_S = 500_000
 
@@ -18,6 +19,7 @@ class Pace:
     coders: frozenset[Coder]
     bytes_per_s: float = 100_000
     rtt_s: float = 0
+    worker: Worker = field(default_factory=Worker)
 
     @classmethod
     def local(cls) -> "Pace":

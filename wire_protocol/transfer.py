@@ -71,8 +71,14 @@ class BodyWriter:
             coded = Coded(Coder.RAW, data, ())
         else:
             offered = [base.data for base in bases]
-            coded = await asyncio.to_thread(
-                encode, data, offered, bytes_per_s=pace.bytes_per_s, coders=pace.coders
+            coded = await pace.worker.run(
+                lambda: encode(
+                    data,
+                    offered,
+                    bytes_per_s=pace.bytes_per_s,
+                    coders=pace.coders,
+                    spare_s=pace.worker.spare_s,
+                )
             )
             self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
         blocks = min(_MAX_BLOCKS, len(coded.payload) // pace.block_bytes + 1)

@@ -77,8 +77,8 @@ class Pusher:
             return []
         if "attachment" in reply.headers.get("content-disposition").lower():
             return []
-        page = await asyncio.to_thread(Page, data, content_type, url)
-        embeds = await asyncio.to_thread(page.embeds)
+        page = await self._session.pace.worker.run(partial(Page, data, content_type, url))
+        embeds = await self._session.pace.worker.run(page.embeds)
         visit, learned = self._session.device.habits.visit(url, embeds)
         self._page = (
             page,
@@ -120,7 +120,7 @@ class Pusher:
     async def _jobs_within(self, embed: Embed, data: bytes, content_type: str) -> list[_Job]:
         assert self._page
         return await self._jobs_for(
-            await asyncio.to_thread(self._page[0].embeds_of, embed, data, content_type)
+            await self._session.pace.worker.run(partial(self._page[0].embeds_of, embed, data, content_type))
         )
 
     def _start(self, jobs: list[_Job]) -> None:

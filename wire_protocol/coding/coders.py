@@ -1,9 +1,11 @@
 """Chooses how to code one segment of a body against bases that both ends hold, and decodes it.
 
 The choice uses no clock. Quick zstd passes show how much there is to send and which bases help.
-A stronger coder then runs only if the bytes that it should save are worth its time at both ends.
+A stronger coder then runs only if the bytes that it should save are worth its time at both ends,
+and if the sender has that time to spare.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from enum import IntEnum
@@ -91,6 +93,7 @@ class _Search:
         self._byte_worth_s = min(_MAX_THRIFT, max(1, _THRIFT_BYTES_PER_S / bytes_per_s) ** 2) / bytes_per_s
         self.best = Coded(Coder.RAW, data, ())
         self._alone_bytes = len(data)
+        self._spare_s = math.inf
 
     def probe(self) -> None:
         """Finds which of no base, the first and all of them serves best."""
@@ -105,7 +108,7 @@ class _Search:
             if self._zstd(used, _QUICK_LEVEL, share * _link_bytes(self.best), _QUICK_S):
                 share = 0.9
 
-    def improve(self) -> None:
+    def improve(self, spare_s: float) -> None:
         """Tries the stronger coders, each expected to reach some share of the probe's bytes."""
         data, used = self._data, self.best.bases
         if len(data) > _SMALL_BYTES and _link_bytes(self.best) > _INCOMPRESSIBLE_RATIO * len(data):
@@ -113,7 +116,7 @@ class _Search:
         # A primer saves about as much as the same bases saved zstd: little, if they are unrelated code.
         priming_gain = min(_PRIMING_GAIN, max(0.02, 1 - _link_bytes(self.best) / max(1, self._alone_bytes)))
         self._zstd(used, 9, 0.9 * _link_bytes(self.best), _ZSTD_9_S)
-        probe_bytes = _link_bytes(self.best)
+        probe_bytes, self._spare_s = _link_bytes(self.best), spare_s
         if used and self._pays(Coder.FIGURES, 0.5 * probe_bytes, _SETUP_S + _FIGURES_S * len(data)):
             self._keep(Coder.FIGURES, figures.encode(data, self._bases[used[-1]]), used[-1:])
         self._ppmd(used, probe_bytes, priming_gain)
@@ -144,9 +147,12 @@ class _Search:
         return pays
 
     def _pays(self, coder: Coder, expected_bytes: float, cpu_s: float) -> bool:
+        """If it does, its time counts as spent."""
         saved_bytes = _link_bytes(self.best) - expected_bytes
         worth_s = min(saved_bytes * self._byte_worth_s, saved_bytes / self._bytes_per_s + _PATIENCE_S)
-        return coder in self._coders and cpu_s < worth_s
+        pays = coder in self._coders and cpu_s < min(worth_s, self._spare_s)
+        self._spare_s -= cpu_s * pays
+        return pays
 
     def _keep(self, coder: Coder, payload: bytes | None, used: tuple[int, ...]) -> None:
         if payload is not None:
@@ -159,13 +165,18 @@ class _Search:
         return sum(map(len, self._chosen(used)))
 
 
-def encode(data: bytes, bases: Sequence[bytes], *, bytes_per_s: float, coders: Set[Coder]) -> Coded:
-    """Codes `data` for a link of this rate, never larger than it is. `bases` come best first."""
+def encode(
+    data: bytes, bases: Sequence[bytes], *, bytes_per_s: float, coders: Set[Coder], spare_s: float = math.inf
+) -> Coded:
+    """Codes `data` for a link of this rate, never larger than it is. `bases` come best first.
+
+    `spare_s` bounds the estimated time of the coders beyond zstd 9.
+    """
     if len(data) > MAX_SEGMENT_BYTES:
         raise ValueError(f"a segment of {len(data)} bytes is over the limit of {MAX_SEGMENT_BYTES}")
     search = _Search(data, bases, bytes_per_s, coders)
     search.probe()
-    search.improve()
+    search.improve(spare_s)
     return search.best
 
 

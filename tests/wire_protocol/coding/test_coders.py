@@ -226,3 +226,10 @@ def test_the_documented_examples_decode():
     assert {Coder[name] for name, *_ in examples} == ALL - {Coder.RAW}
     for name, base, payload, body in examples:
         assert decode(Coder[name], bytes.fromhex(payload), [base.encode()], len(body)) == body.encode()
+
+
+def test_a_sender_with_no_time_to_spare_still_differences_but_only_with_zstd():
+    data, base = page(1, 10) + page(2, 10), page(2, 20)
+    hurried, thorough = (encode(data, [base], bytes_per_s=11_000, coders=ALL, spare_s=s) for s in (0, 1))
+    assert (hurried.coder, hurried.bases, thorough.coder) == (Coder.ZSTD, (0,), Coder.PPMD)
+    assert decode(hurried.coder, hurried.payload, [base], len(data)) == data
