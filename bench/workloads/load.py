@@ -1,9 +1,9 @@
-"""One SSI process serves 500 devices at `certus` speed, and then more and more.
+"""One SSI process serves 500 devices at `certus` speed, and `load-limit` finds how many more it can.
 
 Each device opens a page every 30 s, at a moment of its own, with lean images and all that the SSI pushes. Pages are
 drawn evenly from all of the five manuals' several thousand, so most are new to the SSI too. Before each, a device moves
-to any of the sites with a chance of one in four. Every device starts empty, and the SSI has seen only what one
-device read in a few seconds.
+to any of the sites with a chance of one in four. The SSI and every device start empty, and that first round
+is reported apart.
 
 What the SSI *adds* is measured against one that takes no time at all: it is the time from asking for a page to the last
 byte of its pushes, less what those bytes take at the link's rate. That includes the origin, which is nginx on this
@@ -19,8 +19,10 @@ import math
 import random
 import statistics
 import time
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
@@ -42,9 +44,8 @@ from wire_protocol.messages import IMAGES_FIELD
 DEVICES = 500
 EVERY_S = 30
 BAR_MS = 250
-LARGER_FLEETS = (750, 1000, 1500)
+LARGER_FLEETS = (500, 750, 1000, 1250, 1500, 2000)
 _LARGER_FLEET_S = 15
-_LONE_PAGES = 40
 _GREEDY_PAGES = 64
 _CHECKED_ONE_IN = 50
 _MOVE_CHANCE = 0.25
@@ -96,8 +97,8 @@ class Fleet:
             tasks.append(asyncio.create_task(self._read(self._readers[self._next % len(self._readers)])))
             self._next += 1
         self._rig.measures |= {
-            f"{name}_cpu_ms": 1000 * (cpu_s(pid) - before_s) / len(tasks),
-            f"{name}_devices_cpu_ms": 1000 * (time.process_time() - own_before_s) / len(tasks),
+            f"{name}_cores": (cpu_s(pid) - before_s) / for_s,
+            f"{name}_devices_cores": (time.process_time() - own_before_s) / for_s,
         }
 
     async def finish(self) -> None:
@@ -134,56 +135,79 @@ async def _gorge(reader: Reader, pages: list[Opened]) -> None:
         pages.append(await reader.read())
 
 
-async def _drive(rig: Rig) -> None:
+async def _warmed_up(rig: Rig) -> tuple[Fleet, Reader]:
+    """The fleet after its first round, and a device to be greedy."""
     sites = [_pages_of(host) for host in _ROOTS]
     readers = []
-    for number, invite in enumerate(await _invites(rig.wired.folder / "ssi/ssi", DEVICES + 2)):
-        device = Device(_check if number % _CHECKED_ONE_IN == 2 else None)
-        await (device.connect(invite, math.inf) if number < 2 else device.connect(invite))
+    for number, invite in enumerate(await _invites(rig.wired.folder / "ssi/ssi", DEVICES + 1)):
+        device = Device(_check if number % _CHECKED_ONE_IN == 1 else None)
+        await (device.connect(invite) if number else device.connect(invite, math.inf))
         readers.append(Reader(device, sites, random.Random(number)))
-    lone, greedy, *readers = readers
-    _record(rig, "lone", [await lone.read() for _ in range(_LONE_PAGES)])
-
-    fleet = Fleet(rig, readers)
+    fleet = Fleet(rig, readers[1:])
     await fleet.browse("first", DEVICES, EVERY_S)
+    return fleet, readers[0]
+
+
+async def _bear(rig: Rig) -> None:
+    fleet, greedy = await _warmed_up(rig)
     await fleet.browse("steady", DEVICES, 2 * EVERY_S)
     gorged: list[Opened] = []
     gorging = asyncio.gather(*(_gorge(greedy, gorged) for _ in range(_GREEDY_PAGES)))
     await fleet.browse("greedy", DEVICES, EVERY_S)
+    rig.measures["gorged_per_s"] = len(gorged) / EVERY_S
+    await fleet.finish()
     gorging.cancel()
     with suppress(asyncio.CancelledError):
         await gorging
-    greedy.device.give_up()
-    rig.measures |= {"gorged_per_s": len(gorged) / EVERY_S, "ssi_mb": peak_bytes(rig.pair.pids["ssi"]) / MB}
+    rig.measures["ssi_mb"] = peak_bytes(rig.pair.pids["ssi"]) / MB
+
+
+async def _top_out(rig: Rig) -> None:
+    fleet, _ = await _warmed_up(rig)
+    rig.measures["most_devices"] = 0
     for devices in LARGER_FLEETS:
-        await fleet.browse(f"fleet_{devices}", devices, _LARGER_FLEET_S)
-    await fleet.finish()
+        await fleet.browse(name := f"fleet_{devices}", devices, _LARGER_FLEET_S)
+        await fleet.finish()
+        if rig.measures[f"{name}_ms"] > BAR_MS:
+            rig.measures |= {
+                "over_ms": rig.measures[f"{name}_ms"],
+                "over_cores": rig.measures[f"{name}_cores"],
+            }
+            return
+        rig.measures["most_devices"] = devices
 
 
-def run(rig: Rig) -> None:
+def _run(drive: Callable[[Rig], Coroutine[None, None, None]], rig: Rig) -> None:
     rig.serve(*(manual.site for manual in manuals.ALL))
-    asyncio.run(_drive(rig))
+    asyncio.run(drive(rig))
 
 
 WORKLOAD = Workload(
     "load",
-    run,
+    partial(_run, _bear),
     (
         Figure("steady_ms", "500 devices: the SSI adds, 95th percentile", "ms", bar=BAR_MS, peers=()),
         Figure("steady_median_ms", "The same, median", "ms", peers=()),
-        Figure("first_ms", "The same, while every device is empty, 95th percentile", "ms", peers=()),
+        Figure("first_ms", "The same, while all caches are empty, 95th percentile", "ms", peers=()),
         Figure("greedy_ms", "The same, beside a greedy device, 95th percentile", "ms", bar=BAR_MS, peers=()),
         Figure("gorged_per_s", "The greedy device's own pages", "a second", peers=()),
-        Figure("ssi_mb", "The SSI's peak until then", "MB", bar=1000, peers=()),
-        Figure("steady_cpu_ms", "500 devices: the SSI's CPU time for a page", "ms", peers=()),
+        Figure("ssi_mb", "500 devices: the SSI's peak", "MB", bar=1000, peers=()),
+        Figure("steady_cores", "500 devices: the SSI's CPU time", "cores", peers=()),
         Figure("steady_bytes", "500 devices: a page with its pushes", "bytes", peers=()),
-        *(
-            Figure(f"fleet_{n}_ms", f"{n:,} devices: the SSI adds, 95th percentile", "ms", peers=())
-            for n in LARGER_FLEETS
-        ),
     ),
     links=(LOCAL,),
     contenders=("artour",),
     timed=True,
     needs={"ps": "procps", **manuals.needs(*manuals.ALL)},
+)
+LIMIT = replace(
+    WORKLOAD,
+    name="load-limit",
+    run=partial(_run, _top_out),
+    figures=(
+        Figure("most_devices", "The largest fleet to which the SSI adds under 250 ms", "devices", peers=()),
+        Figure("over_ms", "The next fleet: the SSI adds, 95th percentile", "ms", peers=()),
+        Figure("over_cores", "The next fleet: the SSI's CPU time", "cores", peers=()),
+    ),
+    by_default=False,
 )

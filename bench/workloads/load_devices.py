@@ -112,12 +112,6 @@ class Device:
         await asyncio.sleep(done_at - time.monotonic())
         return Opened(done_at - asked_at - size / connection.bytes_per_s, size, bodies)
 
-    def give_up(self) -> None:
-        """Abandons every page that is still loading."""
-        for stream in list(self._conversation.streams.values()):
-            if stream.id:
-                stream.reset()
-
     def find(self, ref: bytes) -> bytes | None:
         return self._held.get(ref)
 

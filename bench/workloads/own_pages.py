@@ -32,10 +32,10 @@ REPEATS = 21
 NAVIGATION = {"Accept": "text/html", "Upgrade-Insecure-Requests": "1"}
 
 
-def fill_cache(file: Path) -> None:
+def fill_cache(file: Path, pages: range) -> None:
     headers, now = pack_headers(Headers([("content-type", "text/html")])), time.time()
     with closing(sqlite3.connect(file, timeout=30)) as db, db:
-        for page in range(PAGES):
+        for page in pages:
             site = f"site{page % SITES}.test"
             urls = [f"http://{site}/saved/{page}/{n}" for n in range(OBJECTS_PER_PAGE)]
             names = [hashlib.sha256(url.encode()).digest()[:NAME_BYTES] for url in urls]
@@ -57,14 +57,20 @@ def fill_cache(file: Path) -> None:
             )
 
 
-def median_ms(url: str, expected: str) -> float:
+def get(url: str, status: int = 200) -> str:
+    with closing(HTTPConnection(*CSI_ADDRESS, timeout=60)) as connection:
+        connection.request("GET", url, headers=NAVIGATION)
+        if (response := connection.getresponse()).status != status:
+            raise Failed(f"{url} had the status {response.status}")
+        return response.read().decode()
+
+
+def median_ms(url: str, expected: str, status: int = 200) -> float:
     """`url` may hold {n}, which differs each time."""
     times_s = []
     for n in range(REPEATS):
         started_at = time.perf_counter()
-        with closing(HTTPConnection(*CSI_ADDRESS, timeout=60)) as connection:
-            connection.request("GET", url.format(n=n), headers=NAVIGATION)
-            text = connection.getresponse().read().decode()
+        text = get(url.format(n=n), status)
         times_s.append(time.perf_counter() - started_at)
         if expected not in text:
             raise Failed(f"{url} did not show {expected!r}")
@@ -76,14 +82,14 @@ def run(rig: Rig) -> None:
     client = Client(rig.laptop.folder / "csi")
     client.link.set_mode(mode="offline")
     client.queue.add(urls=[f"http://site{n % SITES}.test/queued/{n}" for n in range(ENTRIES)])
-    fill_cache(client.data.csi / "csi.db")
+    fill_cache(client.data.csi / "csi.db", range(PAGES))
     rig.measures |= {
         "queue_ms": median_ms("http://artour.web.express/HTEP/", f"of {ENTRIES:,}"),
         "search_ms": median_ms(
             "http://artour.web.express/HTEP/?search=QUEUED/9999", "site199.test/queued/9999"
         ),
         "cache_ms": median_ms("http://artour.web.express/cache/", "site0.test"),
-        "stand_in_ms": median_ms("http://site0.test/new/{n}", "Queued for later"),
+        "stand_in_ms": median_ms("http://site0.test/new/{n}", "Queued for later", 503),
     }
 
 
