@@ -10,7 +10,8 @@ import secrets
 import shutil
 import time
 from collections import OrderedDict
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -62,7 +63,7 @@ class Bodies:
             if data is not None and name_of(data) == name:
                 self._note_use(name)
                 return bytes(data)
-            self._tasks.start(self.drop([name]))
+            self._tasks.start(_if_there_is_room(self.drop([name])))
         return None
 
     async def open_file(self, name: bytes) -> BinaryIO | None:
@@ -71,7 +72,7 @@ class Bodies:
         if (self.size_of(name) or 0) <= MAX_SEGMENT_BYTES:
             return None
         if not await asyncio.to_thread(self._is_intact, name):
-            await self.drop([name])
+            await _if_there_is_room(self.drop([name]))
             return None
         self._note_use(name)
         return self._path(name).open("rb")
@@ -144,7 +145,7 @@ class Bodies:
         self._room -= draft.size
         if self._room < 0:
             self._room = self.limit_bytes // 20
-            self._tasks.start(self.evict())
+            self._tasks.start(_if_there_is_room(self.evict()))
 
     async def drop(self, names: list[bytes], *, unless_spared: bool = False) -> None:
         """Deletes bodies, and with them the responses that they belong to."""
@@ -215,6 +216,12 @@ class Bodies:
     def _take_uses(self) -> Statement:
         used, self._used = self._used, {}
         return "UPDATE bodies SET used_at = ? WHERE name = ?", [(at, name) for name, at in used.items()]
+
+
+async def _if_there_is_room(tidying: Awaitable[None]) -> None:
+    """Even deleting needs room in the database's log. What cannot be done now comes up again."""
+    with suppress(StoreError):
+        await tidying
 
 
 async def read_file(
