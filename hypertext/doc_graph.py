@@ -19,6 +19,7 @@ _ITEM_RANK = 0
 """No heading within an item ends it."""
 _ENCLOSING = frozenset({"article", "aside", "dl", "li", "nav", "section"})
 """What is begun in one of these heads nothing after it."""
+_ENCLOSING_ROLES = frozenset({"article", "complementary", "navigation", "region", "search"})
 _BLOCKS = _ENCLOSING.union(
     _RANKS,
     (
@@ -89,6 +90,10 @@ def _events(root: Node) -> Iterator[tuple[Node, bool]]:
             stack.append((child, iter(child)))
 
 
+def _encloses(element: Element) -> bool:
+    return element.tag in _ENCLOSING or (element.tag == "div" and element.attr("role") in _ENCLOSING_ROLES)
+
+
 @dataclass
 class _Builder:
     base: Base
@@ -103,10 +108,11 @@ class _Builder:
 
     def start(self, element: Element) -> None:
         tag = element.tag
-        if tag in _BLOCKS and (self._words or tag in _RANKS or tag in _ENCLOSING):
+        if _encloses(element):
             self.close_label()
-        if tag in _ENCLOSING:
             self._floors.append(len(self._heads))
+        elif tag in _RANKS or (tag in _BLOCKS and self._words):
+            self.close_label()
         if tag in _RANKS or tag == "li":
             self._begin_head(_RANKS.get(tag, _ITEM_RANK))
         elif tag in ("a", "area", "frame"):
@@ -119,7 +125,7 @@ class _Builder:
     def end(self, element: Element) -> None:
         if element.tag in _BLOCKS:
             self.close_label()
-        if element.tag in _ENCLOSING:
+        if _encloses(element):
             del self._heads[self._floors.pop() :]
 
     def add_text(self, text: str) -> None:
@@ -142,7 +148,14 @@ class _Builder:
     def _begin_head(self, rank: int) -> None:
         while len(self._heads) > self._floors[-1] and self._heads[-1][1] >= rank:
             self._heads.pop()
-        self._heads.append((self._open_label(), rank))
+        place = self._open_label()
+        if _ITEM_RANK < rank < _RANKS["dt"]:
+            # An article's h1 does not stand under the h3 of a menu that came before the article.
+            above = (
+                at for at, other in reversed(self._heads[-len(_RANKS) :]) if not rank < other < _RANKS["dt"]
+            )
+            self.edges[place].parent = next(above, 0)
+        self._heads.append((place, rank))
 
     def _add_link(self, element: Element) -> None:
         if url := self.base.resolve(element.attr("src" if element.tag == "frame" else "href") or ""):

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -124,6 +125,8 @@ def _serve(module: str) -> None:
         try:
             reply = function(*arguments)
         except Exception as error:
+            # Pickling drops the traceback, which a log would need.
+            error.add_note(traceback.format_exc())
             reply = error
         pickle.dump(reply, replies)
         replies.flush()

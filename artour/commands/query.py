@@ -90,9 +90,9 @@ def delete(id: int) -> None:
     client().query.delete(id=id)
 
 
-def _run(text: str, saved: bool, no_wait: bool, as_json: bool, **bounds: float | None) -> None:
-    calls, given = client().query, {key: value for key, value in bounds.items() if value is not None}
-    number = calls.run(text=text, saved=saved, bounds=given)["id"]
+def _run(text: str, saved: bool, no_wait: bool, as_json: bool, **limits: float | None) -> None:
+    calls, given = client().query, {key: value for key, value in limits.items() if value is not None}
+    number = calls.run(text=text, saved=saved, limits=given)["id"]
     _print((calls.show if no_wait else calls.wait)(id=number), as_json)
 
 

@@ -7,9 +7,9 @@ import msgspec
 from csi.api.queue import web_url
 from csi.errors import UserError
 from csi.jobs.records import JobRecord
-from jobs.crawler import Bounds
+from jobs.limits import check_limit
 from jobs.query.language import MAX_REPEATS, simple_query
-from jobs.query.messages import Answer, Spec
+from jobs.query.messages import Answer, Limits, Spec
 from wire_protocol.http import host_of
 
 if TYPE_CHECKING:
@@ -24,15 +24,15 @@ class QueryApi:
     def __init__(self, csi: "Csi") -> None:
         self._csi = csi
 
-    async def run(self, text: str, saved: bool = False, bounds: dict[str, Any] | None = None) -> Record:
+    async def run(self, text: str, saved: bool = False, limits: dict[str, Any] | None = None) -> Record:
         """Checks a query and queues it. With `saved` it reads only the pages on this laptop."""
         try:
-            spec = Spec(text, msgspec.convert(bounds or {}, Bounds, strict=False), saved)
+            for key, value in (limits or {}).items():
+                check_limit(Limits, key, value)
+            spec = Spec(text, msgspec.convert(limits or {}, Limits, strict=False), saved)
             plan = spec.plan()
-        except msgspec.ValidationError as error:
-            raise UserError(f"The query's limits will not do: {error}.") from None
         except ValueError as error:
-            raise UserError(f"The query was not sent: {error}") from None
+            raise UserError(f"The query was not sent: {str(error).removesuffix('.')}.") from None
         links, words = self._csi.links, ", ".join(pattern.text for pattern in plan.selected)
         is_direct = all(links.to(url) is not links.main for url in plan.starts)
         name = f"Find {words[:_NAME_CHARS]} from {host_of(plan.starts[0])}"

@@ -30,7 +30,13 @@ _NAME = r"[^\W\d][\w.:-]*"
 _CLAUSES = ("if", "unless", "keep", "until", "within")
 _PIECE = re.compile(rf"""{_QUOTED}|\\.|>>|(?<=\s)@{_NAME}(?=\s*(?:>>|\Z))|[()\[\]"'“”‘’]""")
 _STEP = re.compile(r"(up|down|across|back|stay)(?!\S)", re.IGNORECASE)
-_XPATH = re.compile(r"[/(]|\.(?:[./\[]|\Z)|[\w-]+(?:\(|::[\w*]+(?:[/\[(]))")
+_XPATH = re.compile(r"[/(]|\.(?:[./\[]|\Z)|[\w-]+(?:\(|::(?!attr\()[\w*]+(?:[/\[(]))")
+_CSS_HINTS = {
+    ":contains": 'Text is tested by a step, as in: a >> stay if "words"',
+    "::text": "A selector gives its text with no ::text",
+    "::attr": "An attribute is taken as in: a @href",
+    "/": "Begin an XPath with / or ./",
+}
 _EMPTY = turbohtml.parse("")
 
 
@@ -128,10 +134,7 @@ class _Reader:
         except (ValueError, RecursionError) as error:
             found = re.search(r'": ([^"]*) at position (\d+)$', str(error))
             cause, at = (found[1], int(found[2]) - len(scope)) if found else (str(error), 0)
-            hint = ". Begin an XPath with / or ./" if "/" in selector else ""
-            hint = (
-                '. Text is tested by a step, as in: a >> stay if "words"' if ":contains" in selector else hint
-            )
+            hint = next((f". {hint}" for sign, hint in _CSS_HINTS.items() if sign in selector), "")
             raise QueryFault(self._at + at, f"this is not a CSS selector: {cause}{hint}") from None
         return Css(scope + selector)
 

@@ -25,7 +25,7 @@ class Gathering:
         self.cut_short = self.cut_short or news.cut_short[:200]
         for reading in news.readings:
             if not peer or closeness(peer.sites, reading.url):
-                self._read_by.update([peer.name] if peer else [])
+                self._read_by.update([peer.name] if peer and reading.is_read else [])
                 # A page that a lost peer had read is no less read if this SSI cannot reach it.
                 if reading.url not in self.readings or not reading.failure:
                     self.readings[reading.url] = reading
@@ -44,7 +44,7 @@ class Gathering:
         return Answer(
             pages=self._tree(nearest),
             found_count=len(self.findings),
-            read_count=len(self.readings) - len(failures),
+            read_count=sum(each.is_read for each in self.readings.values()),
             peers=dict(sorted(self._read_by.items())),
             failures=failures[:_FAILURES_LISTED],
             failure_count=len(failures),

@@ -21,7 +21,7 @@ async def run_query(run: Run[Spec]) -> None:
         lambda: run.progress(f"Read {len(gathered.readings):,}, found {len(gathered.findings):,}.")
     )
     answer = gathered.answer()
-    if answer.failures and not any(each.title for each in gathered.readings.values()) and not answer.pages:
+    if answer.failures and not answer.read_count:
         url, cause = answer.failures[0]
         return await run.commit(status=Status("failed", " ".join([*answer.lost_peers, f"{url}: {cause}"])))
     await run.commit(report=answer, status=Status("done", _summary(answer)))

@@ -8,22 +8,22 @@ from jobs.crawler import Bounds
 from jobs.query.language import plan_of
 from jobs.query.plan import Plan
 
-MAX_PAGES = 20_000
-
 type Url = Annotated[str, Meta(pattern=r"^https?://[^\s/]+/")]
 type Trail = Annotated[tuple[Url, ...], Meta(min_length=1)]
 """The pages that lead from a start to a page, both included."""
 
 
+class Limits(Bounds, frozen=True, forbid_unknown_fields=True):
+    pages: Annotated[int, Meta(ge=1, le=20_000)] = 1000
+
+
 class Spec(Struct, omit_defaults=True):
     text: str
-    bounds: Bounds = Bounds()
+    bounds: Limits = Limits()
     from_saved: bool = False
 
     def plan(self) -> Plan:
         """Raises ValueError with what is wrong."""
-        if self.bounds.pages > MAX_PAGES:
-            raise ValueError(f"it can read at most {MAX_PAGES:,} pages.")
         return plan_of(self.text)
 
 
@@ -48,6 +48,11 @@ class Reading(Struct, array_like=True, omit_defaults=True):
     url: Url
     title: str = ""
     failure: str = ""
+    is_redirect: bool = False
+
+    @property
+    def is_read(self) -> bool:
+        return not self.failure and not self.is_redirect
 
 
 class Finding(Struct, array_like=True):

@@ -80,7 +80,7 @@ def _below(graph: DocGraph, keyword: Keyword) -> DocGraph:
 
 
 def _hits(selected: list[Pattern], graph: DocGraph) -> tuple[list[Hit], int]:
-    """Labels with more of the words come first. A link's words are counted in the text that it stands in."""
+    """Labels with more of the words come first, and the title last. A link counts in the text that it stands in."""
     matches = [
         (edge, starts)
         for edge in graph
@@ -88,7 +88,7 @@ def _hits(selected: list[Pattern], graph: DocGraph) -> tuple[list[Hit], int]:
         if (starts := [at for pattern in selected if (at := pattern.find(edge.label)) is not None])
     ]
     best: dict[str, Hit] = {}
-    for edge, starts in sorted(matches, key=lambda match: -len(match[1])):
+    for edge, starts in sorted(matches, key=lambda match: (match[0] is graph[0], -len(match[1]))):
         if len(best) == HITS_PER_PAGE:
             break
         under = [_clip(label, 0, _HEADING_CHARS) for label in labels_above(graph, edge)[-_HEADINGS:]]

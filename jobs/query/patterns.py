@@ -5,38 +5,49 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
+from web_cache.search.words import LETTER, fold, normal
+
+_AS_TYPED = str.maketrans("‘’ʼ“”‐–−", "'''\"\"---")
+
 
 @dataclass(frozen=True)
 class Pattern:
-    """Matches whole words anywhere in a label, in any case. A star stands for any text."""
+    """Matches whole words anywhere in a label, whatever their case and accents. A star stands for any text."""
 
     text: str
 
     @classmethod
     def of(cls, text: str) -> "Pattern":
-        # "İ" stays, since its small form is two characters and would no longer match it.
-        parts = " ".join(unicodedata.normalize("NFC", text).split()).split("İ")
-        return cls("İ".join(part.lower() for part in parts))
+        return cls(" ".join(unicodedata.normalize("NFC", text).lower().split()))
 
     def find(self, label: str) -> int | None:
-        """Where it begins. Each part is sought once, so no pattern is slow."""
-        starts, at = [], 0
+        """About where it begins. Each part is sought once, so no pattern is slow."""
+        plain, starts, at = _plain(label), [], 0
         for part in self._parts:
-            if not (found := part.search(label, at)):
+            if not (found := part.search(plain, at)):
                 return None
             starts.append(found.start())
             at = found.end()
-        return starts[0] if starts else 0
+        return starts[0] * len(label) // len(plain) if starts else 0
 
     def matches(self, label: str) -> bool:
         return self.find(label) is not None
 
     @cached_property
     def _parts(self) -> list[re.Pattern[str]]:
-        parts = [re.escape(part) for part in self.text.split("*")]
-        parts[0] = rf"(?<!\w){parts[0]}" if re.match(r"\w", self.text) else parts[0]
-        parts[-1] = rf"{parts[-1]}(?!\w)" if re.search(r"\w$", self.text) else parts[-1]
-        return [re.compile(part, re.IGNORECASE) for part in parts if part]
+        """In a script that is written without spaces, a word can begin and end anywhere."""
+        texts = [_plain(each) for each in self.text.split("*")]
+        parts = [re.escape(each) for each in texts]
+        if re.match(LETTER, texts[0]):
+            # With the word first, the search can skip ahead to it.
+            parts[0] += f"(?<!{LETTER}{parts[0]})"
+        if re.match(LETTER, texts[-1][-1:]):
+            parts[-1] += f"(?!{LETTER})"
+        return [re.compile(part) for part in parts if part]
+
+
+def _plain(text: str) -> str:
+    return text.lower() if text.isascii() else fold(normal(text)).translate(_AS_TYPED)
 
 
 type Keyword = frozenset[Pattern]

@@ -123,10 +123,11 @@ class Site:
 
     def _digest(self, url: str, document: Document) -> tuple[Reading, Digest]:
         if target := Base(url).resolve(location_of(url, Response(document.status, document.headers)) or ""):
-            return Reading(url), Digest(redirect=target)
+            return Reading(url, is_redirect=True), Digest(redirect=target)
         if document.status >= 300:
             return Reading(url, failure=f"The site answered with status {document.status}."), Digest()
         if not document.headers.is_html:
-            return Reading(url), Digest()
+            kind = document.headers.media_type[:_TITLE_CHARS] or "of no stated type"
+            return Reading(url, failure=f"It is {kind}, and only HTML is searched."), Digest()
         graph = doc_graph(url, document.body, document.content_type)
         return Reading(url, graph[0].label[:_TITLE_CHARS]), digest_of(self._plan, graph)

@@ -33,8 +33,9 @@ class Fault(Exception):
 
     def placed_in(self, text: str) -> ValueError:
         at = _offset_of(text, self.path)
-        if self.value and (start := text.find(self.value, text.find("=", at))) >= 0:
-            at = start + self.at
+        for spelled in (str, _escaped) if self.value else ():
+            if (start := text.find(spelled(self.value), text.find("=", at))) >= 0:
+                return _error(text, start + len(spelled(self.value[: self.at])), self.cause)
         return _error(text, at, self.cause)
 
 
@@ -56,6 +57,11 @@ def tables_of(text: str) -> dict[str, Any]:
         if cause.startswith("Cannot overwrite"):
             cause, hint = "this name is given twice", ""
         raise ValueError(f"line {line}, column {column}: {cause[0].lower()}{cause[1:]}{hint}.") from None
+
+
+def _escaped(value: str) -> str:
+    """As it is written between double quotation marks."""
+    return re.sub(r'["\\]', r"\\\g<0>", value)
 
 
 def _offset_of(text: str, path: KeyPath) -> int:

@@ -17,6 +17,7 @@ from hypertext.tree.syntax import QueryFault, query_of
 from hypertext.urls import Base
 from jobs.crawler import Bounds, Megabytes
 from jobs.intervals import interval_s
+from jobs.limits import check_limit
 from jobs.recipe.messages import Spec
 from jobs.recipe.places import Fault, KeyPath, tables_of
 from jobs.recipe.steps import Step
@@ -183,10 +184,9 @@ def _limits(top: dict[str, Any], given: dict[str, float]) -> Limits:
     _check_keys(table := _table(top, ("limits",)), ("limits",), Limits.__struct_fields__)
     for key, value in (table := table | given).items():
         try:
-            msgspec.convert({key: value}, Limits, strict=False)
-        except msgspec.ValidationError as error:
-            cause = f"the limit on {key} will not do. {str(error).partition(' - at ')[0]}"
-            raise ValueError(f"{cause}.") if key in given else Fault(("limits", key), cause) from None
+            check_limit(Limits, key, value)
+        except ValueError as error:
+            raise ValueError(f"{error}.") if key in given else Fault(("limits", key), str(error)) from None
     return msgspec.convert(table, Limits, strict=False)
 
 

@@ -10,8 +10,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import anyio
-import anyio.to_process
 import re2
 import turbohtml
 import webencodings
@@ -21,6 +19,7 @@ from hypertext.text import readable, text_type_of
 from hypertext.title import title_in
 from hypertext.tree.source import Source
 from hypertext.tree.xml import namespaces_in
+from jobs.workers import TooHard, isolated
 
 log = logging.getLogger(__name__)
 
@@ -77,11 +76,8 @@ async def read(body: bytes, content_type: str, url: str, chosen: Filter) -> tupl
         if chosen == Filter(wants_links=chosen.wants_links):
             return await asyncio.to_thread(extract, body, content_type, url, chosen)
         async with _workers:
-            with anyio.fail_after(MAX_READING_S):
-                return await anyio.to_process.run_sync(
-                    extract, body, content_type, url, chosen, cancellable=True
-                )
-    except (TimeoutError, anyio.BrokenWorkerProcess):
+            return await isolated(extract, body, content_type, url, chosen, patience_s=MAX_READING_S)
+    except TooHard:
         raise TooSlow from None
     except Unreadable:
         raise

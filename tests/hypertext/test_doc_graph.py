@@ -39,6 +39,11 @@ def test_a_heading_in_a_menu_heads_nothing_after_it_and_scripts_are_not_text():
     ]
 
 
+def test_a_page_does_not_stand_under_the_menu_before_it():
+    assert paths("<div role=navigation><h2>Menu</h2></div><h3>Tides</h3>")[1:] == ["Menu", "Tides"]
+    assert paths("<h3>Menu</h3><article><h1>Tides</h1>Noon")[1:] == ["Menu", "Tides", "Tides > Noon"]
+
+
 def test_links_are_resolved_labelled_and_told_local_from_global():
     html = b"""<base href="/a/"><a href="b#c">Near</a> <a href="//www.lab.test"><img alt="Far"></a>
         <a href="mailto:x@lab.test">Mail</a> <a href="#top">Top</a>"""

@@ -13,7 +13,7 @@ _UNSPACED = (
     "\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 )
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # Their vowel signs are part of a word, but not letters.
-_LETTER = f"(?:[^\\W_{_UNSPACED}]|[{_INDIC}])"
+LETTER = f"(?:[^\\W_{_UNSPACED}]|[{_INDIC}])"
 _SIGNED = r"[a-z](?:\+\+|#(?!\w))"  # As in C++ and C#.
 _WORD = re.compile(f"{_SIGNED}|[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]++|[{_INDIC}]++)++")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
@@ -71,9 +71,9 @@ def _spellings(term: str) -> str:
     start = term[:-1] if term.endswith("y") and term != "y" else term
     forms = f"{start}ies", f"{start}ie", f"{term}es", f"{term}e", f"{term}s"
     endings = "|".join(form[len(start) :] for form in (*(f for f in forms if _singular(f) == term), term))
-    end = f"(?!{_LETTER})" if term[-1] not in "+#" else ""
+    end = f"(?!{LETTER})" if term[-1] not in "+#" else ""
     # The word comes before the test of what precedes it, which lets the search skip ahead to it.
-    return f"{re.escape(start)}(?<!{_LETTER}{re.escape(start)})(?:{endings}){end}"
+    return f"{re.escape(start)}(?<!{LETTER}{re.escape(start)})(?:{endings}){end}"
 
 
 @lru_cache(maxsize=20_000)

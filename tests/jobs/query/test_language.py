@@ -88,6 +88,12 @@ def test_words_in_the_simple_form_stay_words(words):
         ("c++", "C or C++.", True),
         ("os.path", "osxpath", False),
         ("İzmir", "İzmir", True),
+        ("cafe strasse", "Café Straße", True),
+        ("it's", "It’s", True),
+        ("tide", "ti\u00adde", True),
+        ("東京", "大きな東京の港", True),
+        ("python", "Pythonを使う", True),
+        ("कम", "कमी", False),
         ("*a" * 50 + "*b", "a" * 5000, False),
     ],
 )

@@ -150,7 +150,17 @@ def test_a_faulty_query_is_never_queued_and_a_dead_start_fails(fleet, plain_orig
     before = fleet.csi.call("query.all")
     with pytest.raises(UserError, match="line 2, column 1: expected"):
         fleet.csi.call("query.run", text='SELECT {"a"}\nSTRAT http://site.test/')
+    with pytest.raises(UserError, match="pages must be a whole number from 1 to 20,000, not 0"):
+        fleet.csi.call("query.run", text="", limits={"pages": 0})
     assert fleet.csi.call("query.all") == before
+    untitled = plain_origin.serve("/untitled", '<a href="/gone">on</a>')
+    moved = plain_origin.serve("/moved", "", {"Location": untitled}, status=301)
+    shown = ask(fleet.csi, fleet.csi.call("query.write", words="a", url=moved))
+    assert (shown["state"], shown["note"]) == ("done", "Found 0 of the 1 page read.")
+    pdf = plain_origin.serve("/a.pdf", "a", {"Content-Type": "application/pdf"})
+    assert (
+        "only HTML is searched" in ask(fleet.csi, fleet.csi.call("query.write", words="a", url=pdf))["note"]
+    )
     shown = ask(fleet.csi, fleet.csi.call("query.write", words="a", url=plain_origin.url("/gone")))
     assert shown["state"] == "failed" and "status 404" in shown["note"]
 
