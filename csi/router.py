@@ -18,6 +18,7 @@ from web_cache.sites import (
     context_of,
     destination_of,
     foreign_initiator,
+    is_marked_download,
     is_navigation,
     site_of,
     site_of_host,
@@ -168,7 +169,8 @@ class Router:
         )
         if question := await self._csi.thrift.ask_first(request, response, link):
             return question
-        if _is_queueable(request) and response.status == 200 and not link.is_embedded:
+        is_wanted_later = _is_queueable(request) or is_marked_download(request)
+        if is_wanted_later and response.status == 200 and not link.is_embedded:
             response.body = self._queued_if_cut(request, link, response.body)
         if is_navigation(request) and request.url.startswith("https:"):
             response.headers = self._uncovering(site_of(request.url), response.headers)
@@ -219,6 +221,9 @@ class Router:
                 raise Reset
             entry = await self._csi.intake.queue_navigation(request)
             return self._notices.queued(request, entry, cause)
+        if is_marked_download(request):
+            # The browser would save a stand-in as the file.
+            await self._queue_quietly(request)
         raise LinkDown(str(cause))
 
     async def _write(self, request: Request) -> Response | Entry:

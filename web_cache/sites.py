@@ -75,5 +75,18 @@ def is_navigation(request: Request) -> bool:
     return "upgrade-insecure-requests" in headers
 
 
+def is_marked_download(request: Request) -> bool:
+    """A link with the `download` attribute, which Chromium alone tells from a page: it sends no Accept."""
+    headers = request.headers
+    # Over plain http there is no Sec-Fetch-Mode, and the browser's own chores lack Accept too.
+    mode = headers.get("sec-fetch-mode") or ("navigate" if "referer" in headers else "")
+    return (
+        request.method == "GET"
+        and mode == "navigate"
+        and "accept" not in headers
+        and is_from_browser(request)
+    )
+
+
 def is_from_browser(request: Request) -> bool:
     return request.headers.get("user-agent").startswith("Mozilla/")

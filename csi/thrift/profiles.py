@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.inspect import BoolType, LiteralType, type_info
 
 type ImageSetting = Literal["auto", "original", "lean", "tiny", "off"]
 type Amount = Annotated[float, Meta(ge=0, le=1e9)]
@@ -45,10 +46,32 @@ def profiles_from(tables: dict[str, dict[str, Any]]) -> dict[str, Profile]:
 
 def _checked(name: str, table: dict[str, Any]) -> Profile:
     try:
-        profile = msgspec.convert(table, Profile, strict=False)
+        profile = msgspec.convert(
+            {key: _as_meant(value) for key, value in table.items()}, Profile, strict=False
+        )
     except msgspec.ValidationError as error:
-        reason = str(error).replace(" - at `$.", " for `").replace("`", "")
-        raise ValueError(f"in the profile {name}: {reason[0].lower()}{reason[1:]}") from None
+        key = str(error).partition("`$.")[2].rstrip("`")
+        raise ValueError(f"in the profile {name}, {_complaint(table, key)}") from None
     if profile.budget_money and not profile.price_per_mb:
         raise ValueError(f"the profile {name} needs a price_per_mb, or its budget_money is never reached")
     return profile
+
+
+def _as_meant(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    word = value.strip().lower()
+    return {"yes": True, "no": False}.get(word, word)
+
+
+def _complaint(table: dict[str, Any], key: str) -> str:
+    kinds = {field.name: type_info(field.type) for field in msgspec.structs.fields(Profile)}
+    if unknown := sorted(table.keys() - kinds.keys()):
+        return f"there is no {unknown[0]!r}. Choose from {', '.join(kinds)}"
+    if isinstance(kind := kinds[key], LiteralType):
+        wanted = f"one of {', '.join(map(str, kind.values))}"
+    else:
+        wanted = (
+            "yes or no" if isinstance(kind, BoolType) else "a number from 0 to a billion, written like 6.5"
+        )
+    return f"{key} is {table[key]!r}, and must be {wanted}"

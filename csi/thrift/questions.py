@@ -8,7 +8,7 @@ from csi.link.link import Link, LinkDown
 from csi.thrift.profiles import MB
 from csi.wording import size_text
 from web_cache.oversize import is_oversize
-from web_cache.sites import is_from_browser, is_navigation
+from web_cache.sites import is_from_browser, is_marked_download, is_navigation
 from wire_protocol.http import Body, ClosingBody, Request, Response, close_body, plain
 
 if TYPE_CHECKING:
@@ -110,5 +110,4 @@ def _is_users_own(request: Request) -> bool:
     headers = request.headers
     if "sec-fetch-mode" in headers:
         return headers.get("sec-fetch-mode") == "navigate"
-    # Over plain http there is no such field. There, Chromium's downloads alone come without Accept.
-    return is_navigation(request) or "accept" not in headers or not is_from_browser(request)
+    return is_navigation(request) or is_marked_download(request) or not is_from_browser(request)

@@ -181,6 +181,7 @@ class Collector:
             if is_endless(headers):
                 raise FetchError("http_request_denied", "This is an endless stream, which cannot be saved.")
             self._check_size(size := headers.content_length or 0, is_embed)
+            self._check_consent(size, is_embed)
             if size > _WORTH_ASKING_BYTES and not has_room(self._services.folder, size):
                 raise StoreError
             async for chunk in response.body:
@@ -188,6 +189,8 @@ class Collector:
                 self._take_room(len(chunk), is_embed)
                 draft.write(chunk)
             name, size = draft.name, draft.size
+            # Only at the end, because the user decides by the size.
+            self._check_consent(size, is_embed)
             await bodies.save(draft, site_of(request.url), keep(self._owner, name))
         except StoreError:
             message = "The server has no room for this. Tell its operator."
@@ -206,6 +209,8 @@ class Collector:
             raise FetchError(
                 "http_request_denied", f"It is over the server's limit of {limit >> 20:,} MB for a download."
             )
+
+    def _check_consent(self, size: int, is_embed: bool) -> None:
         if not is_embed and 0 < self._errand.max_bytes < size:
             raise Oversize(size)
 

@@ -58,8 +58,8 @@ def test_a_difference_counts_as_saved_but_what_a_browser_caches_does_not(csi, or
     assert 50_000 < row_of(csi, "cached.test")["alone_bytes"] < 60_000
 
 
-def test_the_meter_outlives_a_restart_and_forgets_a_name_but_not_its_bytes(world, origin):
-    csi, _ = world.pair()
+def test_the_meter_outlives_a_restart_and_forgets_a_name_but_not_its_bytes(world, ssi, origin):
+    csi = world.csi(ssi)
     origin.serve("/file", noise(30_000), FILE)
     csi.fetch(origin.url("/file", host="private.test"))
     csi.stop()
@@ -104,6 +104,10 @@ def test_a_download_that_can_show_no_question_waits_in_the_queue(csi, origin, pl
         states.append("held")
         assert csi.wait_for_states(*states)[-1]["url"] == url
     assert csi.link.total_bytes - before < 100_000
+    page.goto(origin.serve("/", "<a href=notes.txt download>Get</a>"))
+    csi.cut()
+    page.click("a")
+    assert csi.wait_for_states(*states, "queued")[-1]["url"] == origin.url("/notes.txt")
 
 
 def test_a_pages_own_request_never_asks_but_ends_with_the_budget(csi, origin, profile):
@@ -113,7 +117,6 @@ def test_a_pages_own_request_never_asks_but_ends_with_the_budget(csi, origin, pr
     before = csi.link.total_bytes
     with pytest.raises((HTTPException, OSError)):
         csi.fetch(origin.serve("/video", noise(20_000_000), FILE), headers=own)
-    csi.call("link.status")
     assert csi.link.total_bytes - before < 5_000_000
 
 
@@ -139,10 +142,12 @@ async def test_what_a_full_disk_kept_from_the_meter_is_saved_later_and_once():
     assert (row[3], meter.unsaved_bytes) == (1078, 0)
 
 
-def test_a_large_queued_download_is_held_with_its_size(csi, origin, profile):
+@pytest.mark.parametrize("is_chunked", [False, True])
+def test_a_large_queued_download_is_held_with_its_size(csi, origin, profile, is_chunked):
     profile(ask_above_mb=0.1)
     before = csi.link.total_bytes
-    csi.call("queue.add", urls=[origin.serve("/large", noise(400_000), FILE)])
+    body = (noise(40_000, seed) for seed in range(10)) if is_chunked else noise(400_000)
+    csi.call("queue.add", urls=[origin.serve("/large", body, FILE)])
     (entry,) = csi.wait_for_states("held")
     assert "400 kB" in entry["note"] and csi.link.total_bytes - before < 5000
     csi.call("queue.release", ids=[entry["id"]])
@@ -192,7 +197,8 @@ def test_a_sync_that_cannot_connect_can_be_stopped_and_loses_nothing(csi, origin
 
 def test_a_bad_profile_is_refused_and_a_built_in_one_keeps_what_is_not_changed(csi):
     for values, cause in (
-        ({"images": "big"}, "'big'"),
+        ({"images": "big"}, "'big', and must be one of auto, lean"),
+        ({"budget_mb": "6,5"}, "'6,5', and must be a number"),
         ({"price_per_mb": -1}, "price"),
         ({"cost": 1}, "cost"),
     ):
@@ -200,9 +206,9 @@ def test_a_bad_profile_is_refused_and_a_built_in_one_keeps_what_is_not_changed(c
             csi.call("profiles.set", name="mine", values=values)
     with pytest.raises(UserError, match="no profile named 'mine'"):
         csi.call("profiles.use", name="mine")
-    csi.run("profile", "set", "Satellite", "price-per-mb=6.5")
+    csi.run("profile", "set", "Satellite", "price-per-mb=6.5", "push=No")
     satellite = next(each for each in csi.call("profiles.all") if each["name"] == "satellite")
-    assert (satellite["price_per_mb"], satellite["images"]) == (6.5, "tiny")
+    assert (satellite["price_per_mb"], satellite["push"], satellite["images"]) == (6.5, False, "tiny")
 
 
 def test_the_page_draws_the_chart_and_changes_the_profile(csi, origin, page, profile):
