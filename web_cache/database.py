@@ -5,6 +5,7 @@ import logging
 import sqlite3
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -78,6 +79,11 @@ class Database:
         """One transaction, which cancelling does not stop. A `durable` one is synced to the disk."""
         if error := await asyncio.shield(self._writes.start(self._commit(statements, durable))):
             raise error
+
+    async def empty_log(self) -> None:
+        """Deleted rows stay readable in the write-ahead log until it is emptied, which a full disk puts off."""
+        with suppress(sqlite3.OperationalError):
+            await self.scan("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def write_later(self, *statements: Statement) -> None:
         """For what can be lost at no greater cost than bytes."""

@@ -232,6 +232,8 @@ class Queue:
                 self._cache.bodies.partial_path(str(entry.id)).unlink(missing_ok=True)
         self.entries.announce(entries, "deleted")
         await self._cache.bodies.drop_unused(list(names))
+        if any(entry.queue == "main" for entry in entries):
+            await self._db.empty_log()
 
     async def withdraw(self, ids: list[int]) -> None:
         """Takes back those that the SSI has been offered, which needs its word that they have not gone."""

@@ -127,8 +127,7 @@ class Keeping:
         self._cache.hidden_sites.update(map(site_of, free))
         await self._csi.bodies.drop_unused([name for (name,) in names])
         await self._csi.index.settle()
-        # Deleted rows stay readable in the write-ahead log until it is emptied.
-        await self._db.scan("PRAGMA wal_checkpoint(TRUNCATE)")
+        await self._db.empty_log()
 
     async def _save_shown(self, url: str) -> None:
         """A no-store page that is on screen need not be fetched again to be kept."""

@@ -123,15 +123,11 @@ def test_a_push_carries_cookies_to_its_pages_origin_alone_and_answers_only_the_s
 
 
 def test_cookies_leave_the_disk_with_the_last_entry_and_a_basic_password_never_gets_there(csi, origin):
-    def stored_cookies():
-        with closing(sqlite3.connect(csi.data / "csi" / "csi.db")) as db:
-            return b"".join(row[0] for row in db.execute("SELECT mirror FROM cookies"))
-
     csi.cut()
-    Desk(origin).submit(csi, "one", {"Cookie": "id=sextant", "Authorization": "Basic a2ltOmFzdHJvbGFiZQ=="})
-    assert b"sextant" in stored_cookies() and b"a2ltOmFzdHJvbGFiZQ" not in csi.stored_bytes()
+    Desk(origin).submit(csi, "card-4929", {"Cookie": "id=sextant", "Authorization": "Basic a2ltOmFzdHJvbGFiZQ=="})
+    assert b"sextant" in csi.stored_bytes() and b"a2ltOmFzdHJvbGFiZQ" not in csi.stored_bytes()
     csi.call("queue.delete", ids=None)
-    assert b"sextant" not in stored_cookies()
+    assert [secret for secret in (b"sextant", b"card-4929") if secret in csi.stored_bytes()] == []
 
 
 def test_a_command_needs_the_token_in_the_data_directory(csi):

@@ -77,7 +77,7 @@ class TextIndex:
             if self.has_traces:
                 merge = "INSERT INTO words (words) VALUES ('optimize')", ()
                 await self.db.write(merge, state_statement("has_traces", False))
-                await self.db.scan("PRAGMA wal_checkpoint(TRUNCATE)")
+                await self.db.empty_log()
 
     async def find(
         self, question: Question, wanted: int, accept: Callable[[list[str]], set[str]] | None = None
