@@ -87,7 +87,8 @@ def _scope_of(near: str | None, depth: int, file: Path | None) -> object:
 def _lines_of(hit: dict[str, Any]) -> str:
     heading = click.style(printable(hit["title"] or hit["url"]), bold=True)
     heading += " (on board)" * hit.get("is_on_board", False)
-    return "\n  ".join([heading, *(printable(hit[key]) for key in ("url", "snippet") if hit[key])])
+    below = hit["title"] and hit["url"], hit["snippet"]
+    return "\n  ".join([heading, *map(printable, filter(None, below))])
 
 
 COMMANDS = [search]
