@@ -134,10 +134,16 @@ def _explaining(address: str, flag: str) -> Iterator[None]:
 
 
 def _warm_up() -> None:
-    """Spares the first page the loading of the suffix list, and later ones a collection over every module."""
+    """Spares the first page the loading of data and modules, and later ones a collection over every module."""
+    import anyio
+
     from web_cache.sites import site_of_host
 
     site_of_host("example.org")
+    # This loads the backend that httpcore2 uses.
+    anyio.current_time()
+    # The event loop gives up the interpreter's lock at every system call, and waits this long to have it back.
+    sys.setswitchinterval(0.0005)
     gc.freeze()
 
 

@@ -9,7 +9,8 @@ from ssi.images import reduce
 from ssi.ledger import Ledger, Sent, sketch_of
 from web_cache import rules
 from web_cache.bodies import Bodies
-from web_cache.cache import MIN_BASE_BYTES, is_endless
+from web_cache.cache import MIN_BASE_BYTES, is_endless, is_secret
+from web_cache.sites import site_of
 from wire_protocol.gathering import Gatherer
 from wire_protocol.http import Headers, Request, Response, body_of
 from wire_protocol.messages import IMAGES_FIELD, REF_BYTES, Head, Images, name_of
@@ -133,12 +134,18 @@ async def send_body(stream: Stream, ledger: Ledger, reply: Reply, *, is_kept: bo
                 bases = await ledger.bases_for(request, headers, stream, outline)
                 # A browser that leaves a page abandons what is in flight, and the device keeps none of it.
                 stream.on_peer_reset = partial(ledger.forget, [name[:REF_BYTES]])
-                await BodyWriter(stream, bases).write(data, last=True)
+                await BodyWriter(stream, bases).write(data, last=True, shared_as=_shared_as(reply, name))
             ledger.note(request, reply.status, headers, stream, Sent(name, data, outline, is_kept))
         if reply.status == 304 and not stream.conversation.pace.is_local:
             ledger.freshen(request.url, headers)
     finally:
         reply.close()
+
+
+def _shared_as(reply: Reply, name: bytes) -> bytes:
+    request, headers = reply.request, reply.headers
+    is_public = not rules.is_personal(request.headers, headers) and not is_secret(request, headers)
+    return name + site_of(request.url).encode() if is_public else b""
 
 
 async def _send_in_runs(stream: Stream, ledger: Ledger, reply: Reply, rest: Gatherer) -> None:

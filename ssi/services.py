@@ -45,11 +45,12 @@ class Services:
     scheduler: Scheduler = field(init=False)
     peers: PeerLinks = field(init=False)
     metrics: Metrics = field(init=False)
-    workshop: Workshop = field(default_factory=Workshop)
+    workshop: Workshop = field(init=False)
     is_stopping: bool = False
 
     def __post_init__(self) -> None:
         self.metrics = Metrics(self.db)
+        self.workshop = Workshop(self.tasks)
         self.scheduler = Scheduler(Host(self.db, self.bodies, self.settings, self._job_fetcher_from))
         self.peers = self.scheduler.host.peers = PeerLinks(self.scheduler.host, self.tasks)
         self.scheduler.host.views = Views(

@@ -3,6 +3,8 @@
 Each has an equal share for its parsing and coding. One that has spent its share gets quicker coding, which costs it
 bytes and costs the others nothing. One that has spent far more waits in a line with its like, which pauses for the
 rest. A device that has the SSI to itself meets neither limit.
+
+While shares are small, a public body that several devices ask for is coded thoroughly once, for all that follow.
 """
 
 import asyncio
@@ -10,9 +12,13 @@ import math
 import os
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
+from web_cache.tasks import Tasks
+from wire_protocol.coding.coders import Coded, Coder, encode, link_bytes
 from wire_protocol.coding.worker import Worker
+from wire_protocol.pace import SLOW_BELOW_BYTES_PER_S
 
 MEMORY_S = 30
 """A device counts as active for this long after its last work, and what it spent fades by e in this time."""
@@ -23,15 +29,27 @@ _GREEDY_FROM_S = 1.5
 _CROWD = 100
 _CORES = os.cpu_count() or 1
 _JOBS_PER_DEVICE = 4
+_AMPLE_S = 0.25
+_SHARED_CODINGS = 4096
+_SHARED_BYTES = 32 * 2**20
+
+
+type _Key = tuple[bytes, frozenset[Coder]]
 
 
 class Workshop:
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, tasks: Tasks, clock: Callable[[], float] = time.monotonic) -> None:
         self.clock = clock
         self.jobs = 0
         self.slow_turn = asyncio.Semaphore(_CORES)
         self.greedy_turn = asyncio.Lock()
         self._active_at: OrderedDict[Share, float] = OrderedDict()
+        self._tasks = tasks
+        self._own_share = Share(self)
+        self._is_coding = False
+        # Each starts as the device that first asked for it.
+        self._codings: OrderedDict[_Key, Coded | Share] = OrderedDict()
+        self._coded_bytes = 0
 
     def others_beside(self, share: "Share") -> int:
         """Notes that this device is active, and counts the others that are."""
@@ -40,6 +58,29 @@ class Workshop:
         while next(iter(self._active_at.values())) < now - MEMORY_S:
             self._active_at.popitem(last=False)
         return len(self._active_at) - 1
+
+    def shared_coding(self, share: "Share", key: _Key, data: bytes, bytes_per_s: float) -> Coded | None:
+        found = self._codings.setdefault(key, share)
+        self._codings.move_to_end(key)
+        while len(self._codings) > _SHARED_CODINGS or self._coded_bytes > _SHARED_BYTES:
+            if isinstance(oldest := self._codings.popitem(last=False)[1], Coded):
+                self._coded_bytes -= len(oldest.payload)
+        if isinstance(found, Coded):
+            return found
+        if found is not share and not self._is_coding:
+            self._is_coding = True
+            self._tasks.start(self._code_for_all(key, data, bytes_per_s))
+        return None
+
+    async def _code_for_all(self, key: _Key, data: bytes, bytes_per_s: float) -> None:
+        try:
+            coded = await self._own_share.run(
+                partial(encode, data, (), bytes_per_s=bytes_per_s, coders=key[1])
+            )
+            self._codings[key] = coded
+            self._coded_bytes += len(coded.payload)
+        finally:
+            self._is_coding = False
 
 
 class Share(Worker):
@@ -54,6 +95,7 @@ class Share(Worker):
 
     @property
     def spare_s(self) -> float:
+        """The CPU time that may go into making its next segment smaller."""
         # Shares follow a sudden crowd too slowly, but its jobs show at once.
         is_crowded = self._workshop.jobs - self._jobs >= 2
         return 0 if is_crowded else self._share_s - self._spent_s
@@ -72,6 +114,23 @@ class Share(Worker):
                 async with workshop.slow_turn:
                     return await self._run_counted(work)
             return await self._run_counted(work)
+
+    async def encode(
+        self,
+        data: bytes,
+        bases: Sequence[bytes],
+        bytes_per_s: float,
+        coders: frozenset[Coder],
+        shared_as: bytes,
+    ) -> Coded:
+        code = partial(encode, data, bases, bytes_per_s=bytes_per_s, coders=coders)
+        may_share = shared_as and bytes_per_s < SLOW_BELOW_BYTES_PER_S and self._share_s < _AMPLE_S
+        if may_share and (
+            shared := self._workshop.shared_coding(self, (shared_as, coders), data, bytes_per_s)
+        ):
+            own = await self.run(partial(code, spare_s=0)) if bases else shared
+            return min(shared, own, key=link_bytes)
+        return await self.run(lambda: code(spare_s=self.spare_s))
 
     @property
     def _share_s(self) -> float:

@@ -12,7 +12,7 @@ from contextlib import aclosing
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from wire_protocol.coding.coders import MAX_BASES, MAX_SEGMENT_BYTES, Coded, Coder, Decoder, encode
+from wire_protocol.coding.coders import MAX_BASES, MAX_SEGMENT_BYTES, Coded, Coder, Decoder
 from wire_protocol.gathering import Gatherer
 from wire_protocol.http import Body, FetchError, body_of
 from wire_protocol.messages import REF_BYTES, Failure, Forget, Recall, Same, Segment, split_refs
@@ -59,7 +59,7 @@ class BodyWriter:
         self._stream.recallable.keep(again, held_bytes)
         self._stream.send(Same(name), context="")
 
-    async def write(self, data: bytes, *, last: bool) -> None:
+    async def write(self, data: bytes, *, last: bool, shared_as: bytes = b"") -> None:
         pace = self._stream.conversation.pace
         self._size += len(data)
         if self._size <= MAX_SEGMENT_BYTES:
@@ -71,15 +71,7 @@ class BodyWriter:
             coded = Coded(Coder.RAW, data, ())
         else:
             offered = [base.data for base in bases]
-            coded = await pace.worker.run(
-                lambda: encode(
-                    data,
-                    offered,
-                    bytes_per_s=pace.bytes_per_s,
-                    coders=pace.coders,
-                    spare_s=pace.worker.spare_s,
-                )
-            )
+            coded = await pace.worker.encode(data, offered, pace.bytes_per_s, pace.coders, shared_as)
             self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
         blocks = min(_MAX_BLOCKS, len(coded.payload) // pace.block_bytes + 1)
         block_size = -(-len(data) // blocks)

@@ -1,7 +1,8 @@
 """The commands, pages and API calls that need no link, on a little data and on a lot.
 
 The lot is 10,000 queue entries, 10,000 saved pages of ten objects each, and 1,000 watches. A command is timed as a
-whole process. Each time is a median of three, and --json saves every one under its own name.
+whole process. Each time is a median of three, and --json saves every one under its own name. The text index
+is empty here: `search` times a large one.
 """
 
 import os
@@ -86,8 +87,6 @@ def run(rig: Rig) -> None:
         fill_cache(client.data.csi / "csi.db", pages)
         for number in watches:
             client.watch.add(url=f"http://site{number % SITES}.test/watched/{number}")
-        # This waits for the index to catch up.
-        client.search.saved(text="saved", is_patient=True)
         for kind, named in acts.items():
             times_ms = {f"{size} {kind} {name}": _median_ms(act) for name, act in named.items()}
             rig.measures |= {**times_ms, f"{size} {kind}": max(times_ms.values())}

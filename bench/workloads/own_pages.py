@@ -55,6 +55,7 @@ def fill_cache(file: Path, pages: range) -> None:
                 VALUES (?, ?, ?, ?, ?, 1, ?, ?)""",
                 (urls[0], site, names[0], now - page, f"Saved {page}", json.dumps(urls[1:]), headers),
             )
+        db.execute("DELETE FROM unindexed")
 
 
 def get(url: str, status: int = 200) -> str:

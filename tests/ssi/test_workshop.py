@@ -1,9 +1,12 @@
 import asyncio
 import math
+import random
 import threading
 import time
 
 from ssi.workshop import MEMORY_S, Share, Workshop
+from web_cache.tasks import Tasks
+from wire_protocol.coding.coders import Coder, Decoder, available
 
 
 class Clock:
@@ -27,7 +30,7 @@ def crowd(workshop, devices):
 
 
 async def test_a_device_has_no_limit_while_it_is_alone():
-    workshop = Workshop(clock := Clock())
+    workshop = Workshop(Tasks(), clock := Clock())
     share = Share(workshop)
     await share.run(lambda: burn(0.01))
     assert await share.run(lambda: share.spare_s) == math.inf
@@ -38,7 +41,7 @@ async def test_a_device_has_no_limit_while_it_is_alone():
 
 
 async def test_a_device_spends_only_its_own_share_and_gets_it_back_in_time():
-    workshop = Workshop(clock := Clock())
+    workshop = Workshop(Tasks(), clock := Clock())
     spender, other, *_ = crowd(workshop, 500)
     await spender.run(lambda: burn(0.05))
     assert await spender.run(lambda: spender.spare_s) <= 0 < await other.run(lambda: other.spare_s)
@@ -48,7 +51,7 @@ async def test_a_device_spends_only_its_own_share_and_gets_it_back_in_time():
 
 async def test_a_greedy_device_runs_one_job_at_a_time_and_holds_nobody_up(monkeypatch):
     monkeypatch.setattr("ssi.workshop._GREEDY_FROM_S", 0.01)
-    workshop = Workshop(Clock())
+    workshop = Workshop(Tasks(), Clock())
     greedy, other, *_ = crowd(workshop, 500)
     await greedy.run(lambda: burn(0.05))
     release = threading.Event()
@@ -62,7 +65,7 @@ async def test_a_greedy_device_runs_one_job_at_a_time_and_holds_nobody_up(monkey
 
 
 async def test_a_gallery_holds_up_no_page():
-    share, release = Share(Workshop()), threading.Event()
+    share, release = Share(Workshop(Tasks())), threading.Event()
     images = [asyncio.create_task(share.run(release.wait, is_slow=True)) for _ in range(100)]
     try:
         await asyncio.sleep(0)
@@ -70,3 +73,27 @@ async def test_a_gallery_holds_up_no_page():
     finally:
         release.set()
     await asyncio.gather(*images)
+
+
+async def test_a_busy_workshop_codes_a_public_body_thoroughly_once_and_a_private_one_never():
+    workshop = Workshop(tasks := Tasks(), Clock())
+    shares = crowd(workshop, 5000)[:3]
+    dice = random.Random(1)
+    data = " ".join(dice.choices([dice.randbytes(3).hex() for _ in range(500)], k=9000)).encode()
+
+    async def coded_for(share, shared_as, bases=(), coders=None):
+        await share.run(lambda: burn(0.005))
+        coded = await share.encode(data, bases, 11_000, coders or available(), shared_as)
+        await tasks.finish()
+        decoder = Decoder(coded.coder, [bases[index] for index in coded.bases], len(data))
+        assert decoder.feed(coded.payload, last=True) == data
+        return coded
+
+    assert [(await coded_for(share, b"")).coder for share in shares] == [Coder.ZSTD] * 3
+    first, second, third = [await coded_for(share, b"name") for share in shares]
+    assert len(third.payload) < len(second.payload) == len(first.payload)
+    assert await coded_for(shares[0], b"name") is third
+    assert (await coded_for(shares[0], b"name", [data + b"!"])).bases == (0,)
+    assert (
+        await coded_for(shares[0], b"name", coders=frozenset({Coder.RAW, Coder.ZSTD}))
+    ).coder == Coder.ZSTD

@@ -70,7 +70,7 @@ def available() -> frozenset[Coder]:
     return frozenset(Coder) - (set() if primed.passes_self_test() else {Coder.PPMD, Coder.FIGURES})
 
 
-def _link_bytes(coded: Coded) -> int:
+def link_bytes(coded: Coded) -> int:
     return len(coded.payload) + _BASE_NAME_BYTES * len(coded.bases)
 
 
@@ -105,18 +105,18 @@ class _Search:
             first = every = ()
         share = 0.0
         for used in dict.fromkeys([first, every, ()]):
-            if self._zstd(used, _QUICK_LEVEL, share * _link_bytes(self.best), _QUICK_S):
+            if self._zstd(used, _QUICK_LEVEL, share * link_bytes(self.best), _QUICK_S):
                 share = 0.9
 
     def improve(self, spare_s: float) -> None:
         """Tries the stronger coders, each expected to reach some share of the probe's bytes."""
         data, used = self._data, self.best.bases
-        if len(data) > _SMALL_BYTES and _link_bytes(self.best) > _INCOMPRESSIBLE_RATIO * len(data):
+        if len(data) > _SMALL_BYTES and link_bytes(self.best) > _INCOMPRESSIBLE_RATIO * len(data):
             return
         # A primer saves about as much as the same bases saved zstd: little, if they are unrelated code.
-        priming_gain = min(_PRIMING_GAIN, max(0.02, 1 - _link_bytes(self.best) / max(1, self._alone_bytes)))
-        self._zstd(used, 9, 0.9 * _link_bytes(self.best), _ZSTD_9_S)
-        probe_bytes, self._spare_s = _link_bytes(self.best), spare_s
+        priming_gain = min(_PRIMING_GAIN, max(0.02, 1 - link_bytes(self.best) / max(1, self._alone_bytes)))
+        self._zstd(used, 9, 0.9 * link_bytes(self.best), _ZSTD_9_S)
+        probe_bytes, self._spare_s = link_bytes(self.best), spare_s
         if used and self._pays(Coder.FIGURES, 0.5 * probe_bytes, _SETUP_S + _FIGURES_S * len(data)):
             self._keep(Coder.FIGURES, figures.encode(data, self._bases[used[-1]]), used[-1:])
         self._ppmd(used, probe_bytes, priming_gain)
@@ -148,7 +148,7 @@ class _Search:
 
     def _pays(self, coder: Coder, expected_bytes: float, cpu_s: float) -> bool:
         """If it does, its time counts as spent."""
-        saved_bytes = _link_bytes(self.best) - expected_bytes
+        saved_bytes = link_bytes(self.best) - expected_bytes
         worth_s = min(saved_bytes * self._byte_worth_s, saved_bytes / self._bytes_per_s + _PATIENCE_S)
         pays = coder in self._coders and cpu_s < min(worth_s, self._spare_s)
         self._spare_s -= cpu_s * pays
@@ -156,7 +156,7 @@ class _Search:
 
     def _keep(self, coder: Coder, payload: bytes | None, used: tuple[int, ...]) -> None:
         if payload is not None:
-            self.best = min(self.best, Coded(coder, payload, used), key=_link_bytes)
+            self.best = min(self.best, Coded(coder, payload, used), key=link_bytes)
 
     def _chosen(self, used: Iterable[int]) -> list[bytes]:
         return [self._bases[i] for i in used]
