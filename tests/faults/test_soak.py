@@ -36,10 +36,17 @@ def rig(tmp_path, authority):
 
 def outstanding(rig):
     """Lets a site's later forms past one that needs a decision, as its user would."""
-    entries = rig.call("queue.entries")
-    if stuck := [e["id"] for e in entries if e["is_in_line"] and e["state"] in ("unknown", "failed")]:
+    if stuck := [e["id"] for e in rig.call("queue.entries", show="attention") if e["is_in_line"]]:
         rig.call("queue.set_aside", ids=stuck)
-    return [e for e in entries if e["state"] in ("queued", "sending", "partial")]
+    return rig.call("queue.summary")["counts"]["outstanding"]
+
+
+def drain(rig):
+    """Gives up only once nothing has ended for a long while."""
+    with suppress(AssertionError):
+        while count := outstanding(rig):
+            wait_until(lambda before=count: outstanding(rig) < before, timeout_s=RECOVERY_S)
+    assert [(e["url"], e["state"], e["note"]) for e in rig.call("queue.entries", show="outstanding")] == []
 
 
 def strike(rig, user, choices, slowest_s):
@@ -120,9 +127,7 @@ def test_nothing_is_lost_repeated_or_wrong_and_it_recovers_unaided(rig, plain_or
             stopped.set()
     for each in doing:
         each.result()
-    with suppress(AssertionError):
-        wait_until(lambda: not outstanding(rig), timeout_s=RECOVERY_S)
-    assert not (left := outstanding(rig)), str([(e["url"], e["state"], e["note"]) for e in left])
+    drain(rig)
 
     entries = rig.call("queue.entries")
     print(dict(Counter(f"{entry['method']} {entry['state']}" for entry in entries)))
