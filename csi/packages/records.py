@@ -57,7 +57,7 @@ def packages_where(db: Database, condition: str, *values: Any) -> list[Package]:
             bool(is_recording),
         )
         for number, name, urls, rules, job, is_recording in db.rows(
-            f"SELECT * FROM packages WHERE {condition}", *values
+            f"SELECT id, name, urls, rules, job_number, is_recording FROM packages WHERE {condition}", *values
         )
     ]
 

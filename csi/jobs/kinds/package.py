@@ -58,11 +58,16 @@ class PackageReceiver(Receiver):
         ]
 
     async def take_page(self, job: JobRecord, page: Saved) -> list[Statement]:
-        counting: Statement = "UPDATE jobs SET done = min(done + 1, total) WHERE number = ?", (job.number,)
+        arrived = """UPDATE packages SET has_arrived = 1
+            WHERE job_number = ?1 AND (SELECT done = total FROM jobs WHERE number = ?1)"""
+        counting: list[Statement] = [
+            ("UPDATE jobs SET done = min(done + 1, total) WHERE number = ?", (job.number,)),
+            (arrived, (job.number,)),
+        ]
         if has_password_in(page.url) or is_kept_signed_in(self.csi.db, page.url):
-            return [counting]
+            return counting
         # It was fetched with no credentials, whatever its headers say.
-        return [counting, *self.csi.cache.responses.storing(replace(page, is_personal=False))]
+        return [*counting, *self.csi.cache.responses.storing(replace(page, is_personal=False))]
 
     def committed(self, job: JobRecord, page: Saved | None) -> None:
         if not page or not (package := self._package_of(job)):
@@ -85,6 +90,11 @@ class PackageReceiver(Receiver):
     def goes_on(self, job: JobRecord) -> bool:
         # A new SSI would send it all again, which only a schedule asks for.
         return job.spec_as(Spec).rules.every_s is not None
+
+    def outlives_line(self, job: JobRecord) -> bool:
+        """The line of an update stands for one run, and not for the schedule."""
+        has_arrived = self.csi.db.value("SELECT has_arrived FROM packages WHERE job_number = ?", job.number)
+        return super().outlives_line(job) or bool(has_arrived and self.goes_on(job))
 
     def deleting(self, job: JobRecord) -> list[Statement]:
         return [("UPDATE packages SET job_number = NULL WHERE job_number = ?", (job.number,))]

@@ -227,3 +227,27 @@ def test_a_package_whose_line_was_cleared_gets_another_when_it_needs_an_answer(c
     assert refreshed(csi, "grows", "held")["ready"] == 1
     csi.call("queue.release", ids=[csi.wait_for_states("held")[0]["id"]])
     assert finished(csi, "grows")["size"] == 100_000
+
+
+def test_deleting_the_line_of_an_update_leaves_the_package_and_its_schedule(csi, origin):
+    url = origin.serve("/", "Monday")
+    packaged(csi, "daily", url, every_s=86_400, budget_mb=0.01)
+    origin.serve("/", noise(100_000))
+    refreshed(csi, "daily", "held")
+    # This one has never arrived. Once it is cancelled, the other's line has been dealt with too.
+    packaged(
+        csi, "first", origin.serve("/big", noise(100_000, 1)), state="held", every_s=86_400, budget_mb=0.01
+    )
+    csi.call("queue.delete", ids=None)
+    finished(csi, "first", "cancelled")
+    assert finished(csi, "daily", "held")["ready"] == 1
+    csi.call("package.approve", name="daily")
+    assert finished(csi, "daily")["size"] == 100_000
+
+
+def test_deleting_the_line_cancels_an_update_that_has_no_schedule_and_keeps_the_pages(csi, origin):
+    packaged(csi, "once", origin.serve("/", "Monday"), budget_mb=0.01)
+    origin.serve("/", noise(100_000))
+    refreshed(csi, "once", "held")
+    csi.call("queue.delete", ids=None)
+    assert finished(csi, "once", "cancelled")["ready"] == 1
