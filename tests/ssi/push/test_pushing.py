@@ -1,12 +1,13 @@
 """What arrives with a page, as real Chromium sees it."""
 
 import random
+import threading
 
 import pytest
 
 from tests.support.browser import chromium
 from tests.support.origin import HTML
-from tests.support.pictures import CSS, PNG, SCRIPT, png
+from tests.support.pictures import CSS, PNG, SCRIPT, colour_of, png
 from tests.support.processes import wait_until
 
 CHECKED = {"Cache-Control": "no-cache"}
@@ -70,3 +71,19 @@ def test_stale_embeds_and_a_bundles_next_release_come_with_the_page_for_next_to_
         before = csi.link.down_bytes
         assert pushed_by(origin.serve("/", text, HTML | CHECKED)) >= {"a.css", f"app.{release}.js"}
     assert csi.link.down_bytes - before < 3000 and len(origin.requests("/a.css")) == 2
+
+
+def test_a_page_shows_with_its_style_before_its_end_has_left_the_site(csi, origin, browser):
+    may_end = threading.Event()
+
+    def slowly():
+        yield b"<!doctype html><link rel=stylesheet href=a.css><h1>Start</h1>"
+        may_end.wait(60)
+        yield b"<p>End"
+
+    origin.serve("/a.css", "h1 { color: rgb(1, 2, 3) }", CSS)
+    with browser.new_page() as page:
+        page.goto(origin.serve("/", slowly()), wait_until="commit")
+        wait_until(lambda: colour_of(page, "h1") == "rgb(1, 2, 3)")
+        may_end.set()
+        page.get_by_text("End").wait_for()
