@@ -70,7 +70,11 @@ def add(name: str, invite: str, sites: tuple[str, ...]) -> None:
     """Take up another SSI's invite. Each can then call the other."""
     from wire_protocol.invites import Invite
 
-    with_peers(lambda records: records.add(name, Invite.decode(invite), sites))
+    try:
+        decoded = Invite.decode(invite)
+    except ValueError as error:
+        raise UserError(f"{error}.".replace("`artour invite`", "`artour peer invite`")) from None
+    with_peers(lambda records: records.add(name, decoded, sites))
     click.echo(f"Added {name}. `artour peer list` shows when it has connected.")
 
 

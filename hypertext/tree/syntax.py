@@ -51,6 +51,8 @@ def query_of(text: str) -> Query:
     """Raises QueryFault."""
     if len(text) > MAX_QUERY_CHARS:
         raise QueryFault(0, f"this query is over the limit of {MAX_QUERY_CHARS:,} characters")
+    # CSS would take a no-break space, as copied from a page, for part of a name.
+    text = re.sub(rf"({_QUOTED})|[^\S\0-\x7f]", lambda found: found[1] or " ", text)
     return _query(text, 0, len(text))
 
 

@@ -4,9 +4,9 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from hypertext.doc_graph import DocGraph, labels_above
+from hypertext.doc_graph import DocGraph, Edge, labels_above
 from jobs.query.messages import Hit
-from jobs.query.patterns import Keyword, Pattern
+from jobs.query.patterns import Keyword, Pattern, plain
 from jobs.query.plan import LinkTest, Plan, States
 
 HITS_PER_PAGE = 3
@@ -27,7 +27,8 @@ class Digest:
     hit_count: int = 0
 
 
-def digest_of(plan: Plan, graph: DocGraph) -> Digest:
+def digest_of(plan: Plan, written: DocGraph) -> Digest:
+    graph = [Edge(plain(edge.label), edge.parent, edge.url, edge.is_local) for edge in written]
     digest = Digest(links=_links(plan, graph))
     for keyword in {search.keyword for search in plan.searches}:
         if all(any(pattern.matches(edge.label) for edge in graph) for pattern in keyword):
@@ -35,7 +36,7 @@ def digest_of(plan: Plan, graph: DocGraph) -> Digest:
     for keyword in digest.keywords & {onward.keyword for onward in plan.onwards if onward.is_narrow}:
         digest.links_below[keyword] = _links(plan, _below(graph, keyword))
     if digest.keywords:
-        digest.hits, digest.hit_count = _hits(plan.selected, graph)
+        digest.hits, digest.hit_count = _hits(plan.selected, graph, written)
     return digest
 
 
@@ -62,13 +63,19 @@ def advance(plan: Plan, digest: Digest, states: States) -> tuple[bool, dict[str,
 
 
 def _links(plan: Plan, edges: DocGraph) -> _Links:
-    def passes(test: LinkTest, label: str, is_local: bool) -> bool:
-        return is_local == (test == "L") if isinstance(test, str) else all(p.matches(label) for p in test)
+    links = [edge for edge in edges if edge.url]
+    labels = "\n".join(edge.label for edge in links)
 
-    return {
-        test: {sys.intern(edge.url) for edge in edges if edge.url and passes(test, edge.label, edge.is_local)}
-        for test in {move.test for move in plan.moves}
-    }
+    def passing(test: LinkTest) -> list[Edge]:
+        if isinstance(test, str):
+            return [edge for edge in links if edge.is_local == (test == "L")]
+        # One look at all the labels rules most pages out.
+        if not all(pattern.matches(labels) for pattern in test):
+            return []
+        return [edge for edge in links if all(pattern.matches(edge.label) for pattern in test)]
+
+    tests = {move.test for move in plan.moves}
+    return {test: {sys.intern(edge.url) for edge in passing(test)} for test in tests}
 
 
 def _below(graph: DocGraph, keyword: Keyword) -> DocGraph:
@@ -79,19 +86,19 @@ def _below(graph: DocGraph, keyword: Keyword) -> DocGraph:
     return [edge for place, edge in enumerate(graph) if place in places]
 
 
-def _hits(selected: list[Pattern], graph: DocGraph) -> tuple[list[Hit], int]:
+def _hits(selected: list[Pattern], graph: DocGraph, written: DocGraph) -> tuple[list[Hit], int]:
     """Labels with more of the words come first, and the title last. A link counts in the text that it stands in."""
     matches = [
-        (edge, starts)
-        for edge in graph
+        (shown, [at * len(shown.label) // len(edge.label) for at in starts])
+        for edge, shown in zip(graph, written, strict=True)
         if edge.label and not edge.url
         if (starts := [at for pattern in selected if (at := pattern.find(edge.label)) is not None])
     ]
     best: dict[str, Hit] = {}
-    for edge, starts in sorted(matches, key=lambda match: (match[0] is graph[0], -len(match[1]))):
+    for edge, starts in sorted(matches, key=lambda match: (match[0] is written[0], -len(match[1]))):
         if len(best) == HITS_PER_PAGE:
             break
-        under = [_clip(label, 0, _HEADING_CHARS) for label in labels_above(graph, edge)[-_HEADINGS:]]
+        under = [_clip(label, 0, _HEADING_CHARS) for label in labels_above(written, edge)[-_HEADINGS:]]
         best.setdefault(edge.label, Hit(under, _clip(edge.label, min(starts), _HIT_CHARS)))
     return list(best.values()), len({edge.label for edge, _ in matches})
 

@@ -21,14 +21,14 @@ class Pattern:
         return cls(" ".join(unicodedata.normalize("NFC", text).lower().split()))
 
     def find(self, label: str) -> int | None:
-        """About where it begins. Each part is sought once, so no pattern is slow."""
-        plain, starts, at = _plain(label), [], 0
+        """Where it begins in a label that is `plain`. Each part is sought once, so no pattern is slow."""
+        starts, at = [], 0
         for part in self._parts:
-            if not (found := part.search(plain, at)):
+            if not (found := part.search(label, at)):
                 return None
             starts.append(found.start())
             at = found.end()
-        return starts[0] * len(label) // len(plain) if starts else 0
+        return starts[0] if starts else 0
 
     def matches(self, label: str) -> bool:
         return self.find(label) is not None
@@ -36,7 +36,7 @@ class Pattern:
     @cached_property
     def _parts(self) -> list[re.Pattern[str]]:
         """In a script that is written without spaces, a word can begin and end anywhere."""
-        texts = [_plain(each) for each in self.text.split("*")]
+        texts = [plain(each) for each in self.text.split("*")]
         parts = [re.escape(each) for each in texts]
         if re.match(LETTER, texts[0]):
             # With the word first, the search can skip ahead to it.
@@ -46,7 +46,7 @@ class Pattern:
         return [re.compile(part) for part in parts if part]
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return text.lower() if text.isascii() else fold(normal(text)).translate(_AS_TYPED)
 
 

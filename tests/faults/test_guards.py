@@ -124,7 +124,9 @@ def test_a_push_carries_cookies_to_its_pages_origin_alone_and_answers_only_the_s
 
 def test_cookies_leave_the_disk_with_the_last_entry_and_a_basic_password_never_gets_there(csi, origin):
     csi.cut()
-    Desk(origin).submit(csi, "card-4929", {"Cookie": "id=sextant", "Authorization": "Basic a2ltOmFzdHJvbGFiZQ=="})
+    Desk(origin).submit(
+        csi, "card-4929", {"Cookie": "id=sextant", "Authorization": "Basic a2ltOmFzdHJvbGFiZQ=="}
+    )
     assert b"sextant" in csi.stored_bytes() and b"a2ltOmFzdHJvbGFiZQ" not in csi.stored_bytes()
     csi.call("queue.delete", ids=None)
     assert [secret for secret in (b"sextant", b"card-4929") if secret in csi.stored_bytes()] == []

@@ -27,6 +27,7 @@ FEED = """<?xml version="1.0" encoding="iso-8859-1"?><!DOCTYPE rss [<!ENTITY x "
     ("query", "texts"),
     [
         ("h1", ["One (2001)"]),
+        ("main\u00a0h1", ["One (2001)"]),
         ("tr", ["Length 97 min", "Rating PG"]),
         ("#cast > li > a @href", ["http://site.test/a", "http://site.test/b"]),
         ("#cast >> > li >> nth -1", ["B"]),

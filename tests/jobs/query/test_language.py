@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jobs.query.language import plan_of, simple_query
-from jobs.query.patterns import Pattern
+from jobs.query.patterns import Pattern, plain
 from jobs.query.syntax import QueryError
 
 HEAD = 'SELECT { "a" }\nSTART http://a.test/\nWHERE\n'
@@ -98,4 +98,4 @@ def test_words_in_the_simple_form_stay_words(words):
     ],
 )
 def test_patterns_match_whole_words_and_stars_anything(pattern, label, matches):
-    assert Pattern.of(pattern).matches(label) is matches
+    assert Pattern.of(pattern).matches(plain(label)) is matches
