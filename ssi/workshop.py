@@ -11,7 +11,7 @@ import asyncio
 import math
 import os
 import time
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -40,9 +40,10 @@ type _Key = tuple[bytes, frozenset[Coder]]
 class Workshop:
     def __init__(self, tasks: Tasks, clock: Callable[[], float] = time.monotonic) -> None:
         self.clock = clock
-        self.jobs = 0
+        self.jobs: Counter[Share] = Counter()
+        """Those running, of the devices that have any."""
         self.slow_turn = asyncio.Semaphore(_CORES)
-        self.greedy_turn = asyncio.Lock()
+        self.greedy_turn, self.greedy_slow_turn = asyncio.Lock(), asyncio.Lock()
         self._active_at: OrderedDict[Share, float] = OrderedDict()
         self._tasks = tasks
         self._own_share = Share(self)
@@ -89,7 +90,6 @@ class Share(Worker):
     def __init__(self, workshop: Workshop) -> None:
         self._workshop = workshop
         self._turn, self._slow_turn = asyncio.Semaphore(_JOBS_PER_DEVICE), asyncio.Semaphore(_CORES)
-        self._jobs = 0
         self._others = 0
         self._spent = 0.0, workshop.clock()
 
@@ -97,7 +97,7 @@ class Share(Worker):
     def spare_s(self) -> float:
         """The CPU time that may go into making its next segment smaller."""
         # Shares follow a sudden crowd too slowly, but its jobs show at once.
-        is_crowded = self._workshop.jobs - self._jobs >= 2
+        is_crowded = len(self._workshop.jobs) - (self in self._workshop.jobs) >= 2
         return 0 if is_crowded else self._share_s - self._spent_s
 
     async def run[T](self, work: Callable[[], T], *, is_slow: bool = False) -> T:
@@ -105,7 +105,7 @@ class Share(Worker):
         async with self._slow_turn if is_slow else self._turn:
             self._others = workshop.others_beside(self)
             if self._spent_s > max(self._share_s, _GREEDY_FROM_S):
-                async with workshop.greedy_turn:
+                async with workshop.greedy_slow_turn if is_slow else workshop.greedy_turn:
                     started_at = workshop.clock()
                     result = await self._run_counted(work)
                     await asyncio.sleep((workshop.clock() - started_at) * min(self._others / _CROWD, 3))
@@ -150,10 +150,11 @@ class Share(Worker):
             finally:
                 self._spent = self._spent_s + time.thread_time() - before_s, self._workshop.clock()
 
-        self._jobs += 1
-        self._workshop.jobs += 1
+        jobs = self._workshop.jobs
+        jobs[self] += 1
         try:
             return await asyncio.to_thread(counted)
         finally:
-            self._jobs -= 1
-            self._workshop.jobs -= 1
+            jobs[self] -= 1
+            if not jobs[self]:
+                del jobs[self]

@@ -4,6 +4,8 @@ import random
 import threading
 import time
 
+import pytest
+
 from ssi.workshop import MEMORY_S, Share, Workshop
 from web_cache.tasks import Tasks
 from wire_protocol.coding.coders import Coder, Decoder, available
@@ -58,14 +60,17 @@ async def test_a_greedy_device_runs_one_job_at_a_time_and_holds_nobody_up(monkey
     jobs = [asyncio.create_task(greedy.run(release.wait)) for _ in range(100)]
     try:
         assert await asyncio.wait_for(other.run(lambda: "done"), 30) == "done"
-        assert workshop.jobs == 1
+        assert workshop.jobs == {greedy: 1}
     finally:
         release.set()
     await asyncio.gather(*jobs)
 
 
-async def test_a_gallery_holds_up_no_page():
-    share, release = Share(Workshop(Tasks())), threading.Event()
+@pytest.mark.parametrize("devices", [1, 5000])
+async def test_a_gallery_holds_up_no_page(devices, monkeypatch):
+    monkeypatch.setattr("ssi.workshop._GREEDY_FROM_S", 0)
+    share, release = crowd(Workshop(Tasks(), Clock()), devices)[0], threading.Event()
+    await share.run(lambda: burn(0.01))
     images = [asyncio.create_task(share.run(release.wait, is_slow=True)) for _ in range(100)]
     try:
         await asyncio.sleep(0)
