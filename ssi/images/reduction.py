@@ -30,6 +30,9 @@ _AVIF_SPEED_QUICK = 9
 _SLOW_LINK_BYTES_PER_S = 64_000
 # Larger images would keep even a slow link waiting for seconds.
 _MAX_CAREFUL_PIXELS = 4_000_000
+# Speed 6 takes about 0.12 s over an image of this size, which is worth it on any link that is not fast.
+_SMALL_PIXELS = 500_000
+_FAST_LINK_BYTES_PER_S = 500_000
 # A second lossy coding must save this much to be worth its damage.
 _MAX_LOSSY_SHARE = 0.9
 _TINY_GRAPHIC_COLOURS = 16
@@ -57,13 +60,18 @@ def reduce(body: bytes, setting: _Setting, accept: str, *, bytes_per_s: float = 
         picture = decode(body, first_frame_will_do=setting != "lean")
         if picture is None:
             return None
-        is_small = picture.pixels.width * picture.pixels.height <= _MAX_CAREFUL_PIXELS
-        coder = _Coder(accepted, careful=is_small and bytes_per_s <= _SLOW_LINK_BYTES_PER_S)
+        coder = _Coder(accepted, _is_worth_care(picture.pixels.width * picture.pixels.height, bytes_per_s))
         reduced, max_share = _recode(picture, setting, coder)
     except Exception:
         # Pillow's decoders raise nearly every kind of error on a damaged file.
         return None
     return reduced if len(reduced.body) < max_share * len(body) else None
+
+
+def _is_worth_care(pixels: int, bytes_per_s: float) -> bool:
+    if pixels <= _SMALL_PIXELS:
+        return bytes_per_s < _FAST_LINK_BYTES_PER_S
+    return pixels <= _MAX_CAREFUL_PIXELS and bytes_per_s <= _SLOW_LINK_BYTES_PER_S
 
 
 @dataclass(frozen=True)
