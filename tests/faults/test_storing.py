@@ -4,7 +4,6 @@ import asyncio
 import os
 from pathlib import Path
 
-import aiosqlite
 import pytest
 
 from artour.data import DataDirectory
@@ -18,6 +17,7 @@ from ssi.ledger import Ledger
 from ssi.session import Device
 from ssi.settings import SsiSettings
 from tests.support.processes import NAVIGATION
+from web_cache.database import Database
 from web_cache.spool import Spool
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import FetchError, Headers, Request, Response, body_of, close_body, read_body
@@ -29,18 +29,18 @@ from wire_protocol.streams import Priority
 @pytest.fixture
 def disk(monkeypatch):
     """What was synced, in order: files, and commits with whether SQLite was told to sync them."""
-    events, commit, fsync = [], aiosqlite.Connection.commit, os.fsync
+    events, transact, fsync = [], Database._transact, os.fsync
 
-    async def noting_commit(connection):
-        ((level,),) = await connection.execute_fetchall("PRAGMA synchronous")
-        await commit(connection)
+    def noting_commit(db, *arguments):
+        transact(db, *arguments)
+        (level,) = db._writer._conn.execute("PRAGMA synchronous").fetchone()
         events.append("synced commit" if level >= 2 else "commit")
 
     def noting_fsync(descriptor):
         fsync(descriptor)
         events.append("folder" if Path(f"/proc/self/fd/{descriptor}").is_dir() else "file")
 
-    monkeypatch.setattr(aiosqlite.Connection, "commit", noting_commit)
+    monkeypatch.setattr(Database, "_transact", noting_commit)
     monkeypatch.setattr(os, "fsync", noting_fsync)
     return events
 
