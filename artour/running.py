@@ -18,7 +18,7 @@ import filelock
 
 from artour.data import DataDirectory
 from artour.settings import load_settings, save_csi_settings
-from artour.stores import refuse_if_newer
+from artour.stores import mind_reserve, refuse_if_newer
 from csi.errors import UserError
 from csi.settings import CsiSettings
 from ssi.settings import SsiSettings
@@ -45,6 +45,8 @@ def run[T](work: Coroutine[Any, Any, T]) -> T:
     except StoreError as error:
         raise UserError(str(error)) from None
     except OSError as error:
+        if error.errno == errno.ENOSPC:
+            raise UserError("The disk that holds artour's data is full. Make room on it.") from None
         if not error.filename:
             raise
         raise UserError(f"Cannot use {error.filename}: {str(error.strerror).lower()}.") from None
@@ -60,6 +62,7 @@ def locked(folder: Path, what: str) -> Iterator[None]:
             f"Another {what} is using {folder.parent}. Stop it, or name another with --data."
         ) from None
     with lock:
+        mind_reserve(folder)
         yield
 
 

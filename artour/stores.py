@@ -1,10 +1,14 @@
-"""Looks into an end's databases without changing them."""
+"""What comes before opening an end's databases: looking into them, and making sure of room."""
 
+import os
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
 from csi.errors import UserError
+from web_cache.drafts import has_room
+
+_RESERVE_BYTES = 1024 * 1024
 
 
 def databases_in(folder: Path) -> list[Path]:
@@ -26,6 +30,16 @@ def refuse_if_newer(folder: Path) -> None:
                 raise UserError(
                     f"{database} was written by a newer artour and is left untouched. Upgrade artour."
                 )
+
+
+def mind_reserve(folder: Path) -> None:
+    """Keeps back some room, and gives it up on a full disk, where SQLite could not even open a database to read it."""
+    reserve = folder / "reserve"
+    if not has_room(folder, _RESERVE_BYTES):
+        reserve.unlink(missing_ok=True)
+    elif not reserve.exists() and has_room(folder, 4 * _RESERVE_BYTES):
+        # A file system that compresses would keep no room for zeros.
+        reserve.write_bytes(os.urandom(_RESERVE_BYTES))
 
 
 def _is_known(migration: str) -> bool:

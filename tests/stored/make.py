@@ -58,7 +58,7 @@ def store(ends, archive):
     with tarfile.open(archive, "w:xz") as tar:
         for end in ends:
             for path in sorted(filter(Path.is_file, end.data.rglob("*"))):
-                if path.suffix not in (".pem", ".lock") and path.name != "lock":
+                if path.suffix not in (".pem", ".lock") and path.name not in ("lock", "reserve"):
                     assert not any(
                         each in path.read_bytes() for each in (b"PRIVATE KEY", bytes(end.data.parent))
                     )
