@@ -132,6 +132,8 @@ JOBS: dict[str, tuple[Callable[[int], None], int]] = {
     ),
     "chosen options": (partial(edit_form, "<option selected>$", opening="<select name=s multiple>"), 1000),
     "rows with a button": (partial(edit_form, "<input type=hidden name=h$><button>Save</button>"), 200),
+    "fields in an unclosed label": (partial(edit_form, "$<input name=f$ value=$>", opening="<label>"), 300),
+    "rows that offer to sign out": (partial(edit_form, "<input name=f$><a href=/logout>End</a> $"), 200),
     "forms on a page": (
         partial(edit_form, "<input type=hidden name=id value=$></form><form method=post>"),
         200,

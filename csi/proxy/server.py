@@ -22,6 +22,7 @@ from wire_protocol.invites import parse_address
 
 log = logging.getLogger(__name__)
 
+MAX_STRANGERS = 256
 _TLS_HANDSHAKE = b"\x16"
 _HTTP_START = re.compile(rb"[A-Z]+( |$)")
 
@@ -31,6 +32,8 @@ class Proxy:
         self._handler, self._password = handler, password
         self._interceptor = Interceptor(folder)
         self._tasks = Tasks()
+        self._strangers: dict[Channel, None] = {}
+        """The connections that have yet to give the password, oldest first."""
 
     async def serve(self, sock: socket.socket) -> None:
         def connect() -> Channel:
@@ -44,12 +47,18 @@ class Proxy:
             await self._tasks.cancel()
 
     async def _serve(self, channel: Channel) -> None:
+        if self._password:
+            self._strangers[channel] = None
+            if len(self._strangers) > MAX_STRANGERS:
+                del self._strangers[oldest := next(iter(self._strangers))]
+                oldest.close()
         # Each of these ends the connection without a proper end, which is how HTTP/1.1 says that it failed.
         try:
             with suppress(FetchError, ConnectionError, h11.ProtocolError, Reset):
                 await self._serve_http1(channel, None)
                 channel.close(is_whole=True)
         finally:
+            self._strangers.pop(channel, None)
             channel.close()
 
     async def _serve_http1(self, channel: Channel, tunnel: tuple[str, str] | None) -> None:
@@ -63,7 +72,7 @@ class Proxy:
             outcome: Response | None
             if not is_proxied:
                 outcome = await self._handler.respond_unproxied(request)
-            elif not tunnel and not self._is_authorized(request.headers):
+            elif not tunnel and not self._admit(channel, request.headers):
                 challenge = "Proxy-Authenticate", 'Basic realm="artour"'
                 outcome = plain(407, "This proxy needs its password, with any user name.", challenge)
             elif request.method == "CONNECT":
@@ -122,6 +131,11 @@ class Proxy:
         elif start and not isinstance(outcome := await self._handler.tunnel(host, port), Response):
             await relay(channel, outcome)
         return None
+
+    def _admit(self, channel: Channel, headers: Headers) -> bool:
+        if is_authorized := self._is_authorized(headers):
+            self._strangers.pop(channel, None)
+        return is_authorized
 
     def _is_authorized(self, headers: Headers) -> bool:
         if not self._password:

@@ -78,4 +78,9 @@ def _surroundings(control: Element) -> str:
 
 
 def _shown(element: Element) -> str:
-    return " ".join(element.stripped_strings)
+    """Of a long text, only enough to tell that it is too long."""
+    text = ""
+    for words in element.stripped_strings:
+        if len(text := f"{text} {words}".lstrip()) > MAX_ACCOUNT_CHARS:
+            break
+    return text

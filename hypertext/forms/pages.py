@@ -4,11 +4,12 @@ from bisect import bisect_right
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from urllib.parse import urldefrag, urljoin
 
 import turbohtml
 import webencodings
-from turbohtml import Document, Element, TokenType
+from turbohtml import Document, Element, Text, TokenType
 
 from hypertext.document import parse
 from hypertext.forms.submissions import one_line_end
@@ -16,6 +17,8 @@ from hypertext.forms.submissions import one_line_end
 URLENCODED = "application/x-www-form-urlencoded"
 BUTTONS = frozenset({"submit", "image", "reset", "button"})
 CHOICES = frozenset({"checkbox", "radio", "select"})
+# A label that is never closed holds all the rest of the form.
+_MAX_LABEL_NODES = 40
 
 type _Position = tuple[int, int]
 
@@ -158,7 +161,7 @@ def _control(element: Element, label: str) -> Control:
     if kind in BUTTONS:
         label = element.text or element.attr("value") or element.attr("alt") or ""
     elif not label and (around := element.closest("label")):
-        label = around.text.replace(element.text, "", 1)
+        label = _text_beside(element, around)
     label = label or element.attr("aria-label") or element.attr("placeholder") or ""
     return Control(
         element.attr("name") or "",
@@ -168,6 +171,12 @@ def _control(element: Element, label: str) -> Control:
         element.matches(":disabled"),
         element,
     )
+
+
+def _text_beside(control: Element, label: Element) -> str:
+    own = set(control.descendants)
+    nodes = islice((node for node in label.descendants if node not in own), _MAX_LABEL_NODES)
+    return "".join(node.text for node in nodes if isinstance(node, Text))
 
 
 def _method(attribute: str) -> str:

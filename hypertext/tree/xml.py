@@ -11,7 +11,7 @@ from hypertext.document import charset_of
 _MAX_DEPTH = 500
 _NAME = r"[^\W\d][\w.-]*+(?::[^\W\d][\w.-]*+)?"
 _MARKUP = re.compile(
-    rf"""<!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z) | <!--.*?(?:-->|\Z) | <[!?][^<>\[]*+(?:\[.*?(?:\]|\Z))?[^<>]*+>
+    rf"""<!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z) | <!--.*?(?:-->|\Z) | <[!?][^<>\[]*+(?:>|\[.*?(?:\]\s*+>|\Z))
     | <(?P<end>/?)(?P<name>{_NAME})(?P<rest>(?:"[^"]*+"|'[^'<]*+'|[^<>])*+)>""",
     re.DOTALL | re.VERBOSE,
 )

@@ -6,15 +6,17 @@ import io
 import random
 import resource
 import socket
+from base64 import b64encode
 from contextlib import ExitStack, closing
 
 import pytest
 from PIL import Image
 
+from csi.proxy import server
 from hypertext.forms.submissions import MAX_FIELDS
+from ssi import listener
 from ssi.errands.collector import MAX_DOWNLOAD_BYTES
 from ssi.images.decoding import MAX_PIXELS
-from ssi.listener import MAX_STRANGERS
 from ssi.origins.content_codings import FREELY_EXPANDED_BYTES
 from tests.support.origin import HTML
 from tests.support.processes import World, wait_until
@@ -148,13 +150,26 @@ def test_a_conflict_that_is_too_long_to_list_is_still_reported(csi, origin):
     assert not origin.requests("/save")
 
 
-def test_the_oldest_of_too_many_strangers_is_dropped(ssi):
+def crowd(port, count):
+    """Of one silent connection too many, the first must be closed and the last left open."""
     with ExitStack() as stack:
         first, *_, last = (
-            stack.enter_context(socket.create_connection(("127.0.0.1", ssi.port), 30))
-            for _ in range(MAX_STRANGERS + 1)
+            stack.enter_context(socket.create_connection(("127.0.0.1", port), 30)) for _ in range(count + 1)
         )
         assert first.recv(1) == b""
         last.setblocking(False)
         with pytest.raises(BlockingIOError):
             last.recv(1)
+
+
+def test_strangers_at_the_ssi(ssi):
+    crowd(ssi.port, listener.MAX_STRANGERS)
+
+
+def test_strangers_at_a_csi_with_a_password_do_not_displace_its_user(world, plain_origin):
+    csi, url = world.csi(password="tide"), plain_origin.serve("/", b"in")
+    with closing(http.client.HTTPConnection("127.0.0.1", csi.port, timeout=30)) as user:
+        for _ in range(2):
+            user.request("GET", url, headers={"Proxy-Authorization": f"Basic {b64encode(b':tide').decode()}"})
+            assert user.getresponse().read() == b"in"
+            crowd(csi.port, server.MAX_STRANGERS)
