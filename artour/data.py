@@ -46,3 +46,15 @@ class DataDirectory:
     def running_file(self) -> Path:
         """Holds a running CSI's address and the token that commands show it."""
         return self.csi / "running.json"
+
+    def has_running_ssi(self) -> bool:
+        import filelock
+
+        # Taking a lock that is not there would make its file, perhaps as a user whom the service is not.
+        if not (file := self.ssi / "lock").exists():
+            return False
+        try:
+            with filelock.FileLock(file, blocking=False):
+                return False
+        except filelock.Timeout:
+            return True

@@ -18,6 +18,7 @@ from cryptography import x509
 
 from artour.browsers import finding
 from artour.client import Client
+from artour.data import DataDirectory
 from artour.settings import load_settings
 from artour.stores import databases_in, reading, refuse_if_newer
 from csi.errors import UserError
@@ -33,6 +34,12 @@ type Answer = tuple[Verdict, str]
 
 _LOW_DISK_BYTES = 100_000_000
 _LINK_PATIENCE_S = 30
+_REPAIRS = {
+    "index.db": "delete it",
+    # An older journal has forgotten forms that were sent.
+    "ssi.db": "keep a copy, and restore a backup if no form is queued for it. Otherwise delete it, and invite "
+    "its devices again",
+}
 
 
 class Finding(NamedTuple):
@@ -48,6 +55,8 @@ def examine(client: Client) -> Iterator[Finding]:
     if has_ssi := bool(databases_in(data.ssi)):
         yield _finding("SSI store", partial(_store, data.ssi))
         yield _finding("SSI key", partial(_key, data.ssi))
+        if (data.ssi / "key.pem").exists():
+            yield _finding("SSI", partial(_ssi, data))
     if databases_in(data.csi) or not has_ssi:
         yield _finding("store", partial(_store, data.csi))
         yield _finding("CA", partial(_authority, data.csi))
@@ -85,7 +94,7 @@ def _store(folder: Path) -> Answer:
         try:
             missing += _missing_bodies(database)
         except sqlite3.Error as error:
-            step = "delete it" if database.name == "index.db" else "keep a copy, and restore it from a backup"
+            step = _REPAIRS.get(database.name, "keep a copy, and restore it from a backup")
             return "fault", f"{database} is damaged ({error}). Stop artour, {step}."
     if missing:
         return "note", f"{count_text(missing, 'body file')} missing or cut short. Pages are fetched anew."
@@ -109,6 +118,12 @@ def _key(folder: Path) -> Answer:
     if not (folder / "key.pem").exists():
         return "note", "There is none. One is made on first use, and no earlier invite will work with it."
     return "ok", f"{key_file(folder)} is sound."
+
+
+def _ssi(data: DataDirectory) -> Answer:
+    if data.has_running_ssi():
+        return "ok", "It is running."
+    return "fault", f"None is running on {data.path}. Start it with `artour ssi`, or name its --data."
 
 
 def _authority(folder: Path) -> Answer:

@@ -42,6 +42,9 @@ class Metrics:
         gauge = partial(Gauge, namespace="artour", registry=self._registry)
         self.connected = gauge("devices_connected", "Devices that have a connection.")
         self.connections = counter("connections", "Connections by their outcome.", ["outcome"])
+        # A series that began with its first event would show no increase for it.
+        for outcome in ("accepted", "refused", "malformed", "no_greeting"):
+            self.connections.labels(outcome)
         self.sent_bytes = counter("link_sent_bytes", "Bytes to devices, TLS included.")
         self.received_bytes = counter("link_received_bytes", "Bytes from devices, TLS included.")
         self.requests = counter("requests", "Requests, whether the shared cache or an origin answers.")

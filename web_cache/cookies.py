@@ -74,11 +74,6 @@ class Jar:
         sent.sort(key=lambda cookie: -len(cookie.path))
         return "; ".join(f"{cookie.name}={cookie.value}" if cookie.name else cookie.value for cookie in sent)
 
-    def value_of(self, cookie: Cookie) -> str | None:
-        """What the jar holds in this cookie's place."""
-        held = self._cookies.get(cookie.key)
-        return held.value if held else None
-
     def take_set_cookies(self, url: str, lines: Iterable[str], now: float) -> None:
         for line in lines:
             if cookie := parse_set_cookie(url, line, now):

@@ -5,27 +5,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, print_table, when
-from csi.errors import UserError
+from artour.commands.common import data_option, json_option, print_json, print_table, when
+from artour.commands.on_ssi import new_invite, with_database
 
 if TYPE_CHECKING:
     from ssi.records import DeviceRecord, Records
 
 
 def with_records[T](work: Callable[["Records"], Awaitable[T]]) -> T:
-    from artour.running import run
-    from ssi.records import Records, open_database
+    from ssi.records import Records
 
-    async def do() -> T:
-        db = await open_database(client().data.ssi)
-        try:
-            return await work(Records(db))
-        except ValueError as error:
-            raise UserError(f"{error}.") from None
-        finally:
-            await db.close()
-
-    return run(do())
+    return with_database(lambda db: work(Records(db)))
 
 
 @click.command()
@@ -34,13 +24,9 @@ def with_records[T](work: Callable[["Records"], Awaitable[T]]) -> T:
 @data_option
 def invite(name: str, address: str) -> None:
     """Add a device, and print the line to run on it. The line is a secret."""
-    from ssi.identity import fingerprint
-    from wire_protocol.invites import Invite, parse_address
+    from ssi.records import Records
 
-    async def add(records: "Records") -> Invite:
-        return Invite(*parse_address(address), fingerprint(client().data.ssi), await records.invite(name))
-
-    text = with_records(add).encode()
+    text = new_invite(address, lambda db: Records(db).invite(name)).encode()
     click.echo(f"artour pair '{text}'" if "[" in text else f"artour pair {text}")
 
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, print_table, when
+from artour.commands.common import data_option, json_option, print_json, print_table, when
+from artour.commands.on_ssi import new_invite, with_database
 from csi.errors import UserError
 
 if TYPE_CHECKING:
@@ -21,20 +22,9 @@ site_option = click.option(
 
 
 def with_peers[T](work: Callable[["PeerRecords"], Awaitable[T]]) -> T:
-    from artour.running import run
     from ssi.peers.records import PeerRecords
-    from ssi.records import open_database
 
-    async def do() -> T:
-        db = await open_database(client().data.ssi)
-        try:
-            return await work(PeerRecords(db))
-        except ValueError as error:
-            raise UserError(f"{error}.") from None
-        finally:
-            await db.close()
-
-    return run(do())
+    return with_database(lambda db: work(PeerRecords(db)))
 
 
 @click.group()
@@ -50,14 +40,9 @@ def peer() -> None:
 @data_option
 def invite(name: str, address: str, sites: tuple[str, ...]) -> None:
     """Add a peer, and print the line to run on its machine. The line is a secret."""
-    from ssi.identity import fingerprint
-    from wire_protocol.invites import Invite, parse_address
+    from ssi.peers.records import PeerRecords
 
-    async def insert(records: "PeerRecords") -> Invite:
-        host, port = parse_address(address)
-        return Invite(host, port, fingerprint(client().data.ssi), await records.invite(name, sites))
-
-    made = with_peers(insert)
+    made = new_invite(address, lambda db: PeerRecords(db).invite(name, sites))
     click.echo(f"artour peer add {made.host.replace(':', '-').strip('-')}-{made.port} '{made.encode()}'")
 
 

@@ -1,10 +1,10 @@
 """Commands about shipped queries."""
 
-from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import click
 
+from artour.commands.asking import failure_lines, run_job, run_options
 from artour.commands.common import (
     client,
     data_option,
@@ -16,22 +16,6 @@ from artour.commands.common import (
     when,
 )
 from csi.errors import UserError
-
-
-def run_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        data_option,
-        json_option,
-        click.option("--no-wait", is_flag=True, help="Queue it, and return at once."),
-        click.option("--max-seconds", "seconds", type=float, help="Stop after this long. [default: 900]"),
-        click.option(
-            "--max-mb", "megabytes", type=float, help="Stop after reading this much. [default: 200]"
-        ),
-        click.option("--max-pages", "pages", type=int, help="Stop at this many pages. [default: 1000]"),
-        click.option("--saved", is_flag=True, help="Read only the pages saved on this laptop."),
-    ):
-        command = option(command)
-    return command
 
 
 @click.group()
@@ -91,9 +75,7 @@ def delete(id: int) -> None:
 
 
 def _run(text: str, saved: bool, no_wait: bool, as_json: bool, **limits: float | None) -> None:
-    calls, given = client().query, {key: value for key, value in limits.items() if value is not None}
-    number = calls.run(text=text, saved=saved, limits=given)["id"]
-    _print((calls.show if no_wait else calls.wait)(id=number), as_json)
+    _print(run_job(client().query, no_wait, limits, text=text, saved=saved), as_json)
 
 
 def _print(shown: dict[str, Any], as_json: bool) -> None:
@@ -119,12 +101,6 @@ def _tree_lines(answer: dict[str, Any]) -> list[str]:
         if more := page["hit_count"] - len(page["hits"]):
             lines.append(f"{indent}  | and {more:,} more")
     return lines
-
-
-def failure_lines(answer: dict[str, Any]) -> list[str]:
-    lines = [f"Not read: {url}: {cause}" for url, cause in answer["failures"]]
-    more = answer["failure_count"] - len(lines)
-    return lines + [f"Not read: {more:,} more."] * (more > 0)
 
 
 COMMANDS = [query]

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 import click
 
+from artour.commands.asking import failure_lines, run_job, run_options
 from artour.commands.common import (
     client,
     data_option,
@@ -18,7 +19,6 @@ from artour.commands.common import (
     text_of,
     when,
 )
-from artour.commands.query import failure_lines, run_options
 from csi.errors import UserError
 from csi.recipes.parameters import parameters_of
 from csi.wording import count_text
@@ -61,9 +61,8 @@ def run(
     **limits: float | None,
 ) -> None:
     """Run the recipe in FILE, wait for its rows and print them."""
-    calls, given = client().recipe, {key: value for key, value in limits.items() if value is not None}
-    number = calls.run(text=text_of(file), parameters=parameters, saved=saved, limits=given)["id"]
-    _print((calls.show if no_wait else calls.wait)(id=number), as_json, as_csv, folder)
+    shown = run_job(client().recipe, no_wait, limits, text=text_of(file), parameters=parameters, saved=saved)
+    _print(shown, as_json, as_csv, folder)
 
 
 @recipe.command("try")

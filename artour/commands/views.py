@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from artour.commands.common import client, data_option, json_option, print_json, print_table, printable, when
+from artour.commands.on_ssi import with_database
 from csi.errors import UserError
 from csi.wording import count_text, size_text, span_text
 
@@ -44,21 +45,10 @@ def terms_options[F: Callable[..., None]](command: F) -> F:
 
 
 def with_views[T](work: Callable[["Manager"], Awaitable[T]]) -> T:
-    from artour.running import run
     from jobs.view.managing import Manager
     from ssi.peers.records import PeerRecords
-    from ssi.records import open_database
 
-    async def do() -> T:
-        db = await open_database(client().data.ssi)
-        try:
-            return await work(Manager(db, [record.peer for record in PeerRecords(db).all()]))
-        except ValueError as error:
-            raise UserError(f"{str(error).rstrip('.')}.") from None
-        finally:
-            await db.close()
-
-    return run(do())
+    return with_database(lambda db: work(Manager(db, [record.peer for record in PeerRecords(db).all()])))
 
 
 @click.group()

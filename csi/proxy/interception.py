@@ -23,6 +23,7 @@ from mitmproxy.proxy.layers import tls
 from OpenSSL import SSL
 
 from csi.proxy.authority import authority_file
+from csi.thrift.browser_traffic import is_browser_host
 
 log = logging.getLogger(__name__)
 
@@ -140,6 +141,9 @@ class Interception:
 
 
 def _warn_of_distrust(host: str) -> None:
+    # A browser's updater runs outside the profile that trusts us, and the user has nothing to put right.
+    if is_browser_host(host):
+        return
     log.warning(
         "A program does not trust artour's certificate. Install it there, or add the host that it asks for to "
         "`passthrough` in the settings. With --log-details this line names the host.",

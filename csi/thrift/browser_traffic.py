@@ -63,10 +63,14 @@ _PATHS = {
 }
 
 
+def is_browser_host(host: str) -> bool:
+    return is_listed(host, _HOSTS)
+
+
 def is_browser_traffic(request: Request) -> bool:
     """Never what a page or the user asked for, so no site is broken by it."""
     headers, host = request.headers, host_of(request.url)
-    is_known = is_listed(host, _HOSTS) or split_url(request.url)[2].startswith(_PATHS.get(host, ()))
+    is_known = is_browser_host(host) or split_url(request.url)[2].startswith(_PATHS.get(host, ()))
     is_from_page = headers.get("referer").startswith("http") or headers.get("origin").startswith("http")
     is_for_user = headers.get("accept").startswith("text/html") or headers.get("sec-fetch-mode") == "navigate"
     return is_known and not (is_from_page or is_for_user or headers.get("sec-fetch-site") not in ("", "none"))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from csi.watches.difference import Passage, difference
+from csi.difference import Passage, difference
 from jobs.watch.spec import News, Notice, Terms
 from web_cache.database import Database, Statement
 

@@ -4,8 +4,8 @@ import asyncio
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from csi.difference import Passage, difference
 from csi.jobs.records import JobRecord
-from csi.watches.difference import Passage, difference
 from jobs.watch.reading import Unreadable, read
 from jobs.watch.spec import Spec
 from web_cache.database import Statement

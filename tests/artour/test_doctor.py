@@ -16,7 +16,7 @@ def test_it_passes_a_sound_pair_and_names_each_fault(world, origin):
     csi.fetch(origin.serve("/big", random.Random(0).randbytes(5_000_000), {"Cache-Control": "max-age=99"}))
     sound = findings(csi.data)
     assert all(sound[check].startswith("ok") for check in ("settings", "store", "CA", "proxy", "link"))
-    assert [text[:2] for text in findings(ssi.data).values()] == ["ok"] * 4
+    assert [text[:2] for text in findings(ssi.data).values()] == ["ok"] * 5
 
     ssi.run("devices", "revoke", csi.data.name)
     wait_until(lambda: csi.call("link.status")["link"]["state"] != "up")
@@ -38,3 +38,12 @@ def test_it_passes_a_sound_pair_and_names_each_fault(world, origin):
     found = findings(csi.data)
     assert "perhaps images" in found["settings"] and "not running" in found["proxy"]
     assert "authority.pem is damaged" in found["CA"] and "csi.db is damaged" in found["store"]
+
+
+def test_an_invite_and_the_doctor_both_say_when_no_ssi_runs_on_the_directory(world):
+    ssi = world.ssi()
+    assert ssi.run("invite", "boat", "--address", "ssi.test:7443").stderr == ""
+    ssi.stop()
+    invited = ssi.run("invite", "dinghy", "--address", "ssi.test:7443")
+    assert invited.stdout.startswith("artour pair artour://") and "No SSI is running" in invited.stderr
+    assert findings(ssi.data)["SSI"].startswith("fault: None is running")

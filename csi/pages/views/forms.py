@@ -1,12 +1,11 @@
 """A queued form's own page, and the sites whose scripts' writes are queued."""
 
 import asyncio
-import re
 from typing import Any
 
-from diff_match_patch import diff_match_patch
 from starlette.responses import RedirectResponse, Response
 
+from csi.difference import Passage, by_words
 from csi.pages.frame import Visit, route
 
 
@@ -42,22 +41,11 @@ async def scripts(visit: Visit) -> Response:
     return await visit.page("form_scripts.html", sites=await visit.call("forms.script_sites"))
 
 
-def _compared(conflicts: list[dict[str, Any]]) -> list[tuple[str, list[tuple[int, str]]]]:
-    """Each field's label, and runs of text that are only theirs (-1), in both (0) or only the user's (1)."""
-    return [(each["label"], _by_words(each["theirs"], each["yours"])) for each in conflicts]
-
-
-def _by_words(*sides: list[str]) -> list[tuple[int, str]]:
-    codes: dict[str, str] = {}
-    texts = [
-        "".join(codes.setdefault(word, chr(len(codes))) for word in re.findall(r"\w+|\W", "\n".join(side)))
-        for side in sides
+def _compared(conflicts: list[dict[str, Any]]) -> list[tuple[str, Passage]]:
+    """Each field's label, and what the user's value changes in theirs."""
+    return [
+        (each["label"], by_words("\n".join(each["theirs"]), "\n".join(each["yours"]))) for each in conflicts
     ]
-    differ = diff_match_patch()
-    runs: list[tuple[int, str]] = differ.diff_main(*texts, checklines=False)
-    differ.diff_cleanupSemantic(runs)
-    differ.diff_charsToLines(runs, list(codes))
-    return runs
 
 
 ROUTES = [

@@ -31,10 +31,15 @@ def difference(old: str, new: str) -> list[Passage]:
         for one, other in (
             zip(old_lines, new_lines, strict=True) if len(old_lines) == len(new_lines) else [(gone, come)]
         ):
-            runs += _runs(_WORD.findall(one), _WORD.findall(other), deadline, joins=True)
+            runs += by_words(one, other, deadline)
         runs.append((0, text))
         gone = come = ""
     return _passages(runs) if old != new else []
+
+
+def by_words(old: str, new: str, deadline: float | None = None) -> Passage:
+    """Both texts in full."""
+    return _runs(_WORD.findall(old), _WORD.findall(new), deadline or time.time() + _PATIENCE_S, joins=True)
 
 
 def _runs(old: Iterable[str], new: Iterable[str], deadline: float, *, joins: bool = False) -> Passage:

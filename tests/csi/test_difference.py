@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from csi.watches.difference import difference
+from csi.difference import difference
 
 TEXTS = st.lists(st.sampled_from(["wind", "west", "4.5", "東京", " ", "\n"]), max_size=30).map("".join)
 

@@ -1,0 +1,49 @@
+"""What the commands for an SSI's machine share. They use its database, whether or not it is running."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from artour.commands.common import client
+from csi.errors import UserError
+
+if TYPE_CHECKING:
+    from web_cache.database import Database
+    from wire_protocol.invites import Invite
+
+
+def with_database[T](work: Callable[["Database"], Awaitable[T]]) -> T:
+    from artour.running import run
+    from ssi.records import open_database
+
+    async def do() -> T:
+        db = await open_database(client().data.ssi)
+        try:
+            return await work(db)
+        except ValueError as error:
+            raise UserError(f"{str(error).rstrip('.')}.") from None
+        finally:
+            await db.close()
+
+    return run(do())
+
+
+def new_invite(address: str, add: Callable[["Database"], Awaitable[bytes]]) -> "Invite":
+    """`add` records the guest, and gives its secret."""
+    from ssi.identity import fingerprint
+    from wire_protocol.invites import Invite, parse_address
+
+    data = client().data
+
+    async def make(db: "Database") -> Invite:
+        return Invite(*parse_address(address), fingerprint(data.ssi), await add(db))
+
+    invite = with_database(make)
+    if not data.has_running_ssi():
+        click.echo(
+            f"No SSI is running on {data.path}. This invite works only with one that does, so if yours has "
+            "another directory, give that as --data.",
+            err=True,
+        )
+    return invite
