@@ -5,6 +5,7 @@ import secrets
 import sqlite3
 import time
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -111,7 +112,7 @@ class Entry:
 
     @property
     def site(self) -> str:
-        return site_of(self.url)
+        return site_of(self.origin)
 
     @property
     def origin(self) -> str:
@@ -149,6 +150,9 @@ class Entry:
 
 _FIELDS = [name for name in Entry.__dataclass_fields__ if name != "details"]
 _COLUMNS = [*_FIELDS, "site", "origin"]
+_SELECT = f"SELECT {', '.join(Entry.__dataclass_fields__)} FROM entries"
+_decode_details = msgspec.msgpack.Decoder(Details).decode
+_columns_of = attrgetter(*_COLUMNS)
 
 
 class Entries:
@@ -172,7 +176,7 @@ class Entries:
         return self.select(f"WHERE {condition}", *values)
 
     def select(self, clauses: str, *values: Any) -> list[Entry]:
-        return [_entry(row) for row in self._db.rows(f"SELECT * FROM entries {clauses}", *values)]
+        return [_entry(row) for row in self._db.rows(f"{_SELECT} {clauses}", *values)]
 
     def first_in_line(self, site: str) -> Entry | None:
         return next(iter(self.where("is_in_line AND site = ? ORDER BY position LIMIT 1", site)), None)
@@ -186,9 +190,7 @@ class Entries:
         updates = ", ".join(f"{name} = excluded.{name}" for name in columns)
         sql = f"""INSERT INTO entries ({", ".join(columns)}) VALUES ({", ".join("?" * len(columns))})
             ON CONFLICT DO UPDATE SET {updates}"""
-        return sql, [
-            (*(getattr(e, name) for name in _COLUMNS), msgspec.msgpack.encode(e.details)) for e in entries
-        ]
+        return sql, [(*_columns_of(e), msgspec.msgpack.encode(e.details)) for e in entries]
 
     async def save(self, entries: list[Entry], *statements: Statement, durable: bool = True) -> None:
         await self._db.write(self.saving(*entries), *statements, durable=durable)
@@ -218,9 +220,10 @@ def adding_parts(entry: Entry, role: Role, parts: dict[str, Saved]) -> Statement
 
 
 def _entry(row: sqlite3.Row) -> Entry:
-    columns = {name: row[name] for name in _FIELDS}
-    columns.update(is_unread=bool(row["is_unread"]), is_in_line=bool(row["is_in_line"]))
-    return Entry(details=msgspec.msgpack.decode(row["details"], type=Details), **columns)
+    method, url, details, *rest = row
+    entry = Entry(method, url, _decode_details(details), *rest)
+    entry.is_unread, entry.is_in_line = bool(entry.is_unread), bool(entry.is_in_line)
+    return entry
 
 
 def _part(row: sqlite3.Row) -> Saved:
