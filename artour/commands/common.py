@@ -9,7 +9,6 @@ import click
 
 from artour.client import Client
 from csi.errors import UserError
-from csi.wording import when_text
 
 
 def _remember_data(context: click.Context, _: click.Parameter, value: str | None) -> None:
@@ -52,6 +51,3 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]], if_empty
 def printable(value: object) -> str:
     """Text from the Web must not drive the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", "" if value is None else str(value))
-
-
-when = when_text

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from artour.commands.common import data_option, json_option, print_json, print_table, when
+from artour.commands.common import data_option, json_option, print_json, print_table
 from artour.commands.on_ssi import new_invite, with_database
+from csi.wording import when_text
 
 if TYPE_CHECKING:
     from ssi.records import DeviceRecord, Records
@@ -47,7 +48,8 @@ def devices(context: click.Context, as_json: bool) -> None:
         keys = "name", "invited_at", "seen_at", "revoked_at"
         return print_json([{key: getattr(device, key) for key in keys} for device in found])
     rows = [
-        (d.name, "revoked" if d.revoked_at else "paired", when(d.invited_at), when(d.seen_at)) for d in found
+        (d.name, "revoked" if d.revoked_at else "paired", when_text(d.invited_at), when_text(d.seen_at))
+        for d in found
     ]
     print_table(
         ("NAME", "STATE", "INVITED", "LAST CONNECTED"), rows, "No devices yet. `artour invite` adds one."

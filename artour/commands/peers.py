@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from artour.commands.common import data_option, json_option, print_json, print_table, when
+from artour.commands.common import data_option, json_option, print_json, print_table
 from artour.commands.on_ssi import new_invite, with_database
 from csi.errors import UserError
+from csi.wording import when_text
 
 if TYPE_CHECKING:
     from ssi.peers.records import PeerRecord, PeerRecords
@@ -86,7 +87,7 @@ def list_peers(as_json: bool) -> None:
     if as_json:
         return print_json([{**vars(r.peer), "seen_at": r.seen_at, "fault": r.fault} for r in found])
     rows = [
-        (r.peer.name, " ".join(r.peer.sites), " ".join(r.peer.our_sites), when(r.seen_at), r.fault)
+        (r.peer.name, " ".join(r.peer.sites), " ".join(r.peer.our_sites), when_text(r.seen_at), r.fault)
         for r in found
     ]
     headings = "NAME", "ITS SITES", "OUR SITES", "LAST CONNECTED", "FAULT"

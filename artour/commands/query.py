@@ -13,9 +13,9 @@ from artour.commands.common import (
     print_table,
     printable,
     text_of,
-    when,
 )
 from csi.errors import UserError
+from csi.wording import when_text
 
 
 @click.group()
@@ -51,7 +51,7 @@ def list_queries(as_json: bool) -> None:
     queries = client().query.all()
     if as_json:
         return print_json(queries)
-    rows = [(q["id"], q["state"], when(q["created_at"]), q["name"], q["note"]) for q in queries]
+    rows = [(q["id"], q["state"], when_text(q["created_at"]), q["name"], q["note"]) for q in queries]
     print_table(
         ("ID", "STATE", "ASKED", "QUERY", "NOTE"), rows, "No queries yet. `artour query run` asks one."
     )

@@ -17,11 +17,10 @@ from artour.commands.common import (
     print_table,
     printable,
     text_of,
-    when,
 )
 from csi.errors import UserError
 from csi.recipes.parameters import parameters_of
-from csi.wording import count_text
+from csi.wording import count_text, when_text
 
 _CELL_CHARS = 60
 _TRIAL_ROWS = 10
@@ -115,7 +114,8 @@ def list_recipes(as_json: bool) -> None:
     if as_json:
         return print_json(recipes)
     rows = [
-        (r["id"], r["state"], when(r["created_at"]), r["row_count"], r["name"], r["note"]) for r in recipes
+        (r["id"], r["state"], when_text(r["created_at"]), r["row_count"], r["name"], r["note"])
+        for r in recipes
     ]
     print_table(
         ("ID", "STATE", "ADDED", "ROWS", "RECIPE", "NOTE"),

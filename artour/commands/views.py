@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, print_table, printable, when
+from artour.commands.common import client, data_option, json_option, print_json, print_table, printable
 from artour.commands.on_ssi import with_database
 from csi.errors import UserError
-from csi.wording import count_text, size_text, span_text
+from csi.wording import count_text, size_text, span_text, when_text
 
 if TYPE_CHECKING:
     from jobs.view.managing import Manager
@@ -130,7 +130,7 @@ def list_views(peers: bool, as_json: bool) -> None:
         offers = [(each["name"], each["state"], json.dumps(each["scope"])[:200]) for each in found]
         return print_table(("NAME", "STATE", "SCOPE"), offers, "No peer shares a view with this SSI.")
     rows = [
-        (v["name"], v["state"], f"{v['pages']:,}", when(v["finished_at"]), _shared(v), v["note"])
+        (v["name"], v["state"], f"{v['pages']:,}", when_text(v["finished_at"]), _shared(v), v["note"])
         for v in found
     ]
     headings = "NAME", "STATE", "PAGES", "LAST ROUND", "SHARED WITH", "NOTE"
@@ -154,7 +154,7 @@ def show(name: str, as_json: bool) -> None:
         "Scope": json.dumps(shown["scope"], ensure_ascii=False),
         "State": f"{shown['state']}. {_summary_of(shown)}",
         "Index": size_text(shown["index_bytes"]),
-        "Last round": f"{when(shown['finished_at'])}. Rounds are {span_text(shown['every_s'])} apart.",
+        "Last round": f"{when_text(shown['finished_at'])}. Rounds are {span_text(shown['every_s'])} apart.",
         "Shared with": _shared(shown) or "nobody",
         "Overlaps": ", ".join(shown["overlaps"]),
         "Works with": ", ".join(f"{peer} ({_BORROWING[how]})" for peer, how in shown["borrows"].items()),
@@ -173,7 +173,8 @@ def delete(name: str) -> None:
 
     async def work(manager: "Manager") -> None:
         await manager.records.delete(doomed := manager.records.named(name))
-        for file in () if _is_running() else (client().data.ssi / "views").glob(f"{doomed.id}.db*"):
+        data = client().data
+        for file in () if data.has_running_ssi() else (data.ssi / "views").glob(f"{doomed.id}.db*"):
             file.unlink()
 
     with_views(work)
@@ -196,13 +197,14 @@ async def _follow(manager: "Manager", name: str, no_wait: bool) -> None:
     """Shows a bar until the robot's round is over. Leaving does not stop it."""
     import asyncio
 
-    if not _is_running():
+    data = client().data
+    if not data.has_running_ssi():
         return click.echo(f"Saved {name}. The SSI is not running, and will index it when it starts.")
     if no_wait:
         return click.echo(f"Saved {name}. `artour view list` shows how far its robot is.")
     with click.progressbar([""], label=name, file=sys.stderr, item_show_func=lambda note: note) as bar:
         while (shown := manager.record_of(manager.records.named(name)))["state"] not in ("ready", "failed"):
-            if not _is_running():
+            if not data.has_running_ssi():
                 raise UserError("The SSI has stopped. Its robot goes on when it starts again.")
             bar.length = shown["found"] + 1
             bar.update(
@@ -213,16 +215,6 @@ async def _follow(manager: "Manager", name: str, no_wait: bool) -> None:
     if shown["state"] == "failed":
         raise UserError(f"{printable(shown['note'])} The view is kept, and its robot will try again.")
     click.echo(printable(f"{name}: {_summary_of(shown)}"))
-
-
-def _is_running() -> bool:
-    import filelock
-
-    try:
-        with filelock.FileLock(client().data.ssi / "lock").acquire(0):
-            return False
-    except filelock.Timeout:
-        return True
 
 
 def _summary_of(shown: dict[str, Any]) -> str:

@@ -7,9 +7,9 @@ from typing import Any, BinaryIO
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, print_table, printable, when
+from artour.commands.common import client, data_option, json_option, print_json, print_table, printable
 from csi.errors import UserError
-from csi.wording import ago_text, count_text
+from csi.wording import ago_text, count_text, when_text
 
 _TEXT_LINES = 12
 _GO_WITHOUT_SAYING = [("match", "any"), ("parts", "none"), ("zone", "UTC"), ("actions", [{"do": "notify"}])]
@@ -118,7 +118,7 @@ def list_watches(as_json: bool) -> None:
             w["health"],
             w["terms"]["every"],
             w["changes"],
-            when(w["changed_at"]),
+            when_text(w["changed_at"]),
             w["url"],
             w["problem"],
         )
@@ -221,7 +221,7 @@ def _print(shown: dict[str, Any], as_json: bool) -> None:
         more = [f"… and {count_text(len(text) - _TEXT_LINES, 'more line')}"] * (len(text) > _TEXT_LINES)
         click.echo("\n".join(map(printable, ["", *text[:_TEXT_LINES], *more])))
     for entry in shown["history"]:
-        click.secho(f"\n{when(entry['at'])}  {printable(' '.join(entry['notices']))}", bold=True)
+        click.secho(f"\n{when_text(entry['at'])}  {printable(' '.join(entry['notices']))}", bold=True)
         for passage in entry["difference"]:
             click.echo("".join(_marked(kind, text) for kind, text in passage) + "\n")
 

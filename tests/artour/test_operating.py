@@ -4,12 +4,14 @@ import re
 import shlex
 import socket
 import sqlite3
+import ssl
 import subprocess
 import sys
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from http.client import HTTPSConnection
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -146,3 +148,16 @@ def test_a_failure_while_opening_ends_the_process_and_names_the_file(tmp_path, e
     (tmp_path / end / "bodies").write_text("")
     done = artour(end, "--listen", "127.0.0.1:0", "--data", tmp_path, check=False)
     assert done.returncode == 1 and f"Cannot use {tmp_path / end / 'bodies'}" in done.stderr
+
+
+def test_distrust_of_the_certificate_is_logged_unless_it_is_a_browsers_updater(world, monkeypatch):
+    monkeypatch.setenv("ARTOUR_LOG_DETAILS", "1")
+    csi = world.csi()
+    # Each handshake fails at the CSI, so no request is made.
+    for host in ("update.googleapis.com", "pinned.test"):
+        connection = HTTPSConnection("127.0.0.1", csi.port, context=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+        connection.set_tunnel(host)
+        with closing(connection), pytest.raises(ssl.SSLCertVerificationError):
+            connection.connect()
+    wait_until(lambda: "host=pinned.test" in csi.log)
+    assert csi.log.count("does not trust") == 1
