@@ -80,6 +80,8 @@ class Session:
     async def _serve(self, stream: Stream, opening: messages.Message) -> None:
         match opening:
             case messages.Fetch():
+                if not opening.once_id:
+                    await self.device.share.admit()
                 await serve_fetch(self, stream, opening)
             case messages.Tunnel():
                 await serve_tunnel(self, stream, opening)

@@ -25,10 +25,13 @@ MEMORY_S = 30
 # Most of the work holds the interpreter's lock, and the event loop needs the rest of that one core.
 _SHARED_CORES = 0.5
 _GREEDY_FROM_S = 1.5
-# With this many others active, the greedy pause for as long as they worked.
+# The greedy pause for as long as they worked for each crowd of others, up to this many times as long.
 _CROWD = 100
+_LONGEST_PAUSE = 3
 _CORES = os.cpu_count() or 1
 _JOBS_PER_DEVICE = 4
+# About what a request costs on the event loop, where no clock tells one device from another.
+_REQUEST_S = 0.001
 _AMPLE_S = 0.25
 _SHARED_CODINGS = 4096
 _SHARED_BYTES = 32 * 2**20
@@ -100,15 +103,23 @@ class Share(Worker):
         is_crowded = len(self._workshop.jobs) - (self in self._workshop.jobs) >= 2
         return 0 if is_crowded else self._share_s - self._spent_s
 
+    async def admit(self) -> None:
+        """Call before serving a request, which may be one of a flood that needs no other work."""
+        self._others = self._workshop.others_beside(self)
+        self._spend(_REQUEST_S)
+        if self._is_greedy:
+            async with self._turn, self._workshop.greedy_turn:
+                await self._pause_after(_REQUEST_S)
+
     async def run[T](self, work: Callable[[], T], *, is_slow: bool = False) -> T:
         workshop = self._workshop
         async with self._slow_turn if is_slow else self._turn:
             self._others = workshop.others_beside(self)
-            if self._spent_s > max(self._share_s, _GREEDY_FROM_S):
+            if self._is_greedy:
                 async with workshop.greedy_slow_turn if is_slow else workshop.greedy_turn:
                     started_at = workshop.clock()
                     result = await self._run_counted(work)
-                    await asyncio.sleep((workshop.clock() - started_at) * min(self._others / _CROWD, 3))
+                    await self._pause_after(workshop.clock() - started_at)
                     return result
             if is_slow:
                 async with workshop.slow_turn:
@@ -141,6 +152,16 @@ class Share(Worker):
         spent_s, at = self._spent
         return spent_s * math.exp((at - self._workshop.clock()) / MEMORY_S)
 
+    @property
+    def _is_greedy(self) -> bool:
+        return self._spent_s > max(self._share_s, _GREEDY_FROM_S)
+
+    def _spend(self, cpu_s: float) -> None:
+        self._spent = self._spent_s + cpu_s, self._workshop.clock()
+
+    async def _pause_after(self, worked_s: float) -> None:
+        await asyncio.sleep(worked_s * min(self._others / _CROWD, _LONGEST_PAUSE))
+
     async def _run_counted[T](self, work: Callable[[], T]) -> T:
         def counted() -> T:
             # Counted in its thread, since giving a job up does not stop it.
@@ -148,7 +169,7 @@ class Share(Worker):
             try:
                 return work()
             finally:
-                self._spent = self._spent_s + time.thread_time() - before_s, self._workshop.clock()
+                self._spend(time.thread_time() - before_s)
 
         jobs = self._workshop.jobs
         jobs[self] += 1

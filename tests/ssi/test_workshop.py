@@ -102,3 +102,17 @@ async def test_a_busy_workshop_codes_a_public_body_thoroughly_once_and_a_private
     assert (
         await coded_for(shares[0], b"name", coders=frozenset({Coder.RAW, Coder.ZSTD}))
     ).coder == Coder.ZSTD
+
+
+async def test_a_flood_of_requests_waits_in_line_only_if_there_are_others():
+    workshop = Workshop(Tasks(), Clock())
+    flooder = Share(workshop)
+    async with workshop.greedy_turn, asyncio.timeout(30):
+        for _ in range(2000):
+            await flooder.admit()
+        other = crowd(workshop, 500)[0]
+        waiting = asyncio.create_task(flooder.admit())
+        await asyncio.create_task(other.admit())
+        await asyncio.sleep(0.02)
+        assert not waiting.done()
+    await waiting
