@@ -17,7 +17,9 @@ _PERHAPS = re.compile(
 )
 # A key that has a string or a number for its value. The backslashes allow for JSON within a JSON string.
 _JSON_KEY = re.compile(rb'"([^"\\]{1,100})\\?"\s{0,50}:\s{0,50}(?:\\?"(?!\\?")|\d)')
-_JSON_OVERLAP_BYTES = 256
+# The name of a filled field, in a form that is too large or too broken to parse.
+_FIELD_NAME = re.compile(rb'(?:^|&)([\w%.-]{1,100})=[^&]|; name="([^"]{1,100})"\r\n\r\n[^\r]')
+_OVERLAP_BYTES = 256
 _MASKED_INPUT = re.compile(rb"""(?i)<input\s[^<>]{0,2000}?(?<![\w-])type\s*=\s*["']?password[^<>]*""")
 _NAME = re.compile(rb"""(?i)\sname\s*=\s*(?:"([^"]+)|'([^']+)|([^\s"']+))""")
 
@@ -43,7 +45,7 @@ def has_password(
     if any(_is_password(field, controls.get(field.name, []), submission) for field in fields):
         return True
     # Scripts send JSON under any media type.
-    return submission.kind != "multipart" and form is None and _json_has_password(submission)
+    return submission.kind != "multipart" and form is None and _text_has_password(submission)
 
 
 def unusual_password_names(source: bytes) -> set[str]:
@@ -75,11 +77,12 @@ def _is_password(field: Field, controls: list[Control], submission: Submission) 
     )
 
 
-def _json_has_password(submission: Submission) -> bool:
+def _text_has_password(submission: Submission) -> bool:
     tail = b""
     for chunk in submission.chunks():
-        tail = tail[-_JSON_OVERLAP_BYTES:] + chunk
-        if _has_password_key(tail):
+        tail = tail[-_OVERLAP_BYTES:] + chunk
+        names = {b"".join(each) for each in _FIELD_NAME.findall(tail)} if submission.kind == "opaque" else ()
+        if _has_password_key(tail) or any(_names_password(name.decode(errors="replace")) for name in names):
             return True
     return False
 

@@ -185,7 +185,7 @@ def test_the_page_lists_pins_opens_and_deletes_and_titles_stay_text(csi, origin,
     origin.serve("/a", "<h1>now</h1>")
     page.get_by_role("button", name=f"Pin {title}", exact=True).click()
     page.get_by_role("button", name=f"Unpin {title}").wait_for()
-    page.get_by_role("link", name=title).click()
+    page.get_by_role("link", name=title, exact=True).click()
     page.get_by_role("heading", name="then").wait_for()
     assert page.url == origin.url("/a", host)
 

@@ -55,6 +55,12 @@ def test_json_is_searched_at_any_depth_and_under_any_type(content_type):
     assert not has_password(submission('{"a":"b","pass":true,"pin":""}', content_type), None)
 
 
+@pytest.mark.parametrize("field", ["a=1&{}=x", '--b\r\nContent-Disposition: form-data; name="{}"\r\n\r\nx'])
+def test_a_form_that_could_not_be_parsed_is_still_searched(field):
+    assert has_password(submission(field.format("user%5Bpassword%5D"), ""), None)
+    assert not has_password(submission(field.format("note"), ""), None)
+
+
 def test_a_password_in_the_address_counts():
     assert has_password(submission("a=1", url=f"{URL}?password=1"), None)
 
