@@ -9,7 +9,7 @@ import os
 import signal
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -57,13 +57,14 @@ _CALLS: dict[str, dict[str, Any]] = {
 }
 
 
-def _median_ms(act: Callable[[], object]) -> float:
-    times_s = []
-    for _ in range(_REPEATS):
+def _medians_ms(prefix: str, acts: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+    """They go round in order, so that one that undoes another always has work to do."""
+    times_s: dict[str, list[float]] = {name: [] for name in acts}
+    for name in [*acts] * _REPEATS:
         started_at = time.perf_counter()
-        act()
-        times_s.append(time.perf_counter() - started_at)
-    return 1000 * statistics.median(times_s)
+        acts[name]()
+        times_s[name].append(time.perf_counter() - started_at)
+    return {f"{prefix} {name}": 1000 * statistics.median(each) for name, each in times_s.items()}
 
 
 def run(rig: Rig) -> None:
@@ -88,11 +89,11 @@ def run(rig: Rig) -> None:
         for number in watches:
             client.watch.add(url=f"http://site{number % SITES}.test/watched/{number}")
         for kind, named in acts.items():
-            times_ms = {f"{size} {kind} {name}": _median_ms(act) for name, act in named.items()}
+            times_ms = _medians_ms(f"{size} {kind}", named)
             rig.measures |= {**times_ms, f"{size} {kind}": max(times_ms.values())}
     os.kill(rig.pair.pids["csi"], signal.SIGTERM)
     wait_until(lambda: not client.data.running_file.exists(), "the CSI to stop")
-    rig.measures["stopped status"] = _median_ms(partial(command, "status"))
+    rig.measures |= _medians_ms("stopped", {"status": partial(command, "status")})
 
 
 WORKLOAD = Workload(
