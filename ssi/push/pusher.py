@@ -5,7 +5,7 @@ Every URL is promised before the browser can learn of it, and every promise ends
 
 import asyncio
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -149,7 +149,8 @@ class Pusher:
     async def _prepare_embed(self, job: _Job, embed: Embed) -> None:
         services, pace = self._session.services, self._session.pace
         images = self._fetch.images if embed.kind is Kind.IMAGE and not embed.cors else "original"
-        async with self._stagger.turn():
+        # On a slow link it matters more that small replies come together, and so share packets.
+        async with nullcontext() if pace.is_slow else self._stagger.turn():
             async with self._turn, asyncio.timeout(_PATIENCE_S):
                 response = await services.fetch_guarded(job.request)
             reply = await services.images.gather(job.request, response, images, pace, whole=True)
