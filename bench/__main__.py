@@ -60,7 +60,7 @@ def main(
 ) -> None:
     """Measure artour against its peers with Chromium, across an emulated link. Needs root, on Linux.
 
-    With no WORKLOAD it runs all but `idle`, and --link picks among their usual links.
+    With no WORKLOAD it runs all but `idle`, `load-limit` and `packages`, and --link picks among their links.
     A named workload runs on any link. --only and --link can be repeated.
     """
     _check_paths(corpus, from_json, json_file, chart_file)
@@ -124,8 +124,9 @@ def _check_machine(trials: list[Trial]) -> None:
 def _run(trials: list[Trial], corpus: Path | None, idle_s: float, logs: Path | None) -> list[Outcome]:
     with tempfile.TemporaryDirectory(prefix="artour-") as prepared:
         options = Options(corpus, idle_s, Path(prepared))
-        for name in dict.fromkeys(trial.workload for trial in trials):
-            if prepare := WORKLOADS[name].prepare:
+        # Workloads that share their material share its preparation too.
+        for prepare, name in {WORKLOADS[trial.workload].prepare: trial.workload for trial in trials}.items():
+            if prepare:
                 try:
                     prepare(options)
                 except Failed as error:
