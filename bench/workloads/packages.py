@@ -93,7 +93,7 @@ WORKLOAD = Workload(
         Figure(
             "package_bytes", "The Python manual on board, against wget", "bytes", bar=1.5, goal=2, peers=_WGET
         ),
-        Figure("package_s", "The same, time", "s", bar=3, peers=_WGET),
+        Figure("package_s", "The Python manual on board, time", "s", bar=3, peers=_WGET),
         Figure("pages", "Its pages that open offline", "", bar=1, peers=_WGET, more_is_better=True),
         Figure("refresh_bytes", "Refreshing it with nothing changed", "bytes", bar=5000, peers=()),
     ),

@@ -108,9 +108,9 @@ WORKLOAD = Workload(
         Figure(
             "recipe_bytes", "A recipe over 50 pages, against fetching them", "bytes", bar=20, peers=_SCRIPT
         ),
-        Figure("recipe_s", "The same, time", "s", bar=10, peers=_SCRIPT),
+        Figure("recipe_s", "A recipe over 50 pages, time", "s", bar=10, peers=_SCRIPT),
         Figure("query_bytes", "A shipped query over the same pages", "bytes", bar=20, peers=_SCRIPT),
-        Figure("query_s", "The same, time", "s", bar=10, peers=_SCRIPT),
+        Figure("query_s", "A shipped query over 50 pages, time", "s", bar=10, peers=_SCRIPT),
     ),
     contenders=("browser", "artour"),
     timed=True,

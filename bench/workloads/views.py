@@ -180,5 +180,6 @@ SCALE = Workload(
     links=(LOCAL,),
     contenders=("artour",),
     timed=True,
+    by_default=False,
     needs=manuals.needs(*library.MANUALS),
 )
