@@ -48,7 +48,12 @@ def devices(context: click.Context, as_json: bool) -> None:
         keys = "name", "invited_at", "seen_at", "revoked_at"
         return print_json([{key: getattr(device, key) for key in keys} for device in found])
     rows = [
-        (d.name, "revoked" if d.revoked_at else "paired", when_text(d.invited_at), when_text(d.seen_at))
+        (
+            d.name,
+            "revoked" if d.revoked_at else "paired" if d.seen_at else "invited",
+            when_text(d.invited_at),
+            when_text(d.seen_at),
+        )
         for d in found
     ]
     print_table(
