@@ -8,7 +8,8 @@ them, so what is most urgent at that moment goes first.
 from collections import deque
 from collections.abc import Callable
 
-from wire_protocol.frames import Frame, Kind, ProtocolError, read_varint, varint
+from wire_protocol.coding import varints
+from wire_protocol.frames import Frame, Kind, ProtocolError, read_varint
 from wire_protocol.header_reduction import MessageDecoder, MessageEncoder
 from wire_protocol.messages import Message
 from wire_protocol.pace import Pace
@@ -101,7 +102,7 @@ class Conversation:
             else:
                 break
         if self._ack is not None or (out and self._bytes_since_ack >= _ACK_WITH_OTHERS_BYTES):
-            out[:0] = Frame(Kind.ACK, self._ack or 0, varint(self.received)).encode()
+            out[:0] = Frame(Kind.ACK, self._ack or 0, varints.pack(self.received)).encode()
             self._ack, self._bytes_since_ack = None, 0
         return bytes(out)
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
+from wire_protocol.coding import varints
+
 MAX_PAYLOAD_BYTES = 1024 * 1024
 _MAX_VARINT_BYTES = 9
 
@@ -29,16 +31,7 @@ class Frame(NamedTuple):
     payload: bytes = b""
 
     def encode(self) -> bytes:
-        return varint(self.stream_id << 3 | self.kind) + varint(len(self.payload)) + self.payload
-
-
-def varint(number: int) -> bytes:
-    encoded = bytearray()
-    while number > 0x7F:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    encoded.append(number)
-    return bytes(encoded)
+        return varints.pack(self.stream_id << 3 | self.kind, len(self.payload)) + self.payload
 
 
 def read_varint(data: bytes, at: int = 0) -> tuple[int, int]:

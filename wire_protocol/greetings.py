@@ -3,7 +3,8 @@
 import msgspec
 from msgspec import Struct
 
-from wire_protocol.frames import Frame, Kind, ProtocolError, read_varint, varint
+from wire_protocol.coding import varints
+from wire_protocol.frames import Frame, Kind, ProtocolError, read_varint
 
 VERSION = 1
 MAX_GREETING_BYTES = 1024
@@ -42,7 +43,7 @@ class VersionError(ProtocolError):
 
 
 def encode_greeting(greeting: Greeting) -> bytes:
-    return Frame(Kind.GREETING, 0, varint(VERSION) + msgspec.msgpack.encode(greeting)).encode()
+    return Frame(Kind.GREETING, 0, varints.pack(VERSION) + msgspec.msgpack.encode(greeting)).encode()
 
 
 def decode_greeting(frame: Frame) -> Greeting:

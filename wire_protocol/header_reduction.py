@@ -11,7 +11,8 @@ from typing import Any, Union
 import msgspec
 import zstandard
 
-from wire_protocol.frames import MAX_PAYLOAD_BYTES, ProtocolError, read_varint, varint
+from wire_protocol.coding import varints
+from wire_protocol.frames import MAX_PAYLOAD_BYTES, ProtocolError, read_varint
 from wire_protocol.http import SECRET_FIELD, Headers
 from wire_protocol.messages import Message
 from wire_protocol.preset import PRESET
@@ -98,8 +99,8 @@ class MessageEncoder:
         compressor = zstandard.ZstdCompressor(
             dict_data=context.dictionary(), compression_params=_THOROUGH if thorough else _QUICK
         )
-        literals = b"".join(varint(len(secret)) + secret.encode("latin-1") for secret in new_secrets)
-        payload = varint(context.number << 1 | is_new) + varint(len(new_secrets)) + literals
+        literals = b"".join(varints.pack(len(secret)) + secret.encode("latin-1") for secret in new_secrets)
+        payload = varints.pack(context.number << 1 | is_new) + varints.pack(len(new_secrets)) + literals
         payload += compressor.compress(packed)
         context.remember(packed, new_secrets)
         return payload, len(packed)

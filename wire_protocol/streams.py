@@ -6,7 +6,8 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
-from wire_protocol.frames import Frame, Kind, ProtocolError, varint
+from wire_protocol.coding import varints
+from wire_protocol.frames import Frame, Kind, ProtocolError
 from wire_protocol.header_reduction import MAX_MESSAGE_BYTES, fits
 from wire_protocol.http import Body, FetchError
 from wire_protocol.messages import Failure, Message
@@ -145,7 +146,7 @@ class Stream:
         if isinstance(item, bytes):
             self.data_bytes_read += weight
         if self._consumed >= WINDOW_BYTES // 4 and not (self.peer_ended or self.is_lost):
-            self.conversation.send_ahead(Frame(Kind.CREDIT, self.id, varint(self._consumed)))
+            self.conversation.send_ahead(Frame(Kind.CREDIT, self.id, varints.pack(self._consumed)))
             self._peer_credit += self._consumed
             self._consumed = 0
         return item

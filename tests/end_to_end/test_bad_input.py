@@ -11,12 +11,13 @@ from ssi import identity
 from tests.support.origin import Authority, Origin
 from tests.support.processes import artour, wait_until
 from tests.support.programs import free_port
+from wire_protocol.coding import varints
 from wire_protocol.connection import tls_context
-from wire_protocol.frames import Frame, Kind, varint
+from wire_protocol.frames import Frame, Kind
 from wire_protocol.greetings import Hello, encode_greeting
 from wire_protocol.invites import Invite
 
-FROM_THE_FUTURE = Frame(Kind.GREETING, 0, varint(99) + b"anything").encode()
+FROM_THE_FUTURE = Frame(Kind.GREETING, 0, varints.pack(99) + b"anything").encode()
 
 
 def refusal(data, *words):
@@ -132,7 +133,7 @@ def test_a_wrong_invite_and_a_server_of_another_version(world, ssi):
         (False, Frame(Kind.DATA, 1, b"x").encode(), "not a greeting"),
         (True, Frame(Kind.MESSAGE, 1, b"\0\xc1").encode(), "malformed message"),
         (True, b"\x0b\xff\xff\xff\x7f", "over the limit"),
-        (True, Frame(Kind.ACK, 0, varint(500)).encode(), "500 frames were acknowledged"),
+        (True, Frame(Kind.ACK, 0, varints.pack(500)).encode(), "500 frames were acknowledged"),
         (True, Frame(Kind.RESET, 0).encode(), "stream 0"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -11,10 +11,10 @@ import zstandard
 from ssi.origins.content_codings import decoded
 from tests.fuzz.target import target
 from wire_protocol import messages
-from wire_protocol.coding import copies, figures, primed, zstd
+from wire_protocol.coding import copies, figures, primed, varints, zstd
 from wire_protocol.coding.coders import Coder, Decoder
 from wire_protocol.conversation import Conversation
-from wire_protocol.frames import Frame, FrameReader, Kind, ProtocolError, varint
+from wire_protocol.frames import Frame, FrameReader, Kind, ProtocolError
 from wire_protocol.greetings import Hello, Refusal, Welcome, decode_greeting, encode_greeting
 from wire_protocol.header_reduction import MessageDecoder, MessageEncoder
 from wire_protocol.http import FetchError, Headers, Response, body_of, read_body
@@ -33,8 +33,8 @@ MESSAGES = [
 PAYLOADS = [MessageEncoder().encode(each, context)[0] for each in MESSAGES for context in ("", "site")]
 LATER_FRAMES = [
     Frame(Kind.MORE, 1, b"ab"),
-    Frame(Kind.CREDIT, 1, varint(9)),
-    Frame(Kind.ACK, 1, varint(0)),
+    Frame(Kind.CREDIT, 1, varints.pack(9)),
+    Frame(Kind.ACK, 1, varints.pack(0)),
     Frame(Kind.END, 1),
     Frame(Kind.RESET, 1),
 ]

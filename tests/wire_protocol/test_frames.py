@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wire_protocol.frames import MAX_PAYLOAD_BYTES, Frame, FrameReader, Kind, ProtocolError, varint
+from wire_protocol.coding import varints
+from wire_protocol.frames import MAX_PAYLOAD_BYTES, Frame, FrameReader, Kind, ProtocolError
 from wire_protocol.greetings import decode_greeting
 from wire_protocol.invites import Invite
 
@@ -20,7 +21,7 @@ def test_frames_arrive_whole_however_their_bytes_are_split(frames, splits):
     assert not reader.is_mid_frame
 
 
-@pytest.mark.parametrize("start", [b"\x0b" + varint(MAX_PAYLOAD_BYTES + 1), b"\xff" * 9])
+@pytest.mark.parametrize("start", [b"\x0b" + varints.pack(MAX_PAYLOAD_BYTES + 1), b"\xff" * 9])
 def test_an_oversized_frame_or_number_is_refused_at_its_start(start):
     with pytest.raises(ProtocolError):
         list(FrameReader().feed(start))

@@ -1,4 +1,4 @@
-"""Unsigned integers in seven bits a byte, lowest first (LEB128), of at most four bytes."""
+"""Unsigned integers in seven bits a byte, lowest first (LEB128). Those that `unpack` reads have at most four bytes."""
 
 import re
 
