@@ -33,10 +33,6 @@ async def copy(visit: Visit) -> Response:
     return RedirectResponse(f"/HTEP/form/{await visit.call('forms.copy', id=visit.params['id'])}", 303)
 
 
-async def reply(visit: Visit) -> Response:
-    return RedirectResponse(visit.csi.snapshots.address(visit.csi.queue.get(visit.params["id"])), 303)
-
-
 async def scripts(visit: Visit) -> Response:
     return await visit.page("form_scripts.html", sites=await visit.call("forms.script_sites"))
 
@@ -54,6 +50,5 @@ ROUTES = [
     route("/HTEP/form/{id:int}/review", review, "signed"),
     route("/HTEP/form/{id:int}/blank", blank, "signed"),
     route("/HTEP/form/{id:int}/copy", copy, "post"),
-    route("/HTEP/form/{id:int}/reply", reply, "signed"),
     route("/HTEP/scripts", scripts),
 ]
