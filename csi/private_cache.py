@@ -96,7 +96,7 @@ class PrivateCache(Cache):
     def match(self, request: Request, images: Images = "original") -> Saved | None:
         saved = super().match(request, images)
         # What is stored against its headers' wishes is for reading offline only.
-        return None if saved and "no-store" in rules.directives(saved.headers) else saved
+        return None if saved and saved.is_no_store else saved
 
     def is_fresh(self, request: Request, saved: Saved) -> bool:
         is_coherent = 0 <= time.time() - saved.received_at < self._settings.coherency_s

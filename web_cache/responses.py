@@ -59,6 +59,10 @@ class Saved:
         return self.headers.get(IMAGES_FIELD).partition(";")[0] or "original"
 
     @property
+    def is_no_store(self) -> bool:
+        return "no-store" in rules.directives(self.headers)
+
+    @property
     def is_good(self) -> bool:
         """Worth more offline than an error, or than a passing redirect such as one to a sign-in page."""
         return self.status < 400 and self.status not in REDIRECTS - {301, 308}

@@ -12,7 +12,6 @@ from csi.wording import size_text
 from hypertext.forms.accounts import is_sign_in_page, signed_in
 from hypertext.forms.pages import Page, parse_page
 from hypertext.title import title_of
-from web_cache import rules
 from web_cache.bodies import Bodies
 from web_cache.database import Statement
 from web_cache.responses import Saved
@@ -134,7 +133,7 @@ class Conclusion:
             statements.append(adding_parts(entry, "result", {normal_url(url): s for url, s in known if s}))
         if entry.is_unsafe:
             # A form's result never answers another request, but what it embeds is like anything else.
-            self._copies = [embed for embed in embeds if "no-store" not in rules.directives(embed.headers)]
+            self._copies = [embed for embed in embeds if not embed.is_no_store]
         elif page.status < 400 and not self._has_lapsed:
             chain = [*self._redirects_from(entry.url), page]
             self._copies = [*chain, *embeds]

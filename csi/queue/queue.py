@@ -214,7 +214,7 @@ class Queue:
                 (part.url, part.name)
                 for entry in entries
                 for part in self.entries.parts(entry.id, "result")
-                if "no-store" in rules.directives(part.headers)
+                if part.is_no_store
             ]
             for entry in entries:
                 self._stop(entry)

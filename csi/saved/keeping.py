@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from csi.errors import UserError
 from csi.private_cache import has_password_in
 from csi.saved.listing import PIN, saved_pages
-from web_cache import rules
 from web_cache.responses import Saved, unpack_headers
 from web_cache.sites import site_of
 from wire_protocol.http import Request, Response, location_of, normal_url
@@ -41,7 +40,7 @@ class Keeping:
         urls = [url for first in urls for url in self._redirects_from(first)]
         rows = [(PIN, url) for url in urls]
         await self._db.write(("DELETE FROM holds WHERE owner = ? AND url = ?", list(rows)), durable=True)
-        await self.remove([saved.url for saved in self._with_embeds(urls) if _is_no_store(saved)])
+        await self.remove([saved.url for saved in self._with_embeds(urls) if saved.is_no_store])
 
     async def keep(self, site: str) -> None:
         kept = "INSERT INTO sites (site, is_kept) VALUES (?, 1) ON CONFLICT DO UPDATE SET is_kept = 1"
@@ -55,7 +54,7 @@ class Keeping:
     async def stop_keeping(self, site: str) -> None:
         await self._let_go(site)
         rows = await self._db.scan("SELECT * FROM responses WHERE site = ?", site)
-        await self.remove([saved.url for saved in map(Saved.from_row, rows) if _is_no_store(saved)], site)
+        await self.remove([saved.url for saved in map(Saved.from_row, rows) if saved.is_no_store], site)
 
     async def refresh(self, urls: list[str]) -> int:
         """Queues them, each with the fields that it was fetched with."""
@@ -135,7 +134,7 @@ class Keeping:
         if not shown or shown.method != "GET" or shown.saved.status != 200 or has_password_in(url):
             return
         saved = shown.saved
-        if _is_no_store(saved) and (data := bodies.find(saved.name)) is not None:
+        if saved.is_no_store and (data := bodies.find(saved.name)) is not None:
             statements = *self._cache.responses.storing(saved), *self._cache.also_storing(saved)
             await bodies.save(bodies.draft(data), site_of(url), *statements)
             self._csi.catalog.add(Request("GET", url, shown.fields), saved)
@@ -151,7 +150,3 @@ class Keeping:
                 break
             chain.append(normal_url(target))
         return chain
-
-
-def _is_no_store(saved: Saved) -> bool:
-    return "no-store" in rules.directives(saved.headers)

@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 
 from hypertext.text import text_type_of
-from web_cache import rules
 from web_cache.cache import Cache
 from web_cache.database import Statement, StoreError
 from web_cache.responses import Saved
@@ -91,11 +90,7 @@ class SavedIndex:
         """A no-store page may be kept for reading, but it is never searched."""
         for saved in self._cache.responses.of_url(url)[:1]:
             is_text = saved.status == 200 and text_type_of(saved.headers.media_type)
-            if (
-                is_text
-                and saved.size <= MAX_INDEXED_BYTES
-                and "no-store" not in rules.directives(saved.headers)
-            ):
+            if is_text and saved.size <= MAX_INDEXED_BYTES and not saved.is_no_store:
                 return saved
         return None
 
