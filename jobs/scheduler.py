@@ -51,11 +51,14 @@ class Scheduler:
             raise ValueError(f"The server cannot read this {kind_name}: {error}.") from None
         kind.check(decoded, self.host, owner)
         # Counted as it is written, so that the additions and deletions that came just before it count.
-        sql = """INSERT INTO jobs SELECT ?1, ?2, ?3, ?4, ?5, NULL, ?6, ?7, ?6
-            WHERE ?8 NOT NULL OR (SELECT count(*) FROM jobs WHERE owner = ?1) < ?9
-            ON CONFLICT DO UPDATE SET version = ?4, spec = ?5, due_at = ?6, priority = ?7, scheduled_at = ?6"""
-        row = owner, job_id, kind_name, version, spec, time.time(), kind.priority(decoded), known, limit
-        await self._db.write((sql, row), durable=True)
+        sql = """INSERT INTO jobs SELECT :owner, :id, :kind, :version, :spec, NULL, :now, :priority, :now
+            WHERE (SELECT count(*) FROM jobs WHERE owner = :owner) < :limit
+                OR EXISTS (SELECT 1 FROM jobs WHERE owner = :owner AND id = :id)
+            ON CONFLICT DO UPDATE SET
+                version = :version, spec = :spec, due_at = :now, priority = :priority, scheduled_at = :now"""
+        row = {"owner": owner, "id": job_id, "kind": kind_name, "version": version, "spec": spec}
+        terms = {"now": time.time(), "priority": kind.priority(decoded), "limit": limit}
+        await self._db.write((sql, row | terms), durable=True)
         if not self.spec_of(owner, job_id):
             raise ValueError(f"The server allows a device {limit:,} jobs. Delete some first.")
         await self._stop(owner, job_id)
@@ -105,12 +108,14 @@ class Scheduler:
             ORDER BY priority DESC, due_at LIMIT ?"""
         for owner, job_id in self._db.rows(sql, now, len(self._running) + 16):
             has_room = len(self._running) < MAX_RUNNING and load[owner] < MAX_RUNNING_PER_OWNER
-            if has_room and (owner, job_id) not in self._running:
-                row = self._db.rows("SELECT * FROM jobs WHERE owner = ? AND id = ?", owner, job_id)[0]
+            if not has_room or (owner, job_id) in self._running:
+                continue
+            self._changed.set()
+            # The writer's thread may have deleted the job since it was listed.
+            for row in self._db.rows("SELECT * FROM jobs WHERE owner = ? AND id = ?", owner, job_id):
                 task = self._running[owner, job_id] = self._tasks.start(self._run_once(row))
                 task.add_done_callback(partial(self._finished, owner, job_id))
                 load[owner] += 1
-                self._changed.set()
 
     async def _follow_clock_back(self, now: float) -> None:
         """A job that was scheduled by a clock that ran ahead waits no longer than it asked to."""

@@ -39,7 +39,7 @@ class Ssi:
         return cls(await Services.open(folder, settings, is_embedded=is_embedded))
 
     async def serve(self, sock: socket.socket) -> None:
-        self.services.tasks.start(self.services.scheduler.run())
+        self.services.tasks.keep(self.services.scheduler.run)
         self.services.tasks.start(self.services.peers.run())
         self.services.tasks.start(follow_views(self.services.scheduler, self.services.tasks))
         await Listener(self.services, self._device).serve(sock)
@@ -47,7 +47,7 @@ class Ssi:
     def join(self, laptop: Laptop, conversation: Conversation) -> bytes:
         """Becomes the other end of a conversation in this process. Returns the journal's id."""
         self.services.scheduler.host.laptop = laptop
-        self.services.tasks.start(self.services.scheduler.run())
+        self.services.tasks.keep(self.services.scheduler.run)
         join(
             conversation, Session(self.services, self._device(_EMBEDDED_DEVICE_ID), Pace.local()).conversation
         )

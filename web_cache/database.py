@@ -15,8 +15,8 @@ import msgspec
 
 from web_cache.tasks import Tasks
 
-type Statement = tuple[str, tuple[Any, ...] | list[tuple[Any, ...]]]
-"""SQL with its parameters, or with a list of them to run it once for each."""
+type Statement = tuple[str, tuple[Any, ...] | dict[str, Any] | list[tuple[Any, ...]]]
+"""SQL with its parameters, by place or by name, or with a list of them to run it once for each."""
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,10 @@ class Database:
         return cls(reader, writer, path)
 
     def rows(self, sql: str, *parameters: Any) -> list[sqlite3.Row]:
-        """For indexed look-ups, which take less time here than a hop to another thread would."""
+        """For indexed look-ups, which take less time here than a hop to another thread would.
+
+        Each call sees the writer thread's latest commit, so two calls can disagree with no `await` between them.
+        """
         return self._reader.execute(sql, parameters).fetchall()
 
     def value(self, sql: str, *parameters: Any) -> Any:

@@ -2,10 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 log = logging.getLogger(__name__)
+
+_FIRST_REST_S = 1
+_LONGEST_REST_S = 60
 
 
 class Tasks:
@@ -24,6 +27,10 @@ class Tasks:
         task.add_done_callback(self._running.discard if quiet else self._finished)
         return task
 
+    def keep(self, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+        """For a loop that must last as long as its owner. After a failure it is called again, so it must allow that."""
+        return self.start(_until_it_returns(work))
+
     async def finish(self) -> None:
         while self._running:
             await asyncio.wait(self._running)
@@ -38,3 +45,14 @@ class Tasks:
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error("A background task failed", exc_info=error)
+
+
+async def _until_it_returns(work: Callable[[], Awaitable[None]]) -> None:
+    rest_s = _FIRST_REST_S
+    while True:
+        try:
+            return await work()
+        except Exception:
+            log.exception("A background task failed, and starts again in %s s", rest_s)
+        await asyncio.sleep(rest_s)
+        rest_s = min(2 * rest_s, _LONGEST_REST_S)

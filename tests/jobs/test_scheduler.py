@@ -1,5 +1,7 @@
 import asyncio
+import sqlite3
 import time
+from contextlib import closing
 from types import SimpleNamespace
 
 import msgspec
@@ -87,6 +89,24 @@ async def test_a_device_cannot_read_change_or_delete_the_job_of_another(schedule
     scheduler.outbox.collected(2, Lane.ANSWERS, 99)
     await scheduler.delete(2, b"a")
     assert scheduler.spec_of(1, b"a") == b"null" and await reports(scheduler, 1, 1) == [1]
+
+
+async def test_a_job_that_is_deleted_just_as_it_is_due_does_not_stop_the_others(scheduler, monkeypatch):
+    db, read = scheduler.host.db, scheduler.host.db.rows
+
+    def read_then_delete(sql, *parameters):
+        rows = read(sql, *parameters)
+        if "levels" in sql and rows:
+            with closing(sqlite3.connect(db.path, isolation_level=None)) as other:
+                other.execute("DELETE FROM jobs WHERE owner = 1")
+        return rows
+
+    monkeypatch.setattr(db, "rows", read_then_delete)
+    sql = "INSERT INTO jobs VALUES (1, x'61', 'count', 1, CAST('null' AS BLOB), NULL, 0, 0, 0)"
+    await db.write((sql, ()))
+    await scheduler.put(2, b"a", "count", 1, b"null")
+    assert await reports(scheduler, 2, 1) == [1]
+    assert scheduler.outbox.peek(1, Lane.ANSWERS, 0) is None
 
 
 async def test_a_spec_that_cannot_be_read_is_refused(scheduler):

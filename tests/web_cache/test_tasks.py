@@ -1,0 +1,24 @@
+import asyncio
+
+from web_cache import tasks as module
+from web_cache.tasks import Tasks
+
+
+async def test_a_kept_loop_is_logged_and_started_again_until_it_returns(monkeypatch, caplog):
+    monkeypatch.setattr(module, "_FIRST_REST_S", 0)
+    failures = [IndexError("gone"), OSError("full")]
+
+    async def loop():
+        if failures:
+            raise failures.pop()
+
+    await Tasks().keep(loop)
+    assert [type(record.exc_info[1]) for record in caplog.records] == [OSError, IndexError]
+
+
+async def test_a_kept_loop_ends_with_its_owner():
+    tasks = Tasks()
+    kept = tasks.keep(asyncio.Event().wait)
+    await asyncio.sleep(0)
+    await tasks.cancel()
+    assert kept.cancelled()
