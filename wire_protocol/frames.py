@@ -7,7 +7,6 @@ from typing import NamedTuple
 from wire_protocol.coding import varints
 
 MAX_PAYLOAD_BYTES = 1024 * 1024
-_MAX_VARINT_BYTES = 9
 
 
 class ProtocolError(Exception):
@@ -25,6 +24,10 @@ class Kind(IntEnum):
     RESET = 7
 
 
+# Indexing is several times faster than calling the enum.
+_KINDS = tuple(Kind)
+
+
 class Frame(NamedTuple):
     kind: Kind
     stream_id: int
@@ -34,22 +37,15 @@ class Frame(NamedTuple):
         return varints.pack(self.stream_id << 3 | self.kind, len(self.payload)) + self.payload
 
 
-def read_varint(data: bytes, at: int = 0) -> tuple[int, int]:
-    """The number that starts at `at`, and where it ends."""
-    if found := _read_varint(data, at):
-        return found
-    raise ProtocolError("a frame ends in the middle of a number")
-
-
-def _read_varint(data: bytes | bytearray, at: int) -> tuple[int, int] | None:
-    number = 0
-    for count, byte in enumerate(data[at : at + _MAX_VARINT_BYTES]):
-        number |= (byte & 0x7F) << 7 * count
-        if byte < 0x80:
-            return number, at + count + 1
-    if len(data) - at >= _MAX_VARINT_BYTES:
-        raise ProtocolError(f"a number is longer than {_MAX_VARINT_BYTES} bytes")
-    return None
+def read_varint(payload: bytes, at: int = 0) -> tuple[int, int]:
+    """The number that starts at `at` in a whole frame's payload, and where it ends."""
+    try:
+        found = varints.unpack(payload, at, 1)
+    except ValueError as error:
+        raise ProtocolError(str(error)) from None
+    if not found:
+        raise ProtocolError("a frame ends in the middle of a number")
+    return found[0][0], found[1]
 
 
 class FrameReader:
@@ -63,12 +59,18 @@ class FrameReader:
 
     def feed(self, data: bytes) -> Iterator[Frame]:
         self._buffer += data
-        while (label := _read_varint(self._buffer, 0)) and (length := _read_varint(self._buffer, label[1])):
-            size, start = length
+        while self._buffer:
+            try:
+                header = varints.unpack(self._buffer, 0, 2)
+            except ValueError as error:
+                raise ProtocolError(str(error)) from None
+            if not header:
+                return
+            (label, size), start = header
             if size > self.max_payload_bytes:
                 raise ProtocolError(f"a frame of {size} bytes is over the limit of {self.max_payload_bytes}")
             if len(self._buffer) < start + size:
                 return
             payload = bytes(self._buffer[start : start + size])
             del self._buffer[: start + size]
-            yield Frame(Kind(label[0] & 7), label[0] >> 3, payload)
+            yield Frame(_KINDS[label & 7], label >> 3, payload)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wire_protocol.coding import varints
-from wire_protocol.frames import MAX_PAYLOAD_BYTES, Frame, FrameReader, Kind, ProtocolError
+from wire_protocol.frames import MAX_PAYLOAD_BYTES, Frame, FrameReader, Kind, ProtocolError, read_varint
 from wire_protocol.greetings import decode_greeting
 from wire_protocol.invites import Invite
 
@@ -25,6 +25,14 @@ def test_frames_arrive_whole_however_their_bytes_are_split(frames, splits):
 def test_an_oversized_frame_or_number_is_refused_at_its_start(start):
     with pytest.raises(ProtocolError):
         list(FrameReader().feed(start))
+
+
+@pytest.mark.parametrize(
+    ("payload", "cause"), [(b"\x80", "middle of a number"), (b"\x80" * 9, "longer than 9")]
+)
+def test_a_bad_number_in_a_payload_is_the_other_ends_fault(payload, cause):
+    with pytest.raises(ProtocolError, match=cause):
+        read_varint(payload)
 
 
 @given(st.binary(max_size=40))

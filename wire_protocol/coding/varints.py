@@ -1,9 +1,7 @@
-"""Unsigned integers in seven bits a byte, lowest first (LEB128). Those that `unpack` reads have at most four bytes."""
+"""Unsigned integers in seven bits a byte, lowest first (LEB128), as frames and coded bodies both have them."""
 
-import re
-
-_PATTERN = rb"([\x80-\xff]{0,3}[\x00-\x7f])"
-_MAX_BYTES = 4
+MAX_BYTES = 9
+_MAX_BITS = 7 * MAX_BYTES
 
 
 def pack(*values: int) -> bytes:
@@ -16,12 +14,21 @@ def pack(*values: int) -> bytes:
     return bytes(packed)
 
 
-def unpack(data: bytes, start: int, count: int) -> tuple[list[int], int] | None:
+def unpack(data: bytes | bytearray, start: int, count: int) -> tuple[list[int], int] | None:
     """The `count` values at `start` and where they end, or None if they have not all arrived."""
-    found = re.compile(_PATTERN * count).match(data, start)
-    if found:
-        values = [sum((byte & 0x7F) << 7 * i for i, byte in enumerate(field)) for field in found.groups()]
-        return values, found.end()
-    if len(data) - start >= _MAX_BYTES * count:
-        raise ValueError("an integer is too long")
+    values = []
+    value = bits = 0
+    end = start
+    for byte in data[start : start + MAX_BYTES * count]:
+        end += 1
+        if byte < 0x80:
+            values.append(value | byte << bits)
+            if len(values) == count:
+                return values, end
+            value = bits = 0
+        else:
+            value |= (byte & 0x7F) << bits
+            bits += 7
+            if bits == _MAX_BITS:
+                raise ValueError(f"a number is longer than {MAX_BYTES} bytes")
     return None
