@@ -1,8 +1,8 @@
 """Serves the requests that a browser is waiting for."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import httpcore2
@@ -14,6 +14,7 @@ from web_cache.oversize import is_oversize
 from web_cache.sites import context_of, destination_of, is_navigation, priority_of, site_of
 from wire_protocol.http import SAFE_METHODS, FetchError, Headers, Request, Response, host_of, port_of
 from wire_protocol.messages import PLAIN_HTTP_ONLY, Fetch, Head, Tunnel
+from wire_protocol.relaying import relay
 from wire_protocol.streams import Stream
 from wire_protocol.transfer import receive_body
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 # A device never offers a script's request again, so its id need not be kept for good.
 _SCRIPT_MARK_LIFETIME_S = 30 * 86400
 _PLAIN_HTTP_PROBE_S = 2
+_READ_BYTES = 64 * 1024
 
 
 async def serve_fetch(session: "Session", stream: Stream, fetch: Fetch) -> None:
@@ -95,18 +97,6 @@ async def serve_tunnel(session: "Session", stream: Stream, tunnel: Tunnel) -> No
 
 
 async def _relay(stream: Stream, duplex: Duplex) -> None:
-    async def upward() -> None:
-        with suppress(httpcore2.NetworkError, FetchError):
-            while isinstance(data := await stream.receive(), bytes):
-                await duplex.write(data)
-        await duplex.aclose()
-
-    task = asyncio.create_task(upward())
-    try:
-        with suppress(httpcore2.NetworkError):
-            while data := await duplex.read(65536):
-                await stream.write(data)
-        stream.end(hurry=True)
-    finally:
-        task.cancel()
-        await duplex.aclose()
+    await relay(
+        stream, partial(duplex.read, _READ_BYTES), duplex.write, duplex.aclose, httpcore2.NetworkError
+    )

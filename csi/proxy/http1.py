@@ -9,7 +9,6 @@ import h11
 
 from csi.proxy.channel import Channel
 from wire_protocol.http import MAX_HEAD_BYTES, FetchError, Headers, Request, Response, close_body, plain
-from wire_protocol.streams import Stream
 
 _LINGER_S = 2
 _TOO_LONG = f"This request's address and headers are over the limit of {MAX_HEAD_BYTES >> 10} KiB."
@@ -101,28 +100,3 @@ def _size_of(request: h11.Request) -> int:
     return len(request.target) + sum(
         len(name) + len(value) + len(": \r\n") for name, value in request.headers
     )
-
-
-async def relay(channel: Channel, stream: Stream) -> None:
-    """Passes bytes both ways until either side stops."""
-
-    async def downward() -> None:
-        with suppress(FetchError, ConnectionError):
-            while isinstance(data := await stream.receive(), bytes):
-                channel.write(data)
-                await channel.drain()
-        channel.close()
-
-    stream.is_open_ended = True
-    task = asyncio.create_task(downward())
-    try:
-        while data := await channel.read():
-            await stream.write(data)
-        task.cancel()
-        # A reset would overtake the browser's last words.
-        stream.end(hurry=True)
-        await stream.wait_for_peer_end()
-        await stream.flush()
-    finally:
-        task.cancel()
-        stream.reset()

@@ -13,12 +13,14 @@ import h11
 
 from csi.proxy.channel import Channel
 from csi.proxy.handler import Handler, Reset
-from csi.proxy.http1 import Http1, relay
+from csi.proxy.http1 import Http1
 from csi.proxy.http2 import Http2
 from csi.proxy.interception import Interceptor
 from web_cache.tasks import Tasks
 from wire_protocol.http import FetchError, Headers, Request, Response, host_of, plain, port_of
 from wire_protocol.invites import parse_address
+from wire_protocol.relaying import relay
+from wire_protocol.streams import Stream
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +105,7 @@ class Proxy:
         if isinstance(outcome, Response):
             return outcome
         http.switch(101, outcome[0].headers)
-        await relay(channel, outcome[1])
+        await _relay(channel, outcome[1])
         return None
 
     async def _connect(self, channel: Channel, http: Http1, authority: str) -> Response | None:
@@ -115,7 +117,7 @@ class Proxy:
             if isinstance(outcome := await self._handler.tunnel(host, port), Response):
                 return outcome
             http.switch(200, Headers())
-            await relay(channel, outcome)
+            await _relay(channel, outcome)
             return None
         http.switch(200, Headers())
         start = await channel.peek()
@@ -129,7 +131,7 @@ class Proxy:
             # Browsers send ws:// this way.
             await self._serve_http1(channel, ("http", authority))
         elif start and not isinstance(outcome := await self._handler.tunnel(host, port), Response):
-            await relay(channel, outcome)
+            await _relay(channel, outcome)
         return None
 
     def _admit(self, channel: Channel, headers: Headers) -> bool:
@@ -144,6 +146,17 @@ class Proxy:
             given = base64.b64decode(headers.get("proxy-authorization").partition(" ")[2]).partition(b":")[2]
             return secrets.compare_digest(given, self._password.encode())
         return False
+
+
+async def _relay(channel: Channel, stream: Stream) -> None:
+    async def write(data: bytes) -> None:
+        channel.write(data)
+        await channel.drain()
+
+    async def close() -> None:
+        channel.close()
+
+    await relay(stream, channel.read, write, close, ConnectionError)
 
 
 def _refusal_of(request: Request) -> Response | None:
