@@ -7,6 +7,7 @@ import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from urllib.request import url2pathname
 
@@ -15,6 +16,7 @@ from msgspec import Struct
 from jobs.crawler import MAX_DOCUMENT_BYTES
 from jobs.host import Host
 from jobs.watch.conditions import Facts
+from jobs.watch.confined import Place, entries_of, place_of
 from wire_protocol.messages import name_of
 
 MAX_ENTRIES = 100_000
@@ -54,65 +56,69 @@ def allowed_path(host: Host, url: str) -> Path:
 def look_at_file(host: Host, url: str, is_recursive: bool, earlier: Identity | None) -> FileLook:
     try:
         path = allowed_path(host, url)
-        status = path.lstat()
     except ValueError as error:
         return FileLook(Facts(accessible=False), str(error))
+    try:
+        with place_of(path) as place:
+            return _look_at(place, is_recursive, _own_folder(host))
     except (FileNotFoundError, NotADirectoryError):
         moved_to = _renamed(host, path, earlier) if earlier else ""
         return FileLook(Facts(exists=False, accessible=False, moved_to=moved_to), "It does not exist.")
     except OSError as error:
         return FileLook(Facts(accessible=False), f"It cannot be reached: {str(error.strerror).lower()}.")
-    size, body, problem, content_type = status.st_size, b"", "", "text/plain"
-    try:
-        if stat.S_ISDIR(status.st_mode):
-            size, body = _listing(path, is_recursive, _own_folder(host))
-        elif stat.S_ISREG(status.st_mode) and size <= MAX_DOCUMENT_BYTES:
-            body, content_type = _content(path, status), mimetypes.guess_type(path)[0] or ""
-        else:
-            body = _line(path.name, status).encode(errors="replace")
-    except OSError as error:
-        problem = f"It cannot be read: {str(error.strerror).lower()}."
-    readable, writable, executable = (os.access(path, mode) for mode in (os.R_OK, os.W_OK, os.X_OK))
-    modified = f"{status.st_mtime_ns} {name_of(body).hex() if stat.S_ISDIR(status.st_mode) else ''}"
-    facts = Facts(b"", b"", size, modified, "", True, True, readable, writable, executable)
-    identity = Identity(status.st_ino, status.st_mtime_ns, len(body), zlib.crc32(body))
-    return FileLook(facts, problem, body, content_type, identity)
 
 
 def _own_folder(host: Host) -> Path:
     return host.db.path.resolve().parents[1]
 
 
-def _content(path: Path, status: os.stat_result) -> bytes:
-    # Not blocking, since it may have become a pipe.
-    flags = getattr(os, "O_NONBLOCK", 0)
-    with open(path, "rb", opener=lambda name, mode: os.open(name, mode | flags)) as file:
-        is_same = os.path.samestat(os.fstat(file.fileno()), status) and path.resolve() == path
-        if not is_same or not os.path.samestat(path.lstat(), status):
-            raise OSError(0, "It was replaced while it was being read")
-        return file.read(MAX_DOCUMENT_BYTES)
+def _look_at(place: Place, is_recursive: bool, hidden: Path) -> FileLook:
+    status, is_folder = place.status, stat.S_ISDIR(place.status.st_mode)
+    size, body, problem, content_type = status.st_size, b"", "", "text/plain"
+    try:
+        if is_folder:
+            size, body = _listing(place, is_recursive, hidden)
+        elif stat.S_ISREG(status.st_mode) and size <= MAX_DOCUMENT_BYTES:
+            body, content_type = place.read(MAX_DOCUMENT_BYTES), mimetypes.guess_type(place.path)[0] or ""
+        else:
+            body = _line(place.path.name, status).encode(errors="replace")
+    except OSError as error:
+        problem = f"It cannot be read: {str(error.strerror).lower()}."
+    facts = Facts(
+        size=size,
+        modified=f"{status.st_mtime_ns} {name_of(body).hex() if is_folder else ''}",
+        exists=True,
+        accessible=True,
+        readable=place.allows(os.R_OK),
+        writable=place.allows(os.W_OK),
+        executable=place.allows(os.X_OK),
+    )
+    identity = Identity(status.st_ino, status.st_mtime_ns, len(body), zlib.crc32(body))
+    return FileLook(facts, problem, body, content_type, identity)
 
 
-def _listing(top: Path, is_recursive: bool, hidden: Path) -> tuple[int, bytes]:
-    """Links are listed, never followed."""
-    lines, size, folders = list[str](), 0, [top]
+def _listing(top: Place, is_recursive: bool, hidden: Path) -> tuple[int, bytes]:
+    """The size of its files, and a line for each. Links are listed, never followed."""
+    lines, size, folders = list[str](), 0, [(top.path, top.status)]
     while folders:
-        folder = folders.pop()
+        folder, folder_status = folders.pop()
         try:
-            paths = [path for path in folder.iterdir() if path != hidden]
-        except (PermissionError, FileNotFoundError):
-            if folder == top:
+            entries = list(islice(entries_of(folder, folder_status), MAX_ENTRIES + 1))
+        except (PermissionError, FileNotFoundError, NotADirectoryError):
+            if folder == top.path:
                 raise
             continue
-        if len(lines) + len(paths) > MAX_ENTRIES:
+        if len(lines) + len(entries) > MAX_ENTRIES:
             raise OSError(0, f"It holds over {MAX_ENTRIES:,} files")
-        for path in paths:
-            with suppress(FileNotFoundError):
-                status, name = path.lstat(), path.relative_to(top).as_posix()
-                is_folder = stat.S_ISDIR(status.st_mode)
-                lines.append(f"{name}/" if is_folder else _line(name, status))
-                size += 0 if is_folder else status.st_size
-                folders += [path] * (is_folder and is_recursive)
+        for path, status in entries:
+            name = path.relative_to(top.path).as_posix()
+            if not stat.S_ISDIR(status.st_mode):
+                lines.append(_line(name, status))
+                size += status.st_size
+            elif path != hidden:
+                lines.append(f"{name}/")
+                if is_recursive:
+                    folders.append((path, status))
     return size, "\n".join(sorted(lines)).encode(errors="replace")
 
 
@@ -122,14 +128,18 @@ def _line(name: str, status: os.stat_result) -> str:
 
 
 def _renamed(host: Host, path: Path, earlier: Identity) -> str:
-    """It is the same file if it is untouched, or has only been added to, as a log is."""
     with suppress(OSError, ValueError), os.scandir(path.parent) as entries:
         for entry in entries:
             if entry.inode() == earlier.inode:
-                status = (found := allowed_path(host, Path(entry.path).as_uri())).lstat()
-                start = _content(found, status)[: earlier.size] if stat.S_ISREG(status.st_mode) else b""
-                if status.st_mtime_ns == earlier.modified_ns or (
-                    start and zlib.crc32(start) == earlier.checksum
-                ):
-                    return found.as_uri()
+                with place_of(allowed_path(host, Path(entry.path).as_uri())) as place:
+                    if _is_same_file(place, earlier):
+                        return place.path.as_uri()
     return ""
+
+
+def _is_same_file(place: Place, earlier: Identity) -> bool:
+    """It is if it is untouched, or has only been added to, as a log is."""
+    if place.status.st_mtime_ns == earlier.modified_ns:
+        return True
+    start = place.read(earlier.size) if stat.S_ISREG(place.status.st_mode) else b""
+    return bool(start) and zlib.crc32(start) == earlier.checksum
