@@ -5,7 +5,8 @@ import sys
 import click
 
 from artour.commands import serving
-from artour.commands.common import data_option
+from artour.commands.common import data_option, printable
+from artour.data import explaining_files
 from csi.discovery import modules_with
 from csi.errors import UserError
 
@@ -21,17 +22,30 @@ def artour(context: click.Context) -> None:
             serving.csi.invoke(inner)
 
 
+@artour.result_callback()
+def _say_if_empty(_: object) -> None:
+    """On standard error, so that a script still gets its listing."""
+    if (used := click.get_current_context().meta.get("client")) and used.data.found_empty:
+        click.echo(f"artour: {used.data.no_data_text(used.data.found_empty)}", err=True)
+
+
 for module in modules_with("artour.commands", "COMMANDS").values():
     for command in module.COMMANDS:
         artour.add_command(command)
 
 
+def with_default_command(words: list[str]) -> list[str]:
+    """`artour --listen ...` means the CSI."""
+    past_data = words[2:] if words[:1] == ["--data"] else [w for w in words if not w.startswith("--data=")]
+    first = past_data[0].partition("=")[0] if past_data else ""
+    is_for_csi = any(first in option.opts for option in serving.csi.params)
+    return ["csi", *words] if is_for_csi else words
+
+
 def main() -> None:
-    words = sys.argv[1:]
-    # `artour --listen ...` means the CSI.
-    if words and words[0].startswith("--") and words[0] not in ("--help", "--version"):
-        words = words if artour.commands.keys() & set(words) else ["csi", *words]
     try:
-        artour(words, prog_name="artour")
+        with explaining_files():
+            artour(with_default_command(sys.argv[1:]), prog_name="artour")
     except UserError as error:
-        sys.exit(f"artour: {error}")
+        # It may quote a site.
+        sys.exit("\n".join(map(printable, f"artour: {error}".splitlines())))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -15,6 +16,8 @@ from csi.errors import UserError
 type Target = str | os.PathLike[str] | BinaryIO
 
 _CHUNK_BYTES = 256 * 1024
+_START_PATIENCE_S = 10
+_POLL_S = 0.05
 _STOPPED = "The CSI stopped before it had answered. Start it again, and see what was done."
 
 
@@ -66,7 +69,7 @@ class Client:
     def events(self) -> Iterator[dict[str, Any]]:
         """Every state change from this call on, until the CSI stops."""
         if not (response := self._post("events", {})):
-            raise UserError("The CSI is not running, so nothing happens. Start it with `artour`.")
+            raise UserError(f"The CSI of {self.data.path} is not running. Start it with `artour`.")
         response.readline()
 
         def follow() -> Iterator[dict[str, Any]]:
@@ -76,57 +79,33 @@ class Client:
         return follow()
 
     def _post(self, name: str, arguments: dict[str, Any]) -> HTTPResponse | None:
-        """None if no CSI is running on this data directory."""
-        try:
-            running = json.loads(self.data.running_file.read_bytes())
-            connection = HTTPConnection(running["address"])
-            connection.connect()
-        except (FileNotFoundError, ConnectionRefusedError):
-            return None
-        with _answering():
-            fields = {"Authorization": f"Bearer {running['token']}", "Connection": "close"}
-            connection.request("POST", f"/api/{name}", json.dumps(arguments), fields)
-            response = connection.getresponse()
-        if response.status == 200:
-            return response
-        with response:
-            if response.status in (400, 500):
-                raise UserError(response.read().decode().strip())
-        # The file was left by a CSI that was killed, and something else has its port.
+        """None if no CSI is running on this data directory. One that is starting is waited for."""
+        deadline = time.monotonic() + _START_PATIENCE_S
+        # The lock decides. A CSI that was killed leaves its address behind, which another program may have by now.
+        while self.data.is_in_use("csi") and time.monotonic() < deadline:
+            try:
+                running = json.loads(self.data.running_file.read_bytes())
+                connection = HTTPConnection(running["address"])
+                connection.connect()
+            except (FileNotFoundError, ConnectionRefusedError):
+                time.sleep(_POLL_S)
+                continue
+            with _answering():
+                fields = {"Authorization": f"Bearer {running['token']}", "Connection": "close"}
+                connection.request("POST", f"/api/{name}", json.dumps(arguments), fields)
+                if (response := connection.getresponse()).status == 200:
+                    return response
+                with response:
+                    raise UserError(response.read().decode(errors="replace").strip())
         return None
 
     def _call_stopped[T](
         self, name: str, arguments: dict[str, Any], take: Callable[[Any], Awaitable[T]]
     ) -> T:
-        # These take far longer to import than a call to a running CSI takes to answer.
-        from artour.running import locked, run
-        from artour.settings import load_settings, save_csi_settings
-        from csi.database import open_database
-        from csi.settings import CsiSettings
-        from csi.status import stopped_status
+        # This takes far longer to import than a call to a running CSI takes to answer.
+        from artour.stopped import call_stopped
 
-        file = self.data.settings_file
-
-        async def status() -> T:
-            settings, db = load_settings(file, CsiSettings), await open_database(self.data.csi)
-            try:
-                return await take(stopped_status(db, settings))
-            finally:
-                await db.close()
-
-        async def call() -> T:
-            from csi.interceptor import Csi
-
-            csi = await Csi.open(
-                self.data.csi, load_settings(file, CsiSettings), partial(save_csi_settings, file)
-            )
-            try:
-                return await take(await csi.api.call(name, arguments))
-            finally:
-                await csi.close()
-
-        with locked(self.data.csi, "CSI"):
-            return run(status() if name == "link.status" and not arguments else call())
+        return call_stopped(self.data, name, arguments, take)
 
 
 class Group:

@@ -51,13 +51,17 @@ class Finding(NamedTuple):
 def examine(client: Client) -> Iterator[Finding]:
     data = client.data
     yield _finding("settings", partial(_settings, data.settings_file))
+    has_csi, has_ssi = bool(databases_in(data.csi)), bool(databases_in(data.ssi))
+    if not has_csi and not has_ssi:
+        yield Finding("store", "fault", data.no_data_text("csi"))
+        return
     yield _finding("disk", partial(_disk, data.path))
-    if has_ssi := bool(databases_in(data.ssi)):
+    if has_ssi:
         yield _finding("SSI store", partial(_store, data.ssi))
         yield _finding("SSI key", partial(_key, data.ssi))
         if (data.ssi / "key.pem").exists():
             yield _finding("SSI", partial(_ssi, data))
-    if databases_in(data.csi) or not has_ssi:
+    if has_csi:
         yield _finding("store", partial(_store, data.csi))
         yield _finding("CA", partial(_authority, data.csi))
         yield (proxy := _finding("proxy", partial(_proxy, client)))
@@ -121,7 +125,7 @@ def _key(folder: Path) -> Answer:
 
 
 def _ssi(data: DataDirectory) -> Answer:
-    if data.has_running_ssi():
+    if data.is_in_use("ssi"):
         return "ok", "It is running."
     return "fault", f"None is running on {data.path}. Start it with `artour ssi`, or name its --data."
 
@@ -138,7 +142,7 @@ def _authority(folder: Path) -> Answer:
 
 def _proxy(client: Client) -> Answer:
     """Opens the CSI's own page as a browser would, which costs nothing on the link."""
-    if not client.data.running_file.exists() or not (address := client.call("link.status")["proxy"]):
+    if not client.data.is_in_use("csi") or not (address := client.call("link.status")["proxy"]):
         return (
             "fault",
             "The CSI is not running. Start it with `artour`, to check the browser and the link too.",

@@ -16,7 +16,7 @@ from typing import Any
 
 import filelock
 
-from artour.data import DataDirectory
+from artour.data import RUNNING_FILE, DataDirectory, explaining_files
 from artour.settings import load_settings, save_csi_settings
 from artour.stores import mind_reserve, refuse_if_newer
 from csi.errors import UserError
@@ -41,15 +41,10 @@ def run[T](work: Coroutine[Any, Any, T]) -> T:
 
         loop_factory = uvloop.new_event_loop
     try:
-        return asyncio.run(work, loop_factory=loop_factory)
+        with explaining_files():
+            return asyncio.run(work, loop_factory=loop_factory)
     except StoreError as error:
         raise UserError(str(error)) from None
-    except OSError as error:
-        if error.errno == errno.ENOSPC:
-            raise UserError("The disk that holds artour's data is full. Make room on it.") from None
-        if not error.filename:
-            raise
-        raise UserError(f"Cannot use {error.filename}: {str(error.strerror).lower()}.") from None
 
 
 @contextmanager
@@ -62,6 +57,8 @@ def locked(folder: Path, what: str) -> Iterator[None]:
             f"Another {what} is using {folder.parent}. Stop it, or name another with --data."
         ) from None
     with lock:
+        # Commands believe this file while the lock is held, and a process that was killed leaves it behind.
+        (folder / RUNNING_FILE).unlink(missing_ok=True)
         mind_reserve(folder)
         yield
 
@@ -77,7 +74,7 @@ async def run_csi(
     from ssi.interceptor import Ssi
 
     async with AsyncExitStack() as stack:
-        stack.enter_context(locked(data.csi, "CSI"))
+        stack.enter_context(locked(data.make("csi"), "CSI"))
         settings = load_settings(data.settings_file, CsiSettings, flags)
         ssi_settings = load_settings(data.settings_file, SsiSettings, ssi_flags)
         sock = stack.enter_context(_listen(settings.listen))
@@ -100,7 +97,7 @@ async def run_ssi(data: DataDirectory, flags: dict[str, Any], on_ready: Callable
     from ssi.interceptor import Ssi
 
     async with AsyncExitStack() as stack:
-        stack.enter_context(locked(data.ssi, "SSI"))
+        stack.enter_context(locked(data.make("ssi"), "SSI"))
         settings = load_settings(data.settings_file, SsiSettings, flags)
         sock = stack.enter_context(_listen(settings.listen))
         # A damaged key must stop it here, before it says that it is listening.

@@ -49,7 +49,7 @@ class Web:
                 page.find("")
 
         # A CSI that is not running is opened by one call at a time.
-        with ThreadPoolExecutor(_FETCHES_AT_ONCE if self.client.data.running_file.exists() else 1) as pool:
+        with ThreadPoolExecutor(_FETCHES_AT_ONCE if self.client.data.is_in_use("csi") else 1) as pool:
             list(pool.map(load_one, pages))
 
 

@@ -21,7 +21,7 @@ def browser(words: tuple[str, ...], wanted: str | None) -> None:
     data = client().data
     if not (proxy := client().call("link.status")["proxy"]):
         raise UserError(
-            "The CSI is not running. Start it with `artour` in another terminal, then run this again."
+            f"The CSI of {data.path} is not running. Start it with `artour` in another terminal, then run this again."
         )
     found, authority_pem = finding.find(wanted), certificate_pem(data.csi).decode()
     profile = data.browsers / found.name

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import click
 
@@ -23,7 +23,11 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def client() -> Client:
-    return Client(click.get_current_context().meta.get("data"))
+    """The same one throughout a command."""
+    meta = click.get_current_context().meta
+    if "client" not in meta:
+        meta["client"] = Client(meta.get("data"))
+    return cast(Client, meta["client"])
 
 
 def text_of(file: BinaryIO) -> str:

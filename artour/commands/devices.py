@@ -7,16 +7,17 @@ import click
 
 from artour.commands.common import data_option, json_option, print_json, print_table
 from artour.commands.on_ssi import new_invite, with_database
+from artour.data import Use
 from csi.wording import when_text
 
 if TYPE_CHECKING:
     from ssi.records import DeviceRecord, Records
 
 
-def with_records[T](work: Callable[["Records"], Awaitable[T]]) -> T:
+def with_records[T](work: Callable[["Records"], Awaitable[T]], use: Use = "needs data") -> T:
     from ssi.records import Records
 
-    return with_database(lambda db: work(Records(db)))
+    return with_database(lambda db: work(Records(db)), use)
 
 
 @click.command()
@@ -43,7 +44,7 @@ def devices(context: click.Context, as_json: bool) -> None:
     async def read(records: "Records") -> list["DeviceRecord"]:
         return records.devices()
 
-    found = with_records(read)
+    found = with_records(read, "lists")
     if as_json:
         keys = "name", "invited_at", "seen_at", "revoked_at"
         return print_json([{key: getattr(device, key) for key in keys} for device in found])

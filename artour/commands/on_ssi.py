@@ -1,11 +1,13 @@
 """What the commands for an SSI's machine share. They use its database, whether or not it is running."""
 
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from artour.commands.common import client
+from artour.data import Use
 from csi.errors import UserError
 
 if TYPE_CHECKING:
@@ -13,12 +15,12 @@ if TYPE_CHECKING:
     from wire_protocol.invites import Invite
 
 
-def with_database[T](work: Callable[["Database"], Awaitable[T]]) -> T:
+def with_database[T](work: Callable[["Database"], Awaitable[T]], use: Use) -> T:
     from artour.running import run
     from ssi.records import open_database
 
-    async def do() -> T:
-        db = await open_database(client().data.ssi)
+    async def do(folder: Path) -> T:
+        db = await open_database(folder)
         try:
             return await work(db)
         except ValueError as error:
@@ -26,7 +28,8 @@ def with_database[T](work: Callable[["Database"], Awaitable[T]]) -> T:
         finally:
             await db.close()
 
-    return run(do())
+    with client().data.folder_for("ssi", use) as folder:
+        return run(do(folder))
 
 
 def new_invite(address: str, add: Callable[["Database"], Awaitable[bytes]]) -> "Invite":
@@ -39,8 +42,8 @@ def new_invite(address: str, add: Callable[["Database"], Awaitable[bytes]]) -> "
     async def make(db: "Database") -> Invite:
         return Invite(*parse_address(address), fingerprint(data.ssi), await add(db))
 
-    invite = with_database(make)
-    if not data.has_running_ssi():
+    invite = with_database(make, "sets up")
+    if not data.is_in_use("ssi"):
         click.echo(
             f"No SSI is running on {data.path}. This invite works only with one that does, so if yours has "
             "another directory, give that as --data.",

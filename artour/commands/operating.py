@@ -34,7 +34,7 @@ def autostart(choice: str | None) -> None:
     file = file_on(sys.platform)
     try:
         if choice == "on":
-            data = client().data.path
+            data = client().data.make("csi").parent
             words = [sys.executable, "-P", "-m", "artour", "csi", "--data", str(data)]
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content_on(sys.platform, words, data / "csi.log"))

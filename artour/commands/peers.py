@@ -8,6 +8,7 @@ import click
 from artour.commands.common import data_option, json_option, print_json, print_table
 from artour.commands.on_ssi import new_invite, with_database
 from csi.errors import UserError
+from artour.data import Use
 from csi.wording import when_text
 
 if TYPE_CHECKING:
@@ -22,10 +23,10 @@ site_option = click.option(
 )
 
 
-def with_peers[T](work: Callable[["PeerRecords"], Awaitable[T]]) -> T:
+def with_peers[T](work: Callable[["PeerRecords"], Awaitable[T]], use: Use = "needs data") -> T:
     from ssi.peers.records import PeerRecords
 
-    return with_database(lambda db: work(PeerRecords(db)))
+    return with_database(lambda db: work(PeerRecords(db)), use)
 
 
 @click.group()
@@ -60,7 +61,7 @@ def add(name: str, invite: str, sites: tuple[str, ...]) -> None:
         decoded = Invite.decode(invite)
     except ValueError as error:
         raise UserError(f"{error}.".replace("`artour invite`", "`artour peer invite`")) from None
-    with_peers(lambda records: records.add(name, decoded, sites))
+    with_peers(lambda records: records.add(name, decoded, sites), "sets up")
     click.echo(f"Added {name}. `artour peer list` shows when it has connected.")
 
 
@@ -83,7 +84,7 @@ def list_peers(as_json: bool) -> None:
     async def read(records: "PeerRecords") -> list["PeerRecord"]:
         return records.all()
 
-    found = with_peers(read)
+    found = with_peers(read, "lists")
     if as_json:
         return print_json([{**vars(r.peer), "seen_at": r.seen_at, "fault": r.fault} for r in found])
     rows = [

@@ -10,6 +10,7 @@ import click
 from artour.commands.common import client, data_option, json_option, print_json, print_table, printable
 from artour.commands.on_ssi import with_database
 from csi.errors import UserError
+from artour.data import Use
 from csi.wording import count_text, size_text, span_text, when_text
 
 if TYPE_CHECKING:
@@ -44,11 +45,11 @@ def terms_options[F: Callable[..., None]](command: F) -> F:
     return command
 
 
-def with_views[T](work: Callable[["Manager"], Awaitable[T]]) -> T:
+def with_views[T](work: Callable[["Manager"], Awaitable[T]], use: Use = "needs data") -> T:
     from jobs.view.managing import Manager
     from ssi.peers.records import PeerRecords
 
-    return with_database(lambda db: work(Manager(db, [record.peer for record in PeerRecords(db).all()])))
+    return with_database(lambda db: work(Manager(db, [record.peer for record in PeerRecords(db).all()])), use)
 
 
 @click.group()
@@ -78,7 +79,7 @@ def add(name: str, source: str, depth: int | None, any_host: bool, no_wait: bool
         await manager.add(name, plan, Terms(**terms))
         await _follow(manager, name, no_wait)
 
-    with_views(work)
+    with_views(work, "sets up")
 
 
 @view.command("set")
@@ -123,7 +124,7 @@ def list_views(peers: bool, as_json: bool) -> None:
     async def read(manager: "Manager") -> list[dict[str, Any]]:
         return manager.offered() if peers else list(map(manager.record_of, manager.records.all()))
 
-    found = with_views(read)
+    found = with_views(read, "lists")
     if as_json:
         return print_json(found)
     if peers:
@@ -174,7 +175,7 @@ def delete(name: str) -> None:
     async def work(manager: "Manager") -> None:
         await manager.records.delete(doomed := manager.records.named(name))
         data = client().data
-        for file in () if data.has_running_ssi() else (data.ssi / "views").glob(f"{doomed.id}.db*"):
+        for file in () if data.is_in_use("ssi") else (data.ssi / "views").glob(f"{doomed.id}.db*"):
             file.unlink()
 
     with_views(work)
@@ -198,13 +199,13 @@ async def _follow(manager: "Manager", name: str, no_wait: bool) -> None:
     import asyncio
 
     data = client().data
-    if not data.has_running_ssi():
+    if not data.is_in_use("ssi"):
         return click.echo(f"Saved {name}. The SSI is not running, and will index it when it starts.")
     if no_wait:
         return click.echo(f"Saved {name}. `artour view list` shows how far its robot is.")
     with click.progressbar([""], label=name, file=sys.stderr, item_show_func=lambda note: note) as bar:
         while (shown := manager.record_of(manager.records.named(name)))["state"] not in ("ready", "failed"):
-            if not data.has_running_ssi():
+            if not data.is_in_use("ssi"):
                 raise UserError("The SSI has stopped. Its robot goes on when it starts again.")
             bar.length = shown["found"] + 1
             bar.update(

@@ -14,6 +14,7 @@ from tests.support.programs import need
 def test_the_desktop_starts_the_csi_from_the_file_whatever_its_folder_is_called(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
     data = Client(tmp_path / 'Zoë\'s "100%" $HOME \\ `x`').data
+    data.make("csi")
     data.settings_file.write_text("[csi]\nlisten = '127.0.0.1:0'")
     file = tmp_path / "autostart" / "artour.desktop"
     assert str(file) in artour("autostart", "on", "--data", data.path).stdout

@@ -42,7 +42,7 @@ def test_a_port_in_use(tmp_path, plain_origin, command):
         (["ssi", "--allow-net", "office"], "'office' is not a network"),
         (["ssi", "--listen", "127.0.0.1:0", "--origin-ca", "missing.pem"], "missing.pem"),
         (["invite", "boat", "--address", "nowhere"], "HOST:PORT"),
-        (["devices", "revoke", "nobody"], "nobody"),
+        (["devices", "revoke", "nobody"], "no data of an SSI"),
     ],
 )
 def test_a_bad_argument(tmp_path, words, expected):

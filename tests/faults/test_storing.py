@@ -132,7 +132,7 @@ def test_a_live_body_too_large_for_memory_is_encrypted_on_the_disk(tmp_path):
 
 def test_only_its_owner_can_enter_the_data_directory_or_read_a_key(tmp_path):
     data = DataDirectory(tmp_path / "data")
-    for path in data.path, data.csi, data.ssi, authority_file(data.csi), key_file(data.ssi):
+    for path in data.path, data.make("csi"), data.make("ssi"), authority_file(data.csi), key_file(data.ssi):
         assert path.stat().st_mode & 0o077 == 0, path
 
 

@@ -1,0 +1,40 @@
+"""Makes a call on a CSI that is not running, by opening its data in this process."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from artour.data import DataDirectory
+from artour.running import locked, run
+from artour.settings import load_settings, save_csi_settings
+from artour.uses import use_of
+from csi.database import open_database
+from csi.settings import CsiSettings
+from csi.status import stopped_status
+
+
+def call_stopped[T](
+    data: DataDirectory, name: str, arguments: dict[str, Any], take: Callable[[Any], Awaitable[T]]
+) -> T:
+    """`take` is given the result while the data is still open."""
+    file = data.settings_file
+
+    async def status(folder: Path) -> T:
+        settings, db = load_settings(file, CsiSettings), await open_database(folder)
+        try:
+            return await take(stopped_status(db, settings))
+        finally:
+            await db.close()
+
+    async def call(folder: Path) -> T:
+        from csi.interceptor import Csi
+
+        csi = await Csi.open(folder, load_settings(file, CsiSettings), partial(save_csi_settings, file))
+        try:
+            return await take(await csi.api.call(name, arguments))
+        finally:
+            await csi.close()
+
+    with data.folder_for("csi", use_of(name)) as folder, locked(folder, "CSI"):
+        return run(status(folder) if name == "link.status" and not arguments else call(folder))
