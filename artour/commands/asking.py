@@ -1,33 +1,30 @@
 """What the commands for queries and recipes share."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-from artour.commands.common import data_option, json_option
+from artour.commands.options import (
+    data_option,
+    given,
+    json_option,
+    stacked,
+)
 
-
-def run_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        data_option,
-        json_option,
-        click.option("--no-wait", is_flag=True, help="Queue it, and return at once."),
-        click.option("--max-seconds", "seconds", type=float, help="Stop after this long. [default: 900]"),
-        click.option(
-            "--max-mb", "megabytes", type=float, help="Stop after reading this much. [default: 200]"
-        ),
-        click.option("--max-pages", "pages", type=int, help="Stop at this many pages. [default: 1000]"),
-        click.option("--saved", is_flag=True, help="Read only the pages saved on this laptop."),
-    ):
-        command = option(command)
-    return command
+run_options = stacked(
+    click.option("--saved", is_flag=True, help="Read only the pages saved on this laptop."),
+    click.option("--max-pages", "pages", type=int, help="Stop at this many pages. [default: 1000]"),
+    click.option("--max-mb", "megabytes", type=float, help="Stop after reading this much. [default: 200]"),
+    click.option("--max-seconds", "seconds", type=float, help="Stop after this long. [default: 900]"),
+    click.option("--no-wait", is_flag=True, help="Queue it, and return at once."),
+    json_option,
+    data_option,
+)
 
 
 def run_job(calls: Any, no_wait: bool, limits: dict[str, float | None], **arguments: Any) -> Any:
     """Returns the job as shown. Limits that were not given keep their defaults."""
-    given = {key: value for key, value in limits.items() if value is not None}
-    number = calls.run(limits=given, **arguments)["id"]
+    number = calls.run(limits=given(limits), **arguments)["id"]
     return (calls.show if no_wait else calls.wait)(id=number)
 
 

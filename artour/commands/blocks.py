@@ -4,11 +4,16 @@ import os
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, print_table
+from artour.commands.common import client, print_json, print_table
+from artour.commands.options import (
+    Group,
+    data_option,
+    json_option,
+)
 from csi.wording import count_text
 
 
-@click.group()
+@click.group(cls=Group)
 @data_option
 def block() -> None:
     """Keep hosts off the link, by hosts files or lists of domains."""

@@ -2,11 +2,15 @@
 
 import click
 
-from artour.commands.common import client, data_option
+from artour.commands.common import client
+from artour.commands.options import (
+    Command,
+    data_option,
+)
 from csi.errors import UserError
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("words", nargs=-1, metavar="[URL] [-- BROWSER FLAGS]")
 @click.option(
     "--browser", "wanted", metavar="NAME", help="chromium, chrome, edge, firefox, or a program's path."

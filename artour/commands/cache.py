@@ -2,13 +2,19 @@
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, print_table
+from artour.commands.common import client, print_json, print_table
+from artour.commands.options import (
+    Group,
+    data_option,
+    json_option,
+    refuse_together,
+)
 from csi.wording import ago_text, count_text, size_text
 
 urls_argument = click.argument("urls", metavar="URL...", nargs=-1, required=True)
 
 
-@click.group()
+@click.group(cls=Group)
 @data_option
 def cache() -> None:
     """Pages that are saved for reading offline."""
@@ -78,8 +84,7 @@ def unpin(urls: tuple[str, ...]) -> None:
 @data_option
 def refresh(urls: tuple[str, ...], site: str) -> None:
     """Queue a refresh of some saved pages, or of all."""
-    if urls and site:
-        raise click.UsageError("Give addresses or --site, not both.")
+    refuse_together("URLS", "--site")
     count = client().call("cache.refresh", urls=urls or None, site=site)
     click.echo(f"Queued a refresh of {count_text(count, 'page')}.")
 

@@ -1,7 +1,8 @@
-"""Options and output that all commands share."""
+"""The client, input and output that all commands share."""
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO, cast
 
@@ -9,17 +10,6 @@ import click
 
 from artour.client import Client
 from csi.errors import UserError
-
-
-def _remember_data(context: click.Context, _: click.Parameter, value: str | None) -> None:
-    if value is not None:
-        context.meta["data"] = value
-
-
-data_option = click.option(
-    "--data", metavar="DIR", expose_value=False, callback=_remember_data, help="The data directory."
-)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def client() -> Client:
@@ -37,6 +27,12 @@ def text_of(file: BinaryIO) -> str:
         return str(webencodings.decode(file.read(), "utf-8", "strict")[0])
     except UnicodeError as error:
         raise UserError(f"{file.name} is not in UTF-8: {error}. Save it as UTF-8.") from None
+
+
+def save_download(call: str, place: str, /, **arguments: Any) -> None:
+    """`place` is a file, a folder, or - for standard output."""
+    if path := client().download(call, sys.stdout.buffer if place == "-" else place, **arguments):
+        click.echo(f"Saved {path}.")
 
 
 def print_json(value: object) -> None:

@@ -5,7 +5,13 @@ from typing import Any
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, print_table, printable
+from artour.commands.common import client, print_json, print_table, printable
+from artour.commands.options import (
+    Command,
+    Group,
+    data_option,
+    json_option,
+)
 from csi.wording import size_text
 
 _LOOK_S = 0.25
@@ -22,7 +28,7 @@ _PROFILE_COLUMNS = (
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--days", type=int, default=30, show_default=True, help="How far back to look.")
 @json_option
 @data_option
@@ -54,7 +60,7 @@ def _line(key: str, row: dict[str, Any]) -> list[str]:
     ]
 
 
-@click.group()
+@click.group(cls=Group)
 @data_option
 def profile() -> None:
     """Choose how sparing to be on this link, and say what it costs."""
@@ -103,7 +109,7 @@ def set_profile(name: str, values: tuple[str, ...]) -> None:
     click.echo(f"The profile {name} is saved.")
 
 
-@click.command()
+@click.command(cls=Command)
 @json_option
 @data_option
 def sync(as_json: bool) -> None:

@@ -5,8 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from artour.commands.common import data_option, json_option, print_json, print_table
+from artour.commands.common import print_json, print_table
 from artour.commands.on_ssi import new_invite, with_database
+from artour.commands.options import (
+    Command,
+    Group,
+    data_option,
+    json_option,
+)
 from artour.data import Use
 from csi.wording import when_text
 
@@ -20,7 +26,7 @@ def with_records[T](work: Callable[["Records"], Awaitable[T]], use: Use = "needs
     return with_database(lambda db: work(Records(db)), use)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("name")
 @click.option("--address", required=True, metavar="HOST:PORT", help="Where the device will find this SSI.")
 @data_option
@@ -32,13 +38,15 @@ def invite(name: str, address: str) -> None:
     click.echo(f"artour pair '{text}'" if "[" in text else f"artour pair {text}")
 
 
-@click.group(invoke_without_command=True)
+@click.group(cls=Group, invoke_without_command=True)
 @json_option
 @data_option
 @click.pass_context
 def devices(context: click.Context, as_json: bool) -> None:
     """List the devices that were invited."""
     if context.invoked_subcommand:
+        if as_json:
+            raise click.UsageError(f"--json does not go with {context.invoked_subcommand}. Leave it out.")
         return None
 
     async def read(records: "Records") -> list["DeviceRecord"]:

@@ -2,12 +2,18 @@
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, print_table, printable
+from artour.commands.common import client, print_json, print_table, printable
+from artour.commands.options import (
+    Group,
+    data_option,
+    json_option,
+    refuse_without,
+)
 
 entry_argument = click.argument("entry_id", metavar="ID", type=int)
 
 
-@click.group()
+@click.group(cls=Group)
 @data_option
 def form() -> None:
     """Queued forms that need a decision, and their values."""
@@ -79,8 +85,7 @@ def set_aside(entry_id: int) -> None:
 @data_option
 def scripts(site: str | None, off: bool, as_json: bool) -> None:
     """Queue what SITE's scripts write while the link is down, and list such sites."""
-    if off and not site:
-        raise click.UsageError("--off needs a SITE.")
+    refuse_without("--off", "SITE")
     if site:
         client().call("forms.queue_scripts", site=site, on=not off)
     sites = client().call("forms.script_sites")

@@ -5,11 +5,17 @@ from typing import Any
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, printable
+from artour.commands.common import client, print_json, printable
+from artour.commands.options import (
+    Command,
+    always_json_option,
+    data_option,
+    json_option,
+)
 from csi.wording import ago_text, until_text
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("invite", nargs=-1, required=True)
 @data_option
 def pair(invite: tuple[str, ...]) -> None:
@@ -17,7 +23,7 @@ def pair(invite: tuple[str, ...]) -> None:
     click.echo(f"Paired with the server at {client().call('link.pair', invite=' '.join(invite))}.")
 
 
-@click.command()
+@click.command(cls=Command)
 @data_option
 def unpair() -> None:
     """Stop using the SSI, and fetch from this laptop."""
@@ -25,7 +31,7 @@ def unpair() -> None:
     click.echo("No server is paired now.")
 
 
-@click.command()
+@click.command(cls=Command)
 @json_option
 @data_option
 def status(as_json: bool) -> None:
@@ -58,9 +64,9 @@ def _link_text(link: dict[str, Any]) -> str:
     return " ".join(filter(None, sentences))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--kind", "kinds", metavar="KIND", multiple=True, help="Only these, such as entry. Repeatable.")
-@click.option("--json", is_flag=True, expose_value=False, help="Print JSON, as it always does.")
+@always_json_option
 @data_option
 def events(kinds: tuple[str, ...]) -> None:
     """Print each state change as a line of JSON, until the CSI stops."""
@@ -69,7 +75,7 @@ def events(kinds: tuple[str, ...]) -> None:
             click.echo(json.dumps(event))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("mode", type=click.Choice(["sync", "async", "offline"], case_sensitive=False), required=False)
 @data_option
 def mode(mode: str | None) -> None:

@@ -4,11 +4,16 @@ import sys
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, printable
+from artour.commands.common import client, print_json, printable
+from artour.commands.options import (
+    Command,
+    data_option,
+    json_option,
+)
 from csi.errors import UserError
 
 
-@click.command()
+@click.command(cls=Command)
 @json_option
 @data_option
 def doctor(as_json: bool) -> None:
@@ -24,7 +29,7 @@ def doctor(as_json: bool) -> None:
     sys.exit(any(finding.verdict == "fault" for finding in findings))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("choice", type=click.Choice(["on", "off"], case_sensitive=False), required=False)
 @data_option
 def autostart(choice: str | None) -> None:

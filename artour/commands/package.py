@@ -9,7 +9,16 @@ from typing import Any, BinaryIO
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, print_table, printable
+from artour.commands.common import client, print_json, print_table, printable
+from artour.commands.options import (
+    Group,
+    data_option,
+    given,
+    json_option,
+    refuse_together,
+)
+from artour.commands.progress import progress_bar
+from csi.errors import UserError
 from csi.wording import ago_text, count_text, size_text
 from jobs.intervals import interval_s
 
@@ -31,7 +40,7 @@ def _interval_s(context: click.Context, parameter: click.Parameter, text: str | 
         raise click.BadParameter(str(error)) from None
 
 
-@click.group()
+@click.group(cls=Group)
 @data_option
 def package() -> None:
     """Named sets of pages, kept on board for use with no link."""
@@ -75,13 +84,13 @@ def add(
     """Make a package, or add to one, and wait until it is on board. A URL may be a feed or a sitemap."""
     import webencodings
 
-    rules = {key: value for key, value in options.items() if value not in (None, ())}
+    refuse_together("--yes", "--no-wait")
     # "bookmarks.html" would otherwise be taken for a host.
     paths = [url for url in urls if os.path.isfile(url)]
     contents = [*(file.read() for file in files), *(Path(path).read_bytes() for path in paths)]
     lists = [webencodings.decode(content, "utf-8")[0] for content in contents]
     urls = tuple(url for url in urls if url not in paths)
-    added = client().package.add(name=name, urls=urls, lists=lists, rules=rules, signed_in=signed_in)
+    added = client().package.add(name=name, urls=urls, lists=lists, rules=given(options), signed_in=signed_in)
     for sentence in added["skipped"]:
         click.echo(f"Skipped: {printable(sentence)}", err=True)
     if not no_wait:
@@ -137,6 +146,10 @@ def refresh(names: tuple[str, ...], yes: bool, no_wait: bool) -> None:
     for name in names:
         is_answer = yes and calls.progress(name=name)["state"] == "held"
         (calls.approve if is_answer else calls.refresh)(name=name)
+        if yes and no_wait and not is_answer:
+            click.echo(
+                f"{name} was not waiting for an answer, and will ask if it is over its budget.", err=True
+            )
     for name in () if no_wait else names:
         _wait_for(name, yes)
 
@@ -149,7 +162,8 @@ def record(name: str | None, stop: bool) -> None:
     """Add to a package the pages that you open from now on, signed in or not."""
     if not name and not stop:
         raise click.UsageError("Name the package to record into, or give --stop.")
-    client().package.record(name=None if stop else name)
+    refuse_together("NAME", "--stop")
+    client().package.record(name=name)
     click.echo("Stopped recording." if stop else "Recording. `artour package record --stop` ends it.")
 
 
@@ -185,22 +199,23 @@ def import_file(file: Path, name: str | None) -> None:
 def delete(name: str) -> None:
     """Delete a package, with the pages that nothing else keeps."""
     client().package.delete(name=name)
+    click.echo(f"Deleted {name}.")
 
 
 def _wait_for(name: str, yes: bool) -> None:
     calls = client().package
     while (progress := _follow(name))["state"] == "held":
-        click.echo(progress["note"], err=True)
+        click.echo(printable(progress["note"]), err=True)
         if not yes and not (sys.stdin.isatty() and click.confirm("Fetch it?", err=True)):
             command = f"artour package refresh {shlex.quote(name)} --yes"
-            raise click.ClickException(f"It is waiting for your answer. `{command}` fetches it.")
+            raise UserError(f"It is waiting for your answer. `{command}` fetches it.")
         calls.approve(name=name)
     if progress["is_busy"]:
         return click.echo(
             "It cannot be fetched now, so it is queued. `artour package list` shows how far it is."
         )
     if progress["state"] != "done":
-        raise click.ClickException(printable(progress["note"]) or "It was cancelled.")
+        raise UserError(progress["note"] or "It was cancelled.")
     shown = calls.show(name=name)
     troubled = [page for page in shown["pages"] if _trouble_of(page)]
     for page in troubled[:_PROBLEMS_SHOWN]:
@@ -213,17 +228,15 @@ def _wait_for(name: str, yes: bool) -> None:
 def _follow(name: str) -> dict[str, Any]:
     """Shows a bar until the package stops, or cannot go on."""
     calls = client().package
-    with click.progressbar(
-        [""], label=name, hidden=not sys.stderr.isatty(), file=sys.stderr, item_show_func=lambda note: note
-    ) as bar:
-        while True:
-            progress: dict[str, Any] = calls.progress(name=name)
-            if not (progress["is_busy"] and progress["can_run"]):
-                bar.update(bar.length - bar.pos if progress["state"] == "done" and bar.length else 0, "")
-                return progress
-            bar.length = progress["total"] + 1
-            bar.update(progress["done"] - bar.pos, printable(progress["note"]))
+    with progress_bar(name) as bar:
+        progress: dict[str, Any] = calls.progress(name=name)
+        while progress["is_busy"] and progress["can_run"]:
+            bar.show(progress["done"], progress["total"], progress["note"])
             time.sleep(_POLL_S)
+            progress = calls.progress(name=name)
+        if progress["state"] == "done":
+            bar.fill()
+    return progress
 
 
 def _trouble_of(page: dict[str, Any]) -> str:

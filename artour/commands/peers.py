@@ -5,10 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from artour.commands.common import data_option, json_option, print_json, print_table
+from artour.commands.common import print_json, print_table
 from artour.commands.on_ssi import new_invite, with_database
-from csi.errors import UserError
+from artour.commands.options import (
+    Group,
+    data_option,
+    json_option,
+)
 from artour.data import Use
+from csi.errors import UserError
 from csi.wording import when_text
 
 if TYPE_CHECKING:
@@ -29,7 +34,7 @@ def with_peers[T](work: Callable[["PeerRecords"], Awaitable[T]], use: Use = "nee
     return with_database(lambda db: work(PeerRecords(db)), use)
 
 
-@click.group()
+@click.group(cls=Group)
 @data_option
 def peer() -> None:
     """On an SSI's machine: other SSIs that it shares work with."""

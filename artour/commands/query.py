@@ -5,20 +5,17 @@ from typing import Any, BinaryIO
 import click
 
 from artour.commands.asking import failure_lines, run_job, run_options
-from artour.commands.common import (
-    client,
+from artour.commands.common import client, print_json, print_table, printable, text_of
+from artour.commands.options import (
+    Group,
     data_option,
     json_option,
-    print_json,
-    print_table,
-    printable,
-    text_of,
 )
 from csi.errors import UserError
 from csi.wording import when_text
 
 
-@click.group()
+@click.group(cls=Group)
 @data_option
 def query() -> None:
     """Have the wired side follow links, and send back only what it finds."""
@@ -72,6 +69,7 @@ def show(id: int, as_json: bool) -> None:
 def delete(id: int) -> None:
     """Cancel a query, or delete its answer."""
     client().query.delete(id=id)
+    click.echo(f"Deleted query {id}.")
 
 
 def _run(text: str, saved: bool, no_wait: bool, as_json: bool, **limits: float | None) -> None:
@@ -89,7 +87,7 @@ def _print(shown: dict[str, Any], as_json: bool) -> None:
             f"Query {number} is in the queue. `artour query show {number}` prints its answer when it comes."
         )
     if shown["state"] == "failed":
-        raise UserError(printable(shown["note"]))
+        raise UserError(shown["note"])
 
 
 def _tree_lines(answer: dict[str, Any]) -> list[str]:

@@ -1,11 +1,19 @@
 """Commands about the queue."""
 
-import sys
-from typing import Any, TextIO
+from typing import Any, BinaryIO
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, print_table, printable
+from artour.commands.common import client, print_json, print_table, printable, save_download, text_of
+from artour.commands.options import (
+    Group,
+    always_json_option,
+    data_option,
+    given,
+    json_option,
+    refuse_together,
+    stacked,
+)
 from csi.errors import UserError
 from csi.wording import count_text, size_text, when_text
 
@@ -15,24 +23,18 @@ _refresh_option = click.option(
 )
 
 
-def _attribute_options[F: Any](command: F) -> F:
-    images = click.Choice(["original", "lean", "tiny", "off"], case_sensitive=False)
-    for option in (
-        click.option("--coherency-s", type=click.IntRange(0), help="A saved copy younger than this will do."),
-        click.option("--images", type=images, help="How far images are shrunk."),
-        click.option(
-            "--embeds/--no-embeds", default=None, help="Fetch what a page embeds, or the page alone."
-        ),
-    ):
-        command = option(command)
-    return command
+_attribute_options = stacked(
+    click.option("--embeds/--no-embeds", default=None, help="Fetch what a page embeds, or the page alone."),
+    click.option(
+        "--images",
+        type=click.Choice(["original", "lean", "tiny", "off"], case_sensitive=False),
+        help="How far images are shrunk.",
+    ),
+    click.option("--coherency-s", type=click.IntRange(0), help="A saved copy younger than this will do."),
+)
 
 
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-@click.group()
+@click.group(cls=Group)
 @data_option
 def queue() -> None:
     """Requests that wait for the link, and their results."""
@@ -59,19 +61,20 @@ def list_entries(words: tuple[str, ...], show: str, which: str | None, as_json: 
 
 @queue.command()
 @click.argument("urls", nargs=-1)
-@click.option(
-    "--from", "file", type=click.File(encoding="utf-8-sig", errors="replace"), help="One URL a line."
-)
+@click.option("--from", "files", type=click.File("rb"), multiple=True, help="One URL a line. Repeatable.")
 @click.option("--hold", is_flag=True, help="Add them as held.")
 @_attribute_options
 @json_option
 @data_option
-def add(urls: tuple[str, ...], file: TextIO | None, hold: bool, as_json: bool, **attributes: Any) -> None:
+def add(
+    urls: tuple[str, ...], files: tuple[BinaryIO, ...], hold: bool, as_json: bool, **attributes: Any
+) -> None:
     """Queue pages or files. It needs no link."""
-    listed = [line for line in map(str.strip, file or ()) if line and not line.startswith("#")]
+    lines = (line.strip() for file in files for line in text_of(file).splitlines())
+    listed = [line for line in lines if line and not line.startswith("#")]
     if not urls and not listed:
         raise UserError("Give at least one URL.")
-    entries = client().queue.add(urls=[*urls, *listed], attributes=_given(attributes), hold=hold)
+    entries = client().queue.add(urls=[*urls, *listed], attributes=given(attributes), hold=hold)
     if as_json:
         return print_json(entries)
     for entry in entries:
@@ -130,22 +133,17 @@ _add_changing_command("delete", "delete", "deleted", "Delete entries with their 
 @data_option
 def save(entry_id: int, place: str) -> None:
     """Save a result to a file, into a folder under its own name, or to - for standard output."""
-    _download("queue.result", entry_id, place)
+    save_download("queue.result", place, id=entry_id)
 
 
 @queue.command()
 @click.argument("entry_id", metavar="ID", type=int)
 @click.argument("place", default="-")
-@click.option("--json", is_flag=True, expose_value=False, help="Print JSON, as it always does.")
+@always_json_option
 @data_option
 def export(entry_id: int, place: str) -> None:
     """Write out a request, with all that was typed in it, as JSON."""
-    _download("forms.export", entry_id, place)
-
-
-def _download(call: str, entry_id: int, place: str) -> None:
-    if path := client().download(call, sys.stdout.buffer if place == "-" else place, id=entry_id):
-        click.echo(f"Saved {path}.")
+    save_download("forms.export", place, id=entry_id)
 
 
 @queue.command("set")
@@ -158,16 +156,24 @@ def _download(call: str, entry_id: int, place: str) -> None:
 @data_option
 def set_attributes(ids: tuple[int, ...], defaults: bool, which: str | None, **options: Any) -> None:
     """Set how these entries are handled or, with no ids, how the queue handles all."""
+    refuse_together("IDS", "--refreshes", "--hold-new", "--hold-forms")
+    refuse_together("--refreshes", "--hold-new", "--hold-forms")
+    if not defaults and not given(options):
+        raise click.UsageError("Give something to set, such as --images tiny.")
     calls, holds = client().queue, {name: options.pop(name) for name in ("holds_new", "holds_forms")}
 
     def changed(record: dict[str, Any]) -> dict[str, Any]:
-        return ({} if defaults else record["attributes"]) | _given(options)
+        return ({} if defaults else record["attributes"]) | given(options)
 
-    for entry in [calls.show(id=entry_id) for entry_id in ids]:
-        calls.set_attributes(ids=[entry["id"]], attributes=changed(entry))
-    which = which or "main"
-    calls.configure(queue=which, attributes=None if ids else changed(calls.summary(queue=which)), **holds)
-    click.echo("Saved.")
+    if ids:
+        entries = [calls.show(id=entry_id) for entry_id in dict.fromkeys(ids)]
+        count = sum(calls.set_attributes(ids=[each["id"]], attributes=changed(each)) for each in entries)
+        remark = " One that is done stays as it is." if count < len(entries) else ""
+        click.echo(f"{count_text(count, 'entry', 'entries')} changed.{remark}")
+    else:
+        which = which or "main"
+        calls.configure(queue=which, attributes=changed(calls.summary(queue=which)), **holds)
+        click.echo("Saved.")
 
 
 COMMANDS = [queue]

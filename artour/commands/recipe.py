@@ -2,21 +2,19 @@
 
 import io
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
 
 from artour.commands.asking import failure_lines, run_job, run_options
-from artour.commands.common import (
-    client,
+from artour.commands.common import client, print_json, print_table, printable, text_of
+from artour.commands.options import (
+    Group,
     data_option,
     json_option,
-    print_json,
-    print_table,
-    printable,
-    text_of,
+    refuse_together,
+    stacked,
 )
 from csi.errors import UserError
 from csi.recipes.parameters import parameters_of
@@ -30,15 +28,18 @@ parameters_argument = click.argument(
 )
 
 
-def output_options(command: Callable[..., None]) -> Callable[..., None]:
-    folder = click.Path(file_okay=False, path_type=Path)
-    command = click.option("--files", "folder", type=folder, help="Copy its downloads into this folder.")(
-        command
-    )
-    return click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")(command)
+output_options = stacked(
+    click.option("--csv", "as_csv", is_flag=True, help="Print CSV."),
+    click.option(
+        "--files",
+        "folder",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Copy its downloads into this folder.",
+    ),
+)
 
 
-@click.group()
+@click.group(cls=Group)
 @data_option
 def recipe() -> None:
     """Have the wired side read pages, and send back a table of what you asked for."""
@@ -60,6 +61,8 @@ def run(
     **limits: float | None,
 ) -> None:
     """Run the recipe in FILE, wait for its rows and print them."""
+    refuse_together("--csv", "--json")
+    refuse_together("--no-wait", "--csv", "--files")
     shown = run_job(client().recipe, no_wait, limits, text=text_of(file), parameters=parameters, saved=saved)
     _print(shown, as_json, as_csv, folder)
 
@@ -77,7 +80,7 @@ def try_recipe(file: BinaryIO, parameters: dict[str, list[str]], as_json: bool) 
         return print_json(trial)
     if not outcome["read_count"] and outcome["failures"]:
         url, cause = outcome["failures"][0]
-        raise UserError(printable(f"{url}: {cause} `artour queue add {url}` fetches it."))
+        raise UserError(f"{url}: {cause} `artour queue add {url}` fetches it.")
     matches = [
         (key, f"{found['count']:,}", " | ".join(map(_clipped, found["samples"])))
         for key, found in trial["matches"].items()
@@ -131,6 +134,7 @@ def list_recipes(as_json: bool) -> None:
 @data_option
 def show(id: int, as_json: bool, as_csv: bool, folder: Path | None) -> None:
     """Print a recipe's rows."""
+    refuse_together("--csv", "--json")
     _print(client().recipe.show(id=id), as_json, as_csv, folder)
 
 
@@ -141,6 +145,7 @@ def show(id: int, as_json: bool, as_csv: bool, folder: Path | None) -> None:
 @data_option
 def again(id: int, as_json: bool, as_csv: bool, folder: Path | None) -> None:
     """Run a recipe again now."""
+    refuse_together("--csv", "--json")
     calls = client().recipe
     _print(calls.wait(id=calls.again(id=id)["id"]), as_json, as_csv, folder)
 
@@ -151,6 +156,7 @@ def again(id: int, as_json: bool, as_csv: bool, folder: Path | None) -> None:
 def delete(id: int) -> None:
     """Cancel a recipe, and delete its rows and files."""
     client().recipe.delete(id=id)
+    click.echo(f"Deleted recipe {id}.")
 
 
 def _print(shown: dict[str, Any], as_json: bool, as_csv: bool, folder: Path | None) -> None:
@@ -165,9 +171,11 @@ def _print(shown: dict[str, Any], as_json: bool, as_csv: bool, folder: Path | No
     elif has_table:
         _print_rows(shown["columns"], [row["cells"] for row in shown["rows"]])
     if has_table and folder:
+        if not shown["downloads"]:
+            _remark("This recipe downloads nothing, so there are no files to copy.")
         _copy_files(shown, folder)
     if has_failed:
-        raise UserError(printable(shown["note"]))
+        raise UserError(shown["note"])
     if state != "done":
         _remark(
             f"Recipe {number} is in the queue. `artour recipe show {number}` prints its rows when they come."

@@ -1,13 +1,21 @@
 """The command that searches."""
 
 import datetime
+import re
 import time
 from pathlib import Path
 from typing import Any
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, printable
+from artour.commands.common import client, print_json, printable
+from artour.commands.options import (
+    Command,
+    data_option,
+    json_option,
+    refuse_together,
+    refuse_without,
+)
 from csi.errors import UserError
 from csi.wording import ago_text
 
@@ -16,8 +24,20 @@ _OLD_S = 60
 _DAY = click.DateTime(["%Y-%m-%d"])
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
-@click.argument("words", nargs=-1, type=click.UNPROCESSED)
+def _checked_words(context: click.Context, _: click.Parameter, words: tuple[str, ...]) -> tuple[str, ...]:
+    """A word may start with one dash, so click does not know -h here, and leaves mistyped options among them."""
+    if "-h" in words:
+        click.echo(context.get_help())
+        context.exit()
+    if unknown := next((word for word in words if re.fullmatch(r"--[a-z]\S*", word)), None):
+        raise click.NoSuchOption(unknown)
+    return words
+
+
+@click.command(
+    cls=Command, context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}
+)
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, callback=_checked_words)
 @click.option("--site", "sites", multiple=True, metavar="HOST", help="Only pages of this site.")
 @click.option("--after", type=_DAY, metavar="YYYY-MM-DD", help="Only pages from this day or later.")
 @click.option("--before", type=_DAY, metavar="YYYY-MM-DD", help="Only pages from before this day.")
@@ -49,6 +69,10 @@ def search(
     as_json: bool,
 ) -> None:
     """Search the saved pages. Put a phrase in double quotes: '"spring tide"'."""
+    refuse_together("--links", "WORDS", "--site", "--after", "--before", "--view", "--near", "--scope")
+    refuse_without("--depth", "--near")
+    if not words and not links:
+        raise click.UsageError("Give the words to find.")
     days = [f"{key}:{day.date()}" for key, day in (("after", after), ("before", before)) if day]
     text = " ".join([*(f"site:{site}" for site in sites), *days, *words]).encode(errors="replace").decode()
     calls, size = client().search, {"limit": limit} if limit else {}
@@ -59,7 +83,7 @@ def search(
     else:
         outcome = {"state": "done", "hits": calls.saved(text=text, **size), "missing": []}
     if outcome["state"] == "failed":
-        raise UserError(printable(outcome["note"]))
+        raise UserError(outcome["note"])
     for line in [*outcome["missing"], *[_QUEUED] * (outcome["state"] == "queued")]:
         click.echo(printable(line), err=True)
     if time.time() - (answered_at := outcome.get("answered_at") or time.time()) > _OLD_S:

@@ -4,26 +4,24 @@ from typing import Any
 
 import click
 
-from artour.commands.common import client, data_option
+from artour.commands.common import client
+from artour.commands.options import (
+    Command,
+    data_option,
+    stacked,
+)
 
 _ORIGIN_OPTIONS = ("allow_net", "origin_ca", "upstream_proxy", "min_watch_interval")
 
 
-def _origin_options[F: Any](command: F) -> F:
-    for option in (
-        click.option(
-            "--min-watch-interval",
-            metavar="INTERVAL",
-            help="The least that a watch may ask for.  [default: 1m]",
-        ),
-        click.option("--upstream-proxy", metavar="URL", help="Reach origins through this HTTP proxy."),
-        click.option("--origin-ca", metavar="FILE", help="Also trust the authorities in this PEM file."),
-        click.option(
-            "--allow-net", metavar="CIDR", multiple=True, help="Allow a private network. Repeatable."
-        ),
-    ):
-        command = option(command)
-    return command
+_origin_options = stacked(
+    click.option("--allow-net", metavar="CIDR", multiple=True, help="Allow a private network. Repeatable."),
+    click.option("--origin-ca", metavar="FILE", help="Also trust the authorities in this PEM file."),
+    click.option("--upstream-proxy", metavar="URL", help="Reach origins through this HTTP proxy."),
+    click.option(
+        "--min-watch-interval", metavar="INTERVAL", help="The least that a watch may ask for.  [default: 1m]"
+    ),
+)
 
 
 def _start_logging(_: click.Context, __: click.Parameter, has_details: bool) -> None:
@@ -42,7 +40,7 @@ _log_option = click.option(
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--listen", metavar="HOST:PORT", help="The proxy's address.  [default: 127.0.0.1:8080]")
 @click.option(
     "--images", type=click.Choice(["auto", "original", "lean", "tiny", "off"]), help="[default: auto]"
@@ -66,7 +64,7 @@ def csi(**flags: Any) -> None:
     run(run_csi(client().data, flags, origin_flags, ready))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--listen", metavar="HOST:PORT", help="Where devices connect.  [default: 0.0.0.0:7443]")
 @click.option("--metrics", metavar="HOST:PORT", help="Serve Prometheus metrics there, with no password.")
 @_origin_options

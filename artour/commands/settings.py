@@ -4,10 +4,15 @@ import json
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json
+from artour.commands.common import client, print_json
+from artour.commands.options import (
+    Command,
+    data_option,
+    json_option,
+)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("name", required=False)
 @click.argument("words", metavar="[VALUE]...", nargs=-1)
 @json_option
@@ -23,10 +28,11 @@ def settings(name: str | None, words: tuple[str, ...], as_json: bool) -> None:
             later = calls.change(changes={name: value})
         values = {name: calls.show()[name]}
     if as_json:
-        return print_json(values)
-    click.echo("\n".join(f"{key} = {json.dumps(value)}" for key, value in values.items()))
-    if later:
-        click.echo("It takes effect when artour next starts.")
+        print_json(values)
+    else:
+        click.echo("\n".join(f"{key} = {json.dumps(value)}" for key, value in values.items()))
+    if later and client().data.is_in_use("csi"):
+        click.echo("It takes effect when artour next starts.", err=as_json)
 
 
 COMMANDS = [settings]

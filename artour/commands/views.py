@@ -7,10 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, print_table, printable
+from artour.commands.common import client, print_json, print_table, printable
 from artour.commands.on_ssi import with_database
-from csi.errors import UserError
+from artour.commands.options import (
+    Group,
+    data_option,
+    json_option,
+    refuse_together,
+    stacked,
+)
+from artour.commands.progress import progress_bar
 from artour.data import Use
+from csi.errors import UserError
 from csi.wording import count_text, size_text, span_text, when_text
 
 if TYPE_CHECKING:
@@ -22,27 +30,21 @@ _BORROWING = {"index": "takes its index", "search": "asks it"}
 wait_option = click.option("--no-wait", is_flag=True, help="Do not wait for the robot.")
 
 
-def terms_options[F: Callable[..., None]](command: F) -> F:
-    options = [
-        click.option(
-            "--share", multiple=True, metavar="PEER", help="Let this peer search it and take its index."
-        ),
-        click.option("--public/--no-public", default=None, help="Share it with all peers, and with theirs."),
-        click.option(
-            "--take-index", multiple=True, metavar="PEER", help="Copy what this peer has indexed of it."
-        ),
-        click.option(
-            "--ask", multiple=True, metavar="PEER", help="Keep no copy of that part, and ask this peer."
-        ),
-        click.option("--alone", is_flag=True, help="Fetch it all here, whatever the peers have."),
-        click.option("--every", metavar="INTERVAL", help="Between rounds, such as 12h or 7d (1d)."),
-        click.option(
-            "--pages", type=click.IntRange(1, 200_000), metavar="N", help="The most to read (50,000)."
-        ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+terms_options = stacked(
+    click.option(
+        "--share", multiple=True, metavar="PEER", help="Let this peer search it and take its index."
+    ),
+    click.option("--public/--no-public", default=None, help="Share it with all peers, and with theirs."),
+    click.option(
+        "--take-index", multiple=True, metavar="PEER", help="Copy what this peer has indexed of it."
+    ),
+    click.option(
+        "--ask", multiple=True, metavar="PEER", help="Keep no copy of that part, and ask this peer."
+    ),
+    click.option("--alone", is_flag=True, help="Fetch it all here, whatever the peers have."),
+    click.option("--every", metavar="INTERVAL", help="Between rounds, such as 12h or 7d (1d)."),
+    click.option("--pages", type=click.IntRange(1, 200_000), metavar="N", help="The most to read (50,000)."),
+)
 
 
 def with_views[T](work: Callable[["Manager"], Awaitable[T]], use: Use = "needs data") -> T:
@@ -52,7 +54,7 @@ def with_views[T](work: Callable[["Manager"], Awaitable[T]], use: Use = "needs d
     return with_database(lambda db: work(Manager(db, [record.peer for record in PeerRecords(db).all()])), use)
 
 
-@click.group()
+@click.group(cls=Group)
 @data_option
 def view() -> None:
     """On an SSI's machine: parts of the Web that it indexes for its devices to search."""
@@ -69,6 +71,8 @@ def view() -> None:
 def add(name: str, source: str, depth: int | None, any_host: bool, no_wait: bool, **terms: Any) -> None:
     """Index the pages near a URL, or the view that a TOML file describes."""
     from jobs.view.managing import Terms, plan_for
+
+    refuse_together("--alone", "--take-index", "--ask")
 
     async def work(manager: "Manager") -> None:
         plan = plan_for(source, depth, any_host=any_host)
@@ -91,6 +95,12 @@ def add(name: str, source: str, depth: int | None, any_host: bool, no_wait: bool
 def set_terms(name: str, no_wait: bool, **terms: Any) -> None:
     """Change how a view is shared and kept current."""
     from jobs.view.managing import Terms
+
+    refuse_together("--alone", "--take-index", "--ask")
+    if both := {*terms["share"]} & {*terms["unshare"]}:
+        raise click.UsageError(f"--share does not go with --unshare for {min(both)}. Leave one of them out.")
+    if Terms(**terms) == Terms():
+        raise click.UsageError("Give a term to change, such as --every 12h.")
 
     async def work(manager: "Manager") -> None:
         await manager.change(name, Terms(**terms))
@@ -203,18 +213,15 @@ async def _follow(manager: "Manager", name: str, no_wait: bool) -> None:
         return click.echo(f"Saved {name}. The SSI is not running, and will index it when it starts.")
     if no_wait:
         return click.echo(f"Saved {name}. `artour view list` shows how far its robot is.")
-    with click.progressbar([""], label=name, file=sys.stderr, item_show_func=lambda note: note) as bar:
+    with progress_bar(name) as bar:
         while (shown := manager.record_of(manager.records.named(name)))["state"] not in ("ready", "failed"):
             if not data.is_in_use("ssi"):
                 raise UserError("The SSI has stopped. Its robot goes on when it starts again.")
-            bar.length = shown["found"] + 1
-            bar.update(
-                shown["read"] - bar.pos, printable(shown["note"]) or count_text(shown["pages"], "page")
-            )
+            bar.show(shown["read"], shown["found"], shown["note"] or count_text(shown["pages"], "page"))
             await asyncio.sleep(_POLL_S)
-        bar.update((bar.length or 0) - bar.pos, "")
+        bar.fill()
     if shown["state"] == "failed":
-        raise UserError(f"{printable(shown['note'])} The view is kept, and its robot will try again.")
+        raise UserError(f"{shown['note']} The view is kept, and its robot will try again.")
     click.echo(printable(f"{name}: {_summary_of(shown)}"))
 
 

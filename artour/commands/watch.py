@@ -2,12 +2,18 @@
 
 import os
 import tomllib
-from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import click
 
-from artour.commands.common import client, data_option, json_option, print_json, print_table, printable
+from artour.commands.common import client, print_json, print_table, printable, text_of
+from artour.commands.options import (
+    Group,
+    data_option,
+    given,
+    json_option,
+    stacked,
+)
 from csi.errors import UserError
 from csi.wording import ago_text, count_text, when_text
 
@@ -16,64 +22,54 @@ _GO_WITHOUT_SAYING = [("match", "any"), ("parts", "none"), ("zone", "UTC"), ("ac
 _MARKS = {-1: ("[-{}-]", "red"), 0: ("{}", None), 1: ("{{+{}+}}", "green")}
 
 
-def _term_options(command: Callable[..., None]) -> Callable[..., None]:
-    option = click.option
-    for each in reversed(
-        (
-            option("--every", metavar="INTERVAL", help="How often to look, as in 30m or 1d. [default: 10m]"),
-            option("--select", metavar="CSS", help="Watch only what this selector picks."),
-            option("--xpath", metavar="XPATH", help="Or what this XPath picks."),
-            option(
-                "--json-path", metavar="PATH", help="Or what this JSON path picks, as in $.items[*].title."
-            ),
-            option(
-                "--ignore", metavar="REGEX", multiple=True, help="Leave out text that matches. Repeatable."
-            ),
-            option(
-                "--when",
-                metavar="CONDITION",
-                multiple=True,
-                help="changed, modified, moved, 'appears TEXT', 'goes TEXT', 'contains TEXT', 'size 1k..2M', exists, "
-                "accessible, readable, writable or executable, perhaps after 'not'. Repeatable. [default: changed]",
-            ),
-            option(
-                "--match",
-                type=click.Choice(["any", "all"]),
-                help="How many conditions must hold. [default: any]",
-            ),
-            option(
-                "--parts",
-                type=click.Choice(["none", "embeds", "links"]),
-                help="Watch its images, styles and scripts too, or report its links that break or move.",
-            ),
-            option("--recursive/--no-recursive", default=None, help="Include a folder's folders."),
-            option(
-                "--save/--no-save",
-                default=None,
-                help="Keep the saved copy current. [default: if there is one]",
-            ),
-            option("--priority", type=int, help="From -10 to 10. Higher ones are looked at first."),
-            option("--poll-hours", metavar="HH:MM-HH:MM", help="Look only between these times."),
-            option("--notify-hours", metavar="HH:MM-HH:MM", help="Keep notices back until these times."),
-            option("--zone", metavar="NAME", help="Their time zone. [default: this computer's]"),
-            option(
-                "--notify",
-                metavar="WAY",
-                multiple=True,
-                help="link, request, a webhook's URL or mailto:ADDRESS. Repeatable. [default: link]",
-            ),
-            option(
-                "--terms", "file", type=click.File("rb"), help="A TOML file of terms, which can hold actions."
-            ),
-            json_option,
-            data_option,
-        )
-    ):
-        command = each(command)
-    return command
+_term_options = stacked(
+    click.option("--every", metavar="INTERVAL", help="How often to look, as in 30m or 1d. [default: 10m]"),
+    click.option("--select", metavar="CSS", help="Watch only what this selector picks."),
+    click.option("--xpath", metavar="XPATH", help="Or what this XPath picks."),
+    click.option("--json-path", metavar="PATH", help="Or what this JSON path picks, as in $.items[*].title."),
+    click.option("--ignore", metavar="REGEX", multiple=True, help="Leave out text that matches. Repeatable."),
+    click.option(
+        "--when",
+        metavar="CONDITION",
+        multiple=True,
+        help="changed, modified, moved, 'appears TEXT', 'goes TEXT', 'contains TEXT', 'size 1k..2M', exists, "
+        "accessible, readable, writable or executable, perhaps after 'not'. Repeatable. [default: changed]",
+    ),
+    click.option(
+        "--match",
+        type=click.Choice(["any", "all"]),
+        help="How many conditions must hold. [default: any]",
+    ),
+    click.option(
+        "--parts",
+        type=click.Choice(["none", "embeds", "links"]),
+        help="Watch its images, styles and scripts too, or report its links that break or move.",
+    ),
+    click.option("--recursive/--no-recursive", default=None, help="Include a folder's folders."),
+    click.option(
+        "--save/--no-save",
+        default=None,
+        help="Keep the saved copy current. [default: if there is one]",
+    ),
+    click.option("--priority", type=int, help="From -10 to 10. Higher ones are looked at first."),
+    click.option("--poll-hours", metavar="HH:MM-HH:MM", help="Look only between these times."),
+    click.option("--notify-hours", metavar="HH:MM-HH:MM", help="Keep notices back until these times."),
+    click.option("--zone", metavar="NAME", help="Their time zone. [default: this computer's]"),
+    click.option(
+        "--notify",
+        metavar="WAY",
+        multiple=True,
+        help="link, request, a webhook's URL or mailto:ADDRESS. Repeatable. [default: link]",
+    ),
+    click.option(
+        "--terms", "file", type=click.File("rb"), help="A TOML file of terms, which can hold actions."
+    ),
+    json_option,
+    data_option,
+)
 
 
-@click.group()
+@click.group(cls=Group)
 @data_option
 def watch() -> None:
     """Have the wired side look for changes, so that only changes cross the link."""
@@ -163,6 +159,7 @@ def check(id: int, as_json: bool) -> None:
 def acknowledge(id: int) -> None:
     """End reminders that repeat until they are acknowledged."""
     client().watch.acknowledge(id=id)
+    click.echo(f"Acknowledged watch {id}.")
 
 
 @watch.command()
@@ -170,22 +167,20 @@ def acknowledge(id: int) -> None:
 @data_option
 def delete(ids: tuple[int, ...]) -> None:
     """Delete watches, with their history."""
-    for number in ids:
+    for number in dict.fromkeys(ids):
         client().watch.delete(id=number)
+        click.echo(f"Deleted watch {number}.")
 
 
 def _terms(file: BinaryIO | None, **options: Any) -> dict[str, Any]:
     terms = {}
     if file:
-        import webencodings
-
         try:
-            typed = tomllib.loads(webencodings.decode(file.read(), "utf-8", "strict")[0])
+            typed = tomllib.loads(text_of(file))
         except ValueError as error:
-            raise UserError(f"Cannot read {file.name}: {error}. It must be TOML, saved as UTF-8.") from None
+            raise UserError(f"Cannot read {file.name}: {error}. It must be TOML.") from None
         terms = {key.lower().replace("-", "_"): value for key, value in typed.items()}
-    given = {key: value for key, value in options.items() if value not in (None, ())}
-    return terms | {key: None if value in ("", ("",)) else value for key, value in given.items()}
+    return terms | {key: None if value in ("", ("",)) else value for key, value in given(options).items()}
 
 
 def _say(record: dict[str, Any], as_json: bool, what: str) -> None:

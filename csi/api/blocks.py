@@ -35,7 +35,10 @@ class BlocksApi:
         await self._thrift.change(never_block=_with(self._settings.never_block, host.strip().lower()))
 
     async def disallow(self, host: str) -> None:
-        await self._thrift.change(never_block=_without(self._settings.never_block, host, "allowed hosts"))
+        allowed = self._settings.never_block
+        # The settings file may spell it in another case than `allow` does.
+        host = next((each for each in allowed if each.lower() == host.strip().lower()), host)
+        await self._thrift.change(never_block=_without(allowed, host, "allowed hosts"))
 
 
 def _with(items: list[str], item: str) -> list[str]:

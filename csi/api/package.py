@@ -57,6 +57,10 @@ class PackageApi:
                 "Signed-in pages are never crawled or fetched on a schedule, since a request can sign you out or "
                 "lock a page. List them all, or record them."
             )
+        if signed_in and (unused := (rules or {}).keys() - {"depth", "every_s"}):
+            raise UserError(
+                f"Signed-in pages are fetched just as listed, so {min(unused)} does not apply. Leave it out."
+            )
         addresses = Addresses()
         for url in urls or ():
             addresses.add(url)
