@@ -1,8 +1,8 @@
 """Reads at a path that has been allowed, while others may be changing the folders on the way to it.
 
-No symbolic link is followed. The way is walked one name at a time, each within the open folder before it, and whatever is
-opened afterwards must be the very file or folder that was seen there. Windows cannot open a folder, so there the way is
-taken on trust.
+No symbolic link is followed. The way is walked one name at a time, each within the open folder before it, and
+whatever is opened afterwards must be the very file or folder that was seen there. Windows cannot open a folder,
+so there the way is taken on trust.
 """
 
 import os
