@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from turbohtml import Element, Node, Text
 
 from hypertext.document import parse
+from hypertext.links import base_of
 from hypertext.title import title_in
 from hypertext.urls import Base
 
@@ -22,19 +23,8 @@ _ENCLOSING = frozenset({"article", "aside", "dl", "li", "nav", "section"})
 _ENCLOSING_ROLES = frozenset({"article", "complementary", "navigation", "region", "search"})
 _BLOCKS = _ENCLOSING.union(
     _RANKS,
-    (
-        "address",
-        "blockquote",
-        "caption",
-        "dd",
-        "details",
-        "div",
-        "fieldset",
-        "figcaption",
-        "figure",
-        "footer",
-    ),
-    ("form", "header", "hr", "main", "ol", "p", "pre", "summary", "table", "tr", "ul"),
+    ("address", "blockquote", "caption", "dd", "details", "div", "fieldset", "figcaption", "figure"),
+    ("footer", "form", "header", "hr", "main", "ol", "p", "pre", "summary", "table", "tr", "ul"),
 )
 _UNSEEN = frozenset({"head", "iframe", "noscript", "script", "select", "style", "svg", "template"})
 _SPACED = frozenset({"br", "td", "th"})
@@ -54,10 +44,7 @@ type DocGraph = list[Edge]
 
 def doc_graph(url: str, body: bytes, content_type: str) -> DocGraph:
     document = parse(body, content_type)
-    base = Base(url, document.encoding or "utf-8")
-    if stated := document.select_one("base[href]"):
-        base = Base(base.resolve(stated.attr("href") or "") or url, base.charset)
-    builder = _Builder(base, urlsplit(url).netloc, [Edge(title_in(document), None)])
+    builder = _Builder(base_of(document, url), urlsplit(url).netloc, [Edge(title_in(document), None)])
     for node, is_start in _events(document):
         if isinstance(node, Text):
             builder.add_text(node.data)

@@ -22,6 +22,16 @@ def charset_of(content_type: str) -> str | None:
     return encoding.name if encoding else None
 
 
+def media_type_of(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
+def decoded(body: bytes, content_type: str) -> str:
+    """For text that is not HTML: by its byte order mark, else by the charset named, else as UTF-8."""
+    text: str = webencodings.decode(body, charset_of(content_type) or "utf-8")[0]
+    return text
+
+
 def parse(body: bytes, content_type: str) -> turbohtml.Document:
     """The tree that a browser with scripts on would build."""
     charset = charset_of(content_type)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from turbohtml import Token, Tokenizer, TokenType
 
-from hypertext.document import charset_of
+from hypertext.document import charset_of, media_type_of
 
 # Browsers are only sure to see a <meta charset> this near the start.
 _PRESCAN_BYTES = 1024
@@ -55,7 +55,8 @@ class _Outline:
     def __init__(self, body: bytes, content_type: str, *, complete: bool) -> None:
         self._body = body
         self._complete = complete
-        self._is_xml = content_type.partition(";")[0].strip().lower().endswith("xml")
+        self._gave_up = False
+        self._is_xml = media_type_of(content_type).endswith("xml")
         self._bom = next((bom for bom in _BOMS if body.startswith(bom)), b"")
         charset = _BOMS.get(self._bom) or charset_of(content_type)
         self._charset_is_known = charset is not None

@@ -4,10 +4,9 @@ import copy
 from dataclasses import dataclass
 from typing import Literal
 
-import webencodings
 from turbohtml import Document, Element, PlainText, Text
 
-from hypertext.document import charset_of, parse
+from hypertext.document import decoded, media_type_of, parse
 from hypertext.pdf import read_pdf
 from hypertext.title import MAX_TITLE_CHARS, title_in
 
@@ -61,14 +60,14 @@ def readable(body: bytes, content_type: str, *, with_navigation: bool = True) ->
         case "html":
             return readable_in(parse(body, content_type), with_navigation=with_navigation)
         case "text":
-            return Readable("", _tidy(webencodings.decode(body, charset_of(content_type) or "utf-8")[0]))
+            return Readable("", _tidy(decoded(body, content_type)))
         case "pdf" if found := read_pdf(body, MAX_TEXT_CHARS):
             return Readable(" ".join(found[0].split())[:MAX_TITLE_CHARS], _tidy(found[1]))
     return None
 
 
 def text_type_of(content_type: str) -> TextType | None:
-    return TEXT_TYPES.get(content_type.partition(";")[0].strip().lower())
+    return TEXT_TYPES.get(media_type_of(content_type))
 
 
 def _seen(node: Document | Element, with_navigation: bool) -> Document | Element:

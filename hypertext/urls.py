@@ -44,3 +44,9 @@ class Base:
             return bytes(webencodings.encode(character, self.charset))
         except UnicodeError:
             return b"%%26%%23%d%%3B" % ord(character)
+
+
+def absolute_url(text: str) -> str | None:
+    """None unless it is a whole http or https URL."""
+    is_whole = text.lower().startswith(("http://", "https://"))
+    return Base("https://invalid").resolve(text) if is_whole else None

@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Awaitable, Callable, Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -26,8 +27,9 @@ MAX_DOCUMENT_BYTES = 32 * 1024 * 1024
 MAX_REDIRECTS = 10
 _VISITS_AT_ONCE = 8
 _DOCUMENTS_AT_ONCE = 12
-_MAX_WAITING = 500_000
-_ACCEPT = "text/html,application/xhtml+xml,*/*;q=0.8"
+_MAX_STEPS = 500_000
+PAGE_ACCEPT = "text/html,application/xhtml+xml,*/*;q=0.8"
+"""With no AVIF in it, the images that come suit every browser."""
 
 Pages = Annotated[int, Meta(ge=1, le=200_000)]
 Megabytes = Annotated[float, Meta(gt=0, le=20_000)]
@@ -89,10 +91,9 @@ class Crawler:
 
         A job with several starts passes the `fetch` that the host gave it for the one that led here.
         """
-        self._check_bounds(is_page)
-        self.pages += is_page
+        self.count(0, is_page=is_page)
         headers = headers or Headers()
-        defaults = ("Accept", _ACCEPT), ("Accept-Encoding", "gzip, br, zstd")
+        defaults = ("Accept", PAGE_ACCEPT), ("Accept-Encoding", "gzip, br, zstd")
         request = Request(
             "GET", url, headers.plus(*(pair for pair in defaults if pair[0].lower() not in headers))
         )
@@ -106,13 +107,19 @@ class Crawler:
                     if not target or not may_follow(target):
                         return document
                     redirects.append(document)
-                    is_away = origin_of(target) != origin_of(request.url)
-                    request = Request(
-                        "GET", target, request.headers.without(*["cookie", "authorization"] * is_away)
-                    )
+                    headers = request.headers
+                    if origin_of(target) != origin_of(request.url):
+                        headers = headers.without("cookie", "authorization")
+                    request = Request("GET", target, headers)
         except TimeoutError:
             raise self._stop_for_time() from None
         raise FetchError("proxy_loop_detected", f"It redirects more than {MAX_REDIRECTS} times.")
+
+    def count(self, size: int, *, is_page: bool) -> None:
+        """Holds a document against the bounds, as when the caller has it already. Raises BoundReached."""
+        self._check_bounds(is_page)
+        self.pages += is_page
+        self.bytes += size
 
     async def walk[T: Hashable](
         self, starts: Iterable[T], visit: Callable[[T], Awaitable[Iterable[T]]]
@@ -125,27 +132,33 @@ class Crawler:
         level = list(dict.fromkeys(starts))
         seen = set(level)
         while level and not self.cut_short:
-            found = await self._visit_all(level, visit)
-            level = [
-                step for step in dict.fromkeys(step for steps in found for step in steps) if step not in seen
-            ]
-            if len(seen) + len(level) > _MAX_WAITING:
-                self.stop(f"It stopped on finding over {_MAX_WAITING:,} links.")
+            level = await self._visit_level(level, visit, seen)
             seen.update(level)
+            if len(seen) > _MAX_STEPS:
+                self.stop(f"It stopped on finding over {_MAX_STEPS:,} links.")
 
-    async def _visit_all[T](
-        self, level: list[T], visit: Callable[[T], Awaitable[Iterable[T]]]
-    ) -> list[Iterable[T]]:
-        waiting = deque(enumerate(level))
-        found: list[Iterable[T]] = [()] * len(level)
+    async def _visit_level[T: Hashable](
+        self, level: list[T], visit: Callable[[T], Awaitable[Iterable[T]]], seen: set[T]
+    ) -> list[T]:
+        """The next level, as if this one had been visited in order."""
+        waiting = enumerate(level)
+        # Most pages of a site repeat its menus, so each step is held once, with where it was first named.
+        found: dict[T, tuple[tuple[int, int], T]] = {}
+
+        def note(step: T, place: tuple[int, int]) -> None:
+            if step in found:
+                if place < found[step][0]:
+                    found[step] = place, step
+            elif step not in seen and len(seen) + len(found) <= _MAX_STEPS:
+                found[step] = place, step
 
         async def work() -> None:
-            while waiting and not self.cut_short:
-                index, step = waiting.popleft()
-                try:
-                    found[index] = await visit(step)
-                except BoundReached:
-                    return
+            with suppress(BoundReached):
+                for number, step in waiting:
+                    if self.cut_short:
+                        return
+                    for position, following in enumerate(await visit(step)):
+                        note(following, (number, position))
 
         workers = [asyncio.create_task(work()) for _ in range(_VISITS_AT_ONCE)]
         try:
@@ -153,7 +166,7 @@ class Crawler:
         finally:
             for worker in workers:
                 worker.cancel()
-        return found
+        return [step for _, step in sorted(found.values(), key=itemgetter(0))]
 
     async def _get_one(
         self, fetch: Fetcher, request: Request, is_robot: bool, redirects: tuple[Document, ...]

@@ -3,15 +3,14 @@
 import asyncio
 import io
 import tempfile
-from collections.abc import AsyncGenerator
-from contextlib import closing
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import TYPE_CHECKING, BinaryIO
 
 from csi.errors import UserError
 from csi.packages import warc
-from csi.packages.packages import Packages
+from csi.packages.packages import Packages, checked_name
 from csi.packages.records import AS_PAGE, Package, held_urls, is_kept_signed_in
 from csi.private_cache import has_password_in
 from web_cache.bodies import read_file
@@ -22,6 +21,9 @@ from wire_protocol.http import REDIRECTS, Headers, Request
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
+
+type OnProgress = Callable[[int, int], None]
+"""Is told how much is done, and of how much."""
 
 _PAGE_TYPES = ("text/html", "application/xhtml+xml", "application/pdf", "text/plain")
 
@@ -36,11 +38,15 @@ class Imported:
     skipped: list[str] = field(default_factory=list)
 
 
-async def export(csi: "Csi", package: Package, *, signed_in: bool) -> AsyncGenerator[bytes]:
+async def export(
+    csi: "Csi", package: Package, *, signed_in: bool, on_progress: OnProgress = lambda done, total: None
+) -> AsyncGenerator[bytes]:
+    """Its progress is in files."""
     await csi.catalog.settle()
     warc.write_info(start := io.BytesIO(), package.name)
     yield start.getvalue()
-    for url in await held_urls(csi.db, package):
+    urls = await held_urls(csi.db, package)
+    for done, url in enumerate(urls, 1):
         copies = [copy for copy in csi.cache.responses.of_url(url) if copy.status < 400]
         copies = [copy for copy in copies if signed_in or not copy.is_personal]
         if copies and (body := await csi.bodies.open_file(copies[0].name)):
@@ -49,26 +55,34 @@ async def export(csi: "Csi", package: Package, *, signed_in: bool) -> AsyncGener
                 record.flush()
                 async for chunk in read_file(record, close=False):
                     yield chunk
+        on_progress(done, len(urls))
 
 
 def name_for(path: str) -> str:
     return PurePath(path).name.removesuffix(".gz").removesuffix(".warc")
 
 
-async def import_file(csi: "Csi", name: str, file: BinaryIO) -> Imported:
-    if not file.seek(0, io.SEEK_END):
+async def import_file(
+    csi: "Csi", name: str, file: BinaryIO, *, on_progress: OnProgress = lambda done, total: None
+) -> Imported:
+    """Its progress is in bytes."""
+    if not (size := file.seek(0, io.SEEK_END)):
         raise UserError("That file is empty.")
-    result, package = Imported(name), None
-    with closing(warc.read_responses(file, csi.bodies.draft)) as records:
-        while (record := await asyncio.to_thread(next, records, None)) is not None:
-            if isinstance(record, str):
-                result.skipped.append(record)
-            elif record[0].status not in (200, *REDIRECTS) or has_password_in(record[0].url):
-                record[1].discard()
-            else:
-                package = package or await Packages(csi).named_or_new(name)
-                result.pages += await _take(csi, package, *record)
-                result.files += 1
+    result, package = Imported(checked_name(name)), None
+    # A cancelled import leaves the generator running in its thread, where it cannot be closed from here.
+    records = warc.read_responses(file, csi.bodies.draft)
+    while (record := await asyncio.to_thread(next, records, None)) is not None:
+        on_progress(file.tell(), size)
+        if isinstance(record, str):
+            result.skipped.append(record)
+            continue
+        saved, draft = record
+        if saved.status not in (200, *REDIRECTS) or has_password_in(saved.url):
+            draft.discard()
+            continue
+        package = package or await Packages(csi).named_or_new(name)
+        result.pages += await _take(csi, package, saved, draft)
+        result.files += 1
     if not package:
         raise UserError(" ".join(["That file gives no page as a WARC file.", *result.skipped[:1]]))
     await csi.db.write(durable=True)
@@ -80,10 +94,9 @@ async def _take(csi: "Csi", package: Package, saved: Saved, draft: Draft) -> boo
     """Whether it is a page. A copy that is newer than the file's stays."""
     is_page = saved.status == 200 and saved.headers.media_type in _PAGE_TYPES
     listing = package.listing("imported", saved.url) if is_page else [package.holding("imported", saved.url)]
-    if (not saved.is_personal and is_kept_signed_in(csi.db, saved.url)) or any(
-        copy.is_good and copy.received_at >= saved.received_at
-        for copy in csi.cache.responses.of_url(saved.url)
-    ):
+    copies = csi.cache.responses.of_url(saved.url)
+    has_newer = any(copy.is_good and copy.received_at >= saved.received_at for copy in copies)
+    if has_newer or (not saved.is_personal and is_kept_signed_in(csi.db, saved.url)):
         draft.discard()
         await csi.db.write(*listing)
     else:

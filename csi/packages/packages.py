@@ -19,15 +19,21 @@ if TYPE_CHECKING:
 _MAX_NAME_CHARS = 80
 
 
+def checked_name(name: str) -> str:
+    name = name.strip()
+    if not 0 < len(name) <= _MAX_NAME_CHARS or not name.isprintable():
+        raise UserError(f"A package needs a name, of at most {_MAX_NAME_CHARS} characters on one line.")
+    return name
+
+
 class Packages:
     def __init__(self, csi: "Csi") -> None:
         self._csi, self._db, self._keeping = csi, csi.db, Keeping(csi)
         self._turn = asyncio.Lock()
+        """Held from reading a package's addresses or job until they are written."""
 
     async def named_or_new(self, name: str) -> Package:
-        name = name.strip()
-        if not 0 < len(name) <= _MAX_NAME_CHARS or not name.isprintable():
-            raise UserError(f"A package needs a name, of at most {_MAX_NAME_CHARS} characters on one line.")
+        name = checked_name(name)
         sql = """INSERT INTO packages (name, urls, rules) SELECT ?1, '[]', '{}'
             WHERE NOT EXISTS (SELECT 1 FROM packages WHERE name = ?1)"""
         await self._db.write((sql, (name,)), durable=True)
@@ -38,14 +44,8 @@ class Packages:
 
     async def add(self, name: str, urls: list[str], rules: Rules) -> None:
         """Adds to the package of this name, if there is one."""
-        known = packages_where(self._db, "name = ?", name.strip())
-        urls = list(dict.fromkeys([*(known[0].urls if known else ()), *urls]))
-        if len(urls) > MAX_URLS:
-            raise UserError(f"A package starts from at most {MAX_URLS:,} addresses. Split the list.")
-        package = await self.named_or_new(name)
-        row = json.dumps(urls), msgspec.json.encode(rules), package.id
-        await self._db.write(("UPDATE packages SET urls = ?, rules = ? WHERE id = ?", row), durable=True)
-        await self._run(name)
+        async with self._turn:
+            await self._add(name, urls, rules)
 
     async def add_signed_in(self, name: str, urls: list[str]) -> None:
         """These go through the queue, as the user's own requests, so no job ever has a cookie."""
@@ -54,10 +54,11 @@ class Packages:
         await self._keeping.refresh(urls)
 
     async def refresh(self, name: str) -> None:
-        package = package_named(self._db, name)
-        await self._keeping.refresh(self.pages_from(package, "browsed"))
-        # Someone else may have chosen what a file holds, so it is never fetched with the user's cookies.
-        await self.add(name, self.pages_from(package, "imported"), package.rules)
+        async with self._turn:
+            package = package_named(self._db, name)
+            await self._keeping.refresh(self.pages_from(package, "browsed"))
+            # Someone else may have chosen what a file holds, so it is never fetched with the user's cookies.
+            await self._add(name, self.pages_from(package, "imported"), package.rules)
 
     async def approve(self, name: str) -> None:
         job = self.job_of(package_named(self._db, name))
@@ -67,16 +68,17 @@ class Packages:
 
     async def delete(self, name: str) -> None:
         """Takes off the disk what nothing else holds, except embeds that other saved pages use."""
-        package = package_named(self._db, name)
-        if job := self.job_of(package):
-            await self._csi.jobs.delete(job)
-        await self._csi.catalog.settle()
-        urls = await held_urls(self._db, package)
-        await self._db.write(
-            ("DELETE FROM packages WHERE id = ?", (package.id,)),
-            ("DELETE FROM holds WHERE owner GLOB ?", (package.owners,)),
-            durable=True,
-        )
+        async with self._turn:
+            package = package_named(self._db, name)
+            if job := self.job_of(package):
+                await self._csi.jobs.delete(job)
+            await self._csi.catalog.settle()
+            urls = await held_urls(self._db, package)
+            await self._db.write(
+                ("DELETE FROM packages WHERE id = ?", (package.id,)),
+                ("DELETE FROM holds WHERE owner GLOB ?", (package.owners,)),
+                durable=True,
+            )
         shared = """SELECT url FROM embeds WHERE url IN (SELECT value FROM json_each(?1))
             AND page_url NOT IN (SELECT value FROM json_each(?1))"""
         spared = {url for (url,) in await self._db.scan(shared, json.dumps(urls))}
@@ -87,27 +89,30 @@ class Packages:
         sql = "SELECT url FROM package_pages WHERE package_id = ? AND source = ?"
         return [url for (url,) in self._db.rows(sql, package.id, source)]
 
-    async def _run(self, name: str) -> None:
-        async with self._turn:
-            package, jobs, links = package_named(self._db, name), self._csi.jobs, self._csi.links
-            if not package.urls:
-                return
-            spec = Spec(package.urls, package.rules, lacking=await self._lacking(package))
-            if job := self.job_of(package):
-                await jobs.update(job, spec)
-                return
-            is_direct = all(links.is_direct(host) for host in set(map(host_of, package.urls)))
-            await jobs.add(
-                "package",
-                f"Package: {package.name}",
-                spec,
-                page=f"/packages/{package.id}",
-                is_local=is_direct,
-                is_standing=True,
-                also=lambda number: [
-                    ("UPDATE packages SET job_number = ? WHERE id = ?", (number, package.id))
-                ],
-            )
+    async def _add(self, name: str, urls: list[str], rules: Rules) -> None:
+        known = packages_where(self._db, "name = ?", name.strip())
+        urls = list(dict.fromkeys([*(known[0].urls if known else ()), *urls]))
+        if len(urls) > MAX_URLS:
+            raise UserError(f"A package starts from at most {MAX_URLS:,} addresses. Split the list.")
+        package = await self.named_or_new(name)
+        row = json.dumps(urls), msgspec.json.encode(rules), package.id
+        await self._db.write(("UPDATE packages SET urls = ?, rules = ? WHERE id = ?", row), durable=True)
+        if urls:
+            await self._run(package, Spec(urls, rules, lacking=await self._lacking(package)))
+
+    async def _run(self, package: Package, spec: Spec) -> None:
+        if job := self.job_of(package):
+            await self._csi.jobs.update(job, spec)
+            return
+        await self._csi.jobs.add(
+            "package",
+            f"Package: {package.name}",
+            spec,
+            page=f"/packages/{package.id}",
+            is_local=all(map(self._csi.links.is_direct, set(map(host_of, spec.urls)))),
+            is_standing=True,
+            also=lambda number: [("UPDATE packages SET job_number = ? WHERE id = ?", (number, package.id))],
+        )
 
     async def _lacking(self, package: Package) -> list[str]:
         """What the SSI had and has been lost here, as by damage to the disk. What is on its way is not lost."""

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Literal
 
-from csi.packages.records import Package
+from csi.packages.records import HELD_URLS, Package
 from web_cache.database import Database
 
 _NOT_HERE = "It has not arrived."
@@ -20,11 +20,8 @@ SELECT own.url, source, coalesce(title, ''),
         UNION SELECT value, '' FROM json_each(needs) WHERE source != 'crawled'
     ) WHERE NOT EXISTS (SELECT 1 FROM responses WHERE url = needed AND status < 400))
 FROM package_pages AS own LEFT JOIN pages ON pages.url = final_url WHERE package_id = ?"""
-_STORED = """
-SELECT coalesce(sum(size), 0), coalesce(sum(is_personal), 0) FROM responses WHERE status < 400 AND url IN (
-    SELECT url FROM holds WHERE owner GLOB ?1
-    UNION SELECT embeds.url FROM holds JOIN embeds ON page_url = holds.url WHERE owner GLOB ?1
-)"""
+_STORED = f"""SELECT coalesce(sum(size), 0), coalesce(sum(is_personal), 0) FROM responses
+    WHERE status < 400 AND url IN ({HELD_URLS})"""
 _WORST_FIRST = ("missing", "partial", "ready")
 
 

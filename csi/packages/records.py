@@ -6,16 +6,17 @@ from typing import Any, Literal
 import msgspec
 
 from csi.errors import UserError
+from jobs.crawler import PAGE_ACCEPT
 from jobs.package.spec import Rules
 from web_cache.database import Database, Statement
 from wire_protocol.http import Headers
 
 type Source = Literal["crawled", "browsed", "imported"]
 
-AS_PAGE = Headers(
-    [("accept", "text/html,application/xhtml+xml,*/*;q=0.8"), ("upgrade-insecure-requests", "1")]
-)
+AS_PAGE = Headers([("accept", PAGE_ACCEPT), ("upgrade-insecure-requests", "1")])
 """Tells those who listen to the cache that a body is a page, not an embed."""
+HELD_URLS = """SELECT url FROM holds WHERE owner GLOB ?1
+    UNION SELECT embeds.url FROM holds JOIN embeds ON page_url = holds.url WHERE owner GLOB ?1"""
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,7 @@ def package_named(db: Database, name: str) -> Package:
 
 async def held_urls(db: Database, package: Package) -> list[str]:
     """Its pages and all that they need."""
-    sql = """SELECT url FROM holds WHERE owner GLOB ?1
-        UNION SELECT embeds.url FROM holds JOIN embeds ON page_url = holds.url WHERE owner GLOB ?1"""
-    return [url for (url,) in await db.scan(sql, package.owners)]
+    return [url for (url,) in await db.scan(HELD_URLS, package.owners)]
 
 
 def is_kept_signed_in(db: Database, url: str) -> bool:

@@ -1,6 +1,5 @@
 """Responses to and from WARC records (ISO 28500). These functions block, so they run in threads."""
 
-import mmap
 import re
 import time
 import zlib
@@ -17,7 +16,7 @@ from warcio.exceptions import ArchiveLoadFailed
 from warcio.statusandheaders import StatusAndHeaders, StatusAndHeadersParserException
 from warcio.warcwriter import WARCWriter
 
-from hypertext.urls import Base
+from hypertext.urls import absolute_url
 from web_cache.drafts import Draft
 from web_cache.responses import Saved, storable_fields
 from wire_protocol.http import Headers
@@ -27,9 +26,20 @@ type Found = tuple[Saved, Draft]
 MAX_RECORD_BYTES = 2 * 1024**3
 _SIGNED_IN = "Artour-Signed-In"
 _TARGET = "WARC-Target-URI"
-_DAMAGE = (ArchiveLoadFailed, StatusAndHeadersParserException, ValueError, EOFError, zlib.error)
+# warcio raises the last two for a record whose address or length is lost, and for one whose length is absurd.
+_DAMAGE = (
+    ArchiveLoadFailed,
+    StatusAndHeadersParserException,
+    ValueError,
+    EOFError,
+    zlib.error,
+    AttributeError,
+    OverflowError,
+)
 _FIELD_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-_GZIP_START, _PLAIN_START = b"\x1f\x8b\x08", b"WARC/1."
+_GZIP_START, _PLAIN_START = b"\x1f\x8b\x08", rb"WARC/1\."
+_CHUNK_BYTES = 256 * 1024
+_MARK_BYTES = 8
 
 
 def write_info(file: BinaryIO, name: str) -> None:
@@ -55,14 +65,13 @@ def read_responses(file: BinaryIO, new_draft: Callable[[], Draft]) -> Generator[
     # A request's record comes just before its response's or just after it, so each response is held back a turn.
     held: _Record | None = None
     unsafe_ids: set[str] = set()
-    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
-        for record in chain(_Reader(file, whole, new_draft).records(), [_Record(set())]):
-            unsafe_ids = record.ids if record.is_unsafe else unsafe_ids
-            if held and isinstance(held.content, tuple) and held.ids & unsafe_ids:
-                held.content[1].discard()
-            elif held and held.content:
-                yield held.content
-            held = record
+    for record in chain(_Reader(file, new_draft).records(), [_Record(set())]):
+        unsafe_ids = record.ids if record.is_unsafe else unsafe_ids
+        if held and isinstance(held.content, tuple) and held.ids & unsafe_ids:
+            held.content[1].discard()
+        elif held and held.content:
+            yield held.content
+        held = record
 
 
 @dataclass
@@ -74,15 +83,18 @@ class _Record:
 
 
 class _Reader:
-    def __init__(self, file: BinaryIO, whole: mmap.mmap, new_draft: Callable[[], Draft]) -> None:
-        self._file, self._whole, self._new_draft = file, whole, new_draft
+    """It never maps the file, since a memory stick that is pulled out would then kill the process."""
+
+    def __init__(self, file: BinaryIO, new_draft: Callable[[], Draft]) -> None:
+        self._file, self._new_draft = file, new_draft
         self._offsets_by_digest: dict[str, int] = {}
 
     def records(self) -> Generator[_Record]:
         """Reads on after damage, from the next thing that looks like the start of a record."""
-        whole, at = self._whole, 0
-        mark = min((_GZIP_START, _PLAIN_START), key=lambda each: whole.find(each) % (len(whole) + 1))
-        while at >= 0:
+        first = self._find(re.compile(_GZIP_START + b"|" + _PLAIN_START), 0)
+        mark = re.compile(_GZIP_START if self._bytes_at(first or 0, 3) == _GZIP_START else _PLAIN_START)
+        at: int | None = 0
+        while at is not None:
             self._file.seek(at)
             records, url = WARCIterator(self._file, check_digests=True), ""
             try:
@@ -91,7 +103,7 @@ class _Reader:
                     yield self._read(record, records, at)
                     at, url = max(at, records.offset), ""
                 # A record that is cut off in its head ends the iteration with no error.
-                if whole[at : at + 64].strip():
+                if self._bytes_at(at, 64).strip():
                     raise ValueError
                 return
             except _DAMAGE as error:
@@ -99,13 +111,26 @@ class _Reader:
                     yield _Record(set(), "It was compressed as a whole. Unpack it with gunzip first.")
                     return
                 yield _Record(set(), f"The record at byte {at:,}{f' ({url})' if url else ''} is damaged.")
-            at = whole.find(mark, at + 1)
+            at = self._find(mark, at + 1)
+
+    def _bytes_at(self, at: int, size: int) -> bytes:
+        self._file.seek(at)
+        return self._file.read(size)
+
+    def _find(self, mark: re.Pattern[bytes], at: int) -> int | None:
+        while chunk := self._bytes_at(at, _CHUNK_BYTES + _MARK_BYTES):
+            if found := mark.search(chunk):
+                return at + found.start()
+            at += _CHUNK_BYTES
+        return None
 
     def _read(self, record: Any, records: Any, at: int) -> _Record:
+        if record.length is None:
+            raise ValueError
         about = record.rec_headers.get_header
         ids = {about("WARC-Record-ID"), about("WARC-Concurrent-To")} - {None}
         target, digest = about(_TARGET) or "", about("WARC-Payload-Digest")
-        url = Base("https://invalid").resolve(target) if target.lower().startswith("http") else None
+        url = absolute_url(target)
         if url and record.rec_type in ("response", "resource"):
             content = self._response(url, record, record, records)
             if digest and isinstance(content, tuple):
@@ -115,9 +140,14 @@ class _Reader:
         if url and record.rec_type == "revisit":
             if digest not in self._offsets_by_digest:
                 return _Record(ids, f"The record of {url} refers to a body that is not in this file.")
-            self._whole.seek(self._offsets_by_digest[digest])
-            earlier = WARCIterator(self._whole, check_digests=True)
-            return _Record(ids, self._response(url, record, next(earlier), earlier))
+            resume_at = self._file.tell()
+            self._file.seek(self._offsets_by_digest[digest])
+            earlier = WARCIterator(self._file, check_digests=True)
+            if not (source := next(earlier, None)):
+                raise ValueError
+            content = self._response(url, record, source, earlier)
+            self._file.seek(resume_at)
+            return _Record(ids, content)
         # In a request's first line, warcio calls the method the protocol.
         method = (
             record.http_headers.protocol if record.rec_type == "request" and record.http_headers else "GET"
@@ -132,7 +162,7 @@ class _Reader:
         draft = self._new_draft()
         try:
             body = source.content_stream()
-            while draft.size <= MAX_RECORD_BYTES and (chunk := body.read(256 * 1024)):
+            while draft.size <= MAX_RECORD_BYTES and (chunk := body.read(_CHUNK_BYTES)):
                 draft.write(chunk)
             records.read_to_end()
             if source.raw_stream.read(1) or source.raw_stream.limit or source.digest_checker.passed is False:
@@ -144,9 +174,12 @@ class _Reader:
             draft.discard()
             return f"The record of {url} is {'too large' if draft.size > MAX_RECORD_BYTES else 'not whole'}."
         headers = headers.with_value("Content-Length", str(draft.size))
-        facts = draft.name, draft.size, received_at, b"", bool(about(_SIGNED_IN))
         # Anyone can write such a file, so what it holds is never taken for the site's word while there is a link.
-        return Saved(url, status, headers, *facts, is_doubted=True), draft
+        is_personal = bool(about(_SIGNED_IN))
+        saved = Saved(
+            url, status, headers, draft.name, draft.size, received_at, b"", is_personal, is_doubted=True
+        )
+        return saved, draft
 
 
 def _head_of(record: Any) -> tuple[int, Headers]:

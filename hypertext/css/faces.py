@@ -29,9 +29,8 @@ class Face:
 
 
 def parse_face(descriptors: dict[str, str]) -> Face:
-    weights = [parse_weight(word) or 400 for word in descriptors.get("font-weight", "").lower().split()] or [
-        400
-    ]
+    weight_words = descriptors.get("font-weight", "").lower().split() or ["normal"]
+    weights = [parse_weight(word) or 400 for word in weight_words]
     ranges = tuple(
         (int(low.replace("?", "0"), 16), int(high or low.replace("?", "f"), 16))
         for low, high in _RANGE.findall(descriptors.get("unicode-range", "").lower())[:500]

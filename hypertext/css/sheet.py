@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import islice
 
 from hypertext.css.faces import Face, parse_face
 from hypertext.css.media import supports_holds
@@ -110,7 +111,7 @@ def _parse(text: str) -> Sheet:
     scopes: list[Scope | None] = [Scope()]
     in_font_face = False
     text = without_comments(text.replace("\r\n", "\n"))
-    for _, found in zip(range(2 * _MAX_BLOCKS), _UP_TO_BRACE.finditer(text), strict=False):
+    for found in islice(_UP_TO_BRACE.finditer(text), 2 * _MAX_BLOCKS):
         contents, brace = found.groups()
         scope = scopes[-1]
         if brace == "{":

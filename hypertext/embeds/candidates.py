@@ -8,6 +8,7 @@ from turbohtml import Element
 
 from hypertext.css.media import media_holds, quantity, slot_width_px
 from hypertext.css.syntax import STRING, URL, split, unquote
+from hypertext.document import media_type_of
 
 _MAX_CANDIDATES = 50
 _CANDIDATE = re.compile(r"[\s,]*+(\S++)(?:(?<=,)|([^,]*+))")
@@ -88,4 +89,4 @@ def _picture_sources(img: Element) -> list[Element]:
 
 
 def _is_readable(media_type: str) -> bool:
-    return media_type.partition(";")[0].strip().lower().removeprefix("image/") in _READABLE_TYPES
+    return media_type_of(media_type).removeprefix("image/") in _READABLE_TYPES

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import islice
 
 from hypertext.urls import Base
 
@@ -62,7 +63,7 @@ def embed_for(
 def merge(embeds: Iterable[Embed]) -> list[Embed]:
     """One embed for each URL, in order of first mention, as urgent as its most urgent mention."""
     merged: dict[str, Embed] = {}
-    for _, embed in zip(range(10 * MAX_EMBEDS), embeds, strict=False):
+    for embed in islice(embeds, 10 * MAX_EMBEDS):
         if known := merged.get(embed.url):
             merged[embed.url] = replace(
                 embed if embed.eager and not known.eager else known,

@@ -17,6 +17,7 @@ from hypertext.embeds import elements
 from hypertext.embeds.embed import MAX_EMBEDS, Embed, Kind, embed_for, merge
 from hypertext.embeds.modules import ImportMap, imports_of
 from hypertext.embeds.styles import StyleEmbeds
+from hypertext.links import base_of
 from hypertext.title import title_in
 from hypertext.urls import Base
 
@@ -38,10 +39,7 @@ class Page:
         self._document = parse(body[:MAX_READ_BYTES], content_type)
         self._document.remove("template")
         self.title = title_in(self._document)
-        self._charset = self._document.encoding or "utf-8"
-        base = self._document.select_one("base[href]")
-        base_url = base and Base(url).resolve(base.attr("href") or "")
-        self._base = Base(base_url or url, self._charset)
+        self._base = base_of(self._document, url)
         self._has_scripts = self._document.select_one("script") is not None
         self._lock = threading.Lock()
         self._cascade = Cascade(self._document, self._base.url)
@@ -75,7 +73,7 @@ class Page:
             return []
         rule = _CHARSET_RULE.match(body)
         charset = charset_of(content_type) or (rule and charset_of(f"charset={rule[1].decode()}"))
-        text, encoding = webencodings.decode(body, charset or self._charset)
+        text, encoding = webencodings.decode(body, charset or self._base.charset)
         sheet = parse_sheet(text)
         with self._lock:
             place = self._places_by_url.get(embed.url, Place((math.inf,), embed.eager))

@@ -4,10 +4,9 @@ import copy
 import re
 from functools import cached_property
 
-import webencodings
 from turbohtml import Comment, Document, Element, Node, Text
 
-from hypertext.document import charset_of, parse
+from hypertext.document import decoded, media_type_of, parse
 from hypertext.links import base_of
 from hypertext.text import readable, text_in, text_type_of
 from hypertext.tree.xml import parse_xml
@@ -29,7 +28,7 @@ class Source:
     def __init__(self, url: str, body: bytes, content_type: str) -> None:
         """Raises ValueError if it has no text."""
         self.url = url
-        media_type = content_type.partition(";")[0].strip().lower()
+        media_type = media_type_of(content_type)
         is_html = not media_type or text_type_of(content_type) == "html"
         self.is_xml = not is_html and media_type.endswith(("/xml", "+xml"))
         self._is_plain = not is_html and not self.is_xml
@@ -99,7 +98,7 @@ def _laid_out(node: Document | Element, *, with_navigation: bool = True) -> str:
 
 def _as_page(body: bytes, content_type: str, media_type: str) -> Document:
     if media_type.startswith("text/") or media_type.endswith("json"):
-        title, text = "", webencodings.decode(body, charset_of(content_type) or "utf-8")[0]
+        title, text = "", decoded(body, content_type)
     elif found := readable(body, content_type):
         title, text = found.title, found.text
     else:

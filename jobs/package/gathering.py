@@ -2,15 +2,14 @@
 
 import asyncio
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-import webencodings
-
-from hypertext.document import charset_of, parse
+from hypertext.document import decoded, parse
 from hypertext.links import links_for_robots, listed_in
 from hypertext.urls import Base
-from jobs.crawler import MAX_DOCUMENT_BYTES, Crawler
+from jobs.crawler import MAX_DOCUMENT_BYTES, PAGE_ACCEPT, Crawler
 from jobs.embeds import EmbedWalk
 from jobs.job import Run
 from jobs.package.scripts import Scripts
@@ -21,8 +20,7 @@ from web_cache.pieces import Piece
 from web_cache.sites import site_of
 from wire_protocol.http import Headers, Request, origin_of
 
-# With no AVIF in it, the images that come suit every browser.
-_PAGE_HEADERS = Headers([("accept", "text/html,application/xhtml+xml,*/*;q=0.8")])
+_PAGE_HEADERS = Headers([("accept", PAGE_ACCEPT)])
 _MAX_LIST_DEPTH = 3
 
 
@@ -60,7 +58,9 @@ class Gathering:
         self.listings[step.url] = listing
         if self._shows_progress:
             await self._run.progress(f"The server has read {len(self.listings):,} pages.")
-        return await self._steps_from(step, page) if page else []
+        if not page:
+            return []
+        return await (self._linked_from if page.headers.is_html else self._listed_in)(step, page)
 
     async def _add_embeds(self, listing: Listing, page: Piece, fetch: Fetcher) -> None:
         walk = EmbedWalk(
@@ -74,29 +74,31 @@ class Gathering:
             elif embed and not embed.is_optional(is_foreign):
                 listing.parts[url] = self._shelf.problems.get(url, "")
 
-    async def _steps_from(self, step: _Step, page: Piece) -> list[_Step]:
-        is_html, start = page.headers.is_html, step.start or page.url
-        may_crawl = step.links_away < self._rules.depth and (
-            not step.start or self._rules.covers(page.url, start)
-        )
-        may_list = not step.start and step.lists_away < _MAX_LIST_DEPTH and _may_be_list(page)
-        if not (may_crawl if is_html else may_list) or not (
-            file := await self._run.host.bodies.open_file(page.name)
-        ):
+    async def _linked_from(self, step: _Step, page: Piece) -> list[_Step]:
+        start = step.start or page.url
+        # A redirect may have led out of the scope.
+        if step.links_away >= self._rules.depth or (step.start and not self._rules.covers(page.url, start)):
             return []
-        with file:
-            urls = await asyncio.to_thread(_links if is_html else _entries, page, file.read())
-        if is_html:
-            return [
-                _Step(url, step.named, start, step.links_away + 1)
-                for url in urls
-                if self._rules.covers(url, start)
-            ]
+        return [
+            _Step(url, step.named, start, step.links_away + 1)
+            for url in await self._urls_in(page, _links)
+            if self._rules.covers(url, start)
+        ]
+
+    async def _listed_in(self, step: _Step, page: Piece) -> list[_Step]:
+        if step.start or step.lists_away >= _MAX_LIST_DEPTH or not _may_be_list(page):
+            return []
         return [
             _Step(url, step.named, lists_away=step.lists_away + 1)
-            for url in urls
+            for url in await self._urls_in(page, _entries)
             if self._rules.matches(url) or url.endswith((".xml", ".xml.gz"))
         ]
+
+    async def _urls_in(self, page: Piece, read: Callable[[Piece, bytes], list[str]]) -> list[str]:
+        if not (file := await self._run.host.bodies.open_file(page.name)):
+            return []
+        with file:
+            return await asyncio.to_thread(read, page, file.read())
 
 
 def _may_be_list(page: Piece) -> bool:
@@ -110,5 +112,5 @@ def _links(page: Piece, data: bytes) -> list[str]:
 def _entries(page: Piece, data: bytes) -> list[str]:
     with suppress(zlib.error):
         data = zlib.decompressobj(wbits=31).decompress(data, MAX_DOCUMENT_BYTES)
-    text = webencodings.decode(data, charset_of(page.headers.get("content-type")) or "utf-8")[0]
+    text = decoded(data, page.headers.get("content-type"))
     return [url for url in map(Base(page.url).resolve, listed_in(text) or ()) if url]

@@ -70,6 +70,7 @@ async def run_package(run: Run[Spec]) -> float | None:
         await _post(run, state, manifest, news, Status("done", note, len(news), len(news)))
     else:
         await run.commit(*run.keeping_only(piece.name for piece in state.pieces.values()), state=state)
+    await shelf.trail.erase()
     return rules.every_s
 
 
@@ -78,8 +79,10 @@ async def _report_failure(run: Run[Spec], shelf: Shelf, is_asked: bool) -> float
     if is_asked:
         await run.commit(status=Status("failed", f"{url}: {problem}"), key="outcome")
     # For an SSI inside a laptop, sites that cannot be reached are a link that is down.
-    is_outage = run.host.laptop and not shelf.has_reached_a_site
-    return _UNREACHABLE_RETRY_S if is_outage else run.spec.rules.every_s
+    if run.host.laptop and not shelf.has_reached_a_site:
+        return _UNREACHABLE_RETRY_S
+    await shelf.trail.erase()
+    return run.spec.rules.every_s
 
 
 async def _post(

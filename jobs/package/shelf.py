@@ -2,10 +2,11 @@
 
 import asyncio
 import math
-from typing import Any
 
-from jobs.crawler import MAX_REDIRECTS, BoundReached, Crawler
+from jobs.crawler import MAX_REDIRECTS, BoundReached, Crawler, Document
 from jobs.job import Run
+from jobs.package.spec import Spec
+from jobs.package.trail import Trail
 from web_cache import rules
 from web_cache.cache import Fetcher
 from web_cache.pieces import Piece
@@ -15,7 +16,7 @@ from wire_protocol.http import FetchError, Request, Response, location_of, norma
 
 class Shelf:
     def __init__(
-        self, run: Run[Any], crawler: Crawler, earlier: dict[str, Piece], allowance_bytes: float
+        self, run: Run[Spec], crawler: Crawler, earlier: dict[str, Piece], allowance_bytes: float
     ) -> None:
         """No page is begun once about `allowance_bytes` have come from the sites."""
         self.is_over_allowance = False
@@ -23,6 +24,7 @@ class Shelf:
         self.pieces: dict[str, Piece] = {}
         self.problems: dict[str, str] = {}
         self.has_reached_a_site = False
+        self.trail = Trail(run)
         self._run, self._crawler, self._earlier = run, crawler, earlier
         self._fetches: dict[str, asyncio.Task[Piece | None]] = {}
 
@@ -62,36 +64,56 @@ class Shelf:
         if is_page and self._allowance_bytes < 0:
             self.is_over_allowance = True
             raise self._crawler.stop("It has used its budget, and there is more to fetch.")
-        url, piece = request.url, self._earlier.get(request.url)
+        url, footprint = request.url, self.trail.footprint_at(request.url)
+        piece = footprint.piece if footprint else self._earlier.get(url)
         if piece and not self._run.host.bodies.has(piece.name):
-            piece = None
-        validators = rules.validators(piece.headers) if piece and piece.status == 200 else ()
+            piece = footprint = None
         try:
-            document = await self._crawler.get(
-                url,
-                request.headers.without("cookie", "authorization").plus(*validators),
-                is_robot=is_robot,
-                is_page=is_page,
-                may_follow=lambda target: False,
-                fetch=fetch,
-            )
+            # Until a site has answered, the trail would make a crawl with no network look finished.
+            if footprint and self.has_reached_a_site and self.trail.is_current(footprint):
+                self._crawler.count(footprint.piece.size, is_page=is_page)
+                self._allowance_bytes -= footprint.cost_bytes
+                document = None
+            else:
+                document = await self._ask(request, fetch, piece, is_page, is_robot)
         except FetchError as error:
             if is_page and isinstance(error, BoundReached):
                 raise
-            self.problems[url] = str(error)
-        else:
-            self.has_reached_a_site = True
-            if piece and document.status == 304:
-                # So a refresh stops at the same bound as the crawl did.
-                self._crawler.bytes += piece.size
-            elif document.status >= 400 or document.status in (206, 304):
-                self.problems[url] = f"The site answered with status {document.status}."
-            else:
-                piece = await self._run.store(document, is_embed=not is_page)
-                if self._allowance_bytes < math.inf:
-                    # The body has been decoded, so its size on the way is a guess.
-                    coded = await asyncio.to_thread(zstd.encode, document.body, (), 1)
-                    self._allowance_bytes -= len(coded)
+            self.problems[url], document = str(error), None
+        if document:
+            piece = await self._take(document, piece, is_page)
         if piece:
             self.pieces[url] = piece
+        return piece
+
+    async def _ask(
+        self, request: Request, fetch: Fetcher, earlier: Piece | None, is_page: bool, is_robot: bool
+    ) -> Document:
+        validators = rules.validators(earlier.headers) if earlier and earlier.status == 200 else ()
+        document = await self._crawler.get(
+            request.url,
+            request.headers.without("cookie", "authorization").plus(*validators),
+            is_robot=is_robot,
+            is_page=is_page,
+            may_follow=lambda target: False,
+            fetch=fetch,
+        )
+        self.has_reached_a_site = True
+        return document
+
+    async def _take(self, document: Document, earlier: Piece | None, is_page: bool) -> Piece | None:
+        if earlier and document.status == 304:
+            # So a refresh stops at the same bound as the crawl did.
+            self._crawler.bytes += earlier.size
+            self.trail.note(earlier, 0)
+            return earlier
+        if document.status >= 400 or document.status in (206, 304):
+            self.problems[document.url] = f"The site answered with status {document.status}."
+            return earlier
+        piece, cost_bytes = await self._run.store(document, is_embed=not is_page), 0
+        if self._allowance_bytes < math.inf:
+            # The body has been decoded, so its size on the way is a guess.
+            cost_bytes = len(await asyncio.to_thread(zstd.encode, document.body, (), 1))
+        self._allowance_bytes -= cost_bytes
+        self.trail.note(piece, cost_bytes)
         return piece

@@ -1,5 +1,7 @@
 import asyncio
+import threading
 import time
+import weakref
 from itertools import pairwise
 
 import pytest
@@ -89,6 +91,38 @@ async def test_an_endless_walk_stops_at_each_bound(bounds, words):
 
     await crawler.walk([0], visit)
     assert words in crawler.cut_short and len(site.times()) <= 6
+
+
+async def test_a_level_is_in_the_order_of_the_one_before_however_its_visits_end():
+    links, visited, second_is_done = {"a": "dce", "b": "ecfa"}, [], asyncio.Event()
+
+    async def visit(step):
+        visited.append(step)
+        if step == "a":
+            await second_is_done.wait()
+        second_is_done.set()
+        return links.get(step, "")
+
+    await Site().crawler().walk("ab", visit)
+    assert "".join(visited) == "abdcef"
+
+
+@pytest.mark.parametrize("is_repeated", [True, False])
+async def test_the_links_that_a_walk_holds_are_bounded(monkeypatch, is_repeated):
+    monkeypatch.setattr("jobs.crawler._MAX_STEPS", 500)
+    alive, counts, crawler = weakref.WeakSet(), [], Site().crawler()
+
+    class Link(str):
+        def __init__(self, _):
+            self.token = threading.Event()
+            alive.add(self.token)
+
+    async def visit(page):
+        counts.append(len(alive))
+        return [Link(n if is_repeated else (page, n)) for n in range(50)] if page in range(100) else []
+
+    await crawler.walk(range(100), visit)
+    assert max(counts) <= 500 and bool(crawler.cut_short) != is_repeated
 
 
 async def test_a_redirect_loop_and_an_oversize_document_are_errors():

@@ -17,7 +17,7 @@ from wire_protocol.http import Headers, Request
 if TYPE_CHECKING:
     from csi.interceptor import Csi
 
-# The pages are fetched again after the user has agreed, and may have grown a little.
+# Some pages are fetched again after the user has agreed, and may have grown a little.
 _APPROVAL_SLACK = 1.1
 _PAGES_PER_EVENT = 20
 

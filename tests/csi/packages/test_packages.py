@@ -1,6 +1,7 @@
 import gzip
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -169,6 +170,13 @@ def test_recording_keeps_what_is_opened_until_it_stops(csi, origin):
     csi.cut()
     assert noise(200) in csi.navigate(inbox).text and csi.fetch(data).text == noise(200, 2)
     assert noise(200, 1).encode() not in csi.stored_bytes()
+
+
+def test_addresses_that_are_added_at_the_same_time_are_all_kept(csi, origin):
+    urls = [origin.serve(f"/{number}", "Here") for number in range(8)]
+    with ThreadPoolExecutor(len(urls)) as threads:
+        list(threads.map(lambda url: csi.call("package.add", name="trip", urls=[url]), urls))
+    assert sorted(csi.call("package.show", name="trip")["urls"]) == urls
 
 
 def test_deleting_a_package_spares_what_another_holds(csi, origin):

@@ -1,5 +1,6 @@
 import gzip
 import io
+import os
 import random
 import re
 
@@ -10,8 +11,10 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 from csi.errors import UserError
+from csi.packages.warc import read_responses
 from tests.support.origin import HTML
 from tests.support.packages import finished, packaged, refreshed
+from web_cache.drafts import Draft
 
 
 def responses_in(path):
@@ -102,6 +105,32 @@ def test_a_file_that_is_no_warc_makes_no_package(csi, tmp_path, data):
     with pytest.raises(UserError, match="That file"):
         csi.call("package.import_file", path=str(tmp_path / "x"))
     assert not csi.call("package.all")
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [
+        (b"WARC-Target-URI", b"WARC-Targe-URI"),
+        (b"Content-Length", b"Content-Lengt"),
+        (b"Length: ", b"Length: " + b"9" * 25),
+    ],
+)
+def test_damage_to_a_records_head_costs_only_that_record(tmp_path, good, bad):
+    records = [record(f"http://a.test/{number}", b"Tides", is_compressed=False) for number in range(3)]
+    records[1] = records[1].replace(good, bad, 1)
+    first, damaged, last = read_responses(io.BytesIO(b"".join(records)), lambda: Draft(tmp_path / "draft"))
+    assert (first[0].url, last[0].url) == ("http://a.test/0", "http://a.test/2") and "is damaged" in damaged
+
+
+def test_a_file_that_goes_away_while_it_is_read_does_not_kill_the_reader(tmp_path):
+    bodies = [random.Random(number).randbytes(100_000) for number in range(9)]
+    path = tmp_path / "stick.warc.gz"
+    path.write_bytes(b"".join(record("http://a.test/", body) for body in bodies))
+    with path.open("rb") as file:
+        records = read_responses(file, lambda: Draft(tmp_path / "draft"))
+        next(records)
+        os.truncate(path, 250_000)
+        assert "is damaged" in list(records)[-1]
 
 
 def test_a_file_compressed_as_a_whole_is_refused_with_the_remedy(csi, tmp_path):
