@@ -2,11 +2,13 @@
 
 import secrets
 from collections.abc import Callable
+from functools import partial
 
 from csi.cookies import CookieMirror
 from csi.link.exchanges import exchange
 from csi.link.link import Link
 from csi.link.links import Links
+from csi.link.resuming import resumable
 from csi.private_cache import PrivateCache
 from web_cache import rules
 from web_cache.sites import destination_of, foreign_initiator, is_navigation, site_of
@@ -45,7 +47,18 @@ class Live:
         bases = self._bases_for(request, link) if request.body and not link.is_embedded else []
         response = await exchange(link, fetch, request.body, self._cache.bodies, bases, patience_s)
         self._cookies.observe_response(request.url, response.headers)
+        self.make_resumable(request, response, link)
         return response
+
+    def make_resumable(self, request: Request, response: Response, link: Link) -> None:
+        if not link.is_embedded:
+            response.body = resumable(request, response, partial(self._fetch_rest, link))
+
+    async def _fetch_rest(self, link: Link, request: Request) -> Response:
+        fetch = Fetch(request.method, request.url, request.headers)
+        response = await exchange(link, fetch, None, self._cache.bodies, patience_s=PATIENCE_S)
+        # The SSI takes all that it sends to be held here, and may code the next version against it.
+        return self._cache.record(request, response, as_base_only=True)
 
     def _bases_for(self, request: Request, link: Link) -> list[Base]:
         """The last upload to this URL, and the page that it comes from, which often holds the text being edited."""

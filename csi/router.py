@@ -164,6 +164,7 @@ class Router:
                 pushed = await self._links.pushes.claim(request, images)
         if pushed:
             self._csi.cookies.observe_response(request.url, pushed.headers)
+            self._csi.live.make_resumable(request, pushed, link)
         response = pushed or await self._cache.forward(
             request, saved, lambda each: self._csi.live.send(each, link)
         )
