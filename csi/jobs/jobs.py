@@ -1,4 +1,8 @@
-"""The laptop's jobs. Each change is on the disk before it returns, and reaches an SSI when there is a link."""
+"""The laptop's jobs. Each change is on the disk before it returns, and reaches an SSI when there is a link.
+
+A job is changed, deleted or given a status only in the queue's turn, and is read again there. So nothing brings a
+deleted job back, and no status outlives the version that it was about.
+"""
 
 import secrets
 import time
@@ -10,7 +14,8 @@ import msgspec
 
 from csi.discovery import modules_with
 from csi.errors import UserError
-from csi.jobs.records import JobRecord, Receiver
+from csi.events import Event
+from csi.jobs.records import ENDED, JobRecord, Receiver
 from csi.link.link import Link
 from csi.queue.entries import Details, Entry, State
 from csi.settings import OWN_HOST
@@ -22,8 +27,6 @@ from wire_protocol.messages import MAX_SPEC_BYTES
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
-
-_ENDED = ("done", "failed", "held")
 
 
 class Jobs:
@@ -76,77 +79,49 @@ class Jobs:
         await self._csi.queue.entries.save(
             entries, (sql, (number, secrets.token_bytes(8), kind, name, encoded, *facts)), *also(number)
         )
-        return self._announced(number)
+        self._csi.events.publish("job", job_kind=kind, number=number, state="queued")
+        return self.get(kind, number)
 
     async def update(self, job: JobRecord, spec: object, *statements: Statement) -> JobRecord:
-        """Runs it afresh, with this spec and the state that it had."""
+        """Runs it afresh, with this spec and the state that it had. Raises UserError if it has been deleted."""
         sql = "UPDATE jobs SET spec = ?, version = version + 1, placed_with = x'' WHERE number = ?"
-        await self.set_status(job, "queued", "", (sql, (_encoded(spec), job.number)), *statements)
-        return self._announced(job.number)
+        changing = sql, (_encoded(spec), job.number)
+        async with self._csi.queue.turn:
+            await self._save(self.get(job.kind, job.number), None, changing, *statements)
+            return self.get(job.kind, job.number)
 
     async def delete(self, job: JobRecord) -> None:
         """Cancels it. The record stays, hidden, until the SSI has been told."""
         sql = """UPDATE jobs SET is_deleted = 1, spec = x'', placed_spec = x'', name = '', placed_with = x''
             WHERE number = ?"""
-        await self._db.write((sql, (job.number,)), *self.receivers[job.kind].deleting(job), durable=True)
-        if job.entry_id and self._csi.queue.entries.get(job.entry_id):
-            await self._csi.queue.delete([job.entry_id])
+        async with self._csi.queue.turn:
+            lines = self._lines_of(job)
+            await self._db.write((sql, (job.number,)), *self.receivers[job.kind].deleting(job), durable=True)
+        if still_there := [line.id for line in lines if self._csi.queue.entries.get(line.id)]:
+            await self._csi.queue.delete(still_there)
         self._csi.events.publish("job", job_kind=job.kind, number=job.number, state="deleted")
 
     async def set_status(
-        self,
-        job: JobRecord,
-        state: str,
-        note: str,
-        *statements: Statement,
-        progress: Status | None = None,
-        only_from: str = "",
-    ) -> None:
-        done, total = (progress.done, progress.total) if progress else (0, 0)
-        sql = "UPDATE jobs SET state = ?, note = ?, done = ?, total = ? WHERE number = ?"
+        self, number: int, version: int, status: Status, *statements: Statement, only_if_queued: bool = False
+    ) -> bool:
+        """Whether the job still had this version, and so took it. The statements are committed in any case."""
         async with self._csi.queue.turn:
-            if (
-                only_from
-                and self._db.value("SELECT state FROM jobs WHERE number = ?", job.number) != only_from
-            ):
-                return await self._db.write(*statements)
-            entries = self._csi.queue.entries.where(
-                "id = (SELECT entry_id FROM jobs WHERE number = ?)", job.number
-            )
-            path = self.receivers[job.kind].line_path
-            if (
-                path
-                and state in _ENDED
-                and self.where("number = ? AND entry_id IS NULL AND NOT is_deleted", job.number)
-            ):
-                entries = [self._new_entry(job.name, path.format(job.number))]
-                statements += (
-                    ("UPDATE jobs SET entry_id = ? WHERE number = ?", (entries[0].id, job.number)),
-                )
-            for entry in entries:
-                is_new_hold = state == "queued" and self._csi.queue.holds_new and entry.state != "held"
-                entry.state, entry.note = (
-                    msgspec.convert("held" if is_new_hold else state, State.__value__),
-                    note,
-                )
-                entry.is_unread = state in _ENDED
-                entry.finished_at = time.time() if state in ("done", "failed") else None
-            await self._csi.queue.entries.save(
-                entries, (sql, (state, note, done, total, job.number)), *statements
-            )
-        self._csi.events.publish("job", job_kind=job.kind, number=job.number, state=state)
+            for job in self.where("number = ? AND version = ? AND NOT is_deleted", number, version):
+                if job.state == "queued" or not only_if_queued:
+                    await self._save(job, status, *statements)
+                    return True
+            await self._db.write(*statements, durable=True)
+            return False
 
     async def follow(self, kind: str, number: int) -> AsyncGenerator[JobRecord]:
         """The job now and after each change, until it has ended or cannot go on for want of a link."""
         with self._csi.events.subscribe() as events:
             while True:
                 yield (job := self.get(kind, number))
-                entry = self._csi.queue.entries.get(job.entry_id or 0)
-                if job.state in _ENDED or (entry and entry.state == "held") or not self.can_run(job):
+                is_held = any(line.state == "held" for line in self._lines_of(job))
+                if job.has_ended or is_held or not self.can_run(job):
                     return
-                while (event := await events.get())["kind"] not in ("link", "overflow") and event.get(
-                    "number"
-                ) != number:
+                while not _bears_on(await events.get(), job):
                     pass
 
     def can_run(self, job: JobRecord) -> bool:
@@ -174,10 +149,32 @@ class Jobs:
         entry.state = "held" if self._csi.queue.holds_new else "queued"
         return entry
 
-    def _announced(self, number: int) -> JobRecord:
-        job = self.where("number = ?", number)[0]
-        self._csi.events.publish("job", job_kind=job.kind, number=number, state=job.state)
-        return job
+    def _lines_of(self, job: JobRecord) -> list[Entry]:
+        """One at most."""
+        return self._csi.queue.entries.where("id = (SELECT entry_id FROM jobs WHERE number = ?)", job.number)
+
+    async def _save(self, job: JobRecord, status: Status | None, *statements: Statement) -> None:
+        """With no status, it is queued."""
+        state: State = status.state if status else "queued"
+        note, done, total = (status.note, status.done, status.total) if status else ("", 0, 0)
+        lines, path = self._lines_of(job), self.receivers[job.kind].line_path
+        if path and state in ENDED and job.entry_id is None:
+            lines = [self._new_entry(job.name, path.format(job.number))]
+            statements += (("UPDATE jobs SET entry_id = ? WHERE number = ?", (lines[0].id, job.number)),)
+        for line in lines:
+            is_new_hold = state == "queued" and self._csi.queue.holds_new and line.state != "held"
+            line.state, line.note = "held" if is_new_hold else state, note
+            line.is_unread = state in ENDED
+            line.finished_at = time.time() if state in ("done", "failed") else None
+        sql = "UPDATE jobs SET state = ?, note = ?, done = ?, total = ? WHERE number = ?"
+        await self._csi.queue.entries.save(lines, (sql, (state, note, done, total, job.number)), *statements)
+        self._csi.events.publish("job", job_kind=job.kind, number=job.number, state=state)
+
+
+def _bears_on(event: Event, job: JobRecord) -> bool:
+    if event["kind"] == "entry":
+        return bool(event["id"] == job.entry_id and event["state"] == "held")
+    return event["kind"] in ("link", "overflow") or event.get("number") == job.number
 
 
 def _encoded(spec: object) -> bytes:

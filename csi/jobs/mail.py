@@ -1,16 +1,23 @@
-"""Collects one lane of an SSI's outbox. Each item takes effect exactly once."""
+"""Collects one lane of an SSI's outbox.
+
+Each item takes effect exactly once, since it is committed together with its place in the lane. One that cannot be read
+is passed over, or it would hold up all that follows and cross the link again and again.
+"""
 
 import asyncio
-from typing import TYPE_CHECKING
+import logging
+import time
+from typing import TYPE_CHECKING, NoReturn
 
 import msgspec
 
 from csi.jobs.records import JobRecord
 from csi.link.link import Link
 from csi.queue.parts import receive_part
-from jobs.job import Report
+from jobs.job import Report, Status
 from web_cache.cache import MIN_BASE_BYTES
 from web_cache.database import Statement, StoreError, state_statement
+from web_cache.responses import Saved
 from web_cache.sites import site_of
 from wire_protocol.http import FetchError, read_body
 from wire_protocol.messages import Collect, Collected, Hosts, Lane, Mail, Part
@@ -20,42 +27,63 @@ from wire_protocol.transfer import receive_body
 if TYPE_CHECKING:
     from csi.interceptor import Csi
 
+log = logging.getLogger(__name__)
+
 _MAX_REPORT_BYTES = 256 * 1024 * 1024
 _PAGES_PER_RECEIPT = 100
 _RETRY_S = 5
+_MAX_RETRY_S = 300
+_UNREADABLE = Status(
+    "failed", "artour could not read the server's result. This laptop's log has the details."
+)
 
 
 class Mailbox:
+    """For the conversation that the link has now."""
+
     def __init__(self, csi: "Csi", link: Link, lane: Lane) -> None:
-        self._csi, self._link, self._lane = csi, link, lane
+        assert link.conversation
+        self._csi, self._link, self._conversation, self._lane = csi, link, link.conversation, lane
         self._cursor = f"mail {link.journal_id.hex()} {lane.value}"
         self._unconfirmed = 0
+        self._retry_s = _RETRY_S
 
     async def collect(self) -> None:
-        assert self._link.conversation
-        after = self._csi.db.state(self._cursor, int, 0)
-        stream = self._link.conversation.open(Collect(self._lane, after), Priority.EMBED)
-        try:
-            mail = None
-            while True:
-                stream.is_open_ended = True
-                message: Mail | Part | Hosts = await stream.expect(Mail, Part, Hosts)
-                stream.is_open_ended = False
-                if isinstance(message, Hosts):
-                    stream.send(
-                        Hosts([host for host in message.hosts if not self._csi.dispatcher.is_blocked(host)])
-                    )
-                elif isinstance(message, Mail):
-                    mail = message
-                    if not mail.is_page:
-                        await self._take_report(stream, mail)
-                elif mail:
-                    await self._take_page(stream, mail, message)
-        except (FetchError, StoreError):
-            stream.reset()
-            await asyncio.sleep(0 if stream.conversation.is_over else _RETRY_S)
-        finally:
-            stream.reset()
+        """Until the conversation is over."""
+        while not self._conversation.is_over:
+            after = self._csi.db.state(self._cursor, int, 0)
+            stream = self._conversation.open(Collect(self._lane, after), Priority.EMBED)
+            try:
+                await self._take_all(stream)
+            except FetchError:
+                rest_s = _RETRY_S
+            except Exception as error:
+                if not isinstance(error, StoreError):
+                    log.exception("A job's result could not be stored")
+                # Each try costs the item's bytes again.
+                rest_s, self._retry_s = self._retry_s, min(2 * self._retry_s, _MAX_RETRY_S)
+            finally:
+                stream.reset()
+            until = time.monotonic() + rest_s
+            while time.monotonic() < until and not self._conversation.is_over:
+                await asyncio.sleep(1)
+
+    async def _take_all(self, stream: Stream) -> NoReturn:
+        mail = None
+        while True:
+            stream.is_open_ended = True
+            message: Mail | Part | Hosts = await stream.expect(Mail, Part, Hosts)
+            stream.is_open_ended = False
+            if isinstance(message, Hosts):
+                stream.send(
+                    Hosts([host for host in message.hosts if not self._csi.dispatcher.is_blocked(host)])
+                )
+            elif isinstance(message, Mail):
+                mail = message
+                if not mail.is_page:
+                    await self._take_report(stream, mail)
+            elif mail:
+                await self._take_page(stream, mail, message)
 
     def _job(self, mail: Mail) -> JobRecord | None:
         return next(iter(self._csi.jobs.where("id = ? AND NOT is_deleted", mail.job_id)), None)
@@ -65,26 +93,43 @@ class Mailbox:
 
     async def _take_report(self, stream: Stream, mail: Mail) -> None:
         bodies, jobs = self._csi.bodies, self._csi.jobs
-        data = await read_body(receive_body(stream, bodies), _MAX_REPORT_BYTES) or b"[]"
-        job, report = self._job(mail), msgspec.json.decode(data, type=Report)
-        statements = [self._advancing(mail)]
-        if job and bytes(report.content) != b"null":
-            statements += await jobs.receivers[job.kind].take_report(job, report.content)
+        data = await read_body(receive_body(stream, bodies), _MAX_REPORT_BYTES) or b""
+        job = self._job(mail)
+        status, statements = await self._read_report(job, data) if job else (None, [])
+        statements = [self._advancing(mail), *statements]
         if not self._link.is_embedded and len(data) >= MIN_BASE_BYTES:
             # The next report is coded against this one.
             await bodies.save(bodies.draft(data), "")
-        # A status from before the job was changed is no longer true of it.
-        if job and report.status and mail.version == job.version:
-            status = report.status
-            await jobs.set_status(job, status.state, status.note, *statements, progress=status)
+        if job and status:
+            is_current = await jobs.set_status(job.number, mail.version, status, *statements)
+            is_over = is_current and status.state == "done" and not job.is_standing
         else:
             await self._csi.db.write(*statements, durable=True)
+            is_over = not job
+        self._confirm(stream, mail, is_over=is_over)
         if job:
             jobs.receivers[job.kind].committed(job, None)
-        is_over = not job or (
-            not job.is_standing and report.status is not None and report.status.state == "done"
-        )
-        self._confirm(stream, mail, is_over=is_over and not (job and mail.version != job.version))
+
+    async def _read_report(self, job: JobRecord, data: bytes) -> tuple[Status | None, list[Statement]]:
+        try:
+            report = msgspec.json.decode(data, type=Report)
+            if bytes(report.content) == b"null":
+                return report.status, []
+            return report.status, await self._csi.jobs.receivers[job.kind].take_report(job, report.content)
+        except StoreError:
+            raise
+        except Exception:
+            log.exception("The report of a %s could not be read", job.kind)
+            return _UNREADABLE, []
+
+    async def _read_page(self, job: JobRecord, page: Saved) -> list[Statement]:
+        try:
+            return await self._csi.jobs.receivers[job.kind].take_page(job, page)
+        except StoreError:
+            raise
+        except Exception:
+            log.exception("A page of a %s could not be taken in", job.kind)
+            return []
 
     async def _take_page(self, stream: Stream, mail: Mail, part: Part) -> None:
         bodies = self._csi.bodies
@@ -92,7 +137,7 @@ class Mailbox:
         page = await receive_part(stream, part, bodies, draft)
         job, statements = self._job(mail), [self._advancing(mail)]
         if job:
-            statements += await self._csi.jobs.receivers[job.kind].take_page(job, page)
+            statements += await self._read_page(job, page)
         self._unconfirmed += 1
         is_due = self._unconfirmed >= _PAGES_PER_RECEIPT
         await bodies.save(draft, site_of(page.url), *statements, durable=is_due)
@@ -103,5 +148,5 @@ class Mailbox:
 
     def _confirm(self, stream: Stream, mail: Mail, *, is_over: bool) -> None:
         """The SSI forgets what is confirmed, so a synced commit comes first."""
-        self._unconfirmed = 0
+        self._unconfirmed, self._retry_s = 0, _RETRY_S
         stream.send(Collected(mail.serial, [mail.job_id] * is_over), hurry=self._link.is_embedded)

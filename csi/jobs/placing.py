@@ -1,13 +1,17 @@
 """Keeps each SSI's jobs in step with the laptop's, and a stream open for their mail."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from functools import partial
+from itertools import batched
 from typing import TYPE_CHECKING
 
+from csi.errors import UserError
 from csi.jobs.mail import Mailbox
 from csi.jobs.records import JobRecord
 from csi.link.link import Link
+from jobs.job import Status
 from web_cache.database import StoreError
 from web_cache.tasks import Tasks
 from wire_protocol.http import FetchError
@@ -18,8 +22,11 @@ from wire_protocol.transfer import Base, BodyWriter
 if TYPE_CHECKING:
     from csi.interceptor import Csi
 
+log = logging.getLogger(__name__)
+
 _PLACINGS_AT_ONCE = 64
 _RETRY_S = 5
+_LOOK_EVERY_S = 30
 
 
 class Placer:
@@ -32,19 +39,21 @@ class Placer:
 
     async def run(self) -> None:
         # The queue may have been changed by a command while the CSI was stopped.
-        heard = {"entry"}
+        has_queue_changed = True
         try:
             with self._csi.events.subscribe() as events:
                 while True:
-                    with suppress(StoreError):
-                        if heard & {"entry", "overflow"}:
+                    with suppress(StoreError, FetchError):
+                        if has_queue_changed:
                             await self._follow_entries()
+                            has_queue_changed = False
                         await self._step()
                     heard = set()
                     with suppress(TimeoutError):
-                        heard.add((await asyncio.wait_for(events.get(), 30))["kind"])
+                        heard.add((await asyncio.wait_for(events.get(), _LOOK_EVERY_S))["kind"])
                     while not events.empty():
                         heard.add(events.get_nowait()["kind"])
+                    has_queue_changed |= bool(heard & {"entry", "overflow"})
         finally:
             await self._tasks.cancel()
 
@@ -58,22 +67,31 @@ class Placer:
                 await self._jobs.delete(job)
         released = f"state IN ('failed', 'held') AND EXISTS ({line} AND entries.state = 'queued')"
         for job in self._jobs.where(f"entry_id > 0 AND NOT is_deleted AND {released}"):
-            await self._jobs.update(job, self._jobs.receivers[job.kind].spec_to_go_on(job))
+            # It may have been deleted meanwhile.
+            with suppress(UserError):
+                await self._jobs.update(job, self._jobs.receivers[job.kind].spec_to_go_on(job))
 
     async def _move_to(self, link: Link, is_local: bool) -> None:
         """Another SSI, or one that has lost its data, has none of the jobs."""
-        embedded, moving = self._csi.links.embedded, []
         elsewhere = "is_local = ? AND placed_with NOT IN (?, x'') AND NOT is_deleted"
-        for job in self._jobs.where(elsewhere, is_local, link.journal_id):
-            if job.placed_with == embedded.journal_id and embedded.conversation:
-                # It would otherwise go on using the laptop's own connection.
-                embedded.conversation.open(Job(job.id, "", job.version), Priority.EMBED).end(hurry=True)
-            is_standing = job.is_standing and self._jobs.receivers[job.kind].goes_on(job)
-            if is_standing or job.state not in ("done", "failed", "held"):
-                moving.append((job.number,))
+        moving = [
+            (job.number,)
+            for job in self._jobs.where(elsewhere, is_local, link.journal_id)
+            if not job.has_ended or (job.is_standing and self._jobs.receivers[job.kind].goes_on(job))
+        ]
+        if not link.is_embedded:
+            await self._withdraw_from_embedded()
         await self._db.write(
             ("UPDATE jobs SET placed_with = x'', placed_spec = x'' WHERE number = ?", [*moving])
         )
+
+    async def _withdraw_from_embedded(self) -> None:
+        """They would go on using the laptop's own connection. One that was changed no longer says where it was."""
+        embedded = self._csi.links.embedded
+        may_be_there = """NOT is_local AND (is_standing OR state != 'done')
+            AND (placed_with = ? OR (placed_with = x'' AND (version > 1 OR is_deleted)))"""
+        for batch in batched(self._jobs.where(may_be_there, embedded.journal_id), _PLACINGS_AT_ONCE):
+            await asyncio.gather(*(_send(job, embedded, is_withdrawn=True) for job in batch))
 
     async def _step(self) -> None:
         links = self._csi.links
@@ -90,7 +108,8 @@ class Placer:
                 self._open_mailboxes(link, is_local)
                 for job in waiting:
                     self._placing.add(job.number)
-                    self._tasks.start(self._place(job, link))
+                    task = self._tasks.start(self._place(job, link))
+                    task.add_done_callback(partial(self._placed, job.number))
         for (link, _), task in self._mailboxes.items():
             if not link.is_embedded and not self._csi.dispatcher.may_use(link):
                 task.cancel()
@@ -99,7 +118,8 @@ class Placer:
         found = self._jobs.where(
             """placed_with = x'' AND is_local = ? AND (is_deleted OR NOT EXISTS
             (SELECT 1 FROM entries WHERE entries.id = entry_id AND entries.state = 'held')) LIMIT ?""",
-            *(is_local, _PLACINGS_AT_ONCE),
+            is_local,
+            _PLACINGS_AT_ONCE,
         )
         return [job for job in found if job.number not in self._placing]
 
@@ -116,37 +136,47 @@ class Placer:
         del self._mailboxes[link, lane]
         self._csi.events.publish("retry")
 
+    def _placed(self, number: int, _: object) -> None:
+        self._placing.remove(number)
+        self._csi.events.publish("retry")
+
     async def _place(self, job: JobRecord, link: Link) -> None:
         try:
             await self._offer(job, link)
-        except (FetchError, StoreError):
+        except Exception as error:
+            if not isinstance(error, FetchError | StoreError):
+                log.exception("A %s could not be placed", job.kind)
             await asyncio.sleep(_RETRY_S if link.state == "up" else 0)
-        finally:
-            self._placing.discard(job.number)
-            self._csi.events.publish("retry")
 
     async def _offer(self, job: JobRecord, link: Link) -> None:
-        message = Job(job.id, "" if job.is_deleted else job.kind, job.version)
-        stream = (await link.ready()).open(message, Priority.EMBED, hurry=job.is_deleted)
+        await link.ready()
         journal_id = link.journal_id
-        try:
-            if not job.is_deleted:
-                earlier = Base(name_of(job.placed_spec)[:REF_BYTES], job.placed_spec)
-                await BodyWriter(stream, [earlier] if earlier.data else []).write(job.spec, last=True)
-            stream.end(hurry=True)
-            refusal = await stream.receive()
-        except BaseException:
-            stream.reset()
-            raise
-        if isinstance(refusal, Failure) and refusal.kind != "http_request_denied":
-            raise refusal.as_error()
+        refusal = await _send(job, link, is_withdrawn=job.is_deleted)
         if job.is_deleted:
             return await self._db.write(("DELETE FROM jobs WHERE number = ?", (job.number,)))
-        for now in self._jobs.where("number = ? AND version = ? AND NOT is_deleted", job.number, job.version):
-            sql = """UPDATE jobs SET placed_with = ?, placed_spec = spec
-                WHERE number = ? AND version = ? AND NOT is_deleted"""
-            placed = sql, (journal_id, job.number, job.version)
-            if isinstance(refusal, Failure):
-                await self._jobs.set_status(now, "failed", refusal.message, placed)
-            else:
-                await self._jobs.set_status(now, "sending", "", placed, only_from="queued")
+        sql = """UPDATE jobs SET placed_with = ?, placed_spec = spec
+            WHERE number = ? AND version = ? AND NOT is_deleted"""
+        placed = sql, (journal_id, job.number, job.version)
+        status = Status("failed", refusal.message) if refusal else Status("sending")
+        # Its first report may have come already.
+        await self._jobs.set_status(job.number, job.version, status, placed, only_if_queued=not refusal)
+
+
+async def _send(job: JobRecord, link: Link, *, is_withdrawn: bool) -> Failure | None:
+    """Gives the SSI's refusal. Raises FetchError for what is worth trying again."""
+    message = Job(job.id, "" if is_withdrawn else job.kind, job.version)
+    stream = (await link.ready()).open(message, Priority.EMBED, hurry=is_withdrawn)
+    try:
+        if not is_withdrawn:
+            earlier = Base(name_of(job.placed_spec)[:REF_BYTES], job.placed_spec)
+            await BodyWriter(stream, [earlier] if earlier.data else []).write(job.spec, last=True)
+        stream.end(hurry=True)
+        answer = await stream.receive()
+    except BaseException:
+        stream.reset()
+        raise
+    if not isinstance(answer, Failure):
+        return None
+    if answer.kind != "http_request_denied":
+        raise answer.as_error()
+    return answer

@@ -7,9 +7,12 @@ import msgspec
 
 from web_cache.database import Statement
 from web_cache.responses import Saved
+from wire_protocol.http import Headers, Request
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
+
+ENDED = ("done", "failed", "held")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,10 @@ class JobRecord:
     total: int
     created_at: float
     placed_spec: bytes
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in ENDED
 
     def spec_as[S](self, kind: type[S]) -> S:
         return msgspec.json.decode(self.spec, type=kind)
@@ -70,3 +77,10 @@ class Receiver:
 
     def deleting(self, job: JobRecord) -> list[Statement]:
         return []
+
+    def announce_copy(self, page: Saved, asked_with: Headers) -> None:
+        """If it has become its URL's saved copy, tells those who index such copies."""
+        for copy in self.csi.cache.responses.of_url(page.url)[:1]:
+            if copy.name == page.name:
+                for listener in self.csi.cache.on_body:
+                    listener(Request("GET", page.url, asked_with), copy, True)

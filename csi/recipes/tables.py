@@ -19,20 +19,22 @@ _FORMULA = re.compile(r"(?![+-]\d[\d.,]*%?\Z)\s*[=+\-@＝＋－＠]")
 async def rows_of(
     db: Database, number: int, columns: list[str], offset: int, limit: int | None
 ) -> list[Record]:
+    sql = (
+        "SELECT cells, files, arrived_at FROM recipe_rows WHERE number = ? ORDER BY position LIMIT ? OFFSET ?"
+    )
+    rows = await db.scan(sql, number, -1 if limit is None else limit, offset)
+    # Files arrive ahead of their rows, so read second, none is missed.
     names = {
         body.hex(): name
         for body, name in db.rows("SELECT body, name FROM recipe_files WHERE number = ?", number)
     }
-    sql = (
-        "SELECT cells, files, arrived_at FROM recipe_rows WHERE number = ? ORDER BY position LIMIT ? OFFSET ?"
-    )
     return [
         {
             "cells": dict(zip(columns, msgspec.json.decode(cells), strict=True)),
             "files": {url: names[body] for url, body in msgspec.json.decode(files).items() if body in names},
             "arrived_at": arrived_at,
         }
-        for cells, files, arrived_at in await db.scan(sql, number, -1 if limit is None else limit, offset)
+        for cells, files, arrived_at in rows
     ]
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from csi.errors import UserError
 from jobs.watch.spec import Spec
 from web_cache.database import Database
 
@@ -24,7 +25,9 @@ async def watches(db: Database, limit: int | None, offset: int) -> list[Record]:
 
 
 def watch_numbered(db: Database, number: int) -> Record:
-    return _watch(db.rows(_WATCHES.format("number = ?", "number"), number, 1, 0)[0])
+    for row in db.rows(_WATCHES.format("number = ?", "number"), number, 1, 0):
+        return _watch(row)
+    raise UserError(f"Watch {number} has just been deleted.")
 
 
 def history(db: Database, number: int | None, limit: int, offset: int) -> list[Record]:
@@ -48,17 +51,22 @@ def _name(row: sqlite3.Row) -> str:
     return str(row["name"] if row["package_id"] else row["title"] or row["name"])
 
 
+def _health(row: sqlite3.Row) -> str:
+    if row["state"] == "failed":
+        return "refused"
+    if row["problem"]:
+        return "failing"
+    return "ok" if row["checked_at"] else "waiting"
+
+
 def _watch(row: sqlite3.Row) -> Record:
-    spec, is_refused = msgspec.json.decode(row["spec"], type=Spec), row["state"] == "failed"
-    health = (
-        "refused" if is_refused else "failing" if row["problem"] else "ok" if row["checked_at"] else "waiting"
-    )
+    spec = msgspec.json.decode(row["spec"], type=Spec)
     return {
         "id": row["number"],
         "url": spec.url,
         "name": _name(row),
-        "health": health,
-        "problem": row["note"] if is_refused else row["problem"],
+        "health": _health(row),
+        "problem": row["note"] if row["state"] == "failed" else row["problem"],
         "is_pending": row["state"] == "queued",
         "on_server": not row["is_local"],
         "pages": 1 + len(spec.pages),

@@ -69,10 +69,12 @@ class Repository:
         """A watch has one line in the queue, for its latest notice. Deleting the line leaves the watch alone."""
         queue = self._csi.queue
         async with queue.turn:
-            entry = next(iter(self._lines_of(job.number)), None) or Entry(
-                "JOB", _page_of(job.number), Details([])
-            )
-            if not entry.id:
+            if not self._db.value("SELECT 1 FROM watches WHERE number = ?", job.number):
+                return
+            if lines := self._lines_of(job.number):
+                entry = lines[0]
+            else:
+                entry = Entry("JOB", _page_of(job.number), Details([]))
                 entry.id = entry.position = queue.entries.new_id()
             entry.title, entry.note, entry.state = f"Watch: {name}", text, "done"
             entry.is_unread, entry.finished_at = True, time.time()
@@ -105,6 +107,8 @@ class Repository:
                 if {*pages} != {spec.url, *spec.pages}:
                     url = spec.url if spec.url in pages else pages[0]
                     others, held = [page for page in pages if page != url], await self.held_of(pages)
+                    # Its terms may have been changed meanwhile.
+                    spec = self._csi.jobs.get("watch", number).spec_as(Spec)
                     await self._csi.jobs.update(job, replace(spec, url=url, pages=others, held=held))
 
     async def _follow_moves(self) -> None:

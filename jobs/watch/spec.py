@@ -15,6 +15,7 @@ from wire_protocol.messages import name_of
 
 MAX_PAGES = 5000
 _MAX_ACTIONS = 50
+_MAX_URL_CHARS = 16_000
 _TARGET = re.compile(r"link|request|https?://\S+|mailto:[\w.+'-]+@[\w.-]+", re.ASCII)
 
 _Line = Annotated[str, Meta(max_length=2000)]
@@ -73,7 +74,7 @@ class Terms(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True
 class Spec(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """It has no place for a cookie."""
 
-    url: Annotated[str, Meta(max_length=16_000, pattern="^(https?://[^/]|file:///)")]
+    url: Annotated[str, Meta(max_length=_MAX_URL_CHARS, pattern="^(https?://[^/]|file:///)")]
     terms: Terms
     pages: Annotated[list[str], Meta(max_length=MAX_PAGES)] = []
     """The other pages of a package."""
@@ -96,6 +97,8 @@ class Spec(Struct, omit_defaults=True, forbid_unknown_fields=True):
     def check(self) -> None:
         """Raises ValueError for whatever no SSI would take."""
         terms = self.terms
+        if len(self.url) > _MAX_URL_CHARS:
+            raise ValueError(f"A watched address has at most {_MAX_URL_CHARS:,} characters.")
         if not terms.when or not 0 < len(list(terms_in(terms.actions))) <= _MAX_ACTIONS:
             raise ValueError(f"A watch has at least one condition, and from 1 to {_MAX_ACTIONS} actions.")
         for interval in terms.intervals:
@@ -121,6 +124,11 @@ class Spec(Struct, omit_defaults=True, forbid_unknown_fields=True):
             raise ValueError("Only a Web page has embeds, links or a saved copy to watch.")
         if terms.recursive and not self.is_file:
             raise ValueError("Only a folder can be watched recursively. For a site, watch a package.")
+
+
+def can_be_moved_to(url: str) -> bool:
+    """A site or a peer names the new address, and must not make a spec that cannot be read or that reads a file."""
+    return len(url) <= _MAX_URL_CHARS and bool(re.match("https?://[^/]", url))
 
 
 class Notice(Struct, array_like=True, frozen=True):

@@ -12,7 +12,7 @@ from csi.private_cache import has_password_in
 from jobs.package.spec import Manifest, Spec
 from web_cache.database import Statement
 from web_cache.responses import Saved
-from wire_protocol.http import Headers, Request
+from wire_protocol.http import Headers
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
@@ -73,13 +73,7 @@ class PackageReceiver(Receiver):
         if not page or not (package := self._package_of(job)):
             return
         sql = "SELECT 1 FROM package_pages WHERE package_id = ? AND final_url = ?"
-        request = Request(
-            "GET", page.url, AS_PAGE if self.csi.db.value(sql, package.id, page.url) else Headers()
-        )
-        for copy in self.csi.cache.responses.of_url(page.url)[:1]:
-            if copy.name == page.name:
-                for listener in self.csi.cache.on_body:
-                    listener(request, copy, True)
+        self.announce_copy(page, AS_PAGE if self.csi.db.value(sql, package.id, page.url) else Headers())
         if job.done % _PAGES_PER_EVENT == 0:
             self.csi.events.publish("job", job_kind=job.kind, number=job.number, state=job.state)
 

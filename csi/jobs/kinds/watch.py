@@ -11,10 +11,10 @@ from csi.saved.keeping import Keeping
 from csi.watches import pages
 from csi.watches.history import recording
 from jobs.watch.polling import PERMANENT
-from jobs.watch.spec import News, Spec
+from jobs.watch.spec import News, Spec, can_be_moved_to
 from web_cache.database import Statement
 from web_cache.responses import Saved
-from wire_protocol.http import Headers, Request, Response, location_of
+from wire_protocol.http import Headers, Response, location_of
 
 
 class WatchReceiver(Receiver):
@@ -27,7 +27,7 @@ class WatchReceiver(Receiver):
             name = job.name if spec.pages else news.title or job.name
             await self.csi.repository.tell(job, name, " ".join(sentences))
         # A file that is renamed, as a log is, may well be made again under the name that is watched.
-        if news.moved_to and not spec.is_file and not has_password_in(news.moved_to):
+        if not spec.is_file and can_be_moved_to(news.moved_to) and not has_password_in(news.moved_to):
             statements.append(
                 ("UPDATE watches SET moved_to = ? WHERE number = ?", (news.moved_to, job.number))
             )
@@ -56,11 +56,7 @@ class WatchReceiver(Receiver):
             has_moved = self.csi.db.value("SELECT moved_to FROM watches WHERE number = ?", job.number)
             state = "moved" if has_moved else "checked"
             return self.csi.events.publish("job", job_kind=job.kind, number=job.number, state=state)
-        is_page = self._is_page(job, page)
-        for copy in self.csi.cache.responses.of_url(page.url)[:1]:
-            if copy.name == page.name:
-                for listener in self.csi.cache.on_body:
-                    listener(Request("GET", page.url, AS_PAGE if is_page else Headers()), copy, True)
+        self.announce_copy(page, AS_PAGE if self._is_page(job, page) else Headers())
 
     def deleting(self, job: JobRecord) -> list[Statement]:
         return [("DELETE FROM watches WHERE number = ?", (job.number,))]

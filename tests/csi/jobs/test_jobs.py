@@ -115,6 +115,19 @@ def test_another_ssi_is_given_only_the_jobs_that_go_on(world, origin):
     assert refreshed(csi, "once")["ready"] == 1 and len(origin.requests("/once")) == 2
 
 
+def test_jobs_that_are_changed_or_deleted_before_the_first_link_leave_the_laptops_own_ssi(world, origin):
+    csi, ssi = world.csi(), world.ssi()
+    changed, deleted = (csi.call("watch.add", url=origin.serve(path, "Calm"))["id"] for path in ("/a", "/b"))
+    wait_until(lambda: all(watch["health"] == "ok" for watch in csi.call("watch.all")))
+    csi.call("link.set_mode", mode="offline")
+    csi.call("link.pair", invite=ssi.invite("laptop"))
+    csi.call("watch.update", id=changed, terms={"every": "1h"})
+    csi.call("watch.delete", id=deleted)
+    csi.call("link.set_mode", mode="sync")
+    wait_until(lambda: len(on_server(ssi, "SELECT id FROM jobs")) == 1)
+    assert not on_server(csi, "SELECT id FROM jobs")
+
+
 def test_quotas_and_the_address_guard_end_a_job_with_their_cause(world, origin):
     csi = world.csi(world.ssi(flags=("--allow-net", "127.0.0.1/32"), jobs_per_device=2, job_disk_mb=1))
     huge = origin.serve("/huge", b"x" * 2_000_000, {})

@@ -1,0 +1,140 @@
+"""A CSI and its SSI in this process, so that a test can do one thing in the very middle of another."""
+
+import asyncio
+import socket
+from contextlib import aclosing
+
+import msgspec
+import pytest
+
+from csi.errors import UserError
+from csi.interceptor import Csi
+from csi.jobs import mail
+from csi.settings import CsiSettings
+from csi.watches.listing import watch_numbered
+from jobs.job import Status
+from jobs.watch.spec import News
+from ssi.interceptor import Ssi
+from ssi.settings import SsiSettings
+from web_cache.database import StoreError
+
+
+@pytest.fixture
+async def laptop(tmp_path):
+    ssi = await Ssi.open(tmp_path / "data/ssi", SsiSettings(), is_embedded=True)
+    csi = await Csi.open(tmp_path / "data/csi", CsiSettings(), None)
+    with socket.create_server(("127.0.0.1", 0)) as sock:
+        await csi.start(sock, ssi.join)
+        yield csi
+        await csi.close()
+    await ssi.close()
+
+
+@pytest.fixture
+def serve(plain_origin):
+    """Gives the page's address by number, since the tests' names do not resolve in this process."""
+
+    def serve(text):
+        plain_origin.serve("/", text)
+        return plain_origin.url("/", "127.0.0.1")
+
+    return serve
+
+
+async def until(condition):
+    async with asyncio.timeout(40):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+async def ask(csi, url):
+    text = f'SELECT {{"tide"}} START {url} WHERE DOC_OF(START) DOC_OF("tide")'
+    return (await csi.api.call("query.run", {"text": text}))["id"]
+
+
+async def ended(csi, number):
+    await until(lambda: csi.jobs.get("query", number).has_ended)
+    return csi.jobs.get("query", number)
+
+
+def before_reports(csi, monkeypatch, act):
+    """Has `act` called with each query whose report is being taken in."""
+    receiver = csi.jobs.receivers["query"]
+    take_report = receiver.take_report
+
+    async def taking(job, content):
+        await act(job)
+        return await take_report(job, content)
+
+    monkeypatch.setattr(receiver, "take_report", taking)
+
+
+async def test_a_report_that_cannot_be_read_fails_its_job_and_holds_up_no_other(laptop, serve, monkeypatch):
+    tries = []
+
+    async def trip_on_the_first(job):
+        tries.append(job.number)
+        assert job.number != tries[0]
+
+    before_reports(laptop, monkeypatch, trip_on_the_first)
+    url = serve("tide")
+    first = await ended(laptop, await ask(laptop, url))
+    second = await ended(laptop, await ask(laptop, url))
+    assert (first.state, second.state, len(tries)) == ("failed", "done", 2) and "could not read" in first.note
+
+
+async def test_a_report_that_finds_no_room_is_fetched_ever_less_often(laptop, serve, monkeypatch):
+    times = []
+
+    async def be_full_twice(job):
+        times.append(asyncio.get_running_loop().time())
+        if len(times) <= 2:
+            raise StoreError("The disk is full.")
+
+    monkeypatch.setattr(mail, "_RETRY_S", 0.6)
+    before_reports(laptop, monkeypatch, be_full_twice)
+    assert (await ended(laptop, await ask(laptop, serve("tide")))).state == "done"
+    assert times[2] - times[1] > 1.1
+
+
+async def test_a_job_that_is_run_again_while_its_report_comes_in_does_run_again(laptop, serve, monkeypatch):
+    async def run_again(job):
+        if job.version == 1:
+            serve("calm")
+            await laptop.jobs.update(job, msgspec.Raw(job.spec))
+
+    before_reports(laptop, monkeypatch, run_again)
+    job = await ended(laptop, await ask(laptop, serve("tide")))
+    assert job.note == "Found 0 of the 1 page read."
+
+
+async def test_nothing_that_was_under_way_brings_a_deleted_watch_back(laptop, serve):
+    added = await laptop.api.call("watch.add", {"url": serve("Calm")})
+    job = laptop.jobs.get("watch", added["id"])
+    await laptop.repository.delete(job)
+    with pytest.raises(UserError, match="no watch"):
+        await laptop.jobs.update(job, msgspec.Raw(job.spec))
+    with pytest.raises(UserError, match="deleted"):
+        watch_numbered(laptop.db, job.number)
+    await laptop.repository.tell(job, job.name, "It has changed.")
+    assert not await laptop.jobs.set_status(job.number, job.version, Status("done"))
+    assert await laptop.api.call("queue.entries", {}) == []
+
+
+@pytest.mark.parametrize("address", ["http://a.test/" + "a" * 16_000, "file:///etc"], ids=["long", "file"])
+async def test_a_watch_does_not_move_to_an_address_that_it_cannot_have(laptop, serve, address):
+    added = await laptop.api.call("watch.add", {"url": serve("Calm")})
+    news = msgspec.Raw(msgspec.json.encode(News("", "", None, "", address, False, [], 0, 0)))
+    statements = await laptop.jobs.receivers["watch"].take_report(laptop.jobs.get("watch", added["id"]), news)
+    assert not [sql for sql, values in statements if address in values]
+
+
+async def test_waiting_for_a_job_ends_when_its_line_is_held(laptop, serve, monkeypatch):
+    # With no link to use, it stays queued.
+    monkeypatch.setattr(laptop.links.embedded, "state", "connecting")
+    async with aclosing(laptop.jobs.follow("query", await ask(laptop, serve("tide")))) as changes:
+        job = await anext(changes)
+        waiting = asyncio.ensure_future(anext(changes))
+        await laptop.api.call("queue.hold", {"ids": [job.entry_id]})
+        await asyncio.wait_for(waiting, 20)
+        assert await anext(changes, None) is None
