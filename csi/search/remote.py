@@ -63,11 +63,9 @@ class RemoteSearches:
             "SELECT answer, answered_at FROM search_answers WHERE number = ?", job.number
         ):
             return live if live.answered_at > at else Outcome("done", _decoded(answer), answered_at=at)
-        return (
-            live
-            if live.answered_at
-            else Outcome("failed" if job.state == "failed" else "queued", note=job.note)
-        )
+        if live.answered_at:
+            return live
+        return Outcome("failed" if job.state == "failed" else "queued", note=job.note)
 
     async def ask(self, ask: Ask) -> Outcome:
         """It goes on if the caller leaves, and two callers share one exchange."""

@@ -1,9 +1,13 @@
-"""The index of saved pages. It follows the cache from behind, so browsing never waits for it."""
+"""The index of saved pages. It follows the cache from behind, so browsing never waits for it.
+
+It holds nothing that the cache lacks, so one that is damaged is deleted and made again.
+"""
 
 import asyncio
 import logging
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -12,7 +16,7 @@ from web_cache.cache import Cache
 from web_cache.database import Statement, StoreError
 from web_cache.responses import Saved
 from web_cache.search.entries import Entry, Hit, entry_in
-from web_cache.search.index import TextIndex
+from web_cache.search.index import FAILURES, TextIndex, is_damage
 from web_cache.search.question import Question
 from web_cache.search.ranking import ranked
 from web_cache.search.worker import WorkFailed, in_worker
@@ -65,26 +69,64 @@ class SavedIndex:
         await asyncio.wait([self._catching_up], timeout=patience_s)
 
     async def search(self, question: Question, limit: int, offset: int) -> list[Hit]:
-        index = await self._opened()
-        found = ranked([await index.find(question, offset + limit)])
-        urls = (candidate.url for _, candidate in found if self._copy_of(candidate.url))
-        return await index.describe(list(islice(urls, offset, offset + limit)), question)
+        try:
+            async with self._opened() as index:
+                found = ranked([await index.find(question, offset + limit)])
+                urls = (candidate.url for _, candidate in found if self._copy_of(candidate.url))
+                return await index.describe(list(islice(urls, offset, offset + limit)), question)
+        except FAILURES as error:
+            if is_damage(error):
+                raise StoreError(
+                    "The search index was damaged, and is being made again. Try again soon."
+                ) from None
+            raise
 
     def like(self, url: str, limit: int = 5) -> list[Hit]:
-        return [hit for hit in self._index.like(url, limit) if self._copy_of(hit.url)] if self._index else []
+        # The stand-in page that asks must be shown whatever has become of the index.
+        with suppress(*FAILURES):
+            if self._index:
+                return [hit for hit in self._index.like(url, limit) if self._copy_of(hit.url)]
+        return []
 
     async def close(self) -> None:
         await self._tasks.cancel()
         if self._index:
             await self._index.db.close()
 
-    async def _opened(self) -> TextIndex:
+    @asynccontextmanager
+    async def _opened(self) -> AsyncIterator[TextIndex]:
+        index = None
+        try:
+            async with self._opening:
+                index = self._index = self._index or await self._open()
+            yield index
+        except FAILURES as error:
+            if is_damage(error):
+                await self._discard(index)
+            raise
+
+    async def _open(self) -> TextIndex:
+        index = await TextIndex.open(self._path, "csi.search")
+        try:
+            if not index.size:
+                await self._db.write(
+                    ("INSERT INTO unindexed (url) SELECT url FROM responses", ()), durable=True
+                )
+        except BaseException:
+            await index.db.close()
+            raise
+        return index
+
+    async def _discard(self, index: TextIndex | None) -> None:
         async with self._opening:
-            if not self._index:
-                if not self._path.exists():
-                    await self._db.write(("INSERT INTO unindexed (url) SELECT url FROM responses", ()))
-                self._index = await TextIndex.open(self._path, "csi.search")
-            return self._index
+            if self._index is not index:
+                return
+            log.warning("The search index is damaged, so it is being made again.")
+            self._index = None
+            if index:
+                await index.db.close()
+            for file in self._path.parent.glob(f"{self._path.name}*"):
+                file.unlink()
 
     def _copy_of(self, url: str) -> Saved | None:
         """A no-store page may be kept for reading, but it is never searched."""
@@ -96,16 +138,19 @@ class SavedIndex:
 
     async def _catch_up(self) -> None:
         # A full disk stops indexing for now. The list of what is left to do stays.
-        with suppress(StoreError):
-            index = await self._opened()
-            while rows := self._db.rows("SELECT serial, url FROM unindexed ORDER BY serial LIMIT ?", _BATCH):
-                await self._follow(index, list({url: None for _, url in rows}))
-                await self._db.write(("DELETE FROM unindexed WHERE serial <= ?", (rows[-1][0],)))
+        with suppress(*FAILURES):
+            async with self._opened() as index:
+                while rows := self._db.rows(
+                    "SELECT serial, url FROM unindexed ORDER BY serial LIMIT ?", _BATCH
+                ):
+                    await self._follow(index, list({url: None for _, url in rows}))
+                    await self._db.write(("DELETE FROM unindexed WHERE serial <= ?", (rows[-1][0],)))
 
     async def _scrub(self) -> None:
         started_at = time.monotonic()
-        with suppress(StoreError):
-            await (await self._opened()).scrub()
+        with suppress(*FAILURES):
+            async with self._opened() as index:
+                await index.scrub()
         self._scrub_at = started_at + (time.monotonic() - started_at) / _SCRUB_SHARE
 
     async def _follow(self, index: TextIndex, urls: list[str]) -> None:

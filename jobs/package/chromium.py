@@ -62,7 +62,9 @@ class Chromium:
         await self._stack.aclose()
 
     async def _started(self) -> Browser:
-        if not self._browser:
+        if not (self._browser and self._browser.is_connected()):
+            # One that has died would pass every later page as asking for nothing.
+            await self._stack.aclose()
             await self._stack.enter_async_context(_RUNNING)
             try:
                 playwright = await self._stack.enter_async_context(async_playwright())

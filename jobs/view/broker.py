@@ -14,7 +14,7 @@ from jobs.view.consulting import SNIPPET_CHARS, consult
 from jobs.view.messages import Answer, Ask, Consultation, Describe, Find, Found, ListLinks, Offer, Part, Reply
 from jobs.view.scope import Scope, checked, region_of
 from web_cache.search.question import Question, question_in
-from web_cache.search.ranking import Findings, ranked
+from web_cache.search.ranking import ranked
 from web_cache.search.snippets import shortened
 from wire_protocol.http import FetchError
 
@@ -115,8 +115,10 @@ class Broker:
 
         await asyncio.gather(*(describe(parts[at], urls) for at, urls in urls_at.items()))
         answer.hits, answer.has_more = _fitted(list(hits.values())), len(best) > stop
+        # With no hits, the cause may be a reference page that no view has read.
         for url in [] if best else region_of(choice.scope).references[:3]:
-            await self._list_links(found := Answer([], False, [], []), Ask(), url, choice)
+            found = Answer([], False, [], [])
+            await self._list_links(found, Ask(), url, choice)
             answer.missing += found.missing
 
     async def _list_links(self, answer: Answer, ask: Ask, url: str, choice: Choice) -> None:
@@ -146,8 +148,7 @@ def _each_once(parts: Iterable[Part]) -> list[Part]:
     once: dict[str, Part] = {}
     for part in parts:
         if (first := once.setdefault(part.view, part)) is not part:
-            findings: Findings = first.findings
-            findings.candidates += part.findings.candidates
+            first.findings.candidates += part.findings.candidates
     return list(once.values())
 
 

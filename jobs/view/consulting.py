@@ -1,7 +1,6 @@
 """Puts one question to one view, wherever it is."""
 
 import asyncio
-import sqlite3
 from contextlib import aclosing
 from functools import partial
 from typing import TYPE_CHECKING
@@ -24,7 +23,7 @@ from jobs.view.messages import (
 from jobs.view.records import View
 from jobs.view.scope import region_of
 from jobs.view.store import Store
-from web_cache.database import StoreError
+from web_cache.search.index import FAILURES
 from web_cache.search.question import Question
 from web_cache.search.snippets import shortened
 from wire_protocol.http import FetchError
@@ -52,7 +51,7 @@ async def consult(views: "Views", request: Consultation, caller: Peer | None = N
                 return Reply(hits=[Found(h.url, shortened(h.title, _TITLE_CHARS), h.snippet) for h in hits])
             case ListLinks(url):
                 return Reply(hits=store.links_of(url))
-    except (StoreError, sqlite3.Error):
+    except FAILURES:
         raise FetchError("proxy_internal_error", "Its index cannot be read.") from None
 
 

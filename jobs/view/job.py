@@ -1,5 +1,6 @@
 """A view's robot as a kind of job. Its owner is the operator, and its id is the view's."""
 
+import logging
 import time
 from contextlib import aclosing
 
@@ -14,7 +15,10 @@ from jobs.view.records import View
 from jobs.view.robot import Robot
 from jobs.view.scope import region_of
 from jobs.view.views import OPERATOR, Views
+from web_cache.database import StoreError
 from wire_protocol.http import FetchError
+
+log = logging.getLogger(__name__)
 
 _LENDER_RETRY_S = 2
 _LOST_LENDER_RETRY_S = 30
@@ -46,9 +50,15 @@ async def run_round(run: Run[None]) -> float | None:
     except FetchError as error:
         progress.state, progress.note = "failed", str(error)
         return min(every_s, _FAILURE_RETRY_S)
-    except Exception:
+    except Exception as error:
         progress.state, progress.note = "failed", "The robot failed. The SSI's log has the details."
-        raise
+        if isinstance(error, StoreError):
+            # The scheduler waits for room on the disk.
+            progress.note = str(error)
+            raise
+        # Left to the scheduler, it would never have another round.
+        log.exception("A view's robot failed")
+        return min(every_s, _FAILURE_RETRY_S)
     finally:
         await views.records.set_progress(view.id, progress)
 
@@ -64,9 +74,14 @@ async def _walk(views: Views, view: View) -> None:
     progress.index_bytes = store.size_bytes
     progress.is_round_over, progress.finished_at = True, time.time()
     progress.took_s = time.monotonic() - started_at
-    has_failed = bool(progress.failures) and not (progress.pages and progress.failed < progress.read)
-    progress.state, progress.is_whole = "failed" if has_failed else "ready", not (cut_short or has_failed)
-    notes += [cut_short, "{}: {}".format(*progress.failures[0]) if has_failed else ""]
+    has_pages = progress.pages and progress.failed < progress.read
+    has_failed = bool(progress.failures) and not has_pages
+    progress.state = "failed" if has_failed else "ready"
+    progress.is_whole = not (cut_short or has_failed)
+    notes.append(cut_short)
+    if has_failed:
+        url, cause = progress.failures[0]
+        notes.append(f"{url}: {cause}")
     progress.note = " ".join(filter(None, notes))
 
 

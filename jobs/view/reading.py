@@ -46,10 +46,8 @@ def read_document(document: Document, facts: Facts) -> tuple[Page, Entry | None]
     if text_type == "html":
         tree = parse(document.body, document.content_type)
         if not wishes & {"nofollow", "none"}:
-            links = links_for_robots(tree, document.url)
-            page.links = [link for link in links if link != document.url and len(link) <= MAX_URL_CHARS][
-                :MAX_LINKS
-            ]
+            links = (link for link in links_for_robots(tree, document.url) if link != document.url)
+            page.links = [link for link in links if len(link) <= MAX_URL_CHARS][:MAX_LINKS]
         found = None if is_closed or tree.select_one(_NO_INDEX) else readable_in(tree, with_navigation=False)
     else:
         found = None if is_closed else readable(document.body, document.content_type)

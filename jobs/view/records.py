@@ -80,9 +80,16 @@ class View:
 
     @property
     def offer(self) -> Offer:
-        now = self.progress
-        facts = now.state, now.is_whole, self.plan.is_public, now.lenders
-        return Offer(self.id, self.name, now.scope or self.plan.scope, *facts)
+        progress, scope = self.progress, self.progress.scope or self.plan.scope
+        return Offer(
+            self.id,
+            self.name,
+            scope,
+            progress.state,
+            progress.is_whole,
+            self.plan.is_public,
+            progress.lenders,
+        )
 
     def is_open_to(self, peer: Peer, *, is_relayed: bool = False) -> bool:
         return self.plan.is_public or (peer.id in self.plan.shared_with and not is_relayed)
@@ -141,8 +148,11 @@ class ViewRecords:
         await self._db.write(statement)
 
     def _where(self, condition: str, *values: object) -> list[View]:
-        decode = msgspec.json.decode
+        decode, sql = (
+            msgspec.json.decode,
+            f"SELECT id, name, version, plan, progress FROM views WHERE {condition}",
+        )
         return [
-            View(row[0], row[1], row[2], decode(row[3], type=Plan), decode(row[4], type=Progress))
-            for row in self._db.rows(f"SELECT * FROM views WHERE {condition}", *values)
+            View(view_id, name, version, decode(plan, type=Plan), decode(progress, type=Progress))
+            for view_id, name, version, plan, progress in self._db.rows(sql, *values)
         ]

@@ -24,7 +24,6 @@ from web_cache.search.entries import Entry
 from web_cache.search.worker import WorkFailed, in_worker
 from wire_protocol.http import FetchError, Headers, host_of
 
-_SWEEP_PAGES = 250
 _BATCH_CHARS = 4_000_000
 _SAVE_EVERY_S = 1
 _FAILURES_KEPT = 20
@@ -66,7 +65,7 @@ class Robot:
         await self._save()
         # What a round had no time for may still be there.
         if self._is_full or not self._crawler.cut_short:
-            await self._sweep()
+            await self._store.keep_only(self._members, self._progress.round)
         return self._crawler.cut_short
 
     async def _visit(self, step: Step) -> Iterable[Step]:
@@ -117,16 +116,16 @@ class Robot:
     async def _settle(self, url: str) -> Page:
         """Reads a page, once in a round, and indexes it if it is in the view as far as is known by now."""
         if url not in self._turns and len(self._turns) >= (limit := self._view.plan.bounds.pages):
-            self._is_full, self._crawler.cut_short = True, f"It stopped at its limit of {limit:,} pages."
-            raise BoundReached(self._crawler.cut_short)
+            self._is_full = True
+            raise self._crawler.stop(f"It stopped at its limit of {limit:,} pages.")
         async with self._turns[url]:
             row, entry = self._row(url), None
             if not row or row.round != self._progress.round:
                 row, entry = await self._read(url, row)
-            is_member = bool(row.page.facts and self._region.has(row.page.facts, self._hops))
+            is_member = self._is_in_view(row)
             if is_member and not entry and not self._is_searched_at_lender(row) and not self._has_text(url):
                 row, entry = await self._read(url, row, needs_text=True)
-                is_member = bool(row.page.facts and self._region.has(row.page.facts, self._hops))
+                is_member = self._is_in_view(row)
             is_away = is_member and self._is_searched_at_lender(row)
             if is_member:
                 self._members.add(url)
@@ -143,6 +142,9 @@ class Robot:
 
     def _row(self, url: str) -> Row | None:
         return self._rows.get(url) or self._store.row(url)
+
+    def _is_in_view(self, row: Row) -> bool:
+        return bool(row.page.facts and self._region.has(row.page.facts, self._hops))
 
     def _has_text(self, url: str) -> bool:
         return bool(self._entries[url]) if url in self._entries else self._store.index.has(url)
@@ -200,24 +202,11 @@ class Robot:
         async with self._saving:
             rows, entries = dict(self._rows), dict(self._entries)
             self._saved_at, self._unsaved_chars = time.monotonic(), 0
-            added = [entry for entry in entries.values() if entry]
-            removed = [url for url, entry in entries.items() if not entry]
-            await self._store.index.change(added, removed, self._store.saving(rows))
+            await self._store.save(rows, entries)
+            # What changed meanwhile is still to be saved.
             self._rows = {url: row for url, row in self._rows.items() if rows.get(url) is not row}
             self._entries = {url: e for url, e in self._entries.items() if entries.get(url, False) is not e}
             progress = self._progress
-            progress.read, progress.found, progress.pages = (
-                len(self._turns),
-                len(self._found),
-                len(self._members),
-            )
+            progress.read, progress.found = len(self._turns), len(self._found)
+            progress.pages = len(self._members)
             await self._views.records.set_progress(self._view.id, progress)
-
-    async def _sweep(self) -> None:
-        index = self._store.index
-        strays = [
-            url for (url,) in await index.db.scan("SELECT url FROM entries") if url not in self._members
-        ]
-        for at in range(0, len(strays), _SWEEP_PAGES):
-            await index.change([], strays[at : at + _SWEEP_PAGES])
-        await index.db.write(("DELETE FROM pages WHERE round != ?", (self._progress.round,)))

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 
 import msgspec
@@ -12,10 +13,11 @@ import zstandard
 from jobs.view.conditions import Facts, Hops
 from jobs.view.messages import Found, Page
 from jobs.view.scope import Region
-from web_cache.database import Statement
+from web_cache.search.entries import Entry
 from web_cache.search.index import TextIndex
 
 _KEPT_WALKS = 16
+_REMOVED_AT_ONCE = 250
 _DECODER = msgspec.msgpack.Decoder(Page)
 
 
@@ -25,15 +27,6 @@ class Row:
     lender: str = ""
     is_away: bool = False
     round: int = 0
-
-    def saving(self, url: str) -> tuple[object, ...]:
-        return (
-            url,
-            self.lender,
-            self.is_away,
-            self.round,
-            zstandard.compress(msgspec.msgpack.encode(self.page)),
-        )
 
 
 class Store:
@@ -56,9 +49,24 @@ class Store:
             return Row(_DECODER.decode(zstandard.decompress(page)), lender, bool(is_away), its_round)
         return None
 
-    def saving(self, rows: dict[str, Row]) -> Statement:
-        self._walks.clear()
-        return "REPLACE INTO pages VALUES (?, ?, ?, ?, ?)", [row.saving(url) for url, row in rows.items()]
+    async def save(self, rows: dict[str, Row], entries: dict[str, Entry | None]) -> None:
+        """All or nothing. An entry of None leaves the index."""
+        added = [entry for entry in entries.values() if entry]
+        removed = [url for url, entry in entries.items() if not entry]
+        values = [
+            (url, row.lender, row.is_away, row.round, zstandard.compress(msgspec.msgpack.encode(row.page)))
+            for url, row in rows.items()
+        ]
+        await self.index.change(added, removed, ("REPLACE INTO pages VALUES (?, ?, ?, ?, ?)", [*values]))
+        self._walks = {}
+
+    async def keep_only(self, members: set[str], its_round: int) -> None:
+        """Forgets the other entries, and the pages that other rounds read."""
+        strays = [url for (url,) in await self._db.scan("SELECT url FROM entries") if url not in members]
+        for batch in batched(strays, _REMOVED_AT_ONCE):
+            await self.index.change([], batch)
+        await self._db.write(("DELETE FROM pages WHERE round != ?", (its_round,)))
+        self._walks = {}
 
     def lenders(self) -> list[str]:
         """The peers' views that some of this one is searched at."""
@@ -92,11 +100,12 @@ class Store:
 
     async def hops_from(self, references: dict[str, int]) -> Hops:
         """By the links that this view knows, out to the given distance from each page."""
-        hops = {}
-        for key in references.items():
-            hops[key[0]] = self._walks[key] = self._walks.get(key) or await self._walk(*key)
-            if len(self._walks) > _KEPT_WALKS:
-                del self._walks[next(iter(self._walks))]
+        # A walk that a save overtakes is kept only in the dictionary that the save has replaced.
+        hops, walks = {}, self._walks
+        for start, radius in references.items():
+            hops[start] = walks[start, radius] = walks.get((start, radius)) or await self._walk(start, radius)
+            if len(walks) > _KEPT_WALKS:
+                del walks[next(iter(walks))]
         return hops
 
     async def _walk(self, start: str, radius: int) -> dict[str, int]:

@@ -3,13 +3,14 @@
 import asyncio
 import json
 import math
+import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import zstandard
 
-from web_cache.database import Database, Statement, state_statement
+from web_cache.database import Database, Statement, StoreError, state_statement
 from web_cache.search.entries import Entry, Hit, address_words
 from web_cache.search.question import Filters, Phrase, Question
 from web_cache.search.ranking import Candidate, Findings, damping
@@ -29,10 +30,21 @@ _SPARE_CANDIDATES = 100
 _CANDIDATES_STEP = 50
 """The next pages of hits are mostly cut from the same candidates, so they neither repeat a hit nor skip one."""
 _COMMON_PAGES = 500
+_DAMAGE_WORDS = "is malformed", "malformed database schema", "is not a database", "no such table"
 _LISTED = "(SELECT value FROM json_each(?))"
 _SPREADS = "SELECT (SELECT count(*) FROM words(value)) FROM json_each(?) ORDER BY key"
 _ENTRIES = f"""SELECT url, title, text, type, language, dated_at, headings, id FROM entries JOIN texts USING (id)
     WHERE url IN {_LISTED}"""
+
+
+FAILURES = StoreError, sqlite3.Error, zstandard.ZstdError
+"""What using an index can raise, as when its disk is full or its file is damaged."""
+
+
+def is_damage(error: Exception) -> bool:
+    """Whether one of FAILURES will last until the index is made again."""
+    # A StoreError has only SQLite's words, not its code.
+    return isinstance(error, zstandard.ZstdError) or any(words in str(error) for words in _DAMAGE_WORDS)
 
 
 class TextIndex:
@@ -83,7 +95,7 @@ class TextIndex:
         self, question: Question, wanted: int, accept: Callable[[list[str]], set[str]] | None = None
     ) -> Findings:
         """Enough candidates for `wanted` hits. `accept` picks among URLs, for what filters cannot say."""
-        entries, length = self.db.rows("SELECT * FROM totals")[0]
+        entries, length = self.db.rows("SELECT entries, length FROM totals")[0]
         if not entries or not question.phrases:
             return Findings(entries, length, (0,) * len(question.phrases), [])
         limit = math.ceil(wanted / _CANDIDATES_STEP) * _CANDIDATES_STEP + _SPARE_CANDIDATES
@@ -93,7 +105,8 @@ class TextIndex:
         shares_of = [await self._shares(phrase, ids) for phrase in phrases]
         candidates = []
         for entry_id, url, name, its_length in rows:
-            drag = damping(its_length, length / entries, *_FTS5_DAMPING)
+            # The totals were read first, so they may be from before this entry came.
+            drag = damping(its_length, max(1, length) / entries, *_FTS5_DAMPING)
             shares = (min(found.get(entry_id, 0), 0.999999) for found in shares_of)
             counts = tuple(round(drag * share / (1 - share)) for share in shares)
             candidates.append(Candidate(url, name, its_length, counts))
@@ -178,14 +191,12 @@ def _changes(old: dict[int, Entry], added: Sequence[Entry]) -> list[Statement]:
     facts: list[tuple[Any, ...]] = []
     texts: list[tuple[Any, ...]] = []
     words: list[tuple[Any, ...]] = []
-    for entry in {entry.url: entry for entry in added}.values():
+    for url, entry in {entry.url: entry for entry in added}.items():
         columns = entry.columns()
-        kind = entry.type, entry.language, entry.dated_at, sum(map(len, columns))
-        facts.append((entry.url, f".{host_of(entry.url)}", entry.name, entry.title, *kind))
-        texts.append(
-            (*(zstandard.compress(each.encode()) for each in (entry.text, entry.headings)), entry.url)
-        )
-        words.append((entry.url, *map(" ".join, columns)))
+        host, length = f".{host_of(url)}", sum(map(len, columns))
+        facts.append((url, host, entry.name, entry.title, entry.type, entry.language, entry.dated_at, length))
+        texts.append((_packed(entry.text), _packed(entry.headings), url))
+        words.append((url, *map(" ".join, columns)))
 
     its_id = "(SELECT id FROM entries WHERE url = ?)"
     return [
@@ -194,6 +205,10 @@ def _changes(old: dict[int, Entry], added: Sequence[Entry]) -> list[Statement]:
         (f"INSERT INTO texts (text, headings, id) VALUES (?, ?, {its_id})", texts),
         (f"INSERT INTO words (rowid, title, address, headings, body) VALUES ({its_id}, ?, ?, ?, ?)", words),
     ]
+
+
+def _packed(text: str) -> bytes:
+    return zstandard.compress(text.encode())
 
 
 def _unpacked(text: bytes) -> str:
@@ -206,17 +221,14 @@ def _quoted(phrase: Phrase) -> str:
 
 
 def _conditions(filters: Filters) -> tuple[str, list[object]]:
-    choices: dict[str, Sequence[object]] = {
-        "substr(host, -length(?{0})) = ?{0}": [f".{host}" for host in filters.hosts],
-        "instr(language || '-', ?{0}) = 1": [f"{language}-" for language in filters.languages],
-        "type = ?{0}": filters.types,
-        "dated_at >= ?{0}": filters.span[:1] if filters.after else (),
-        "dated_at < ?{0}": filters.span[1:] if filters.before else (),
+    start_s, stop_s = filters.span
+    options_by_test: dict[str, Sequence[object]] = {
+        "instr(host || '/', ?)": [f".{host}/" for host in filters.hosts],
+        "instr(language || '-', ?) = 1": [f"{language}-" for language in filters.languages],
+        "type = ?": filters.types,
+        "dated_at >= ?": [start_s] if filters.after else [],
+        "dated_at < ?": [stop_s] if filters.before else [],
     }
-    groups, values = [], list[object]()
-    for test, options in choices.items():
-        if options:
-            # The first parameter is the phrases.
-            groups.append(" OR ".join(test.format(len(values) + 2 + at) for at in range(len(options))))
-            values += options
+    groups = (" OR ".join([test] * len(options)) for test, options in options_by_test.items() if options)
+    values = [option for options in options_by_test.values() for option in options]
     return " AND ".join(f"({group})" for group in groups), values

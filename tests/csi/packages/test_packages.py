@@ -69,7 +69,8 @@ def test_readiness_names_what_is_missing_and_why(csi, origin):
     origin.serve("/loop", "", {"Location": "/pool"}, 302)
     origin.serve("/pool", "", {"Location": "/loop"}, 302)
     origin.serve("/moved", "", {"Location": "/"}, 301)
-    start = origin.serve("/", linking("lame", "broken", "private", "loop", "moved"))
+    origin.serve("/odd", "", {"Location": "http://site.test:x/"}, 302)
+    start = origin.serve("/", linking("lame", "broken", "private", "loop", "moved", "odd"))
     pages = packaged(csi, "site", start, depth=1)["pages"]
     facts = {url.rpartition("/")[2]: (page["state"], page["problem"]) for url, page in pages.items()}
     assert facts == {
@@ -79,6 +80,7 @@ def test_readiness_names_what_is_missing_and_why(csi, origin):
         "broken": ("missing", "The site answered with status 404."),
         "private": ("missing", "The site's robots.txt asks robots not to fetch it."),
         "loop": ("missing", "Its redirects never end."),
+        "odd": ("missing", "That is not a Web address."),
     }
     assert list(pages[origin.url("/lame")]["missing"]) == [origin.url("/gone.png")]
     assert not origin.requests("/private")

@@ -1,9 +1,14 @@
 import json
 import random
+from contextlib import suppress
 from xml.etree import ElementTree
 
+import pytest
+
+from csi.errors import UserError
 from tests.support.origin import HTML
 from tests.support.pdf import pdf_of
+from tests.support.processes import wait_until
 
 HOME = "http://artour.web.express"
 
@@ -69,6 +74,23 @@ def test_the_index_catches_up_after_a_kill_and_drops_what_is_evicted(world, orig
             origin.serve(f"/{number}", random.Random(number).randbytes(100_000), {"Content-Type": "a/b"})
         )
     assert urls(csi, "albatross") == []
+
+
+@pytest.mark.parametrize("intact_bytes", [0, 8192])
+def test_a_damaged_index_is_made_again(world, origin, intact_bytes):
+    csi, url = world.csi(), origin.serve("/first", "<p>albatross")
+    csi.navigate(url)
+    assert urls(csi, "albatross") == [url]
+    csi.stop()
+    path = csi.data / "csi/index.db"
+    path.write_bytes(path.read_bytes()[:intact_bytes].ljust(path.stat().st_size, b"\xff"))
+    csi.start()
+
+    def is_found():
+        with suppress(UserError):
+            return urls(csi, "albatross") == [url]
+
+    wait_until(is_found)
 
 
 def test_the_stand_in_offers_similar_pages_of_its_own_origin_only(csi, origin):

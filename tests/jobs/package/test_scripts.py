@@ -1,8 +1,11 @@
 import socket
 from contextlib import closing
+from shutil import which
+from types import SimpleNamespace
 
 import pytest
 
+from jobs.package.chromium import Chromium
 from tests.support.apps import mediawiki
 from tests.support.packages import linking, packaged, refreshed
 from tests.support.programs import need
@@ -71,3 +74,16 @@ def test_pages_whose_scripts_show_nothing_new_are_soon_spared_the_browser_unless
     origin.serve("/map", "<script src=/app.js></script><script>fetch('/ti' + 'les')</script>")
     assert packaged(csi, "plain", origin.serve("/", linking(*"abcde")), depth=2, scripts="auto")["ready"] == 7
     assert len(origin.requests("/seen")) == 4 and origin.requests("/tiles")
+
+
+async def test_a_chromium_that_has_died_is_started_again():
+    async def follow(request, fetch):
+        return [request.url], None
+
+    url, chromium = "http://site.test/", Chromium(which("chromium"), None, SimpleNamespace(follow=follow))
+    try:
+        assert await chromium.urls_asked_by(url, None) == {url}
+        await chromium._browser.close()
+        assert await chromium.urls_asked_by(url, None) == {url}
+    finally:
+        await chromium.close()
