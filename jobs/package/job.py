@@ -12,6 +12,7 @@ from jobs.package.gathering import Gathering
 from jobs.package.scripts import Fetched, Scripts
 from jobs.package.shelf import Shelf
 from jobs.package.spec import Listing, Manifest, Spec
+from jobs.package.trail import Trail
 from web_cache.bodies import Bodies
 from web_cache.pieces import Piece, pack
 from wire_protocol.coding import zstd
@@ -38,7 +39,7 @@ async def run_package(run: Run[Spec]) -> float | None:
     crawler = await run.crawler(run.spec.urls[0], rules.bounds)
     allowed_bytes = max(rules.budget_mb * 1e6, run.spec.approved_bytes * is_asked)
     # Inside a laptop it is the crawl itself that costs, so its size cannot be known before asking.
-    shelf = Shelf(run, crawler, state.pieces, allowed_bytes if run.host.laptop else math.inf)
+    shelf = Shelf(run, crawler, state.pieces, allowed_bytes if run.host.laptop else math.inf, Trail(run))
     scripts = Scripts(rules.scripts, run.host.bodies, shelf, state.fetched_by_scripts)
     gathering = Gathering(run, crawler, shelf, scripts, shows_progress=is_asked)
     try:
@@ -70,7 +71,7 @@ async def run_package(run: Run[Spec]) -> float | None:
         await _post(run, state, manifest, news, Status("done", note, len(news), len(news)))
     else:
         await run.commit(*run.keeping_only(piece.name for piece in state.pieces.values()), state=state)
-    await shelf.trail.erase()
+    await Trail(run).erase()
     return rules.every_s
 
 
@@ -81,7 +82,7 @@ async def _report_failure(run: Run[Spec], shelf: Shelf, is_asked: bool) -> float
     # For an SSI inside a laptop, sites that cannot be reached are a link that is down.
     if run.host.laptop and not shelf.has_reached_a_site:
         return _UNREACHABLE_RETRY_S
-    await shelf.trail.erase()
+    await Trail(run).erase()
     return run.spec.rules.every_s
 
 

@@ -2,10 +2,10 @@
 
 import asyncio
 import math
+from typing import Any
 
 from jobs.crawler import MAX_REDIRECTS, BoundReached, Crawler, Document
 from jobs.job import Run
-from jobs.package.spec import Spec
 from jobs.package.trail import Trail
 from web_cache import rules
 from web_cache.cache import Fetcher
@@ -16,7 +16,12 @@ from wire_protocol.http import FetchError, Request, Response, location_of, norma
 
 class Shelf:
     def __init__(
-        self, run: Run[Spec], crawler: Crawler, earlier: dict[str, Piece], allowance_bytes: float
+        self,
+        run: Run[Any],
+        crawler: Crawler,
+        earlier: dict[str, Piece],
+        allowance_bytes: float,
+        trail: Trail | None = None,
     ) -> None:
         """No page is begun once about `allowance_bytes` have come from the sites."""
         self.is_over_allowance = False
@@ -24,8 +29,7 @@ class Shelf:
         self.pieces: dict[str, Piece] = {}
         self.problems: dict[str, str] = {}
         self.has_reached_a_site = False
-        self.trail = Trail(run)
-        self._run, self._crawler, self._earlier = run, crawler, earlier
+        self._run, self._crawler, self._earlier, self._trail = run, crawler, earlier, trail
         self._fetches: dict[str, asyncio.Task[Piece | None]] = {}
 
     async def get(
@@ -64,22 +68,22 @@ class Shelf:
         if is_page and self._allowance_bytes < 0:
             self.is_over_allowance = True
             raise self._crawler.stop("It has used its budget, and there is more to fetch.")
-        url, footprint = request.url, self.trail.footprint_at(request.url)
+        url, footprint = request.url, self._trail.footprint_at(request.url) if self._trail else None
         piece = footprint.piece if footprint else self._earlier.get(url)
         if piece and not self._run.host.bodies.has(piece.name):
             piece = footprint = None
+        document = None
         try:
             # Until a site has answered, the trail would make a crawl with no network look finished.
-            if footprint and self.has_reached_a_site and self.trail.is_current(footprint):
+            if footprint and self._trail and self._trail.is_current(footprint) and self.has_reached_a_site:
                 self._crawler.count(footprint.piece.size, is_page=is_page)
                 self._allowance_bytes -= footprint.cost_bytes
-                document = None
             else:
                 document = await self._ask(request, fetch, piece, is_page, is_robot)
         except FetchError as error:
             if is_page and isinstance(error, BoundReached):
                 raise
-            self.problems[url], document = str(error), None
+            self.problems[url] = str(error)
         if document:
             piece = await self._take(document, piece, is_page)
         if piece:
@@ -102,18 +106,20 @@ class Shelf:
         return document
 
     async def _take(self, document: Document, earlier: Piece | None, is_page: bool) -> Piece | None:
+        cost_bytes = 0
         if earlier and document.status == 304:
+            piece = earlier
             # So a refresh stops at the same bound as the crawl did.
-            self._crawler.bytes += earlier.size
-            self.trail.note(earlier, 0)
-            return earlier
-        if document.status >= 400 or document.status in (206, 304):
+            self._crawler.bytes += piece.size
+        elif document.status >= 400 or document.status in (206, 304):
             self.problems[document.url] = f"The site answered with status {document.status}."
             return earlier
-        piece, cost_bytes = await self._run.store(document, is_embed=not is_page), 0
-        if self._allowance_bytes < math.inf:
-            # The body has been decoded, so its size on the way is a guess.
-            cost_bytes = len(await asyncio.to_thread(zstd.encode, document.body, (), 1))
+        else:
+            piece = await self._run.store(document, is_embed=not is_page)
+            if self._allowance_bytes < math.inf:
+                # The body has been decoded, so its size on the way is a guess.
+                cost_bytes = len(await asyncio.to_thread(zstd.encode, document.body, (), 1))
         self._allowance_bytes -= cost_bytes
-        self.trail.note(piece, cost_bytes)
+        if self._trail:
+            self._trail.note(piece, cost_bytes)
         return piece
