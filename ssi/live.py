@@ -43,7 +43,7 @@ async def serve_fetch(session: "Session", stream: Stream, fetch: Fetch) -> None:
         response = await _respond(session, fetch, request)
     request = replace(request, body=None)
     images = fetch.images if destination_of(request) == "image" else "original"
-    reply = await session.services.images.gather(request, response, images, session.pace)
+    reply = await session.services.images.gather(request, response, images, session.pace, session.buffers)
     try:
         if is_oversize(reply.status, reply.headers, fetch.max_bytes):
             stream.send(reply.head, hurry=False)

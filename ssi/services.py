@@ -8,12 +8,12 @@ from pathlib import Path
 from jobs.host import Host
 from jobs.scheduler import Scheduler
 from jobs.view.views import Views
+from ssi.images.reducer import ImageReducer
 from ssi.metrics import Metrics
 from ssi.origins.client import Origins, origin_tls_context
 from ssi.origins.network import OPEN, Guard
 from ssi.peers.links import PeerLinks
 from ssi.records import Records, open_database
-from ssi.replies import ImageReducer
 from ssi.settings import SsiSettings
 from ssi.shared_cache import SharedCache
 from ssi.views.places import Places

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Coroutine
 from typing import Any
 
+from ssi.buffers import Buffers
 from ssi.errands.errands import Errands
 from ssi.errands.sending import serve_errand
 from ssi.ledger import Ledger
@@ -50,6 +51,7 @@ class Session:
         pace.worker = device.share
         self.ledger = Ledger(services.db, services.bodies, services.tasks, device.id)
         self.conversation = Conversation(is_client=False, pace=pace, on_stream=self._accept)
+        self.buffers = Buffers(self.conversation)
         self.hosts: dict[str, bool] = {}
         """Which hosts the device's block lists let through, as far as is known."""
         self.connected = asyncio.Event()

@@ -15,7 +15,8 @@ class Gatherer:
         self.is_finished = False
         """The last run has been taken."""
         self._lull_s = lull_s
-        self._limit = MAX_SEGMENT_BYTES
+        self.run_bytes = MAX_SEGMENT_BYTES
+        """The longest that a run may be. It can be lowered at any time."""
         self._chunks: list[bytes] = []
         self._size = 0
         self._is_drained = False
@@ -29,16 +30,16 @@ class Gatherer:
             await self._wait()
         with suppress(TimeoutError):
             async with asyncio.timeout(self._lull_s * _LULLS_PER_RUN):
-                while self._size < self._limit and not self._is_drained:
+                while self._size < self.run_bytes and not self._is_drained:
                     await asyncio.wait_for(self._wait(), self._lull_s)
         if self._error and not self._size:
             raise self._error
         data = b"".join(self._chunks)
-        run, rest = data[: self._limit], data[self._limit :]
+        run, rest = data[: self.run_bytes], data[self.run_bytes :]
         self._chunks, self._size = [rest], len(rest)
         self.is_finished = self._is_drained and not rest and not self._error
         if run:
-            self._limit = _LATER_RUN_BYTES
+            self.run_bytes = min(self.run_bytes, _LATER_RUN_BYTES)
         self._taken.set()
         return run
 
@@ -55,7 +56,7 @@ class Gatherer:
                 self._chunks.append(chunk)
                 self._size += len(chunk)
                 self._arrived.set()
-                while self._size >= self._limit:
+                while self._size >= self.run_bytes:
                     self._taken.clear()
                     await self._taken.wait()
         except FetchError as error:

@@ -44,15 +44,15 @@ class Recallable:
 
     def __init__(self) -> None:
         self._kept: dict[int, tuple[Callable[[], Body], int]] = {}
-        self._count = self._bytes = 0
+        self._count = self.held_bytes = 0
 
     def keep(self, again: Callable[[], Body] | None, held_bytes: int) -> None:
         if again:
             self._kept[self._count] = again, held_bytes
-            self._bytes += held_bytes
+            self.held_bytes += held_bytes
         self._count += 1
-        while self._bytes > self._MAX_BYTES:
-            self._bytes -= self._kept.pop(next(iter(self._kept)))[1]
+        while self.held_bytes > self._MAX_BYTES:
+            self.held_bytes -= self._kept.pop(next(iter(self._kept)))[1]
 
     def get(self, serial: int) -> Callable[[], Body] | None:
         return self._kept[serial][0] if serial in self._kept else None

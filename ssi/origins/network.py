@@ -65,7 +65,7 @@ class Network(httpcore2.AsyncNetworkBackend):
             async with asyncio.timeout(CONNECT_TIMEOUT_S):
                 addresses = await self._guard.resolve(host, port)
                 sock = await aiohappyeyeballs.start_connection(addresses, happy_eyeballs_delay=0.25)
-                loop, reader = asyncio.get_running_loop(), _Reader(limit=256 * 1024)
+                loop, reader = asyncio.get_running_loop(), _Reader()
                 transport, protocol = await loop.create_connection(
                     lambda: asyncio.StreamReaderProtocol(reader), sock=sock
                 )

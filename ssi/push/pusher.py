@@ -134,7 +134,9 @@ class Pusher:
                 await self._prepare_embed(job, job.embed)
             else:
                 response = await self._session.services.fetch_guarded(job.request)
-                reply = await Reply.gather(job.request, response, self._session.pace.lull_s)
+                reply = await self._session.services.images.gather(
+                    job.request, response, "original", self._session.pace, self._session.buffers
+                )
                 if is_oversize(reply.status, reply.headers, self._fetch.max_bytes):
                     return reply.close()
                 job.reply = reply
@@ -153,7 +155,9 @@ class Pusher:
         async with nullcontext() if pace.is_slow else self._stagger.turn():
             async with self._turn, asyncio.timeout(_PATIENCE_S):
                 response = await services.fetch_guarded(job.request)
-            reply = await services.images.gather(job.request, response, images, pace, whole=True)
+            reply = await services.images.gather(
+                job.request, response, images, pace, self._session.buffers, whole=True
+            )
         if reply.rest or reply.status >= 500:
             reply.close()
             return

@@ -1,0 +1,96 @@
+import asyncio
+import io
+import random
+
+import pytest
+from PIL import Image
+
+from ssi import buffers
+from wire_protocol.http import FetchError, Headers, Response, read_body
+from wire_protocol.messages import IMAGES_FIELD, Fetch, Head
+from wire_protocol.streams import WINDOW_BYTES, Priority
+from wire_protocol.transfer import receive_body
+
+MIB = 2**20
+FILE = random.Random(1).randbytes(6 * MIB)
+Image.frombytes("RGB", (300, 300), FILE).save(picture := io.BytesIO(), "PNG")
+PHOTO = picture.getvalue()
+BODIES = {
+    "file": ("application/zip", FILE),
+    "page": ("text/html", FILE[:150_000].hex().encode()),
+    "photo": ("image/png", PHOTO),
+}
+
+
+class Web:
+    def __init__(self):
+        self.read_bytes = self.open_bodies = 0
+
+    async def fetch(self, request):
+        media_type, data = BODIES[request.url.rpartition("/")[2]]
+        return Response(200, Headers([("content-type", media_type)]), self._chunks(data))
+
+    async def _chunks(self, data):
+        self.open_bodies += 1
+        try:
+            for at in range(0, len(data), 65536):
+                self.read_bytes += 65536
+                yield data[at : at + 65536]
+        finally:
+            self.open_bodies -= 1
+
+
+@pytest.fixture
+def web(services, monkeypatch):
+    monkeypatch.setattr(buffers, "MAX_GATHERED_BYTES", 15 * MIB)
+    monkeypatch.setattr(services, "fetch", (made := Web()).fetch)
+    return made
+
+
+async def ask(conversation, path, **options):
+    headers = Headers([("accept", "image/webp")] if path == "photo" else [])
+    stream = conversation.open(Fetch("GET", f"https://a.test/{path}", headers, **options), Priority.EMBED)
+    return stream, await stream.expect(Head)
+
+
+async def stall(conversation, count):
+    """Returns once each download has filled its window."""
+    streams = [(await ask(conversation, "file"))[0] for _ in range(count)]
+    await until(lambda: all(stream._peer_credit <= 0 for stream in streams))
+    return streams
+
+
+async def until(condition):
+    async with asyncio.timeout(40):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+async def test_stalled_downloads_share_a_budget_and_still_arrive_exact(web, connect):
+    streams = await stall(connect()[0], 12)
+    assert web.read_bytes < 5 * MIB + 12 * (WINDOW_BYTES + 4 * buffers.RATION_BYTES)
+    for stream in streams[0], streams[1], streams[-1]:
+        assert hash(await read_body(receive_body(stream, None), len(FILE))) == hash(FILE)
+
+
+async def test_beside_them_a_page_is_still_held_and_a_photograph_reduced(web, connect):
+    conversation, session = connect()
+    await stall(conversation, 6)
+    stream, _ = await ask(conversation, "page")
+    assert await read_body(receive_body(stream, None), MIB) == BODIES["page"][1]
+    await until(lambda: session.ledger.newest("https://a.test/page"))
+    assert len(PHOTO) > buffers.RATION_BYTES
+    assert IMAGES_FIELD in (await ask(conversation, "photo", images="lean"))[1].headers
+
+
+async def test_one_too_many_is_refused_for_that_device_until_some_end(web, connect, monkeypatch):
+    monkeypatch.setattr(buffers, "MAX_RATIONED", 2)
+    conversation, session = connect()
+    streams = await stall(conversation, 3)
+    with pytest.raises(FetchError, match="over 2 large downloads"):
+        await ask(conversation, "file")
+    other, _ = await ask(connect(2)[0], "file")
+    for stream in *streams, other:
+        stream.reset()
+    await until(lambda: not web.open_bodies and not session.buffers.claims)
+    await ask(conversation, "file")
