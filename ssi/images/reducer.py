@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from ssi.buffers import RATION_BYTES, Buffers, Claim
-from ssi.images.reduction import Reduced, reduce
+from ssi.images.reduction import Reduced, Setting, reduce
 from ssi.replies import Reply
 from web_cache import rules
 from web_cache.bodies import Bodies
@@ -37,7 +37,7 @@ class ImageReducer:
         whole: bool = False,
     ) -> Reply:
         """With `whole`, or for an image to reduce, it waits longer for the end of the body."""
-        claim = buffers and Claim(buffers, response.headers)
+        claim = Claim(buffers, response.headers) if buffers else None
         if images == "original" or not _may_reduce(request, response):
             return await Reply.gather(request, response, _LONG_LULL_S if whole else pace.lull_s, claim)
         async with _turn_for(response, buffers):
@@ -50,7 +50,7 @@ class ImageReducer:
                 raise
             return reply
 
-    async def _reduced(self, reply: Reply, images: Images, pace: Pace) -> Reduced | None:
+    async def _reduced(self, reply: Reply, images: Setting, pace: Pace) -> Reduced | None:
         accept = reply.request.headers.get("accept")
         key = name_of(reply.start), images, accept
         if key in self._done:

@@ -9,7 +9,7 @@ from PIL import Image
 
 from ssi.images.decoding import Picture, decode
 
-type _Setting = Literal["lean", "tiny", "off"]
+type Setting = Literal["lean", "tiny", "off"]
 type _Format = Literal["AVIF", "WEBP", "JPEG"]
 
 # The encoders' scales differ. The figures in `lean` give about the same SSIM, near 0.9 on photographs.
@@ -47,7 +47,7 @@ class Reduced:
     media_type: str
 
 
-def reduce(body: bytes, setting: _Setting, accept: str, *, bytes_per_s: float = 30_000) -> Reduced | None:
+def reduce(body: bytes, setting: Setting, accept: str, *, bytes_per_s: float = 30_000) -> Reduced | None:
     """A smaller image of the same size on the page, or None if the original is to be sent.
 
     `accept` is the request's Accept header, and `bytes_per_s` the link's speed.
@@ -102,7 +102,7 @@ class _Coder:
         return _save(pixels, "JPEG", quality=quality["JPEG"], optimize=True, progressive=True)
 
 
-def _recode(picture: Picture, setting: _Setting, coder: _Coder) -> tuple[Reduced, float]:
+def _recode(picture: Picture, setting: Setting, coder: _Coder) -> tuple[Reduced, float]:
     """The new image, and the share of the original's bytes that it has to stay under."""
     pixels = picture.pixels
     if setting == "off":
