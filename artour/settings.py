@@ -13,34 +13,37 @@ from csi.settings import CsiSettings
 from ssi.settings import SsiSettings
 from web_cache.key_files import write_private
 
-_TABLES: dict[str, type[msgspec.Struct]] = {"csi": CsiSettings, "ssi": SsiSettings}
+_TABLES: dict[type[msgspec.Struct], str] = {CsiSettings: "csi", SsiSettings: "ssi"}
 
 
 def load_settings[S: msgspec.Struct](file: Path, kind: type[S], flags: dict[str, Any] | None = None) -> S:
     """Flags that were given override the file."""
-    table = next(name for name, each in _TABLES.items() if each is kind)
     given = {key: value for key, value in (flags or {}).items() if value not in (None, ())}
-    values = _read(file).get(table, {})
-    try:
-        return msgspec.convert({**values, **given}, kind, strict=False)
-    except msgspec.ValidationError as error:
-        where = f"[{table}] in {file}" if not given else f"the flags, or [{table}] in {file}"
-        raise UserError(
-            f"Bad setting: {_explain(error, kind, {**values, **given})}. Correct {where}."
-        ) from None
+    place = f"[{_TABLES[kind]}] in {file}"
+    return _with_changes(
+        file, kind, given, f"Correct the flags, or {place}." if given else f"Correct {place}."
+    )
 
 
 def save_csi_settings(file: Path, changes: dict[str, Any]) -> CsiSettings:
     """Keeps the file's comments and layout."""
     import tomlkit
 
-    settings = load_settings(file, CsiSettings, changes)
+    settings = _with_changes(file, CsiSettings, changes, "Nothing was changed.")
     document = tomlkit.parse(file.read_text("utf-8-sig") if file.exists() else "")
     table = document.setdefault(next((name for name in document if name.lower() == "csi"), "csi"), {})
     for key in changes:
         table[next((old for old in table if _key(old) == key), key)] = getattr(settings, key)
     write_private(file, tomlkit.dumps(document).encode())
     return settings
+
+
+def _with_changes[S: msgspec.Struct](file: Path, kind: type[S], changes: dict[str, Any], advice: str) -> S:
+    values = _read(file).get(_TABLES[kind], {}) | changes
+    try:
+        return msgspec.convert(values, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise UserError(f"Bad setting: {_explain(error, kind, values)}. {advice}") from None
 
 
 def _key(text: str) -> str:
@@ -68,9 +71,13 @@ def _read(file: Path) -> dict[str, dict[str, Any]]:
         raise UserError(f"Cannot read {file}: {error}. It must be TOML, saved as UTF-8.") from None
     tables: dict[str, dict[str, Any]] = {}
     for name, table in document.items():
-        if name.lower() not in _TABLES or not isinstance(table, dict):
+        if name.lower() not in _TABLES.values() or not isinstance(table, dict):
             raise UserError(
                 f"Bad setting: {name} stands outside [csi] and [ssi]. Move it under one of them in {file}."
             )
-        tables[name.lower()] = {_key(key): value for key, value in table.items()}
+        values = tables.setdefault(name.lower(), {})
+        for key, value in table.items():
+            if _key(key) in values:
+                raise UserError(f"Bad setting: {_key(key)} is given twice. Delete one of them in {file}.")
+            values[_key(key)] = value
     return tables

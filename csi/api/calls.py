@@ -54,7 +54,7 @@ class Api:
             try:
                 given[key] = msgspec.convert(value, signature.parameters[key].annotation, strict=False)
             except msgspec.ValidationError as error:
-                raise UserError(f"{value!r} will not do for {key}: {error}.") from None
+                raise UserError(f"{repr(value)[:200]} will not do for {key}: {error}.") from None
         try:
             return await method(**given)
         except StoreError as error:

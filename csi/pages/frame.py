@@ -1,6 +1,8 @@
 """What a view is made of: routes, a place in the navigation, and the visit that it answers."""
 
+import math
 import secrets
+import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -34,6 +36,8 @@ class Visit:
         self.request = request
         self.csi: Csi = request.scope["csi"]
         self.query, self.params = request.query_params, request.path_params
+        self.path = request.url.path if request.method != "POST" else "/"
+        """Of the page that is shown. For a POST that is the page that its form was on."""
         self.form = FormData()
         """Of a POST, once its token has been checked."""
 
@@ -44,7 +48,7 @@ class Visit:
         site = self.csi.site
         frame = {
             "sections": site.sections,
-            "path": self.request.url.path,
+            "section": next(each for each in reversed(site.sections) if self.path.startswith(each.path)),
             "here": self.link(),
             "link_to": self.link,
             "signed": self.signed,
@@ -54,10 +58,18 @@ class Visit:
         }
         return HTMLResponse(render(template, **frame | values), status_code)
 
+    def page_number(self, last: int = sys.maxsize, key: str = "page") -> int:
+        """The one asked for, from 1. The last takes the place of one that deleting has emptied."""
+        asked = self.query.get(key, "")[:9]
+        return max(1, min(int(asked) if asked.isdecimal() else 1, last))
+
+    def page_among(self, total: int, per_page: int) -> int:
+        return self.page_number(math.ceil(total / per_page))
+
     def link(self, **changes: object) -> str:
         """This page's address with some of its query changed. An empty value removes one."""
         query = {key: value for key, value in {**self.query, "said": "", **changes}.items() if value}
-        return quote(self.request.url.path) + (f"?{urlencode(query)}" if query else "")
+        return quote(self.path) + (f"?{urlencode(query)}" if query else "")
 
     def signed(self, path: str, **query: object) -> str:
         """A link to a `signed` route, which no other site can make."""
@@ -74,7 +86,7 @@ class Visit:
             if len(messages) > _MESSAGES:
                 del messages[next(iter(messages))]
             pairs.append(("said", key))
-        return RedirectResponse("/" + path.lstrip("/\\") + (f"?{urlencode(pairs)}" if pairs else ""), 303)
+        return RedirectResponse(_own_path(path) + (f"?{urlencode(pairs)}" if pairs else ""), 303)
 
 
 type Handler = Callable[[Visit], Awaitable[Response]]
@@ -88,6 +100,8 @@ def route(path: str, handler: Handler, kind: Literal["get", "signed", "post"] = 
         try:
             if not await _is_ours(visit, kind):
                 return await visit.page("error.html", 403, heading="Refused", text=_EXPIRED)
+            if kind == "post":
+                visit.path = _own_path(str(visit.form.get("_back", "")).partition("?")[0])
             return await handler(visit)
         except UserError as error:
             if kind == "post":
@@ -105,6 +119,11 @@ def attachment(download: Download) -> Response:
     if download.size is not None:
         fields["Content-Length"] = str(download.size)
     return StreamingResponse(download.chunks, 200, fields, "application/octet-stream")
+
+
+def _own_path(path: str) -> str:
+    """A browser takes what follows two slashes for another host."""
+    return "/" + path.lstrip("/\\")
 
 
 async def _is_ours(visit: Visit, kind: str) -> bool:

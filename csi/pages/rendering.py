@@ -1,11 +1,19 @@
 """Turns templates into text."""
 
+import re
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
 from csi import wording
 from csi.settings import OWN_HOST
+
+
+def _with_code(message: str) -> Markup:
+    """Messages are shared with the terminal, and put commands in backticks."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(message)))
+
 
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader("templates", "."),
@@ -17,6 +25,7 @@ _ENVIRONMENT = jinja2.Environment(
 )
 _ENVIRONMENT.globals["home"] = f"http://{OWN_HOST}"
 _ENVIRONMENT.filters.update(
+    with_code=_with_code,
     size=wording.size_text,
     span=wording.span_text,
     ago=wording.ago_text,

@@ -15,6 +15,8 @@ function morph(old, fresh) {
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (name === "open" || value === old.getAttribute(name)) continue;
+    // A tick on "All" was not meant for what has come since.
+    if (name === "value" && old.type === "checkbox") old.checked = false;
     value === null ? old.removeAttribute(name) : old.setAttribute(name, value);
   }
   // A button is never reused for another action, or a key press could land on the wrong one.
@@ -36,7 +38,9 @@ async function refresh() {
   while (isDue) {
     isDue = false;
     fetchedAt = Date.now();
-    const text = await fetch(location.href).then((response) => response.text(), () => "");
+    // The answer to a form has an address that cannot be fetched again, so each page names its own.
+    const { here } = document.getElementById("top").dataset;
+    const text = await fetch(here).then((response) => response.text()).catch(() => "");
     const page = new DOMParser().parseFromString(text, "text/html");
     for (const region of regions()) {
       const fresh = page.getElementById(region.id);

@@ -63,6 +63,11 @@ def test_every_list_of_addresses_is_queued_however_it_was_saved(tmp_path):
     assert [entry["url"] for entry in json.loads(added.stdout)] == ["https://a.test/", "https://b.test/"]
 
 
+def test_a_setting_that_is_spelled_twice_in_the_file_is_refused(tmp_path):
+    (tmp_path / "settings.toml").write_text("[csi]\ncache_mb = 5\nCache-MB = 6")
+    assert "cache_mb is given twice" in str(command("settings --data", tmp_path).exception)
+
+
 def test_an_exception_to_blocking_is_undone_by_the_name_that_made_it(tmp_path):
     for undo in [], ["--undo"]:
         assert command("block allow Ads.Test --data", tmp_path, *undo).exit_code == 0

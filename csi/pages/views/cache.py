@@ -1,8 +1,6 @@
 """The cache management page."""
 
 import asyncio
-import math
-import sys
 
 from starlette.responses import RedirectResponse, Response
 
@@ -20,7 +18,7 @@ async def pages(visit: Visit) -> Response:
     db, site, search = visit.csi.db, visit.query.get("site", ""), visit.query.get("q", "").strip()
     pinned = "pinned" in visit.query
     total = await count_pages(db, site, search, pinned)
-    page = page_number(visit, math.ceil(total / _PAGES_SHOWN))
+    page = visit.page_among(total, _PAGES_SHOWN)
     found, sites = await asyncio.gather(
         saved_pages(db, site, search, pinned, _PAGES_SHOWN, (page - 1) * _PAGES_SHOWN),
         saved_sites(db, site, _SITES_SHOWN + 1),
@@ -43,7 +41,7 @@ async def pages(visit: Visit) -> Response:
 async def all_sites(visit: Visit) -> Response:
     counting = "SELECT count(*) FROM (SELECT site FROM pages UNION SELECT site FROM sites WHERE is_kept)"
     total = (await visit.csi.db.scan(counting))[0][0]
-    page = page_number(visit, math.ceil(total / _SITES_PER_PAGE))
+    page = visit.page_among(total, _SITES_PER_PAGE)
     sites = await saved_sites(visit.csi.db, "", _SITES_PER_PAGE, (page - 1) * _SITES_PER_PAGE)
     return await visit.page("cache_sites.html", sites=sites, page=page, total=total, per_page=_SITES_PER_PAGE)
 
@@ -58,12 +56,6 @@ async def act_on_ticked(visit: Visit) -> Response:
         raise UserError("Tick some pages first.")
     await visit.call(f"cache.{verb}", urls=urls)
     return visit.back(_VERBS[verb])
-
-
-def page_number(visit: Visit, last: int = sys.maxsize) -> int:
-    """The one asked for, from 1. The last takes the place of one that deleting has emptied."""
-    asked = visit.query.get("page", "")[:9]
-    return max(1, min(int(asked) if asked.isdecimal() else 1, last))
 
 
 ROUTES = [

@@ -9,23 +9,21 @@ from starlette.responses import Response
 from csi.errors import UserError
 from csi.packages.marks import MARKS_LINKS
 from csi.pages.frame import Section, Visit, route
-from csi.pages.views.cache import page_number
 from csi.wording import count_text
 
 _PAGES_SHOWN = 100
 _SKIPPED_SHOWN = 10
 
 
-async def packages(visit: Visit, problem: str = "") -> Response:
-    """With a `problem`, the form is shown again as it was sent."""
+async def packages(visit: Visit, fault: str = "") -> Response:
+    """With a `fault`, the form is shown again as it was sent."""
     return await visit.page(
         "packages.html",
-        400 if problem else 200,
+        400 if fault else 200,
         packages=await visit.call("package.all"),
         marks_links=visit.csi.db.state(MARKS_LINKS, bool, False),
-        problem=problem,
+        fault=fault,
         typed=defaultdict(str, visit.form),
-        here="/packages/",
     )
 
 
@@ -33,7 +31,8 @@ async def readiness(visit: Visit) -> Response:
     name = visit.csi.db.value("SELECT name FROM packages WHERE id = ?", min(visit.params["id"], 2**62))
     if name is None:
         raise UserError("There is no such package. It may have been deleted.")
-    package, page = await visit.call("package.show", name=name), page_number(visit)
+    package = await visit.call("package.show", name=name)
+    page = visit.page_among(len(package["pages"]), _PAGES_SHOWN)
     pages = package["pages"][(page - 1) * _PAGES_SHOWN : page * _PAGES_SHOWN]
     return await visit.page("package.html", package=package, pages=pages, page=page, per_page=_PAGES_SHOWN)
 

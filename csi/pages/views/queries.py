@@ -1,22 +1,23 @@
 """The pages for asking shipped queries and reading their answers."""
 
-from typing import Any
-
 from starlette.responses import Response
 
 from csi.errors import UserError
 from csi.pages.frame import Section, Visit, route
 
 
-async def queries(visit: Visit, status: int = 200, **changes: Any) -> Response:
-    text = ""
+async def queries(visit: Visit, fault: str = "") -> Response:
+    typed = {"words": "", "url": "", "links": "2", "any_host": "", "saved": "", "text": ""}
     if visit.query.get("like"):
-        text = (await visit.call("query.show", id=visit.query["like"]))["text"]
-    typed = {"words": "", "url": "", "links": "2", "any_host": "", "saved": "", "text": text} | dict(
-        visit.form
+        like = await visit.call("query.show", id=visit.query["like"])
+        typed |= {"text": like["text"], "saved": "on" * like["saved"]}
+    return await visit.page(
+        "queries.html",
+        400 if fault else 200,
+        queries=await visit.call("query.all"),
+        typed=typed | dict(visit.form),
+        fault=fault,
     )
-    values = {"queries": await visit.call("query.all"), "typed": typed, "fault": "", "here": "/queries/"}
-    return await visit.page("queries.html", status, **values | changes)
 
 
 async def ask(visit: Visit) -> Response:
@@ -27,7 +28,7 @@ async def ask(visit: Visit) -> Response:
         text = form["text"] if "text" in form else await visit.call("query.write", **simple)
         added = await visit.call("query.run", text=text, saved="saved" in form)
     except UserError as error:
-        return await queries(visit, 400, fault=str(error))
+        return await queries(visit, fault=str(error))
     return visit.back(to=f"/queries/{added['id']}")
 
 

@@ -1,12 +1,9 @@
 """The background queue page, and the page of one entry."""
 
-import math
-
 from starlette.responses import RedirectResponse, Response
 
 from csi.errors import UserError
 from csi.pages.frame import Section, Visit, route
-from csi.pages.views.cache import page_number
 from csi.wording import count_text
 
 PER_PAGE = 50
@@ -25,7 +22,7 @@ async def queue_page(visit: Visit) -> Response:
     visit.csi.site.news.mark_seen()
     chosen = {name: visit.query.get(name, default) for name, default in _UNFILTERED.items()}
     ids = await visit.call("queue.find", order="news", **chosen)
-    page = page_number(visit, math.ceil(len(ids) / PER_PAGE))
+    page = visit.page_among(len(ids), PER_PAGE)
     return await visit.page(
         "queue.html",
         entries=await visit.call("queue.describe", ids=ids[(page - 1) * PER_PAGE : page * PER_PAGE]),

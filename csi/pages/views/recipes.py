@@ -11,15 +11,19 @@ from csi.recipes.parameters import parameters_of
 PER_PAGE = 200
 
 
-async def recipes(visit: Visit, status: int = 200, **changes: Any) -> Response:
+async def recipes(visit: Visit, fault: str = "", trial: dict[str, Any] | None = None) -> Response:
     typed = {"url": "", "text": "", "parameters": "", "saved": ""}
     if visit.query.get("like"):
         like = await visit.call("recipe.show", id=visit.query["like"], limit=0)
         pairs = (f"{name}={value}" for name, values in like["parameters"].items() for value in values)
         typed |= {"text": like["text"], "parameters": "\n".join(pairs), "saved": "on" * like["saved"]}
-    values = {"typed": typed | dict(visit.form), "fault": "", "trial": None, "here": "/recipes/"}
     return await visit.page(
-        "recipes.html", status, recipes=await visit.call("recipe.all"), **values | changes
+        "recipes.html",
+        400 if fault else 200,
+        recipes=await visit.call("recipe.all"),
+        typed=typed | dict(visit.form),
+        fault=fault,
+        trial=trial,
     )
 
 
@@ -38,7 +42,7 @@ async def run(visit: Visit) -> Response:
                 return await recipes(visit, trial=await visit.call("recipe.trial", **recipe))
             added = await visit.call("recipe.run", saved="saved" in form, **recipe)
     except UserError as error:
-        return await recipes(visit, 400, fault=str(error))
+        return await recipes(visit, fault=str(error))
     return visit.back(to=f"/recipes/{added['id']}")
 
 
@@ -47,8 +51,7 @@ async def again(visit: Visit) -> Response:
 
 
 async def rows(visit: Visit) -> Response:
-    asked = visit.query.get("page", "")[:9]
-    page = max(1, int(asked) if asked.isdecimal() else 1)
+    page = visit.page_number()
     recipe = await visit.call(
         "recipe.show", id=visit.params["id"], offset=(page - 1) * PER_PAGE, limit=PER_PAGE
     )

@@ -59,7 +59,7 @@ async def description(visit: Visit) -> Response:
 
 
 async def _hits_page(visit: Visit, asked: dict[str, str], ask: Ask, fault: str = "") -> Response:
-    page, phrases = _page_number(visit, "page", 1), question_in(ask.text).phrases
+    page, phrases = visit.page_number(_LAST_PAGE), question_in(ask.text).phrases
     hits = await visit.call(
         "search.saved", text=ask.text, limit=_PER_PAGE + 1, offset=(page - 1) * _PER_PAGE, is_patient=False
     )
@@ -83,22 +83,19 @@ async def _links_page(visit: Visit, ask: Ask) -> Response:
 
 
 async def _remote(visit: Visit, ask: Ask) -> dict[str, Any]:
-    page = _page_number(visit, "remote_page", ask.offset // ask.limit + 1)
     if "remote_page" in visit.query:
-        ask = replace(ask, offset=(page - 1) * ask.limit)
+        ask = replace(ask, offset=(visit.page_number(_LAST_PAGE, "remote_page") - 1) * ask.limit)
+    page = ask.offset // ask.limit + 1
     record: dict[str, Any] = await visit.call("search.peek", ask=msgspec.to_builtins(ask))
     # A page that another site sent the browser to spends nothing until the user presses its button.
-    headers, own = visit.request.headers, f"{visit.request.url.scheme}://{visit.request.url.netloc}/"
-    is_foreign = headers.get("sec-fetch-site") == "cross-site" or not headers.get("referer", own).startswith(
-        own
-    )
-    is_automatic = record["is_due"] and not is_foreign
+    is_automatic = record["is_due"] and not _is_sent_by_another_site(visit)
     return record | {"ask": msgspec.json.encode(ask).decode(), "page": page, "is_automatic": is_automatic}
 
 
-def _page_number(visit: Visit, key: str, default: int) -> int:
-    number = visit.query.get(key, "")[:9]
-    return min(max(1, int(number)), _LAST_PAGE) if number.isdecimal() else default
+def _is_sent_by_another_site(visit: Visit) -> bool:
+    headers, url = visit.request.headers, visit.request.url
+    own = f"{url.scheme}://{url.netloc}/"
+    return headers.get("sec-fetch-site") == "cross-site" or not headers.get("referer", own).startswith(own)
 
 
 ROUTES = [

@@ -4,13 +4,21 @@ from typing import Any, get_args, get_type_hints
 
 from starlette.responses import Response
 
+from csi.errors import UserError
 from csi.pages.frame import Section, Visit, route
 from csi.settings import CsiSettings
 
 
-async def settings(visit: Visit) -> Response:
-    choices = {name: get_args(kind) for name, kind in get_type_hints(CsiSettings).items()}
-    return await visit.page("settings.html", values=await visit.call("settings.show"), choices=choices)
+async def settings(visit: Visit, fault: str = "", typed: dict[str, Any] | None = None) -> Response:
+    """With a `fault`, the form is shown again as it was typed."""
+    return await visit.page(
+        "settings.html",
+        400 if fault else 200,
+        values=await visit.call("settings.show"),
+        choices={name: get_args(kind) for name, kind in get_type_hints(CsiSettings).items()},
+        typed=typed or {},
+        fault=fault,
+    )
 
 
 async def save(visit: Visit) -> Response:
@@ -22,7 +30,10 @@ async def save(visit: Visit) -> Response:
     changes = {name: value for name, value in given.items() if str(value) != str(current[name])}
     if form.get("password") or form.get("no_password"):
         changes["password"] = "" if form.get("no_password") else form["password"]
-    later = await visit.call("settings.change", changes=changes)
+    try:
+        later = await visit.call("settings.change", changes=changes)
+    except UserError as error:
+        return await settings(visit, str(error), given)
     return visit.back(f"Saved. Restart artour to change {' and '.join(later)}." if later else "Saved.")
 
 

@@ -9,7 +9,6 @@ from starlette.responses import Response
 from csi.errors import UserError
 from csi.pages.frame import Section, Visit, route
 from csi.pages.rendering import render
-from csi.pages.views.cache import page_number
 
 _WATCHES_SHOWN = 50
 _HISTORY_SHOWN = 10
@@ -30,14 +29,14 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 async def watches(visit: Visit) -> Response:
-    page = page_number(visit)
-    found = await visit.call("watch.all", limit=_WATCHES_SHOWN, offset=(page - 1) * _WATCHES_SHOWN)
     total = visit.csi.db.value("SELECT count(*) FROM watches")
+    page = visit.page_among(total, _WATCHES_SHOWN)
+    found = await visit.call("watch.all", limit=_WATCHES_SHOWN, offset=(page - 1) * _WATCHES_SHOWN)
     return await visit.page("watches.html", watches=found, page=page, total=total, per_page=_WATCHES_SHOWN)
 
 
 async def watch(visit: Visit) -> Response:
-    page = page_number(visit)
+    page = visit.page_number()
     shown = await visit.call(
         "watch.show", id=visit.params["id"], limit=_HISTORY_SHOWN, offset=(page - 1) * _HISTORY_SHOWN
     )
@@ -73,9 +72,8 @@ async def save(visit: Visit) -> Response:
             await visit.call("watch.update", id=number, terms=terms)
         else:
             terms = {key: value for key, value in terms.items() if value}
-            number = (await visit.call("watch.add", url=url, terms=terms, on_server="on_server" in typed))[
-                "id"
-            ]
+            added = await visit.call("watch.add", url=url, terms=terms, on_server="on_server" in typed)
+            number = added["id"]
     except UserError as error:
         return await _form(visit, number, typed, fault=str(error))
     return visit.back(to=f"/watches/{number}")
@@ -101,7 +99,7 @@ async def _form(
     visit: Visit, number: int | None, typed: dict[str, Any], *, fault: str = "", twin: int | None = None
 ) -> Response:
     typed = dict.fromkeys((*_LINES, *_LISTS, "url", "recursive", "save", "on_server"), "") | typed
-    values = {"number": number, "typed": typed, "fault": fault, "twin": twin, "here": "/watches/"}
+    values = {"number": number, "typed": typed, "fault": fault, "twin": twin}
     return await visit.page("watch_form.html", 400 if fault else 200, **values)
 
 

@@ -100,6 +100,27 @@ def test_the_page_shows_the_next_attempt_and_the_queue_moves_when_the_link_is_ba
     expect(row(page, entry).get_by_role("checkbox")).to_be_focused()
 
 
+def test_a_tick_on_all_does_not_take_in_what_is_queued_later(page, csi):
+    csi.call("queue.add", urls=["https://site.test/old"], hold=True)
+    page.goto(QUEUE)
+    page.get_by_label("All 1", exact=True).check()
+    (later,) = csi.call("queue.add", urls=["https://site.test/later"], hold=True)
+    expect(row(page, later)).to_be_visible()
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.locator("#many").get_by_role("button", name="Delete").click()
+    expect(page.locator("#message")).to_have_text("1 entry deleted.")
+    assert [entry["id"] for entry in csi.entries()] == [later["id"]]
+
+
+def test_a_page_goes_on_updating_after_an_answer_that_broke_off(page, csi):
+    page.add_init_script("""const { text } = Response.prototype;
+        Response.prototype.text = () => { Response.prototype.text = text; window.broke = true; throw new TypeError(); }""")
+    page.goto(QUEUE)
+    wait_until(lambda: page.evaluate("window.broke"))
+    (entry,) = csi.call("queue.add", urls=["https://site.test/later"], hold=True)
+    expect(row(page, entry)).to_be_visible()
+
+
 def test_progress_is_shown_in_bytes_and_a_download_keeps_its_name(page, csi, origin):
     data = random.Random(1).randbytes(9_000_000)
     csi.link.bytes_per_s = 600_000

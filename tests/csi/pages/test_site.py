@@ -120,6 +120,27 @@ def test_settings_apply_at_once_and_only_changes_are_written(csi):
     csi.call("settings.change", changes={"stand_in": "page", "passthrough": []})
 
 
+@pytest.mark.parametrize(
+    ("path", "back", "fields"),
+    [
+        ("/settings/save", "/settings/", {"passthrough": "not/a/host", "cache_mb": "4321"}),
+        ("/meter/profile", "/meter/", {"name": "my boat", "price_per_mb": "6.25"}),
+    ],
+)
+def test_a_form_that_is_refused_comes_back_as_it_was_typed(csi, path, back, fields):
+    reply = post(csi, path, {"_back": back, **fields})
+    assert reply.status == 400 and 'role="alert"' in reply.text
+    assert all(re.search(f'[">]{typed}["<]', reply.text) for typed in fields.values())
+    assert f'data-here="{back}"' in reply.text and f'href="{path}' not in reply.text
+
+
+def test_an_error_page_shows_commands_as_code_and_leads_on(csi):
+    text = csi.navigate(f"{HOME}/HTEP/99999").text
+    assert "<code>artour queue list</code>" in text and 'href="/HTEP/">Go to Queue' in text
+    assert "`&lt;b&gt;`" not in (said := message_after(csi, post(csi, "/do/queue.add", {"urls": "`<b>` x"})))
+    assert "<code>&lt;b&gt;</code>" in said
+
+
 def test_a_bad_setting_changes_nothing_and_a_password_is_never_shown(csi):
     with pytest.raises(UserError, match="cache_mb"):
         csi.call("settings.change", changes={"notify": False, "cache_mb": 0})
