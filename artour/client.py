@@ -2,9 +2,11 @@
 
 import json
 import os
+import socket
+import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
@@ -14,6 +16,8 @@ from artour.data import DataDirectory
 from csi.errors import UserError
 
 type Target = str | os.PathLike[str] | BinaryIO
+type Event = dict[str, Any]
+type Listener = Callable[[Event], object]
 
 _CHUNK_BYTES = 256 * 1024
 _START_PATIENCE_S = 10
@@ -26,6 +30,7 @@ class Client:
 
     def __init__(self, data: str | os.PathLike[str] | None = None) -> None:
         self.data = DataDirectory(data)
+        self._listener: Listener = lambda event: None
 
     def __getattr__(self, group: str) -> "Group":
         if group.startswith("_"):
@@ -66,17 +71,28 @@ class Client:
                     file.write(chunk)
             return path
 
-    def events(self) -> Iterator[dict[str, Any]]:
+    def events(self) -> Iterator[Event]:
         """Every state change from this call on, until the CSI stops."""
-        if not (response := self._post("events", {})):
+        if not (response := self._subscribe()):
             raise UserError(f"The CSI of {self.data.path} is not running. Start it with `artour`.")
-        response.readline()
+        return _events_in(response)
 
-        def follow() -> Iterator[dict[str, Any]]:
-            with response, _answering():
-                yield from map(json.loads, response)
+    @contextmanager
+    def following(self, listener: Listener) -> Iterator[None]:
+        """Passes on the events while calls are made, running or not. It may do so from another thread."""
+        with ExitStack() as stack:
+            if response := self._subscribe():
+                stack.enter_context(_passing_on(response, listener))
+            stack.callback(setattr, self, "_listener", self._listener)
+            self._listener = listener
+            yield
 
-        return follow()
+    def _subscribe(self) -> HTTPResponse | None:
+        if response := self._post("events", {}):
+            with _answering():
+                # The first event says that none is missed from here on.
+                response.readline()
+        return response
 
     def _post(self, name: str, arguments: dict[str, Any]) -> HTTPResponse | None:
         """None if no CSI is running on this data directory. One that is starting is waited for."""
@@ -105,7 +121,7 @@ class Client:
         # This takes far longer to import than a call to a running CSI takes to answer.
         from artour.stopped import call_stopped
 
-        return call_stopped(self.data, name, arguments, take)
+        return call_stopped(self.data, name, arguments, take, self._listener)
 
 
 class Group:
@@ -131,6 +147,29 @@ def _answering() -> Iterator[None]:
         yield
     except (OSError, HTTPException):
         raise UserError(_STOPPED) from None
+
+
+def _events_in(response: HTTPResponse) -> Iterator[Event]:
+    with response, _answering():
+        yield from map(json.loads, response)
+
+
+@contextmanager
+def _passing_on(response: HTTPResponse, listener: Listener) -> Iterator[None]:
+    def pass_on() -> None:
+        with suppress(UserError):
+            for event in _events_in(response):
+                listener(event)
+
+    # Only shutting its socket wakes a thread that waits for the next event.
+    with socket.fromfd(response.fileno(), socket.AF_INET, socket.SOCK_STREAM) as sock:
+        (thread := threading.Thread(target=pass_on, daemon=True)).start()
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                sock.shutdown(socket.SHUT_RDWR)
+            thread.join()
 
 
 def _chunks_of(response: HTTPResponse) -> Iterator[bytes]:

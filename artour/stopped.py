@@ -1,5 +1,6 @@
 """Makes a call on a CSI that is not running, by opening its data in this process."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -10,12 +11,17 @@ from artour.running import locked, run
 from artour.settings import load_settings, save_csi_settings
 from artour.uses import use_of
 from csi.database import open_database
+from csi.events import Event, Events
 from csi.settings import CsiSettings
 from csi.status import stopped_status
 
 
 def call_stopped[T](
-    data: DataDirectory, name: str, arguments: dict[str, Any], take: Callable[[Any], Awaitable[T]]
+    data: DataDirectory,
+    name: str,
+    arguments: dict[str, Any],
+    take: Callable[[Any], Awaitable[T]],
+    listener: Callable[[Event], object],
 ) -> T:
     """`take` is given the result while the data is still open."""
     file = data.settings_file
@@ -27,11 +33,19 @@ def call_stopped[T](
         finally:
             await db.close()
 
+    async def pass_on(events: Events) -> None:
+        async for batch in events.batches():
+            for event in batch:
+                listener(event)
+
     async def call(folder: Path) -> T:
         from csi.interceptor import Csi
 
         csi = await Csi.open(folder, load_settings(file, CsiSettings), partial(save_csi_settings, file))
         try:
+            csi.tasks.start(pass_on(csi.events))
+            # It must have subscribed before the call publishes anything.
+            await asyncio.sleep(0)
             return await take(await csi.api.call(name, arguments))
         finally:
             await csi.close()

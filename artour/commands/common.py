@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, cast
 
 import click
 
-from artour.client import Client
+from artour.client import Client, Target
 from csi.errors import UserError
 
 
@@ -29,10 +29,8 @@ def text_of(file: BinaryIO) -> str:
         raise UserError(f"{file.name} is not in UTF-8: {error}. Save it as UTF-8.") from None
 
 
-def save_download(call: str, place: str, /, **arguments: Any) -> None:
-    """`place` is a file, a folder, or - for standard output."""
-    if path := client().download(call, sys.stdout.buffer if place == "-" else place, **arguments):
-        click.echo(f"Saved {path}.")
+def target_of(place: str) -> Target:
+    return sys.stdout.buffer if place == "-" else place
 
 
 def print_json(value: object) -> None:

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from artour.commands.common import client, print_json, print_table, printable
+from artour.commands.common import client, print_json, print_table, printable, target_of
 from artour.commands.options import (
     Group,
     data_option,
@@ -17,7 +17,7 @@ from artour.commands.options import (
     json_option,
     refuse_together,
 )
-from artour.commands.progress import progress_bar
+from artour.commands.progress import progress_bar, progress_of
 from csi.errors import UserError
 from csi.wording import ago_text, count_text, size_text
 from jobs.intervals import interval_s
@@ -169,15 +169,19 @@ def record(name: str | None, stop: bool) -> None:
 
 @package.command()
 @click.argument("name")
-@click.argument("file", type=click.Path(path_type=Path), default=".")
+@click.argument("place", default=".")
 @click.option("--signed-in", is_flag=True, help="Include what was fetched with your cookies.")
 @data_option
-def export(name: str, file: Path, signed_in: bool) -> None:
-    """Write a package as a WARC file."""
-    path = client().download("package.export", file, name=name, signed_in=signed_in)
-    click.echo(f"Wrote {path}.")
+def export(name: str, place: str, signed_in: bool) -> None:
+    """Write a package as a WARC file, into a folder, or to - for standard output."""
+    with progress_of("export", name, name):
+        path = client().download("package.export", target_of(place), name=name, signed_in=signed_in)
+    if path:
+        click.echo(f"Wrote {path}.")
     if not signed_in and (count := client().package.show(name=name)["signed_in_files"]):
-        click.echo(f"Left out {count_text(count, 'signed-in file')}. --signed-in includes them.")
+        click.echo(
+            f"Left out {count_text(count, 'signed-in file')}. --signed-in includes them.", err=not path
+        )
 
 
 @package.command("import")
@@ -186,7 +190,8 @@ def export(name: str, file: Path, signed_in: bool) -> None:
 @data_option
 def import_file(file: Path, name: str | None) -> None:
     """Take in a WARC file."""
-    result = client().package.import_file(name=name, path=str(file))
+    with progress_of("import", str(file), file.name):
+        result = client().package.import_file(name=name, path=str(file))
     for sentence in result["skipped"]:
         click.echo(f"Skipped: {printable(sentence)}", err=True)
     pages, files = count_text(result["pages"], "page"), count_text(result["files"], "file")

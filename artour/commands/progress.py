@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from artour.commands.common import printable
+from artour.commands.common import client, printable
 
 
 class Bar:
@@ -30,3 +30,17 @@ def progress_bar(label: str) -> Iterator[Bar]:
         [""], label=label, hidden=is_hidden, file=sys.stderr, item_show_func=lambda note: note
     ) as drawn:
         yield Bar(drawn)
+
+
+@contextmanager
+def progress_of(kind: str, source: str, label: str) -> Iterator[None]:
+    """A bar for a single long call, which tells how far it is by events of this kind and source."""
+    with progress_bar(label) as bar:
+
+        def show(event: dict[str, Any]) -> None:
+            if event["kind"] == kind and event["source"] == source:
+                bar.show(event["percent"], 100)
+
+        with client().following(show):
+            yield
+        bar.fill()

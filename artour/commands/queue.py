@@ -4,7 +4,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from artour.commands.common import client, print_json, print_table, printable, save_download, text_of
+from artour.commands.common import client, print_json, print_table, printable, target_of, text_of
 from artour.commands.options import (
     Group,
     always_json_option,
@@ -133,7 +133,7 @@ _add_changing_command("delete", "delete", "deleted", "Delete entries with their 
 @data_option
 def save(entry_id: int, place: str) -> None:
     """Save a result to a file, into a folder under its own name, or to - for standard output."""
-    save_download("queue.result", place, id=entry_id)
+    _download("queue.result", entry_id, place)
 
 
 @queue.command()
@@ -143,7 +143,12 @@ def save(entry_id: int, place: str) -> None:
 @data_option
 def export(entry_id: int, place: str) -> None:
     """Write out a request, with all that was typed in it, as JSON."""
-    save_download("forms.export", place, id=entry_id)
+    _download("forms.export", entry_id, place)
+
+
+def _download(call: str, entry_id: int, place: str) -> None:
+    if path := client().download(call, target_of(place), id=entry_id):
+        click.echo(f"Saved {path}.")
 
 
 @queue.command("set")

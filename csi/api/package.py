@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -125,17 +126,31 @@ class PackageApi:
         from csi.packages.carrying import export
 
         package = package_named(self._db, name)
-        return Download(f"{package.name}.warc.gz", export(self._csi, package, signed_in=signed_in))
+        chunks = export(self._csi, package, signed_in=signed_in, on_progress=self._announcing("export", name))
+        return Download(f"{package.name}.warc.gz", chunks)
 
     async def import_file(self, path: str, name: str | None = None) -> Record:
         """Adds to a package the responses in the WARC file at `path` on this laptop."""
         from csi.packages.carrying import import_file, name_for
 
+        announce = self._announcing("import", path)
         try:
             with open(path, "rb") as file:
-                return vars(await import_file(self._csi, name or name_for(path), file))
+                return vars(await import_file(self._csi, name or name_for(path), file, on_progress=announce))
         except OSError as error:
             raise UserError(f"Cannot read {path}: {str(error.strerror).lower()}.") from None
+
+    def _announcing(self, kind: str, source: str) -> Callable[[int, int], None]:
+        """Publishes each whole percent, however many records there are."""
+        announced = 0
+
+        def announce(done: int, total: int) -> None:
+            nonlocal announced
+            if (percent := 100 * done // max(total, 1)) > announced:
+                announced = percent
+                self._csi.events.publish(kind, source=source, percent=percent)
+
+        return announce
 
     def _progress(self, package: Package) -> Record:
         job = self._packages.job_of(package)

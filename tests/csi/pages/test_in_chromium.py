@@ -114,7 +114,11 @@ def test_a_tick_on_all_does_not_take_in_what_is_queued_later(page, csi):
 
 def test_a_page_goes_on_updating_after_an_answer_that_broke_off(page, csi):
     page.add_init_script("""const { text } = Response.prototype;
-        Response.prototype.text = () => { Response.prototype.text = text; window.broke = true; throw new TypeError(); }""")
+        Response.prototype.text = () => {
+            Response.prototype.text = text;
+            window.broke = true;
+            throw new TypeError();
+        }""")
     page.goto(QUEUE)
     wait_until(lambda: page.evaluate("window.broke"))
     (entry,) = csi.call("queue.add", urls=["https://site.test/later"], hold=True)
