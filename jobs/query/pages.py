@@ -1,10 +1,12 @@
 """What one query needs of a page's doc-graph, which is little enough to keep while the query runs."""
 
+import re
 import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 from hypertext.doc_graph import DocGraph, Edge, labels_above
+from hypertext.text import Readable
 from jobs.query.messages import Hit
 from jobs.query.patterns import Keyword, Pattern, plain
 from jobs.query.plan import LinkTest, Plan, States
@@ -13,6 +15,7 @@ HITS_PER_PAGE = 3
 _HIT_CHARS = 160
 _HEADING_CHARS = 60
 _HEADINGS = 3
+_PASSAGE_END = re.compile(r"(?<=[.!?。！？])\n")
 
 type _Links = dict[LinkTest, set[str]]
 
@@ -25,6 +28,12 @@ class Digest:
     keywords: set[Keyword] = field(default_factory=set)
     hits: list[Hit] = field(default_factory=list)
     hit_count: int = 0
+
+
+def graph_of_text(found: Readable) -> DocGraph:
+    """For a PDF or plain text. Its lines are joined up to one that ends a sentence, so that a phrase can span two."""
+    passages = _PASSAGE_END.split(found.text)
+    return [Edge(found.title, None), *(Edge(passage.replace("\n", " "), 0) for passage in passages)]
 
 
 def digest_of(plan: Plan, written: DocGraph) -> Digest:

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
+from contextlib import nullcontext
 
 from hypertext.doc_graph import doc_graph
+from hypertext.text import readable, text_type_of
 from hypertext.urls import Base
 from jobs.crawler import BoundReached, Crawler, Document
 from jobs.query.messages import Agent, Finding, News, Reading, Trail, rank
-from jobs.query.pages import Digest, advance, digest_of
+from jobs.query.pages import Digest, advance, digest_of, graph_of_text
 from jobs.query.plan import Plan, States
 from web_cache.cache import Fetcher
 from wire_protocol.http import FetchError, Response, location_of
@@ -55,6 +57,8 @@ class Site:
         self._reading: dict[str, asyncio.Lock] = {}
         self._found: dict[str, Trail] = {}
         self._news = News()
+        self._pdf_turn = asyncio.Lock()
+        """A PDF can keep a thread waiting for long, and the whole SSI shares a few of them."""
 
     async def run(self, agents: list[Agent]) -> AsyncGenerator[News]:
         """Until these and all that come of them here are done. With nothing to tell, it still shows life."""
@@ -113,11 +117,13 @@ class Site:
             raise
         except FetchError as error:
             # Looking for a copy that is not there costs nothing, and most links of a saved page lead to none.
-            self._crawler.pages -= self._from_saved
+            if self._from_saved:
+                self._crawler.pages -= 1
             reading, digest = Reading(url, failure=str(error)), Digest()
         else:
             self._news.bytes += len(document.body)
-            reading, digest = await asyncio.to_thread(self._digest, url, document)
+            async with self._pdf_turn if text_type_of(document.content_type) == "pdf" else nullcontext():
+                reading, digest = await asyncio.to_thread(self._digest, url, document)
         self._news.readings.append(reading)
         return digest
 
@@ -126,8 +132,11 @@ class Site:
             return Reading(url, is_redirect=True), Digest(redirect=target)
         if document.status >= 300:
             return Reading(url, failure=f"The site answered with status {document.status}."), Digest()
-        if not document.headers.is_html:
+        if document.headers.is_html:
+            graph = doc_graph(url, document.body, document.content_type)
+        elif found := readable(document.body, document.content_type):
+            graph = graph_of_text(found)
+        else:
             kind = document.headers.media_type[:_TITLE_CHARS] or "of no stated type"
-            return Reading(url, failure=f"It is {kind}, and only HTML is searched."), Digest()
-        graph = doc_graph(url, document.body, document.content_type)
+            return Reading(url, failure=f"It is {kind}, and no text can be read from it."), Digest()
         return Reading(url, graph[0].label[:_TITLE_CHARS]), digest_of(self._plan, graph)

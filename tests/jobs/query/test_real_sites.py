@@ -12,6 +12,7 @@ from artour import UserError
 from tests.support.apps.mediawiki import mediawiki
 from tests.support.browser import chromium
 from tests.support.origin import HTML, Origin
+from tests.support.pdf import pdf_of
 from tests.support.peers import make_peers, wait_for_peers, with_peers
 from tests.support.processes import World, wait_until
 from tests.support.programs import need
@@ -157,12 +158,24 @@ def test_a_faulty_query_is_never_queued_and_a_dead_start_fails(fleet, plain_orig
     moved = plain_origin.serve("/moved", "", {"Location": untitled}, status=301)
     shown = ask(fleet.csi, fleet.csi.call("query.write", words="a", url=moved))
     assert (shown["state"], shown["note"]) == ("done", "Found 0 of the 1 page read.")
-    pdf = plain_origin.serve("/a.pdf", "a", {"Content-Type": "application/pdf"})
-    assert (
-        "only HTML is searched" in ask(fleet.csi, fleet.csi.call("query.write", words="a", url=pdf))["note"]
-    )
     shown = ask(fleet.csi, fleet.csi.call("query.write", words="a", url=plain_origin.url("/gone")))
     assert shown["state"] == "failed" and "status 404" in shown["note"]
+
+
+def test_pdfs_and_plain_text_are_searched(fleet, plain_origin):
+    as_pdf = {"Content-Type": "application/pdf"}
+    urls = [
+        plain_origin.serve("/a", pdf_of("Pilot book", "Keep north.", "Cross at high", "water only."), as_pdf),
+        plain_origin.serve("/b", "High\r\nwater: noon", {"Content-Type": "text/plain"}),
+        plain_origin.serve("/c", "%PDF-1.4 high water, cut short", as_pdf),
+    ]
+    start = plain_origin.serve("/", "".join(f'<a href="{url}">on</a>' for url in urls))
+    answer = ask(fleet.csi, fleet.csi.call("query.write", words='"high water"', url=start))["answer"]
+    assert [(page["title"], page["hits"][0]["text"]) for page in answer["pages"][1:]] == [
+        ("Pilot book", "Cross at high water only."),
+        ("", "High water: noon"),
+    ]
+    assert answer["failures"] == [[urls[2], "It is application/pdf, and no text can be read from it."]]
 
 
 def test_the_form_gives_a_tree_whose_pages_can_be_queued(fleet, tmp_path):
