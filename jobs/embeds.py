@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
 from hypertext.embeds import Embed, Kind, Page
+from hypertext.embeds.page import MAX_READ_BYTES
 from jobs.embed_requests import EmbedRequests
 from web_cache.bodies import Bodies
 from web_cache.pieces import Piece
@@ -40,7 +41,7 @@ class EmbedWalk:
         set_cookies: Headers | None = None,
         frames: tuple[str, ...] = (),
     ) -> None:
-        data = self.bodies.find(stored.name) if stored.headers.is_html else None
+        data = await self._start_of(stored) if stored.headers.is_html else None
         if not data:
             return
         page = await asyncio.to_thread(Page, data, stored.headers.get("content-type"), stored.url)
@@ -51,7 +52,13 @@ class EmbedWalk:
             fresh = [e for e in fresh if requests.allows(e) and self.is_wanted(e.url)]
             fresh = fresh[: max(0, MAX_EMBEDS_PER_PAGE - len(self.found))]
             self.found.update((embed.url, embed) for embed in fresh)
-            await asyncio.gather(*map(visit, fresh))
+            visits = [asyncio.create_task(visit(embed)) for embed in fresh]
+            try:
+                await asyncio.gather(*visits)
+            finally:
+                # After one has failed, the rest would go on fetching and storing for a job that has ended.
+                for each in visits:
+                    each.cancel()
 
         async def visit(embed: Embed) -> None:
             asked = requests.request_for(embed)
@@ -61,8 +68,14 @@ class EmbedWalk:
                 await visit_all([replace(embed, url=url, stands_for=())])
             elif embed.kind is Kind.FRAME and len(frames) < _MAX_FRAME_DEPTH:
                 await self.walk(asked, got, frames=(*frames, got.url))
-            elif embed.kind in (Kind.STYLE, Kind.SCRIPT) and (text := self.bodies.find(got.name)):
+            elif embed.kind in (Kind.STYLE, Kind.SCRIPT) and (text := await self._start_of(got)):
                 content_type = got.headers.get("content-type")
                 await visit_all(await asyncio.to_thread(page.embeds_of, embed, text, content_type))
 
         await visit_all(await asyncio.to_thread(page.embeds))
+
+    async def _start_of(self, stored: Stored) -> bytes:
+        if not (file := await self.bodies.open_file(stored.name)):
+            return b""
+        with file:
+            return file.read(MAX_READ_BYTES)

@@ -3,6 +3,7 @@
 The kind named "watch" is `KIND` in the module `jobs.watch.job`. A spec is data: no code ever reaches an SSI.
 """
 
+import asyncio
 import importlib
 import re
 import time
@@ -83,6 +84,8 @@ class Run[S]:
     spec: S
     _packed_state: bytes | None = None
     _progress_at: float = 0
+    has_stored: bool = False
+    """Whether `store` has kept a body that the job did not have."""
 
     def state[T](self, kind: type[T]) -> T | None:
         """What the last `commit` saved. It outlives restarts, and changes to the spec."""
@@ -110,6 +113,7 @@ class Run[S]:
             )
         else:
             await self.host.bodies.save(draft, site_of(document.url), keep(keeper, name))
+            self.has_stored = True
         return Piece.of(document.request, document.status, document.headers, name, draft.size, is_embed)
 
     def _allowance(self) -> Allowance:
@@ -137,20 +141,27 @@ class Run[S]:
         items: list[tuple[str | None, Piece | bytes]] = [(page.url, page) for page in pages]
         if report is not None or status:
             items.append((key, msgspec.json.encode(Report(status, msgspec.Raw(msgspec.json.encode(report))))))
-        changes = (
-            [*statements, self.outbox.adding(self.owner, self.id, self.version, self.lane, items)]
-            if items
-            else [*statements]
-        )
+        changes = list(statements)
+        if items:
+            changes.append(self.outbox.adding(self.owner, self.id, self.version, self.lane, items))
         packed = self._packed_state if state is None else pack(state)
         if packed != self._packed_state:
             changes.append(
                 ("UPDATE jobs SET state = ? WHERE owner = ? AND id = ?", (packed, self.owner, self.id))
             )
         if changes:
-            await self.host.db.write(*changes)
+            await self._write(changes)
         self._packed_state = packed
         self.outbox.announce(self.owner, self.lane)
+
+    async def _write(self, changes: list[Statement]) -> None:
+        """A run that is stopped ends only after its write, or the next run would begin from the state before it."""
+        writing = asyncio.create_task(self.host.db.write(*changes))
+        try:
+            await asyncio.shield(writing)
+        except asyncio.CancelledError:
+            await asyncio.gather(writing, return_exceptions=True)
+            raise
 
     async def progress(self, note: str, done: int = 0, total: int = 0) -> None:
         """Call as often as is handy. Only every few seconds is it worth its bytes."""

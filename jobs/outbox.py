@@ -34,8 +34,8 @@ class Outbox:
     ) -> Statement:
         """Call `announce` once it is written. Nothing is added for a job that has been deleted."""
         sql = """REPLACE INTO outbox (owner, job_id, lane, key, item, version)
-            SELECT owner, id, ?3, ?4, ?5, ?6 FROM jobs WHERE owner = ?1 AND id = ?2"""
-        return sql, [(owner, job_id, lane, key, pack(content), version) for key, content in items]
+            SELECT owner, id, ?, ?, ?, ? FROM jobs WHERE owner = ? AND id = ?"""
+        return sql, [(lane, key, pack(content), version, owner, job_id) for key, content in items]
 
     def announce(self, owner: int, lane: Lane) -> None:
         self._arrived[owner, lane].set()

@@ -1,4 +1,7 @@
-"""Turns a data agent's news into a watch's history."""
+"""Turns a data agent's news into a watch's history.
+
+Rows are added by way of the watch, which may be deleted meanwhile.
+"""
 
 import asyncio
 import sqlite3
@@ -14,20 +17,23 @@ from web_cache.database import Database, Statement
 KEPT_PER_WATCH = 200
 _TOGETHER_S = 60
 _HELD_UP_S = 10
-_IS_THERE = "FROM watches WHERE number = ?1"
 
 
 async def recording(
     db: Database, number: int, terms: Terms, news: News, of_pages: Sequence[Passage] = ()
 ) -> tuple[list[str], list[Statement]]:
     """What is new to the user, and the statements that store it. However many notices wait, they are one change."""
-    seen = msgspec.json.decode(db.value(f"SELECT notices {_IS_THERE}", number) or "[]", type=set[Notice])
+    seen = msgspec.json.decode(
+        db.value("SELECT notices FROM watches WHERE number = ?", number) or "[]", type=set[Notice]
+    )
     fresh = [notice for notice in news.notices if notice not in seen]
     texts = db.rows("SELECT told, earlier FROM watch_texts WHERE number = ? AND view = ?", number, news.view)
     latest = news.text or ""
-    told, earlier = (
-        texts[0] if texts else ("", "") if any(each.is_change for each in fresh) else (latest, latest)
-    )
+    if texts:
+        told, earlier = texts[0]
+    else:
+        # A first text that comes with a change is shown as all new.
+        told = earlier = "" if any(each.is_change for each in fresh) else latest
     if news.is_first and texts and told != latest and "changed" in terms.when and not fresh:
         # Another SSI has taken the watch over, and knows nothing of the text before.
         fresh.append(Notice(0, news.checked_at, "It has changed.", True))
@@ -49,21 +55,23 @@ async def recording(
             (counting, (not before, changes[-1].at, number)),
         ]
     if news.text is not None:
-        storing = f"REPLACE INTO watch_texts SELECT ?1, ?2, ?3, ?4, ?5 {_IS_THERE}"
-        statements.append((storing, (number, news.view, latest, told, earlier)))
+        storing = "REPLACE INTO watch_texts SELECT number, ?, ?, ?, ? FROM watches WHERE number = ?"
+        statements.append((storing, (news.view, latest, told, earlier, number)))
     facts = """UPDATE watches SET title = ?, problem = ?, checked_at = coalesce(nullif(?, 0), checked_at), notices = ?,
         answered = ? WHERE number = ?"""
     pruning = """DELETE FROM watch_history WHERE number = ?1 AND id <=
         (SELECT id FROM watch_history WHERE number = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)"""
     row = news.title, news.problem, news.checked_at, msgspec.json.encode(news.notices), news.answered, number
-    statements += [(facts, row), *[(pruning, (number, KEPT_PER_WATCH))] * bool(fresh)]
+    statements.append((facts, row))
+    if fresh:
+        statements.append((pruning, (number, KEPT_PER_WATCH)))
     return [notice.text for notice in fresh], statements
 
 
 def _adding(number: int, last: Notice, sentences: list[str], passages: object) -> Statement:
     encoded = map(msgspec.json.encode, (sentences, passages))
-    sql = f"INSERT INTO watch_history SELECT NULL, ?1, ?2, ?3, ?4, ?5, ?6 {_IS_THERE}"
-    return sql, (number, last.at, time.time(), last.is_change, *encoded)
+    sql = "INSERT INTO watch_history SELECT NULL, number, ?, ?, ?, ?, ? FROM watches WHERE number = ?"
+    return sql, (last.at, time.time(), last.is_change, *encoded, number)
 
 
 def _just_before(db: Database, number: int, at: float) -> sqlite3.Row | None:

@@ -1,6 +1,7 @@
 """Reads a recipe's pages, each once for each step, and then joins what they gave into rows."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from jobs.recipe.steps import MAX_TEXT_BYTES, Harvest, Matches, harvest
 from jobs.workers import MEMORY_GIB, TooHard, get_ready, isolated
 from web_cache.cache import Fetcher
 from wire_protocol.http import FetchError
+
+log = logging.getLogger(__name__)
 
 _FAILURES_LISTED = 5
 _MAX_JOINS = 1_000_000
@@ -78,7 +81,8 @@ class Reading:
             raise
         except FetchError as error:
             # Looking for a saved copy that is not there costs nothing.
-            self._crawler.pages -= is_page and not self._fetchers
+            if is_page and not self._fetchers:
+                self._crawler.pages -= 1
             self.failures[url] = str(error)
             return None
         self.has_reached_a_site = True
@@ -108,6 +112,11 @@ class Reading:
             raise self._stop(f"{self._recipe.limits.seconds:g} seconds") from None
         except (TooHard, ValueError, RecursionError) as error:
             self.failures[visit.url] = _TOO_HARD if isinstance(error, TooHard) else str(error)[:300]
+            return []
+        except Exception:
+            # One page that trips a parser must not cost the other rows, or end a schedule.
+            log.exception("A recipe's page could not be read")
+            self.failures[visit.url] = "artour failed to read it. The server's log has the details."
             return []
         self.read_count += 1
         self._harvests[visit], self._landed[visit] = taken, document.url

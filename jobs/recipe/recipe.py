@@ -25,7 +25,6 @@ from jobs.recipe.steps import Step
 FIRST = ""
 """The name of the step that reads the start pages."""
 MIN_EVERY_S = 60
-_MAX_EVERY_S = 366 * 86_400
 _MAX_STARTS = 1000
 _MAX_STEPS = 20
 _MAX_COLUMNS = 100
@@ -175,7 +174,7 @@ def _every_s(top: dict[str, Any]) -> float | None:
         every_s = interval_s(str(top["every"]))
     except ValueError as error:
         raise Fault(("every",), str(error).rstrip("."), str(top["every"])) from None
-    if not MIN_EVERY_S <= every_s <= _MAX_EVERY_S:
+    if every_s < MIN_EVERY_S:
         raise Fault(("every",), "the interval must be from a minute to a year", top["every"])
     return every_s
 

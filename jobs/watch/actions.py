@@ -98,8 +98,11 @@ class Obligation(Struct, omit_defaults=True):
         return notices
 
     def _has_waited(self, period: str, facts: Facts, now: float) -> bool:
+        latest = now + interval_s(period)
         if self.due_at is None:
-            self.due_at, self.mark = now + interval_s(period), facts
+            self.due_at, self.mark = latest, facts
+        # It may have been set by a clock that ran ahead.
+        self.due_at = min(self.due_at, latest)
         return now >= self.due_at
 
 

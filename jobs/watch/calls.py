@@ -27,9 +27,9 @@ async def follow(host: Host, peer: Peer, standing: Standing) -> AsyncGenerator[A
     try:
         while any(each.id == peer.id and each.may_ask_for(standing.url) for each in host.peers.all()):
             answer = await poll(host, standing.url, known, peer.may_ask_for)
-            if told != (
-                told := (answer.name, answer.problem, answer.moved_to, answer.headers.get("last-modified"))
-            ):
+            gist = answer.name, answer.problem, answer.moved_to, answer.headers.get("last-modified")
+            if gist != told:
+                told = gist
                 yield answer
             answer = answer.in_brief
             known = known if answer.problem else answer

@@ -8,7 +8,7 @@ from jobs.host import Host, Offline
 from jobs.intervals import interval_s
 from jobs.job import Kind, Run
 from jobs.watch.actions import Obligation
-from jobs.watch.conditions import Condition, Judge
+from jobs.watch.conditions import Condition, Facts, Judge
 from jobs.watch.files import allowed_path
 from jobs.watch.links import LASTING_FAILURES
 from jobs.watch.looking import Look
@@ -24,6 +24,7 @@ _RETRY_S = 900
 _OFFLINE_RETRY_S = 60
 _PEER_HEAD_START_S = 10
 _PARTS_NAMED = 5
+_CHANGED = Condition.of("changed").sentence(Facts())
 
 
 class _Check:
@@ -48,18 +49,7 @@ class _Check:
         up_to_date = state.last_serial, sight.facts.text
         state.sent = {to: state.sent.get(to, up_to_date) for to in terms.outside_targets}
         if is_wanted_now or not until_open_s(terms.poll_hours, terms.zone, now):
-            moved_to, parts = sight.facts.moved_to, replace(sight.parts)
-            problem = await self._look.take(afresh=self._is_new_version)
-            sight.facts = replace(
-                sight.facts, acknowledged=self._spec.acknowledged, is_unseen=not sight.facts.text
-            )
-            self._note_health(problem, is_wanted_now, had_text)
-            self._act(problem, had_text)
-            has_moved = sight.facts.moved_to not in ("", moved_to) or bool(sight.parts.moved - parts.moved)
-            state.has_news |= has_moved or sight.parts.problem != parts.problem
-            # On the laptop it costs nothing to say that all is well.
-            state.has_news |= self._run.host.laptop is not None
-            state.checked_at = int(now)
+            await self._look_and_act(is_wanted_now, had_text)
         is_first = bool(sight.facts.text) and not had_text
         may_tell = not until_open_s(terms.notify_hours, terms.zone, now)
         if is_first:
@@ -71,6 +61,21 @@ class _Check:
         else:
             await self._commit()
         return self._delay_s()
+
+    async def _look_and_act(self, is_wanted_now: bool, had_text: bool) -> None:
+        state, sight = self._state, self._state.sight
+        moved_to, parts = sight.facts.moved_to, replace(sight.parts)
+        problem = await self._look.take(afresh=self._is_new_version)
+        sight.facts = replace(
+            sight.facts, acknowledged=self._spec.acknowledged, is_unseen=not sight.facts.text
+        )
+        self._note_health(problem, is_wanted_now, had_text)
+        self._act(problem, had_text)
+        has_moved = sight.facts.moved_to not in ("", moved_to) or bool(sight.parts.moved - parts.moved)
+        state.has_news |= has_moved or sight.parts.problem != parts.problem
+        # On the laptop it costs nothing to say that all is well.
+        state.has_news |= self._run.host.laptop is not None
+        state.checked_at = int(self._now)
 
     def _note_health(self, problem: str, is_wanted_now: bool, had_text: bool) -> None:
         state, before = self._state, self._state.problem
@@ -132,18 +137,15 @@ class _Check:
         ]
 
     async def _send_outside(self) -> None:
-        state, text_of, problems = self._state, self._look.text_of, []
+        state, new, problems = self._state, self._state.sight.facts.text, []
         for target, (serial, old) in state.sent.items():
             if notices := [each for each in state.notices if each.serial > serial]:
-                new = state.sight.facts.text
-                problems.append(
-                    await send_notices(
-                        self._run.host, target, self._spec.url, notices, text_of(old), text_of(new)
-                    )
-                )
-                if not problems[-1]:
+                texts = self._look.text_of(old), self._look.text_of(new)
+                if problem := await send_notices(self._run.host, target, self._spec.url, notices, *texts):
+                    problems.append(problem)
+                else:
                     state.sent[target] = state.last_serial, new
-        problem = " ".join(filter(None, problems))
+        problem = " ".join(problems)
         state.has_news |= bool(problem) != bool(state.send_problem)
         state.send_problem = problem
 
@@ -151,8 +153,17 @@ class _Check:
         state, sight = self._state, self._state.sight
         text = self._look.text_of(sight.facts.text) if sight.facts.text else None
         problem = " ".join(filter(None, (state.problem, sight.parts.problem, state.send_problem)))
-        about = sight.view, sight.title, text, problem, sight.facts.moved_to
-        news = News(*about, is_first, state.notices, state.checked_at, state.asked)
+        news = News(
+            view=sight.view,
+            title=sight.title,
+            text=text,
+            problem=problem,
+            moved_to=sight.facts.moved_to,
+            is_first=is_first,
+            notices=state.notices,
+            checked_at=state.checked_at,
+            answered=state.asked,
+        )
         state.has_news = False
         # Later news takes the place of any that is still waiting, but the first text is needed to compare with.
         await self._commit(self._pages_to_post(), news, "first" if is_first else "news")
@@ -176,8 +187,12 @@ class _Check:
         self, pages: list[Piece] | None = None, news: News | None = None, key: str = ""
     ) -> None:
         state, run = self._state, self._run
-        state.checked_at *= state.has_news
-        keeping = run.keeping_only(state.kept_names) if state.kept_names != self._kept else []
+        if not state.has_news:
+            # A quiet check then leaves the state as it was, and costs no write.
+            state.checked_at = 0
+        # What was stored may have proved unreadable, and have no place in the state.
+        may_have_spare = run.has_stored or state.kept_names != self._kept
+        keeping = run.keeping_only(state.kept_names) if may_have_spare else []
         await run.commit(*keeping, state=state, pages=pages or (), report=news, key=key)
 
     def _delay_s(self) -> float:
@@ -205,9 +220,6 @@ class _Check:
         is_owed = state.has_news or any(serial < state.last_serial for serial, _ in state.sent.values())
         opens_s = until_open_s(terms.notify_hours, terms.zone, now) if is_owed else 0
         return min(delay_s, opens_s or delay_s)
-
-
-_CHANGED = Condition.of("changed").sentence(Sight().facts)
 
 
 async def _run_watch(run: Run[Spec]) -> float:

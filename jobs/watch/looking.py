@@ -1,6 +1,7 @@
 """One look at a watched resource. A look that fails leaves all that was known of its content as it was."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from jobs.crawler import Document
+from jobs.host import Offline
 from jobs.intervals import interval_s
 from jobs.job import Run
 from jobs.watch.files import look_at_file
@@ -17,8 +19,11 @@ from jobs.watch.polling import POLLER, Answer, Standing
 from jobs.watch.reading import TooSlow, Unreadable, read
 from jobs.watch.spec import Spec
 from jobs.watch.state import Sight
+from web_cache.database import StoreError
 from wire_protocol.http import FetchError, Headers, Request
 from wire_protocol.messages import name_of
+
+log = logging.getLogger(__name__)
 
 _REST_S = 3600
 
@@ -36,7 +41,7 @@ class Look:
         """Brings the sight up to date. Gives the problem, if there was one."""
         if afresh:
             self.sight.rests_until = 0
-        if self.sight.facts.text and not self.run.host.bodies.has(self.sight.facts.text):
+        if self._has_lost_text():
             self.sight.known = None
         spec = self.run.spec
         problem = await _problem_of(self._at_file() if spec.is_file else self._at_page(afresh))
@@ -49,6 +54,11 @@ class Look:
 
     def text_of(self, name: bytes) -> str:
         return ((name and self.run.host.bodies.find(name)) or b"").decode()
+
+    def _has_lost_text(self) -> bool:
+        """Then the resource must be read again, though it has not changed."""
+        text, links = self.sight.facts.text, self.sight.links
+        return bool((text and not self.run.host.bodies.has(text)) or (links and not self.text_of(links)))
 
     async def _at_file(self) -> str:
         spec, sight = self.run.spec, self.sight
@@ -131,3 +141,9 @@ async def _problem_of(looking: Awaitable[str]) -> str:
         return await looking
     except (Unreadable, FetchError) as error:
         return str(error)
+    except (Offline, StoreError):
+        raise
+    except Exception:
+        # The next look may go well, so this must not end the watch.
+        log.exception("A watch's look failed")
+        return "artour failed on this. The server's log has the details."

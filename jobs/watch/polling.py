@@ -92,7 +92,15 @@ async def poll(
     fields = document.headers.without("set-cookie").fields
     name = name_of(document.content_type.encode("latin-1") + document.body)
     body = None if known and known.name == name else document.body
-    return Answer(200, "", False, document.url, moved_to(document), fields, name, body, is_public)
+    return Answer(
+        200,
+        url=document.url,
+        moved_to=moved_to(document),
+        fields=fields,
+        name=name,
+        body=body,
+        is_public=is_public,
+    )
 
 
 @dataclass

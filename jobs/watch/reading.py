@@ -113,18 +113,21 @@ def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[s
         text = _decoded(body, content_type)
     else:
         text = f"{len(body):,} bytes of {media_type or 'data'}, with {_digest(body)}"
-    text = unicodedata.normalize("NFC", text)
+    return title, _tidy(text, may_be_empty, chosen.ignore, body)
+
+
+def _tidy(text: str, may_be_empty: bool, ignore: tuple[str, ...], body: bytes) -> str:
+    # JSON can hold half of a surrogate pair, which UTF-8 cannot.
+    text = unicodedata.normalize("NFC", text).encode(errors="replace").decode()
     if not text.strip() and not may_be_empty:
         raise Unreadable("It has no text where the watch looks.")
-    for pattern in filter(None, chosen.ignore):
+    for pattern in filter(None, ignore):
         text = _compiled(pattern).sub("", text)
-    tidy = "\n".join(filter(None, (" ".join(line.split()) for line in text.splitlines()))).encode(
-        errors="replace"
-    )
+    tidy = "\n".join(filter(None, (" ".join(line.split()) for line in text.splitlines()))).encode()
     if len(tidy) > MAX_TEXT_BYTES:
         # Extraction has a limit of its own, so only the body can vouch for the rest.
         tidy = tidy[:MAX_TEXT_BYTES] + f"\n… and more, with {_digest(body)}".encode()
-    return title, tidy.decode(errors="ignore")
+    return tidy.decode(errors="ignore")
 
 
 def _compiled(pattern: str) -> Any:

@@ -66,9 +66,9 @@ class State(Struct, omit_defaults=True):
     @property
     def kept_names(self) -> set[bytes]:
         sight, obligation = self.sight, self.sight.obligation
-        looks = [sight.facts, sight.baseline]
-        looks += [each for each in (obligation.mark, obligation.told) if each] if obligation else []
-        names = {each.text for each in looks} | {name for _, name in self.sent.values()} | {sight.links}
-        return (names | {piece.name for piece in sight.parts.pieces.values()} | {*self.posted.values()}) - {
-            b""
-        }
+        looks = [sight.facts, sight.baseline, *((obligation.mark, obligation.told) if obligation else ())]
+        names = {sight.links, *self.posted.values()}
+        names.update(look.text for look in looks if look)
+        names.update(text for _, text in self.sent.values())
+        names.update(piece.name for piece in sight.parts.pieces.values())
+        return names - {b""}

@@ -34,27 +34,31 @@ class PackageReceiver(Receiver):
             return []
         manifest, owner = msgspec.json.decode(content, type=Manifest), package.owner("crawled")
         rows = [
-            (
-                package.id,
-                url,
-                [url, *listing.redirects][-1],
-                listing.problem,
-                json.dumps(dict.fromkeys(listing.redirects[:-1], "") | listing.parts),
-            )
+            {
+                "package": package.id,
+                "url": url,
+                "final_url": [url, *listing.redirects][-1],
+                "problem": listing.problem,
+                "parts": json.dumps(dict.fromkeys(listing.redirects[:-1], "") | listing.parts),
+            }
             for url, listing in manifest.listed.items()
         ]
-        crawled = "FROM package_pages WHERE package_id = ?1 AND source = 'crawled'"
-        insert = """INSERT INTO package_pages SELECT id, ?2, 'crawled', ?3, ?4, ?5 FROM packages WHERE id = ?1
-            ON CONFLICT DO UPDATE SET source = 'crawled', final_url = ?3, problem = ?4, parts = ?5
+        crawled = "FROM package_pages WHERE package_id = :package AND source = 'crawled'"
+        insert = """INSERT INTO package_pages
+            SELECT id, :url, 'crawled', :final_url, :problem, :parts FROM packages WHERE id = :package
+            ON CONFLICT DO UPDATE SET source = 'crawled', final_url = :final_url, problem = :problem, parts = :parts
             WHERE source != 'browsed'"""
-        hold = f"""INSERT INTO holds SELECT ?2, url {crawled} UNION SELECT ?2, final_url {crawled}
-            UNION SELECT ?2, key FROM (SELECT parts {crawled}), json_each(parts)"""
+        hold = f"""INSERT INTO holds SELECT :owner, url {crawled} UNION SELECT :owner, final_url {crawled}
+            UNION SELECT :owner, key FROM (SELECT parts {crawled}), json_each(parts)"""
         return [
-            (f"DELETE {crawled} AND ?2", (package.id, manifest.is_whole)),
-            (f"DELETE {crawled} AND url = ?2", [(package.id, url) for url in manifest.gone]),
+            (f"DELETE {crawled} AND :is_whole", {"package": package.id, "is_whole": manifest.is_whole}),
+            (
+                f"DELETE {crawled} AND url = :url",
+                [{"package": package.id, "url": url} for url in manifest.gone],
+            ),
             (insert, [*rows]),
             ("DELETE FROM holds WHERE owner = ?", (owner,)),
-            (hold, (package.id, owner)),
+            (hold, {"package": package.id, "owner": owner}),
         ]
 
     async def take_page(self, job: JobRecord, page: Saved) -> list[Statement]:

@@ -16,8 +16,9 @@ from web_cache.database import Statement
 from web_cache.responses import Saved
 from wire_protocol.http import body_of
 
+_MAX_STEM_CHARS = 150
 # Mail may be on its way to the disk while its recipe is deleted.
-_OF_LIVING_JOB = "FROM jobs WHERE number = ?1 AND NOT is_deleted"
+_OF_LIVING_JOB = "FROM jobs WHERE number = :number AND NOT is_deleted"
 
 
 class RecipeReceiver(Receiver):
@@ -28,35 +29,39 @@ class RecipeReceiver(Receiver):
         key = recipe_of(job.spec_as(Spec)).key
         top = self.csi.db.value("SELECT min(position) FROM recipe_rows WHERE number = ?", job.number) or 0
         rows = [
-            (
-                job.number,
-                position,
-                identity_of(row.cells, key) if job.is_standing else None,
-                encode(row.cells),
-                encode(row.files),
-                now,
-            )
+            {
+                "number": job.number,
+                "position": position,
+                "identity": identity_of(row.cells, key) if job.is_standing else None,
+                "cells": encode(row.cells),
+                "files": encode(row.files),
+                "now": now,
+            }
             for position, row in enumerate(delivery.rows, top - len(delivery.rows))
         ]
         # A row comes again when its files could be had at last, or from an SSI that is new to the recipe.
-        insert = f"""INSERT INTO recipe_rows SELECT ?1, ?2, ?3, ?4, ?5, ?6 {_OF_LIVING_JOB}
-            ON CONFLICT DO UPDATE SET files = json_patch(CAST(?5 AS TEXT), CAST(files AS TEXT))"""
-        outcome = f"REPLACE INTO recipe_outcomes SELECT ?1, ?2, ?3 {_OF_LIVING_JOB}"
+        insert = f"""INSERT INTO recipe_rows SELECT number, :position, :identity, :cells, :files, :now
+            {_OF_LIVING_JOB}
+            ON CONFLICT DO UPDATE SET files = json_patch(CAST(:files AS TEXT), CAST(files AS TEXT))"""
+        outcome = f"REPLACE INTO recipe_outcomes SELECT number, :outcome, :now {_OF_LIVING_JOB}"
         is_replaced = not job.is_standing and delivery.outcome.read_count > 0
         return [
             ("DELETE FROM recipe_rows WHERE number = ? AND ?", (job.number, is_replaced)),
             (insert, [*rows]),
-            (outcome, (job.number, encode(delivery.outcome), now)),
+            (outcome, {"number": job.number, "outcome": encode(delivery.outcome), "now": now}),
         ]
 
     async def take_page(self, job: JobRecord, page: Saved) -> list[Statement]:
-        file = job.number, page.name, self._name_for(job, page), page.size
+        file = {
+            "number": job.number,
+            "body": page.name,
+            "name": self._name_for(job, page),
+            "size": page.size,
+            "keeper": _keeper(job),
+        }
         return [
-            (f"INSERT OR IGNORE INTO recipe_files SELECT ?1, ?2, ?3, ?4 {_OF_LIVING_JOB}", file),
-            (
-                f"INSERT OR IGNORE INTO keeps SELECT ?2, ?3 {_OF_LIVING_JOB}",
-                (job.number, _keeper(job), page.name),
-            ),
+            (f"INSERT OR IGNORE INTO recipe_files SELECT number, :body, :name, :size {_OF_LIVING_JOB}", file),
+            (f"INSERT OR IGNORE INTO keeps SELECT :keeper, :body {_OF_LIVING_JOB}", file),
         ]
 
     def outlives_line(self, job: JobRecord) -> bool:
@@ -74,10 +79,8 @@ class RecipeReceiver(Receiver):
     def _name_for(self, job: JobRecord, page: Saved) -> str:
         """One that no other file of the recipe has, so that all can go in one folder."""
         name = PurePosixPath(Download(file_name_of(page), body_of()).file_name)
-        stem, suffix = (
-            name.stem[-150:],
-            name.suffix or mimetypes.guess_extension(page.headers.media_type) or "",
-        )
+        stem = name.stem[-_MAX_STEM_CHARS:]
+        suffix = name.suffix or mimetypes.guess_extension(page.headers.media_type) or ""
         is_taken = self.csi.db.value(
             "SELECT 1 FROM recipe_files WHERE number = ? AND name = ?", job.number, stem + suffix
         )

@@ -41,9 +41,9 @@ def test_watches_of_one_public_page_share_each_request(csi, plain_origin):
         Watch(csi, public.url, every="0.5s")
     clock = Page(plain_origin, "/clock", "<p>Tick")
     Watch(csi, clock.url, every="0.5s")
-    before = len(public.asked)
+    public_before, clock_before = len(public.asked), len(clock.asked)
     clock.be_checked(4)
-    assert len(public.asked) - before < 12
+    assert len(public.asked) - public_before < 3 * (len(clock.asked) - clock_before)
 
 
 def test_with_no_server_the_laptop_polls_and_a_lack_of_network_is_no_notice(module_world, plain_origin):

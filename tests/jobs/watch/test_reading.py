@@ -23,6 +23,7 @@ FEED = "<?xml version='1.0' encoding='latin1'?><rss><item><title><![CDATA[Bøye]
         (b"<p>Port<div id=warnings> </div>", "text/html", Filter(select="#warnings"), ""),
         (b'{"warning": ""}', "application/json", Filter(json_path="$.warning"), ""),
         (b"<img src=chart-06.png>", "text/html", Filter(select="img"), "chart-06.png"),
+        (b'["a\\ud800 1"]', "application/json", Filter(json_path="$[0]", ignore=(r"\d",)), "a?"),
         (b"caf\xe9", "text/plain; charset=none", Filter(), "café"),
         (b"one \r\n\r\n two\r\n", "text/plain", Filter(), "one\ntwo"),
     ],

@@ -3,22 +3,13 @@
 from datetime import datetime
 from types import SimpleNamespace
 
-import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jobs.host import Host
 from jobs.intervals import interval_s
-from jobs.job import Report, Run
-from jobs.scheduler import Scheduler
-from jobs.settings import JobSettings
 from jobs.watch import job
-from jobs.watch.spec import News, Spec, Terms
 from jobs.watch.timing import until_next_s, until_open_s
-from web_cache.bodies import Bodies
-from web_cache.database import Database
-from wire_protocol.messages import Lane
 
 HOUR_S = 3600
 
@@ -54,50 +45,47 @@ def test_hours_cross_midnight_and_follow_summer_time():
 
 
 @pytest.fixture
-async def agent(tmp_path, monkeypatch):
-    """Runs a watch at an hour of one day, on a text. Gives the seconds to its next run, and the news posted."""
-    db = await Database.open(tmp_path / "data" / "ssi" / "jobs.db", ["web_cache", "jobs"])
-    host = Host(db, Bodies(db, 10**6, 10**6), JobSettings(watch_roots=[str(tmp_path)]), None)
-    scheduler, file = Scheduler(host), tmp_path / "forecast.txt"
+def look(agent, tmp_path, monkeypatch):
+    """Runs a watch at an hour of one day, on a text."""
+    file = tmp_path / "forecast.txt"
 
-    async def run(hour, text, **terms):
+    async def look(hour, text, **terms):
         file.write_text(text)
         monkeypatch.setattr(
             job, "time", SimpleNamespace(time=lambda: at("2027-01-01 00:00Z") + hour * HOUR_S)
         )
-        spec = Spec(file.as_uri(), msgspec.convert(terms, Terms))
-        await scheduler.put(1, b"a", "watch", 1, msgspec.json.encode(spec))
-        state = db.value("SELECT state FROM jobs")
-        delay_s = await job.KIND.run(Run(host, scheduler.outbox, Lane.ANSWERS, 1, b"a", 1, spec, state))
-        item = scheduler.outbox.peek(1, Lane.ANSWERS, 0)
-        await db.write(("DELETE FROM outbox", ()))
-        report = item and msgspec.json.decode(item.content, type=Report)
-        return delay_s, report and msgspec.json.decode(report.content, type=News)
+        return await agent.run(file.as_uri(), **terms)
 
-    yield run
-    await host.bodies.close()
-    await db.close()
+    return look
 
 
-async def test_a_notice_waits_for_the_hours_in_which_it_may_be_sent(agent):
+async def test_a_notice_waits_for_the_hours_in_which_it_may_be_sent(look):
     terms = {"every": "300d", "notify_hours": "18:00-19:00"}
-    await agent(1, "calm", **terms)
-    assert await agent(12, "gale", **terms) == (6 * HOUR_S, None)
-    _, news = await agent(18, "storm", **terms)
+    await look(1, "calm", **terms)
+    assert await look(12, "gale", **terms) == (6 * HOUR_S, None)
+    _, news = await look(18, "storm", **terms)
     assert (news.text, len(news.notices)) == ("storm", 1)
 
 
-async def test_nothing_is_looked_at_outside_the_polling_hours(agent):
+async def test_nothing_is_looked_at_outside_the_polling_hours(look):
     terms = {"poll_hours": "06:00-07:00"}
-    await agent(1, "calm", **terms)
-    delay_s, news = await agent(2, "gale", **terms)
+    await look(1, "calm", **terms)
+    delay_s, news = await look(2, "gale", **terms)
     assert (delay_s, news) == (pytest.approx(4 * HOUR_S), None)
-    assert (await agent(6, "gale", **terms))[1].text == "gale"
+    assert (await look(6, "gale", **terms))[1].text == "gale"
 
 
-async def test_a_spurious_change_posts_nothing_and_a_real_one_is_still_seen(agent):
+async def test_a_spurious_change_posts_nothing_and_a_real_one_is_still_seen(look):
     terms = {"actions": [{"do": "recheck", "after": "1h"}, {"do": "notify"}]}
     looks = [
-        await agent(hour, text, **terms) for hour, text in enumerate(["calm", "oops", "calm", "gale", "gale"])
+        await look(hour, text, **terms) for hour, text in enumerate(["calm", "oops", "calm", "gale", "gale"])
     ]
     assert [news and news.text for _, news in looks] == ["calm", None, None, None, "gale"]
+
+
+async def test_a_wait_that_began_while_the_clock_ran_ahead_is_no_longer_for_that(look):
+    terms = {"actions": [{"do": "recheck", "after": "1h"}, {"do": "notify"}]}
+    await look(0, "calm", **terms)
+    await look(365 * 24, "gale", **terms)
+    await look(1, "gale", **terms)
+    assert (await look(2, "gale", **terms))[1].text == "gale"
