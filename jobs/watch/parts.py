@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from hypertext.embeds import Kind
-from jobs.crawler import MAX_REDIRECTS, Bounds, Crawler
+from jobs.crawler import MAX_REDIRECTS, PAGE_ACCEPT, Bounds, Crawler
 from jobs.embeds import EmbedWalk
 from jobs.job import Run
 from jobs.package.shelf import Shelf
@@ -23,7 +23,7 @@ from wire_protocol.messages import name_of
 type Reader = Callable[[bytes, str, str], Awaitable[tuple[str, str]]]
 """From a body, its type and its URL to its title and text."""
 
-_AS_PAGE = Headers([("accept", "text/html,application/xhtml+xml,*/*;q=0.8")])
+_AS_PAGE = Headers([("accept", PAGE_ACCEPT)])
 _BOUNDS = Bounds(MAX_PAGES + 1, 1000, 3600)
 
 

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -33,7 +33,7 @@ class PackageReceiver(Receiver):
         if not (package := self._package_of(job)):
             return []
         manifest, owner = msgspec.json.decode(content, type=Manifest), package.owner("crawled")
-        rows = [
+        rows: list[Any] = [
             {
                 "package": package.id,
                 "url": url,
@@ -43,6 +43,7 @@ class PackageReceiver(Receiver):
             }
             for url, listing in manifest.listed.items()
         ]
+        gone: list[Any] = [{"package": package.id, "url": url} for url in manifest.gone]
         crawled = "FROM package_pages WHERE package_id = :package AND source = 'crawled'"
         insert = """INSERT INTO package_pages
             SELECT id, :url, 'crawled', :final_url, :problem, :parts FROM packages WHERE id = :package
@@ -52,11 +53,8 @@ class PackageReceiver(Receiver):
             UNION SELECT :owner, key FROM (SELECT parts {crawled}), json_each(parts)"""
         return [
             (f"DELETE {crawled} AND :is_whole", {"package": package.id, "is_whole": manifest.is_whole}),
-            (
-                f"DELETE {crawled} AND url = :url",
-                [{"package": package.id, "url": url} for url in manifest.gone],
-            ),
-            (insert, [*rows]),
+            (f"DELETE {crawled} AND url = :url", gone),
+            (insert, rows),
             ("DELETE FROM holds WHERE owner = ?", (owner,)),
             (hold, {"package": package.id, "owner": owner}),
         ]

@@ -3,6 +3,7 @@
 import mimetypes
 import time
 from pathlib import PurePosixPath
+from typing import Any
 
 import msgspec
 
@@ -28,7 +29,7 @@ class RecipeReceiver(Receiver):
         delivery, now, encode = msgspec.json.decode(content, type=Delivery), time.time(), msgspec.json.encode
         key = recipe_of(job.spec_as(Spec)).key
         top = self.csi.db.value("SELECT min(position) FROM recipe_rows WHERE number = ?", job.number) or 0
-        rows = [
+        rows: list[Any] = [
             {
                 "number": job.number,
                 "position": position,
@@ -47,7 +48,7 @@ class RecipeReceiver(Receiver):
         is_replaced = not job.is_standing and delivery.outcome.read_count > 0
         return [
             ("DELETE FROM recipe_rows WHERE number = ? AND ?", (job.number, is_replaced)),
-            (insert, [*rows]),
+            (insert, rows),
             (outcome, {"number": job.number, "outcome": encode(delivery.outcome), "now": now}),
         ]
 
