@@ -27,7 +27,7 @@ def test_what_will_not_do_is_refused_at_once_and_leaves_nothing(csi, hooks, root
         ({"url": f"{root}/../x", "on_server": True}, "not under a folder"),
         ({"url": f"{root}/way-out/x", "on_server": True}, "not under a folder"),
         ({"url": f"{page.url}?user=a&password=b"}, "password"),
-        ({"url": page.url + "a" * 16_000}, "at most 16,000 characters"),
+        ({"url": f"{root}/" + "a" * 16_000}, "at most 16,000 characters"),
     ]:
         with pytest.raises(UserError, match=cause):
             csi.call("watch.add", **{"url": page.url} | arguments)
