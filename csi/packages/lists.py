@@ -44,6 +44,7 @@ class Addresses:
             self.urls[url] = None
 
     def add_list(self, text: str) -> None:
+        text = text.removeprefix("\ufeff")
         if not _MARKUP.match(text):
             return self._add_lines(text)
         entries = listed_in(text.lstrip())

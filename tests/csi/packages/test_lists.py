@@ -24,6 +24,7 @@ def read(text):
         '"https://a.test/x?y=1&z=2"\r"https://b.test/",\r',
         "- [Tides](https://a.test/x?y=1&z=2)\n2. Port: https://b.test/",
         "<https://a.test/x?y=1&z=2>\nPort,https://b.test/,2026",
+        "\ufeffURL,Title\nhttps://a.test/x?y=1&z=2,Tides\nb.test,Port",
         "URL,Title\nhttps://a.test/x?y=1&z=2,Tides\nhttps://b.test/,Port\n,\n",
         'My trip\n\nTitle;Link\n"Tides; see https://c.test/";https://a.test/x?y=1&z=2\nPort;b.test',
         '<feed xmlns="http://www.w3.org/2005/Atom"><entry><link href="https://a.test/x?y=1&amp;z=2"/></entry>'

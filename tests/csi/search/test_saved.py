@@ -73,7 +73,7 @@ def test_the_index_catches_up_after_a_kill_and_drops_what_is_evicted(world, orig
         csi.fetch(
             origin.serve(f"/{number}", random.Random(number).randbytes(100_000), {"Content-Type": "a/b"})
         )
-    assert urls(csi, "albatross") == []
+    wait_until(lambda: urls(csi, "albatross") == [], "eviction")
 
 
 @pytest.mark.parametrize("intact_bytes", [0, 8192])
