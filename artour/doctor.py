@@ -115,7 +115,15 @@ def _missing_bodies(database: Path) -> int:
             "SELECT name, size FROM bodies WHERE name NOT IN (SELECT name FROM contents)"
         )
         files = ((database.parent / "bodies" / name.hex(), size) for name, size in rows)
-        return sum(not file.exists() or file.stat().st_size != size for file, size in files)
+        return sum(_size_of(file) != size for file, size in files)
+
+
+def _size_of(file: Path) -> int | None:
+    """A running end may evict it at any moment."""
+    try:
+        return file.stat().st_size
+    except FileNotFoundError:
+        return None
 
 
 def _key(folder: Path) -> Answer:

@@ -107,8 +107,13 @@ async def run_ssi(data: DataDirectory, flags: dict[str, Any], on_ready: Callable
         if settings.metrics:
             with _explaining(settings.metrics, "--metrics"):
                 stack.enter_context(ssi.services.metrics.served(*parse_address(settings.metrics)))
-        ssi.services.tasks.start(ssi.serve(sock))
-        await _until_stopped(partial(on_ready, format_address(*sock.getsockname()[:2])))
+        serving = ssi.services.tasks.start(ssi.serve(sock), quiet=True)
+        stopping = ssi.services.tasks.start(
+            _until_stopped(partial(on_ready, format_address(*sock.getsockname()[:2]))), quiet=True
+        )
+        # An SSI that no longer listens must end, so that whatever supervises it starts another.
+        ended, _ = await asyncio.wait((serving, stopping), return_when=asyncio.FIRST_COMPLETED)
+        ended.pop().result()
         await ssi.finish_sending()
 
 

@@ -118,15 +118,13 @@ def sync(as_json: bool) -> None:
     call("sync.start")
     try:
         while (now := call("sync.progress"))["state"] == "running":
-            if (
-                said != (said := (now["note"], now["waiting"]))
-                or time.monotonic() - said_at > _PROGRESS_EVERY_S
-            ):
+            news = now["note"], now["waiting"]
+            if news != said or time.monotonic() - said_at > _PROGRESS_EVERY_S:
                 counts = (
                     f"{now['finished']} finished, {now['waiting']} to go, {size_text(now['bytes'])} so far."
                 )
                 click.echo(printable(f"{now['note']} {counts}"), err=True)
-                said_at = time.monotonic()
+                said, said_at = news, time.monotonic()
             time.sleep(_LOOK_S)
     except KeyboardInterrupt:
         call("sync.stop")

@@ -200,9 +200,8 @@ def _print(shown: dict[str, Any], as_json: bool) -> None:
         key: each for key, each in shown["terms"].items() if each and (key, each) not in _GO_WITHOUT_SAYING
     }
     lines = [
-        *dict.fromkeys(
-            (f"Watch {shown['id']}: {shown['name']}", shown["url"] * (shown["url"] != shown["name"]))
-        ),
+        f"Watch {shown['id']}: {shown['name']}",
+        shown["url"] if shown["url"] != shown["name"] else "",
         f"Health: {shown['health']}. {shown['problem']}".strip(),
         f"{count_text(shown['changes'], 'change')}. Last heard of: {ago_text(shown['checked_at'])}.",
         *(

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from csi.api.queue import web_url
+from csi.api.addresses import site_named, web_url
 from csi.errors import UserError
 from csi.saved.keeping import Keeping
 from csi.saved.listing import SavedPage, SavedSite, saved_pages, saved_sites
-from web_cache.sites import site_of
 from wire_protocol.http import normal_url
 
 if TYPE_CHECKING:
@@ -72,10 +71,6 @@ class CacheApi:
             if not self._db.value(f"SELECT 1 FROM {table} WHERE url = ?", url):
                 raise UserError(f"{url} is not {adjective}. `artour cache list` shows what is.")
         return urls
-
-
-def site_named(text: str) -> str:
-    return site_of(web_url(text))
 
 
 def _url(text: str) -> str:

@@ -59,6 +59,8 @@ class Api:
             return await method(**given)
         except StoreError as error:
             raise UserError(f"{error} Nothing was changed.") from None
+        except UnicodeEncodeError:
+            raise UserError("Some of that text is not UTF-8. Check your terminal's encoding.") from None
         except OverflowError:
             raise UserError("That number is too large.") from None
 

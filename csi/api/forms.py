@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
+from csi.api.addresses import site_named
 from csi.api.calls import Download
-from csi.api.queue import web_url
 from csi.errors import UserError
 from csi.forms.export import exported, field_record
 from csi.forms.revisions import Revisions
 from csi.forms.stored import StoredForm, stored_form
 from csi.queue.entries import PENDING, Entry
-from web_cache.sites import site_of
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
@@ -28,7 +27,7 @@ class FormsApi:
 
     async def show(self, id: int) -> dict[str, Any]:
         entry = self._queue.get(id)
-        verdict, first = entry.details.verdict, self._queue.entries.first_in_line(entry.site)
+        verdict, line = entry.details.verdict, [each.id for each in self._in_line(entry.site)]
         record = {
             name: getattr(entry, name) for name in ("id", "method", "url", "site", "title", "state", "note")
         }
@@ -41,10 +40,8 @@ class FormsApi:
             "has_reply": entry.state not in PENDING and self._csi.snapshots.page_of(entry) is not None,
             "is_being_edited": self._queue.is_being_edited(id),
             "is_in_line": entry.is_in_line,
-            "waits_for": first.id if entry.is_in_line and first and first.id != id else None,
-            "holds_back": [each.id for each in self._in_line(entry.site)[1:]]
-            if first and first.id == id
-            else [],
+            "waits_for": line[0] if id in line[1:] else None,
+            "holds_back": line[1:] if id in line[:1] else [],
         }
         async with stored_form(self._csi, entry) as stored:
             return record | _values(stored)
@@ -123,7 +120,7 @@ class FormsApi:
 
     async def queue_scripts(self, site: str, on: bool) -> str:
         sql = "INSERT INTO sites (site, queues_scripts) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET queues_scripts = ?2"
-        await self._csi.db.write((sql, (site := site_of(web_url(site)), on)), durable=True)
+        await self._csi.db.write((sql, (site := site_named(site), on)), durable=True)
         return site
 
     def _in_line(self, site: str) -> list[Entry]:

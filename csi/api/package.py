@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 type Record = dict[str, Any]
 
 MAX_LIST_CHARS = 32_000_000
+_CRAWLING = {"depth", "every_s"}
 _BUSY = ("queued", "sending", "partial")
 
 
@@ -45,23 +46,11 @@ class PackageApi:
         What `rules` leaves out stays as it was. An `every_s` of 0 ends the schedule.
         """
         known = packages_where(self._db, "name = ?", name.strip())
-        try:
-            earlier = msgspec.to_builtins(known[0].rules) if known else {}
-            never = {"every_s": None} if (rules or {}).get("every_s") in (0, "0") else {}
-            checked = msgspec.convert(earlier | (rules or {}) | never, Rules, strict=False)
-        except msgspec.ValidationError as error:
-            raise UserError(f"The package's rules will not do: {error}.") from None
+        checked = _changed_rules(known[0].rules if known else Rules(), rules or {})
         if sum(map(len, lists or ())) > MAX_LIST_CHARS:
             raise UserError(f"A list may have {MAX_LIST_CHARS // 10**6} MB at most. Split it.")
-        if signed_in and any(getattr(checked, key) for key in {"depth", "every_s"} & (rules or {}).keys()):
-            raise UserError(
-                "Signed-in pages are never crawled or fetched on a schedule, since a request can sign you out or "
-                "lock a page. List them all, or record them."
-            )
-        if signed_in and (unused := (rules or {}).keys() - {"depth", "every_s"}):
-            raise UserError(
-                f"Signed-in pages are fetched just as listed, so {min(unused)} does not apply. Leave it out."
-            )
+        if signed_in:
+            _refuse_for_signed_in(checked, set(rules or ()))
         addresses = Addresses()
         for url in urls or ():
             addresses.add(url)
@@ -142,7 +131,8 @@ class PackageApi:
 
     def _announcing(self, kind: str, source: str) -> Callable[[int, int], None]:
         """Publishes each whole percent, however many records there are."""
-        announced = 0
+        # A path need not be UTF-8, but an event must be.
+        source, announced = source.encode(errors="replace").decode(), 0
 
         def announce(done: int, total: int) -> None:
             nonlocal announced
@@ -185,6 +175,24 @@ class PackageApi:
             "is_recording": package.is_recording,
             "rules": msgspec.structs.asdict(package.rules),
         }
+
+
+def _changed_rules(rules: Rules, changes: dict[str, Any]) -> Rules:
+    never = {"every_s": None} if changes.get("every_s") in (0, "0") else {}
+    try:
+        return msgspec.convert(msgspec.to_builtins(rules) | changes | never, Rules, strict=False)
+    except msgspec.ValidationError as error:
+        raise UserError(f"The package's rules will not do: {error}.") from None
+
+
+def _refuse_for_signed_in(rules: Rules, given: set[str]) -> None:
+    if any(getattr(rules, key) for key in given & _CRAWLING):
+        raise UserError(
+            "Signed-in pages are never crawled or fetched on a schedule, since a request can sign you out or "
+            "lock a page. List them all, or record them."
+        )
+    if unused := given - _CRAWLING:
+        raise UserError(f"Signed-in pages are fetched just as listed, so {min(unused)} does not apply.")
 
 
 CALLS = PackageApi

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from csi.api.queue import web_url
+from csi.api.addresses import web_url
 from csi.errors import UserError
 from csi.jobs.records import JobRecord
 from jobs.limits import check_limit

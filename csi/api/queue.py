@@ -4,28 +4,16 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from csi.api.addresses import web_url
 from csi.api.calls import Download
 from csi.errors import UserError
 from csi.queue.entries import HELD_AT_START, OUTSTANDING, TROUBLED, Attributes, QueueName
 from csi.queue.listing import Order, Record, Show, find_ids, grouped, record_of
 from csi.queue.outcomes import file_name_of
 from csi.settings import OWN_HOST
-from hypertext.urls import Base
-from wire_protocol.http import host_of
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
-
-
-def web_url(text: str) -> str:
-    """An address as a user types it, spelled as a browser would send it."""
-    text = text.strip()
-    url = Base("https://invalid").resolve(text if "://" in text else f"https://{text}") if text else None
-    if not url:
-        raise UserError(f"{text[:200]!r} is not a Web address. Write it like https://example.org/page.")
-    if f".{host_of(url).rstrip('.')}".endswith(f".{OWN_HOST}"):
-        raise UserError(f"{OWN_HOST} is artour itself, and is always there.")
-    return url
 
 
 class QueueApi:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from csi.api.addresses import web_url
 from csi.api.calls import Download
-from csi.api.queue import web_url
 from csi.errors import UserError
 from csi.jobs.records import JobRecord
 from csi.recipes.tables import Record, csv_of, rows_of, with_file_names

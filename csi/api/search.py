@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from csi.api.queue import web_url
+from csi.api.addresses import web_url
 from csi.errors import UserError
 from csi.search.remote import Outcome, RemoteSearches
 from jobs.view.messages import MAX_HITS, MAX_LINKS, Ask, Line

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import msgspec
 from msgspec.structs import replace
 
-from csi.api.queue import web_url
+from csi.api.addresses import web_url
 from csi.errors import UserError
 from csi.jobs.records import JobRecord
 from csi.packages.records import package_named
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from csi.interceptor import Csi
 
 _PATIENCE_S = 15
+_CHECK_PATIENCE_S = 120
 _PACKAGE_EVERY = "6h"
 _SELECTORS = ("select", "xpath", "json_path")
 
@@ -44,11 +45,10 @@ class WatchApi:
             raise UserError("Give the whole path of the file or folder on the server, as in /srv/notices.")
         if on_server and not self._csi.links.remote:
             raise UserError("No server is paired, so there is none whose files could be watched.")
-        has_parts = terms.get("parts", "embeds" if package or self._csi.repository.is_pinned(url) else "none")
-        is_saved = has_parts == "embeds" or (
-            has_parts == "none" and bool(self._csi.cache.responses.of_url(url))
-        )
-        defaults = {"parts": has_parts, "save": is_saved} | ({"every": _PACKAGE_EVERY} if package else {})
+        is_whole = package or self._csi.repository.is_pinned(url)
+        parts = terms.get("parts", "embeds" if is_whole else "none")
+        is_saved = parts == "embeds" or (parts == "none" and bool(self._csi.cache.responses.of_url(url)))
+        defaults = {"parts": parts, "save": is_saved} | ({"every": _PACKAGE_EVERY} if package else {})
         spec = await self._with_terms(Spec(url, Terms(), pages), defaults | terms)
         job = await self._jobs.add(
             "watch",
@@ -99,7 +99,7 @@ class WatchApi:
         spec = job.spec_as(Spec)
         with self._csi.events.subscribe() as events, suppress(TimeoutError):
             job = await self._jobs.update(job, replace(spec, asked=spec.asked + 1))
-            async with asyncio.timeout(8 * _PATIENCE_S):
+            async with asyncio.timeout(_CHECK_PATIENCE_S):
                 while wait and self._jobs.can_run(job) and not self._has_answered(id, spec.asked + 1):
                     await events.get()
         return await self.show(id) | {"is_answered": self._has_answered(id, spec.asked + 1)}
@@ -152,10 +152,10 @@ class WatchApi:
         try:
             with self._csi.events.subscribe() as events, suppress(TimeoutError):
                 async with asyncio.timeout(_PATIENCE_S):
-                    while (
-                        job := self._jobs.get("watch", job.number)
-                    ).state == "queued" and self._jobs.can_run(job):
+                    job = self._jobs.get("watch", job.number)
+                    while job.state == "queued" and self._jobs.can_run(job):
                         await events.get()
+                        job = self._jobs.get("watch", job.number)
         finally:
             if job.state != "failed":
                 placing.discard(job.number)

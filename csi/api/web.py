@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from csi.api.queue import web_url
+from csi.api.addresses import web_url
 from csi.errors import UserError
 from csi.router import Router, is_own_host
 from jobs.crawler import Bounds, Crawler

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import turbohtml
 
-from csi.api.queue import web_url
+from csi.api.addresses import web_url
 from csi.errors import UserError
 from csi.private_cache import has_password_in
 from hypertext.links import listed_in

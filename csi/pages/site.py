@@ -92,7 +92,7 @@ class Site:
         try:
             result = await self._csi.api.call(request.path_params["name"], await request.json())
         except UserError as error:
-            return responses.PlainTextResponse(str(error), 400)
+            return responses.PlainTextResponse(str(error).encode(errors="replace"), 400)
         if isinstance(result, Download):
             return attachment(result)
         return responses.Response(msgspec.json.encode(result), media_type="application/json")

@@ -150,6 +150,24 @@ def test_a_failure_while_opening_ends_the_process_and_names_the_file(tmp_path, e
     assert done.returncode == 1 and f"Cannot use {tmp_path / end / 'bodies'}" in done.stderr
 
 
+DEAF = """
+from artour.cli import main
+from ssi.interceptor import Ssi
+
+async def fail(*_):
+    raise RuntimeError
+
+Ssi.serve = fail
+main()
+"""
+
+
+def test_an_ssi_whose_listener_has_failed_ends_with_an_error(tmp_path):
+    words = [sys.executable, "-c", DEAF, "ssi", "--listen", "127.0.0.1:0", "--data", tmp_path]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 1 and "RuntimeError" in events_in(done.stderr)[-1]["error"]
+
+
 def test_distrust_of_the_certificate_is_logged_unless_it_is_a_browsers_updater(world, monkeypatch):
     monkeypatch.setenv("ARTOUR_LOG_DETAILS", "1")
     csi = world.csi()

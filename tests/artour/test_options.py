@@ -63,6 +63,10 @@ def test_every_list_of_addresses_is_queued_however_it_was_saved(tmp_path):
     assert [entry["url"] for entry in json.loads(added.stdout)] == ["https://a.test/", "https://b.test/"]
 
 
+def test_text_that_is_not_utf_8_is_named_as_the_cause(tmp_path):
+    assert "not UTF-8" in str(command("package add caf\udce9 a.test --data", tmp_path).exception)
+
+
 def test_a_setting_that_is_spelled_twice_in_the_file_is_refused(tmp_path):
     (tmp_path / "settings.toml").write_text("[csi]\ncache_mb = 5\nCache-MB = 6")
     assert "cache_mb is given twice" in str(command("settings --data", tmp_path).exception)

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 from starlette.responses import Response
 
-from csi.api.queue import web_url
+from csi.api.addresses import web_url
 from csi.api.search import LINKS_AT_ONCE, ask_for
 from csi.errors import UserError
 from csi.pages.frame import Section, Visit, route
