@@ -4,12 +4,15 @@ The ledger may be wrong in either direction, at the price of bytes or of a recal
 last byte has been handed to a connection, and before that only for what follows it on the same stream.
 """
 
+import asyncio
 import struct
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from weakref import WeakSet
 
 from web_cache import rules
 from web_cache.bodies import Bodies
@@ -61,6 +64,7 @@ class Ledger:
         self._db, self._bodies, self._tasks, self._device_id = db, bodies, tasks, device_id
         # Secret bodies are listed only here, and so are those still on their way.
         self._recent: deque[Held] = deque(maxlen=_RECENT)
+        self._commits: WeakSet[asyncio.Task[None]] = WeakSet()
         self.uploads = RecentUploads()
 
     def newest(self, url: str) -> Held | None:
@@ -112,8 +116,13 @@ class Ledger:
                 return
             self._bodies.remember(held.data)
         self._recent.append(entry)
-        stream.when_sent(lambda: self._tasks.start(self._commit(entry, held.data, is_durable)))
-        stream.when_sent(lambda: setattr(entry, "stream", None))
+
+        def sent() -> None:
+            entry.stream = None
+            if is_durable:
+                self._commits.add(self._tasks.start(self._commit(entry, held.data)))
+
+        stream.when_sent(sent)
 
     def freshen(self, url: str, not_modified: Headers) -> None:
         if held := self.newest(url):
@@ -126,6 +135,12 @@ class Ledger:
         self._recent = deque((held for held in self._recent if held.name[:REF_BYTES] not in gone), _RECENT)
         sql = "DELETE FROM ledger WHERE device_id = ? AND name BETWEEN ? AND ?"
         self._db.write_later((sql, [(self._device_id, ref, ref.ljust(NAME_BYTES, b"\xff")) for ref in gone]))
+
+    async def forget_recent(self, is_chosen: Callable[[str], bool]) -> None:
+        """Forgets what only memory lists of the chosen sites, and waits for the rest to be in the database."""
+        self._recent = deque((held for held in self._recent if not is_chosen(held.site)), _RECENT)
+        if self._commits:
+            await asyncio.wait(list(self._commits))
 
     def holdings(self, site: str) -> "SiteHoldings":
         return SiteHoldings(self, self._bodies, site)
@@ -158,9 +173,7 @@ class Ledger:
         packed = self._db.value(sql, self._device_id, site_of(request.url), kind, is_own, _CANDIDATES)
         return dict(reversed(list(struct.iter_unpack(f"{NAME_BYTES}s{SKETCH_BYTES}s", packed or b""))))
 
-    async def _commit(self, held: Held, data: bytes | None, is_durable: bool) -> None:
-        if not is_durable:
-            return
+    async def _commit(self, held: Held, data: bytes | None) -> None:
         row = held.site, held.url, held.name, held.kind, held.sketch, held.is_personal, held.fresh_until
         insert = "REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (self._device_id, *row)
         prune = """DELETE FROM ledger WHERE device_id = ?1 AND url = ?2 AND rowid NOT IN

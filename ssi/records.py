@@ -10,7 +10,7 @@ from typing import Literal
 
 import msgspec
 
-from web_cache.database import Database, Statement, StoreError
+from web_cache.database import Database, StoreError
 from wire_protocol.invites import SECRET_BYTES
 
 type Mark = Literal["sent", "withdrawn"]
@@ -114,15 +114,18 @@ class Records:
         return [(row[0], row[1]) for row in self._db.rows("SELECT device_id, id FROM results")]
 
     async def expire(self) -> None:
-        now, revoked = time.time(), "SELECT id FROM devices WHERE revoked_at IS NOT NULL"
-        statements: list[Statement] = [
-            (f"DELETE FROM journal WHERE expires_at < ? OR device_id IN ({revoked})", (now,)),
-            (
-                f"DELETE FROM results WHERE finished_at < ? OR device_id IN ({revoked})",
-                (now - RESULT_LIFETIME_S,),
-            ),
-        ]
-        await self._db.write(*statements)
+        now = time.time()
+        await self._db.write(
+            ("DELETE FROM journal WHERE expires_at < ?", (now,)),
+            ("DELETE FROM results WHERE finished_at < ?", (now - RESULT_LIFETIME_S,)),
+        )
+
+    async def erase(self, device_id: int) -> None:
+        """Only for a revoked device, which can offer no id again. Its name and dates stay."""
+        await self._db.write(
+            ("DELETE FROM journal WHERE device_id = ?", (device_id,)),
+            ("DELETE FROM results WHERE device_id = ?", (device_id,)),
+        )
 
     def _is_paired(self, name: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM devices WHERE name = ? AND revoked_at IS NULL", name))

@@ -6,6 +6,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 from ssi.buffers import Buffers
+from ssi.erasing import serve_erase
 from ssi.errands.errands import Errands
 from ssi.errands.sending import serve_errand
 from ssi.ledger import Ledger
@@ -35,10 +36,18 @@ class Device:
         self.id = device_id
         self.session: Session | None = None
         self.image_accept = ""
+        self.erasing_turn = asyncio.Lock()
         self.share = Share(services.workshop)
         self.habits = Habits(services.db, device_id)
         self.live_forms = LiveForms(services, device_id)
         self.errands = Errands(services, device_id, self.live_forms, self._is_blocked)
+
+    async def stop(self) -> None:
+        """Once this returns, nothing more is stored for it."""
+        if self.session:
+            self.session.conversation.end()
+            await self.session.ledger.forget_recent(lambda site: True)
+        await self.errands.stop()
 
     def _is_blocked(self, host: str) -> bool:
         return self.session is not None and self.session.allows_host(host) is False
@@ -97,6 +106,8 @@ class Session:
                 await Mailer(self, stream, opening).serve()
             case messages.Call():
                 await serve_search(self.services.scheduler.host.views, self.device.id, stream, opening)
+            case messages.Erase():
+                await serve_erase(self, opening)
             case messages.Recall():
                 await answer_recall(stream, opening)
             case _:

@@ -1,5 +1,6 @@
 """Sites: registrable domains, the unit that nothing may pass between."""
 
+import hashlib
 from functools import cache, lru_cache
 from ipaddress import ip_address
 
@@ -24,6 +25,11 @@ def site_of_host(host: str) -> str:
 
 def site_of(url: str) -> str:
     return site_of_host(host_of(url))
+
+
+def site_digest(site: str) -> bytes:
+    """Stands for a site that has been forgotten, whose name should not stay on the disk."""
+    return hashlib.sha256(site.encode()).digest()[:8]
 
 
 def foreign_initiator(request: Request) -> str | None:

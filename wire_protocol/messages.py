@@ -29,7 +29,9 @@ class Message(Struct, array_like=True, omit_defaults=True):
     @property
     def opens_stream(self) -> bool:
         """Any other message for an unknown stream is a straggler from one that was reset."""
-        return isinstance(self, Fetch | Tunnel | Errand | Withdraw | Recall | Push | Job | Collect | Call)
+        return isinstance(
+            self, Fetch | Tunnel | Errand | Withdraw | Recall | Push | Job | Collect | Call | Erase
+        )
 
 
 # Bodies
@@ -196,6 +198,12 @@ class Withdraw(Message, tag=15):
 
 class Withdrawal(Message, tag=16):
     confirmed: bool
+
+
+class Erase(Message, tag=28):
+    """The SSI is to take what it holds of these sites for this device off its disk."""
+
+    site_digests: list[bytes]
 
 
 # Notices, on stream 0

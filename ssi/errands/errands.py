@@ -83,6 +83,12 @@ class Errands:
         self._services.records.release_result(self._device_id, errand_id)
         self._services.db.write_later(let_go(owner_of(self._device_id, errand_id)))
 
+    async def stop(self) -> None:
+        tasks = [task for _, task in self._running.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
     def running_ids(self) -> list[bytes]:
         return list(self._running)
 

@@ -4,12 +4,17 @@ from pathlib import Path
 
 from ssi.services import Services
 from web_cache.allowance import Allowance, kept_bytes
+from web_cache.bodies import Bodies
 from web_cache.drafts import Draft
 from wire_protocol.http import FetchError
 
 
 def owner_of(device_id: int, errand_id: bytes) -> str:
     return f"errand {device_id} {errand_id.hex()}"
+
+
+def uploads_of(bodies: Bodies, device_id: int) -> list[Path]:
+    return list(bodies.partial_path("").glob(f"{device_id}-*"))
 
 
 class Room(Allowance):
@@ -30,7 +35,7 @@ class Room(Allowance):
             raise FetchError("proxy_internal_error", message, sent=False)
 
     def _count(self) -> int:
-        paths = self._services.bodies.partial_path("").glob(f"{self._device_id}-*")
+        paths = uploads_of(self._services.bodies, self._device_id)
         uploads = {path: path.stat().st_size for path in paths} | self.promised
         results = kept_bytes(self._services.db, owner_of(self._device_id, b""))
         return sum(uploads.values()) + results + sum(draft.size for draft in self.arriving)
