@@ -10,12 +10,12 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from weakref import WeakSet
 
 from web_cache import rules
-from web_cache.bodies import Bodies
+from web_cache.bodies import Bodies, name_range
 from web_cache.cache import MIN_BASE_BYTES, is_secret
 from web_cache.database import Database, StoreError
 from web_cache.sites import foreign_initiator, site_of
@@ -31,6 +31,7 @@ from wire_protocol.transfer import Base
 _RECENT = 256
 _CANDIDATES = 600
 _VERSIONS_PER_URL = 3
+_PLACES_PER_BODY = 50
 _COLUMNS = "site, url, name, kind, sketch, is_personal, fresh_until"
 _TEXT_KINDS = ("html", "css", "script", "json", "xml", "text")
 
@@ -44,8 +45,18 @@ class Held:
     sketch: bytes
     is_personal: bool
     fresh_until: float
-    stream: Stream | None = field(default=None)
+    stream: Stream | None = None
     """The stream that it is still waiting on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    name: bytes
+    data: bytes | None = None
+    """None if it is too large to be a base."""
+    sketch: bytes = b""
+    is_kept: bool = False
+    """The user asked to keep it, so the device stores it whatever its headers say."""
 
 
 def kind_of(headers: Headers) -> str:
@@ -73,10 +84,10 @@ class Ledger:
         return next(recent, None) or next(iter(self._stored("url = ?", url, limit=1)), None)
 
     def holds(self, request: Request, stream: Stream, name: bytes) -> bool:
-        known = [held for held in self._recent if held.name == name] + self._stored(
-            "name = ?", name, limit=50
+        recent = [held for held in self._recent if held.name == name]
+        return bool(
+            self._usable(request, stream, recent + self._stored("name = ?", name, limit=_PLACES_PER_BODY))
         )
-        return bool(self._usable(request, stream, known))
 
     async def bases_for(
         self, request: Request, headers: Headers, stream: Stream, outline: bytes
@@ -88,7 +99,10 @@ class Ledger:
         if kind:
             recent = [held for held in self._usable(request, stream, list(self._recent)) if held.kind]
             alike = {held.name: held.sketch for held in recent if held.kind == kind}
-            sketches = self._stored_sketches(request, kind) | alike or {h.name: h.sketch for h in recent}
+            sketches = self._stored_sketches(request, kind) | alike
+            if not sketches:
+                # The site's first body of a kind still shares words with those of other kinds.
+                sketches = {held.name: held.sketch for held in recent}
             names = list(sketches)
             if len(names) > 1:
                 compare = partial(most_similar, outline, list(sketches.values()))
@@ -97,30 +111,30 @@ class Ledger:
         found = ((name, self._bodies.find(name)) for name in dict.fromkeys(chosen))
         return [Base(name[:REF_BYTES], data) for name, data in found if data][:MAX_BASES]
 
-    def note(self, request: Request, status: int, headers: Headers, stream: Stream, held: "Sent") -> None:
+    def note(self, request: Request, status: int, headers: Headers, stream: Stream, body: Sent) -> None:
         """Records a body that has just been queued on `stream`."""
         is_cached = request.method == "GET" and status != 206
         entry = Held(
             site_of(request.url),
             normal_url(request.url),
-            held.name,
-            kind_of(headers) if held.sketch else "",
-            held.sketch,
+            body.name,
+            kind_of(headers) if body.sketch else "",
+            body.sketch,
             rules.is_personal(request.headers, headers) or request.method != "GET",
             fresh_until(status, headers) if is_cached else 0,
             stream,
         )
-        is_durable = held.is_kept or not is_secret(request, headers)
-        if held.data is not None:
-            if len(held.data) < MIN_BASE_BYTES and not entry.fresh_until > time.time():
+        is_durable = body.is_kept or not is_secret(request, headers)
+        if body.data is not None:
+            if len(body.data) < MIN_BASE_BYTES and not entry.fresh_until > time.time():
                 return
-            self._bodies.remember(held.data)
+            self._bodies.remember(body.data)
         self._recent.append(entry)
 
         def sent() -> None:
             entry.stream = None
             if is_durable:
-                self._commits.add(self._tasks.start(self._commit(entry, held.data)))
+                self._commits.add(self._tasks.start(self._commit(entry, body.data)))
 
         stream.when_sent(sent)
 
@@ -134,7 +148,7 @@ class Ledger:
         gone = set(refs)
         self._recent = deque((held for held in self._recent if held.name[:REF_BYTES] not in gone), _RECENT)
         sql = "DELETE FROM ledger WHERE device_id = ? AND name BETWEEN ? AND ?"
-        self._db.write_later((sql, [(self._device_id, ref, ref.ljust(NAME_BYTES, b"\xff")) for ref in gone]))
+        self._db.write_later((sql, [(self._device_id, *name_range(ref)) for ref in gone]))
 
     async def forget_recent(self, is_chosen: Callable[[str], bool]) -> None:
         """Forgets what only memory lists of the chosen sites, and waits for the rest to be in the database."""
@@ -146,10 +160,11 @@ class Ledger:
         return SiteHoldings(self, self._bodies, site)
 
     def name_at(self, site: str, ref: bytes) -> bytes | None:
-        known = self._stored("name BETWEEN ? AND ?", ref, ref.ljust(NAME_BYTES, b"\xff"))
-        return next(
-            (h.name for h in [*self._recent, *known] if h.site == site and h.name.startswith(ref)), None
-        )
+        """The name that starts with `ref`, of a body that the device was sent from this site."""
+        # The plus keeps SQLite to the index of names.
+        stored = self._stored("name BETWEEN ? AND ? AND +site = ?", *name_range(ref), site, limit=1)
+        known = (held.name for held in [*self._recent, *stored] if held.site == site)
+        return next((name for name in known if name.startswith(ref)), None)
 
     def _usable(self, request: Request, stream: Stream, known: list[Held]) -> list[Held]:
         # Another site could learn about a private body from how well it shortens one of its own choosing.
@@ -186,16 +201,6 @@ class Ledger:
                 await self._bodies.save(self._bodies.draft(data), held.site, *statements, expendable=True)
 
 
-@dataclass(frozen=True, slots=True)
-class Sent:
-    name: bytes
-    data: bytes | None = None
-    """None if it is too large to be a base."""
-    sketch: bytes = b""
-    is_kept: bool = False
-    """The user asked to keep it, so the device stores it whatever its headers say."""
-
-
 async def sketch_of(data: bytes, headers: Headers, stream: Stream) -> bytes:
     if not kind_of(headers) or len(data) < MIN_BASE_BYTES:
         return b""
@@ -213,4 +218,5 @@ class SiteHoldings:
         return self._bodies.find(name) if name else self._ledger.uploads.find(self._site, ref)
 
     async def open(self, name: bytes) -> Body | None:
-        return await self._bodies.open(name) if self._ledger.name_at(self._site, name) else None
+        # Only the whole name will do: the store would take a part of one for any device's body.
+        return await self._bodies.open(name) if self._ledger.name_at(self._site, name) == name else None

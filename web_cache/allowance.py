@@ -24,9 +24,10 @@ class Allowance:
             or time.monotonic() - self._counted_at > _RECOUNT_EVERY_S
         ):
             self._counted_at, self._used_bytes = time.monotonic(), self._count_bytes()
-        has_room = self._used_bytes + size <= self.limit_bytes
-        self._used_bytes += size * has_room
-        return has_room
+        if self._used_bytes + size > self.limit_bytes:
+            return False
+        self._used_bytes += size
+        return True
 
 
 def kept_bytes(db: Database, prefix: str) -> int:

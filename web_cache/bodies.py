@@ -12,17 +12,20 @@ import time
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
+from itertools import batched
 from pathlib import Path
 from typing import BinaryIO
 
 from web_cache.database import Database, Statement, StoreError
-from web_cache.drafts import Draft, name_of_file
+from web_cache.drafts import INLINE_BYTES, Draft, name_of_file
 from web_cache.tasks import Tasks
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.http import Body, body_of
 from wire_protocol.messages import NAME_BYTES, REF_BYTES, name_of
 
 _CHUNK_BYTES = 256 * 1024
+_NAMES_PER_DROP = 2000
+_USES_PER_WRITE = 200
 
 
 class Bodies:
@@ -39,8 +42,10 @@ class Bodies:
         self._memory: OrderedDict[bytes, tuple[bytes, bytes]] = OrderedDict()
         self._memory_room = memory_bytes
         self._verified: dict[bytes, int] = {}
+        """When each large file had last changed, at the time that its hash was right."""
         self._used: dict[bytes, float] = {}
         self._room = 0
+        """The bytes that may be saved before eviction has another look."""
         self._files_turn = asyncio.Lock()
         self._tasks = Tasks()
 
@@ -57,7 +62,7 @@ class Bodies:
             self._memory.move_to_end(ref[:REF_BYTES])
             return held[1]
         sql = "SELECT name, data FROM bodies LEFT JOIN contents USING (name) WHERE name BETWEEN ? AND ? AND size <= ?"
-        for name, data in self._db.rows(sql, ref, ref.ljust(NAME_BYTES, b"\xff"), MAX_SEGMENT_BYTES):
+        for name, data in self._db.rows(sql, *name_range(ref), MAX_SEGMENT_BYTES):
             if data is None and self._path(name).exists():
                 data = self._path(name).read_bytes()
             if data is not None and name_of(data) == name:
@@ -75,7 +80,11 @@ class Bodies:
             await _if_there_is_room(self.drop([name]))
             return None
         self._note_use(name)
-        return self._path(name).open("rb")
+        try:
+            return self._path(name).open("rb")
+        except FileNotFoundError:
+            # It was dropped while it was being checked.
+            return None
 
     async def open(self, name: bytes, span: range | None = None) -> Body | None:
         if (data := self.find(name)) is not None:
@@ -117,7 +126,10 @@ class Bodies:
         return self._partials / label
 
     async def resume_draft(self, label: str) -> Draft:
-        return await asyncio.to_thread(Draft, self.partial_path(label), is_resumable=True)
+        try:
+            return await asyncio.to_thread(Draft, self.partial_path(label), is_resumable=True)
+        except OSError as error:
+            raise StoreError(f"Could not write to {self._partials}: {error.strerror}.") from None
 
     async def save(
         self, draft: Draft, site: str, *statements: Statement, durable: bool = False, expendable: bool = False
@@ -149,14 +161,15 @@ class Bodies:
 
     async def drop(self, names: list[bytes], *, unless_spared: bool = False) -> None:
         """Deletes bodies, and with them the responses that they belong to."""
-        sql = "DELETE FROM bodies WHERE name IN ({})" + " AND name NOT IN spared" * unless_spared
-        for at in range(0, len(names), 2000):
-            batch = names[at : at + 2000]
+        condition = "AND name NOT IN spared" if unless_spared else ""
+        for batch in batched(names, _NAMES_PER_DROP):
+            sql = f"DELETE FROM bodies WHERE name IN ({','.join('?' * len(batch))}) {condition}"
             async with self._files_turn:
-                await self._db.write((sql.format(",".join("?" * len(batch))), tuple(batch)))
+                await self._db.write((sql, batch))
                 gone = [name for name in batch if self.size_of(name) is None]
                 for name in gone:
                     self._path(name).unlink(missing_ok=True)
+                    self._verified.pop(name, None)
             self.on_dropped(gone)
 
     async def drop_unused(self, names: list[bytes]) -> None:
@@ -172,13 +185,26 @@ class Bodies:
         rows = await self._db.scan("SELECT name, size FROM bodies WHERE name NOT IN spared ORDER BY used_at")
         room = self.limit_bytes - sum(size for _, size in rows)
         victims = []
-        for name, size in rows if room < 0 else ():
-            if room >= self.limit_bytes // 10:
-                break
-            victims.append(name)
-            room += size
+        if room < 0:
+            for name, size in rows:
+                victims.append(name)
+                room += size
+                if room >= self.limit_bytes // 10:
+                    break
         self._room = room
         await self.drop(victims, unless_spared=True)
+        await self.drop_strays()
+
+    async def drop_strays(self) -> None:
+        """Deletes the files that a crash or a cancellation left between the folder and the database."""
+        async with self._files_turn:
+            # A save that was cancelled may still have its commit ahead of this one.
+            await self._db.write()
+            rows = await self._db.scan("SELECT name FROM bodies WHERE size > ?", INLINE_BYTES)
+            files = await asyncio.to_thread(os.listdir, self._folder)
+            for stray in set(files) - {name.hex() for (name,) in rows}:
+                with suppress(OSError):
+                    (self._folder / stray).unlink()
 
     async def close(self) -> None:
         await self._tasks.finish()
@@ -210,7 +236,7 @@ class Bodies:
 
     def _note_use(self, name: bytes) -> None:
         self._used[name] = time.time()
-        if len(self._used) >= 200:
+        if len(self._used) >= _USES_PER_WRITE:
             self._db.write_later(self._take_uses())
 
     def _take_uses(self) -> Statement:
@@ -239,6 +265,11 @@ async def read_file(
     finally:
         if close:
             file.close()
+
+
+def name_range(ref: bytes) -> tuple[bytes, bytes]:
+    """The least and the greatest name that start with `ref`."""
+    return ref, ref.ljust(NAME_BYTES, b"\xff")
 
 
 def keep(owner: str, *names: bytes) -> Statement:

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from web_cache.database import StoreError
 from wire_protocol.messages import NAME_BYTES
 
-_INLINE_BYTES = 512 * 1024
+INLINE_BYTES = 512 * 1024
 
 
 class Draft:
@@ -26,7 +26,7 @@ class Draft:
         if is_resumable:
             self._file = path.open("a+b", buffering=0)
             self._file.seek(0)
-            while chunk := self._file.read(_INLINE_BYTES):
+            while chunk := self._file.read(INLINE_BYTES):
                 self._hash.update(chunk)
                 self.size += len(chunk)
 
@@ -36,7 +36,7 @@ class Draft:
 
     @property
     def is_large(self) -> bool:
-        return self.size > _INLINE_BYTES
+        return self.size > INLINE_BYTES
 
     def write(self, chunk: bytes) -> None:
         self._hash.update(chunk)

@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import get_args
 
 import msgspec
@@ -50,9 +50,17 @@ class Saved:
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "Saved":
-        facts = row["name"], row["size"], row["received_at"], row["variant"]
-        flags = bool(row["is_personal"]), bool(row["is_doubted"])
-        return cls(row["url"], row["status"], unpack_headers(row["headers"]), *facts, *flags)
+        return cls(
+            row["url"],
+            row["status"],
+            unpack_headers(row["headers"]),
+            row["name"],
+            row["size"],
+            row["received_at"],
+            row["variant"],
+            bool(row["is_personal"]),
+            bool(row["is_doubted"]),
+        )
 
     @property
     def images(self) -> str:
@@ -106,16 +114,16 @@ class Responses:
             return [doubting(saved.url)]
         # One person uses a private cache, so of the copies that differ by cookie only the newest matters.
         kept = 0 if "cookie" in saved.headers.tokens("vary") or not saved.variant else _VARIANTS_PER_URL - 1
-        prune = """DELETE FROM responses WHERE url = ?1 AND images = ?2 AND rowid NOT IN
-            (SELECT rowid FROM responses WHERE url = ?1 AND images = ?2 ORDER BY rowid DESC LIMIT ?3)"""
-        key = saved.url, saved.variant, saved.images, site_of(saved.url)
-        facts = saved.status, pack_headers(saved.headers), saved.name, saved.size, saved.received_at
-        insert = """REPLACE INTO responses SELECT ?1, ?2, ?3, ?4, ?5, ?6, name, ?8, ?9, ?10, ?11
-            FROM bodies WHERE name = ?7"""
-        return [
-            (prune, (saved.url, saved.images, kept)),
-            (insert, (*key, *facts, saved.is_personal, saved.is_doubted)),
-        ]
+        prune = """DELETE FROM responses WHERE url = :url AND images = :images AND rowid NOT IN
+            (SELECT rowid FROM responses WHERE url = :url AND images = :images ORDER BY rowid DESC LIMIT :kept)"""
+        # From `bodies`, so that nothing is stored if the body has been dropped meanwhile.
+        insert = """REPLACE INTO responses SELECT :url, :variant, :images, :site, :status, :headers, name, :size,
+            :received_at, :is_personal, :is_doubted FROM bodies WHERE name = :name"""
+        values = {field.name: getattr(saved, field.name) for field in fields(saved)}
+        values.update(
+            images=saved.images, site=site_of(saved.url), headers=pack_headers(saved.headers), kept=kept
+        )
+        return [(prune, values), (insert, values)]
 
 
 def doubting(url: str) -> Statement:

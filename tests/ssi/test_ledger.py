@@ -9,7 +9,7 @@ from web_cache.tasks import Tasks
 from wire_protocol.coding.coders import available
 from wire_protocol.coding.similarity import sketch
 from wire_protocol.conversation import Conversation
-from wire_protocol.http import Headers, Request
+from wire_protocol.http import Headers, Request, read_body
 from wire_protocol.messages import name_of
 from wire_protocol.pace import Pace
 
@@ -54,3 +54,25 @@ async def test_no_stored_base_passes_to_another_site_or_device(bases_later):
     assert offered and set(offered) <= {page(number) for number in range(0, 20, 2)}
     assert not await bases_later(page(8), url="https://b.test/new")
     assert not await bases_later(page(8), device_id=2)
+
+
+async def test_a_part_of_a_name_opens_no_body(services, connect):
+    """The device holds one body. The store has another device's too, whose name comes first."""
+    others, own = sorted([page(1), page(2)], key=name_of)
+    await services.bodies.save(services.bodies.draft(others), "a.test")
+    session = connect()[1]
+    request = Request("GET", "https://a.test/")
+    session.ledger.note(request, 200, HTML, session.conversation.notices, Sent(name_of(own), own))
+    holdings = session.ledger.holdings("a.test")
+    assert await read_body(await holdings.open(name_of(own)), 10**6) == own
+    assert await holdings.open(b"") is None and await holdings.open(name_of(others)) is None
+
+
+async def test_a_body_that_came_from_many_sites_is_held_for_each(services, connect):
+    session = connect()[1]
+    for number in range(6):
+        request = Request("GET", f"https://site{number}.test/")
+        session.ledger.note(request, 200, HTML, session.conversation.notices, Sent(name_of(page(1)), page(1)))
+    await session.ledger.forget_recent(lambda site: True)
+    found = [session.ledger.holdings(f"site{number}.test").find(name_of(page(1))[:6]) for number in range(7)]
+    assert found == [page(1)] * 6 + [None]
