@@ -64,4 +64,5 @@ async def sweep(services: Services) -> None:
     """Deletes the bodies that nothing refers to. Whose they were is no longer known, so all of them go."""
     unused = await services.db.scan(_UNUSED_BODIES)
     await services.bodies.drop([name for (name,) in unused], unless_spared=True)
+    await services.bodies.drop_strays()
     await services.db.empty_log()

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from jobs.host import Laptop
@@ -34,8 +35,8 @@ class Ssi:
 
     async def serve(self, sock: socket.socket) -> None:
         self.services.tasks.keep(self.services.scheduler.run)
-        self.services.tasks.start(self.services.peers.run())
-        self.services.tasks.start(follow_views(self.services.scheduler, self.services.tasks))
+        self.services.tasks.keep(self.services.peers.run)
+        self.services.tasks.keep(partial(follow_views, self.services.scheduler))
         self.services.tasks.keep(self._housekeeping.follow_revocations)
         await Listener(self.services, self._device).serve(sock)
 

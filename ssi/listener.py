@@ -8,6 +8,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from ssi import identity
 from ssi.metrics import Metrics
@@ -42,9 +43,12 @@ class Listener:
         )
 
     async def serve(self, sock: socket.socket) -> None:
-        loop = asyncio.get_running_loop()
         sock.setblocking(False)
-        self._services.tasks.start(self._watch())
+        self._services.tasks.keep(self._watch)
+        await self._services.tasks.keep(partial(self._accept_all, sock))
+
+    async def _accept_all(self, sock: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
         while True:
             try:
                 accepted, address = await loop.sock_accept(sock)
@@ -103,7 +107,7 @@ class Listener:
             return None
         if earlier := self._links.pop(record.id, None):
             earlier.connection.close()
-        session = await self._session_for(record, hello)
+        session = self._session_for(record, hello)
         link = self._links[record.id] = _Link(record.name, session, connection, self._metrics)
         self._metrics.connections.labels("accepted").inc()
         coders = sorted(session.pace.coders)
@@ -113,7 +117,7 @@ class Listener:
         session.connected.set()
         return link
 
-    async def _session_for(self, record: DeviceRecord, hello: Hello) -> Session:
+    def _session_for(self, record: DeviceRecord, hello: Hello) -> Session:
         device = self._device_with_id(record.id)
         self._services.records.note_seen(record.id, hello.store_id)
         session = device.session

@@ -2,10 +2,12 @@
 
 import asyncio
 import io
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from jobs.outbox import Item
+from ssi.errands.room import disk_full
 from ssi.pieces import send_piece
 from ssi.replies import Reply, send_body
 from web_cache.bodies import read_file
@@ -21,6 +23,11 @@ if TYPE_CHECKING:
     from ssi.session import Session
 
 _JSON = Headers([("content-type", "application/json")])
+
+
+class _Report(NamedTuple):
+    serial: int
+    key: str | None
 
 
 @dataclass(frozen=True)
@@ -48,9 +55,7 @@ async def serve_job(session: "Session", stream: Stream, job: Job) -> None:
     except ValueError as error:
         raise FetchError("http_request_denied", str(error)) from None
     except StoreError:
-        raise FetchError(
-            "proxy_internal_error", "The server has no room for this. Tell its operator."
-        ) from None
+        raise disk_full() from None
 
 
 class Mailer:
@@ -60,8 +65,8 @@ class Mailer:
         self._session, self._stream, self._collect = session, stream, collect
         self._scheduler, self._owner = session.services.scheduler, session.device.id
         self._answers: asyncio.Queue[Hosts] = asyncio.Queue()
-        self._unconfirmed: dict[bytes, tuple[int, str | None]] = {}
-        """The serial and key of each job's last report, until the device says that it has it."""
+        self._unconfirmed: dict[bytes, _Report] = {}
+        """Each job's last report, until the device says that it has it."""
 
     async def serve(self) -> None:
         lane, serial, outbox = self._collect.lane, self._collect.after, self._scheduler.outbox
@@ -75,30 +80,35 @@ class Mailer:
                 if not self._session.connected.is_set():
                     await self._session.connected.wait()
                     continue
-                if item.key and item.key == self._unconfirmed.get(item.job_id, (0, None))[1]:
+                if item.key and (last := self._unconfirmed.get(item.job_id)) and last.key == item.key:
                     # The link may have gone silent. An empty question shows whether it has.
                     self._stream.send(Hosts([]))
                     await self._answers.get()
                     self._unconfirmed.clear()
                     continue
                 if not isinstance(item.content, Piece):
-                    self._unconfirmed[item.job_id] = item.serial, item.key
+                    self._unconfirmed[item.job_id] = _Report(item.serial, item.key)
                 await self._send(item)
                 serial = item.serial
         finally:
             listening.cancel()
 
     async def _listen(self) -> None:
+        finished_ids: list[bytes] = []
         while message := await self._stream.receive():
             if isinstance(message, Hosts):
                 self._answers.put_nowait(message)
             elif isinstance(message, Collected):
                 self._scheduler.outbox.collected(self._owner, self._collect.lane, message.serial)
                 self._unconfirmed = {
-                    job: each for job, each in self._unconfirmed.items() if each[0] > message.serial
+                    job: each for job, each in self._unconfirmed.items() if each.serial > message.serial
                 }
-                for job_id in message.finished:
-                    await self._scheduler.delete(self._owner, job_id)
+                finished_ids += message.finished
+                # Those that a full disk holds up are tried again with the next receipt.
+                with suppress(StoreError):
+                    while finished_ids:
+                        await self._scheduler.delete(self._owner, finished_ids[-1])
+                        finished_ids.pop()
 
     async def _send(self, item: Item) -> None:
         session, stream, content = self._session, self._stream, item.content

@@ -7,7 +7,7 @@ from dataclasses import replace
 from hypertext.embeds import Embed, Kind
 from jobs.embeds import EmbedWalk
 from ssi.errands.results import Result
-from ssi.errands.room import Room
+from ssi.errands.room import Room, disk_full
 from ssi.forms.hops import MAX_REDIRECTS, Hops
 from ssi.services import Services
 from web_cache import rules
@@ -106,10 +106,8 @@ class Collector:
         outcome, request = Outcome(index), Request("GET", wanted.url, wanted.headers)
         try:
             request, page, set_cookies = await self._follow(request, self._services.fetch, outcome)
-            is_unchanged = (wanted.url, 200, wanted.held_name) == (
-                page.url,
-                page.status,
-                page.name[:REF_BYTES],
+            is_unchanged = (
+                page.url == wanted.url and page.status == 200 and page.name[:REF_BYTES] == wanted.held_name
             )
             if not is_unchanged:
                 self._result.add(page)
@@ -193,8 +191,7 @@ class Collector:
             self._check_consent(size, is_embed)
             await bodies.save(draft, site_of(request.url), keep(self._owner, name))
         except StoreError:
-            message = "The server has no room for this. Tell its operator."
-            self._lack_of_room = FetchError("proxy_internal_error", message)
+            self._lack_of_room = disk_full()
             raise self._lack_of_room from None
         finally:
             self._room.arriving.discard(draft)

@@ -112,18 +112,21 @@ class Errands:
         )
 
         async def run() -> None:
-            try:
-                await work(errand, collector, result)
-                # What never left is not a result: offering it again tries again.
-                if not all(isinstance(i, Outcome) and i.failure and not i.failure.sent for i in result.items):
-                    await self._save(errand, result.pack())
-            finally:
-                collector.close()
-                result.finish()
-                if self._running.get(errand.id, (None,))[0] is result:
-                    del self._running[errand.id]
+            await work(errand, collector, result)
+            # What never left is not a result: offering it again tries again.
+            if not result.has_never_left:
+                await self._save(errand, result.pack())
 
-        self._running[errand.id] = result, self._services.tasks.start(run())
+        def end(task: asyncio.Task[None]) -> None:
+            # Not a `finally`, which a task that is cancelled before its first step never reaches.
+            collector.close()
+            result.finish()
+            if self._running.get(errand.id) == (result, task):
+                del self._running[errand.id]
+
+        task = self._services.tasks.start(run())
+        task.add_done_callback(end)
+        self._running[errand.id] = result, task
         return result
 
     async def _save(self, errand: Errand, packed: bytes) -> None:

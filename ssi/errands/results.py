@@ -17,6 +17,12 @@ class Result:
         pairs = unpack(packed, list[tuple[Piece | None, Outcome | None]])
         return cls([item for pair in pairs for item in pair if item is not None])
 
+    @property
+    def has_never_left(self) -> bool:
+        return all(
+            isinstance(item, Outcome) and item.failure and not item.failure.sent for item in self.items
+        )
+
     def pack(self, *more: Outcome) -> bytes:
         pairs = [(item, None) if isinstance(item, Piece) else (None, item) for item in [*self.items, *more]]
         return pack(pairs)

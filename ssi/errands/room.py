@@ -17,6 +17,12 @@ def uploads_of(bodies: Bodies, device_id: int) -> list[Path]:
     return list(bodies.partial_path("").glob(f"{device_id}-*"))
 
 
+def disk_full(*, sent: bool = True) -> FetchError:
+    return FetchError(
+        "proxy_internal_error", "The server has no room for this. Tell its operator.", sent=sent
+    )
+
+
 class Room(Allowance):
     def __init__(self, services: Services, device_id: int) -> None:
         super().__init__(services.settings.queue_disk_mb, self._count)

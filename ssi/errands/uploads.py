@@ -5,7 +5,7 @@ import hashlib
 from contextlib import ExitStack, suppress
 from typing import BinaryIO
 
-from ssi.errands.room import Room
+from ssi.errands.room import Room, disk_full
 from web_cache.bodies import Bodies, read_file
 from web_cache.database import StoreError
 from web_cache.drafts import name_of_file
@@ -29,7 +29,10 @@ class Uploads:
             raise too_large()
         if not submission.is_repeat:
             self.delete(errand, submission)
-        draft = await self._bodies.resume_draft(self._label(errand, submission))
+        try:
+            draft = await self._bodies.resume_draft(self._label(errand, submission))
+        except StoreError:
+            raise disk_full(sent=False) from None
         try:
             self._room.take(max(submission.size - draft.size, 0))
             self._room.promised[draft.path] = submission.size
@@ -43,8 +46,7 @@ class Uploads:
                     if draft.size > submission.size:
                         break
         except StoreError:
-            message = "The server has no room for this. Tell its operator."
-            raise FetchError("proxy_internal_error", message, sent=False) from None
+            raise disk_full(sent=False) from None
         finally:
             self._room.promised.pop(draft.path, None)
             draft.close()

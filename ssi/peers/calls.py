@@ -80,5 +80,5 @@ async def _receive[T](stream: Stream, kind: type[T], max_bytes: int) -> T:
         raise ValueError(f"A message is over the limit of {max_bytes >> 20} MiB.")
     try:
         return msgspec.json.decode(data, type=kind)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(f"A message cannot be read: {error}.") from None

@@ -8,12 +8,14 @@ import logging
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from functools import partial
 
 from jobs.host import Host
 from jobs.peers import PATIENCE_S, Peer, PeerError, Peers
 from ssi.peers.calls import answer_call, make_call
 from ssi.peers.records import PeerRecords, site_names
 from ssi.streams import run_stream
+from web_cache.database import StoreError
 from web_cache.tasks import Tasks
 from wire_protocol.coding.coders import available
 from wire_protocol.connection import Connection, dial, tls_context
@@ -114,7 +116,7 @@ class PeerLinks(Peers):
                 link.conversation.notices.send(Sites(list(record.peer.our_sites)))
             link.peer = record.peer
             if record.invite and not link.dialling:
-                link.dialling = self._tasks.start(self._keep_dialling(link, record.invite))
+                link.dialling = self._tasks.keep(partial(self._keep_dialling, link, record.invite))
 
     async def _keep_dialling(self, link: _Link, invite: Invite) -> None:
         fault = ""
@@ -124,7 +126,8 @@ class PeerLinks(Peers):
                 fault, wait_s = "", _REDIAL_S
             except (Refused, ProtocolError, OSError) as error:
                 wait_s = _REDIAL_S if isinstance(error, OSError) else _REFUSED_REDIAL_S
-                if fault != (fault := explain(error, invite.address)):
+                earlier, fault = fault, explain(error, invite.address)
+                if fault != earlier:
                     self._note_fault(link, fault)
             await asyncio.sleep(wait_s)
 
@@ -175,8 +178,8 @@ class PeerLinks(Peers):
             if isinstance(notice, Sites):
                 try:
                     await self._records.set_sites(link.peer.id, site_names(notice.sites))
-                except ValueError as error:
-                    self._note_fault(link, f"Its sites were ignored: {str(error)[:300]}.")
+                except (ValueError, StoreError) as error:
+                    self._note_fault(link, f"Its sites were ignored: {str(error)[:300].rstrip('.')}.")
                 self._follow_records()
 
     def _note_fault(self, link: _Link, fault: str) -> None:

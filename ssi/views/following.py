@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import aclosing, suppress
+from functools import partial
 
 from jobs.peers import Peer, PeerError
 from jobs.scheduler import Scheduler
@@ -17,22 +18,27 @@ log = logging.getLogger(__name__)
 _RETRY_S = 2
 
 
-async def follow_views(scheduler: Scheduler, tasks: Tasks) -> None:
-    views = scheduler.host.views
+async def follow_views(scheduler: Scheduler) -> None:
+    views, tasks = scheduler.host.views, Tasks()
     followed: dict[str, int] | None = None
     listening: dict[int, asyncio.Task[None]] = {}
-    while True:
-        peers = {peer.id: peer for peer in views.host.peers.all()}
-        for peer_id in listening.keys() - peers.keys():
-            listening.pop(peer_id).cancel()
-        for peer_id in peers.keys() - listening.keys():
-            listening[peer_id] = tasks.start(_listen(views, peers[peer_id]))
-        versions = {row[0]: row[1] for row in views.host.db.rows("SELECT id, version FROM views")}
-        if versions != followed:
-            with suppress(StoreError):
-                await _follow_records(views, scheduler, versions)
-                followed = versions
-        await asyncio.sleep(FOLLOW_EVERY_S)
+    try:
+        while True:
+            peers = {peer.id: peer for peer in views.host.peers.all()}
+            for peer_id in listening.keys() - peers.keys():
+                listening.pop(peer_id).cancel()
+            for peer_id in peers.keys() - listening.keys():
+                listening[peer_id] = tasks.keep(partial(_listen, views, peers[peer_id]))
+            versions = {
+                row["id"]: row["version"] for row in views.host.db.rows("SELECT id, version FROM views")
+            }
+            if versions != followed:
+                with suppress(StoreError):
+                    await _follow_records(views, scheduler, versions)
+                    followed = versions
+            await asyncio.sleep(FOLLOW_EVERY_S)
+    finally:
+        await tasks.cancel()
 
 
 async def _follow_records(views: Views, scheduler: Scheduler, versions: dict[str, int]) -> None:

@@ -1,4 +1,3 @@
-import asyncio
 import io
 import random
 
@@ -6,6 +5,7 @@ import pytest
 from PIL import Image
 
 from ssi import buffers
+from tests.ssi.waiting import until
 from wire_protocol.http import FetchError, Headers, Response, read_body
 from wire_protocol.messages import IMAGES_FIELD, Fetch, Head
 from wire_protocol.streams import WINDOW_BYTES, Priority
@@ -58,12 +58,6 @@ async def stall(conversation, count):
     streams = [(await ask(conversation, "file"))[0] for _ in range(count)]
     await until(lambda: all(stream._peer_credit <= 0 for stream in streams))
     return streams
-
-
-async def until(condition):
-    async with asyncio.timeout(40):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 async def test_stalled_downloads_share_a_budget_and_still_arrive_exact(web, connect):

@@ -15,6 +15,7 @@ from ssi.interceptor import Ssi
 from ssi.peers import links
 from ssi.peers.records import PeerRecords, site_names
 from ssi.settings import SsiSettings
+from tests.ssi.waiting import until
 from tests.support.processes import artour
 from wire_protocol.connection import Connection, dial, tls_context
 from wire_protocol.conversation import Conversation
@@ -25,12 +26,6 @@ from wire_protocol.invites import Invite
 from wire_protocol.messages import Call, Fetch, Job
 from wire_protocol.pace import Pace
 from wire_protocol.streams import Priority, StreamLost
-
-
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not condition():
-            await asyncio.sleep(0.02)
 
 
 @pytest.fixture
