@@ -12,6 +12,7 @@ from ssi.ledger import kind_of
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import FetchError, Headers
+from wire_protocol.messages import Fetch, Push
 
 MAX_GATHERED_BYTES = 96 * 2**20
 MAX_RATIONED = 256
@@ -32,8 +33,9 @@ class Buffers:
 
     @property
     def recallable_bytes(self) -> int:
-        """What has been sent, and is kept until the device has read it."""
-        return sum(stream.recallable.held_bytes for stream in self._conversation.streams.values())
+        """Of live replies that have been sent, and are kept until the device has read them."""
+        streams = self._conversation.streams.values()
+        return sum(each.recallable.held_bytes for each in streams if isinstance(each.opening, Fetch | Push))
 
 
 class Claim:

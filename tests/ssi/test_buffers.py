@@ -6,8 +6,8 @@ from PIL import Image
 
 from ssi import buffers
 from tests.ssi.waiting import until
-from wire_protocol.http import FetchError, Headers, Response, read_body
-from wire_protocol.messages import IMAGES_FIELD, Fetch, Head
+from wire_protocol.http import FetchError, Headers, Response, body_of, read_body
+from wire_protocol.messages import IMAGES_FIELD, Collect, Fetch, Head, Lane, Same
 from wire_protocol.streams import WINDOW_BYTES, Priority
 from wire_protocol.transfer import receive_body
 
@@ -88,3 +88,17 @@ async def test_one_too_many_is_refused_for_that_device_until_some_end(web, conne
         stream.reset()
     await until(lambda: not web.open_bodies and not session.buffers.claims)
     await ask(conversation, "file")
+
+
+async def test_a_reply_that_can_still_be_recalled_counts_but_a_lane_of_jobs_does_not(web, connect):
+    conversation, session = connect()
+    lane = conversation.open(Collect(Lane.BULK, 0), Priority.EMBED)
+    first, _ = await ask(conversation, "page")
+    await read_body(receive_body(first, None), MIB)
+    await until(lambda: session.ledger.newest("https://a.test/page"))
+    session.conversation.streams[lane.id].recallable.keep(body_of, 20 * MIB)
+    again, _ = await ask(conversation, "page")
+    await again.expect(Same)
+    assert session.buffers.recallable_bytes == len(BODIES["page"][1])
+    again.end(hurry=True)
+    await until(lambda: not session.buffers.recallable_bytes)
