@@ -2,7 +2,7 @@
 
 A reply is gathered in long runs, and kept to be a base or to be recalled, only as far as its device's budget goes.
 Past that it is *rationed*: it crosses in short runs of which nothing is kept, which costs bytes and blocks nothing.
-No reply ever waits for another's memory, since that one may be stalled for good.
+No reply waits for another's part of the budget, since that one may be stalled for good.
 """
 
 import asyncio
@@ -16,6 +16,8 @@ from wire_protocol.messages import Fetch, Push
 
 MAX_GATHERED_BYTES = 96 * 2**20
 MAX_RATIONED = 256
+# More than one site can ask for at once, so that a site which hangs holds up no other.
+MAX_FETCHES = 384
 RATION_BYTES = 128 * 1024
 """What any reply may hold."""
 # The rest is for text, images and fonts, which lose most by being rationed.
@@ -25,6 +27,8 @@ _IMAGES_AT_ONCE = 12
 
 class Buffers:
     def __init__(self, conversation: Conversation) -> None:
+        self.fetch_turn = asyncio.Semaphore(MAX_FETCHES)
+        """For a live request, whose connection to its site has buffers that no claim counts."""
         self.image_turn = asyncio.Semaphore(_IMAGES_AT_ONCE)
         """For a large image, from its first byte until it is reduced. Each step has an end that needs no link."""
         self.claims: WeakSet[Claim] = WeakSet()

@@ -93,7 +93,8 @@ class Session:
             case messages.Fetch():
                 if not opening.once_id:
                     await self.device.share.admit()
-                await serve_fetch(self, stream, opening)
+                async with self.buffers.fetch_turn:
+                    await serve_fetch(self, stream, opening)
             case messages.Tunnel():
                 await serve_tunnel(self, stream, opening)
             case messages.Errand():

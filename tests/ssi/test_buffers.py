@@ -1,3 +1,4 @@
+import asyncio
 import io
 import random
 
@@ -102,3 +103,14 @@ async def test_a_reply_that_can_still_be_recalled_counts_but_a_lane_of_jobs_does
     assert session.buffers.recallable_bytes == len(BODIES["page"][1])
     again.end(hurry=True)
     await until(lambda: not session.buffers.recallable_bytes)
+
+
+async def test_requests_past_the_limit_wait_before_their_site_is_asked(web, connect, monkeypatch):
+    monkeypatch.setattr(buffers, "MAX_FETCHES", 2)
+    conversation, _ = connect()
+    streams = await stall(conversation, 2)
+    third = asyncio.create_task(ask(conversation, "file"))
+    await stall(connect(2)[0], 1)
+    assert web.open_bodies == 3 and not third.done()
+    streams[0].reset()
+    await third
