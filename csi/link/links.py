@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Callable
+from itertools import batched
 from typing import Literal
 
 from csi.events import Events
@@ -17,7 +18,7 @@ from web_cache.tasks import Tasks
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import host_of
 from wire_protocol.invites import Invite
-from wire_protocol.messages import REF_BYTES, Forget, Images, Message, Push, Recall, Report
+from wire_protocol.messages import REF_BYTES, Forget, Images, Message, Push, Recall
 from wire_protocol.pace import SLOW_BELOW_BYTES_PER_S
 from wire_protocol.streams import Stream
 from wire_protocol.transfer import answer_recall
@@ -53,7 +54,7 @@ class Links:
         self._is_started = True
         self.embedded.join(embedded_ssi)
         if self.remote:
-            self._running = self._tasks.start(self.remote.run())
+            self._running = self._tasks.keep(self.remote.run)
 
     def is_direct(self, host: str) -> bool:
         return is_listed(host, tuple(self._settings.direct))
@@ -81,12 +82,9 @@ class Links:
         return "lean" if is_slow or self.profile.metered else "original"
 
     def note_block_lists(self, has_any: bool) -> None:
-        """The SSI forgets which hosts are allowed when it hears that there is no list, so it hears that first."""
         self._has_block_list = has_any
-        if remote := self.remote:
-            remote.has_block_list = has_any
-            for flag in (False, has_any) if remote.bytes_per_s else ():
-                remote.notify(Report(max(1, int(remote.bytes_per_s or 0)), int(remote.rtt_s * 1000), flag))
+        if self.remote:
+            self.remote.note_block_lists(has_any)
 
     async def set_mode(self, mode: Mode) -> None:
         await self._db.set_state("mode", mode)
@@ -107,12 +105,13 @@ class Links:
         self.remote = None
         if invite:
             remote = self._use(invite)
-            self._running = self._tasks.start(remote.run()) if self._is_started else None
+            self._running = self._tasks.keep(remote.run) if self._is_started else None
         self._changed()
 
     def _use(self, invite: Invite) -> RemoteLink:
         self.remote = RemoteLink(invite, self._db.state("store_id", bytes, b""), self._accept, self._changed)
-        self.remote.on_bytes, self.remote.has_block_list = self._count, self._has_block_list
+        self.remote.on_bytes = self._count
+        self.remote.note_block_lists(self._has_block_list)
         self.remote.switch(on=self.mode != "offline")
         return self.remote
 
@@ -139,5 +138,6 @@ class Links:
             stream.reset()
 
     def _forget(self, names: list[bytes]) -> None:
-        for at in range(0, len(names) if self.remote else 0, _REFS_PER_NOTICE):
-            self.main.notify(Forget(b"".join(name[:REF_BYTES] for name in names[at : at + _REFS_PER_NOTICE])))
+        if self.remote:
+            for batch in batched(names, _REFS_PER_NOTICE):
+                self.remote.notify(Forget(b"".join(name[:REF_BYTES] for name in batch)))

@@ -44,12 +44,12 @@ class RemoteLink(Link):
         self.invite = invite
         self.on_bytes: Callable[[int, int], object] = lambda sent, received: None
         """Hears of all bytes on the connection, TLS handshakes included."""
-        self.has_block_list = False
         self.rtt_s = 0.0
         self.heard_at: float | None = None
         self.next_attempt_at: float | None = None
         self.is_switched_off = False
         self._store_id = store_id
+        self._has_block_list = False
         self._tls = tls_context()
         self._connection: Connection | None = None
         self._conversation_id = b""
@@ -57,7 +57,7 @@ class RemoteLink(Link):
         self._meter: RateMeter | None = None
         self._report: Report | None = None
         self._frames_sent = 0
-        self._failures = self._fruitless = 0
+        self._failures = self._idle_drops = 0
         self._was_used = False
         self._attempted_at = self._down_at = 0.0
         self._next_attempt = 0.0
@@ -90,28 +90,38 @@ class RemoteLink(Link):
                 self._go_down("artour is set to stay offline.")
             self.try_now()
 
+    def note_block_lists(self, has_any: bool) -> None:
+        """The SSI forgets which hosts are allowed when it hears that there is no list, so it hears that first."""
+        self._has_block_list = has_any
+        if self._meter:
+            self.notify(self._report_of(self._meter.bytes_per_s, has_block_list=False))
+            self.notify(self._report_of(self._meter.bytes_per_s, has_block_list=has_any))
+
     async def run(self) -> None:
-        ticking = asyncio.create_task(self._tick())
         try:
-            while True:
-                self._poke.clear()
-                wait_s = self._next_attempt - time.monotonic()
-                if self.state == "up" or self.is_switched_off:
-                    self.next_attempt_at = None
-                    await self._poke.wait()
-                elif wait_s > 0:
-                    self.next_attempt_at = time.time() + wait_s
-                    self._on_change()
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(self._poke.wait(), wait_s)
-                else:
-                    await self._attempt()
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self._tick())
+                await self._dial_when_due()
         finally:
-            ticking.cancel()
             self._hang_up()
             self._set_state("down", "This link is no longer in use.")
             if self.conversation:
                 self.conversation.end()
+
+    async def _dial_when_due(self) -> None:
+        while True:
+            self._poke.clear()
+            wait_s = self._next_attempt - time.monotonic()
+            if self.state == "up" or self.is_switched_off:
+                self.next_attempt_at = None
+                await self._poke.wait()
+            elif wait_s > 0:
+                self.next_attempt_at = time.time() + wait_s
+                self._on_change()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._poke.wait(), wait_s)
+            else:
+                await self._attempt()
 
     def _attempt_at(self, moment: float) -> None:
         self._next_attempt = moment
@@ -180,7 +190,10 @@ class RemoteLink(Link):
         self._meter.interrupt()
         self.rtt_s = rtt_s
         if old and welcome.conversation_id == self._conversation_id:
+            # Forgotten first, so that the next greeting starts afresh if this one fails.
             conversation, self._conversation_id = old, b""
+            if old.is_over:
+                raise ConnectionAbortedError("it answered too late")
             old.resume(welcome.received)
         else:
             conversation = self._begin_conversation(
@@ -215,8 +228,8 @@ class RemoteLink(Link):
             log.warning("The server broke the protocol: %s. Starting afresh.", cause)
         # A link that comes and goes with nothing to send must not spend the day on handshakes.
         is_busy = self._was_used and not isinstance(cause, ProtocolError)
-        self._fruitless = 0 if is_busy else self._fruitless + 1
-        delay_s = min(0.1 * 3 ** min(self._fruitless, 20), MAX_IDLE_RETRY_S)
+        self._idle_drops = 0 if is_busy else self._idle_drops + 1
+        delay_s = min(0.1 * 3 ** min(self._idle_drops, 20), MAX_IDLE_RETRY_S)
         if self.state == "up":
             self._set_state("idle")
         self._attempt_at(0 if is_busy or self.conversation.is_awaiting else time.monotonic() + delay_s)
@@ -244,12 +257,15 @@ class RemoteLink(Link):
         rate, last = self._meter.bytes_per_s, self._report
         self.conversation.pace.bytes_per_s, self.conversation.pace.rtt_s = rate * _UPWARD_SHARE, self.rtt_s
         is_same = (
-            last and last.has_block_list == self.has_block_list and 2 / 3 < rate / last.bytes_per_s < 3 / 2
+            last and last.has_block_list == self._has_block_list and 2 / 3 < rate / last.bytes_per_s < 3 / 2
         )
         if not is_same:
-            self._report = Report(max(1, int(rate)), int(self.rtt_s * 1000), self.has_block_list)
+            self._report = self._report_of(rate, has_block_list=self._has_block_list)
             is_far_off = last is not None and not 1 / 4 < rate / last.bytes_per_s < 4
             self.notify(self._report, hurry=is_far_off and self.conversation.is_mid_burst)
+
+    def _report_of(self, bytes_per_s: float, *, has_block_list: bool) -> Report:
+        return Report(max(1, int(bytes_per_s)), int(self.rtt_s * 1000), has_block_list)
 
     async def _tick(self) -> None:
         while True:
@@ -263,4 +279,6 @@ class RemoteLink(Link):
                 if self._liveness.should_probe(now, self.rtt_s, is_awaiting=conversation.is_awaiting):
                     conversation.acknowledge(ask_for_reply=True)
             elif self.state == "down" and conversation and now - self._down_at > _CONVERSATION_PATIENCE_S:
+                # If the old connection came back to life, the link would be up with a conversation that is over.
+                self._hang_up()
                 conversation.end()
