@@ -98,7 +98,7 @@ class Csi:
             self.site,
             Placer(self),
         ):
-            self.tasks.start(part.run())
+            self.tasks.keep(part.run)
         self.tasks.start(Proxy(self.folder, Router(self), self.settings.password).serve(sock))
 
     async def close(self) -> None:
