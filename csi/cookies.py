@@ -22,7 +22,7 @@ _CHANGES_PER_SITE = 200
 _PASSWORD_SCHEMES = ("basic ", "digest ")
 
 
-class _Late(Struct, array_like=True):
+class LateCookie(Struct, array_like=True):
     """A Set-Cookie that came while the browser was not listening."""
 
     host: str
@@ -35,7 +35,7 @@ class _Late(Struct, array_like=True):
 @dataclass
 class _Mirror:
     jar: Jar = field(default_factory=Jar)
-    late: list[_Late] = field(default_factory=list)
+    late: list[LateCookie] = field(default_factory=list)
     changed_at: dict[str, float] = field(default_factory=dict)
     """When the browser last gained, changed or lost a cookie of each name."""
     packed: bytes | None = None
@@ -68,8 +68,8 @@ class CookieMirror:
         """Whether, as far as has been seen, no cookie of this site is limited to a path."""
         return all(cookie.path == "/" for cookie in self._mirror(site_of(url)).jar.cookies)
 
-    def observe_request(self, request: Request) -> list[str]:
-        """Brings the request up to date with late cookies, and returns the lines that the browser is now due."""
+    def observe_request(self, request: Request) -> list[LateCookie]:
+        """Brings the request up to date with late cookies, and returns those to `hand_over` with its response."""
         site, header = site_of(request.url), request.headers.get("cookie")
         if (authorization := request.headers.get("authorization")).lower().startswith(_PASSWORD_SCHEMES):
             self._passwords[origin_of(request.url)] = authorization
@@ -82,8 +82,16 @@ class CookieMirror:
             return []
         mirror.last_seen, before = seen, mirror.values()
         mirror.jar.take_header(request.url, header, complete=is_complete)
-        lines = self._apply_late(mirror, request, is_complete) if mirror.late else []
+        due = self._apply_late(mirror, request, is_complete) if mirror.late else []
         mirror.note_changes(before)
+        self._save_if_on_disk(site, mirror)
+        return due
+
+    def hand_over(self, url: str, due: list[LateCookie]) -> list[str]:
+        """The Set-Cookie lines of those still owed. Until now they stayed, since the request might get no response."""
+        mirror = self._mirror(site := site_of(url))
+        lines = [late.line for late in due if late in mirror.late]
+        mirror.late = [late for late in mirror.late if late not in due]
         self._save_if_on_disk(site, mirror)
         return lines
 
@@ -111,7 +119,9 @@ class CookieMirror:
             if earlier:
                 mirror.late.remove(earlier)
             pinned = f"{line}; Path={cookie.path}"
-            mirror.late.append(_Late(host_of(url), pinned, cookie, earlier.replaces if earlier else current))
+            mirror.late.append(
+                LateCookie(host_of(url), pinned, cookie, earlier.replaces if earlier else current)
+            )
             _put(mirror, cookie, url)
         self._save_if_on_disk(site, mirror)
 
@@ -159,8 +169,8 @@ class CookieMirror:
             headers = headers.with_value("authorization", self._passwords.get(origin_of(request.url), ""))
         return headers.with_value("Cookie", cookies)
 
-    def _apply_late(self, mirror: _Mirror, request: Request, is_complete: bool) -> list[str]:
-        held, lines, is_changed = dict(cookie_pairs(request.headers.get("cookie"))), [], False
+    def _apply_late(self, mirror: _Mirror, request: Request, is_complete: bool) -> list[LateCookie]:
+        held, due, is_changed = dict(cookie_pairs(request.headers.get("cookie"))), [], False
         for late in [late for late in mirror.late if late.cookie.goes_to(request.url)]:
             name = late.cookie.name
             if name not in held and not is_complete:
@@ -175,19 +185,18 @@ class CookieMirror:
             else:
                 held[name] = late.cookie.value
             if is_complete and (late.host == host_of(request.url) or not late.cookie.host_only):
-                mirror.late.remove(late)
-                lines.append(late.line)
+                due.append(late)
         if is_changed:
             header = "; ".join(f"{name}={value}" if name else value for name, value in held.items())
             request.headers = request.headers.with_value("Cookie", header)
-        return lines
+        return due
 
     def _mirror(self, site: str) -> _Mirror:
         if site not in self._mirrors:
             mirror = self._mirrors[site] = _Mirror()
             if packed := self._db.value("SELECT mirror FROM cookies WHERE site = ?", site):
                 cookies, mirror.late, mirror.changed_at = msgspec.msgpack.decode(
-                    packed, type=tuple[list[Cookie], list[_Late], dict[str, float]]
+                    packed, type=tuple[list[Cookie], list[LateCookie], dict[str, float]]
                 )
                 mirror.jar, mirror.packed = Jar(cookies), packed
             if len(self._mirrors) > _SITES_IN_MEMORY:

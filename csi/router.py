@@ -72,9 +72,9 @@ class Router:
             response.headers = response.headers.without("etag", "last-modified", "expires")
             response.headers = response.headers.with_value("Cache-Control", "no-store")
         if late_cookies:
-            fresh = response.headers.get_all("set-cookie")
-            lines = [("Set-Cookie", line) for line in late_cookies + fresh]
-            response.headers = response.headers.without("set-cookie").plus(*lines)
+            lines = self._csi.cookies.hand_over(request.url, late_cookies)
+            fields = [("Set-Cookie", line) for line in lines + response.headers.get_all("set-cookie")]
+            response.headers = response.headers.without("set-cookie").plus(*fields)
         return response
 
     async def respond_unproxied(self, request: Request) -> Response:
@@ -228,19 +228,22 @@ class Router:
         raise LinkDown(str(cause))
 
     async def _write(self, request: Request) -> Response | Entry:
-        site = site_of(request.url)
-        is_form = is_navigation(request) or destination_of(request) == "iframe"
-        queues_scripts = "SELECT queues_scripts FROM sites WHERE site = ?"
-        is_opted_in = (
-            not is_form and foreign_initiator(request) is None and self._csi.db.value(queues_scripts, site)
-        )
-        if (is_form and (is_navigation(request) or foreign_initiator(request) is None)) or is_opted_in:
+        if self._may_wait_in_queue(request):
             return await self._csi.intake.take(request)
         link = self._open_link(host_of(request.url))
         try:
             return await self._cache.forward(request, None, lambda each: self._csi.live.send(each, link))
         except FetchError as error:
             raise (LinkDown(str(error)) if is_outage(link, error) else error) from None
+
+    def _may_wait_in_queue(self, request: Request) -> bool:
+        """A page's form, a form in a frame of its own site, or a script's write where the user has opted in."""
+        if is_navigation(request):
+            return True
+        if foreign_initiator(request) is not None:
+            return False
+        opted_in = "SELECT queues_scripts FROM sites WHERE site = ?"
+        return destination_of(request) == "iframe" or bool(self._csi.db.value(opted_in, site_of(request.url)))
 
     async def _has_password(self, request: Request) -> bool:
         return (await self._csi.intake.source_of_navigation(request)).has_password
