@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from csi.errors import UserError
 from csi.queue.entries import OUTSTANDING
+from web_cache.database import StoreError
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
@@ -53,21 +54,24 @@ class Sync:
         }
 
     async def _run(self) -> None:
-        queue, links = self._csi.queue, self._links
-        is_drained = False
+        cause = "It failed. The log has the details."
         try:
-            await queue.release_held_at_start()
-            self.holds_live = links.mode == "offline"
+            await self._csi.queue.release_held_at_start()
+            self.holds_live = self._links.mode == "offline"
             if self.holds_live:
                 # Not remembered, so that a crash leaves the link hung up.
-                links.use_mode("async")
+                self._links.use_mode("async")
             self._csi.dispatcher.try_now()
-            cause = await self._drain()
-            is_drained = not cause
-            await links.set_mode("offline")
-            self._note = f"{cause or self._summary()} The link is hung up."
+            outcome = await self._drain()
+            await self._links.set_mode("offline")
+            cause = outcome
+        except StoreError as error:
+            cause = str(error)
         finally:
-            self.state, self.holds_live = "done" if is_drained else "stopped", False
+            # Whatever went wrong, the user is not left paying for a link that they take to be hung up.
+            self._links.use_mode("offline")
+            self._note = f"{cause or self._summary()} The link is hung up."
+            self.state, self.holds_live = "stopped" if cause else "done", False
             self._csi.events.publish("sync", state=self.state, text=self._note)
 
     async def _drain(self) -> str:
@@ -78,8 +82,9 @@ class Sync:
             now, waiting = time.monotonic(), self._waiting()
             self._total, self._bytes = max(self._total, waiting), self._link_bytes() - self._bytes_at_start
             is_sending = bool(self._waiting(("sending", "partial")))
-            if seen != (seen := (waiting, is_sending, link.state, self._bytes if is_sending else 0)):
-                changed_at = now
+            progress = waiting, is_sending, link.state, self._bytes if is_sending else 0
+            if progress != seen:
+                seen, changed_at = progress, now
             if self._is_cancelled or self._links.mode == "offline":
                 return "Stopped at your word."
             if self._csi.thrift.budget.is_spent:

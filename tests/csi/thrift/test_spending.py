@@ -1,6 +1,8 @@
 import json
 import random
 import re
+import sqlite3
+from contextlib import closing
 from http.client import HTTPException
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
@@ -193,6 +195,21 @@ def test_a_sync_that_cannot_connect_can_be_stopped_and_loses_nothing(csi, origin
     csi.call("sync.stop")
     wait_until(lambda: csi.call("sync.progress")["state"] == "stopped")
     assert csi.call("link.status")["mode"] == "offline" and csi.entries()[0]["state"] == "queued"
+
+
+def test_a_sync_hangs_up_though_the_mode_cannot_be_saved(csi):
+    csi.call("link.set_mode", mode="offline")
+    with closing(sqlite3.connect(next(csi.data.rglob("csi.db")), timeout=40)) as db:
+        db.execute(
+            "CREATE TRIGGER no_room BEFORE INSERT ON state WHEN new.key = 'mode' BEGIN SELECT raise(ABORT, 'full'); END"
+        )
+        try:
+            csi.call("sync.start")
+            wait_until(lambda: csi.call("sync.progress")["state"] != "running")
+        finally:
+            db.execute("DROP TRIGGER no_room")
+    assert csi.call("link.status")["mode"] == "offline"
+    assert "hung up" in csi.call("sync.progress")["note"]
 
 
 def test_a_bad_profile_is_refused_and_a_built_in_one_keeps_what_is_not_changed(csi):
