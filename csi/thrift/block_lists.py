@@ -7,6 +7,7 @@ nothing, a host takes eight bytes of memory, and a look-up is a binary search.
 import asyncio
 import hashlib
 import logging
+import os
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable
@@ -27,7 +28,7 @@ class BlockList:
     def __init__(self, name: str, data: Path) -> None:
         """A relative `name` starts from the data directory."""
         self.name, self.problem = name, ""
-        self._file = data.parent / Path(name).expanduser()
+        self._file = data.parent / os.path.expanduser(name)
         self.file_name = self._file.name
         self.index = data / "block-lists" / f"{_digest(name):016x}"
         self._stamp, self._digests = 0, array("Q")
@@ -49,15 +50,15 @@ class BlockList:
             if (stamp := _digest(f"{facts.st_mtime_ns} {facts.st_size}")) == self._stamp:
                 self.problem = "" if self.problem.startswith("Cannot read") else self.problem
                 return False
-            self._stamp = stamp
             if facts.st_size > MAX_LIST_BYTES or not self._file.is_file():
                 raise UserError(f"{self._file} is not a file of at most {MAX_LIST_BYTES // 10**6} MB.")
             self._digests, self.problem = await asyncio.to_thread(self._read, stamp), ""
+            self._stamp = stamp
             return True
         except OSError as error:
             self._stamp, problem = 0, f"Cannot read {self._file}: {error.strerror}."
         except UserError as error:
-            problem = str(error)
+            self._stamp, problem = stamp, str(error)
         if problem != self.problem:
             log.warning("%s", problem)
         self.problem = problem
@@ -71,8 +72,10 @@ class BlockList:
                 f"{self._file} names no host. It must be UTF-8 text, with lines like "
                 "`0.0.0.0 ads.example` or `ads.example`."
             )
-        self.index.parent.mkdir(parents=True, exist_ok=True)
-        write_private(self.index, digests.tobytes() + array("Q", [stamp]).tobytes())
+        # Without its index, as on a full disk, the list is only parsed again at the next start.
+        with suppress(OSError):
+            self.index.parent.mkdir(parents=True, exist_ok=True)
+            write_private(self.index, digests.tobytes() + array("Q", [stamp]).tobytes())
         return digests
 
 

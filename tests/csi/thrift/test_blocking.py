@@ -1,3 +1,4 @@
+import asyncio
 import sqlite3
 from contextlib import closing
 
@@ -46,6 +47,30 @@ async def test_a_long_list_is_not_parsed_again_at_start(tmp_path, monkeypatch):
     await lists.refresh()
     assert all(lists.list_with(host) for host in ("h0.example", "a.H19999.example.", "no.h7.example"))
     assert not any(lists.list_with(host) for host in ("example", "xh0.example", "ok.h7.example"))
+
+
+async def test_a_list_blocks_though_its_index_cannot_be_written(tmp_path):
+    (tmp_path / "hosts").write_text("ads.example")
+    (tmp_path / ".data").write_text("in the way")
+    lists = block_lists.BlockLists(CsiSettings(block_lists=["hosts"]), tmp_path / ".data", bool)
+    await lists.refresh()
+    assert lists.list_with("ads.example").problem == ""
+
+
+async def test_a_list_whose_reading_was_cancelled_is_read_again(tmp_path):
+    (tmp_path / "hosts").write_text("ads.example")
+    lists = block_lists.BlockLists(CsiSettings(block_lists=["hosts"]), tmp_path / ".data", bool)
+    reading = asyncio.create_task(lists.refresh())
+    await asyncio.sleep(0)
+    reading.cancel()
+    await lists.refresh()
+    assert lists.list_with("ads.example")
+
+
+async def test_a_list_in_the_home_of_no_user_is_a_file_that_is_missing(tmp_path):
+    lists = block_lists.BlockLists(CsiSettings(), tmp_path / ".data", bool)
+    with pytest.raises(UserError, match="No such file"):
+        await lists.check("~no-such-user/hosts")
 
 
 @pytest.fixture
