@@ -45,9 +45,7 @@ class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
         if self.profile not in (known := profiles_from(self.profiles)):
             raise ValueError(f"there is no profile named {self.profile!r}. Choose from {', '.join(known)}")
         for pattern in self.direct + self.passthrough + self.never_block:
-            if not _is_network(pattern) and not re.fullmatch(
-                r"(\*?\.)?[\w-]+(\.[\w-]+)*\.?", pattern.strip()
-            ):
+            if not _is_network(pattern.strip()) and not _name_in(pattern):
                 raise ValueError(
                     f"{pattern!r} is not a host or a network. Write it like bank.example or 10.0.0.0/8"
                 )
@@ -57,11 +55,19 @@ class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
 def is_listed(host: str, patterns: tuple[str, ...]) -> bool:
     """A name covers its subdomains, and a network covers address literals. No name is ever looked up."""
     if _is_network(host):
-        return any(
-            _is_network(each) and ip_address(host) in ip_network(each, strict=False) for each in patterns
-        )
-    names = (each.strip().lower().lstrip("*").strip(".").encode("idna").decode() for each in patterns)
+        networks = filter(_is_network, map(str.strip, patterns))
+        return any(ip_address(host) in ip_network(each, strict=False) for each in networks)
+    names = filter(None, map(_name_in, patterns))
     return any(f".{host.rstrip('.')}".endswith(f".{name}") for name in names)
+
+
+def _name_in(pattern: str) -> str:
+    """As a browser would send it. Empty if it is no host name."""
+    found = re.fullmatch(r"(?:\*?\.)?([\w-]+(?:\.[\w-]+)*)\.?", pattern.strip().lower())
+    try:
+        return found[1].encode("idna").decode() if found else ""
+    except UnicodeError:
+        return ""
 
 
 def _is_network(text: str) -> bool:

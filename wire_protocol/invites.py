@@ -8,10 +8,12 @@ from urllib.parse import urlsplit
 
 SECRET_BYTES = 16
 FINGERPRINT_BYTES = 32
+# The resolver raises UnicodeError for a label that is empty or longer (RFC 1035 section 2.3.4).
+_NAME = r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?"
 
 
 def parse_address(text: str) -> tuple[str, int]:
-    match = re.fullmatch(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):([0-9]{1,5})", text.strip(), re.ASCII)
+    match = re.fullmatch(rf"(?:\[([0-9a-fA-F:.]+)\]|({_NAME})):([0-9]{{1,5}})", text.strip(), re.ASCII)
     if not match or int(match[3]) > 65535:
         raise ValueError(f"{text!r} is not an address. Write it as HOST:PORT, such as 127.0.0.1:8080")
     return match[1] or match[2], int(match[3])

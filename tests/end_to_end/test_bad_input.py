@@ -38,7 +38,7 @@ def test_a_port_in_use(tmp_path, plain_origin, command):
         (["pair", "https://example.com/"], "not an invite"),
         (["pair", "artour://host:1/abcdefgh"], "cut short or mistyped"),
         (["ssi", "--listen", "7443"], "HOST:PORT"),
-        (["ssi", "--listen", "a..b:7443"], "Cannot listen on a..b:7443"),
+        (["ssi", "--listen", "a..b:7443"], "'a..b:7443' is not an address"),
         (["ssi", "--allow-net", "office"], "'office' is not a network"),
         (["ssi", "--listen", "127.0.0.1:0", "--origin-ca", "missing.pem"], "missing.pem"),
         (["invite", "boat", "--address", "nowhere"], "HOST:PORT"),

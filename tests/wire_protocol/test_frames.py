@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from wire_protocol.coding import varints
 from wire_protocol.frames import MAX_PAYLOAD_BYTES, Frame, FrameReader, Kind, ProtocolError, read_varint
 from wire_protocol.greetings import decode_greeting
-from wire_protocol.invites import Invite
+from wire_protocol.invites import Invite, parse_address
 
 FRAMES = st.builds(Frame, st.sampled_from(Kind), st.integers(0, 2**59), st.binary(max_size=300))
 
@@ -48,3 +48,9 @@ def test_an_invite_survives_a_mail_program_and_shows_a_slip(host):
     assert Invite.decode(f"artour pair '{text[:60]}\r\n  {text[60:].upper()}'\n") == invite
     with pytest.raises(ValueError, match="mistyped"):
         Invite.decode(text[:-20] + "7" + text[-19:])
+
+
+@pytest.mark.parametrize("host", ["ssi..example", ".example", "x" * 64 + ".example"])
+def test_an_address_that_could_never_be_dialled_is_refused(host):
+    with pytest.raises(ValueError, match="is not an address"):
+        parse_address(f"{host}:7443")
