@@ -27,7 +27,17 @@ def _make() -> tuple[ec.EllipticCurvePrivateKey, x509.Certificate]:
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, f"artour {secrets.token_hex(4)}")])
     now = datetime.datetime.now(datetime.UTC)
     start, end = now - datetime.timedelta(days=365), now + datetime.timedelta(days=20 * 365)
-    usage = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
+    usage = x509.KeyUsage(
+        digital_signature=False,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        key_cert_sign=True,
+        crl_sign=True,
+        encipher_only=False,
+        decipher_only=False,
+    )
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), start, end)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)

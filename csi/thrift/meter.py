@@ -33,6 +33,11 @@ class _Tally:
     alone_bytes: float = 0
     connections: int = 0
 
+    def priced(self, profile: Profile) -> tuple[float, ...]:
+        """In the order of the table's columns."""
+        sizes, price = (self.spent_bytes, self.alone_bytes), profile.price_per_mb / MB
+        return *sizes, *(size * price for size in sizes), self.connections
+
 
 class Meter:
     """Counting is an addition in memory. `save` dates and prices what has been counted since the last time."""
@@ -64,16 +69,9 @@ class Meter:
 
     async def save(self, name: str, profile: Profile) -> None:
         """One call at a time. What cannot be written stays counted, so a full disk does not lift the budget."""
-        tallies, saved_bytes = (
-            {site: replace(each) for site, each in self._tallies.items()},
-            self.unsaved_bytes,
-        )
-        day, price = datetime.date.today(), profile.price_per_mb / MB
-        rows = [
-            (str(day), name, site, *sizes, *(size * price for size in sizes), tally.connections)
-            for site, tally in tallies.items()
-            for sizes in [(tally.spent_bytes, tally.alone_bytes)]
-        ]
+        tallies = {site: replace(each) for site, each in self._tallies.items()}
+        saved_bytes, day = self.unsaved_bytes, datetime.date.today()
+        rows = [(str(day), name, site, *tally.priced(profile)) for site, tally in tallies.items()]
         if rows:
             await self._db.write(
                 (f"INSERT INTO meter VALUES (?, ?, ?, ?, ?, ?, ?, ?) {_ADDING}", list(rows)),

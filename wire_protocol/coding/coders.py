@@ -15,11 +15,11 @@ import pyppmd
 import zstandard
 
 from wire_protocol.coding import figures, primed, zstd
+from wire_protocol.messages import REF_BYTES
 
 MAX_SEGMENT_BYTES = 4 << 20
 MAX_BASES = 4
 
-_BASE_NAME_BYTES = 6
 _MAX_REFERENCE_BYTES = 8 << 20
 # Slow links are costly too, so there a byte counts for up to this many times its time on the wire.
 _MAX_THRIFT = 32
@@ -71,7 +71,7 @@ def available() -> frozenset[Coder]:
 
 
 def link_bytes(coded: Coded) -> int:
-    return len(coded.payload) + _BASE_NAME_BYTES * len(coded.bases)
+    return len(coded.payload) + REF_BYTES * len(coded.bases)
 
 
 def _is_new_noise(data: bytes, bases: Sequence[bytes]) -> bool:
