@@ -23,6 +23,7 @@ from csi.queue.queue import Queue
 from csi.router import Router
 from csi.saved.catalog import Catalog
 from csi.saved.copies import Copies
+from csi.saved.erasures import Erasures
 from csi.saved.snapshots import Snapshots
 from csi.search.saved import SavedIndex
 from csi.settings import CsiSettings, SaveSettings
@@ -63,6 +64,7 @@ class Csi:
         self.catalog = Catalog(self)
         self.index = SavedIndex(self.cache, folder / "index.db")
         self.copies = Copies(self)
+        self.erasures = Erasures(self)
         self.editor = Editor(self)
         self.thrift = Thrift(self)
         self.repository = Repository(self)
@@ -93,6 +95,7 @@ class Csi:
             self.repository,
             self.dispatcher,
             self.catalog,
+            self.erasures,
             self.index,
             self.thrift,
             self.site,

@@ -94,6 +94,7 @@ class Keeping:
         if not self._db.value("SELECT 1 FROM cookies WHERE site = ?", site):
             self._csi.cookies.forget(site)
         await self._csi.thrift.forget(site)
+        await self._csi.erasures.add(site)
         return before - int(self._db.value(counting, site))
 
     async def _let_go(self, site: str) -> None:
