@@ -208,7 +208,7 @@ def test_a_stalled_reader_stops_the_origin_and_nothing_else(csi, origin):
             yield block
 
     with csi.open(origin.serve("/big", lambda asked: (200, {}, endless()))) as response:
-        wait_until(lambda: time.monotonic() - written[-1] > 1, "the origin to be held back")
+        wait_until(lambda: written and time.monotonic() - written[-1] > 1, "the origin to be held back")
         assert len(written) < 50
         assert csi.fetch(origin.serve("/small", TEXT)).body == TEXT
         assert all(response.read(len(block)) == block for _ in range(len(written) + 2))
