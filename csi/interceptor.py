@@ -82,7 +82,9 @@ class Csi:
             await db.close()
             raise
 
-    async def start(self, sock: socket.socket, embedded_ssi: Callable[[Laptop, Conversation], bytes]) -> None:
+    async def start(
+        self, sock: socket.socket, embedded_ssi: Callable[[Laptop, Conversation], tuple[bytes, bytes]]
+    ) -> None:
         # Imported here because mitmproxy takes long to load, and commands on a stopped CSI do not need it.
         from csi.proxy.server import Proxy
 

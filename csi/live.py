@@ -14,7 +14,7 @@ from web_cache import rules
 from web_cache.sites import destination_of, foreign_initiator, is_navigation, site_of
 from wire_protocol.http import SAFE_METHODS, Request, Response
 from wire_protocol.messages import REF_BYTES, Fetch, Images
-from wire_protocol.transfer import Base
+from wire_protocol.transfer import Base, BeforeEnd
 
 PATIENCE_S = 90
 """How long something that cannot simply be asked for again outlasts a link that is down."""
@@ -32,7 +32,9 @@ class Live:
         is_wanted_whole = rules.is_hard_reload(headers) or "no-transform" in rules.directives(headers)
         return self._links.images_on(link) if is_shown and not is_wanted_whole else "original"
 
-    async def send(self, request: Request, link: Link, form_id: bytes = b"") -> Response:
+    async def send(
+        self, request: Request, link: Link, form_id: bytes = b"", before_end: BeforeEnd | None = None
+    ) -> Response:
         fetch = Fetch(request.method, request.url, request.headers, self.images_for(request, link))
         fetch.max_bytes = self.max_bytes_for(request, link)
         may_push = self._links.profile.push and not link.is_embedded
@@ -45,7 +47,9 @@ class Live:
             self._links.pushes.withdraw_site(site_of(request.url))
         patience_s = PATIENCE_S if is_unsafe and not form_id else 0
         bases = self._bases_for(request, link) if request.body and not link.is_embedded else []
-        response = await exchange(link, fetch, request.body, self._cache.bodies, bases, patience_s)
+        response = await exchange(
+            link, fetch, request.body, self._cache.bodies, bases, patience_s, before_end
+        )
         self._cookies.observe_response(request.url, response.headers)
         self.make_resumable(request, response, link)
         return response

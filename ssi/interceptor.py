@@ -40,14 +40,14 @@ class Ssi:
         self.services.tasks.keep(self._housekeeping.follow_revocations)
         await Listener(self.services, self._device).serve(sock)
 
-    def join(self, laptop: Laptop, conversation: Conversation) -> bytes:
-        """Becomes the other end of a conversation in this process. Returns the journal's id."""
+    def join(self, laptop: Laptop, conversation: Conversation) -> tuple[bytes, bytes]:
+        """Becomes the other end of a conversation in this process. Returns the ids of the journal and the run."""
         self.services.scheduler.host.laptop = laptop
         self.services.tasks.keep(self.services.scheduler.run)
         join(
             conversation, Session(self.services, self._device(_EMBEDDED_DEVICE_ID), Pace.local()).conversation
         )
-        return self.services.records.journal_id
+        return self.services.records.journal_id, self.services.records.run_id
 
     async def finish_sending(self) -> None:
         """Starts no more unsafe requests, and gives those that have left time to end with a known outcome."""

@@ -111,8 +111,10 @@ class Listener:
         link = self._links[record.id] = _Link(record.name, session, connection, self._metrics)
         self._metrics.connections.labels("accepted").inc()
         coders = sorted(session.pace.coders)
-        journal_id, received = self._services.records.journal_id, session.conversation.received
-        await connection.greet(Welcome(list(coders), journal_id, session.id, received))
+        records, received = self._services.records, session.conversation.received
+        await connection.greet(
+            Welcome(list(coders), records.journal_id, session.id, received, records.run_id)
+        )
         connection.carry(session.conversation)
         session.connected.set()
         return link

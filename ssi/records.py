@@ -1,9 +1,14 @@
-"""All that the SSI must not lose: its devices, its journal and the results that devices have yet to collect."""
+"""All that the SSI must not lose: its devices, its journal and the results that devices have yet to collect.
+
+A database that was restored from a backup looks just like one that a crash left, and may lack marks. So that an id
+has no mark proves that it was not sent only for this run, and for runs whose clean end this database has on record.
+"""
 
 import hashlib
 import re
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -41,6 +46,7 @@ class Records:
 
     def __init__(self, db: Database) -> None:
         self.journal_id = db.state("journal_id", bytes, b"")
+        self.run_id = secrets.token_bytes(8)
         self._db = db
         self._marking: dict[tuple[int, bytes], Mark] = {}
 
@@ -97,6 +103,17 @@ class Records:
         # If this was cancelled, the write goes on, and the mark stays in memory to cover it.
         del self._marking[device_id, request_id]
         return None
+
+    def has_all_marks_of(self, run_ids: list[bytes]) -> bool:
+        has_ended = "SELECT 1 FROM ended_runs WHERE id = ?"
+        return all(run_id == self.run_id or self._db.value(has_ended, run_id) for run_id in run_ids)
+
+    async def end_run(self) -> None:
+        """Only once nothing more can be marked. If this is not stored, the run counts as one that crashed."""
+        with suppress(StoreError):
+            await self._db.write(
+                ("INSERT OR IGNORE INTO ended_runs VALUES (?)", (self.run_id,)), durable=True
+            )
 
     def result(self, device_id: int, errand_id: bytes) -> bytes | None:
         sql = "SELECT result FROM results WHERE device_id = ? AND id = ?"

@@ -117,6 +117,7 @@ class Services:
 
     async def close(self) -> None:
         await self.tasks.cancel()
+        await self.records.end_run()
         await self.origins.close()
         await self.guarded_origins.close()
         await self.scheduler.host.views.close()

@@ -100,7 +100,7 @@ class Session:
             case messages.Errand():
                 await serve_errand(self, stream, opening)
             case messages.Withdraw():
-                stream.send(messages.Withdrawal(await self.device.errands.withdraw(opening.id)))
+                stream.send(messages.Withdrawal(await self.device.errands.withdraw(opening)))
             case messages.Job():
                 await serve_job(self, stream, opening)
             case messages.Collect():

@@ -25,6 +25,8 @@ class Welcome(Struct, array_like=True, tag=1):
     conversation_id: bytes
     """The one in the Hello if that conversation goes on, else a new one."""
     received: int
+    run_id: bytes = b""
+    """Changes each time that the server starts."""
 
 
 class Refusal(Struct, array_like=True, tag=2):

@@ -151,6 +151,8 @@ class Submission(Struct, array_like=True):
     check: FormCheck | None
     is_repeat: bool
     """The SSI may have some of it, so the body waits for Accepted."""
+    run_ids: list[bytes] = []
+    """The runs of an SSI that have been given the body's end, and so may have sent it."""
 
 
 class Errand(Message, tag=11):
@@ -167,7 +169,8 @@ class Errand(Message, tag=11):
 
 
 class Accepted(Message, tag=12):
-    offset: int
+    offset: int | None
+    """Where the body is to go on from. None if the SSI has taken this id already, and needs no body."""
 
 
 class Outcome(Message, tag=13):
@@ -194,6 +197,7 @@ class Hosts(Message, tag=14):
 
 class Withdraw(Message, tag=15):
     id: bytes
+    run_ids: list[bytes] = []
 
 
 class Withdrawal(Message, tag=16):

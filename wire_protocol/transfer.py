@@ -7,7 +7,7 @@ which the sender keeps for the purpose and sends again with no bases.
 
 import asyncio
 import hashlib
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import NamedTuple, Protocol
@@ -24,6 +24,10 @@ TAIL_REF = bytes(REF_BYTES)
 """Names, as a base, the last TAIL_BYTES of the same body."""
 _MAX_BLOCKS = 64
 _BULK_AFTER_BYTES = 1024 * 1024
+
+
+type BeforeEnd = Callable[[], Awaitable[None]]
+"""Is awaited once all of a body's bytes have left, and before the receiver is told that there are no more."""
 
 
 class Base(NamedTuple):
@@ -90,7 +94,7 @@ class BodyWriter:
         await self._stream.write(coded.payload)
         self._stream.when_sent(partial(setattr, self, "sent_bytes", self._size))
 
-    async def write_rest(self, gatherer: Gatherer) -> None:
+    async def write_rest(self, gatherer: Gatherer, before_end: BeforeEnd | None = None) -> None:
         """Sends all that is left. If the source fails, the receiver is told, and FetchError is raised."""
         while not gatherer.is_finished:
             try:
@@ -98,12 +102,16 @@ class BodyWriter:
             except FetchError as error:
                 self._stream.send(Failure.of(error))
                 raise
-            await self.write(run, last=gatherer.is_finished)
+            await self.write(run, last=gatherer.is_finished and not before_end)
+        if before_end:
+            await self._stream.flush()
+            await before_end()
+            await self.write(b"", last=True)
 
-    async def write_all(self, body: Body) -> None:
+    async def write_all(self, body: Body, before_end: BeforeEnd | None = None) -> None:
         gatherer = Gatherer(body, self._stream.conversation.pace.lull_s)
         try:
-            await self.write_rest(gatherer)
+            await self.write_rest(gatherer, before_end)
         finally:
             gatherer.close()
 

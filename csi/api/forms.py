@@ -104,7 +104,9 @@ class FormsApi:
         waivers = {"signed_in_again": True} | ({"other_sign_in": True} if as_anyone else {})
         async with self._queue.turn:
             others = self._in_line(entry.site) if whole_site else []
-            chosen = {each.id: each for each in [self._queue.get(id), *others] if not each.details.journal_id}
+            chosen = {
+                each.id: each for each in [self._queue.get(id), *others] if not each.details.is_in_doubt
+            }
             for each in chosen.values():
                 each.details.sign_in_confirmed_at = time.time()
                 _waive(each, waivers)

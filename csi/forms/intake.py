@@ -5,7 +5,8 @@ import hashlib
 import secrets
 import time
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from weakref import WeakValueDictionary
 
 from csi.forms.shown import ShownForms
@@ -20,6 +21,7 @@ from csi.queue.queue import Queue, keeping_page
 from csi.settings import CsiSettings
 from hypertext.forms.accounts import is_sign_out_url
 from web_cache.bodies import read_file
+from web_cache.database import StoreError
 from web_cache.responses import Saved
 from web_cache.sites import site_of
 from web_cache.spool import Spool, too_large
@@ -31,20 +33,26 @@ from wire_protocol.streams import StreamLost
 
 DOUBLE_CLICK_S = 1
 _CANCELLING_S = 0.5
+# Holding back a body's end costs a packet, and a short body is not on its way for long.
+_SHORT_BODY_BYTES = 16 * 1024
+_NOT_KEPT = (
+    "No reply came, and it could not be queued. It may have been sent: look at the site before you reload."
+)
 
 
 class PasswordNotSent(FetchError):
     """It could not be sent now, and cannot be stored for later."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Attempt:
-    """A form that went out live, and whose reply did not come."""
+    """A form that is sent while the browser waits."""
 
-    form_id: bytes
-    journal_id: bytes
-    left_at: float
-    failure: str | None
+    form_id: bytes = field(default_factory=lambda: secrets.token_bytes(8))
+    left_at: float = 0
+    run_ids: list[bytes] = field(default_factory=list)
+    """The run of the SSI that was given all of it, if any was."""
+    failure: str = ""
     """How the origin failed, unless it was the link that did."""
 
 
@@ -137,26 +145,38 @@ class Intake:
                 return await self._enqueue(request, spool, source)
             if mode == "offline":
                 raise PasswordNotSent("destination_unavailable", "artour is set to stay offline.", sent=False)
-        form_id, journal_id, left_at = secrets.token_bytes(8), b"", time.time()
+        attempt = _Attempt()
         try:
-            await link.ready()
-            journal_id = link.journal_id
-            return await self._send(request, spool, link, form_id)
+            return await self._cache.forward(request, None, partial(self._send, spool, link, attempt))
         except FetchError as error:
             is_link = isinstance(error, StreamLost) or is_outage(link, error)
             if not is_link and not error.sent:
                 raise
             source = source or await self._source_of(request, spool)
-            was_sent = bool(journal_id) and error.sent
+            is_in_doubt = bool(attempt.run_ids) and error.sent
             if source.has_password:
-                raise PasswordNotSent(error.kind, str(error), sent=was_sent) from None
-            failure = None if isinstance(error, LinkDown | StreamLost) else str(error)
-            attempt = _Attempt(form_id, journal_id, left_at, failure) if was_sent else None
-            return await self._enqueue(request, spool, source, attempt)
+                raise PasswordNotSent(error.kind, str(error), sent=is_in_doubt) from None
+            if is_in_doubt and not isinstance(error, LinkDown | StreamLost):
+                attempt.failure = str(error)
+            has_left = bool(attempt.left_at) and error.sent
+        try:
+            return await self._enqueue(request, spool, source, attempt if has_left else None)
+        except StoreError as error:
+            if is_in_doubt:
+                raise FetchError("proxy_internal_error", f"{error} {_NOT_KEPT}") from None
+            raise
 
-    async def _send(self, request: Request, spool: Spool, link: Link, form_id: bytes) -> Response:
+    async def _send(self, spool: Spool, link: Link, attempt: _Attempt, request: Request) -> Response:
+        async def note_run() -> None:
+            attempt.run_ids.append(link.run_id)
+
+        await link.ready()
+        attempt.left_at = time.time()
         outgoing = replace(request, body=read_file(spool.as_file()) if spool.size else None)
-        return await self._cache.forward(outgoing, None, lambda each: self._live.send(each, link, form_id))
+        if spool.size > _SHORT_BODY_BYTES:
+            return await self._live.send(outgoing, link, attempt.form_id, note_run)
+        await note_run()
+        return await self._live.send(outgoing, link, attempt.form_id)
 
     async def _source_of(self, request: Request, spool: Spool) -> Source:
         return await source_of(request, spool.as_file(), self._shown, self._settings.token_names)
@@ -173,13 +193,9 @@ class Intake:
             entry.state, entry.note, entry.finished_at = "unknown", note, time.time()
             details.verdict = Verdict("unknown", note, sent=True)
         elif attempt:
-            entry.state, details.errand_id, details.journal_id = (
-                "sending",
-                attempt.form_id,
-                attempt.journal_id,
-            )
-            details.left_at = attempt.left_at
-            details.was_offered = details.is_in_doubt = True
+            entry.state = "sending" if attempt.run_ids else entry.state
+            details.errand_id, details.run_ids = attempt.form_id, attempt.run_ids
+            details.left_at, details.was_offered = attempt.left_at, True
         await self._queue.add_with_body(
             entry, body, *keeping_page(entry, await self._snapshot(entry, source))
         )

@@ -10,7 +10,7 @@ from web_cache.sites import context_of, priority_of
 from wire_protocol.http import SAFE_METHODS, Body, ClosingBody, FetchError, Request, Response
 from wire_protocol.messages import Fetch, Head, Tunnel
 from wire_protocol.streams import Priority, Stream, StreamLost
-from wire_protocol.transfer import Base, BodyWriter, Holdings, receive_body
+from wire_protocol.transfer import Base, BeforeEnd, BodyWriter, Holdings, receive_body
 
 _OUTAGES = ("dns_", "connection_refused", "connection_timeout", "destination_unavailable", "tls_")
 
@@ -29,6 +29,7 @@ async def exchange(
     holdings: Holdings,
     bases: Sequence[Base] = (),
     patience_s: float = 0,
+    before_end: BeforeEnd | None = None,
 ) -> Response:
     """Gives up, with LinkDown, if the link is down for `patience_s` before the response begins."""
     request = Request(fetch.method, fetch.url, fetch.headers)
@@ -38,7 +39,9 @@ async def exchange(
         stream = (await link.ready()).open(
             fetch, priority_of(request), context_of(request), hurry=body is None
         )
-        upload = asyncio.create_task(_upload(link, stream, fetch.url, body, bases)) if body else None
+        upload = (
+            asyncio.create_task(_upload(link, stream, fetch.url, body, bases, before_end)) if body else None
+        )
         try:
             async with link.patience(patience_s):
                 head = await stream.expect(Head)
@@ -80,10 +83,12 @@ def response_body(
     return ClosingBody(chunks(), clean_up)
 
 
-async def _upload(link: Link, stream: Stream, url: str, body: Body, bases: Sequence[Base]) -> None:
+async def _upload(
+    link: Link, stream: Stream, url: str, body: Body, bases: Sequence[Base], before_end: BeforeEnd | None
+) -> None:
     with suppress(FetchError):
         await BodyWriter(stream, bases).write_all(
-            body if link.is_embedded else link.uploads.record(url, body)
+            body if link.is_embedded else link.uploads.record(url, body), before_end
         )
 
 

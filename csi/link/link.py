@@ -30,7 +30,7 @@ class Link:
         self.state: State = "idle"
         self.cause = ""
         """Why it is down, as a sentence."""
-        self.journal_id = b""
+        self.journal_id = self.run_id = b""
         self.conversation: Conversation | None = None
         self.uploads = RecentUploads()
         self._on_stream, self._on_change = on_stream, on_change
@@ -96,6 +96,6 @@ class EmbeddedLink(Link):
 
     is_embedded = True
 
-    def join(self, ssi: Callable[[Conversation], bytes]) -> None:
-        self.journal_id = ssi(self._begin_conversation(Pace.local()))
+    def join(self, ssi: Callable[[Conversation], tuple[bytes, bytes]]) -> None:
+        self.journal_id, self.run_id = ssi(self._begin_conversation(Pace.local()))
         self._set_state("up")

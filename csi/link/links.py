@@ -50,7 +50,7 @@ class Links:
     def main(self) -> Link:
         return self.remote or self.embedded
 
-    def start(self, embedded_ssi: Callable[[Conversation], bytes]) -> None:
+    def start(self, embedded_ssi: Callable[[Conversation], tuple[bytes, bytes]]) -> None:
         self._is_started = True
         self.embedded.join(embedded_ssi)
         if self.remote:

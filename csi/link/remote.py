@@ -201,6 +201,7 @@ class RemoteLink(Link):
             )
             self._report, self._frames_sent = None, 0
         self._conversation_id, self.journal_id = welcome.conversation_id, welcome.journal_id
+        self.run_id = welcome.run_id
         if self.is_switched_off:
             return
         self._connection, self._failures, self._was_used = connection, 0, False

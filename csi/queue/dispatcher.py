@@ -33,10 +33,6 @@ _TICK_S = 0.5
 _IDLE_TICK_S = 30
 _ROOM_CHECK_S = 2
 _SPARE_BYTES = 1024 * 1024
-_OTHER_JOURNAL = (
-    "This was handed to a server that has since lost its records or been replaced, so it may have been sent. "
-    "Look at the site before you send it again."
-)
 _PORTAL = (
     "This network may be showing a sign-in page in the site's place. Sign in to it, or choose to try now."
 )
@@ -99,10 +95,8 @@ class Dispatcher:
             for entry in entries:
                 entry.state = "partial" if entry.state == "partial" else "sending"
                 entry.details.left_at = entry.details.left_at or time.time()
-                if entry.is_unsafe and not entry.details.journal_id:
-                    entry.details.journal_id = self._links.to(entry.url).journal_id
             if entries:
-                await self._entries.save(entries, durable=any(entry.is_unsafe for entry in entries))
+                await self._entries.save(entries, durable=False)
             for batch in batches:
                 link = self._links.to(batch[0].url)
                 offer = Offer(batch, link, self._queue, self._cache, self._cookies, self.is_blocked)
@@ -115,8 +109,6 @@ class Dispatcher:
         attributes = first.details.attributes.over(self._queue.attributes_of(first.queue))
         attributes = attributes.over(Attributes(images=self._links.images_on(link)))
         try:
-            if first.is_unsafe and first.details.journal_id != link.journal_id:
-                return await self._finish(first, Verdict("unknown", _OTHER_JOURNAL, sent=True))
             if self._would_go_as_another(first):
                 return await self._finish(first, NEW_COOKIES)
             if await self._use_saved_copies(offer, attributes):
@@ -124,10 +116,7 @@ class Dispatcher:
             if link.is_embedded and not first.details.is_in_doubt and not await self._is_clear(first.url):
                 raise Postponed(_PORTAL)
             conversation = await link.ready()
-            if first.is_unsafe and first.details.journal_id != link.journal_id:
-                return None
             max_bytes = 0 if first.details.is_any_size or first.is_unsafe else self.max_bytes_on(link)
-            await self._note_offered(first, link)
             await offer.run(conversation, attributes, max_bytes)
             self.retries.by_origin.pop(first.origin, None)
         except Postponed as error:
@@ -181,13 +170,6 @@ class Dispatcher:
         except FetchError as error:
             raise Postponed(str(error)) from None
 
-    async def _note_offered(self, offered: Entry, link: Link) -> None:
-        if offered.is_unsafe and not offered.details.is_in_doubt:
-            async with self._queue.turn:
-                entry = self._queue.get(offered.id)
-                entry.details.was_offered = entry.details.is_in_doubt = True
-                await self._cache.db.write(self._entries.saving(entry), durable=True)
-
     async def _use_saved_copies(self, offer: Offer, attributes: Attributes) -> bool:
         """Finishes entries whose saved copies are young enough, and whole. The rest of a batch then goes afresh."""
         if not attributes.coherency_s or offer.entries[0].is_unsafe:
@@ -216,7 +198,7 @@ class Dispatcher:
         async with self._queue.turn:
             entry = self._queue.get(offered.id)
             entry.state, entry.note, entry.details.verdict = verdict.state, verdict.note, verdict
-            entry.finished_at, entry.is_unread, entry.details.journal_id = time.time(), True, b""
+            entry.finished_at, entry.is_unread, entry.details.run_ids = time.time(), True, []
             await self._entries.save([entry])
 
     async def _postpone(self, offer: Offer, note: str, *, is_certain: bool = False) -> None:
@@ -228,7 +210,7 @@ class Dispatcher:
                 entry.note = note
                 if is_certain:
                     entry.details.take_new_id()
-                if not entry.details.journal_id:
+                if not entry.details.is_in_doubt:
                     entry.state = "queued"
             with suppress(StoreError):
                 await self._entries.save(entries)

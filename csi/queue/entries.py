@@ -65,10 +65,8 @@ class Details(Struct, omit_defaults=True):
     """The page that a form was filled in on. Its copy is the entry's "page" snapshot."""
     check: FormCheck | None = None
     errand_id: bytes = msgspec.field(default_factory=lambda: secrets.token_bytes(8))
-    journal_id: bytes = b""
-    """Set from before an unsafe request is offered until it is certain that `errand_id` will never be sent."""
-    is_in_doubt: bool = False
-    """`errand_id` has left for the SSI, so only the SSI can say that it was not sent."""
+    run_ids: list[bytes] = []
+    """The runs of an SSI that may have sent `errand_id`. Each is on the disk before it is given the body's end."""
     left_at: float = 0
     """When `errand_id` first left with the cookies of that moment."""
     sign_in_confirmed_at: float = 0
@@ -88,10 +86,14 @@ class Details(Struct, omit_defaults=True):
     missing: list[str] = []
     """Embeds that could not be fetched."""
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Only the SSI can say that it was not sent."""
+        return bool(self.run_ids)
+
     def take_new_id(self) -> None:
         """Only once it is certain that the old one will never be sent, or the user has chosen to repeat it."""
-        self.errand_id, self.journal_id, self.is_in_doubt = secrets.token_bytes(8), b"", False
-        self.left_at = 0
+        self.errand_id, self.run_ids, self.left_at = secrets.token_bytes(8), [], 0
 
 
 @dataclass

@@ -19,7 +19,7 @@ from web_cache.drafts import Draft
 from web_cache.responses import Saved
 from web_cache.sites import context_of, foreign_initiator
 from wire_protocol.conversation import Conversation
-from wire_protocol.http import REDIRECTS, FetchError, Headers, host_of
+from wire_protocol.http import REDIRECTS, FetchError, Headers, body_of, host_of
 from wire_protocol.messages import (
     REF_BYTES,
     Accepted,
@@ -32,7 +32,7 @@ from wire_protocol.messages import (
     Submission,
     Wanted,
 )
-from wire_protocol.streams import Priority, Stream
+from wire_protocol.streams import Priority, Stream, StreamLost
 from wire_protocol.transfer import Base, BodyWriter
 
 
@@ -85,8 +85,16 @@ class Offer:
         if details.partial_name and (path := self._cache.bodies.partial_path(str(self._first.id))).exists():
             errand.partial_name, errand.partial_size = details.partial_name, path.stat().st_size
         if self._first.is_unsafe:
-            facts = details.body_size, details.body_name, details.check, details.was_offered
-            errand.submission = Submission(request.method, *facts)
+            errand.submission = Submission(
+                request.method,
+                details.body_size,
+                details.body_name,
+                details.check,
+                details.was_offered,
+                details.run_ids,
+            )
+            if not details.was_offered:
+                await self._update(lambda entry: setattr(entry.details, "was_offered", True))
         stream = self.stream = conversation.open(errand, Priority.BULK, context_of(request))
         try:
             if errand.submission:
@@ -120,10 +128,10 @@ class Offer:
 
     async def _upload(self, stream: Stream, submission: Submission) -> None:
         offset = (await stream.expect(Accepted)).offset if submission.is_repeat else 0
-        if offset >= submission.size:
+        if offset is None:
             return
-        bodies = self._cache.bodies
-        if (body := await bodies.open(submission.name, range(offset, submission.size))) is None:
+        bodies, rest = self._cache.bodies, range(offset, submission.size)
+        if (body := await bodies.open(submission.name, rest) if rest else body_of()) is None:
             raise BodyLost
         page = self._queue.entries.part(
             self._first.id, "page", self._first.details.form_url or self._first.url
@@ -131,7 +139,7 @@ class Offer:
         data = bodies.find(page.name) if page and self._first.details.check else None
         writer = BodyWriter(stream, [Base(page.name[:REF_BYTES], data)] if page and data else [])
         self.total_bytes = submission.size
-        sending = asyncio.create_task(writer.write_all(body))
+        sending = asyncio.create_task(writer.write_all(body, self._note_run))
         try:
             # An SSI that has ended the stream has refused the body, and says why in what is waiting to be read.
             while not sending.done() and not stream.peer_ended:
@@ -141,6 +149,16 @@ class Offer:
             sending.cancel()
             with suppress(asyncio.CancelledError, FetchError):
                 await sending
+
+    async def _note_run(self) -> None:
+        """The SSI sends a form once it has the body's end, so from here on only the SSI knows whether it has gone."""
+        async with self._queue.turn:
+            entry = self._queue.entries.get(self._first.id)
+            if not entry or entry.state != "sending" or entry.details.errand_id != self._id:
+                raise StreamLost
+            if self.link.run_id not in entry.details.run_ids:
+                entry.details.run_ids.append(self.link.run_id)
+            await self._cache.db.write(self._queue.entries.saving(entry), durable=True)
 
     async def _collect(self, stream: Stream) -> None:
         unanswered = dict(enumerate(self.entries))
@@ -200,11 +218,7 @@ class Offer:
                 and entry.state in ("sending", "partial")
                 and entry.details.errand_id == offered.details.errand_id
             ):
-                entry.finished_at, entry.details.journal_id, entry.details.partial_name = (
-                    time.time(),
-                    b"",
-                    b"",
-                )
+                entry.finished_at, entry.details.run_ids, entry.details.partial_name = time.time(), [], b""
                 statements = conclusion.apply_to(entry)
                 await self._queue.entries.save([entry], *statements, durable=self._is_main)
                 conclusion.announce(entry)

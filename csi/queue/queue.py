@@ -24,6 +24,7 @@ from csi.queue.entries import (
     Role,
     adding_parts,
 )
+from csi.wording import count_text
 from web_cache import rules
 from web_cache.bodies import keep, let_go
 from web_cache.database import Statement, StoreError, state_statement
@@ -123,10 +124,15 @@ class Queue:
         self.entries.announce([entry])
 
     async def hold(self, ids: list[int]) -> int:
-        def hold(entry: Entry) -> None:
-            entry.state = "held"
-
-        return await self._change(ids, PENDING, hold, stops=True)
+        """Holds those that it can, and then raises UserError if a form could not be taken back."""
+        async with self._taken_back(ids) as (free, refusals):
+            entries = [entry for entry in free if entry.state in PENDING]
+            for entry in entries:
+                self.interrupt(entry.id)
+                entry.state = "held"
+            await self.entries.save(entries)
+        _report(refusals, len(entries), "held")
+        return len(entries)
 
     async def release(self, ids: list[int]) -> int:
         def release(entry: Entry) -> None:
@@ -135,10 +141,10 @@ class Queue:
         return await self._change(ids, ("held",), release)
 
     async def hold_outstanding(self) -> None:
-        """For start-up. What was offered to the SSI cannot be held without its word, so that goes on."""
+        """For start-up. A form that the SSI may have sent cannot be held without its word, so that goes on."""
         async with self.turn:
             waiting = self.entries.where("state IN ('queued', 'sending', 'partial')")
-            held = [e for e in waiting if not e.details.journal_id and (e.state == "queued" or not e.is_job)]
+            held = [e for e in waiting if not e.details.is_in_doubt and (e.state == "queued" or not e.is_job)]
             for entry in held:
                 entry.state, entry.note = "held", HELD_AT_START
             if held:
@@ -202,8 +208,8 @@ class Queue:
         return len(entries)
 
     async def delete(self, ids: list[int]) -> None:
-        async with self._taken_back(ids):
-            entries = self.get_all(ids)
+        """Deletes those that it can, and then raises UserError if a form could not be taken back."""
+        async with self._taken_back(ids) as (entries, refusals):
             owners = [entry.owner(role) for entry in entries for role in _KEPT]
             names = {
                 row[0]
@@ -234,68 +240,83 @@ class Queue:
         await self._cache.bodies.drop_unused(list(names))
         if any(entry.queue == "main" for entry in entries):
             await self._db.empty_log()
-
-    async def withdraw(self, ids: list[int]) -> None:
-        """Takes back those that the SSI has been offered, which needs its word that they have not gone."""
-        for entry in filter(self._is_offered, self.get_all(ids)):
-            link = self._links.to(entry.url)
-            try:
-                stream = (await link.ready()).open(Withdraw(entry.details.errand_id), Priority.PAGE)
-                async with link.patience(0):
-                    answer = await stream.expect(Withdrawal)
-                stream.end()
-            except FetchError:
-                raise UserError(
-                    f"Entry {entry.id} is on its way, and only the server can say whether it has gone. "
-                    "Try again when the link is up."
-                ) from None
-            if not answer.confirmed or link.journal_id != entry.details.journal_id:
-                raise UserError(f"It is too late: entry {entry.id} has been sent. Its outcome is on its way.")
-            async with self.turn:
-                if (now := self.entries.get(entry.id)) and now.details.errand_id == entry.details.errand_id:
-                    self.interrupt(entry.id)
-                    self.renew(now)
-                    now.state = "held"
-                    await self.entries.save([now])
+        _report(refusals, len(entries), "deleted")
 
     def is_being_edited(self, entry_id: int) -> bool:
         is_leaving = any(entry_id in ids for ids in self._taking_back)
         return is_leaving or self.editing.get(entry_id, 0) > time.monotonic()
 
     @asynccontextmanager
-    async def _taken_back(self, ids: list[int]) -> AsyncIterator[None]:
-        """Holds the turn once none of these is with the SSI. None is offered anew while the SSI is asked."""
+    async def _taken_back(self, ids: list[int]) -> AsyncIterator[tuple[list[Entry], list[str]]]:
+        """Holds the turn, and gives the entries that no SSI can send, and a sentence on each of the others.
+
+        None is offered anew while the SSI is asked, but an upload may reach its end meanwhile.
+        """
+        self.get_all(ids)
         self._taking_back.append(chosen := set(ids))
+        refusals: dict[int, str] = {}
         try:
-            async with self.turn:
-                offered = [entry.id for entry in self.get_all(ids) if self._is_offered(entry)]
-            await self.withdraw(offered)
-            async with self.turn:
-                yield
+            while True:
+                async with self.turn:
+                    entries = [entry for entry in self.entries.with_ids(ids) if entry.id not in refusals]
+                    if not (in_doubt := [entry for entry in entries if entry.details.is_in_doubt]):
+                        yield entries, list(refusals.values())
+                        return
+                for entry in in_doubt:
+                    try:
+                        await self._withdraw(entry)
+                    except UserError as error:
+                        refusals[entry.id] = str(error)
         finally:
             self._taking_back.remove(chosen)
             self._events.publish("retry")
 
-    def _is_offered(self, entry: Entry) -> bool:
-        return bool(entry.details.journal_id) and entry.state in PENDING
+    async def _withdraw(self, entry: Entry) -> None:
+        """Leaves it held, on the SSI's word that it has not gone and never will."""
+        link, details = self._links.to(entry.url), entry.details
+        try:
+            stream = (await link.ready()).open(Withdraw(details.errand_id, details.run_ids), Priority.PAGE)
+            async with link.patience(0):
+                answer = await stream.expect(Withdrawal)
+            stream.end()
+        except FetchError:
+            raise UserError(
+                f"Entry {entry.id} is on its way, and only the server can say whether it has gone. "
+                "Try again when the link is up."
+            ) from None
+        if not answer.confirmed:
+            raise UserError(
+                f"It is too late: entry {entry.id} may have been sent. Its outcome is on its way."
+            )
+        async with self.turn:
+            now = self.entries.get(entry.id)
+            if now and now.details.errand_id == details.errand_id:
+                self.interrupt(entry.id)
+                self.renew(now)
+                now.state = "held"
+                await self.entries.save([now])
 
     def _stop(self, entry: Entry) -> None:
         self.interrupt(entry.id)
         if entry.state in ("sending", "partial") and entry.queue == "main" and not entry.is_job:
             self._links.to(entry.url).notify(Release(entry.details.errand_id))
 
-    async def _change(
-        self, ids: list[int], states: tuple[str, ...], change: Callable[[Entry], None], *, stops: bool = False
-    ) -> int:
+    async def _change(self, ids: list[int], states: tuple[str, ...], change: Callable[[Entry], None]) -> int:
         """Changes those that are in one of these states, and says how many they were."""
-        async with self._taken_back(ids) if stops else self.turn:
-            entries = [entry for entry in self.get_all(ids) if entry.state in states]
+        self.get_all(ids)
+        async with self.turn:
+            # One that has been deleted while this waited is no fault of the caller's.
+            entries = [entry for entry in self.entries.with_ids(ids) if entry.state in states]
             for entry in entries:
-                if stops:
-                    self.interrupt(entry.id)
                 change(entry)
             await self.entries.save(entries)
         return len(entries)
+
+
+def _report(refusals: list[str], others: int, fate: str) -> None:
+    if refusals:
+        done = [f"{count_text(others, 'other entry was', 'other entries were')} {fate}."] if others else []
+        raise UserError(" ".join(refusals + done))
 
 
 def keeping_page(entry: Entry, page: dict[str, Saved]) -> list[Statement]:

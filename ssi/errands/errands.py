@@ -20,7 +20,7 @@ from web_cache.cookies import Cookie, cookie_pairs
 from web_cache.database import StoreError
 from wire_protocol.forms import Verdict
 from wire_protocol.http import FetchError, Headers, Request, host_of
-from wire_protocol.messages import Accepted, Errand, Failure, Outcome, Submission
+from wire_protocol.messages import Accepted, Errand, Failure, Outcome, Submission, Withdraw
 from wire_protocol.streams import Stream
 from wire_protocol.transfer import Holdings
 
@@ -28,6 +28,10 @@ MAX_RUNNING = 512
 _RUNNING_AT_ONCE = 8
 _LOOK_FIRST = "Look at the site before you send it again."
 _INTERRUPTED = f"The server sent this, but was interrupted before it had a reply. {_LOOK_FIRST}"
+_FORGOTTEN = (
+    "This was handed to a server that has since crashed, been restored or been replaced, so it may have been sent. "
+    f"{_LOOK_FIRST}"
+)
 _WITHDRAWN = "Not sent: you took it back."
 _UNCHECKED = "It was not checked against its page first, and went exactly as it was made."
 
@@ -52,28 +56,26 @@ class Errands:
         if submission is None:
             return result or self._start(stream, errand, self._collect)
         live = self._live_forms.get(errand.id)
-        mark = self._services.records.mark_of(self._device_id, errand.id)
         if result is None and live and live.sending:
             result = self._start_delivery(stream, errand, submission)
-        elif result is None and mark:
-            verdict = (
-                Verdict("unknown", _INTERRUPTED, True) if mark == "sent" else Verdict("failed", _WITHDRAWN)
-            )
+        elif result is None and (verdict := self._journal_verdict(errand.id, submission.run_ids)):
             result = Result([Outcome(0, verdict=verdict)])
         if result:
-            stream.send(Accepted(submission.size))
+            stream.send(Accepted(None))
             return result
         await self._uploads.receive(stream, errand, submission, live.spool if live else None, holdings)
         return self._result_of(errand.id) or self._start_delivery(stream, errand, submission)
 
-    async def withdraw(self, errand_id: bytes) -> bool:
+    async def withdraw(self, asked: Withdraw) -> bool:
         """Whether it is now certain that this id has not reached its origin and never will."""
+        if not self._services.records.has_all_marks_of(asked.run_ids):
+            return False
         try:
-            earlier = await self._services.records.mark(self._device_id, errand_id, "withdrawn")
+            earlier = await self._services.records.mark(self._device_id, asked.id, "withdrawn")
         except StoreError:
             raise FetchError("proxy_internal_error", "The server could not write its journal.") from None
         if earlier != "sent":
-            self.release(errand_id)
+            self.release(asked.id)
         return earlier != "sent"
 
     def release(self, errand_id: bytes) -> None:
@@ -91,6 +93,15 @@ class Errands:
 
     def running_ids(self) -> list[bytes]:
         return list(self._running)
+
+    def _journal_verdict(self, errand_id: bytes, run_ids: list[bytes]) -> Verdict | None:
+        """None if the journal proves that this id has neither gone nor been withdrawn."""
+        mark = self._services.records.mark_of(self._device_id, errand_id)
+        if mark == "sent":
+            return Verdict("unknown", _INTERRUPTED, sent=True)
+        if not self._services.records.has_all_marks_of(run_ids):
+            return Verdict("unknown", _FORGOTTEN, sent=True)
+        return Verdict("failed", _WITHDRAWN) if mark else None
 
     def _result_of(self, errand_id: bytes) -> Result | None:
         if errand_id in self._running:

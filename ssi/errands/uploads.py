@@ -40,11 +40,11 @@ class Uploads:
                 async for chunk in read_file(begun.as_file(), range(draft.size, begun.size)):
                     draft.write(chunk)
             stream.send(Accepted(draft.size), hurry=submission.is_repeat)
-            if draft.size < submission.size:
-                async for chunk in receive_body(stream, holdings):
-                    draft.write(chunk)
-                    if draft.size > submission.size:
-                        break
+            # Even if nothing is lacking: the body's end is the device's word that it has noted this run.
+            async for chunk in receive_body(stream, holdings):
+                draft.write(chunk)
+                if draft.size > submission.size:
+                    break
         except StoreError:
             raise disk_full(sent=False) from None
         finally:

@@ -1,6 +1,12 @@
 import pytest
 
 from tests.support.browser import chromium
+from tests.support.forms import Desk
+
+
+@pytest.fixture
+def desk(origin):
+    return Desk(origin)
 
 
 @pytest.fixture(scope="module")

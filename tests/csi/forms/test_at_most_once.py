@@ -9,32 +9,11 @@ from contextlib import closing
 import pytest
 
 from csi.errors import UserError
+from tests.csi.forms.in_flight import queue_and_reach_origin, slow
 from tests.support.forms import Desk
-from tests.support.origin import HTML, Origin
+from tests.support.origin import Origin
 from tests.support.processes import wait_until
 from tests.support.programs import free_port
-
-
-@pytest.fixture
-def desk(origin):
-    return Desk(origin)
-
-
-def slow(desk, headers=()):
-    """Makes the site record a form at once, and answer only when the returned event is set."""
-    may_answer = threading.Event()
-    desk.reply = lambda asked: (
-        may_answer.wait(90) and (201, [*HTML.items(), *headers], "<title>Created</title>")
-    )
-    return may_answer
-
-
-def queue_and_reach_origin(csi, desk, note="one", headers=None):
-    csi.cut()
-    desk.submit(csi, note, headers)
-    csi.reconnect()
-    wait_until(lambda: note in desk.notes)
-    return csi.entries()[-1]["id"]
 
 
 def test_a_live_form_is_taken_over_when_the_link_drops_and_its_late_reply_is_kept(csi, desk):
@@ -67,6 +46,23 @@ def test_a_form_that_has_gone_cannot_be_held_edited_or_deleted(csi, desk):
     csi.cut()
     with pytest.raises(UserError, match="only the server can say"):
         csi.call("queue.hold", ids=[entry_id])
+    may_answer.set()
+    csi.reconnect()
+    csi.wait_for_states("done")
+    assert desk.notes == ["one"]
+
+
+def test_holding_or_deleting_all_does_the_rest_and_names_the_form_that_has_gone(csi, desk, origin):
+    may_answer = slow(desk)
+    gone = queue_and_reach_origin(csi, desk)
+    desk.submit(csi, "two"), desk.submit(csi, "three")
+    refusal = csi.run("queue", "hold", "--all", check=False)
+    assert refusal.returncode and f"entry {gone} may have been sent" in refusal.stderr
+    assert "2 other entries were held." in refusal.stderr
+    assert [entry["state"] for entry in csi.entries()] == ["sending", "held", "held"]
+    csi.cut()
+    with pytest.raises(UserError, match=f"Entry {gone} is on its way.* 2 other entries were deleted."):
+        csi.call("queue.delete", ids=None)
     may_answer.set()
     csi.reconnect()
     csi.wait_for_states("done")
@@ -106,19 +102,6 @@ def test_an_ssi_killed_after_sending_leaves_it_unknown_and_holds_back_later_form
     csi.run("form", "send", entry_id)
     csi.wait_for_states("done", "done")
     assert desk.notes == ["one", "two", "one"]
-
-
-def test_a_form_offered_to_a_journal_that_was_lost_is_unknown(csi, ssi, desk):
-    may_answer = slow(desk)
-    queue_and_reach_origin(csi, desk)
-    ssi.kill()
-    may_answer.set()
-    with closing(sqlite3.connect(next(ssi.data.rglob("ssi.db")))) as db:
-        db.executescript("DELETE FROM journal; DELETE FROM state WHERE key = 'journal_id'")
-    ssi.start()
-    csi.reconnect()
-    [entry] = csi.wait_for_states("unknown")
-    assert "lost its records" in entry["note"] and desk.notes == ["one"]
 
 
 def test_a_form_stays_queued_while_a_hotspot_answers_in_the_ssis_place(csi, ssi, desk, plain_origin):

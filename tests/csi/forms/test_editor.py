@@ -33,11 +33,6 @@ document.title = 'Title was ' + survey.elements.title.value;"""
 NOTE = "\nline one\n</textarea> & two\nthree ✓"
 
 
-@pytest.fixture
-def desk(origin):
-    return Desk(origin)
-
-
 def queued_survey(csi, origin, page):
     origin.serve(
         "/survey.css",

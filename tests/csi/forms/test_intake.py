@@ -5,18 +5,11 @@ import io
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from artour import Client
 from tests.support.forms import Desk
 from tests.support.origin import HTML
 from tests.support.processes import NAVIGATION, wait_until
 from wire_protocol.messages import MAX_UPLOAD_BYTES
-
-
-@pytest.fixture
-def desk(origin):
-    return Desk(origin)
 
 
 def exported(csi, entry):
