@@ -36,9 +36,7 @@ _LOW_DISK_BYTES = 100_000_000
 _LINK_PATIENCE_S = 30
 _REPAIRS = {
     "index.db": "delete it",
-    # An older journal has forgotten forms that were sent.
-    "ssi.db": "keep a copy, and restore a backup if no form is queued for it. Otherwise delete it, and invite "
-    "its devices again",
+    "ssi.db": "keep a copy, and restore a backup. With none, delete it, and invite its devices again",
 }
 
 
