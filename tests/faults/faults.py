@@ -5,13 +5,20 @@ import resource
 import shutil
 import struct
 import sys
-import threading
 from contextlib import contextmanager, suppress
+from itertools import product
 
+from artour import Client
 from tests.support.processes import Csi, Ssi
 from tests.support.relay import Relay
 
 DAY_S = 86400
+
+
+class _RunningOnly(Client):
+    def _call_stopped(self, *_):
+        """Opening the store from this process would keep the CSI from starting again."""
+        raise ConnectionRefusedError
 
 
 class Rig:
@@ -20,13 +27,12 @@ class Rig:
         self.random, self._folder, self._has_disks = random, folder, bool(disks)
         for name in ("csi", "ssi") if disks else ():
             (folder / name).symlink_to(disks / name)
-        self.ssi = Ssi(folder / "ssi", authority)
+        self.ssi = Ssi(folder / "ssi", authority, min_watch_interval="1s")
         self.csi = Csi(folder / "csi", authority, hold_at_start=False)
         self.ends = self.csi, self.ssi
-        self.csi_is_running = threading.Lock()
-        """Held for a call, which on a stopped CSI would open its store from this process."""
-        self.spoiled = set()
-        """The names of the files that were damaged or deleted."""
+        self.call = _RunningOnly(self.csi.data).call
+        self._spoiled = []
+        """The laptop's files that were damaged or deleted, as they were. The SSI's excuse no loss."""
         self._paths = [Relay(self.ssi.port)]
         self.link = Relay(self._paths[0].port)
 
@@ -45,16 +51,17 @@ class Rig:
             end.kill()
         for relay in self.link, *self._paths:
             relay.close()
+        for file in self._spoiled:
+            file.close()
 
-    def call(self, method, /, **arguments):
-        with self.csi_is_running:
-            return self.csi.call(method, **arguments)
+    def has_spoiled(self, body):
+        """A file that was still arriving has no name yet, so each is known by how it starts."""
+        return any(os.pread(file.fileno(), 40, 0) == body[:40] for file in self._spoiled)
 
     @contextmanager
     def killed_csi(self):
-        with self.csi_is_running:
-            self.csi.kill()
-            self.csi.start()
+        self.csi.kill()
+        self.csi.start()
         yield
 
     @contextmanager
@@ -125,15 +132,15 @@ class Rig:
 
     def _body_files(self):
         """The newest at each end, which are the likeliest to be needed yet."""
-        for folder in (
-            end.data / end.data.name / each for end in self.ends for each in ("bodies", "partial")
-        ):
+        for end, folder in product(self.ends, ("bodies", "partial")):
             ages = {}
-            for path in folder.iterdir():
+            for path in (end.data / end.data.name / folder).iterdir():
                 with suppress(FileNotFoundError):
                     ages[path] = path.stat().st_mtime
             for path in sorted(ages, key=ages.get)[-2:]:
-                self.spoiled.add(path.name)
+                with suppress(FileNotFoundError):
+                    if end is self.csi:
+                        self._spoiled.append(path.open("rb"))
                 yield path
 
     @contextmanager

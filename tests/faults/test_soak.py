@@ -1,30 +1,30 @@
 """Every fault in a seeded order, under every kind of work. docs/security.md says how to make the run longer."""
 
-import io
 import os
 import random
+import signal
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext, suppress
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
 
-from artour import Client, UserError
+from tests.faults import checks
+from tests.faults.checks import PATIENCE_S
 from tests.faults.faults import OF_THE_LINK, OF_THE_MACHINES, Rig
-from tests.faults.user import ACTIVITIES, User, version_in
+from tests.faults.site import Site
+from tests.faults.user import ACTIVITIES, User
 from tests.support.processes import wait_until
-from wire_protocol.messages import name_of
 
 SEED = int(os.environ.get("ARTOUR_SOAK_SEED", "1"))
 ROUNDS = int(os.environ.get("ARTOUR_SOAK_ROUNDS", "1"))
 DISKS = os.environ.get("ARTOUR_SOAK_DISKS")
 # The longest outlasts the silence after which a link counts as down.
 LENGTHS_S = (0.5, 1) if ROUNDS == 1 else (0.5, 1, 1, 2, 4, 12)
-RECOVERY_S = 120
+HUNG_S = 3 * PATIENCE_S
 
 
 @pytest.fixture
@@ -32,6 +32,12 @@ def rig(tmp_path, authority):
     with closing(Rig(tmp_path, authority, random.Random(SEED), DISKS and Path(DISKS))) as made:
         made.start()
         yield made
+        checks.check_logs(made)
+
+
+def note_progress():
+    """Winds pytest-timeout's alarm again, so that it measures a hang and not the length of the run."""
+    signal.alarm(HUNG_S)
 
 
 def outstanding(rig):
@@ -45,7 +51,8 @@ def drain(rig):
     """Gives up only once nothing has ended for a long while."""
     with suppress(AssertionError):
         while count := outstanding(rig):
-            wait_until(lambda before=count: outstanding(rig) < before, timeout_s=RECOVERY_S)
+            wait_until(lambda before=count: outstanding(rig) < before, timeout_s=PATIENCE_S)
+            note_progress()
     assert [(e["url"], e["state"], e["note"]) for e in rig.call("queue.entries", show="outstanding")] == []
 
 
@@ -56,65 +63,15 @@ def strike(rig, user, choices, slowest_s):
             time.sleep(choices.choice(LENGTHS_S))
         live, began_at = user.counts["live pages"], time.monotonic()
         wait_until(
-            lambda at=live: user.counts["live pages"] > at, f"a page after {fault.__name__}", RECOVERY_S
+            lambda at=live: user.counts["live pages"] > at, f"a page after {fault.__name__}", PATIENCE_S
         )
         slowest_s[fault.__name__] = max(slowest_s[fault.__name__], round(time.monotonic() - began_at, 1))
+        note_progress()
         outstanding(rig)
 
 
-def was_spoiled(rig, *bodies):
-    return any(name_of(body).hex() in rig.spoiled for body in bodies)
-
-
-def check_writes(rig, user, entries, origin):
-    arrivals = [asked for asked in origin.asked if asked.method != "GET"]
-    times = Counter(f"http://{asked.headers['Host']}{asked.path}" for asked in arrivals)
-    assert [url for url, count in times.items() if count > 1] == []
-    for asked in arrivals:
-        sent = user.written[f"http://{asked.headers['Host']}{asked.path}"]
-        # A process that is killed while it sends leaves the origin with a request that is visibly short.
-        assert sent.startswith(asked.body) and int(asked.headers["Content-Length"]) == len(sent)
-    forms = [entry for entry in entries if entry["method"] == "POST"]
-    assert user.answered | {form["url"] for form in forms if form["state"] == "done"} <= times.keys()
-    for form in forms:
-        if form["state"] == "failed":
-            assert was_spoiled(rig, user.written[form["url"]]) and form["url"] not in times, form
-        else:
-            assert form["state"] in ("done", "unknown"), form
-
-
-def check_results(rig, user, entries):
-    for entry in (entry for entry in entries if entry["method"] == "GET"):
-        assert entry["state"] == "done", entry
-        path, result = urlsplit(entry["url"]).path, io.BytesIO()
-        with suppress(UserError):
-            Client(rig.csi.data).download("queue.result", result, id=entry["id"])
-        if result.getvalue():
-            assert version_in(path, result.getvalue()), entry
-        else:
-            user.counts["results spoiled on the laptop"] += 1
-            assert was_spoiled(rig, *user.bodies_of(path)), entry
-            assert user.visit(path)
-
-
-def check_packages(rig, user):
-    for name in user.packages:
-        package = rig.call("package.show", name=name)
-        assert package["state"] == "done" and len(package["pages"]) == 3, package
-        for page in package["pages"]:
-            path = urlsplit(page["url"]).path
-            reply = rig.csi.fetch(page["url"])
-            if reply.status == 200:
-                assert version_in(path, reply.body), page
-            else:
-                user.counts["package files spoiled"] += 1
-                assert was_spoiled(rig, *user.bodies_of(path)), page
-
-
-@pytest.mark.timeout(300 * (1 + ROUNDS))
-def test_nothing_is_lost_repeated_or_wrong_and_it_recovers_unaided(rig, plain_origin):
-    user, stopped, choices = User(rig, plain_origin), threading.Event(), random.Random(SEED)
-    slowest_s = Counter()
+def work_through_faults(rig, user):
+    stopped, choices, slowest_s = threading.Event(), random.Random(SEED), Counter()
     with ThreadPoolExecutor(len(ACTIVITIES)) as pool:
         doing = [
             pool.submit(user.keep_doing, each, random.Random(f"{SEED} {each.__name__}"), stopped)
@@ -127,19 +84,36 @@ def test_nothing_is_lost_repeated_or_wrong_and_it_recovers_unaided(rig, plain_or
             stopped.set()
     for each in doing:
         each.result()
-    drain(rig)
+    print("Seconds until the next live page:", dict(slowest_s))
 
-    entries = rig.call("queue.entries")
-    print(dict(Counter(f"{entry['method']} {entry['state']}" for entry in entries)))
-    assert user.queued <= {entry["url"] for entry in entries}
-    check_writes(rig, user, entries, plain_origin)
-    check_results(rig, user, entries)
-    rig.call("link.set_mode", mode="offline")
-    check_packages(rig, user)
-    print(dict(user.counts), "Seconds until the next live page:", dict(slowest_s))
+
+def work_in_calm(rig, user):
+    """With no fault to excuse it, nothing may be refused, and no write may be left in doubt."""
+    earlier = set(user.written)
+    for activity in ACTIVITIES:
+        user.do(activity, random.Random(SEED))
+    drain(rig)
+    delivered = {entry["url"] for entry in rig.call("queue.entries", show="done")}
+    assert user.written.keys() - earlier <= user.answered | delivered
+
+
+@pytest.mark.timeout(HUNG_S, method="signal")
+def test_nothing_is_lost_repeated_or_wrong_and_it_recovers_unaided(rig, plain_origin):
+    user = User(rig, site := Site(plain_origin))
+    work_through_faults(rig, user)
+    drain(rig)
+    work_in_calm(rig, user)
+    print(dict(Counter(f"{entry['method']} {entry['state']}" for entry in rig.call("queue.entries"))))
+
+    checks.check_queue(rig, user)
+    for check in (
+        checks.check_writes,
+        checks.check_results,
+        checks.check_answers,
+        checks.check_watches,
+        checks.check_packages,
+    ):
+        note_progress()
+        check(rig, user, site)
+    print(dict(user.counts))
     assert user.wrong == []
-    assert user.answered and user.queued and user.packages
-    for end in rig.ends:
-        assert not (faults := [line for line in end.log.splitlines() if "Traceback" in line]), "\n".join(
-            faults
-        )
