@@ -1,10 +1,9 @@
-"""Past each limit, against a real pair that the kernel stops if it takes much memory or processor time."""
+"""Far past the limits, where only a quick refusal keeps the pair within its memory and processor time."""
 
 import gzip
 import http.client
 import io
 import random
-import resource
 import socket
 from base64 import b64encode
 from contextlib import ExitStack, closing
@@ -13,44 +12,16 @@ import pytest
 from PIL import Image
 
 from csi.proxy import server
-from hypertext.forms.submissions import MAX_FIELDS
 from ssi import listener
 from ssi.errands.collector import MAX_DOWNLOAD_BYTES
 from ssi.images.decoding import MAX_PIXELS
 from ssi.origins.content_codings import FREELY_EXPANDED_BYTES
-from tests.support.origin import HTML
-from tests.support.processes import World, wait_until
+from tests.limits.conftest import BYTES, QUEUE_DISK_MB, queued
+from tests.support.processes import NAVIGATION, wait_until
 from wire_protocol.http import MAX_HEAD_BYTES
+from wire_protocol.messages import MAX_UPLOAD_BYTES
 
-MEMORY_BYTES = 768 * 2**20
-PROCESSOR_S = 60
-QUEUE_DISK_MB = 100
-BYTES = {"Content-Type": "application/octet-stream"}
-
-
-@pytest.fixture(scope="module")
-def module_pair(tmp_path_factory, authority):
-    with closing(World(tmp_path_factory.mktemp("capped"), authority)) as world:
-        ssi = world.ssi(queue_disk_mb=QUEUE_DISK_MB)
-        csi = world.csi(ssi, images="lean")
-        for end in csi, ssi:
-            resource.prlimit(end.process.pid, resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
-            resource.prlimit(end.process.pid, resource.RLIMIT_CPU, (PROCESSOR_S, PROCESSOR_S))
-        yield csi, ssi
-
-
-@pytest.fixture(autouse=True)
-def others_are_unharmed(csi, plain_origin):
-    connections = csi.link.connections
-    yield
-    csi.call("link.set_mode", mode="sync")
-    assert csi.fetch(plain_origin.serve("/afterwards", b"fine")).body == b"fine"
-    assert csi.link.connections == connections
-
-
-def queued(csi, url, state):
-    csi.call("queue.add", urls=[url])
-    return csi.wait_for_states(state)[0]
+pytestmark = pytest.mark.usefixtures("others_are_unharmed")
 
 
 @pytest.mark.parametrize("size", [MAX_HEAD_BYTES, 8 * MAX_HEAD_BYTES])
@@ -70,8 +41,8 @@ def test_a_reply_that_unpacks_to_gigabytes(csi, origin, layers):
     for _ in range(layers - 1):
         body = gzip.compress(body)
     coded = {"Content-Type": "text/plain", "Content-Encoding": ", ".join(["gzip"] * layers)}
-    entry = queued(csi, origin.serve("/", body, coded), "failed")
-    assert "unpacks to over 2,000 times its size" in entry["note"]
+    entry = queued(csi, origin.serve("/", body, coded))
+    assert entry["state"] == "failed" and "unpacks to over 2,000 times its size" in entry["note"]
 
 
 def test_the_same_while_the_browser_waits_is_cut_off(csi, origin):
@@ -91,7 +62,15 @@ def test_the_same_while_the_browser_waits_is_cut_off(csi, origin):
 def test_a_queued_download(csi, origin, size):
     head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % size
     url = origin.serve("/", lambda asked: (asked.handler.wfile.write(head), None)[1])
-    assert "limit of 100 MB for a download" in queued(csi, url, "failed")["note"]
+    entry = queued(csi, url)
+    assert entry["state"] == "failed" and "limit of 100 MB for a download" in entry["note"]
+
+
+def test_a_form_that_is_too_large_is_refused_before_its_body_is_read(csi, plain_origin):
+    fields = {**NAVIGATION, "Content-Type": "text/plain", "Content-Length": MAX_UPLOAD_BYTES + 1}
+    reply = csi.fetch(plain_origin.url(), "POST", fields)
+    assert reply.status >= 400 and "over the limit of 2 GiB" in reply.text
+    assert not plain_origin.asked and not csi.entries()
 
 
 def test_a_devices_share_of_the_disk_holds_work_back_until_there_is_room(csi, ssi, origin):
@@ -122,7 +101,7 @@ def test_a_page_that_is_nested_without_end_arrives_exact(csi, origin, opening):
     sheet = "@media (min-width:1px){" * 5000 + ":is(" * 5000
     body = f"<style>{sheet}</style>{opening * 30_000}<img src=/a.png>".encode()
     assert csi.navigate(origin.serve("/live", body)).body == body
-    queued(csi, origin.serve("/queued", body), "done")
+    assert queued(csi, origin.serve("/queued", body))["state"] == "done"
 
 
 def test_a_page_whose_embeds_have_a_megabyte_of_addresses(csi, origin):
@@ -130,14 +109,7 @@ def test_a_page_whose_embeds_have_a_megabyte_of_addresses(csi, origin):
     chance = random.Random(1)
     page = "".join(f"<img src=/i?{chance.randbytes(7900).hex()}>" for _ in range(70))
     assert csi.navigate(origin.serve("/live", page)).text == page
-    queued(csi, origin.serve("/queued", page), "done")
-
-
-def test_a_form_of_too_many_fields_is_still_delivered_exact(csi, origin):
-    csi.call("link.set_mode", mode="async")
-    csi.submit(origin.serve("/", b"thanks", HTML), body := b"a=1&" * 2 * MAX_FIELDS)
-    csi.wait_for_states("done")
-    assert [asked.body for asked in origin.requests("/", "POST")] == [body]
+    assert queued(csi, origin.serve("/queued", page))["state"] == "done"
 
 
 def test_a_conflict_that_is_too_long_to_list_is_still_reported(csi, origin):
