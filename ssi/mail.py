@@ -4,8 +4,11 @@ import asyncio
 import io
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from jobs.crawler import Bounds, Crawler
+from jobs.host import Offline
 from jobs.outbox import Item
 from ssi.errands.room import disk_full
 from ssi.pieces import send_piece
@@ -13,6 +16,7 @@ from ssi.replies import Reply, send_body
 from web_cache.bodies import read_file
 from web_cache.database import StoreError
 from web_cache.pieces import Piece
+from web_cache.sites import site_of
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.http import FetchError, Headers, Request, host_of, read_body
 from wire_protocol.messages import MAX_SPEC_BYTES, Collect, Collected, Hosts, Job, Lane, Mail, name_of
@@ -23,6 +27,7 @@ if TYPE_CHECKING:
     from ssi.session import Session
 
 _JSON = Headers([("content-type", "application/json")])
+_REFETCH_S = 120
 
 
 class _Report(NamedTuple):
@@ -121,7 +126,20 @@ class Mailer:
             await send_body(stream, session.ledger, Reply(request, 200, _JSON, content))
         elif not content.is_embed or await self._is_allowed(host_of(content.url)):
             stream.send(Mail(item.job_id, item.version, item.serial, is_page=True), context="", hurry=False)
-            await send_piece(stream, session.services.bodies, session.ledger, content)
+            send = partial(send_piece, stream, session.services.bodies, session.ledger)
+            if not await send(content) and (again := await self._fetched_again(content)):
+                await send(again)
+
+    async def _fetched_again(self, lost: Piece) -> Piece | None:
+        """Its job takes it for sent, so nothing else would make up for a body that the disk has lost."""
+        host = self._scheduler.host
+        with suppress(FetchError, Offline, StoreError):
+            crawler = Crawler(await host.fetcher_from(lost.url), host.manners, Bounds(seconds=_REFETCH_S))
+            got = await crawler.get(lost.url, is_robot=False, may_follow=lambda url: False)
+            if got.status == lost.status:
+                await host.bodies.save(draft := host.bodies.draft(got.body), site_of(lost.url))
+                return Piece.of(got.request, got.status, got.headers, draft.name, draft.size, lost.is_embed)
+        return None
 
     async def _is_allowed(self, host: str) -> bool:
         if self._session.allows_host(host) is None:

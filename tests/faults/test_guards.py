@@ -2,6 +2,7 @@
 
 import random
 import sqlite3
+import threading
 from contextlib import closing
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
@@ -10,7 +11,9 @@ import pytest
 
 from tests.support.forms import Desk
 from tests.support.origin import HTML
+from tests.support.packages import finished
 from tests.support.processes import wait_until
+from wire_protocol.messages import name_of
 
 FRESH = {"Cache-Control": "max-age=600"}
 FOREIGN = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "empty", "Referer": "https://other.test/"}
@@ -29,6 +32,20 @@ def test_a_damaged_file_is_fetched_again_and_never_served(csi, origin):
     file.write_bytes(data[:-1] + b"!")
     reply = csi.fetch(url)
     assert not reply.is_hit and hash(reply.body) == hash(data)
+
+
+def test_a_packages_file_that_the_ssi_lost_before_sending_it_is_fetched_again(csi, ssi, origin):
+    data, may_answer = random.Random(2).randbytes(600_000), threading.Event()
+    # So the job alone stores it, and not the shared cache too.
+    private = {"Cache-Control": "private"}
+    file = ssi.data / "ssi" / "bodies" / name_of(data).hex()
+    slow = origin.serve("/slow", lambda asked: (may_answer.wait(60), (200, HTML, "Slow"))[1])
+    csi.call("package.add", name="charts", urls=[url := origin.serve("/chart", data, private), slow])
+    wait_until(file.exists, "the SSI to store it")
+    file.unlink()
+    may_answer.set()
+    assert finished(csi, "charts")["pages"][url]["state"] == "ready"
+    csi.call("package.delete", name="charts")
 
 
 def test_a_damaged_row_is_fetched_again_and_never_served(csi, origin):

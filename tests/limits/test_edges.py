@@ -9,6 +9,7 @@ from PIL import Image
 
 from artour import UserError
 from tests.limits.conftest import BYTES, PATIENCE_S, ended, queued
+from tests.support.origin import HTML
 from tests.support.packages import packaged
 from tests.support.pictures import CSS, PNG
 from tests.support.processes import wait_until
@@ -56,7 +57,7 @@ def delivered(csi, origin, body, content_type="application/x-www-form-urlencoded
     csi.submit(origin.serve("/", b"thanks"), body, {"Content-Type": content_type})
     entry = ended(csi, csi.entries()[0]["id"])
     assert entry["state"] == "done" and [each.body == body for each in origin.requests("/", "POST")] == [True]
-    return [field["value"] for field in csi.call("forms.show", id=entry["id"])["fields"]]
+    return [field.get("value") for field in csi.call("forms.show", id=entry["id"])["fields"]]
 
 
 def is_reduced(csi, origin, image, padding=b""):
@@ -121,7 +122,7 @@ def embed_size(csi, origin, size):
 def job_document(csi, origin, size):
     # With no length stated, it has to be counted.
     url = origin.serve("/big", iter([bytes(size)]), BYTES)
-    page = packaged(csi, url, url, origin.serve("/", "Small"))["pages"][url]
+    page = packaged(csi, url, url, origin.serve("/", "Small"), budget_mb=99)["pages"][url]
     assert page["state"] == "ready" or "over the limit of 32 MiB" in page["problem"]
     return is_saved(csi, url)
 
@@ -204,7 +205,7 @@ def content_codings(csi, origin, count):
     for _ in range(count):
         body = gzip.compress(body)
     codings = ", ".join(["gzip"] * count)
-    reply = csi.fetch(origin.serve("/", body, {"Content-Encoding": codings}))
+    reply = csi.fetch(origin.serve("/", body, {**HTML, "Content-Encoding": codings}))
     assert (reply.body, reply.headers["Content-Encoding"]) in ((b"tides", None), (body, codings))
     return reply.body == b"tides"
 

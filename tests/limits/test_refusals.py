@@ -21,7 +21,12 @@ from tests.support.processes import NAVIGATION, wait_until
 from wire_protocol.http import MAX_HEAD_BYTES
 from wire_protocol.messages import MAX_UPLOAD_BYTES
 
-pytestmark = pytest.mark.usefixtures("others_are_unharmed")
+
+@pytest.fixture(autouse=True)
+def the_link_stays_up(csi, others_are_unharmed):
+    connections = csi.link.connections
+    yield
+    assert csi.link.connections == connections
 
 
 @pytest.mark.parametrize("size", [MAX_HEAD_BYTES, 8 * MAX_HEAD_BYTES])
