@@ -71,6 +71,13 @@ class Bodies:
             self._tasks.start(_if_there_is_room(self.drop([name])))
         return None
 
+    async def start_of(self, name: bytes) -> bytes:
+        """A segment's worth of a body of any size, or nothing if it is missing."""
+        if not (file := await self.open_file(name)):
+            return b""
+        with file:
+            return file.read(MAX_SEGMENT_BYTES)
+
     async def open_file(self, name: bytes) -> BinaryIO | None:
         if (data := self.find(name)) is not None:
             return io.BytesIO(data)

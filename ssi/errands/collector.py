@@ -128,7 +128,7 @@ class Collector:
         self, request: Request, fetch: Fetcher, outcome: Outcome
     ) -> tuple[Request, Piece, Headers]:
         hops = Hops(request, fetch, ())
-        for _ in range(MAX_REDIRECTS):
+        for _ in range(1 + MAX_REDIRECTS):
             response = await fetch(request)
             hops.take_cookies(request.url, response.headers)
             set_cookies = Headers(("Set-Cookie", line) for line in response.headers.get_all("set-cookie"))
