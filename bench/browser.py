@@ -58,7 +58,7 @@ class Browser:
 
     def visit_through_stalls(self, address: str) -> None:
         started_at = time.monotonic()
-        if self.page.goto(self.url(address)).status == 503:
+        if (response := self.page.goto(self.url(address))) and response.status == 503:
             self.page.wait_for_function(f"{_STATUS} === 200 && {_LOAD_TIME_MS} > 0")
         self.load_times_s.append(time.monotonic() - started_at)
         if faults := [fault for fault in self._faults if not fault.endswith("status 503")]:

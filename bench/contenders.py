@@ -1,13 +1,15 @@
 """The ways to reach the origins from the laptop: artour and its peers."""
 
 import json
+import ssl
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPSConnection
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from artour import Client
 from bench.link.network import WIRED_ADDRESS
 from bench.machine import Machine, wait_until
 
@@ -38,10 +40,20 @@ class Pair(Route):
     laptop: Machine
     pids: dict[str, int]
 
+    @property
+    def client(self) -> Client:
+        return Client(self.laptop.folder / "csi")
+
+    def command(self, *words: object) -> str:
+        return self.laptop.output(ARTOUR, "--data", self.laptop.folder / "csi", *words)
+
+    def tunnel(self, host: str) -> HTTPSConnection:
+        connection = HTTPSConnection(*CSI_ADDRESS, context=ssl.create_default_context(cafile=self.ca))
+        connection.set_tunnel(host, 443)
+        return connection
+
     def status(self) -> Any:
-        return json.loads(
-            self.laptop.output(ARTOUR, "status", "--json", "--data", self.laptop.folder / "csi")
-        )
+        return json.loads(self.command("status", "--json"))
 
     def is_connected(self) -> bool:
         return bool(self.status()["link"]["state"] == "up")

@@ -1,9 +1,9 @@
 """What a workload works with. It lives in the trial's own process, in the laptop's namespace."""
 
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from bench import origins
@@ -11,8 +11,9 @@ from bench.browser import Browser
 from bench.contenders import CONTENDERS, Pair, Route, Setting
 from bench.link.forwarder import Link
 from bench.link.network import Network
-from bench.link.profiles import PROFILES
+from bench.link.profiles import LOCAL, PROFILES
 from bench.machine import Machine
+from bench.usage import peak_mb
 
 # Long enough for delayed acknowledgements, and for what a page's scripts fetch after its load event.
 QUIET_S = 2
@@ -35,6 +36,8 @@ class Trial:
 class Rig:
     route: Route
     browser: Browser
+    link: Link
+    """There is none on a `LOCAL` trial."""
 
     def __init__(self, trial: Trial, options: Options, network: Network, folder: Path) -> None:
         self.trial = trial
@@ -42,12 +45,9 @@ class Rig:
         self.laptop = Machine(network.laptop, folder)
         self.wired = Machine(network.wired, folder)
         self.measures: dict[str, float] = {}
-        self._network = network
         self._kept = ExitStack()
-
-    @cached_property
-    def link(self) -> Link:
-        return Link(self._network, PROFILES[self.trial.link])
+        if trial.link != LOCAL:
+            self.link = Link(network, PROFILES[trial.link])
 
     @property
     def pair(self) -> Pair:
@@ -70,11 +70,10 @@ class Rig:
         self.route = CONTENDERS[self.trial.contender](Setting(self.laptop, self.wired, origin_ca, images))
 
     def browse(self, *sites: origins.Site, images: str = "original") -> Browser:
-        """Starts the link, the origins, the contender and the browser."""
-        link = self.link
+        """Starts the origins, the contender and the browser."""
         self.serve(*sites, images=images)
-        self.browser = Browser(self.folder("home"), self.route, link)
-        self.measures["connection_bytes"] = link.settle(QUIET_S).total_bytes
+        self.browser = Browser(self.folder("home"), self.route, self.link)
+        self.measures["connection_bytes"] = self.link.settle(QUIET_S).total_bytes
         return self.browser
 
     @contextmanager
@@ -86,6 +85,20 @@ class Rig:
         yield
         self.measures[f"{name}_bytes"] = self.link.settle(QUIET_S).total_bytes - before.total_bytes
         self.measures[f"{name}_s"] = sum(self.browser.load_times_s)
+
+    @contextmanager
+    def timing(self, *names: str) -> Iterator[None]:
+        """Like `measuring`, for work with no browser: NAME_s is the time that it takes."""
+        before, started_at = self.link.settle(QUIET_S), time.monotonic()
+        yield
+        took_s = time.monotonic() - started_at
+        total_bytes = self.link.settle(QUIET_S).total_bytes - before.total_bytes
+        for name in names:
+            self.measures |= {f"{name}_s": took_s, f"{name}_bytes": total_bytes}
+
+    def note_peaks(self) -> None:
+        """Records csi_mb and ssi_mb."""
+        self.measures |= {f"{end}_mb": peak_mb(pid) for end, pid in self.pair.pids.items()}
 
     def count_pushes(self) -> None:
         """Adds this trial to the figure for pushed bytes that the browser never used."""

@@ -79,9 +79,8 @@ def work() -> None:
     """The body of a trial's process."""
     folder = Path(sys.argv[1])
     trial, options, net = pickle.loads((folder / "order").read_bytes())
-    rig = Rig(trial, options, net, folder)
     try:
-        WORKLOADS[trial.workload].run(rig)
+        WORKLOADS[trial.workload].run(rig := Rig(trial, options, net, folder))
         outcome = Outcome(trial, rig.measures)
     except Exception as error:
         traceback.print_exc()

@@ -5,23 +5,21 @@ includes finding the form in its page and syncing the entry to the disk. The ori
 so the SSI has to splice the large body, and the file must still arrive exact.
 """
 
-import json
 import mmap
 import os
-import ssl
 import statistics
 import time
+from functools import partial
 from http.client import HTTPSConnection
 from pathlib import Path
 
 from bench import origins
-from bench.contenders import ARTOUR, CSI_ADDRESS
 from bench.link.network import WIRED_ADDRESS
 from bench.link.profiles import LOCAL
-from bench.machine import Failed
+from bench.machine import Failed, wait_until
 from bench.rig import Rig
+from bench.usage import MB
 from bench.workload import Figure, Workload
-from bench.workloads.memory import MB, peak_bytes
 
 HOST = "forms.test"
 RECEIPTS = 50
@@ -41,30 +39,30 @@ def run(rig: Rig) -> None:
     site, received = rig.folder("site"), rig.folder("received")
     (site / "form.html").write_text(PAGE.replace("TOKEN", "old"))
     rig.serve(_site(site, received))
-    connection = HTTPSConnection(*CSI_ADDRESS, context=ssl.create_default_context(cafile=rig.pair.ca))
-    connection.set_tunnel(HOST, 443)
+    connection = rig.pair.tunnel(HOST)
     connection.request("GET", "/form.html", headers=NAVIGATION)
     connection.getresponse().read()
 
-    _artour(rig, "mode", "offline")
+    rig.pair.command("mode", "offline")
     times_s = [_submit_s(connection, f"Visit {number}", b"") for number in range(RECEIPTS)]
     rig.measures |= {"receipt_ms": 1000 * statistics.median(times_s), "slowest_ms": 1000 * max(times_s)}
     _submit_s(connection, "With a film", film := os.urandom(SIZE_MB * MB))
     (site / "form.html").write_text(PAGE.replace("TOKEN", "renewed"))
 
-    _artour(rig, "mode", "sync")
-    deadline = time.monotonic() + DELIVERY_PATIENCE_S
-    while (states := {each["state"] for each in json.loads(_artour(rig, "queue", "list", "--json"))}) != {
-        "done"
-    }:
-        if time.monotonic() > deadline or states - {"queued", "sending", "done"}:
-            raise Failed(f"the forms ended as {states}")
-        time.sleep(1)
+    rig.pair.command("mode", "sync")
+    wait_until(partial(_are_delivered, rig), "the forms to be delivered", DELIVERY_PATIENCE_S)
     bodies = sorted(received.iterdir())
     with bodies[-1].open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as body:
         if len(bodies) != RECEIPTS + 1 or b"renewed" not in body[:200] or body.find(film) < 0:
             raise Failed("the forms did not arrive once each, exact and with the new token")
-    rig.measures |= {f"{end}_mb": peak_bytes(pid) / MB for end, pid in rig.pair.pids.items()}
+    rig.note_peaks()
+
+
+def _are_delivered(rig: Rig) -> bool:
+    states = {entry["state"] for entry in rig.pair.client.queue.entries()}
+    if states - {"queued", "sending", "done"}:
+        raise Failed(f"the forms ended as {states}")
+    return states == {"done"}
 
 
 def _site(root: Path, received: Path) -> origins.Site:
@@ -95,10 +93,6 @@ def _submit_s(connection: HTTPSConnection, note: str, file: bytes) -> float:
     return time.perf_counter() - started_at
 
 
-def _artour(rig: Rig, *words: str) -> str:
-    return rig.laptop.output(ARTOUR, *words, "--data", rig.laptop.folder / "csi")
-
-
 WORKLOAD = Workload(
     "forms",
     run,
@@ -111,5 +105,4 @@ WORKLOAD = Workload(
     links=(LOCAL,),
     contenders=("artour",),
     timed=True,
-    needs={"ps": "procps"},
 )

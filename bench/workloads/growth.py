@@ -1,19 +1,24 @@
-"""How the cost of reading a document grows from a large usual size to ten times that.
+"""How the cost of a document, a body or a crowd of streams grows from a large usual size to ten times that.
 
 Each job runs in this process, and is timed by the processor. Ten times the cost is in proportion, and a hundred times
-is quadratic. Memory is what Python allocates, so it leaves out the parser's own trees.
+is quadratic. Memory is what Python allocates, so it leaves out the parser's own trees and pixels.
 """
 
+import asyncio
 import gc
+import gzip
 import io
 import itertools
+import random
 import time
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
-from functools import partial
+from functools import cache, partial
 from urllib.parse import urlencode
+
+from PIL import Image
 
 from bench.link.profiles import LOCAL
 from bench.rig import Rig
@@ -31,13 +36,20 @@ from hypertext.text import readable
 from hypertext.tree.source import Source
 from hypertext.tree.syntax import query_of
 from ssi.forms.changes import changed_fields, lasting
+from ssi.images import reduce
+from ssi.origins.content_codings import decoded
 from web_cache import rules
 from web_cache.cookies import Jar, parse_set_cookie
 from web_cache.forms import check_for
+from wire_protocol.coding.coders import available
+from wire_protocol.conversation import Conversation
 from wire_protocol.forms import FormCheck
+from wire_protocol.frames import FrameReader
 from wire_protocol.header_reduction import MessageDecoder, MessageEncoder
-from wire_protocol.http import Headers
-from wire_protocol.messages import Head
+from wire_protocol.http import Headers, Response, body_of, read_body
+from wire_protocol.messages import Head, Message, Tunnel
+from wire_protocol.pace import Pace
+from wire_protocol.streams import Priority, Stream
 
 URL, HTML = "https://site.test/", "text/html; charset=utf-8"
 _RUNS = itertools.count()
@@ -119,6 +131,54 @@ def table_query(count: int) -> None:
         query_of(text).texts(source)
 
 
+def unpack(megabytes: int) -> None:
+    response = Response(
+        200, Headers([("Content-Encoding", "gzip")]), body_of(_gzipped_megabyte() * megabytes)
+    )
+    asyncio.run(read_body(decoded(Headers([("Accept-Encoding", "gzip")]), response).body, 2**30))
+
+
+@cache
+def _gzipped_megabyte() -> bytes:
+    return gzip.compress(random.Random(0).randbytes(500_000).hex().encode())
+
+
+def reduce_image(pixels: int) -> None:
+    assert reduce(_photograph(pixels), "lean", "image/webp")
+
+
+@cache
+def _photograph(pixels: int) -> bytes:
+    grain = Image.frombytes("RGB", (100, pixels // 10_000), random.Random(0).randbytes(3 * pixels // 100))
+    grain.resize((1000, pixels // 1000)).save(file := io.BytesIO(), "JPEG", quality=90)
+    return file.getvalue()
+
+
+def streams(count: int) -> None:
+    """All are open at once, and each is answered with a few packets."""
+
+    async def converse() -> None:
+        def answer(stream: Stream, _: Message) -> None:
+            answers.append(asyncio.create_task(stream.write(bytes(5000))))
+
+        answers: list[asyncio.Task[None]] = []
+        near, far = (
+            Conversation(is_client=is_client, pace=Pace(available()), on_stream=answer)
+            for is_client in (True, False)
+        )
+        for _ in range(count):
+            near.open(Tunnel("site.test", 443), Priority.EMBED)
+        for source, sink in (near, far), (far, near):
+            reader = FrameReader()
+            while packet := source.pull(1400):
+                for frame in reader.feed(packet):
+                    sink.take(frame)
+            await asyncio.gather(*answers)
+        assert len(answers) == count and near.received >= count
+
+    asyncio.run(converse())
+
+
 JOBS: dict[str, tuple[Callable[[int], None], int]] = {
     "images and links": (embeds, 150),
     "levels of nesting": (nesting, 40),
@@ -140,6 +200,9 @@ JOBS: dict[str, tuple[Callable[[int], None], int]] = {
     ),
     "parts of a multipart form": (multipart, 500),
     "rows under a tree query": (table_query, 300),
+    "megabytes unpacked": (unpack, 3),
+    "pixels": (reduce_image, 600_000),
+    "streams at once": (streams, 200),
 }
 
 

@@ -13,14 +13,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from artour import Client
 from bench import origins
-from bench.contenders import ARTOUR
+from bench.filling import SITES, save_pages
 from bench.link.profiles import LOCAL
 from bench.machine import wait_until
 from bench.rig import Rig
 from bench.workload import Figure, Workload
-from bench.workloads.own_pages import ENTRIES, PAGES, SITES, fill_cache, get
+from bench.workloads.own_pages import ENTRIES, PAGES, get
 
 _REPEATS = 3
 _WATCHES = 1000
@@ -69,11 +68,11 @@ def _medians_ms(prefix: str, acts: Mapping[str, Callable[[], object]]) -> dict[s
 
 def run(rig: Rig) -> None:
     rig.serve(origins.files("site.test", rig.folder("site")))
-    client = Client(data := rig.laptop.folder / "csi")
+    client = rig.pair.client
     client.link.set_mode(mode="offline")
 
     def command(words: str) -> str:
-        return rig.laptop.output(ARTOUR, "--data", data, *words.split())
+        return rig.pair.command(*words.split())
 
     acts: dict[str, dict[str, Callable[[], object]]] = {
         "command": {words.strip(): partial(command, words) for words in _COMMANDS.split(",")},
@@ -85,7 +84,7 @@ def run(rig: Rig) -> None:
         ("large", range(10, ENTRIES), range(10, PAGES), range(3, _WATCHES)),
     ):
         client.queue.add(urls=[f"http://site{n % SITES}.test/queued/{n}" for n in entries])
-        fill_cache(client.data.csi / "csi.db", pages)
+        save_pages(client.data.csi / "csi.db", pages)
         for number in watches:
             client.watch.add(url=f"http://site{number % SITES}.test/watched/{number}")
         for kind, named in acts.items():

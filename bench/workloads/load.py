@@ -9,6 +9,9 @@ What the SSI *adds* is measured against one that takes no time at all: it is the
 byte of its pushes, less what those bytes take at the link's rate. That includes the origin, which is nginx on this
 machine. The devices read at the link's rate and report its round trip, but wait none.
 
+A busy SSI also codes less thoroughly, and that figure leaves out the time of the further bytes. So at the end the pages
+of some devices are opened again, each device's by one that starts empty and has the SSI to itself.
+
 The devices share this one process. One in fifty decodes all that it is sent and compares it with the manuals' files,
 and its times are left out. The greedy device reports the same slow link, which asks for the costliest coding, but reads
 as fast as it can and always has 64 pages open. Larger fleets are the same devices opening pages more often.
@@ -19,7 +22,7 @@ import math
 import random
 import statistics
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -31,12 +34,12 @@ from bench.contenders import SSI_ADDRESS
 from bench.link.profiles import LOCAL
 from bench.machine import Failed
 from bench.rig import Rig
+from bench.usage import cpu_s
 from bench.workload import Figure, Workload
-from bench.workloads.load_devices import Device, Opened
-from bench.workloads.many_watches import cpu_s
-from bench.workloads.memory import MB, peak_bytes
+from bench.workloads.load_devices import BYTES_PER_S, Device, Opened
 from ssi.identity import fingerprint
 from ssi.records import Records, open_database
+from ssi.workshop import MEMORY_S
 from wire_protocol.http import Headers
 from wire_protocol.invites import Invite
 from wire_protocol.messages import IMAGES_FIELD
@@ -48,6 +51,9 @@ LARGER_FLEETS = (500, 750, 1000, 1250, 1500, 2000)
 _LARGER_FLEET_S = 15
 _GREEDY_PAGES = 64
 _CHECKED_ONE_IN = 50
+_COMPARED = range(2, 32)
+_STEADY_ROUNDS = 2
+_EMPTYING_S = 0.1
 _MOVE_CHANCE = 0.25
 _PATIENCE_S = 120
 _ROOTS = {manual.host: Path(manual.root) for manual in manuals.ALL}
@@ -72,11 +78,13 @@ class Reader:
     dice: random.Random
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     site: list[str] = field(default_factory=list)
+    opened: list[Opened] = field(default_factory=list)
 
     async def read(self) -> Opened:
         if not self.site or self.dice.random() < _MOVE_CHANCE:
             self.site = self.dice.choice(self.sites)
-        return await self.device.visit(self.dice.choice(self.site))
+        self.opened.append(await self.device.visit(self.dice.choice(self.site)))
+        return self.opened[-1]
 
 
 class Fleet:
@@ -112,8 +120,12 @@ class Fleet:
         return None if reader.device.check else opened
 
 
+def _twentieths_ms(times_s: Iterable[float]) -> list[float]:
+    return statistics.quantiles((1000 * each for each in times_s), n=20, method="inclusive")
+
+
 def _record(rig: Rig, name: str, pages: list[Opened]) -> None:
-    added_ms = statistics.quantiles((1000 * page.added_s for page in pages), n=20, method="inclusive")
+    added_ms = _twentieths_ms(page.added_s for page in pages)
     rig.measures |= {
         f"{name}_median_ms": added_ms[9],
         f"{name}_ms": added_ms[18],
@@ -130,40 +142,64 @@ async def _invites(folder: Path, count: int) -> list[Invite]:
         await db.close()
 
 
-async def _gorge(reader: Reader, pages: list[Opened]) -> None:
+async def _gorge(reader: Reader) -> None:
     while True:
-        pages.append(await reader.read())
+        await reader.read()
 
 
-async def _warmed_up(rig: Rig) -> tuple[Fleet, Reader]:
-    """The fleet after its first round, and a device to be greedy."""
-    sites = [_pages_of(host) for host in _ROOTS]
-    readers = []
-    for number, invite in enumerate(await _invites(rig.wired.folder / "ssi/ssi", DEVICES + 1)):
+async def _warmed_up(rig: Rig) -> tuple[Fleet, list[Reader], list[Invite]]:
+    """The fleet after its first round. The first of the readers is not in it, and reads without a pause."""
+    sites, readers = [_pages_of(host) for host in _ROOTS], []
+    invites = await _invites(rig.wired.folder / "ssi/ssi", DEVICES + 1)
+    for number, invite in enumerate(invites):
         device = Device(_check if number % _CHECKED_ONE_IN == 1 else None)
-        await (device.connect(invite) if number else device.connect(invite, math.inf))
+        await device.connect(invite, BYTES_PER_S if number else math.inf)
         readers.append(Reader(device, sites, random.Random(number)))
     fleet = Fleet(rig, readers[1:])
     await fleet.browse("first", DEVICES, EVERY_S)
-    return fleet, readers[0]
+    return fleet, readers, invites
+
+
+async def _compare_with_idle(rig: Rig, readers: list[Reader], invite: Invite) -> None:
+    """One invite serves for all, so that the SSI never counts a second device. A new store empties its ledger."""
+    await asyncio.sleep(MEMORY_S)
+    pairs: list[tuple[Opened, Opened]] = []
+    for number in _COMPARED:
+        alone = Reader(Device(), readers[number].sites, random.Random(number))
+        await alone.device.connect(invite, math.inf)
+        await asyncio.sleep(_EMPTYING_S)
+        for _ in range(1 + _STEADY_ROUNDS):
+            await alone.read()
+        pairs += zip(readers[number].opened[1:], alone.opened[1:], strict=False)
+    if any(busy.bodies < idle.bodies for busy, idle in pairs):
+        raise Failed("the busy SSI left out some of a page's pushes")
+    busy_bytes, idle_bytes = (sum(page.link_bytes for page in side) for side in zip(*pairs, strict=True))
+    in_all_s = [busy.added_s + (busy.link_bytes - idle.link_bytes) / BYTES_PER_S for busy, idle in pairs]
+    in_all_ms = _twentieths_ms(in_all_s)
+    rig.measures |= {
+        "further_percent": 100 * (busy_bytes / idle_bytes - 1),
+        "in_all_median_ms": in_all_ms[9],
+        "in_all_ms": in_all_ms[18],
+    }
 
 
 async def _bear(rig: Rig) -> None:
-    fleet, greedy = await _warmed_up(rig)
-    await fleet.browse("steady", DEVICES, 2 * EVERY_S)
-    gorged: list[Opened] = []
-    gorging = asyncio.gather(*(_gorge(greedy, gorged) for _ in range(_GREEDY_PAGES)))
+    fleet, readers, invites = await _warmed_up(rig)
+    await fleet.browse("steady", DEVICES, _STEADY_ROUNDS * EVERY_S)
+    gorging = asyncio.gather(*(_gorge(readers[0]) for _ in range(_GREEDY_PAGES)))
     await fleet.browse("greedy", DEVICES, EVERY_S)
-    rig.measures["gorged_per_s"] = len(gorged) / EVERY_S
+    rig.measures["gorged_per_s"] = len(readers[0].opened) / EVERY_S
     await fleet.finish()
     gorging.cancel()
     with suppress(asyncio.CancelledError):
         await gorging
-    rig.measures["ssi_mb"] = peak_bytes(rig.pair.pids["ssi"]) / MB
+    rig.note_peaks()
+    readers[0].device.leave()
+    await _compare_with_idle(rig, readers, invites[1])
 
 
 async def _top_out(rig: Rig) -> None:
-    fleet, _ = await _warmed_up(rig)
+    fleet, *_ = await _warmed_up(rig)
     rig.measures["most_devices"] = 0
     for devices in LARGER_FLEETS:
         await fleet.browse(name := f"fleet_{devices}", devices, _LARGER_FLEET_S)
@@ -190,6 +226,9 @@ WORKLOAD = Workload(
         Figure("steady_median_ms", "The same, median", "ms", peers=()),
         Figure("first_ms", "The same, while all caches are empty, 95th percentile", "ms", peers=()),
         Figure("greedy_ms", "The same, beside a greedy device, 95th percentile", "ms", bar=BAR_MS, peers=()),
+        Figure("further_percent", "500 devices: more bytes than from an idle SSI", "%", peers=()),
+        Figure("in_all_ms", "The SSI adds, with the time of those, 95th percentile of 60", "ms", peers=()),
+        Figure("in_all_median_ms", "The same, median", "ms", peers=()),
         Figure("gorged_per_s", "The greedy device's own pages", "a second", peers=()),
         Figure("ssi_mb", "500 devices: the SSI's peak", "MB", bar=1000, peers=()),
         Figure("steady_cores", "500 devices: the SSI's CPU time", "cores", peers=()),
@@ -198,7 +237,7 @@ WORKLOAD = Workload(
     links=(LOCAL,),
     contenders=("artour",),
     timed=True,
-    needs={"ps": "procps", **manuals.needs(*manuals.ALL)},
+    needs=manuals.needs(*manuals.ALL),
 )
 LIMIT = replace(
     WORKLOAD,

@@ -112,6 +112,12 @@ class Device:
         await asyncio.sleep(done_at - time.monotonic())
         return Opened(done_at - asked_at - size / connection.bytes_per_s, size, bodies)
 
+    def leave(self) -> None:
+        """Gives up its pages, which the SSI would otherwise go on with."""
+        for stream in list(self._conversation.streams.values()):
+            if stream is not self._conversation.notices:
+                stream.reset()
+
     def find(self, ref: bytes) -> bytes | None:
         return self._held.get(ref)
 

@@ -7,20 +7,18 @@ SSI's CPU time and peak memory include its worker processes.
 """
 
 import json
-import os
 import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from artour import Client
 from bench import manuals, origins
 from bench.link.profiles import LOCAL
 from bench.machine import Failed, wait_until
 from bench.rig import Rig
+from bench.usage import cpu_s
 from bench.workload import Figure, Workload
-from bench.workloads.memory import MB, peak_bytes
 from jobs.watch.timing import until_next_s
 
 WATCHES = 10_000
@@ -29,16 +27,6 @@ HOST_NAMES = [f"site{number:02}.test" for number in range(HOSTS)]
 EVERY_S = 600
 MEASURED_S = 60
 _PAGE_BYTES = range(15_000, 40_000)
-
-
-def cpu_s(pid: int) -> float:
-    children = [
-        each
-        for task in Path(f"/proc/{pid}/task").iterdir()
-        for each in (task / "children").read_text().split()
-    ]
-    stats = [Path(f"/proc/{each}/stat").read_text().rpartition(")")[2].split() for each in (pid, *children)]
-    return sum(int(ticks) for stat in stats for ticks in stat[11:15]) / os.sysconf("SC_CLK_TCK")
 
 
 def _copy_for_other_hosts(ssi_file: Path, csi_file: Path) -> None:
@@ -58,11 +46,9 @@ def _copy_for_other_hosts(ssi_file: Path, csi_file: Path) -> None:
         if table == "keeps":
             copy["owner"] += f"{number:02x}"
         if "due_at" in copy:
-            copy["due_at"] = (
-                now
-                + until_next_s(json.loads(copy["spec"])["url"], EVERY_S, now - EVERY_S / 10)
-                - EVERY_S / 10
-            )
+            # A watch passes over a beat that is less than a tenth of its interval away.
+            earlier = now - EVERY_S / 10
+            copy["due_at"] = earlier + until_next_s(json.loads(copy["spec"])["url"], EVERY_S, earlier)
         return copy
 
     for file, tables in (
@@ -86,7 +72,7 @@ def run(rig: Rig) -> None:
     for number, page in enumerate(pages):
         (folder / f"{number}.html").write_bytes(page.read_bytes())
     rig.serve(*(origins.files(host, folder) for host in HOST_NAMES))
-    calls, pid = Client(rig.laptop.folder / "csi").watch, rig.pair.pids["ssi"]
+    calls, pid = rig.pair.client.watch, rig.pair.pids["ssi"]
     for number in range(len(pages)):
         terms = {"every": f"{EVERY_S}s", "select": "" if number % 10 else "div.body"}
         calls.add(url=f"https://{HOST_NAMES[0]}/{number}.html", terms=terms)
@@ -106,7 +92,7 @@ def run(rig: Rig) -> None:
     if checks < 0.8 * WATCHES * MEASURED_S / EVERY_S or not any(watch["changes"] for watch in calls.all()):
         raise Failed(f"only {checks} checks were made, or no change was reported")
     rig.measures["core_percent"] = 100 * spent_s / checks * WATCHES / EVERY_S
-    rig.measures["ssi_mb"] = peak_bytes(pid) / MB
+    rig.note_peaks()
 
 
 WORKLOAD = Workload(
@@ -119,5 +105,5 @@ WORKLOAD = Workload(
     links=(LOCAL,),
     contenders=("artour",),
     timed=True,
-    needs={"ps": "procps", **manuals.needs(manuals.PYTHON)},
+    needs=manuals.needs(manuals.PYTHON),
 )

@@ -7,19 +7,17 @@ kernel's own high-water mark, summed over each end's process and its children.
 
 import hashlib
 import os
-import re
 import subprocess
 import time
-from pathlib import Path
 
 from bench import origins
 from bench.link.profiles import LOCAL
 from bench.machine import Failed
 from bench.rig import Rig
+from bench.usage import MB
 from bench.workload import Figure, Workload
 
 HOST = "downloads.test"
-MB = 1_000_000
 SIZE_MB = 1000
 STALL_AFTER_MB = 10
 STALL_S = 15
@@ -47,15 +45,7 @@ def run(rig: Rig) -> None:
     if received.digest() != sent.digest():
         raise Failed("the download did not arrive exact")
     rig.measures["mb_per_s"] = (SIZE_MB - STALL_AFTER_MB) / (time.monotonic() - resumed_at)
-    rig.measures |= {f"{end}_mb": peak_bytes(pid) / MB for end, pid in rig.pair.pids.items()}
-
-
-def peak_bytes(pid: int) -> int:
-    pids = subprocess.check_output(
-        ["ps", "-o", "pid=", "--pid", str(pid), "--ppid", str(pid)], text=True
-    ).split()
-    statuses = "".join(Path(f"/proc/{each}/status").read_text() for each in pids)
-    return 1024 * sum(map(int, re.findall(r"VmHWM:\s+(\d+)", statuses)))
+    rig.note_peaks()
 
 
 WORKLOAD = Workload(
@@ -69,5 +59,5 @@ WORKLOAD = Workload(
     links=(LOCAL,),
     contenders=("artour",),
     timed=True,
-    needs={"curl": "curl", "ps": "procps"},
+    needs={"curl": "curl"},
 )

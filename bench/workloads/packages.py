@@ -6,32 +6,19 @@ wget spends a round trip on each file, so its trial takes seven minutes.
 """
 
 import json
-import ssl
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from http.client import HTTPSConnection
+from contextlib import closing
 from pathlib import Path
 from subprocess import run as run_program
 
 from bench import manuals
-from bench.contenders import ARTOUR, CSI_ADDRESS
 from bench.machine import Failed
-from bench.rig import QUIET_S, Rig
+from bench.rig import Rig
 from bench.workload import Figure, Workload
 
 MANUAL = manuals.PYTHON
 START = f"https://{MANUAL.host}/index.html"
 # The manual has a few broken links, for which wget ends with this status.
 _WGET_SAW_ERRORS = 8
-
-
-@contextmanager
-def _measuring(rig: Rig, name: str) -> Iterator[None]:
-    before, started_at = rig.link.settle(QUIET_S), time.monotonic()
-    yield
-    rig.measures[f"{name}_s"] = time.monotonic() - started_at
-    rig.measures[f"{name}_bytes"] = rig.link.settle(QUIET_S).total_bytes - before.total_bytes
 
 
 def _mirror(rig: Rig) -> None:
@@ -46,7 +33,7 @@ def _mirror(rig: Rig) -> None:
         f"--ca-certificate={rig.route.ca}",
         START,
     )
-    with _measuring(rig, "package"):
+    with rig.timing("package"):
         status = run_program(rig.laptop.namespace.command(*words), cwd=folder).returncode
     if status not in (0, _WGET_SAW_ERRORS):
         raise Failed(f"wget ended with status {status}")
@@ -54,12 +41,10 @@ def _mirror(rig: Rig) -> None:
 
 
 def _package(rig: Rig) -> None:
-    def artour(*words: str) -> str:
-        return rig.laptop.output(ARTOUR, *words, "--data", rig.laptop.folder / "csi")
-
-    with _measuring(rig, "package"):
+    artour = rig.pair.command
+    with rig.timing("package"):
         artour("package", "add", "python", START, "--depth", "20", "--budget", "100")
-    with _measuring(rig, "refresh"):
+    with rig.timing("refresh"):
         artour("package", "refresh", "python")
     artour("mode", "offline")
     pages = json.loads(artour("package", "show", "python", "--json"))["pages"]
@@ -70,18 +55,14 @@ def _package(rig: Rig) -> None:
 
 
 def _opens_offline(rig: Rig, path: str) -> bool:
-    connection = HTTPSConnection(*CSI_ADDRESS, context=ssl.create_default_context(cafile=rig.route.ca))
-    connection.set_tunnel(MANUAL.host)
-    connection.request("GET", path)
-    is_exact = connection.getresponse().read() == Path(MANUAL.root + path).read_bytes()
-    connection.close()
-    return is_exact
+    with closing(rig.pair.tunnel(MANUAL.host)) as connection:
+        connection.request("GET", path)
+        return connection.getresponse().read() == Path(MANUAL.root + path).read_bytes()
 
 
 def run(rig: Rig) -> None:
-    link = rig.link
     rig.serve(MANUAL.site)
-    link.restart_weather()
+    rig.link.restart_weather()
     (_package if rig.trial.contender == "artour" else _mirror)(rig)
 
 

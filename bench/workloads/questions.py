@@ -9,18 +9,15 @@ import gzip
 import json
 import re
 import ssl
-import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from html import unescape
 from http.client import HTTPSConnection
 from pathlib import Path
 
 from bench import manuals, origins
-from bench.contenders import ARTOUR
 from bench.link.network import WIRED_ADDRESS
 from bench.machine import Failed
-from bench.rig import QUIET_S, Rig
+from bench.rig import Rig
 from bench.workload import Figure, Workload
 
 ROOT = Path(manuals.PYTHON.root)
@@ -44,10 +41,6 @@ def _paths() -> list[str]:
     return [f"/library/{name}" for name in ["index.html", *names[: PAGES - 1]]]
 
 
-def _site(host: str) -> origins.Site:
-    return origins.files(host, ROOT)
-
-
 def _query() -> str:
     """The language cannot count links, so it names them by their text."""
     index = (ROOT / "library/index.html").read_text()
@@ -57,20 +50,10 @@ def _query() -> str:
     return f'SELECT {{"{WORD}"}} START {start} WHERE DOC_OF(START) ({links}) DOC_OF("{WORD}")'
 
 
-@contextmanager
-def _measuring(rig: Rig, *names: str) -> Iterator[None]:
-    before, started_at = rig.link.settle(QUIET_S), time.monotonic()
-    yield
-    took_s = time.monotonic() - started_at
-    total_bytes = rig.link.settle(QUIET_S).total_bytes - before.total_bytes
-    for name in names:
-        rig.measures |= {f"{name}_s": took_s, f"{name}_bytes": total_bytes}
-
-
 def _fetch_all(rig: Rig) -> None:
     context = ssl.create_default_context(cafile=rig.route.ca)
     context.check_hostname = False
-    with _measuring(rig, *HOSTS), closing(HTTPSConnection(WIRED_ADDRESS, context=context)) as connection:
+    with rig.timing(*HOSTS), closing(HTTPSConnection(WIRED_ADDRESS, context=context)) as connection:
         for path in _paths():
             connection.request("GET", path, headers={"Host": HOSTS["recipe"], "Accept-Encoding": "gzip"})
             if gzip.decompress(connection.getresponse().read()) != (ROOT / path[1:]).read_bytes():
@@ -81,10 +64,8 @@ def _ask(rig: Rig) -> None:
     answers = {}
     for kind, text in ("recipe", RECIPE), ("query", _query()):
         (file := rig.laptop.folder / kind).write_text(text)
-        with _measuring(rig, kind):
-            printed = rig.laptop.output(
-                ARTOUR, kind, "run", file, "--json", "--data", rig.laptop.folder / "csi"
-            )
+        with rig.timing(kind):
+            printed = rig.pair.command(kind, "run", file, "--json")
         answers[kind] = json.loads(printed)
     rows, answer = [row["cells"] for row in answers["recipe"]["rows"]], answers["query"]["answer"]
     if [row["address"].partition(".test")[2] for row in rows if row["title"]] != _paths()[1:]:
@@ -94,9 +75,8 @@ def _ask(rig: Rig) -> None:
 
 
 def run(rig: Rig) -> None:
-    link = rig.link
-    rig.serve(*map(_site, HOSTS.values()))
-    link.restart_weather()
+    rig.serve(*(origins.files(host, ROOT) for host in HOSTS.values()))
+    rig.link.restart_weather()
     (_ask if rig.trial.contender == "artour" else _fetch_all)(rig)
 
 

@@ -41,11 +41,10 @@ def prepare(options: Options) -> None:
 
 
 def run(rig: Rig) -> None:
-    groups = {"wiki": series_in(rig.options.prepared, WIKI_HOST)}
-    if rig.options.corpus and (corpus := series_in(rig.options.corpus)):
-        groups["corpus"] = corpus
-    hosts = {address.partition("/")[0] for series in groups.values() for address in series}
-    browser = rig.browse(*(origins.files(host, rig.folder(host), missing_is_empty=True) for host in hosts))
+    groups = groups_of(rig.options)
+    browser = rig.browse(
+        *(origins.files(host, rig.folder(host), missing_is_empty=True) for host in hosts_of(groups))
+    )
     long_ago = int(time.time()) - 86400
 
     def visit(address: str, version: Path, number: int) -> None:
@@ -67,7 +66,18 @@ def run(rig: Rig) -> None:
         rig.measures[f"{name}_visits"] = len(browser.load_times_s)
 
 
-def series_in(parent: Path, host: str | None = None) -> Series:
+def groups_of(options: Options) -> dict[str, Series]:
+    groups = {"wiki": _series_in(options.prepared, WIKI_HOST)}
+    if options.corpus and (corpus := _series_in(options.corpus)):
+        groups["corpus"] = corpus
+    return groups
+
+
+def hosts_of(groups: dict[str, Series]) -> set[str]:
+    return {address.partition("/")[0] for series in groups.values() for address in series}
+
+
+def _series_in(parent: Path, host: str | None = None) -> Series:
     series = {}
     for number, folder in enumerate(sorted(parent.glob("revisions/*/"))):
         if versions := sorted(folder.glob("[!.]*")):

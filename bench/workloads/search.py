@@ -4,43 +4,21 @@ They are written straight into the cache's database and the index, since fetchin
 """
 
 import asyncio
-import sqlite3
 import statistics
 import time
-from contextlib import closing
 from itertools import batched, islice
 from pathlib import Path
 
-from artour import Client
 from bench import library, manuals, origins
+from bench.filling import SITES, save_responses
 from bench.link.profiles import LOCAL
 from bench.machine import Failed
 from bench.rig import Rig
 from bench.workload import Figure, Workload
-from web_cache.responses import pack_headers
 from web_cache.search.entries import Entry
 from web_cache.search.index import TextIndex
-from wire_protocol.http import Headers, host_of
-from wire_protocol.messages import name_of
 
 PAGES = 50_000
-SITES = 200
-
-
-def fill_cache(file: Path, entries: list[Entry]) -> None:
-    headers = pack_headers(Headers([("content-type", "text/html")]))
-    with closing(sqlite3.connect(file, timeout=30)) as db, db:
-        for entry in entries:
-            site, body = host_of(entry.url), entry.url.encode()
-            name = name_of(body)
-            db.execute("INSERT INTO bodies VALUES (?, ?, ?, ?)", (name, len(body), site, entry.dated_at))
-            db.execute("INSERT INTO contents VALUES (?, ?)", (name, body))
-            db.execute(
-                """INSERT INTO responses (url, variant, images, site, status, headers, name, size,
-                received_at, is_personal) VALUES (?, x'', 'original', ?, 200, ?, ?, ?, ?, 0)""",
-                (entry.url, site, headers, name, len(body), entry.dated_at),
-            )
-        db.execute("DELETE FROM unindexed")
 
 
 async def fill_index(file: Path, entries: list[Entry]) -> None:
@@ -56,11 +34,11 @@ def run(rig: Rig) -> None:
         for number, page in enumerate(library.pages(PAGES))
     ]
     rig.serve(origins.files("site.test", rig.folder("site")))
-    client = Client(rig.laptop.folder / "csi")
+    client = rig.pair.client
     client.link.set_mode(mode="offline")
     client.search.saved(text="nothing")
     asyncio.run(fill_index(client.data.csi / "index.db", entries))
-    fill_cache(client.data.csi / "csi.db", entries)
+    save_responses(client.data.csi / "csi.db", (entry.url for entry in entries))
     times_ms = []
     for text in islice(library.search_texts([entry.text for entry in entries]), library.QUERIES):
         started_at = time.perf_counter()

@@ -57,10 +57,12 @@ def _logged(manual: manuals.Manual) -> origins.Site:
 def _requests(rig: Rig) -> list[tuple[manuals.Manual, str, str]]:
     """Each with its path and status."""
     logs = {manual: (rig.wired.folder / f"{manual.host}.log").read_text() for manual in library.MANUALS}
-    found = [
-        (m, *request) for m, log in logs.items() for request in re.findall(r'"GET (\S+) \S+" (\d+)', log)
+    return [
+        (manual, path, status)
+        for manual, log in logs.items()
+        for path, status in re.findall(r'"GET (\S+) \S+" (\d+)', log)
+        if path != "/robots.txt"
     ]
-    return [request for request in found if request[1] != "/robots.txt"]
 
 
 def _start_peers(rig: Rig) -> None:
@@ -95,7 +97,7 @@ def run_manuals(rig: Rig) -> None:
         for manual, path, status in _requests(rig)
         if status == "200" and path.endswith(".html")
     }
-    best, client = asyncio.run(library.top_tens(files.items())), Client(rig.laptop.folder / "csi")
+    best, client = asyncio.run(library.top_tens(files.items())), rig.pair.client
 
     sizes, times_s = [], []
     _searched(client, "first type:html")
@@ -140,7 +142,7 @@ def run_scale(rig: Rig) -> None:
         if shown["pages"] != count:
             raise Failed(f"the view has {shown['pages']} pages of {count}")
         per_page.append((shown["index_bytes"] / count, shown["took_s"] / count))
-    client = Client(rig.laptop.folder / "csi")
+    client = rig.pair.client
     asked = islice(library.search_texts(texts), library.QUERIES)
     (few_bytes, few_s), (many_bytes, many_s) = per_page
     rig.measures |= {
@@ -159,7 +161,12 @@ MANUALS = Workload(
         Figure("search_bytes", "Ten hits from three SSIs, at most", "bytes", bar=1500, peers=()),
         Figure("round_trips", "Their time, with the servers' work", "round trips", bar=1.5, peers=()),
         Figure(
-            "shared", "Of one index's top ten, in the merged one", "hits", 9, peers=(), more_is_better=True
+            "shared",
+            "Of one index's top ten, in the merged one",
+            "hits",
+            bar=9,
+            peers=(),
+            more_is_better=True,
         ),
         Figure("fetches", "With shared effort, the most for one page", "fetches", bar=1, peers=()),
     ),

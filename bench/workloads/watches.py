@@ -6,7 +6,6 @@ side must report every change in a page's text, and the first version is fetched
 """
 
 import itertools
-import json
 import os
 import shutil
 import sys
@@ -14,16 +13,16 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from artour import Client
 from bench import origins, wiki
 from bench.machine import Failed, wait_until
 from bench.rig import QUIET_S, Rig
 from bench.workload import Figure, Workload
-from bench.workloads.revisits import WIKI_HOST, Series, prepare, series_in
+from bench.workloads.revisits import Series, groups_of, hosts_of, prepare
 from jobs.watch.reading import Filter, extract
 
 URLWATCH = Path(sys.executable).with_name("urlwatch")
 UNCHANGED_CHECKS = 20
+_URLWATCH_FILES = {"urls": "urls.yaml", "config": "urlwatch.yaml", "cache": "cache.db", "hooks": "hooks.py"}
 
 
 def _text_of(version: Path) -> str:
@@ -50,11 +49,8 @@ def _urlwatch(rig: Rig, name: str, series: Series) -> Callable[[int], None]:
     return poll
 
 
-_URLWATCH_FILES = {"urls": "urls.yaml", "config": "urlwatch.yaml", "cache": "cache.db", "hooks": "hooks.py"}
-
-
 def _artour(rig: Rig, name: str, series: Series) -> Callable[[int], None]:
-    calls, ids = Client(rig.laptop.folder / "csi").watch, {}
+    calls, ids = rig.pair.client.watch, {}
 
     def wait(number: int) -> None:
         for address, versions in series.items():
@@ -83,13 +79,10 @@ def _count_unchanged(rig: Rig) -> None:
 
 
 def run(rig: Rig) -> None:
-    groups = {"wiki": series_in(rig.options.prepared, WIKI_HOST)}
-    if rig.options.corpus and (corpus := series_in(rig.options.corpus)):
-        groups["corpus"] = corpus
-    hosts = {address.partition("/")[0] for series in groups.values() for address in series}
+    groups = groups_of(rig.options)
     link, long_ago = rig.link, int(time.time()) - 86400
-    allow_interval(rig, "1s")
-    rig.serve(*(origins.files(host, rig.folder(host)) for host in hosts))
+    (rig.folder("ssi") / "settings.toml").write_text('[ssi]\nmin_watch_interval = "1s"\n')
+    rig.serve(*(origins.files(host, rig.folder(host)) for host in hosts_of(groups)))
     for name, series in groups.items():
         follow = (_artour if rig.trial.contender == "artour" else _urlwatch)(rig, name, series)
         for number in range(max(map(len, series.values()))):
@@ -104,10 +97,6 @@ def run(rig: Rig) -> None:
         rig.measures[f"{name}_bytes"] = link.settle(QUIET_S).total_bytes - before.total_bytes
     if rig.trial.contender == "artour":
         _count_unchanged(rig)
-
-
-def allow_interval(rig: Rig, interval: str) -> None:
-    (rig.folder("ssi") / "settings.toml").write_text(f"[ssi]\nmin_watch_interval = {json.dumps(interval)}\n")
 
 
 _PEER = ("browser",)
