@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
 from hypertext.embeds import Embed, Kind, Page
-from hypertext.embeds.page import MAX_READ_BYTES
 from jobs.embed_requests import EmbedRequests
 from web_cache.bodies import Bodies
 from web_cache.pieces import Piece
@@ -41,7 +40,7 @@ class EmbedWalk:
         set_cookies: Headers | None = None,
         frames: tuple[str, ...] = (),
     ) -> None:
-        data = await self._start_of(stored) if stored.headers.is_html else None
+        data = await self.bodies.start_of(stored.name) if stored.headers.is_html else None
         if not data:
             return
         page = await asyncio.to_thread(Page, data, stored.headers.get("content-type"), stored.url)
@@ -68,14 +67,8 @@ class EmbedWalk:
                 await visit_all([replace(embed, url=url, stands_for=())])
             elif embed.kind is Kind.FRAME and len(frames) < _MAX_FRAME_DEPTH:
                 await self.walk(asked, got, frames=(*frames, got.url))
-            elif embed.kind in (Kind.STYLE, Kind.SCRIPT) and (text := await self._start_of(got)):
+            elif embed.kind in (Kind.STYLE, Kind.SCRIPT) and (text := await self.bodies.start_of(got.name)):
                 content_type = got.headers.get("content-type")
                 await visit_all(await asyncio.to_thread(page.embeds_of, embed, text, content_type))
 
         await visit_all(await asyncio.to_thread(page.embeds))
-
-    async def _start_of(self, stored: Stored) -> bytes:
-        if not (file := await self.bodies.open_file(stored.name)):
-            return b""
-        with file:
-            return file.read(MAX_READ_BYTES)

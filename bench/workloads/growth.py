@@ -46,7 +46,7 @@ from wire_protocol.conversation import Conversation
 from wire_protocol.forms import FormCheck
 from wire_protocol.frames import FrameReader
 from wire_protocol.header_reduction import MessageDecoder, MessageEncoder
-from wire_protocol.http import Headers, Response, body_of, read_body
+from wire_protocol.http import Headers, Response, body_of
 from wire_protocol.messages import Head, Message, Tunnel
 from wire_protocol.pace import Pace
 from wire_protocol.streams import Priority, Stream
@@ -135,7 +135,12 @@ def unpack(megabytes: int) -> None:
     response = Response(
         200, Headers([("Content-Encoding", "gzip")]), body_of(_gzipped_megabyte() * megabytes)
     )
-    asyncio.run(read_body(decoded(Headers([("Accept-Encoding", "gzip")]), response).body, 2**30))
+
+    async def count_bytes() -> int:
+        body = decoded(Headers([("Accept-Encoding", "gzip")]), response).body
+        return sum([len(chunk) async for chunk in body])
+
+    assert asyncio.run(count_bytes()) == megabytes * 1_000_000
 
 
 @cache

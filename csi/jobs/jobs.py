@@ -71,7 +71,7 @@ class Jobs:
         What `also` gives for its number is committed with it.
         """
         self._last_number += 1
-        number, encoded = self._last_number, _encoded(spec)
+        number, encoded = self._last_number, encoded_spec(spec)
         entries = [self._new_entry(name, page.format(number))] if page else []
         sql = """INSERT INTO jobs (number, id, kind, name, spec, version, is_local, is_standing, entry_id, created_at)
             VALUES (?, ?, ?, ?, ?, 1, ?, ?, ?, ?)"""
@@ -85,7 +85,7 @@ class Jobs:
     async def update(self, job: JobRecord, spec: object, *statements: Statement) -> JobRecord:
         """Runs it afresh, with this spec and the state that it had. Raises UserError if it has been deleted."""
         sql = "UPDATE jobs SET spec = ?, version = version + 1, placed_with = x'' WHERE number = ?"
-        changing = sql, (_encoded(spec), job.number)
+        changing = sql, (encoded_spec(spec), job.number)
         async with self._csi.queue.turn:
             await self._save(self.get(job.kind, job.number), None, changing, *statements)
             return self.get(job.kind, job.number)
@@ -177,7 +177,7 @@ def _bears_on(event: Event, job: JobRecord) -> bool:
     return event["kind"] in ("link", "overflow") or event.get("number") == job.number
 
 
-def _encoded(spec: object) -> bytes:
+def encoded_spec(spec: object) -> bytes:
     if len(encoded := msgspec.json.encode(spec)) > MAX_SPEC_BYTES:
         raise UserError(f"This is over the limit of {MAX_SPEC_BYTES >> 20} MiB for one job. Split it.")
     return encoded

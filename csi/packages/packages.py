@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from csi.errors import UserError
+from csi.jobs.jobs import encoded_spec
 from csi.jobs.records import JobRecord
 from csi.packages.records import Package, Source, held_urls, package_named, packages_where
 from csi.saved.keeping import Keeping
@@ -94,11 +95,14 @@ class Packages:
         urls = list(dict.fromkeys([*(known[0].urls if known else ()), *urls]))
         if len(urls) > MAX_URLS:
             raise UserError(f"A package starts from at most {MAX_URLS:,} addresses. Split the list.")
+        spec = Spec(urls, rules, lacking=await self._lacking(known[0]) if known else [])
+        # What is too long for a job must be refused before the package has it.
+        encoded_spec(spec)
         package = await self.named_or_new(name)
         row = json.dumps(urls), msgspec.json.encode(rules), package.id
         await self._db.write(("UPDATE packages SET urls = ?, rules = ? WHERE id = ?", row), durable=True)
         if urls:
-            await self._run(package, Spec(urls, rules, lacking=await self._lacking(package)))
+            await self._run(package, spec)
 
     async def _run(self, package: Package, spec: Spec) -> None:
         if job := self.job_of(package):

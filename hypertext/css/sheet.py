@@ -127,7 +127,7 @@ def _parse(text: str) -> Sheet:
             sheet.imports = _imports(contents)
         in_font_face = brace == "{" and scope is not None and prelude.lower() == "@font-face"
         if brace == "{":
-            scopes.append(_enter(scope, prelude) if scope and len(scopes) < _MAX_DEPTH else None)
+            scopes.append(_enter(scope, prelude) if scope and len(scopes) <= _MAX_DEPTH else None)
         elif len(scopes) > 1:
             scopes.pop()
     return sheet
