@@ -45,6 +45,8 @@ class EmbedWalk:
             return
         page = await asyncio.to_thread(Page, data, stored.headers.get("content-type"), stored.url)
         requests = EmbedRequests(request, stored.headers.plus(*set_cookies or ()))
+        # A page reads one sheet at a time, and the others must not wait for it in every thread of the pool.
+        turn = asyncio.Lock()
 
         async def visit_all(embeds: list[Embed]) -> None:
             fresh = [e for e in embeds if e.url not in self.found and e.url != stored.url]
@@ -69,6 +71,8 @@ class EmbedWalk:
                 await self.walk(asked, got, frames=(*frames, got.url))
             elif embed.kind in (Kind.STYLE, Kind.SCRIPT) and (text := await self.bodies.start_of(got.name)):
                 content_type = got.headers.get("content-type")
-                await visit_all(await asyncio.to_thread(page.embeds_of, embed, text, content_type))
+                async with turn:
+                    named = await asyncio.to_thread(page.embeds_of, embed, text, content_type)
+                await visit_all(named)
 
         await visit_all(await asyncio.to_thread(page.embeds))

@@ -10,6 +10,10 @@ from web_cache.rules import parse_date
 from web_cache.sites import site_of, site_of_host
 from wire_protocol.http import host_of, split_url
 
+# Both are what Chromium and Firefox keep to, so a cookie past them is one that the browser lacks too.
+MAX_COOKIES = 180
+MAX_COOKIE_BYTES = 4096
+
 
 class Cookie(Struct, frozen=True, array_like=True):
     name: str
@@ -47,6 +51,8 @@ def parse_set_cookie(url: str, line: str, now: float) -> Cookie | None:
     host, domain = host_of(url), attributes.get("domain", "").lstrip(".").lower()
     if domain and not (f".{host}".endswith(f".{domain}") and site_of_host(domain) == site_of(url)):
         return None
+    if sum(map(len, _pair(first))) > MAX_COOKIE_BYTES:
+        return None
     path = attributes.get("path", "")
     expires_at = parse_date(attributes.get("expires", ""))
     with suppress(KeyError, ValueError, OverflowError):
@@ -82,8 +88,12 @@ class Jar:
     def put(self, cookie: Cookie, now: float) -> None:
         if cookie.is_expired(now):
             self._cookies.pop(cookie.key, None)
-        else:
-            self._cookies[cookie.key] = cookie
+            return
+        self._cookies[cookie.key] = cookie
+        if len(self._cookies) > MAX_COOKIES:
+            # RFC 6265 section 5.3: what has expired goes first.
+            expired = (key for key, held in self._cookies.items() if held.is_expired(now))
+            del self._cookies[next(expired, next(iter(self._cookies)))]
 
     def take_header(self, url: str, header: str, *, complete: bool = True) -> None:
         """Learns from a request's Cookie header. A `complete` one also shows which cookies are gone."""

@@ -16,6 +16,8 @@ from hypertext.urls import Base
 
 # Rules times elements has no other useful bound. Past it, nothing more matches.
 _BUDGET_CPU_S = 1.0
+# Each sheet begins a round, and a page may name a thousand.
+_PAGE_BUDGET_CPU_S = 3.0
 _MAX_VARIABLES_IN_VALUE = 20
 _MAX_SUBSTITUTED_CHARS = 10_000
 _VARIABLE = re.compile(r"var\(\s*+(--[\w-]++)\s*+(?:,((?:[^()]++|\([^()]*+\))*+))?\)")
@@ -66,6 +68,7 @@ class Cascade:
         self.attribute_base = Base(base_url)
         self._selected: dict[str, list[Element]] = {}
         self._matched: dict[tuple[Source, str, float], list[Contender]] = {}
+        self._earlier_rounds_s = self._round_s = 0.0
         self.restart(1)
 
     def restart(self, pixel_ratio: float) -> None:
@@ -74,11 +77,13 @@ class Cascade:
         self._winners: dict[str, dict[Box, Winner]] = {}
         self._rendered: dict[Element, bool] = {}
         self._media: dict[str, bool] = {}
-        self._deadline_s = time.thread_time() + _BUDGET_CPU_S
+        self._earlier_rounds_s += self._round_s
+        self._began_at_s, self._round_s = time.thread_time(), 0.0
 
     @property
     def out_of_time(self) -> bool:
-        return time.thread_time() > self._deadline_s
+        self._round_s = time.thread_time() - self._began_at_s
+        return self._round_s > min(_BUDGET_CPU_S, _PAGE_BUDGET_CPU_S - self._earlier_rounds_s)
 
     def winners(self, name: str) -> dict[Box, Winner]:
         if name not in self._winners:

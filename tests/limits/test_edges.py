@@ -3,6 +3,8 @@
 import gzip
 import io
 import pkgutil
+from contextlib import suppress
+from http.client import HTTPException
 
 import pytest
 from PIL import Image
@@ -60,6 +62,17 @@ def delivered(csi, origin, body, content_type="application/x-www-form-urlencoded
     return [field.get("value") for field in csi.call("forms.show", id=entry["id"])["fields"]]
 
 
+def is_first_cookie_sent(csi, origin, lines):
+    host = f"cookies{origin.port}.test"
+    origin.serve("/set", b"", [("Set-Cookie", line) for line in lines])
+    # http.client reads no more than a hundred fields.
+    with suppress(HTTPException):
+        csi.fetch(origin.url("/set", host))
+    origin.serve("/", "Here")
+    assert queued(csi, origin.url("/", host))["state"] == "done"
+    return lines[0] in (origin.requests("/")[0].headers["Cookie"] or "").split("; ")
+
+
 def is_reduced(csi, origin, image, padding=b""):
     image.save(file := io.BytesIO(), "PNG", compress_level=1)
     url = origin.serve("/a.png", body := file.getvalue() + padding, PNG)
@@ -95,6 +108,16 @@ def reply_head(csi, origin, size):
     reply = csi.fetch(origin.serve("/", b"in", fields_of(size)))
     assert reply.body == b"in" or (reply.status == 502 and "over the limit of 100 KiB" in reply.text)
     return reply.status == 200
+
+
+@edge("web_cache.cookies.MAX_COOKIES")
+def cookies(csi, origin, count):
+    return is_first_cookie_sent(csi, origin, [f"c{n}=1" for n in range(count)])
+
+
+@edge("web_cache.cookies.MAX_COOKIE_BYTES")
+def cookie_size(csi, origin, size):
+    return is_first_cookie_sent(csi, origin, [f"c={'x' * (size - 1)}"])
 
 
 @edge("hypertext.forms.submissions.MAX_HEAD_BYTES", slack=100)
