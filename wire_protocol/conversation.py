@@ -5,7 +5,7 @@ rest are sent again, so streams and header contexts never notice the cut. Frames
 them, so what is most urgent at that moment goes first.
 """
 
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable
 
 from wire_protocol.coding import varints
@@ -41,7 +41,8 @@ class Conversation:
         self._on_stream = on_stream
         self._next_id = 1 if is_client else 2
         self._encoder, self._decoder = MessageEncoder(), MessageDecoder()
-        self._ready: dict[int, Stream] = {}
+        self._ready: list[OrderedDict[int, Stream]] = [OrderedDict() for _ in Priority]
+        """For each priority, the streams that can send, in the order of their turns."""
         self._ahead: deque[Frame] = deque()
         self._unacknowledged: deque[bytes] = deque()
         self._unacknowledged_bytes = 0
@@ -82,7 +83,7 @@ class Conversation:
 
     @property
     def has_bulk(self) -> bool:
-        return any(stream.priority >= Priority.BULK for stream in self._ready.values())
+        return any(self._ready[Priority.BULK :])
 
     def acknowledge(self, *, ask_for_reply: bool = False) -> None:
         self._ack = _PING if ask_for_reply else self._ack or 0
@@ -126,13 +127,17 @@ class Conversation:
         if self._bytes_since_ack >= _ACK_ALONE_BYTES:
             self.acknowledge()
 
-    # Streams call the next four.
+    # Streams call the next five.
 
     def schedule(self, stream: Stream, hurry: bool) -> None:
         if stream.can_send:
-            self._ready[stream.id] = stream
+            self._ready[stream.priority][stream.id] = stream
             if hurry:
                 self.wake()
+
+    def reschedule(self, stream: Stream, earlier: Priority) -> None:
+        if self._ready[earlier].pop(stream.id, None):
+            self._ready[stream.priority][stream.id] = stream
 
     def send_ahead(self, frame: Frame) -> None:
         self._ahead.append(frame)
@@ -140,7 +145,7 @@ class Conversation:
 
     def discard(self, stream: Stream) -> None:
         self.streams.pop(stream.id, None)
-        self._ready.pop(stream.id, None)
+        self._ready[stream.priority].pop(stream.id, None)
 
     def encode(self, message: Message, context: str) -> tuple[bytes, int]:
         return self._encoder.encode(
@@ -150,16 +155,17 @@ class Conversation:
     def _next_frame(self, room: int, with_bulk: bool) -> Frame | None:
         if self._ahead:
             return self._ahead.popleft()
-        if not self._ready or self._unacknowledged_bytes > _MAX_UNACKNOWLEDGED_BYTES:
+        turns = next(filter(None, self._ready), None)
+        if not turns or self._unacknowledged_bytes > _MAX_UNACKNOWLEDGED_BYTES:
             return None
-        stream = min(self._ready.values(), key=_rank)
+        stream = turns[min(turns) if turns is self._ready[Priority.BACKGROUND] else next(iter(turns))]
         if stream.priority >= Priority.BULK and not with_bulk:
             return None
         frame = stream.next_frame(room if self.pace.is_local else min(room, _MAX_DATA_BYTES))
         self.on_stream_bytes(stream, len(frame.payload))
         # A turn ends with data, so a head and the start of its body stay together.
         if frame.kind is not Kind.MESSAGE or not stream.can_send:
-            self._ready.pop(stream.id, None)
+            self._ready[stream.priority].pop(stream.id, None)
             self.schedule(stream, False)
         if stream.is_finished:
             self.discard(stream)
@@ -204,7 +210,3 @@ class Conversation:
         self._acknowledged = count
         if was_blocked:
             self.wake()
-
-
-def _rank(stream: Stream) -> tuple[int, int]:
-    return stream.priority, stream.id if stream.priority is Priority.BACKGROUND else 0

@@ -64,7 +64,7 @@ class Stream:
     ) -> None:
         self.conversation = conversation
         self.id = stream_id
-        self.priority = priority
+        self._priority = priority
         self.context = context
         self.opening: Message | None = None
         self.is_open_ended = False
@@ -89,6 +89,16 @@ class Stream:
         self._ending = self._ended = False
         self._readable = asyncio.Event()
         self._drained = asyncio.Event()
+
+    @property
+    def priority(self) -> Priority:
+        return self._priority
+
+    @priority.setter
+    def priority(self, priority: Priority) -> None:
+        earlier, self._priority = self._priority, priority
+        if priority != earlier:
+            self.conversation.reschedule(self, earlier)
 
     def send(self, message: Message, *, context: str | None = None, hurry: bool = True) -> None:
         """Without `hurry`, the message waits to share a packet with whatever is sent next."""
