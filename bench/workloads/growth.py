@@ -39,6 +39,7 @@ from ssi.forms.changes import changed_fields, lasting
 from ssi.images import reduce
 from ssi.origins.content_codings import decoded
 from web_cache import rules
+from web_cache.bodies import read_file
 from web_cache.cookies import Jar, parse_set_cookie
 from web_cache.forms import check_for
 from wire_protocol.coding.coders import available
@@ -46,7 +47,7 @@ from wire_protocol.conversation import Conversation
 from wire_protocol.forms import FormCheck
 from wire_protocol.frames import FrameReader
 from wire_protocol.header_reduction import MessageDecoder, MessageEncoder
-from wire_protocol.http import Headers, Response, body_of
+from wire_protocol.http import Headers, Response
 from wire_protocol.messages import Head, Message, Tunnel
 from wire_protocol.pace import Pace
 from wire_protocol.streams import Priority, Stream
@@ -132,9 +133,8 @@ def table_query(count: int) -> None:
 
 
 def unpack(megabytes: int) -> None:
-    response = Response(
-        200, Headers([("Content-Encoding", "gzip")]), body_of(_gzipped_megabyte() * megabytes)
-    )
+    coded = read_file(io.BytesIO(_gzipped_megabyte() * megabytes))
+    response = Response(200, Headers([("Content-Encoding", "gzip")]), coded)
 
     async def count_bytes() -> int:
         body = decoded(Headers([("Accept-Encoding", "gzip")]), response).body

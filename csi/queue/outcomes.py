@@ -28,7 +28,7 @@ def file_name_of(saved: Saved) -> str:
 
 
 async def title_for(bodies: Bodies, saved: Saved) -> str:
-    if saved.headers.is_html and (data := bodies.find(saved.name)):
+    if saved.headers.is_html and (data := await bodies.start_of(saved.name)):
         return await asyncio.to_thread(title_of, data, saved.headers.get("content-type"))
     return file_name_of(saved)[:300]
 

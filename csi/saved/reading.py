@@ -24,7 +24,7 @@ class Reading:
 
 async def read(cache: PrivateCache, saved: Saved, depth: int = 0) -> Reading:
     """Follows stylesheets, modules and frames as far as they are saved."""
-    data = cache.bodies.find(saved.name) if saved.headers.is_html else None
+    data = await cache.bodies.start_of(saved.name) if saved.headers.is_html else None
     if not data:
         return Reading(file_name_of(saved)[:300])
     page = await asyncio.to_thread(Page, data, saved.headers.get("content-type"), saved.url)
@@ -55,6 +55,6 @@ async def _named_by(cache: PrivateCache, page: Page, embed: Embed, copy: Saved) 
     if target := location_of(copy.url, Response(copy.status, copy.headers)):
         return [replace(embed, url=target, stands_for=())]
     may_name_more = embed.kind is Kind.STYLE or (embed.kind is Kind.SCRIPT and embed.cors)
-    if may_name_more and copy.status == 200 and (data := cache.bodies.find(copy.name)):
+    if may_name_more and copy.status == 200 and (data := await cache.bodies.start_of(copy.name)):
         return await asyncio.to_thread(page.embeds_of, embed, data, copy.headers.get("content-type"))
     return []

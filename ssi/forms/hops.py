@@ -79,14 +79,14 @@ class Hops:
 
     async def follow(self, request: Request, response: Response, body: Callable[[], Body] | None) -> Landing:
         """`body` makes the request's body anew. Without it, a redirect that needs one is not followed."""
-        for _ in range(MAX_REDIRECTS):
+        for left in range(MAX_REDIRECTS, -1, -1):
             self.take_cookies(request.url, response.headers)
             following = self._redirected(request, response, body)
             if following is None:
                 return await _land(request, response)
             await close_body(response.body)
-            request, response = following, await self._fetch(following)
-        await close_body(response.body)
+            if left:
+                request, response = following, await self._fetch(following)
         raise FetchError("proxy_loop_detected", f"The site redirected more than {MAX_REDIRECTS} times.")
 
     def _redirected(

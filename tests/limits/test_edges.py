@@ -152,8 +152,10 @@ def job_document(csi, origin, size):
 
 @edge("hypertext.embeds.page.MAX_READ_BYTES", slack=100)
 def page_read(csi, origin, offset):
-    page = f"{'x' * offset}<img src=/i>{'y' * 2**20}"
-    return is_saved_with(csi, origin, page, origin.serve("/i", b"i", BYTES))
+    page = f"<title>Long</title>{'x' * offset}<img src=/i>{'y' * 2**20}"
+    is_whole = is_saved_with(csi, origin, page, origin.serve("/i", b"i", BYTES))
+    assert csi.entries()[0]["title"] == "Long"
+    return is_whole
 
 
 @edge("hypertext.embeds.page.MAX_READ_BYTES", slack=100)

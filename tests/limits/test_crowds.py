@@ -1,0 +1,92 @@
+"""More at once than is allowed: the limit's worth goes ahead, and the rest wait or are told."""
+
+import asyncio
+import socket
+import ssl
+import threading
+from contextlib import AsyncExitStack, aclosing, closing
+from http.client import HTTPConnection
+from types import SimpleNamespace
+
+import pytest
+from h2.connection import H2Connection
+from h2.events import RemoteSettingsChanged, StreamEnded
+
+from csi.proxy.http2 import _MAX_STREAMS
+from jobs.query.calls import MAX_OPEN_PER_PEER, open_query
+from jobs.query.language import simple_query
+from jobs.query.messages import Limits, Spec
+from jobs.scheduler import MAX_RUNNING_PER_OWNER
+from tests.limits.conftest import PATIENCE_S, ended
+from tests.support.origin import HTML
+from tests.support.processes import wait_until
+from wire_protocol.connection import tls_context
+from wire_protocol.frames import Frame, Kind
+from wire_protocol.greetings import MAX_GREETING_BYTES
+
+
+def test_as_many_http2_streams_as_the_browser_is_told_of_are_all_answered(csi, origin, others_are_unharmed):
+    origin.serve("/", b"tides")
+    context, h2 = ssl.create_default_context(cadata=csi.ca_pem()), H2Connection()
+    context.set_alpn_protocols(["h2"])
+    with closing(HTTPConnection("127.0.0.1", csi.port, timeout=PATIENCE_S)) as tunnel:
+        tunnel.set_tunnel("site.test", origin.port)
+        tunnel.connect()
+        with context.wrap_socket(tunnel.sock, server_hostname="site.test") as sock:
+
+            def wait_for(kind, count):
+                while count > 0:
+                    sock.sendall(h2.data_to_send())
+                    assert (data := sock.recv(65536))
+                    count -= sum(isinstance(event, kind) for event in h2.receive_data(data))
+
+            h2.initiate_connection()
+            wait_for(RemoteSettingsChanged, 1)
+            assert h2.remote_settings.max_concurrent_streams == _MAX_STREAMS
+            for n in range(_MAX_STREAMS):
+                fields = {":method": "GET", ":scheme": "https", ":authority": f"site.test:{origin.port}"}
+                h2.send_headers(2 * n + 1, [*fields.items(), (":path", f"/?{n}")], end_stream=True)
+            wait_for(StreamEnded, _MAX_STREAMS)
+    assert len(origin.requests("/")) == _MAX_STREAMS
+
+
+def test_a_devices_further_job_waits_for_one_of_the_others_to_end(csi, plain_origin, others_are_unharmed):
+    turns, had_to_wait = threading.Semaphore(0), threading.Event()
+    plain_origin.serve("/", lambda asked: (turns.acquire(timeout=PATIENCE_S), (200, HTML, "<h1>Port"))[1])
+    plain_origin.serve("/last", lambda asked: (200, HTML, f"<h1>{had_to_wait.is_set()}"))
+
+    def start(url):
+        return csi.call("recipe.run", text=f'start = "{url}"\nfields.name = "h1"')
+
+    others = [start(plain_origin.url("/", f"site{n}.test")) for n in range(MAX_RUNNING_PER_OWNER)]
+    wait_until(lambda: len(plain_origin.requests("/")) == len(others), "the others to start", PATIENCE_S)
+    last = start(plain_origin.url("/last"))
+    wait_until(lambda: csi.call("recipe.show", id=last["id"])["state"] != "queued", "the SSI to have it")
+    csi.fetch(plain_origin.url("/meanwhile"))
+    had_to_wait.set()
+    turns.release(len(others))
+    assert {ended(csi, job["entry_id"])["state"] for job in [*others, last]} == {"done"}
+    assert csi.call("recipe.show", id=last["id"])["rows"][0]["cells"] == {"name": "True"}
+
+
+def test_a_greeting_that_is_too_long_is_not_waited_for(ssi, others_are_unharmed):
+    start = Frame(Kind.GREETING, 0, bytes(MAX_GREETING_BYTES + 1)).encode()[:20]
+    with tls_context().wrap_socket(socket.create_connection(("127.0.0.1", ssi.port), 60)) as sock:
+        sock.sendall(start)
+        assert sock.recv(1) == b""
+
+
+async def test_a_peers_further_query_is_refused_and_another_peers_is_not():
+    host = SimpleNamespace(fetcher_from=lambda url: asyncio.sleep(0), manners=None)
+    spec = Spec(simple_query("tide", "https://site.test/", 1, leaves_host=False), Limits())
+    async with AsyncExitStack() as stack:
+
+        async def open_for(peer_id):
+            opening = open_query(host, SimpleNamespace(id=peer_id, may_ask_for=None), spec)
+            return await anext(await stack.enter_async_context(aclosing(opening)))
+
+        for _ in range(MAX_OPEN_PER_PEER):
+            await open_for(1)
+        with pytest.raises(ValueError, match="at most 64 queries"):
+            await open_for(1)
+        assert await open_for(2)
