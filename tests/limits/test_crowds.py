@@ -17,12 +17,22 @@ from jobs.query.calls import MAX_OPEN_PER_PEER, open_query
 from jobs.query.language import simple_query
 from jobs.query.messages import Limits, Spec
 from jobs.scheduler import MAX_RUNNING_PER_OWNER
+from ssi import listener
+from ssi.errands.errands import MAX_RUNNING
+from ssi.interceptor import Ssi
+from ssi.session import Device
+from ssi.settings import SsiSettings
 from tests.limits.conftest import PATIENCE_S, ended
 from tests.support.origin import HTML
 from tests.support.processes import wait_until
 from wire_protocol.connection import tls_context
+from wire_protocol.conversation import Conversation
 from wire_protocol.frames import Frame, Kind
 from wire_protocol.greetings import MAX_GREETING_BYTES
+from wire_protocol.http import FetchError, Headers
+from wire_protocol.messages import Errand, Wanted
+from wire_protocol.pace import Pace
+from wire_protocol.streams import Priority
 
 
 def test_as_many_http2_streams_as_the_browser_is_told_of_are_all_answered(csi, origin, others_are_unharmed):
@@ -74,6 +84,41 @@ def test_a_greeting_that_is_too_long_is_not_waited_for(ssi, others_are_unharmed)
     with tls_context().wrap_socket(socket.create_connection(("127.0.0.1", ssi.port), 60)) as sock:
         sock.sendall(start)
         assert sock.recv(1) == b""
+
+
+@pytest.fixture
+async def inner_ssi(tmp_path):
+    opened = await Ssi.open(tmp_path / "ssi", SsiSettings(allow_net=["127.0.0.0/8"]))
+    await opened.services.records.invite("laptop")
+    yield opened
+    await opened.close()
+
+
+async def test_a_stranger_who_says_nothing_is_closed_in_time(inner_ssi, monkeypatch):
+    monkeypatch.setattr(listener, "_GREETING_SILENCE_S", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as sock:
+        inner_ssi.services.tasks.start(inner_ssi.serve(sock))
+        reader, writer = await asyncio.open_connection(*sock.getsockname())
+        with closing(writer):
+            assert await asyncio.wait_for(reader.read(), 60) == b""
+
+
+async def test_a_further_errand_is_turned_away_unsent_until_one_is_released(inner_ssi, plain_origin):
+    """A CSI offers far fewer at once, so the test takes its place."""
+    errands = Device(inner_ssi.services, 1).errands
+    conversation = Conversation(is_client=True, pace=Pace.local(), on_stream=print)
+
+    async def offer(number):
+        errand = Errand(number.to_bytes(8), [Wanted(plain_origin.url("/", "127.0.0.1"), Headers())])
+        await errands.accept(conversation.open(errand, Priority.BULK), errand, None)
+
+    for number in range(MAX_RUNNING):
+        await offer(number)
+    with pytest.raises(FetchError, match="too much queued work") as caught:
+        await offer(MAX_RUNNING)
+    assert not caught.value.sent
+    errands.release(bytes(8))
+    await offer(MAX_RUNNING)
 
 
 async def test_a_peers_further_query_is_refused_and_another_peers_is_not():

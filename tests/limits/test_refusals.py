@@ -114,7 +114,10 @@ def test_a_page_that_is_nested_without_end_arrives_exact(csi, origin, opening):
 def test_a_page_with_many_stylesheets_that_each_take_all_of_their_time(csi, origin):
     origin.serve("/s", "".join(f"div div:not(.a{n}) b i{{background:url(/i)}}" for n in range(1000)), CSS)
     links = "".join(f"<link rel=stylesheet href=/s?{n}>" for n in range(2 * PROCESSOR_S))
-    assert queued(csi, origin.serve("/", links + "<div><div><b><u></u></b></div></div><i>" * 4000))["state"] == "done"
+    assert (
+        queued(csi, origin.serve("/", links + "<div><div><b><u></u></b></div></div><i>" * 4000))["state"]
+        == "done"
+    )
 
 
 def test_many_refreshes_of_a_site_with_large_cookies(csi, plain_origin):
