@@ -47,7 +47,8 @@ def test_as_many_http2_streams_as_the_browser_is_told_of_are_all_answered(csi, o
             def wait_for(kind, count):
                 while count > 0:
                     sock.sendall(h2.data_to_send())
-                    assert (data := sock.recv(65536))
+                    data = sock.recv(65536)
+                    assert data
                     count -= sum(isinstance(event, kind) for event in h2.receive_data(data))
 
             h2.initiate_connection()
