@@ -221,7 +221,9 @@ class Router:
             if self._upgrades.has_plain_copy(request):
                 raise Reset
             entry = await self._csi.intake.queue_navigation(request)
-            return self._notices.queued(request, entry, cause)
+            return await self._csi.copies.show_form_again(request) or self._notices.queued(
+                request, entry, cause
+            )
         if is_marked_download(request):
             # The browser would save a stand-in as the file.
             await self._queue_quietly(request)

@@ -69,7 +69,7 @@ class Intake:
     ) -> None:
         self._settings, self._links, self._live = settings, links, live
         self._cache, self._queue, self._tasks = cache, queue, tasks
-        self._shown = ShownForms(cache)
+        self.shown = ShownForms(cache)
         self._clicks: dict[bytes, _Click] = {}
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -108,7 +108,7 @@ class Intake:
         return (await self._queue.add([entry], await self._snapshot(entry, source)))[0]
 
     async def source_of_navigation(self, request: Request) -> Source:
-        return await source_of(request, None, self._shown, []) if "?" in request.url else Source(False)
+        return await source_of(request, None, self.shown, []) if "?" in request.url else Source(False)
 
     async def _earlier_click(self, key: bytes) -> _Click | None:
         """A second click cancels the first one's wait. Two that stay awaited come from two tabs."""
@@ -179,7 +179,7 @@ class Intake:
         return await self._live.send(outgoing, link, attempt.form_id)
 
     async def _source_of(self, request: Request, spool: Spool) -> Source:
-        return await source_of(request, spool.as_file(), self._shown, self._settings.token_names)
+        return await source_of(request, spool.as_file(), self.shown, self._settings.token_names)
 
     async def _enqueue(
         self, request: Request, spool: Spool, source: Source, attempt: _Attempt | None = None

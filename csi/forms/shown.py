@@ -5,7 +5,7 @@ from collections import OrderedDict
 from csi.private_cache import PrivateCache, ShownPage
 from hypertext.forms.passwords import unusual_password_names
 from web_cache.database import state_statement
-from web_cache.forms import digest
+from web_cache.forms import digest, sign_in_cookies
 from web_cache.responses import Saved
 from web_cache.sites import site_of
 from wire_protocol.http import Request, normal_url, origin_of
@@ -30,6 +30,14 @@ class ShownForms:
 
     def is_password_name(self, url: str, name: str) -> bool:
         return digest(site_of(url), name) in self._password_names
+
+    def last_for(self, request: Request) -> PageCopy | None:
+        """The page that this GET last brought, unless the browser has since lost the sign-in that it had then."""
+        url, cookies = normal_url(request.url), set(sign_in_cookies(request.headers.get("cookie")))
+        for page, data in self._newest_first():
+            if (page.saved.url, page.method, page.saved.status) == (url, "GET", 200):
+                return (page, data) if cookies.issuperset(sign_in_cookies(page.cookies)) else None
+        return None
 
     def named_by(self, request: Request) -> list[PageCopy]:
         """The copies of its referrer, newest first."""

@@ -1,14 +1,17 @@
 """Shows a saved copy when the origin cannot be asked."""
 
+import asyncio
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from csi.errors import UserError
 from csi.saved.status_bar import StatusBar
 from csi.saved.way_in import as_attachment, is_download, way_in
+from hypertext.forms.pages import BUTTONS, Form, parse_page
 from web_cache import rules
-from web_cache.responses import Saved
-from wire_protocol.http import Request, Response
+from web_cache.responses import Saved, storable_fields
+from web_cache.sites import is_navigation
+from wire_protocol.http import Request, Response, body_of
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
 class Copies:
     def __init__(self, csi: "Csi") -> None:
         self._cache = csi.cache
-        self._tickets = csi.tickets
+        self._tickets, self._shown_forms = csi.tickets, csi.intake.shown
         self.bar = StatusBar(csi)
 
     async def show(self, request: Request, saved: Saved) -> Response | None:
@@ -27,8 +30,29 @@ class Copies:
         if response:
             self._cache.note_shown(request, saved)
             response.headers = response.headers.without("expires").with_value("Cache-Control", "no-store")
+            if is_navigation(request) and saved.headers.is_html:
+                # Firefox keeps nothing that was typed into a no-store page. With no validators, only Back reuses this.
+                headers = response.headers.without("etag", "last-modified")
+                response.headers = headers.with_value("Cache-Control", "private, no-cache")
             response = self.bar.on_copy(request, response, saved)
         return response
+
+    async def show_form_again(self, request: Request) -> Response | None:
+        """A no-store page with a form to fill in, from memory.
+
+        On going Back to one, a browser asks for it again and puts what was typed into the answer, so a stand-in
+        would lose that. RFC 9111 section 6 lets history show such a page. Only a reload can be told from going Back.
+        """
+        if rules.demands_revalidation(request.headers) or not (shown := self._shown_forms.last_for(request)):
+            return None
+        saved, data = shown[0].saved, shown[1]
+        page = await asyncio.to_thread(parse_page, data, saved.headers.get("content-type"), saved.url)
+        if not any(map(_takes_typing, page.forms)):
+            return None
+        headers = storable_fields(saved.headers).without("expires", "clear-site-data", "refresh")
+        headers = headers.with_value("Cache-Control", "no-store").with_value("Content-Length", str(len(data)))
+        headers = headers.plus(("Cache-Status", f"{self._cache.label}; hit; detail=memory"))
+        return self.bar.on_copy(request, Response(200, headers, body_of(data)), saved)
 
     def address(self, url: str) -> str:
         """Opens the saved copy even if the link is up."""
@@ -44,3 +68,9 @@ class Copies:
             raise UserError(f"{url} is no longer saved.")
         saved = copies[0]
         return way_in(self._tickets, saved, opened)
+
+
+def _takes_typing(form: Form) -> bool:
+    """More than a search box, a sign-in or a lone button."""
+    kinds = {control.kind for control in form.controls if control.visible} - BUTTONS
+    return "textarea" in kinds or (form.method == "POST" and bool(kinds) and "password" not in kinds)
