@@ -16,8 +16,8 @@ from csi.link.link import Link, LinkDown
 from csi.link.links import Links
 from csi.live import Live
 from csi.private_cache import PrivateCache
-from csi.queue.entries import Entry
-from csi.queue.queue import Queue, keeping_page
+from csi.queue.entries import Entry, keeping_page
+from csi.queue.queue import Queue
 from csi.settings import CsiSettings
 from hypertext.forms.accounts import is_sign_out_url
 from web_cache.bodies import read_file

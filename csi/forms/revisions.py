@@ -10,8 +10,7 @@ from msgspec import structs
 from csi.errors import UserError
 from csi.forms.reopening import Reopened
 from csi.forms.stored import Copy, stored_form
-from csi.queue.entries import PENDING, Details, Entry
-from csi.queue.queue import keeping_page
+from csi.queue.entries import PENDING, Details, Entry, keeping_page
 from hypertext.forms.passwords import has_password
 from hypertext.forms.revising import revise
 from hypertext.forms.submissions import Submission

@@ -12,7 +12,7 @@ from hypertext.forms.accounts import is_sign_in_url, signed_in
 from hypertext.forms.matching import Match, match
 from hypertext.forms.pages import Page, parse_page
 from hypertext.forms.passwords import has_password
-from hypertext.forms.submissions import Submission, parse_submission
+from hypertext.forms.submissions import Submission, parse_or_opaque
 from hypertext.title import title_of
 from web_cache.forms import check_for
 from wire_protocol.forms import FormCheck
@@ -62,7 +62,7 @@ def _examine(
     is_masked: Callable[[str], bool],
     token_names: list[str],
 ) -> Source:
-    submission = _parsed(request, body)
+    submission = parse_or_opaque(request.method, request.url, request.headers.get("content-type"), body)
     best = _likeliest(named, submission, is_named=True)
     if not best or not best.found.same_query:
         best = _likeliest(others, submission, is_named=False) or best
@@ -94,10 +94,3 @@ def _likeliest(copies: list[PageCopy], submission: Submission, *, is_named: bool
             if found.same_query and candidates[-1].agreement == len(found.form.hidden):
                 break
     return max(candidates, key=lambda each: (each.found.same_query, each.agreement), default=None)
-
-
-def _parsed(request: Request, body: BinaryIO | None) -> Submission:
-    try:
-        return parse_submission(request.method, request.url, request.headers.get("content-type"), body)
-    except ValueError:
-        return parse_submission(request.method, request.url, "", body)

@@ -13,7 +13,7 @@ from csi.queue.entries import Entry, Role
 from hypertext.forms.filling import option_value
 from hypertext.forms.matching import Match, match
 from hypertext.forms.pages import BUTTONS, Control, Page, parse_page
-from hypertext.forms.submissions import Submission, parse_submission
+from hypertext.forms.submissions import Submission, parse_or_opaque
 from web_cache.responses import Saved
 
 if TYPE_CHECKING:
@@ -101,12 +101,7 @@ async def stored_form(csi: "Csi", entry: Entry) -> AsyncIterator[StoredForm]:
 
 
 def _read(entry: Entry, body: BinaryIO, pages: dict[Role, tuple[Saved, bytes]]) -> StoredForm:
-    try:
-        submission = parse_submission(
-            entry.method, entry.url, entry.request.headers.get("content-type"), body
-        )
-    except ValueError:
-        submission = parse_submission(entry.method, entry.url, "", body)
+    submission = parse_or_opaque(entry.method, entry.url, entry.request.headers.get("content-type"), body)
     copies = {}
     for role, (saved, data) in pages.items():
         page = parse_page(data, saved.headers.get("content-type"), saved.url)

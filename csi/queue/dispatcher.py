@@ -72,12 +72,16 @@ class Dispatcher:
         self._cache.db.write_later(("DELETE FROM keeps WHERE owner LIKE 'refresh %'", ()))
         try:
             with self._events.subscribe() as events:
+                # If this is a restart, events have been missed.
+                self._chooser.note([{"kind": "overflow"}])
                 while True:
                     began_at = time.monotonic()
                     with suppress(StoreError):
                         await self._dispatch()
                     batch = []
-                    is_timed = self.retries.is_any_ahead(began_at) or self._queue.editing
+                    is_timed = self.retries.is_any_ahead(began_at) or any(
+                        until > began_at for until in self._queue.editing.values()
+                    )
                     with suppress(TimeoutError):
                         batch.append(
                             await asyncio.wait_for(events.get(), _TICK_S if is_timed else _IDLE_TICK_S)

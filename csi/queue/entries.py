@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from csi.events import Events
+from web_cache.bodies import keep
 from web_cache.database import Database, Statement
 from web_cache.responses import Saved, pack_headers, unpack_headers
 from web_cache.sites import site_of
@@ -219,6 +220,14 @@ def adding_parts(entry: Entry, role: Role, parts: dict[str, Saved]) -> Statement
         for url, part in parts.items()
     ]
     return "REPLACE INTO parts SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 FROM entries WHERE id = ?1", rows
+
+
+def keeping_page(entry: Entry, page: dict[str, Saved]) -> list[Statement]:
+    """Makes these, whose bodies are on the disk, the snapshot of the page that a form came from."""
+    return [
+        adding_parts(entry, "page", page),
+        keep(entry.owner("page"), *(part.name for part in page.values())),
+    ]
 
 
 def _entry(row: sqlite3.Row) -> Entry:

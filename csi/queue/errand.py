@@ -44,6 +44,10 @@ class ServerIsFull(Exception):
     """The SSI fetched a page, and had no room for it."""
 
 
+class BodyLost(Exception):
+    """The stored body of a queued request is damaged."""
+
+
 class Offer:
     """Main entries go one to an errand, and refreshes many to one."""
 
@@ -64,8 +68,6 @@ class Offer:
         self._is_main = self._first.queue == "main"
         self._id = self._first.details.errand_id if self._is_main else secrets.token_bytes(8)
         self._owner = self._first.owner("result") if self._is_main else f"refresh {self._id.hex()}"
-        self._wanted = [self._want(entry) for entry in entries]
-        self._wanted += self._form_page()
         self._parts: dict[str, Saved] = {}
         self._draft: Draft | None = None
         self._sent_bytes = 0
@@ -78,9 +80,8 @@ class Offer:
 
     async def run(self, conversation: Conversation, attributes: Attributes, max_bytes: int) -> None:
         details, request = self._first.details, self._first.request
-        errand = Errand(
-            self._id, self._wanted, attributes.embeds is not False, attributes.images or "original"
-        )
+        wanted = [*map(self._want, self.entries), *self._form_page()]
+        errand = Errand(self._id, wanted, attributes.embeds is not False, attributes.images or "original")
         errand.max_bytes, errand.is_urgent = max_bytes, details.is_urgent
         if details.partial_name and (path := self._cache.bodies.partial_path(str(self._first.id))).exists():
             errand.partial_name, errand.partial_size = details.partial_name, path.stat().st_size
@@ -235,7 +236,3 @@ class Offer:
             if (entry := self._queue.entries.get(self._first.id)) and entry.state in ("sending", "partial"):
                 change(entry)
                 await self._queue.entries.save([entry], durable=False)
-
-
-class BodyLost(Exception):
-    """The stored body of a queued request is damaged."""

@@ -22,17 +22,16 @@ from csi.queue.entries import (
     Entry,
     QueueName,
     Role,
-    adding_parts,
+    keeping_page,
 )
-from csi.wording import count_text
+from csi.queue.withdrawal import raise_refusals, withdraw
 from web_cache import rules
 from web_cache.bodies import keep, let_go
 from web_cache.database import Statement, StoreError, state_statement
 from web_cache.drafts import Draft
 from web_cache.responses import Saved
-from wire_protocol.http import FetchError, Request, normal_url
-from wire_protocol.messages import Release, Withdraw, Withdrawal
-from wire_protocol.streams import Priority
+from wire_protocol.http import Request, normal_url
+from wire_protocol.messages import Release
 
 _NOT_FOR_LATER = (*rules.CONDITIONALS, "range", "if-range", "cache-control", "pragma")
 _KEPT: tuple[Role | Literal["request"], ...] = ("result", "page", "request")
@@ -131,7 +130,7 @@ class Queue:
                 self.interrupt(entry.id)
                 entry.state = "held"
             await self.entries.save(entries)
-        _report(refusals, len(entries), "held")
+        raise_refusals(refusals, len(entries), "held")
         return len(entries)
 
     async def release(self, ids: list[int]) -> int:
@@ -240,7 +239,7 @@ class Queue:
         await self._cache.bodies.drop_unused(list(names))
         if any(entry.queue == "main" for entry in entries):
             await self._db.empty_log()
-        _report(refusals, len(entries), "deleted")
+        raise_refusals(refusals, len(entries), "deleted")
 
     def is_being_edited(self, entry_id: int) -> bool:
         is_leaving = any(entry_id in ids for ids in self._taking_back)
@@ -264,33 +263,18 @@ class Queue:
                         return
                 for entry in in_doubt:
                     try:
-                        await self._withdraw(entry)
+                        await self._withdraw_and_hold(entry)
                     except UserError as error:
                         refusals[entry.id] = str(error)
         finally:
             self._taking_back.remove(chosen)
             self._events.publish("retry")
 
-    async def _withdraw(self, entry: Entry) -> None:
-        """Leaves it held, on the SSI's word that it has not gone and never will."""
-        link, details = self._links.to(entry.url), entry.details
-        try:
-            stream = (await link.ready()).open(Withdraw(details.errand_id, details.run_ids), Priority.PAGE)
-            async with link.patience(0):
-                answer = await stream.expect(Withdrawal)
-            stream.end()
-        except FetchError:
-            raise UserError(
-                f"Entry {entry.id} is on its way, and only the server can say whether it has gone. "
-                "Try again when the link is up."
-            ) from None
-        if not answer.confirmed:
-            raise UserError(
-                f"It is too late: entry {entry.id} may have been sent. Its outcome is on its way."
-            )
+    async def _withdraw_and_hold(self, entry: Entry) -> None:
+        await withdraw(self._links.to(entry.url), entry)
         async with self.turn:
             now = self.entries.get(entry.id)
-            if now and now.details.errand_id == details.errand_id:
+            if now and now.details.errand_id == entry.details.errand_id:
                 self.interrupt(entry.id)
                 self.renew(now)
                 now.state = "held"
@@ -311,17 +295,3 @@ class Queue:
                 change(entry)
             await self.entries.save(entries)
         return len(entries)
-
-
-def _report(refusals: list[str], others: int, fate: str) -> None:
-    if refusals:
-        done = [f"{count_text(others, 'other entry was', 'other entries were')} {fate}."] if others else []
-        raise UserError(" ".join(refusals + done))
-
-
-def keeping_page(entry: Entry, page: dict[str, Saved]) -> list[Statement]:
-    """Makes these, whose bodies are on the disk, the snapshot of the page that a form came from."""
-    return [
-        adding_parts(entry, "page", page),
-        keep(entry.owner("page"), *(part.name for part in page.values())),
-    ]

@@ -6,12 +6,13 @@ cache. Watching the browser finds what scripts load.
 
 import asyncio
 import json
+import logging
 from collections import OrderedDict, deque
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from csi.private_cache import has_password_in
-from csi.saved.reading import read
+from csi.saved.reading import Reading, read
 from web_cache import rules
 from web_cache.database import Statement, StoreError
 from web_cache.responses import Saved, pack_headers
@@ -20,6 +21,8 @@ from wire_protocol.http import Request, normal_url, origin_of
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
+
+log = logging.getLogger(__name__)
 
 _QUIET_S = 0.5
 _MAX_DELAYS = 20
@@ -143,7 +146,12 @@ class Catalog:
             await self._db.write(("INSERT OR IGNORE INTO embeds VALUES (?, ?, NULL)", list(rows)))
 
     async def _read(self, saved: Saved) -> None:
-        reading = await read(self._cache, saved)
+        try:
+            reading = await read(self._cache, saved)
+        except Exception:
+            # Left unread, it would fail every later `settle`, and queueing a form waits for one.
+            log.exception("A saved page could not be read for its embeds")
+            reading = Reading()
         rows = [
             (saved.url, url, other)
             for url, other in reading.embeds.items()

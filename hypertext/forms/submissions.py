@@ -164,6 +164,14 @@ def parse_submission(
     return Submission(method, url, kind, fields, opening, ending, boundary, encoding)
 
 
+def parse_or_opaque(method: str, url: str, content_type: str, body: BinaryIO | None) -> Submission:
+    """A body that cannot be read as fields is taken whole, since it must still be kept and sent."""
+    try:
+        return parse_submission(method, url, content_type, body)
+    except ValueError:
+        return parse_submission(method, url, "", body)
+
+
 type _Part = tuple[bytes, Span]
 
 

@@ -25,7 +25,6 @@ from web_cache.cookies import Cookie
 from web_cache.forms import TOKEN_NAMES
 from wire_protocol.forms import FormCheck, Outcome, Verdict
 from wire_protocol.http import (
-    SAFE_METHODS,
     Body,
     FetchError,
     Headers,
@@ -73,14 +72,12 @@ async def deliver(
     send: Fetch,
     cookies: Iterable[Cookie] = (),
 ) -> Delivery:
-    """`send` is called at most once, and never for a safe method. `body` stands in for `request.body`.
+    """`send` is called at most once. `body` stands in for `request.body`.
 
     `cookies` are the site's, with their scopes. Without them only the request's own host gets any.
     """
     hops = Hops(request, fetch, cookies)
     submission = await _parse(request, body, check)
-    if request.method in SAFE_METHODS:
-        return await _conclude(hops, request, await fetch(request), None, submission, None, checked=False)
     url, checked = request.url, False
     if check and submission:
         review = await _review(hops, check.page_url or url, submission, check)
@@ -201,8 +198,6 @@ async def _conclude(
             classify, request.method, reply.status, landing, submission, check
         )
     except Exception as error:
-        if request.method in SAFE_METHODS:
-            raise
         if not isinstance(error, FetchError):
             log.exception("The reply to a form could not be read")
         state, note = _cut_short(request, reply, error)

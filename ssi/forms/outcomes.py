@@ -7,7 +7,6 @@ from hypertext.forms.submissions import Submission
 from ssi.forms.hops import Landing
 from web_cache.forms import TOKEN_NAMES
 from wire_protocol.forms import FormCheck, Outcome
-from wire_protocol.http import SAFE_METHODS
 
 LOOK_FIRST = "It may have taken effect: look at the site before you send it again."
 
@@ -20,9 +19,6 @@ def classify(
     moved_on = landing.request.method != method
     if status == 401 or (page and _turned_to_sign_in(page, first_status != status, check)):
         return "needs-sign-in", "The site asked you to sign in. Sign in, then send it again."
-    if method in SAFE_METHODS:
-        state: Outcome = "done" if status < 400 else "refused" if status < 500 else "failed"
-        return state, "Delivered." if status < 400 else f"The site answered with status {status}."
     if status >= 500:
         return "unknown", f"The site answered with an error (status {status}). {LOOK_FIRST}"
     if moved_on and status >= 400:

@@ -236,9 +236,3 @@ async def test_a_live_form_is_concluded_from_its_first_reply():
     assert (delivery.verdict.state, await read_body(delivery.response.body, 99)) == ("done", b"Thanks")
     again = await conclude(request, html(form()), None, site.fetch, io.BytesIO(b"note=hi"))
     assert again.verdict.state == "refused"
-
-
-async def test_a_search_form_that_comes_back_is_done_and_bypasses_the_journal():
-    site = Site(html("<form action=/find><input name=q></form>"))
-    delivery = await deliver(Request("GET", f"{SITE}/find?q=roof"), None, None, site.fetch, site.send)
-    assert (delivery.verdict.state, site.sent) == ("done", [])
