@@ -12,6 +12,8 @@ _BUFFER_BYTES = 512 * 1024
 class Channel(asyncio.Protocol):
     def __init__(self, serve: Callable[["Channel"], asyncio.Task[None]]) -> None:
         self.tls: Interception | None = None
+        self.is_tunnel = False
+        """What a tunnel's client sent before closing is still owed to the other side."""
         self._serve = serve
         self._inbox = bytearray()
         self._outbox: list[bytes] = []
@@ -36,7 +38,7 @@ class Channel(asyncio.Protocol):
         self._readable.set()
         self._writable.set()
         # A reader sees the end for itself. Anything else is working for a browser that has gone.
-        if not self._is_reading:
+        if not self._is_reading and (error or not self.is_tunnel):
             self._task.cancel()
 
     def pause_writing(self) -> None:

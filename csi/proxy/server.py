@@ -156,6 +156,7 @@ async def _relay(channel: Channel, stream: Stream) -> None:
     async def close() -> None:
         channel.close()
 
+    channel.is_tunnel = True
     await relay(stream, channel.read, write, close, ConnectionError)
 
 

@@ -1,6 +1,7 @@
 """Which way a request goes, and where it may not go. Every address here is the test's own, on loopback."""
 
 import base64
+import random
 import socket
 import socketserver
 import ssl
@@ -34,6 +35,28 @@ def test_a_passthrough_host_crosses_the_link_undecrypted(world, origin, authorit
     csi.cut()
     with pytest.raises(OSError, match="504"):
         fetch_undecrypted(csi, origin, authority)
+
+
+def test_what_a_tunnels_client_sent_before_closing_all_arrives(csi):
+    sent = b"\0" + random.Random(0).randbytes(400_000)
+    csi.link.bytes_per_s = 400_000
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(40)
+        with socket.create_connection(("127.0.0.1", csi.port)) as client:
+            where = f"site.test:{listener.getsockname()[1]}"
+            client.sendall(f"CONNECT {where} HTTP/1.1\r\nHost: {where}\r\n\r\n".encode())
+            assert b" 200 " in client.recv(1000)
+            client.sendall(sent[:1])
+            far = listener.accept()[0]
+            assert far.recv(1) == sent[:1]
+            csi.link.stall()
+            for at in range(1, len(sent), 20_000):
+                client.sendall(sent[at : at + 20_000])
+                csi.call("link.status")
+        csi.call("link.status")
+        csi.link.restore()
+        with far, far.makefile("rb") as rest:
+            assert rest.read() == sent[1:]
 
 
 @pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])
