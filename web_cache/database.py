@@ -15,7 +15,8 @@ import msgspec
 
 from web_cache.tasks import Tasks
 
-type Statement = tuple[str, tuple[Any, ...] | dict[str, Any] | list[tuple[Any, ...]]]
+type Parameters = tuple[Any, ...] | dict[str, Any]
+type Statement = tuple[str, Parameters | list[tuple[Any, ...]] | list[dict[str, Any]]]
 """SQL with its parameters, by place or by name, or with a list of them to run it once for each."""
 
 log = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -33,7 +33,7 @@ class PackageReceiver(Receiver):
         if not (package := self._package_of(job)):
             return []
         manifest, owner = msgspec.json.decode(content, type=Manifest), package.owner("crawled")
-        rows: list[Any] = [
+        rows = [
             {
                 "package": package.id,
                 "url": url,
@@ -43,7 +43,7 @@ class PackageReceiver(Receiver):
             }
             for url, listing in manifest.listed.items()
         ]
-        gone: list[Any] = [{"package": package.id, "url": url} for url in manifest.gone]
+        gone = [{"package": package.id, "url": url} for url in manifest.gone]
         crawled = "FROM package_pages WHERE package_id = :package AND source = 'crawled'"
         insert = """INSERT INTO package_pages
             SELECT id, :url, 'crawled', :final_url, :problem, :parts FROM packages WHERE id = :package

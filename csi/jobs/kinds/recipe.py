@@ -3,7 +3,6 @@
 import mimetypes
 import time
 from pathlib import PurePosixPath
-from typing import Any
 
 import msgspec
 
@@ -29,7 +28,7 @@ class RecipeReceiver(Receiver):
         delivery, now, encode = msgspec.json.decode(content, type=Delivery), time.time(), msgspec.json.encode
         key = recipe_of(job.spec_as(Spec)).key
         top = self.csi.db.value("SELECT min(position) FROM recipe_rows WHERE number = ?", job.number) or 0
-        rows: list[Any] = [
+        rows = [
             {
                 "number": job.number,
                 "position": position,
