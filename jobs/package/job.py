@@ -31,13 +31,16 @@ class _State(Struct):
     """What has been posted for each URL, as `_version_of` gives it."""
     answered: int = 0
     """The version of the spec whose outcome has been posted. Later runs of it are the schedule's."""
+    unanswered: set[str] = set()
+    is_retry: bool = False
+    """The next run finishes the last, which the network may have broken off."""
 
 
 async def run_package(run: Run[Spec]) -> float | None:
     state, rules = run.state(_State) or _State(), run.spec.rules
     is_asked = state.answered != run.version
     crawler = await run.crawler(run.spec.urls[0], rules.bounds)
-    allowed_bytes = max(rules.budget_mb * 1e6, run.spec.approved_bytes * is_asked)
+    allowed_bytes = max(rules.budget_mb * 1e6, run.spec.approved_bytes * (is_asked or state.is_retry))
     # Inside a laptop it is the crawl itself that costs, so its size cannot be known before asking.
     shelf = Shelf(run, crawler, state.pieces, allowed_bytes if run.host.laptop else math.inf, Trail(run))
     scripts = Scripts(rules.scripts, run.host.bodies, shelf, state.fetched_by_scripts)
@@ -54,6 +57,8 @@ async def run_package(run: Run[Spec]) -> float | None:
     # What a crawl that was cut short did not get to may still be there.
     state.pieces = (state.pieces if crawler.cut_short else {}) | shelf.pieces
     state.fetched_by_scripts = scripts.fetched
+    # What failed last time too is taken for the site's own fault, so retries end once they get no further.
+    state.is_retry, state.unanswered = bool(shelf.unanswered - state.unanswered), shelf.unanswered
     lacking = set(run.spec.lacking if is_asked else ())
     news = [p for p in shelf.pieces.values() if p.url in lacking or state.sent.get(p.url) != _version_of(p)]
     manifest = _manifest(state, listings, crawler)
@@ -67,10 +72,13 @@ async def run_package(run: Run[Spec]) -> float | None:
         await run.commit(state=state, status=Status("held", note, total=size), key="outcome")
         return None
     if news or manifest.listed or manifest.gone or is_asked:
-        note = f"{crawler.cut_short} {scripts.problem}".strip()
+        retry = "What did not answer is tried again shortly." if state.is_retry else ""
+        note = " ".join(filter(None, (crawler.cut_short, scripts.problem, retry)))
         await _post(run, state, manifest, news, Status("done", note, len(news), len(news)))
     else:
         await run.commit(*run.keeping_only(piece.name for piece in state.pieces.values()), state=state)
+    if state.is_retry:
+        return min(_UNREACHABLE_RETRY_S, rules.every_s or math.inf)
     await Trail(run).erase()
     return rules.every_s
 

@@ -13,6 +13,8 @@ from web_cache.pieces import Piece
 from wire_protocol.coding import zstd
 from wire_protocol.http import FetchError, Request, Response, location_of, normal_url
 
+_REFUSALS = ("http_request_denied", "http_response_body_size", "destination_ip_prohibited")
+
 
 class Shelf:
     def __init__(
@@ -28,6 +30,8 @@ class Shelf:
         self._allowance_bytes = allowance_bytes
         self.pieces: dict[str, Piece] = {}
         self.problems: dict[str, str] = {}
+        self.unanswered: set[str] = set()
+        """The problems that may be the network's, and so may pass."""
         self.has_reached_a_site = False
         self._run, self._crawler, self._earlier, self._trail = run, crawler, earlier, trail
         self._fetches: dict[str, asyncio.Task[Piece | None]] = {}
@@ -84,6 +88,8 @@ class Shelf:
             if is_page and isinstance(error, BoundReached):
                 raise
             self.problems[url] = str(error)
+            if error.kind not in _REFUSALS:
+                self.unanswered.add(url)
         if document:
             piece = await self._take(document, piece, is_page)
         if piece:

@@ -1,7 +1,9 @@
 """A crawl that is stopped goes on where it was. No page here has a validator, so asking again costs its body."""
 
+import sqlite3
 import threading
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -55,3 +57,21 @@ def test_an_approval_does_not_fetch_it_all_again(csi, origin):
     packaged(csi, "held", origin.serve("/", linking("chart")), depth=1, budget_mb=0, state="held")
     csi.call("package.approve", name="held")
     assert finished(csi, "held")["ready"] == 2 and fetches(origin)["/chart"] == 1
+
+
+def test_a_crawl_that_the_network_broke_off_is_finished_later_and_a_dead_link_is_given_up(world, origin):
+    csi = world.csi()
+    origin.serve("/1", linking("2", "dead"))
+    origin.serve("/2", lambda asked: None)
+    origin.serve("/dead", lambda asked: None)
+    assert packaged(csi, "trip", origin.serve("/", linking("1")), depth=9)["missing"] == 2
+    origin.serve("/2", linking("3"))
+    origin.serve("/3", "The last page")
+    with closing(sqlite3.connect(csi.data / "csi/ssi/ssi.db", isolation_level=None)) as db:
+        wait_until(lambda: db.execute("SELECT 1 FROM jobs WHERE due_at > scheduled_at").fetchall())
+        csi.stop()
+        db.execute("UPDATE jobs SET due_at = 0")
+        csi.start()
+        wait_until(lambda: csi.call("package.show", name="trip")["ready"] == 4)
+        wait_until(lambda: db.execute("SELECT 1 FROM jobs WHERE due_at IS NULL").fetchall())
+    assert fetches(origin)["/1"] == 1 and finished(csi, "trip")["missing"] == 1
