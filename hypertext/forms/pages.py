@@ -9,7 +9,7 @@ from urllib.parse import urldefrag, urljoin
 
 import turbohtml
 import webencodings
-from turbohtml import Document, Element, Text, TokenType
+from turbohtml import Document, Element, Namespace, Text, TokenType
 
 from hypertext.document import parse
 from hypertext.forms.submissions import one_line_end
@@ -112,9 +112,13 @@ def _forms(document: Document, text: str, url: str, encoding: str) -> list[Form]
 
 
 def _live(document: Document, selector: str) -> list[Element]:
-    """What a template holds is not part of the page."""
+    """What a template holds is not part of the page, and an input inside SVG or MathML is no control."""
     inert = {each for template in document.select("template") for each in template.select(selector)}
-    return [element for element in document.select(selector) if element not in inert]
+    return [
+        element
+        for element in document.select(selector)
+        if element not in inert and element.namespace is Namespace.HTML
+    ]
 
 
 def _form_pointer(text: str) -> tuple[list[_Position], list[_Position | None]]:

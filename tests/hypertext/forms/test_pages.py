@@ -13,6 +13,7 @@ def forms(markup, content_type="text/html; charset=utf-8"):
     ("markup", "owned"),
     [
         ("<form><input name=a></form><input name=b>", ["a"]),
+        ("<form><svg><input type=hidden name=b /></svg><input name=a></form>", ["a"]),
         ("<input name=a form=f><form id=f><input name=b form=none></form>", ["a"]),
         (
             "<table><form><tr><td><input name=a></tr></form><form><tr><td><input name=b></form></table>",
