@@ -16,6 +16,7 @@ from jobs.view.robot import Robot
 from jobs.view.scope import region_of
 from jobs.view.views import OPERATOR, Views
 from web_cache.database import StoreError
+from web_cache.search.index import is_damage
 from wire_protocol.http import FetchError
 
 log = logging.getLogger(__name__)
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 _LENDER_RETRY_S = 2
 _LOST_LENDER_RETRY_S = 30
 _FAILURE_RETRY_S = 600
+_REBUILD_AFTER_S = 1
 
 
 class _NotYet(Exception):
@@ -51,6 +53,11 @@ async def run_round(run: Run[None]) -> float | None:
         progress.state, progress.note = "failed", str(error)
         return min(every_s, _FAILURE_RETRY_S)
     except Exception as error:
+        if is_damage(error):
+            log.warning("The index of the view %s is damaged, so it is being made again.", view.name)
+            await views.discard(view.id)
+            progress.state, progress.is_whole, progress.is_round_over = "crawling", False, True
+            return _REBUILD_AFTER_S
         progress.state, progress.note = "failed", "The robot failed. The SSI's log has the details."
         if isinstance(error, StoreError):
             # The scheduler waits for room on the disk.

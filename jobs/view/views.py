@@ -47,12 +47,17 @@ class Views:
 
     async def keep_only(self, view_ids: set[str]) -> None:
         """Deletes the other views' files."""
+        stored = {file.name.partition(".")[0] for file in self._folder.glob("*.db*")}
+        for view_id in (stored | self._stores.keys()) - view_ids:
+            await self.discard(view_id)
+
+    async def discard(self, view_id: str) -> None:
+        """Deletes the view's files. If it is used again, it starts empty."""
         async with self._turn:
-            for view_id in self._stores.keys() - view_ids:
-                await self._stores.pop(view_id).index.db.close()
-            for file in self._folder.glob("*.db*"):
-                if file.name.partition(".")[0] not in view_ids:
-                    file.unlink()
+            if store := self._stores.pop(view_id, None):
+                await store.index.db.close()
+            for file in self._folder.glob(f"{view_id}.db*"):
+                file.unlink()
 
     async def close(self) -> None:
         for store in self._stores.values():

@@ -42,9 +42,10 @@ FAILURES = StoreError, sqlite3.Error, zstandard.ZstdError
 
 
 def is_damage(error: Exception) -> bool:
-    """Whether one of FAILURES will last until the index is made again."""
+    """Whether the failure will last until the index is made again."""
     # A StoreError has only SQLite's words, not its code.
-    return isinstance(error, zstandard.ZstdError) or any(words in str(error) for words in _DAMAGE_WORDS)
+    has_words = isinstance(error, FAILURES) and any(words in str(error) for words in _DAMAGE_WORDS)
+    return has_words or isinstance(error, zstandard.ZstdError)
 
 
 class TextIndex:
