@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from csi.cookies import CookieMirror
 from csi.events import Event
 from csi.link.link import Link
 from csi.link.links import Links
@@ -60,10 +61,16 @@ class Retries:
 
 class Chooser:
     def __init__(
-        self, queue: Queue, links: Links, db: Database, retries: Retries, may_use: Callable[[Link], bool]
+        self,
+        queue: Queue,
+        links: Links,
+        db: Database,
+        cookies: CookieMirror,
+        retries: Retries,
+        may_use: Callable[[Link], bool],
     ) -> None:
         self._queue, self._links, self._db, self._may_use = queue, links, db, may_use
-        self._retries = retries.by_origin
+        self._cookies, self._retries = cookies, retries.by_origin
         self._direct_ids: set[int] | None = None
         """Outstanding entries that can go with the main link shut. None until they have been looked for."""
 
@@ -83,7 +90,10 @@ class Chooser:
         filling: dict[tuple[str, Link, Attributes], tuple[list[Entry], int]] = {}
         for entry in self._candidates([entry.id for batch in on_their_way for entry in batch], busy, room):
             key = entry.site, self._links.to(entry.url), entry.details.attributes
-            weight = len(str(entry.details.fields)) + len(entry.url)
+            # The stored fields lack the cookies' values, which each request of the errand will carry.
+            weight = (
+                len(str(entry.details.fields)) + len(entry.url) + len(self._cookies.header_for(entry.url))
+            )
             batch, size = filling.get(key, ([], 0))
             is_open = 0 < len(batch) < REFRESHES_PER_ERRAND and size < _REFRESH_BYTES_PER_ERRAND
             has_turn = len(batches) < room or entry.is_unsafe or entry.details.is_urgent

@@ -49,7 +49,9 @@ class Dispatcher:
         self.retries = Retries()
         self._queue, self._entries, self._links = queue, queue.entries, links
         self._cache, self._cookies, self._events = cache, cookies, events
-        self._chooser = Chooser(queue, links, cache.db, self.retries, lambda link: self.may_use(link))
+        self._chooser = Chooser(
+            queue, links, cache.db, cookies, self.retries, lambda link: self.may_use(link)
+        )
         self._offers: dict[int, tuple[Offer, asyncio.Task[None]]] = {}
         self._tasks = Tasks()
         queue.interrupt = self._interrupt

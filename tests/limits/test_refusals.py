@@ -17,6 +17,7 @@ from ssi.errands.collector import MAX_DOWNLOAD_BYTES
 from ssi.images.decoding import MAX_PIXELS
 from ssi.origins.content_codings import FREELY_EXPANDED_BYTES
 from tests.limits.conftest import BYTES, PROCESSOR_S, QUEUE_DISK_MB, queued
+from tests.support.origin import HTML
 from tests.support.pictures import CSS
 from tests.support.processes import NAVIGATION, wait_until
 from wire_protocol.http import MAX_HEAD_BYTES
@@ -117,6 +118,16 @@ def test_a_page_with_many_stylesheets_that_each_take_all_of_their_time(csi, orig
         queued(csi, origin.serve("/", links + "<div><div><b><u></u></b></div></div><i>" * 4000))["state"]
         == "done"
     )
+
+
+def test_many_refreshes_of_a_site_with_large_cookies(csi, plain_origin):
+    plain_origin.serve("/", "Page", {**HTML, "Cache-Control": "no-cache"})
+    urls = [plain_origin.url(f"/?{n}", "portal.test") for n in range(120)]
+    for url in urls:
+        csi.navigate(url, {"Cookie": f"a={'x' * 4000}; b={'y' * 4000}"})
+    assert csi.call("cache.refresh", site="portal.test") == len(urls)
+    wait_until(lambda: not csi.call("queue.entries", queue="refresh", show="outstanding"), "the refreshes")
+    assert len(plain_origin.asked) == 2 * len(urls)
 
 
 def test_a_page_whose_embeds_have_a_megabyte_of_addresses(csi, origin):
