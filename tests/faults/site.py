@@ -2,8 +2,10 @@
 
 import random
 import re
+import threading
 import time
 from collections import Counter
+from contextlib import contextmanager
 from functools import lru_cache
 
 from tests.support.origin import HTML
@@ -45,7 +47,17 @@ class Site:
         """How often each path has been served, which is the number of its latest version."""
         self.edition = 0
         """That of every bulletin, which is what watches look at."""
+        self._hold = None
         origin.fallback = self._serve
+
+    @contextmanager
+    def holding_forms(self):
+        """Their replies wait until it ends. It gives an event that is set once one has arrived."""
+        arrived, released = self._hold = threading.Event(), threading.Event()
+        try:
+            yield arrived
+        finally:
+            released.set()
 
     def bodies_of(self, path):
         """All that it has given for a path."""
@@ -55,6 +67,10 @@ class Site:
         # Slow enough for faults to fall between a request and its reply.
         time.sleep(random.Random(asked.target).uniform(0, 0.15))
         kind, _, name = asked.path[1:].partition("/")
+        if asked.method == "POST" and self._hold:
+            arrived, released = self._hold
+            arrived.set()
+            released.wait()
         if asked.method != "GET":
             return 201, HTML, "<title>Created</title>"
         if kind == "bulletin":

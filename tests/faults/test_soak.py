@@ -7,7 +7,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, nullcontext, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import pytest
@@ -56,10 +56,23 @@ def drain(rig):
     assert [(e["url"], e["state"], e["note"]) for e in rig.call("queue.entries", show="outstanding")] == []
 
 
-def strike(rig, user, choices, slowest_s):
+def wait_for_form(rig, arrived):
+    def has_arrived():
+        outstanding(rig)
+        return arrived.is_set()
+
+    wait_until(has_arrived, "a form to reach the site", PATIENCE_S)
+
+
+def strike(rig, user, site, choices, slowest_s):
     for fault in choices.sample(OF_THE_LINK + OF_THE_MACHINES, len(OF_THE_LINK + OF_THE_MACHINES)):
         other = choices.choice((None, None, None, *OF_THE_LINK)) if fault in OF_THE_MACHINES else None
-        with other(rig) if other else nullcontext(), fault(rig):
+        with ExitStack() as struck:
+            # Left to chance, few faults would fall between a form and its reply.
+            with site.holding_forms() as arrived:
+                wait_for_form(rig, arrived)
+                for each in filter(None, (other, fault)):
+                    struck.enter_context(each(rig))
             time.sleep(choices.choice(LENGTHS_S))
         live, began_at = user.counts["live pages"], time.monotonic()
         wait_until(
@@ -70,7 +83,7 @@ def strike(rig, user, choices, slowest_s):
         outstanding(rig)
 
 
-def work_through_faults(rig, user):
+def work_through_faults(rig, user, site):
     stopped, choices, slowest_s = threading.Event(), random.Random(SEED), Counter()
     with ThreadPoolExecutor(len(ACTIVITIES)) as pool:
         doing = [
@@ -79,7 +92,7 @@ def work_through_faults(rig, user):
         ]
         try:
             for _ in range(ROUNDS):
-                strike(rig, user, choices, slowest_s)
+                strike(rig, user, site, choices, slowest_s)
         finally:
             stopped.set()
     for each in doing:
@@ -100,7 +113,7 @@ def work_in_calm(rig, user):
 @pytest.mark.timeout(HUNG_S, method="signal")
 def test_nothing_is_lost_repeated_or_wrong_and_it_recovers_unaided(rig, plain_origin):
     user = User(rig, site := Site(plain_origin))
-    work_through_faults(rig, user)
+    work_through_faults(rig, user, site)
     drain(rig)
     work_in_calm(rig, user)
     print(dict(Counter(f"{entry['method']} {entry['state']}" for entry in rig.call("queue.entries"))))
