@@ -96,10 +96,17 @@ class Jobs:
             WHERE number = ?"""
         async with self._csi.queue.turn:
             lines = self._lines_of(job)
-            await self._db.write((sql, (job.number,)), *self.receivers[job.kind].deleting(job), durable=True)
-        if still_there := [line.id for line in lines if self._csi.queue.entries.get(line.id)]:
-            await self._csi.queue.delete(still_there)
+            await self._db.write(
+                (sql, (job.number,)),
+                # In the same commit, since nothing would ever end a line whose job is gone.
+                ("DELETE FROM entries WHERE id = ?", [(line.id,) for line in lines]),
+                *self.receivers[job.kind].deleting(job),
+                durable=True,
+            )
+        self._csi.queue.entries.announce(lines, "deleted")
         self._csi.events.publish("job", job_kind=job.kind, number=job.number, state="deleted")
+        if lines:
+            await self._db.empty_log()
 
     async def set_status(
         self, number: int, version: int, status: Status, *statements: Statement, only_if_queued: bool = False

@@ -108,6 +108,18 @@ async def test_a_job_that_is_run_again_while_its_report_comes_in_does_run_again(
     assert job.note == "Found 0 of the 1 page read."
 
 
+async def test_a_job_and_its_line_are_deleted_in_one_commit(laptop, serve, monkeypatch):
+    job, write, left = await ended(laptop, await ask(laptop, serve("Tide"))), laptop.db.write, set()
+
+    async def noting_what_is_left(*statements, **options):
+        await write(*statements, **options)
+        left.add((len(laptop.jobs.of_kind("query")), len(laptop.queue.entries.where("method = 'JOB'"))))
+
+    monkeypatch.setattr(laptop.db, "write", noting_what_is_left)
+    await laptop.jobs.delete(job)
+    assert left - {(1, 1)} == {(0, 0)}
+
+
 async def test_nothing_that_was_under_way_brings_a_deleted_watch_back(laptop, serve):
     added = await laptop.api.call("watch.add", {"url": serve("Calm")})
     job = laptop.jobs.get("watch", added["id"])
