@@ -53,6 +53,9 @@ async def _until_it_returns(work: Callable[[], Awaitable[None]]) -> None:
         try:
             return await work()
         except Exception:
+            # A failure in its clean-up takes the place of the cancellation, and its owner would wait for ever.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
             log.exception("A background task failed, and starts again in %s s", rest_s)
         await asyncio.sleep(rest_s)
         rest_s = min(2 * rest_s, _LONGEST_REST_S)

@@ -22,3 +22,17 @@ async def test_a_kept_loop_ends_with_its_owner():
     await asyncio.sleep(0)
     await tasks.cancel()
     assert kept.cancelled()
+
+
+async def test_a_kept_loop_that_fails_while_it_is_being_stopped_stays_stopped():
+    async def loop():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            raise OSError("full")
+
+    kept = Tasks().keep(loop)
+    await asyncio.sleep(0)
+    kept.cancel()
+    await asyncio.sleep(0)
+    assert kept.done() and isinstance(kept.exception(), OSError)
