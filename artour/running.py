@@ -152,6 +152,12 @@ def _warm_up() -> None:
     gc.freeze()
 
 
+def _on_hang_up(handler: Callable[..., None] | signal.Handlers) -> None:
+    """A terminal that is closed may send this signal twice, and `nohup` asks for it to be ignored."""
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, handler)
+
+
 async def _until_stopped(announce: Callable[[], object]) -> None:
     """A second signal ends the process at once, which loses nothing that was acknowledged."""
     loop, stopped = asyncio.get_running_loop(), asyncio.Event()
@@ -159,10 +165,12 @@ async def _until_stopped(announce: Callable[[], object]) -> None:
     def stop(*_: object) -> None:
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
+        _on_hang_up(signal.SIG_IGN)
         loop.call_soon_threadsafe(stopped.set)
 
     for number in _STOP_SIGNALS:
         signal.signal(number, stop)
+    _on_hang_up(stop)
     _warm_up()
     announce()
     await stopped.wait()

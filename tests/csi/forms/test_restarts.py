@@ -1,6 +1,7 @@
 """An SSI that starts again sends a form only if it can prove that none of its earlier runs did."""
 
 import random
+import signal
 import sqlite3
 import threading
 import time
@@ -112,6 +113,23 @@ def test_after_a_clean_restart_a_form_that_had_not_gone_goes_by_itself(csi, ssi,
     csi.reconnect()
     csi.wait_for_states("done")
     assert desk.notes == ["one"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP])
+def test_with_no_ssi_a_form_outlasts_ctrl_c_or_a_closed_terminal(world, desk, stop):
+    csi = world.csi()
+    csi.navigate(desk.page_url)
+    page, may_answer = desk.origin.routes["/form"], threading.Event()
+    desk.origin.serve("/form", lambda asked: may_answer.wait(90) and page(asked))
+    csi.call("link.set_mode", mode="async")
+    desk.submit(csi, "one")
+    wait_until(lambda: len(desk.origin.requests("/form")) == 2)
+    csi.process.send_signal(stop)
+    csi.process.wait(20)
+    may_answer.set()
+    csi.start()
+    wait_until(lambda: csi.entries()[0]["state"] not in ("queued", "sending"))
+    assert (csi.entries()[0]["state"], desk.notes) == ("done", ["one"])
 
 
 def test_an_upload_outlives_a_kill_both_live_and_from_the_queue(csi, ssi, desk):
