@@ -73,5 +73,9 @@ class Claim:
             )
             self.refusal = FetchError("connection_limit_reached", message)
 
+    def shrink(self, size: int) -> None:
+        """For bytes that have been sent, and are not kept."""
+        self.held_bytes = max(0, self.held_bytes - size)
+
     def release(self) -> None:
         self._buffers.claims.discard(self)

@@ -1,6 +1,7 @@
 """Serves the requests that a browser is waiting for."""
 
 import asyncio
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ import httpcore2
 from ssi.origins.client import Duplex
 from ssi.push.pusher import Pusher
 from ssi.replies import send_body
+from web_cache.cache import is_endless
 from web_cache.oversize import is_oversize
 from web_cache.sites import context_of, destination_of, is_navigation, priority_of, site_of
 from wire_protocol.http import SAFE_METHODS, FetchError, Headers, Request, Response, host_of, port_of
@@ -28,6 +30,13 @@ _READ_BYTES = 64 * 1024
 
 
 async def serve_fetch(session: "Session", stream: Stream, fetch: Fetch) -> None:
+    async with AsyncExitStack() as turn:
+        await turn.enter_async_context(session.buffers.fetch_turn)
+        await _serve_in_turn(session, stream, fetch, turn)
+
+
+async def _serve_in_turn(session: "Session", stream: Stream, fetch: Fetch, turn: AsyncExitStack) -> None:
+    """What lasts as long as its tab gives up the `turn` early, or open tabs could hold up the device for good."""
     request = Request(fetch.method, fetch.url, fetch.headers)
     stream.context, stream.priority = context_of(request), priority_of(request)
     session.note_request(request)
@@ -37,10 +46,13 @@ async def serve_fetch(session: "Session", stream: Stream, fetch: Fetch) -> None:
     if "upgrade" in request.headers and request.method == "GET":
         response, duplex = await session.services.origins.upgrade(request)
         if duplex:
+            await turn.aclose()
             stream.send(Head(response.status, response.headers))
             return await _relay(stream, duplex)
     else:
         response = await _respond(session, fetch, request)
+    if is_endless(response.headers):
+        await turn.aclose()
     request = replace(request, body=None)
     images = fetch.images if destination_of(request) == "image" else "original"
     reply = await session.services.images.gather(request, response, images, session.pace, session.buffers)

@@ -67,6 +67,11 @@ class Reply:
     def is_rationed(self) -> bool:
         return self.claim is not None and self.claim.is_rationed
 
+    def note_sent(self, size: int) -> None:
+        """Nothing is kept of an endless body, which would otherwise fill the budget as it goes on."""
+        if self.claim and is_endless(self.headers):
+            self.claim.shrink(size)
+
     def as_response(self) -> Response:
         return Response(self.status, self.headers, ClosingBody(self._body(), self._aclose))
 
@@ -128,9 +133,8 @@ async def _send_in_runs(stream: Stream, ledger: Ledger, reply: Reply) -> None:
     if not reply.start:
         await stream.flush()
     outline = await sketch_of(reply.start, headers, stream)
-    data = await _write_runs(
-        stream, reply, BodyWriter(stream, await ledger.bases_for(request, headers, stream, outline))
-    )
+    bases = await ledger.bases_for(request, headers, stream, outline)
+    data = await _write_runs(stream, reply, BodyWriter(stream, bases, keeps_whole=True))
     if data is not None:
         sent = Sent(name_of(data), data, await sketch_of(data, headers, stream))
         ledger.note(request, reply.status, headers, stream, sent)
@@ -138,16 +142,18 @@ async def _send_in_runs(stream: Stream, ledger: Ledger, reply: Reply) -> None:
 
 async def _write_runs(stream: Stream, reply: Reply, writer: BodyWriter) -> bytes | None:
     """Returns the whole body, if it can be a base."""
-    rest = reply.rest
+    rest, sent_bytes = reply.rest, len(reply.start)
     if reply.start or not rest:
         await writer.write(reply.start, last=not rest)
-    sent_bytes = len(reply.start)
+        reply.start = b""
+        reply.note_sent(sent_bytes)
     while rest and not rest.is_finished:
         run = await rest.take()
         if reply.is_rationed:
-            # A writer keeps what it has written, and a new one has nothing.
+            # A writer keeps its bases and the last that it wrote, and a new one has nothing.
             writer = BodyWriter(stream)
             if (sent_bytes := sent_bytes + len(run)) > _BULK_BYTES:
                 stream.priority = max(stream.priority, Priority.BULK)
         await writer.write(run, last=rest.is_finished)
+        reply.note_sent(len(run))
     return None if reply.is_rationed else writer.whole

@@ -93,8 +93,7 @@ class Session:
             case messages.Fetch():
                 if not opening.once_id:
                     await self.device.share.admit()
-                async with self.buffers.fetch_turn:
-                    await serve_fetch(self, stream, opening)
+                await serve_fetch(self, stream, opening)
             case messages.Tunnel():
                 await serve_tunnel(self, stream, opening)
             case messages.Errand():

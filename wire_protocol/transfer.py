@@ -44,20 +44,20 @@ class Holdings(Protocol):
 
 
 class BodyWriter:
-    def __init__(self, stream: Stream, bases: Sequence[Base] = ()) -> None:
+    def __init__(self, stream: Stream, bases: Sequence[Base] = (), *, keeps_whole: bool = False) -> None:
         self._stream = stream
         self._bases = list(bases)
         self._tail = b""
         self._coded_bytes = 0
-        self._runs: list[bytes] = []
+        self._runs: list[bytes] | None = [] if keeps_whole else None
         self._size = 0
         self.sent_bytes = 0
         """Of the decoded body, counting whole segments once they have left."""
 
     @property
     def whole(self) -> bytes | None:
-        """All that was written, if that is small enough to be a base."""
-        return b"".join(self._runs) if self._size <= MAX_SEGMENT_BYTES else None
+        """All that was written, if that was to be kept and is small enough to be a base."""
+        return None if self._runs is None else b"".join(self._runs)
 
     def write_name(self, name: bytes, again: Callable[[], Body], held_bytes: int) -> None:
         self._stream.recallable.keep(again, held_bytes)
@@ -66,10 +66,10 @@ class BodyWriter:
     async def write(self, data: bytes, *, last: bool, shared_as: bytes = b"") -> None:
         pace = self._stream.conversation.pace
         self._size += len(data)
-        if self._size <= MAX_SEGMENT_BYTES:
+        if self._size > MAX_SEGMENT_BYTES:
+            self._runs = None
+        elif self._runs is not None:
             self._runs.append(data)
-        else:
-            self._runs.clear()
         bases = [*self._bases[: MAX_BASES - 1], Base(TAIL_REF, self._tail)] if self._tail else self._bases
         if pace.is_local or not data:
             coded = Coded(Coder.RAW, data, ())

@@ -1,6 +1,7 @@
 import asyncio
 import io
 import random
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
@@ -20,6 +21,7 @@ BODIES = {
     "file": ("application/zip", FILE),
     "page": ("text/html", FILE[:150_000].hex().encode()),
     "photo": ("image/png", PHOTO),
+    "events": ("text/event-stream", FILE),
 }
 
 
@@ -29,14 +31,18 @@ class Web:
 
     async def fetch(self, request):
         media_type, data = BODIES[request.url.rpartition("/")[2]]
-        return Response(200, Headers([("content-type", media_type)]), self._chunks(data))
+        return Response(
+            200, Headers([("content-type", media_type)]), self._chunks(data, "event" in media_type)
+        )
 
-    async def _chunks(self, data):
+    async def _chunks(self, data, is_endless):
         self.open_bodies += 1
         try:
             for at in range(0, len(data), 65536):
                 self.read_bytes += 65536
                 yield data[at : at + 65536]
+            if is_endless:
+                await asyncio.Future()
         finally:
             self.open_bodies -= 1
 
@@ -114,3 +120,29 @@ async def test_requests_past_the_limit_wait_before_their_site_is_asked(web, conn
     assert web.open_bodies == 3 and not third.done()
     streams[0].reset()
     await third
+
+
+async def test_event_streams_and_websockets_leave_their_places_to_others(web, services, connect, monkeypatch):
+    async def upgrade(request):
+        silent = SimpleNamespace(
+            read=lambda size: asyncio.Future(), write=None, aclose=lambda: asyncio.sleep(0)
+        )
+        return Response(101, Headers()), silent
+
+    monkeypatch.setattr(buffers, "MAX_FETCHES", 1)
+    monkeypatch.setattr(services.origins, "upgrade", upgrade)
+    conversation, session = connect()
+    opening = Fetch("GET", "https://a.test/chat", Headers([("upgrade", "websocket")]))
+    await conversation.open(opening, Priority.EMBED).expect(Head)
+    assert not session.buffers.fetch_turn.locked()
+    await ask(conversation, "events")
+    assert not session.buffers.fetch_turn.locked()
+
+
+async def test_what_an_event_stream_has_delivered_no_longer_counts(web, connect):
+    conversation, session = connect()
+    body, received = receive_body((await ask(conversation, "events"))[0], None), b""
+    while len(received) < len(FILE):
+        received += await anext(body)
+    assert hash(received) == hash(FILE)
+    assert sum(claim.held_bytes for claim in session.buffers.claims) <= MIB
