@@ -170,6 +170,8 @@ class Router:
         )
         if question := await self._csi.thrift.ask_first(request, response, link):
             return question
+        if is_navigation(request) and response.status < 500:
+            self._csi.intake.shown.note_new_reply(request.url)
         is_wanted_later = _is_queueable(request) or is_marked_download(request)
         if is_wanted_later and response.status == 200 and not link.is_embedded:
             response.body = self._queued_if_cut(request, link, response.body)

@@ -24,6 +24,8 @@ class ShownForms:
         self._copies: OrderedDict[tuple[str, bytes], PageCopy] = OrderedDict()
         """In memory only, and apart from other bodies, so that no download pushes out a half-filled form."""
         self._size = 0
+        self._outdated: set[str] = set()
+        """Those of their URLs that have since brought something with no form, such as a redirect to sign in."""
         self._password_names = dict.fromkeys(cache.db.state("password_names", list[bytes], []))
         """Digests of sites and field names. A tab outlives this process, and its page may not."""
         cache.on_shown.append(self._note)
@@ -34,10 +36,16 @@ class ShownForms:
     def last_for(self, request: Request) -> PageCopy | None:
         """The page that this GET last brought, unless the browser has since lost the sign-in that it had then."""
         url, cookies = normal_url(request.url), set(sign_in_cookies(request.headers.get("cookie")))
+        if url in self._outdated:
+            return None
         for page, data in self._newest_first():
             if (page.saved.url, page.method, page.saved.status) == (url, "GET", 200):
                 return (page, data) if cookies.issuperset(sign_in_cookies(page.cookies)) else None
         return None
+
+    def note_new_reply(self, url: str) -> None:
+        """Call at its head. If its body turns out to have a form, that becomes the last."""
+        self._outdated = {each for each, _ in self._copies} & {*self._outdated, normal_url(url)}
 
     def named_by(self, request: Request) -> list[PageCopy]:
         """The copies of its referrer, newest first."""
@@ -78,6 +86,8 @@ class ShownForms:
         if not data or b"<form" not in data.lower():
             return
         key = saved.url, saved.name
+        if request.method == "GET" and saved.status == 200:
+            self._outdated.discard(saved.url)
         self._size += 0 if self._copies.pop(key, None) else len(data)
         self._copies[key] = ShownPage(saved, request.method, self._cache.cookies_for(saved.url)), data
         while self._size > _MEMORY_BYTES or len(self._copies) > _COPIES:

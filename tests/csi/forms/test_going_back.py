@@ -47,3 +47,16 @@ def test_memory_answers_only_for_a_form_and_under_the_same_sign_in(csi, origin):
     assert csi.navigate(form, {**signed_in, "Cache-Control": "max-age=0"}).status == 503
     assert csi.navigate(form).status == 503
     assert csi.navigate(form, {"Cookie": "session=another-users"}).status == 503
+
+
+def test_memory_does_not_bring_back_a_form_that_the_site_has_since_taken_away(csi, origin):
+    csi.navigate(url := origin.serve("/account", lambda asked: (200, NO_STORE, FORM)))
+    origin.serve("/account", lambda asked: (302, {**NO_STORE, "Location": "/sign-in"}, ""))
+    assert csi.navigate(url).status == 302
+    csi.cut()
+    assert csi.navigate(url).status == 503
+    csi.call("queue.delete", ids=None)
+    csi.reconnect()
+    csi.navigate(origin.serve("/account", lambda asked: (200, NO_STORE, FORM)))
+    csi.cut()
+    assert csi.navigate(url).status == 200
