@@ -50,3 +50,9 @@ def absolute_url(text: str) -> str | None:
     """None unless it is a whole http or https URL."""
     is_whole = text.lower().startswith(("http://", "https://"))
     return Base("https://invalid").resolve(text) if is_whole else None
+
+
+def typed_url(text: str) -> str | None:
+    """From an address as people write it, where https:// may be left out."""
+    text = text.strip()
+    return absolute_url(text if re.match(r"[\w+.-]*://", text) else f"https://{text}")

@@ -2,7 +2,7 @@
 
 from csi.errors import UserError
 from csi.settings import OWN_HOST
-from hypertext.urls import Base
+from hypertext.urls import typed_url
 from web_cache.sites import site_of
 from wire_protocol.http import host_of
 
@@ -10,8 +10,7 @@ from wire_protocol.http import host_of
 def web_url(text: str) -> str:
     """An address as a user types it, spelled as a browser would send it."""
     text = text.strip()
-    url = Base("https://invalid").resolve(text if "://" in text else f"https://{text}") if text else None
-    if not url:
+    if not (url := typed_url(text)):
         raise UserError(f"{text[:200]!r} is not a Web address. Write it like https://example.org/page.")
     if f".{host_of(url).rstrip('.')}".endswith(f".{OWN_HOST}"):
         raise UserError(f"{OWN_HOST} is artour itself, and is always there.")

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Meta
 
 from hypertext.tree.syntax import QueryFault, query_of
-from hypertext.urls import Base
+from hypertext.urls import typed_url
 from jobs.crawler import Bounds, Megabytes
 from jobs.intervals import interval_s
 from jobs.limits import check_limit
@@ -162,7 +162,7 @@ def _address(template: str, values: dict[str, str]) -> str:
         return quote(value, "" if "?" in before else "/:", errors="replace") if before else value.strip()
 
     text = _PLACEHOLDER.sub(fill, template)
-    if not (url := Base("https://invalid").resolve(text if "://" in text else f"https://{text}")):
+    if not (url := typed_url(text)):
         raise Fault(("start",), f"{text[:200]!r} is not a Web address", template)
     return url
 

@@ -10,7 +10,7 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from hypertext.urls import absolute_url
+from hypertext.urls import typed_url
 from jobs.view.conditions import (
     KEY_WORDS,
     Ball,
@@ -156,7 +156,7 @@ def checked(scope: Scope) -> Scope:
 
 def page_url(text: str) -> str:
     text = text.strip()
-    if not (url := absolute_url(text if "://" in text else f"https://{text}")):
+    if not (url := typed_url(text)):
         raise ValueError(f"{text[:200]!r} is not a Web address. Write it like https://example.org/page")
     if len(url) > MAX_URL_CHARS or not re.match(WEB_URL, url) or url.split("/")[2].endswith(":0"):
         raise ValueError(f"{text[:200]!r} is too long or too odd an address for a view")

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from hypertext.text import TEXT_TYPES, TextType
-from hypertext.urls import absolute_url
+from hypertext.urls import typed_url
 from web_cache.search.words import is_word, normal, runs_of, terms_of
 from wire_protocol.http import host_of
 
@@ -73,7 +73,7 @@ def question_in(text: str) -> Question:
 
 def host_named(text: str) -> str:
     """From a host's name or any address on it. Empty if it is neither."""
-    url = absolute_url(text if "://" in text else f"https://{text.lstrip('*.')}")
+    url = typed_url(text.lstrip("*."))
     return host_of(url) if url else ""
 
 
