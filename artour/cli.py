@@ -6,9 +6,7 @@ import click
 
 from artour.commands import serving
 from artour.commands.common import printable
-from artour.commands.options import (
-    data_option,
-)
+from artour.commands.options import data_option
 from artour.data import explaining_files
 from csi.discovery import modules_with
 from csi.errors import UserError

@@ -4,12 +4,7 @@ from typing import Any
 
 import click
 
-from artour.commands.options import (
-    data_option,
-    given,
-    json_option,
-    stacked,
-)
+from artour.commands.options import data_option, given, json_option, stacked
 
 run_options = stacked(
     click.option("--saved", is_flag=True, help="Read only the pages saved on this laptop."),

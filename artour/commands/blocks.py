@@ -5,11 +5,7 @@ import os
 import click
 
 from artour.commands.common import client, print_json, print_table
-from artour.commands.options import (
-    Group,
-    data_option,
-    json_option,
-)
+from artour.commands.options import Group, data_option, json_option
 from csi.wording import count_text
 
 

@@ -3,10 +3,7 @@
 import click
 
 from artour.commands.common import client
-from artour.commands.options import (
-    Command,
-    data_option,
-)
+from artour.commands.options import Command, data_option
 from csi.errors import UserError
 
 

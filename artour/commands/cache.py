@@ -3,12 +3,7 @@
 import click
 
 from artour.commands.common import client, print_json, print_table
-from artour.commands.options import (
-    Group,
-    data_option,
-    json_option,
-    refuse_together,
-)
+from artour.commands.options import Group, data_option, json_option, refuse_together
 from csi.wording import ago_text, count_text, size_text
 
 urls_argument = click.argument("urls", metavar="URL...", nargs=-1, required=True)

@@ -6,12 +6,7 @@ from typing import Any
 import click
 
 from artour.commands.common import client, print_json, print_table, printable
-from artour.commands.options import (
-    Command,
-    Group,
-    data_option,
-    json_option,
-)
+from artour.commands.options import Command, Group, data_option, json_option
 from csi.wording import size_text
 
 _LOOK_S = 0.25

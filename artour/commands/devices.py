@@ -7,12 +7,7 @@ import click
 
 from artour.commands.common import print_json, print_table
 from artour.commands.on_ssi import new_invite, with_database
-from artour.commands.options import (
-    Command,
-    Group,
-    data_option,
-    json_option,
-)
+from artour.commands.options import Command, Group, data_option, json_option
 from artour.data import Use
 from csi.wording import when_text
 

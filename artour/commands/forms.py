@@ -3,12 +3,7 @@
 import click
 
 from artour.commands.common import client, print_json, print_table, printable
-from artour.commands.options import (
-    Group,
-    data_option,
-    json_option,
-    refuse_without,
-)
+from artour.commands.options import Group, data_option, json_option, refuse_without
 
 entry_argument = click.argument("entry_id", metavar="ID", type=int)
 

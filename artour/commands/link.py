@@ -6,12 +6,7 @@ from typing import Any
 import click
 
 from artour.commands.common import client, print_json, printable
-from artour.commands.options import (
-    Command,
-    always_json_option,
-    data_option,
-    json_option,
-)
+from artour.commands.options import Command, always_json_option, data_option, json_option
 from csi.wording import ago_text, until_text
 
 

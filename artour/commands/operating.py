@@ -5,11 +5,7 @@ import sys
 import click
 
 from artour.commands.common import client, print_json, printable
-from artour.commands.options import (
-    Command,
-    data_option,
-    json_option,
-)
+from artour.commands.options import Command, data_option, json_option
 from csi.errors import UserError
 
 

@@ -10,13 +10,7 @@ from typing import Any, BinaryIO
 import click
 
 from artour.commands.common import client, print_json, print_table, printable, target_of
-from artour.commands.options import (
-    Group,
-    data_option,
-    given,
-    json_option,
-    refuse_together,
-)
+from artour.commands.options import Group, data_option, given, json_option, refuse_together
 from artour.commands.progress import progress_bar, progress_of
 from csi.errors import UserError
 from csi.wording import ago_text, count_text, size_text

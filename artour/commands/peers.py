@@ -7,11 +7,7 @@ import click
 
 from artour.commands.common import print_json, print_table
 from artour.commands.on_ssi import new_invite, with_database
-from artour.commands.options import (
-    Group,
-    data_option,
-    json_option,
-)
+from artour.commands.options import Group, data_option, json_option
 from artour.data import Use
 from csi.errors import UserError
 from csi.wording import when_text

@@ -6,11 +6,7 @@ import click
 
 from artour.commands.asking import failure_lines, run_job, run_options
 from artour.commands.common import client, print_json, print_table, printable, text_of
-from artour.commands.options import (
-    Group,
-    data_option,
-    json_option,
-)
+from artour.commands.options import Group, data_option, json_option
 from csi.errors import UserError
 from csi.wording import when_text
 

@@ -9,13 +9,7 @@ import click
 
 from artour.commands.asking import failure_lines, run_job, run_options
 from artour.commands.common import client, print_json, print_table, printable, text_of
-from artour.commands.options import (
-    Group,
-    data_option,
-    json_option,
-    refuse_together,
-    stacked,
-)
+from artour.commands.options import Group, data_option, json_option, refuse_together, stacked
 from csi.errors import UserError
 from csi.recipes.parameters import parameters_of
 from csi.wording import count_text, when_text

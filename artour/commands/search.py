@@ -9,13 +9,7 @@ from typing import Any
 import click
 
 from artour.commands.common import client, print_json, printable
-from artour.commands.options import (
-    Command,
-    data_option,
-    json_option,
-    refuse_together,
-    refuse_without,
-)
+from artour.commands.options import Command, data_option, json_option, refuse_together, refuse_without
 from csi.errors import UserError
 from csi.wording import ago_text
 

@@ -5,11 +5,7 @@ from typing import Any
 import click
 
 from artour.commands.common import client
-from artour.commands.options import (
-    Command,
-    data_option,
-    stacked,
-)
+from artour.commands.options import Command, data_option, stacked
 
 _ORIGIN_OPTIONS = ("allow_net", "origin_ca", "upstream_proxy", "min_watch_interval")
 

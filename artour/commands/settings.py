@@ -5,11 +5,7 @@ import json
 import click
 
 from artour.commands.common import client, print_json
-from artour.commands.options import (
-    Command,
-    data_option,
-    json_option,
-)
+from artour.commands.options import Command, data_option, json_option
 
 
 @click.command(cls=Command)

@@ -9,13 +9,7 @@ import click
 
 from artour.commands.common import client, print_json, print_table, printable
 from artour.commands.on_ssi import with_database
-from artour.commands.options import (
-    Group,
-    data_option,
-    json_option,
-    refuse_together,
-    stacked,
-)
+from artour.commands.options import Group, data_option, json_option, refuse_together, stacked
 from artour.commands.progress import progress_bar
 from artour.data import Use
 from csi.errors import UserError

@@ -7,13 +7,7 @@ from typing import Any, BinaryIO
 import click
 
 from artour.commands.common import client, print_json, print_table, printable, text_of
-from artour.commands.options import (
-    Group,
-    data_option,
-    given,
-    json_option,
-    stacked,
-)
+from artour.commands.options import Group, data_option, given, json_option, stacked
 from csi.errors import UserError
 from csi.wording import ago_text, count_text, when_text
 

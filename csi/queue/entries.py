@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 from csi.events import Events
 from web_cache.bodies import keep
 from web_cache.database import Database, Statement
-from web_cache.responses import Saved, pack_headers, unpack_headers
+from web_cache.responses import Saved, pack_headers
 from web_cache.sites import site_of
 from wire_protocol.forms import FormCheck, Verdict
 from wire_protocol.http import SAFE_METHODS, Field, Headers, Request, normal_url, origin_of, port_of
@@ -154,6 +154,8 @@ class Entry:
 _FIELDS = [name for name in Entry.__dataclass_fields__ if name != "details"]
 _COLUMNS = [*_FIELDS, "site", "origin"]
 _SELECT = f"SELECT {', '.join(Entry.__dataclass_fields__)} FROM entries"
+_SELECT_PARTS = """SELECT *, x'' AS variant, 0 AS is_personal, 0 AS is_doubted FROM parts
+    WHERE entry_id = ? AND role = ?"""
 _decode_details = msgspec.msgpack.Decoder(Details).decode
 _columns_of = attrgetter(*_COLUMNS)
 
@@ -204,14 +206,11 @@ class Entries:
             self._events.publish("entry", id=entry.id, queue=entry.queue, state=state or entry.state)
 
     def part(self, entry_id: int, role: Role, url: str) -> Saved | None:
-        sql = "SELECT * FROM parts WHERE entry_id = ? AND role = ? AND url = ?"
-        return next(map(_part, self._db.rows(sql, entry_id, role, normal_url(url))), None)
+        rows = self._db.rows(f"{_SELECT_PARTS} AND url = ?", entry_id, role, normal_url(url))
+        return next(map(Saved.from_row, rows), None)
 
     def parts(self, entry_id: int, role: Role) -> list[Saved]:
-        return [
-            _part(row)
-            for row in self._db.rows("SELECT * FROM parts WHERE entry_id = ? AND role = ?", entry_id, role)
-        ]
+        return [Saved.from_row(row) for row in self._db.rows(_SELECT_PARTS, entry_id, role)]
 
 
 def adding_parts(entry: Entry, role: Role, parts: dict[str, Saved]) -> Statement:
@@ -235,14 +234,3 @@ def _entry(row: sqlite3.Row) -> Entry:
     entry = Entry(method, url, _decode_details(details), *rest)
     entry.is_unread, entry.is_in_line = bool(entry.is_unread), bool(entry.is_in_line)
     return entry
-
-
-def _part(row: sqlite3.Row) -> Saved:
-    return Saved(
-        row["url"],
-        row["status"],
-        unpack_headers(row["headers"]),
-        row["name"],
-        row["size"],
-        row["received_at"],
-    )

@@ -148,10 +148,8 @@ class ViewRecords:
         await self._db.write(statement)
 
     def _where(self, condition: str, *values: object) -> list[View]:
-        decode, sql = (
-            msgspec.json.decode,
-            f"SELECT id, name, version, plan, progress FROM views WHERE {condition}",
-        )
+        decode = msgspec.json.decode
+        sql = f"SELECT id, name, version, plan, progress FROM views WHERE {condition}"
         return [
             View(view_id, name, version, decode(plan, type=Plan), decode(progress, type=Progress))
             for view_id, name, version, plan, progress in self._db.rows(sql, *values)
