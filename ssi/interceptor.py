@@ -47,7 +47,7 @@ class Ssi:
         join(
             conversation, Session(self.services, self._device(_EMBEDDED_DEVICE_ID), Pace.local()).conversation
         )
-        return self.services.records.journal_id, self.services.records.run_id
+        return self.services.records.ids_for(_EMBEDDED_DEVICE_ID)
 
     async def finish_sending(self) -> None:
         """Starts no more unsafe requests, and gives those that have left time to end with a known outcome."""

@@ -111,9 +111,9 @@ class Listener:
         link = self._links[record.id] = _Link(record.name, session, connection, self._metrics)
         self._metrics.connections.labels("accepted").inc()
         coders = sorted(session.pace.coders)
-        records, received = self._services.records, session.conversation.received
+        journal_id, run_id = self._services.records.ids_for(record.id)
         await connection.greet(
-            Welcome(list(coders), records.journal_id, session.id, received, records.run_id)
+            Welcome(list(coders), journal_id, session.id, session.conversation.received, run_id)
         )
         connection.carry(session.conversation)
         session.connected.set()

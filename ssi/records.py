@@ -2,6 +2,7 @@
 
 A database that was restored from a backup looks just like one that a crash left, and may lack marks. So that an id
 has no mark proves that it was not sent only for this run, and for runs whose clean end this database has on record.
+Marks and jobs belong to one invite, so each invite is told ids of its own for the journal and the run.
 """
 
 import hashlib
@@ -45,8 +46,8 @@ class Records:
     _DEVICES = "SELECT id, name, invited_at, seen_at, revoked_at, store_id FROM devices"
 
     def __init__(self, db: Database) -> None:
-        self.journal_id = db.state("journal_id", bytes, b"")
-        self.run_id = secrets.token_bytes(8)
+        self._journal_id = db.state("journal_id", bytes, b"")
+        self._run_id = secrets.token_bytes(8)
         self._db = db
         self._marking: dict[tuple[int, bytes], Mark] = {}
 
@@ -104,15 +105,20 @@ class Records:
         del self._marking[device_id, request_id]
         return None
 
-    def has_all_marks_of(self, run_ids: list[bytes]) -> bool:
-        has_ended = "SELECT 1 FROM ended_runs WHERE id = ?"
-        return all(run_id == self.run_id or self._db.value(has_ended, run_id) for run_id in run_ids)
+    def ids_for(self, device_id: int) -> tuple[bytes, bytes]:
+        """Those of the journal and of this run."""
+        return self._journal_id + _suffix(device_id), self._run_id + _suffix(device_id)
+
+    def has_all_marks_of(self, device_id: int, run_ids: list[bytes]) -> bool:
+        has_ended, suffix = "SELECT 1 FROM ended_runs WHERE id = ?", _suffix(device_id)
+        runs = (run_id.removesuffix(suffix) for run_id in run_ids)
+        return all(run == self._run_id or self._db.value(has_ended, run) for run in runs)
 
     async def end_run(self) -> None:
         """Only once nothing more can be marked. If this is not stored, the run counts as one that crashed."""
         with suppress(StoreError):
             await self._db.write(
-                ("INSERT OR IGNORE INTO ended_runs VALUES (?)", (self.run_id,)), durable=True
+                ("INSERT OR IGNORE INTO ended_runs VALUES (?)", (self._run_id,)), durable=True
             )
 
     def result(self, device_id: int, errand_id: bytes) -> bytes | None:
@@ -146,3 +152,7 @@ class Records:
 
     def _is_paired(self, name: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM devices WHERE name = ? AND revoked_at IS NULL", name))
+
+
+def _suffix(device_id: int) -> bytes:
+    return device_id.to_bytes(4)

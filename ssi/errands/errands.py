@@ -29,8 +29,8 @@ _RUNNING_AT_ONCE = 8
 _LOOK_FIRST = "Look at the site before you send it again."
 _INTERRUPTED = f"The server sent this, but was interrupted before it had a reply. {_LOOK_FIRST}"
 _FORGOTTEN = (
-    "This was handed to a server that has since crashed, been restored or been replaced, so it may have been sent. "
-    f"{_LOOK_FIRST}"
+    "This was handed to a server that has since crashed, been restored or been replaced, or under an earlier "
+    f"invite, so it may have been sent. {_LOOK_FIRST}"
 )
 _WITHDRAWN = "Not sent: you took it back."
 _UNCHECKED = "It was not checked against its page first, and went exactly as it was made."
@@ -68,7 +68,7 @@ class Errands:
 
     async def withdraw(self, asked: Withdraw) -> bool:
         """Whether it is now certain that this id has not reached its origin and never will."""
-        if not self._services.records.has_all_marks_of(asked.run_ids):
+        if not self._services.records.has_all_marks_of(self._device_id, asked.run_ids):
             return False
         try:
             earlier = await self._services.records.mark(self._device_id, asked.id, "withdrawn")
@@ -99,7 +99,7 @@ class Errands:
         mark = self._services.records.mark_of(self._device_id, errand_id)
         if mark == "sent":
             return Verdict("unknown", _INTERRUPTED, sent=True)
-        if not self._services.records.has_all_marks_of(run_ids):
+        if not self._services.records.has_all_marks_of(self._device_id, run_ids):
             return Verdict("unknown", _FORGOTTEN, sent=True)
         return Verdict("failed", _WITHDRAWN) if mark else None
 

@@ -106,6 +106,18 @@ def test_a_form_offered_to_a_journal_that_was_lost_is_unknown(csi, ssi, desk):
     assert desk.notes == ["one"]
 
 
+def test_a_form_sent_under_an_earlier_invite_is_unknown_under_a_new_one(world, desk):
+    csi = world.csi(ssi := world.ssi())
+    may_answer = slow(desk)
+    queue_and_reach_origin(csi, desk)
+    csi.cut()
+    may_answer.set()
+    ssi.run("devices", "revoke", csi.data.name)
+    csi.pair_with(ssi)
+    wait_until(lambda: csi.entries()[0]["state"] in ("done", "unknown"))
+    assert desk.notes == ["one"] and csi.entries()[0]["state"] == "unknown"
+
+
 def test_after_a_clean_restart_a_form_that_had_not_gone_goes_by_itself(csi, ssi, desk):
     with being_checked(csi, desk):
         ssi.stop()

@@ -115,6 +115,15 @@ def test_another_ssi_is_given_only_the_jobs_that_go_on(world, origin):
     assert refreshed(csi, "once")["ready"] == 1 and len(origin.requests("/once")) == 2
 
 
+def test_a_schedule_is_placed_again_under_a_new_invite_from_the_same_ssi(world, origin):
+    csi = world.csi(ssi := world.ssi())
+    packaged(csi, "daily", origin.serve("/daily", "Daily"), every_s=86_400)
+    ssi.run("devices", "revoke", csi.data.name)
+    wait_until(lambda: not on_server(ssi, "SELECT id FROM jobs"))
+    csi.pair_with(ssi)
+    wait_until(lambda: on_server(ssi, "SELECT id FROM jobs"))
+
+
 def test_jobs_that_are_changed_or_deleted_before_the_first_link_leave_the_laptops_own_ssi(world, origin):
     csi, ssi = world.csi(), world.ssi()
     changed, deleted = (csi.call("watch.add", url=origin.serve(path, "Calm"))["id"] for path in ("/a", "/b"))
