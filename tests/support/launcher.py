@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 from ipaddress import ip_address
 
@@ -26,4 +27,6 @@ async def look_up(host, port):
 network.look_up = look_up
 os.environ.setdefault("ARTOUR_LOG_DETAILS", "1")
 if __name__ == "__main__":
+    # The tests may be running under nohup, which a process inherits.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     main()
