@@ -38,7 +38,7 @@ async def test_a_flapping_idle_link_keeps_to_its_budget_and_is_metered(world, tm
 
     try:
         await csi.api.call("link.pair", {"invite": ssi.invite("laptop", relay.port)})
-        csi.links.start(lambda conversation: b"")
+        csi.links.start(lambda conversation: (b"", b""))
         link = csi.links.remote
         await until(lambda: link.state == "up")
         flapping = await an_hour(flaps=True)
