@@ -37,6 +37,7 @@ class StandIns:
         )
         return {
             "address": f"{RESERVED_PATH}{_WORD}/{entry.id}/{csi.site.signer.sign(_purpose(request, entry.id))}",
+            "heading": _heading(entry),
             "is_held_back": not csi.dispatcher.may_use(link),
             "entry": record_of(csi, entry),
             "is_pending": entry.state in PENDING,
@@ -75,3 +76,10 @@ class StandIns:
 
 def _purpose(request: Request, entry_id: int | str) -> str:
     return f"{_WORD} {origin_of(request.url)} {entry_id}"
+
+
+def _heading(entry: Entry) -> str:
+    is_troubled = entry.state not in (*PENDING, "done")
+    if entry.method == "GET":
+        return "This could not be fetched" if is_troubled else "Queued for later"
+    return "Your form needs attention" if is_troubled else "Your form is queued"

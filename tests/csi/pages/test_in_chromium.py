@@ -61,6 +61,17 @@ def test_a_receipt_turns_into_the_reply_without_posting_again(page, csi, origin)
     assert len(origin.requests("/claim")) == len(csi.entries()) == 1
 
 
+def test_an_open_receipt_stops_saying_that_the_site_lacks_a_form_that_may_have_gone(page, csi, origin):
+    origin.serve("/claim", "Broken", status=500)
+    page.goto(origin.serve("/form", "<form method=post action=/claim><input name=a><button>Go</button>"))
+    csi.cut()
+    page.click("button")
+    expect(page.locator("main")).to_contain_text("does not have it yet")
+    csi.reconnect()
+    expect(page.locator("h1")).to_have_text("Your form needs attention")
+    expect(page.locator("main")).not_to_contain_text("does not have it yet")
+
+
 def test_beacons_are_not_queued_and_each_result_is_unread_until_opened(page, csi, origin):
     for name in "ab":
         origin.serve(f"/{name}", f"<title>Page {name}</title><h1>Page {name}</h1>")
