@@ -58,6 +58,7 @@ class RemoteLink(Link):
         self._report: Report | None = None
         self._frames_sent = 0
         self._failures = self._idle_drops = 0
+        self._logged_causes: set[str] = set()
         self._was_used = False
         self._attempted_at = self._down_at = 0.0
         self._next_attempt = 0.0
@@ -140,7 +141,11 @@ class RemoteLink(Link):
     def _failed(self, cause: str, *, is_fault: bool) -> None:
         if self.state == "up" or self.is_switched_off:
             return
-        if cause != self.cause or self.state != "down":
+        if self.state != "down":
+            self._logged_causes.clear()
+        # Once for each outage, since causes may take turns for days.
+        if cause not in self._logged_causes:
+            self._logged_causes.add(cause)
             log.log(logging.WARNING if is_fault else logging.INFO, "%s", cause)
         self._go_down(cause)
         delay_s = min(

@@ -25,3 +25,22 @@ def test_the_wait_grows_but_never_misses_a_minute_of_link_and_trying_now_ends_it
 
     *growing, after_trying_now = asyncio.run(waits_s())
     assert growing[0] < 1 and 20 < growing[-1] <= max(growing) <= 30 and after_trying_now < 1
+
+
+async def test_causes_that_take_turns_are_logged_once_in_an_outage(monkeypatch, caplog):
+    errors, is_over = [ConnectionResetError(104, "reset"), OSError(113, "no route")] * 3, asyncio.Event()
+
+    async def dial(*_):
+        if not errors:
+            is_over.set()
+            await asyncio.Future()
+        raise errors.pop()
+
+    monkeypatch.setattr(remote, "dial", dial)
+    monkeypatch.setattr(remote, "_FIRST_RETRY_S", 0)
+    caplog.set_level("INFO", remote.log.name)
+    link = remote.RemoteLink(Invite("127.0.0.1", free_port(), b"", b""), b"", print, lambda: None)
+    running = asyncio.create_task(link.run())
+    await is_over.wait()
+    running.cancel()
+    assert len(caplog.messages) == len(set(caplog.messages)) == 2
