@@ -86,6 +86,10 @@ class DataDirectory:
             raise UserError(self.no_data_text(end))
 
     def no_data_text(self, end: End) -> str:
+        if end == "csi" and (self.ssi / "ssi.db").exists():
+            return (
+                f"{self.path} holds only an SSI's data. `artour devices` and `artour doctor` report on that."
+            )
         whose, command = ("", "artour") if end == "csi" else (" of an SSI", "artour ssi")
         return f"There is no data{whose} in {self.path}. Check --data, or start there with `{command}`."
 

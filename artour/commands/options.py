@@ -15,7 +15,7 @@ class Command(click.Command):
         """Of an option that is given twice, click would keep the last value and drop the first."""
         for option, count in Counter(self.make_parser(ctx).parse_args([*args])[2]).items():
             may_repeat = not isinstance(option, click.Option) or option.multiple
-            if count > 1 and not may_repeat and option.name != "data":
+            if count > 1 and not may_repeat:
                 raise click.UsageError(f"Give {' or '.join(option.opts + option.secondary_opts)} once.", ctx)
         return super().parse_args(ctx, args)
 
@@ -24,13 +24,20 @@ class Group(click.Group):
     command_class = Command
 
 
-def _remember_data(context: click.Context, _: click.Parameter, value: str | None) -> None:
-    if value is not None:
-        context.meta["data"] = value
+def _remember_data(context: click.Context, _: click.Parameter, values: tuple[str, ...]) -> None:
+    """It may stand before or after any word of a command, as long as it names one directory."""
+    for value in values:
+        if context.meta.setdefault("data", value) != value:
+            raise click.UsageError("--data names two directories. Give one.", context)
 
 
 data_option = click.option(
-    "--data", metavar="DIR", expose_value=False, callback=_remember_data, help="The data directory."
+    "--data",
+    metavar="DIR",
+    multiple=True,
+    expose_value=False,
+    callback=_remember_data,
+    help="The data directory.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 always_json_option = click.option(

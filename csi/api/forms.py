@@ -26,7 +26,8 @@ class FormsApi:
         self._csi, self._queue = csi, csi.queue
 
     async def show(self, id: int) -> dict[str, Any]:
-        entry = self._queue.get(id)
+        if (entry := self._queue.get(id)).is_job:
+            raise UserError(f"Entry {id} is not a form. `artour queue show {id}` shows it.")
         verdict, line = entry.details.verdict, [each.id for each in self._in_line(entry.site)]
         record = {
             name: getattr(entry, name) for name in ("id", "method", "url", "site", "title", "state", "note")

@@ -66,7 +66,7 @@ def test_setting_something_up_makes_the_directory(tmp_path, words, listing, expe
 
 def test_the_status_on_an_ssis_machine_does_not_make_it_a_csis(tmp_path):
     command("invite boat --address a.test:1 --data", tmp_path)
-    command("status --data", tmp_path)
+    assert "holds only an SSI's data" in command("status --data", tmp_path).stderr
     assert not (tmp_path / "csi").exists()
 
 

@@ -36,6 +36,8 @@ from tests.artour.commanding import command
         ("view add manual a.test --alone --ask b", "--alone does not go with --ask"),
         ("view set manual --share b --unshare b", "--share does not go with --unshare"),
         ("view set manual", "Give a term"),
+        ("--data elsewhere status", "--data names two directories"),
+        ("status --data elsewhere", "--data names two directories"),
     ],
 )
 def test_options_that_conflict_or_would_do_nothing_are_refused(tmp_path, words, expected):
@@ -89,3 +91,8 @@ def test_an_exception_to_blocking_is_undone_by_the_name_that_made_it(tmp_path):
 )
 def test_the_csis_options_need_no_command(line, is_the_csi):
     assert with_default_command(line.split()) == ["csi"] * is_the_csi + line.split()
+
+
+def test_a_jobs_line_in_the_queue_is_not_shown_as_a_form(tmp_path):
+    command("package add trip a.test --data", tmp_path)
+    assert "Entry 1 is not a form" in str(command("form show 1 --data", tmp_path).exception)

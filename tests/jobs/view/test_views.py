@@ -97,6 +97,7 @@ def test_the_robot_keeps_a_view_current_with_conditional_requests(fleet, plain_o
     home.run("view", "delete", "buoys")
     wait_until(lambda: not list((home.data / "ssi/views").iterdir()), "the index to go")
     assert "no views" in csi.call("search.remote", text="buoy")["missing"][0]
+    assert "<code>artour view add</code>" in csi.fetch("http://artour.web.express/search/?q=buoy").text
 
 
 def test_only_public_pages_that_robots_may_read_go_in(fleet, plain_origin):
