@@ -100,6 +100,8 @@ def forget(site: str) -> None:
     """Delete all that is saved of a site. Results in the queue and packages stay."""
     gone = client().call("cache.forget", site=site)
     click.echo(f"Forgot {gone['site']}, and deleted {count_text(gone['pages'], 'saved page')}.")
+    if gone["left"]:
+        click.echo(f"Packages or the queue still keep {count_text(gone['left'], 'page')} of it.")
 
 
 @cache.command()

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 class Forgotten:
     site: str
     pages: int
+    left: int
+    """Pages that stay for a package or the queue."""
 
 
 class CacheApi:
@@ -57,7 +59,7 @@ class CacheApi:
     async def forget(self, site: str) -> Forgotten:
         """Deletes all that is saved of a site, but for results in the queue and packages."""
         site = site_named(site)
-        return Forgotten(site, await self._keeping.forget(site))
+        return Forgotten(site, *await self._keeping.forget(site))
 
     async def keep(self, site: str, is_kept: bool = True) -> str:
         """Spares a site from eviction, and saves its no-store pages too. Returns the whole site's name."""

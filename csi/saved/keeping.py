@@ -80,8 +80,8 @@ class Keeping:
         await self._db.write((f"DELETE FROM holds WHERE url IN {_CHOSEN} AND {ours}", (json.dumps(doomed),)))
         await self.remove(doomed)
 
-    async def forget(self, site: str) -> int:
-        """Returns how many pages went. Results in the queue and packages stay until they are deleted."""
+    async def forget(self, site: str) -> tuple[int, int]:
+        """Returns how many pages went and stayed. Results in the queue and packages stay until they are deleted."""
         await self._csi.catalog.settle()
         counting = "SELECT count(*) FROM pages WHERE site = ?"
         before: int = self._db.value(counting, site)
@@ -95,7 +95,8 @@ class Keeping:
             self._csi.cookies.forget(site)
         await self._csi.thrift.forget(site)
         await self._csi.erasures.add(site)
-        return before - int(self._db.value(counting, site))
+        left: int = self._db.value(counting, site)
+        return before - left, left
 
     async def _let_go(self, site: str) -> None:
         await self._db.write(

@@ -103,6 +103,11 @@ def test_a_schedule_sends_a_change_unasked_and_nothing_otherwise(csi, ssi, origi
     wait_until(lambda: b"Gale" in csi.stored_bytes(), "the change")
 
 
+def test_forgetting_a_site_says_that_a_package_still_keeps_it(world, origin):
+    packaged(csi := world.csi(), "once", url := origin.serve("/once", "Once"))
+    assert "still keep 1 page of it" in csi.run("cache", "forget", url).stdout
+
+
 def test_another_ssi_is_given_only_the_jobs_that_go_on(world, origin):
     csi = world.csi()
     packaged(csi, "once", origin.serve("/once", "Once"))

@@ -66,10 +66,19 @@ def test_an_open_receipt_stops_saying_that_the_site_lacks_a_form_that_may_have_g
     page.goto(origin.serve("/form", "<form method=post action=/claim><input name=a><button>Go</button>"))
     csi.cut()
     page.click("button")
-    expect(page.locator("main")).to_contain_text("does not have it yet")
+    expect(page.locator("main")).to_contain_text("does not have it yet. This page turns")
     csi.reconnect()
     expect(page.locator("h1")).to_have_text("Your form needs attention")
     expect(page.locator("main")).not_to_contain_text("does not have it yet")
+
+
+def test_a_paired_laptop_takes_a_new_invite_on_the_overview(page, csi, ssi):
+    page.goto("http://artour.web.express/")
+    page.click("text=Use a new invite")
+    page.get_by_label("Invite").fill(ssi.invite("again", csi.link.port))
+    page.keyboard.press("Enter")
+    expect(page.locator("main")).to_contain_text("Paired with the server at")
+    csi.wait_for_link("up")
 
 
 def test_beacons_are_not_queued_and_each_result_is_unread_until_opened(page, csi, origin):
