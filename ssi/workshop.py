@@ -1,7 +1,7 @@
 """Shares the SSI's CPU time among the devices that are using it.
 
-Each has an equal share for its parsing and coding. One that has spent its share gets quicker coding, which costs it
-bytes and costs the others nothing. One that has spent far more waits in a line with its like, which pauses for the
+Each has an equal share for its parsing and coding. One that has spent several shares gets quicker coding, which costs
+it bytes and costs the others nothing. One that has spent far more waits in a line with its like, which pauses for the
 rest. A device that has the SSI to itself meets neither limit.
 
 While shares are small, a public body that several devices ask for is coded thoroughly once, for all that follow.
@@ -24,10 +24,12 @@ MEMORY_S = 30
 """A device counts as active for this long after its last work, and what it spent fades by e in this time."""
 # Most of the work holds the interpreter's lock, and the event loop needs the rest of that one core.
 _SHARED_CORES = 0.5
+# Few devices use all of a share, so one with a heavy page may draw on several.
+_BURST = 5
 _GREEDY_FROM_S = 1.5
 # The greedy pause for as long as they worked for each crowd of others, up to this many times as long.
-_CROWD = 100
-_LONGEST_PAUSE = 3
+_CROWD = 50
+_LONGEST_PAUSE = 10
 _CORES = os.cpu_count() or 1
 _JOBS_PER_DEVICE = 4
 # About what a request costs on the event loop, where no clock tells one device from another.
@@ -101,7 +103,7 @@ class Share(Worker):
         """The CPU time that may go into making its next segment smaller."""
         # Shares follow a sudden crowd too slowly, but its jobs show at once.
         is_crowded = len(self._workshop.jobs) - (self in self._workshop.jobs) >= 2
-        return 0 if is_crowded else self._share_s - self._spent_s
+        return 0 if is_crowded else _BURST * self._share_s - self._spent_s
 
     async def admit(self) -> None:
         """Call before serving a request, which may be one of a flood that needs no other work."""

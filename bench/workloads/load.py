@@ -10,7 +10,7 @@ byte of its pushes, less what those bytes take at the link's rate. That includes
 machine. The devices read at the link's rate and report its round trip, but wait none.
 
 A busy SSI also codes less thoroughly, and that figure leaves out the time of the further bytes. So at the end the pages
-of some devices are opened again, each device's by one that starts empty and has the SSI to itself.
+of 100 devices are opened again, each device's by one that starts empty and has the SSI to itself.
 
 The devices share this one process. One in fifty decodes all that it is sent and compares it with the manuals' files,
 and its times are left out. The greedy device reports the same slow link, which asks for the costliest coding, but reads
@@ -51,7 +51,7 @@ LARGER_FLEETS = (500, 750, 1000, 1250, 1500, 2000)
 _LARGER_FLEET_S = 15
 _GREEDY_PAGES = 64
 _CHECKED_ONE_IN = 50
-_COMPARED = range(2, 32)
+_COMPARED = [number for number in range(2, 104) if number % _CHECKED_ONE_IN != 1]
 _STEADY_ROUNDS = 2
 _EMPTYING_S = 0.1
 _MOVE_CHANCE = 0.25
@@ -227,7 +227,7 @@ WORKLOAD = Workload(
         Figure("first_ms", "The same, while all caches are empty, 95th percentile", "ms", peers=()),
         Figure("greedy_ms", "The same, beside a greedy device, 95th percentile", "ms", bar=BAR_MS, peers=()),
         Figure("further_percent", "500 devices: more bytes than from an idle SSI", "%", peers=()),
-        Figure("in_all_ms", "The SSI adds, with the time of those, 95th percentile of 60", "ms", peers=()),
+        Figure("in_all_ms", "The SSI adds, with their time, 95th percentile", "ms", bar=BAR_MS, peers=()),
         Figure("in_all_median_ms", "The same, median", "ms", peers=()),
         Figure("gorged_per_s", "The greedy device's own pages", "a second", peers=()),
         Figure("ssi_mb", "500 devices: the SSI's peak", "MB", bar=1000, peers=()),

@@ -45,7 +45,7 @@ async def test_a_device_has_no_limit_while_it_is_alone():
 async def test_a_device_spends_only_its_own_share_and_gets_it_back_in_time():
     workshop = Workshop(Tasks(), clock := Clock())
     spender, other, *_ = crowd(workshop, 500)
-    await spender.run(lambda: burn(0.05))
+    await spender.run(lambda: burn(0.2))
     assert await spender.run(lambda: spender.spare_s) <= 0 < await other.run(lambda: other.spare_s)
     clock.now += MEMORY_S - 1
     assert await spender.run(lambda: spender.spare_s) > 0
@@ -87,7 +87,7 @@ async def test_a_busy_workshop_codes_a_public_body_thoroughly_once_and_a_private
     data = " ".join(dice.choices([dice.randbytes(3).hex() for _ in range(500)], k=9000)).encode()
 
     async def coded_for(share, shared_as, bases=(), coders=None):
-        await share.run(lambda: burn(0.005))
+        await share.run(lambda: burn(0.02))
         coded = await share.encode(data, bases, 11_000, coders or available(), shared_as)
         await tasks.finish()
         decoder = Decoder(coded.coder, [bases[index] for index in coded.bases], len(data))
