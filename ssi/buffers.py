@@ -73,6 +73,13 @@ class Claim:
             )
             self.refusal = FetchError("connection_limit_reached", message)
 
+    def reserve(self, size: int) -> bool:
+        """Grows to this size, if the budget has room, for a body that is wanted whole though it is no base."""
+        others_bytes = sum(claim.held_bytes for claim in self._buffers.claims if claim is not self)
+        if has_room := not self.is_rationed and others_bytes + size <= self._limit_bytes:
+            self.held_bytes = size
+        return has_room
+
     def shrink(self, size: int) -> None:
         """For bytes that have been sent, and are not kept."""
         self.held_bytes = max(0, self.held_bytes - size)

@@ -28,10 +28,7 @@ class Gatherer:
         """The next run: all that comes before a lull, up to a segment's size."""
         while not (may_be_empty or self._size or self._is_drained):
             await self._wait()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self._lull_s * _LULLS_PER_RUN):
-                while self._size < self.run_bytes and not self._is_drained:
-                    await asyncio.wait_for(self._wait(), self._lull_s)
+        await self._wait_for_run()
         if self._error and not self._size:
             raise self._error
         data = b"".join(self._chunks)
@@ -43,8 +40,24 @@ class Gatherer:
         self._taken.set()
         return run
 
+    async def peek_rest(self, max_bytes: int) -> bytes | None:
+        """All that is left, which stays to be taken. None if that is longer, or does not come before a lull."""
+        run_bytes, self.run_bytes = self.run_bytes, max_bytes + 1
+        self._taken.set()
+        try:
+            await self._wait_for_run()
+        finally:
+            self.run_bytes = min(self.run_bytes, run_bytes)
+        return b"".join(self._chunks) if self._is_drained and not self._error else None
+
     def close(self) -> None:
         self._task.cancel()
+
+    async def _wait_for_run(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._lull_s * _LULLS_PER_RUN):
+                while self._size < self.run_bytes and not self._is_drained:
+                    await asyncio.wait_for(self._wait(), self._lull_s)
 
     async def _wait(self) -> None:
         self._arrived.clear()

@@ -11,10 +11,12 @@ from ssi.images.reduction import Reduced, Setting, reduce
 from ssi.replies import Reply
 from web_cache import rules
 from web_cache.bodies import Bodies
+from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.http import Request, Response, close_body
 from wire_protocol.messages import IMAGES_FIELD, Images, name_of
 from wire_protocol.pace import Pace
 
+MAX_IMAGE_BYTES = 24 * 2**20
 _LONG_LULL_S = 2
 _REMEMBERED = 4096
 _OF_THE_ORIGINAL = ("accept-ranges", "content-digest", "repr-digest", "content-md5")
@@ -43,23 +45,26 @@ class ImageReducer:
         async with _turn_for(response, buffers):
             reply = await Reply.gather(request, response, _LONG_LULL_S, claim)
             try:
-                if not reply.rest and (smaller := await self._reduced(reply, images, pace)):
-                    _replace_image(reply, smaller, images)
+                original = await _whole_body(reply)
+                if original and (smaller := await self._reduced(request, original, images, pace)):
+                    _replace_image(reply, smaller, f"{images}; was={len(original)}")
             except BaseException:
                 reply.close()
                 raise
             return reply
 
-    async def _reduced(self, reply: Reply, images: Setting, pace: Pace) -> Reduced | None:
-        accept = reply.request.headers.get("accept")
-        key = name_of(reply.start), images, accept
+    async def _reduced(self, request: Request, original: bytes, images: Setting, pace: Pace) -> Reduced | None:
+        accept = request.headers.get("accept")
+        key = name_of(original), images, accept
         if key in self._done:
             if (known := self._done[key]) is None:
                 return None
             if data := self._bodies.find(known[0]):
                 return Reduced(data, known[1])
-        work = partial(reduce, reply.start, images, accept, bytes_per_s=pace.bytes_per_s)
+        work = partial(reduce, original, images, accept, bytes_per_s=pace.bytes_per_s)
         smaller = await pace.worker.run(work, is_slow=True)
+        if smaller and len(smaller.body) > MAX_SEGMENT_BYTES:
+            smaller = None
         self._done[key] = (self._bodies.remember(smaller.body), smaller.media_type) if smaller else None
         if len(self._done) > _REMEMBERED:
             self._done.popitem(last=False)
@@ -83,6 +88,18 @@ async def _turn_for(response: Response, buffers: Buffers | None) -> AsyncIterato
         buffers.image_turn.release()
 
 
+async def _whole_body(reply: Reply) -> bytes | None:
+    """A camera's original is longer than one run. The reply is left as it is, in case it cannot be reduced."""
+    if not reply.rest:
+        return reply.start
+    size = reply.headers.content_length or MAX_IMAGE_BYTES
+    is_flowing = len(reply.start) == MAX_SEGMENT_BYTES
+    if not is_flowing or size > MAX_IMAGE_BYTES or (reply.claim and not reply.claim.reserve(size)):
+        return None
+    rest = await reply.rest.peek_rest(size - len(reply.start))
+    return None if rest is None else reply.start + rest
+
+
 def _may_reduce(request: Request, response: Response) -> bool:
     return (
         response.status == 200
@@ -92,13 +109,15 @@ def _may_reduce(request: Request, response: Response) -> bool:
     )
 
 
-def _replace_image(reply: Reply, smaller: Reduced, images: Images) -> None:
+def _replace_image(reply: Reply, smaller: Reduced, label: str) -> None:
     reply.headers = (
         reply.headers.without(*_OF_THE_ORIGINAL)
         .with_value("Content-Type", smaller.media_type)
         .with_value("Content-Length", str(len(smaller.body)))
-        .plus((IMAGES_FIELD, f"{images}; was={len(reply.start)}"))
+        .plus((IMAGES_FIELD, label))
     )
-    reply.start = smaller.body
+    if reply.rest:
+        reply.rest.close()
+    reply.start, reply.rest = smaller.body, None
     if reply.claim:
         reply.claim.held_bytes = len(smaller.body)

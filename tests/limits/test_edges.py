@@ -245,7 +245,7 @@ def image_side(csi, origin, length_px):
     return is_reduced(csi, origin, Image.new("RGB", (length_px, 20), "teal"))
 
 
-@edge("wire_protocol.coding.coders.MAX_SEGMENT_BYTES", slack=1000)
+@edge("ssi.images.reducer.MAX_IMAGE_BYTES", slack=1000)
 def image_file(csi, origin, size):
     return is_reduced(csi, origin, Image.new("RGB", (20, 20), "teal"), padding=bytes(size))
 
