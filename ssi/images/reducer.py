@@ -53,7 +53,9 @@ class ImageReducer:
                 raise
             return reply
 
-    async def _reduced(self, request: Request, original: bytes, images: Setting, pace: Pace) -> Reduced | None:
+    async def _reduced(
+        self, request: Request, original: bytes, images: Setting, pace: Pace
+    ) -> Reduced | None:
         accept = request.headers.get("accept")
         key = name_of(original), images, accept
         if key in self._done:
