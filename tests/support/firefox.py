@@ -46,9 +46,18 @@ class Tab:
         self.wait_for(f"document.body.innerText.includes({json.dumps(text)})")
 
     def click(self, selector):
-        element = self._element(selector, "scrollIntoView({block: 'center'})")
+        """Aims again if no click reached the element, as when the page moves or is not yet painted."""
+        wait_until(lambda: self._click_reaches(selector), f"a click to reach {selector}")
+
+    def _click_reaches(self, selector):
+        noting = "addEventListener('click', () => window.isUnclicked = false, window.isUnclicked = true)"
+        element = self._element(selector, "scrollIntoView({block: 'center'})", noting)
         move = {"type": "pointerMove", "x": 0, "y": 0, "origin": {"type": "element", "element": element}}
         self._act("pointer", [move, {"type": "pointerDown", "button": 0}, {"type": "pointerUp", "button": 0}])
+        # A page that has given way to the next has no such flag.
+        with suppress(Refused):
+            return not self.evaluate("window.isUnclicked")
+        return True
 
     def fill(self, selector, text):
         self._element(selector, "focus()", "select()")
