@@ -20,7 +20,7 @@ type Event = dict[str, Any]
 type Listener = Callable[[Event], object]
 
 _CHUNK_BYTES = 256 * 1024
-_START_PATIENCE_S = 10
+_START_TIMEOUT_S = 10
 _POLL_S = 0.05
 _STOPPED = "The CSI stopped before it had answered. Start it again, and see what was done."
 
@@ -96,7 +96,7 @@ class Client:
 
     def _post(self, name: str, arguments: dict[str, Any]) -> HTTPResponse | None:
         """None if no CSI is running on this data directory. One that is starting is waited for."""
-        deadline = time.monotonic() + _START_PATIENCE_S
+        deadline = time.monotonic() + _START_TIMEOUT_S
         # The lock decides. A CSI that was killed leaves its address behind, which another program may have by now.
         while self.data.is_in_use("csi") and time.monotonic() < deadline:
             try:

@@ -21,19 +21,19 @@ from artour.client import Client
 from artour.data import DataDirectory
 from artour.settings import load_settings
 from artour.stores import databases_in, reading, refuse_if_newer
+from artour_core.storage.database import StoreError
 from csi.errors import UserError
 from csi.proxy.authority import certificate_pem
 from csi.settings import OWN_HOST, CsiSettings
 from csi.wording import ago_text, count_text, size_text
 from ssi.identity import key_file
 from ssi.settings import SsiSettings
-from web_cache.database import StoreError
 
 type Verdict = Literal["ok", "note", "fault"]
 type Answer = tuple[Verdict, str]
 
 _LOW_DISK_BYTES = 100_000_000
-_LINK_PATIENCE_S = 30
+_LINK_TIMEOUT_S = 30
 _REPAIRS = {
     "index.db": "delete it",
     "ssi.db": "keep a copy, and restore a backup. With none, delete it, and invite its devices again",
@@ -190,7 +190,7 @@ def _link(client: Client) -> Answer:
     if status["mode"] == "offline":
         return "note", "It was not tried, as the mode is offline. `artour mode sync` uses it again."
     client.call("link.try_now")
-    deadline = time.monotonic() + _LINK_PATIENCE_S
+    deadline = time.monotonic() + _LINK_TIMEOUT_S
     while (link := client.call("link.status")["link"])["state"] != "up":
         # The next attempt is set once this one has failed.
         has_failed = link["state"] == "down" and (link["next_attempt_at"] or 0) > time.time()

@@ -16,7 +16,7 @@ from typing import Any
 
 from logfmter import Logfmter
 
-_OWN_PACKAGES = ("artour", "csi", "ssi", "jobs", "web_cache", "hypertext", "wire_protocol")
+_OWN_PACKAGES = ("artour", "artour_core", "csi", "ssi", "wire_protocol")
 _URL = re.compile(r"\b[a-z][a-z0-9+.-]{0,30}://\S+", re.IGNORECASE)
 
 log = logging.getLogger(__name__)

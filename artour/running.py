@@ -19,16 +19,16 @@ import filelock
 from artour.data import RUNNING_FILE, DataDirectory, explaining_files
 from artour.settings import load_settings, save_csi_settings
 from artour.stores import mind_reserve, refuse_if_newer
+from artour_core.storage.database import StoreError
+from artour_core.storage.key_files import write_private
 from csi.errors import UserError
 from csi.settings import CsiSettings
 from ssi.settings import SsiSettings
-from web_cache.database import StoreError
-from web_cache.key_files import write_private
 from wire_protocol.invites import format_address, parse_address
 
 log = logging.getLogger(__name__)
 
-_LOCK_PATIENCE_S = 3
+_LOCK_TIMEOUT_S = 3
 _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
@@ -51,7 +51,7 @@ def run[T](work: Coroutine[Any, Any, T]) -> T:
 def locked(folder: Path, what: str) -> Iterator[None]:
     refuse_if_newer(folder)
     try:
-        lock = filelock.FileLock(folder / "lock").acquire(_LOCK_PATIENCE_S)
+        lock = filelock.FileLock(folder / "lock").acquire(_LOCK_TIMEOUT_S)
     except filelock.Timeout:
         raise UserError(
             f"Another {what} is using {folder.parent}. Stop it, or name another with --data."
@@ -142,7 +142,7 @@ def _warm_up() -> None:
     """Spares the first page the loading of data and modules, and later ones a collection over every module."""
     import anyio
 
-    from web_cache.sites import site_of_host
+    from artour_core.browsing.sites import site_of_host
 
     site_of_host("example.org")
     # This loads the backend that httpcore2 uses.

@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
+from artour_core.storage.key_files import write_private
 from csi.errors import UserError
 from csi.settings import CsiSettings
 from ssi.settings import SsiSettings
-from web_cache.key_files import write_private
 
 _TABLES: dict[type[msgspec.Struct], str] = {CsiSettings: "csi", SsiSettings: "ssi"}
 

@@ -5,9 +5,17 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+from artour_core.jobs.schema import JOBS_SCHEMA
+from artour_core.jobs.view.schema import VIEW_SCHEMA
+from artour_core.search.schema import INDEX_SCHEMA
+from artour_core.storage.drafts import has_room
+from artour_core.storage.schema import STORAGE_SCHEMA
 from csi.errors import UserError
-from web_cache.drafts import has_room
+from csi.schema import CSI_SCHEMA
+from csi.search.schema import SOURCES_SCHEMA
+from ssi.schema import SSI_SCHEMA
 
+_SCHEMAS = (STORAGE_SCHEMA, JOBS_SCHEMA, CSI_SCHEMA, SSI_SCHEMA, SOURCES_SCHEMA, VIEW_SCHEMA, INDEX_SCHEMA)
 _RESERVE_BYTES = 1024 * 1024
 
 
@@ -23,10 +31,11 @@ def reading(database: Path) -> closing[sqlite3.Connection]:
 
 def refuse_if_newer(folder: Path) -> None:
     """Each database refuses too, but by then the others would have been opened and tidied."""
+    known = {name for schema in _SCHEMAS for name in schema.migrations()}
     for database in databases_in(folder):
         # Opening it for use says what else is wrong with it.
         with suppress(sqlite3.Error), reading(database) as connection:
-            if not all(_is_known(name) for (name,) in connection.execute("SELECT name FROM migrations")):
+            if any(name not in known for (name,) in connection.execute("SELECT name FROM migrations")):
                 raise UserError(
                     f"{database} was written by a newer artour and is left untouched. Upgrade artour."
                 )
@@ -40,8 +49,3 @@ def mind_reserve(folder: Path) -> None:
     elif not reserve.exists() and has_room(folder, 4 * _RESERVE_BYTES):
         # A file system that compresses would keep no room for zeros.
         reserve.write_bytes(os.urandom(_RESERVE_BYTES))
-
-
-def _is_known(migration: str) -> bool:
-    package, _, file = migration.partition("/")
-    return Path(__file__).parents[1].joinpath(*package.split("."), "schema", file).is_file()

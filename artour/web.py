@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import Self, overload
 
 from artour.client import Client
+from artour_core.hypertext.tree.source import Item, Source
+from artour_core.hypertext.tree.stages import Query
+from artour_core.hypertext.tree.syntax import QueryFault, query_of
 from csi.errors import UserError
-from hypertext.tree.source import Item, Source
-from hypertext.tree.stages import Query
-from hypertext.tree.syntax import QueryFault, query_of
 
 __all__ = ["Link", "Links", "Node", "Page", "Parts", "Reply", "Text", "Texts", "Web"]
 

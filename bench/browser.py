@@ -21,7 +21,7 @@ from bench.link.forwarder import Link
 from bench.link.network import WIRED_ADDRESS
 from bench.machine import Failed
 
-PATIENCE_S = 300
+TIMEOUT_S = 300
 
 
 class Browser:
@@ -41,7 +41,7 @@ class Browser:
             args=["--disable-gpu", "--disable-quic", *_network_flags(route.proxy)],
             env={"HOME": str(home), "PATH": os.environ["PATH"], "TMPDIR": str(home)},
         )
-        context.set_default_timeout(PATIENCE_S * 1000)
+        context.set_default_timeout(TIMEOUT_S * 1000)
         self.page = context.pages[0]
         self.page.on("response", self._answered)
         self.page.on("requestfailed", self._broke)

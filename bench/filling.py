@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
-from web_cache.responses import pack_headers
+from artour_core.http_cache.responses import pack_headers
 from wire_protocol.http import Headers, host_of
 from wire_protocol.messages import name_of
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from itertools import batched
 from pathlib import Path
 
+from artour_core.hypertext.text import Readable, readable
+from artour_core.search.entries import Entry
+from artour_core.search.index import TextIndex
+from artour_core.search.question import question_in
+from artour_core.search.ranking import ranked
 from bench import manuals
-from hypertext.text import Readable, readable
-from web_cache.search.entries import Entry
-from web_cache.search.index import TextIndex
-from web_cache.search.question import question_in
-from web_cache.search.ranking import ranked
 
 MANUALS = manuals.PYTHON, manuals.POSTGRESQL, manuals.DJANGO
 QUERIES = 100

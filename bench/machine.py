@@ -42,11 +42,11 @@ class Machine:
         return process.pid
 
 
-def wait_until(condition: Callable[[], bool], what: str, patience_s: float = 180) -> None:
-    deadline = time.monotonic() + patience_s
+def wait_until(condition: Callable[[], bool], what: str, timeout_s: float = 180) -> None:
+    deadline = time.monotonic() + timeout_s
     while not condition():
         if time.monotonic() > deadline:
-            raise Failed(f"waited {patience_s} s for {what}")
+            raise Failed(f"waited {timeout_s} s for {what}")
         time.sleep(0.2)
 
 

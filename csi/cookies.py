@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec import Struct
 
-from web_cache.cookies import Cookie, Jar, cookie_pairs, parse_set_cookie
-from web_cache.database import Database, Statement
-from web_cache.forms import may_carry_sign_in
-from web_cache.sites import foreign_initiator, is_navigation, site_of
+from artour_core.browsing.cookies import Cookie, Jar, cookie_pairs, parse_set_cookie
+from artour_core.browsing.form_checks import may_carry_sign_in
+from artour_core.browsing.sites import foreign_initiator, is_navigation, site_of
+from artour_core.storage.database import Database, Statement
 from wire_protocol.http import Headers, Request, host_of, origin_of
 
 _SITES_IN_MEMORY = 2000

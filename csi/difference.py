@@ -11,7 +11,7 @@ type Passage = list[tuple[int, str]]
 
 _CONTEXT_CHARS = 100
 _MAX_CHARS = 200_000
-_PATIENCE_S = 2
+_TIMEOUT_S = 2
 # Scripts that put no spaces between words are compared by character.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"\d+(?:[.,:]\d+)+|[^\W{_UNSPACED}]+|.", re.DOTALL)
@@ -20,8 +20,8 @@ _WORD = re.compile(rf"\d+(?:[.,:]\d+)+|[^\W{_UNSPACED}]+|.", re.DOTALL)
 def difference(old: str, new: str) -> list[Passage]:
     """A passage for each stretch of changes, with a little of what is round it."""
     runs, gone, come = list[tuple[int, str]](), "", ""
-    deadline = time.time() + _PATIENCE_S
-    lines = _runs(f"{old}\n".splitlines(True), f"{new}\n".splitlines(True), deadline - _PATIENCE_S / 2)
+    deadline = time.time() + _TIMEOUT_S
+    lines = _runs(f"{old}\n".splitlines(True), f"{new}\n".splitlines(True), deadline - _TIMEOUT_S / 2)
     for kind, text in [*lines, (0, "")]:
         if kind:
             gone, come = (gone + text, come) if kind < 0 else (gone, come + text)
@@ -39,7 +39,7 @@ def difference(old: str, new: str) -> list[Passage]:
 
 def by_words(old: str, new: str, deadline: float | None = None) -> Passage:
     """Both texts in full."""
-    return _runs(_WORD.findall(old), _WORD.findall(new), deadline or time.time() + _PATIENCE_S, joins=True)
+    return _runs(_WORD.findall(old), _WORD.findall(new), deadline or time.time() + _TIMEOUT_S, joins=True)
 
 
 def _runs(old: Iterable[str], new: Iterable[str], deadline: float, *, joins: bool = False) -> Passage:

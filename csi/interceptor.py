@@ -5,8 +5,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from artour_core.jobs.host import Laptop
+from artour_core.runtime.tasks import Tasks
+from artour_core.storage.bodies import Bodies
+from artour_core.storage.database import Database
 from csi.api.calls import Api
 from csi.cookies import CookieMirror
+from csi.costs.thrift import Thrift
 from csi.database import open_database
 from csi.events import Events
 from csi.forms.editor import Editor
@@ -27,13 +32,8 @@ from csi.saved.erasures import Erasures
 from csi.saved.snapshots import Snapshots
 from csi.search.saved import SavedIndex
 from csi.settings import CsiSettings, SaveSettings
-from csi.thrift.thrift import Thrift
 from csi.tickets import Tickets
 from csi.watches.repository import Repository
-from jobs.host import Laptop
-from web_cache.bodies import Bodies
-from web_cache.database import Database
-from web_cache.tasks import Tasks
 from wire_protocol.conversation import Conversation
 from wire_protocol.invites import format_address
 
@@ -103,7 +103,7 @@ class Csi:
             self.site,
             Placer(self),
         ):
-            self.tasks.keep(part.run)
+            self.tasks.supervise(part.run)
         self.tasks.start(Proxy(self.folder, Router(self), self.settings.password).serve(sock))
 
     async def close(self) -> None:

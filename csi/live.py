@@ -4,19 +4,19 @@ import secrets
 from collections.abc import Callable
 from functools import partial
 
+from artour_core.browsing.sites import destination_of, foreign_initiator, is_navigation, site_of
+from artour_core.http_cache import rules
 from csi.cookies import CookieMirror
 from csi.link.exchanges import exchange
 from csi.link.link import Link
 from csi.link.links import Links
 from csi.link.resuming import resumable
 from csi.private_cache import PrivateCache
-from web_cache import rules
-from web_cache.sites import destination_of, foreign_initiator, is_navigation, site_of
 from wire_protocol.http import SAFE_METHODS, Request, Response
 from wire_protocol.messages import REF_BYTES, Fetch, Images
 from wire_protocol.transfer import Base, BeforeEnd
 
-PATIENCE_S = 90
+TIMEOUT_S = 90
 """How long something that cannot simply be asked for again outlasts a link that is down."""
 
 
@@ -45,11 +45,9 @@ class Live:
         if is_unsafe:
             fetch.once_id, fetch.is_form = form_id or secrets.token_bytes(8), bool(form_id)
             self._links.pushes.withdraw_site(site_of(request.url))
-        patience_s = PATIENCE_S if is_unsafe and not form_id else 0
+        timeout_s = TIMEOUT_S if is_unsafe and not form_id else 0
         bases = self._bases_for(request, link) if request.body and not link.is_embedded else []
-        response = await exchange(
-            link, fetch, request.body, self._cache.bodies, bases, patience_s, before_end
-        )
+        response = await exchange(link, fetch, request.body, self._cache.bodies, bases, timeout_s, before_end)
         self._cookies.observe_response(request.url, response.headers)
         self.make_resumable(request, response, link)
         return response
@@ -60,7 +58,7 @@ class Live:
 
     async def _fetch_rest(self, link: Link, request: Request) -> Response:
         fetch = Fetch(request.method, request.url, request.headers)
-        response = await exchange(link, fetch, None, self._cache.bodies, patience_s=PATIENCE_S)
+        response = await exchange(link, fetch, None, self._cache.bodies, timeout_s=TIMEOUT_S)
         # The SSI takes all that it sends to be held here, and may code the next version against it.
         return self._cache.record(request, response, as_base_only=True)
 

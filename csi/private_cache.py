@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
 
+from artour_core.browsing.sites import foreign_initiator, is_navigation, site_of
+from artour_core.http_cache import rules
+from artour_core.http_cache.cache import Cache, is_endless
+from artour_core.http_cache.responses import Saved
+from artour_core.hypertext.forms.passwords import has_password
+from artour_core.hypertext.forms.submissions import parse_submission
+from artour_core.storage.bodies import Bodies
+from artour_core.storage.database import Database, Statement
 from csi.settings import CsiSettings
-from hypertext.forms.passwords import has_password
-from hypertext.forms.submissions import parse_submission
-from web_cache import rules
-from web_cache.bodies import Bodies
-from web_cache.cache import Cache, is_endless
-from web_cache.database import Database, Statement
-from web_cache.responses import Saved
-from web_cache.sites import foreign_initiator, is_navigation, site_of
 from wire_protocol.http import Headers, Request, Response, normal_url, split_url
 from wire_protocol.messages import Images
 
@@ -63,7 +63,7 @@ class PrivateCache(Cache):
 
     def also_storing(self, saved: Saved) -> list[Statement]:
         site = site_of(saved.url)
-        hold = "INSERT OR IGNORE INTO holds VALUES (?, ?)", (f"site {site}", saved.url)
+        hold = "INSERT OR IGNORE INTO url_pins VALUES (?, ?)", (f"site {site}", saved.url)
         return [hold] if site in self.kept_sites else []
 
     def body_passed(self, request: Request, saved: Saved, is_stored: bool) -> None:
@@ -121,19 +121,23 @@ class PrivateCache(Cache):
     def with_embeds(self, page: Saved) -> dict[str, Saved]:
         """A page and whatever is saved of its embeds, by the URLs that the browser will ask for."""
         parts = {page.url: page}
-        for url, stand_in in self.db.rows("SELECT url, stand_in FROM embeds WHERE page_url = ?", page.url):
-            if copies := self.responses.of_url(url) or self.responses.of_url(stand_in or url):
+        for url, substitute in self.db.rows(
+            "SELECT url, substitute FROM embeds WHERE page_url = ?", page.url
+        ):
+            if copies := self.responses.of_url(url) or self.responses.of_url(substitute or url):
                 parts.setdefault(url, copies[0])
         return parts
 
     def _is_wanted(self, url: str) -> bool:
         """Whether the user has asked for this to be on the disk, whatever its headers say."""
-        is_pinned = "SELECT 1 FROM holds WHERE (owner = 'pin' OR owner LIKE 'package % browsed') AND url = ?"
+        is_pinned = (
+            "SELECT 1 FROM url_pins WHERE (owner = 'pin' OR owner LIKE 'package % browsed') AND url = ?"
+        )
         is_asked = site_of(url) in self.kept_sites or bool(self.db.value(is_pinned, normal_url(url)))
         return is_asked and not has_password_in(url)
 
     def _stand_ins(self, url: str) -> list[Saved]:
-        sql = "SELECT stand_in FROM embeds WHERE url = ? AND stand_in IS NOT NULL LIMIT 1"
+        sql = "SELECT substitute FROM embeds WHERE url = ? AND substitute IS NOT NULL LIMIT 1"
         other = self.db.value(sql, normal_url(url))
         return self.responses.of_url(other) if other else []
 

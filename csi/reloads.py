@@ -6,9 +6,9 @@ the same copy again from this one.
 
 import time
 
+from artour_core.browsing.sites import is_navigation
+from artour_core.http_cache import rules
 from csi.private_cache import PrivateCache
-from web_cache import rules
-from web_cache.sites import is_navigation
 from wire_protocol.http import Request
 
 

@@ -3,18 +3,7 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from csi.link.exchanges import is_outage, open_duplex, response_body
-from csi.link.link import Link, LinkDown
-from csi.live import PATIENCE_S
-from csi.proxy.handler import Reset
-from csi.queue.entries import Entry
-from csi.reloads import Reloads
-from csi.settings import OWN_HOST, is_listed
-from csi.upgrades import Upgrades
-from web_cache import rules
-from web_cache.database import StoreError
-from web_cache.responses import Saved
-from web_cache.sites import (
+from artour_core.browsing.sites import (
     context_of,
     destination_of,
     foreign_initiator,
@@ -23,6 +12,17 @@ from web_cache.sites import (
     site_of,
     site_of_host,
 )
+from artour_core.http_cache import rules
+from artour_core.http_cache.responses import Saved
+from artour_core.storage.database import StoreError
+from csi.link.exchanges import is_outage, open_duplex, response_body
+from csi.link.link import Link, LinkDown
+from csi.live import TIMEOUT_S
+from csi.proxy.handler import Reset
+from csi.queue.entries import Entry
+from csi.reloads import Reloads
+from csi.settings import OWN_HOST, is_listed
+from csi.upgrades import Upgrades
 from wire_protocol.http import (
     SAFE_METHODS,
     Body,
@@ -160,7 +160,7 @@ class Router:
         pushed = None
         if self._links.pushes.has_promised(request.url):
             # Its page is on screen and its bytes are on their way, so it is worth outlasting a stall.
-            async with link.patience(0 if saved or is_navigation(request) else PATIENCE_S):
+            async with link.outage_timeout(0 if saved or is_navigation(request) else TIMEOUT_S):
                 pushed = await self._links.pushes.claim(request, images)
         if pushed:
             self._csi.cookies.observe_response(request.url, pushed.headers)

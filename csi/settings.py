@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from csi.thrift.profiles import profiles_from
+from csi.costs.profiles import profiles_from
 from wire_protocol.invites import parse_address
 
 type SaveSettings = Callable[[dict[str, Any]], CsiSettings]

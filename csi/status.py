@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from artour_core.storage.database import Database
+from csi.costs.budget import Budget
+from csi.costs.meter import Meter
+from csi.costs.profiles import Profile, profiles_from
 from csi.events import Events
 from csi.settings import CsiSettings
-from csi.thrift.budget import Budget
-from csi.thrift.meter import Meter
-from csi.thrift.profiles import Profile, profiles_from
-from web_cache.database import Database
 from wire_protocol.invites import Invite
 
 

@@ -7,8 +7,8 @@ A request that was meant for https looks the same; the browser then tries again,
 import time
 from collections import OrderedDict
 
+from artour_core.browsing.sites import is_navigation
 from csi.private_cache import PrivateCache
-from web_cache.sites import is_navigation
 from wire_protocol.http import FetchError, Request, port_of
 from wire_protocol.messages import PLAIN_HTTP_ONLY
 

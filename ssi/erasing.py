@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from artour_core.browsing.sites import site_digest, site_of
+from artour_core.storage.database import StoreError
 from ssi.errands.room import owner_of, uploads_of
 from ssi.services import Services
-from web_cache.database import StoreError
-from web_cache.sites import site_digest, site_of
 from wire_protocol.http import FetchError
 from wire_protocol.messages import Erase
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ssi.session import Session
 
 _UNUSED_BODIES = """SELECT name FROM bodies WHERE name NOT IN (SELECT name FROM responses)
-    AND name NOT IN (SELECT name FROM keeps) AND name NOT IN (SELECT name FROM ledger)"""
+    AND name NOT IN (SELECT name FROM body_refs) AND name NOT IN (SELECT name FROM ledger)"""
 
 
 async def erase_device(services: Services, device_id: int) -> None:
@@ -24,7 +24,7 @@ async def erase_device(services: Services, device_id: int) -> None:
     await services.db.write(
         ("DELETE FROM ledger WHERE device_id = ?", (device_id,)),
         ("DELETE FROM habits WHERE device_id = ?", (device_id,)),
-        ("DELETE FROM keeps WHERE owner GLOB ?", (f"{owner_of(device_id, b'')}*",)),
+        ("DELETE FROM body_refs WHERE owner GLOB ?", (f"{owner_of(device_id, b'')}*",)),
     )
     await services.scheduler.delete_all(device_id)
     for path in uploads_of(services.bodies, device_id):

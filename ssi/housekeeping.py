@@ -4,12 +4,12 @@ import asyncio
 import time
 from contextlib import suppress
 
+from artour_core.storage.bodies import drop_refs
+from artour_core.storage.database import Statement, StoreError
 from ssi.erasing import erase_device, sweep
 from ssi.errands.room import owner_of
 from ssi.services import Services
 from ssi.session import Device
-from web_cache.bodies import let_go
-from web_cache.database import Statement, StoreError
 
 _TIDY_EVERY_S = 6 * 3600
 _REVOCATION_CHECK_S = 1
@@ -59,8 +59,8 @@ class Housekeeping:
         for device in self._devices.values():
             keys += [(device.id, errand_id) for errand_id in device.errands.running_ids()]
         wanted = {owner_of(*key) for key in keys}
-        owners = self._services.db.rows("SELECT DISTINCT owner FROM keeps WHERE owner GLOB 'errand *'")
-        return [let_go(owner) for (owner,) in owners if owner not in wanted]
+        owners = self._services.db.rows("SELECT DISTINCT owner FROM body_refs WHERE owner GLOB 'errand *'")
+        return [drop_refs(owner) for (owner,) in owners if owner not in wanted]
 
 
 def _trimming(table: str) -> Statement:

@@ -6,7 +6,7 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
-from web_cache.key_files import ensure_key_file
+from artour_core.storage.key_files import ensure_key_file
 from wire_protocol.connection import fingerprint_of
 
 

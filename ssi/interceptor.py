@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from jobs.host import Laptop
+from artour_core.jobs.host import Laptop
 from ssi.housekeeping import Housekeeping
 from ssi.listener import Listener
 from ssi.services import Services
@@ -19,7 +19,7 @@ from wire_protocol.messages import Fetch
 from wire_protocol.pace import Pace
 
 _EMBEDDED_DEVICE_ID = 0
-_STOP_PATIENCE_S = 8
+_STOP_TIMEOUT_S = 8
 
 
 class Ssi:
@@ -27,23 +27,23 @@ class Ssi:
         self.services = services
         self._devices: dict[int, Device] = {}
         self._housekeeping = Housekeeping(services, self._devices)
-        services.tasks.keep(self._housekeeping.keep_tidy)
+        services.tasks.supervise(self._housekeeping.keep_tidy)
 
     @classmethod
     async def open(cls, folder: Path, settings: SsiSettings, *, is_embedded: bool = False) -> "Ssi":
         return cls(await Services.open(folder, settings, is_embedded=is_embedded))
 
     async def serve(self, sock: socket.socket) -> None:
-        self.services.tasks.keep(self.services.scheduler.run)
-        self.services.tasks.keep(self.services.peers.run)
-        self.services.tasks.keep(partial(follow_views, self.services.scheduler))
-        self.services.tasks.keep(self._housekeeping.follow_revocations)
+        self.services.tasks.supervise(self.services.scheduler.run)
+        self.services.tasks.supervise(self.services.peers.run)
+        self.services.tasks.supervise(partial(follow_views, self.services.scheduler))
+        self.services.tasks.supervise(self._housekeeping.follow_revocations)
         await Listener(self.services, self._device).serve(sock)
 
     def join(self, laptop: Laptop, conversation: Conversation) -> tuple[bytes, bytes]:
         """Becomes the other end of a conversation in this process. Returns the ids of the journal and the run."""
         self.services.scheduler.host.laptop = laptop
-        self.services.tasks.keep(self.services.scheduler.run)
+        self.services.tasks.supervise(self.services.scheduler.run)
         join(
             conversation, Session(self.services, self._device(_EMBEDDED_DEVICE_ID), Pace.local()).conversation
         )
@@ -53,7 +53,7 @@ class Ssi:
         """Starts no more unsafe requests, and gives those that have left time to end with a known outcome."""
         self.services.is_stopping = True
         with suppress(TimeoutError):
-            async with asyncio.timeout(_STOP_PATIENCE_S):
+            async with asyncio.timeout(_STOP_TIMEOUT_S):
                 while any(map(self._is_sending, self._devices.values())):
                     await asyncio.sleep(0.05)
 

@@ -14,13 +14,13 @@ from dataclasses import dataclass
 from functools import partial
 from weakref import WeakSet
 
-from web_cache import rules
-from web_cache.bodies import Bodies, name_range
-from web_cache.cache import MIN_BASE_BYTES, is_secret
-from web_cache.database import Database, StoreError
-from web_cache.sites import foreign_initiator, site_of
-from web_cache.tasks import Tasks
-from web_cache.uploads import RecentUploads
+from artour_core.browsing.sites import foreign_initiator, site_of
+from artour_core.browsing.uploads import RecentUploads
+from artour_core.http_cache import rules
+from artour_core.http_cache.cache import MIN_BASE_BYTES, is_secret
+from artour_core.runtime.tasks import Tasks
+from artour_core.storage.bodies import Bodies, name_range
+from artour_core.storage.database import Database, StoreError
 from wire_protocol.coding.coders import MAX_BASES
 from wire_protocol.coding.similarity import SKETCH_BYTES, most_similar, sketch
 from wire_protocol.http import Body, Headers, Request, normal_url

@@ -44,8 +44,8 @@ class Listener:
 
     async def serve(self, sock: socket.socket) -> None:
         sock.setblocking(False)
-        self._services.tasks.keep(self._watch)
-        await self._services.tasks.keep(partial(self._accept_all, sock))
+        self._services.tasks.supervise(self._watch)
+        await self._services.tasks.supervise(partial(self._accept_all, sock))
 
     async def _accept_all(self, sock: socket.socket) -> None:
         loop = asyncio.get_running_loop()

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import httpcore2
 
+from artour_core.browsing.sites import context_of, destination_of, is_navigation, priority_of, site_of
+from artour_core.http_cache.cache import is_endless
+from artour_core.http_cache.oversize import is_oversize
 from ssi.origins.client import Duplex
 from ssi.push.pusher import Pusher
 from ssi.replies import send_body
-from web_cache.cache import is_endless
-from web_cache.oversize import is_oversize
-from web_cache.sites import context_of, destination_of, is_navigation, priority_of, site_of
 from wire_protocol.http import SAFE_METHODS, FetchError, Headers, Request, Response, host_of, port_of
 from wire_protocol.messages import PLAIN_HTTP_ONLY, Fetch, Head, Tunnel
 from wire_protocol.relaying import relay

@@ -4,9 +4,9 @@ import asyncio
 from collections import OrderedDict
 from dataclasses import dataclass, replace
 
+from artour_core.storage.bodies import read_file
+from artour_core.storage.spool import Replay, Spool
 from ssi.services import Services
-from web_cache.bodies import read_file
-from web_cache.spool import Replay, Spool
 from wire_protocol.http import FetchError, Headers, Request, Response
 
 _KEPT = 16

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from jobs.crawler import Bounds, Crawler
-from jobs.host import Offline
-from jobs.outbox import Item
+from artour_core.browsing.sites import site_of
+from artour_core.http_cache.stored_response import StoredResponse
+from artour_core.jobs.crawler import Bounds, Crawler
+from artour_core.jobs.host import Offline
+from artour_core.jobs.outbox import Item
+from artour_core.storage.bodies import read_file
+from artour_core.storage.database import StoreError
 from ssi.errands.room import disk_full
 from ssi.pieces import send_piece
 from ssi.replies import Reply, send_body
-from web_cache.bodies import read_file
-from web_cache.database import StoreError
-from web_cache.pieces import Piece
-from web_cache.sites import site_of
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.http import FetchError, Headers, Request, host_of, read_body
 from wire_protocol.messages import MAX_SPEC_BYTES, Collect, Collected, Hosts, Job, Lane, Mail, name_of
@@ -91,7 +91,7 @@ class Mailer:
                     await self._answers.get()
                     self._unconfirmed.clear()
                     continue
-                if not isinstance(item.content, Piece):
+                if not isinstance(item.content, StoredResponse):
                     self._unconfirmed[item.job_id] = _Report(item.serial, item.key)
                 await self._send(item)
                 serial = item.serial
@@ -117,7 +117,7 @@ class Mailer:
 
     async def _send(self, item: Item) -> None:
         session, stream, content = self._session, self._stream, item.content
-        if not isinstance(content, Piece):
+        if not isinstance(content, StoredResponse):
             stream.send(Mail(item.job_id, item.version, item.serial), context="", hurry=False)
             if len(content) > MAX_SEGMENT_BYTES:
                 return await BodyWriter(stream).write_all(read_file(io.BytesIO(content)))
@@ -130,7 +130,7 @@ class Mailer:
             if not await send(content) and (again := await self._fetched_again(content)):
                 await send(again)
 
-    async def _fetched_again(self, lost: Piece) -> Piece | None:
+    async def _fetched_again(self, lost: StoredResponse) -> StoredResponse | None:
         """Its job takes it for sent, so nothing else would make up for a body that the disk has lost."""
         host = self._scheduler.host
         with suppress(FetchError, Offline, StoreError):
@@ -138,7 +138,9 @@ class Mailer:
             got = await crawler.get(lost.url, is_robot=False, may_follow=lambda url: False)
             if got.status == lost.status:
                 await host.bodies.save(draft := host.bodies.draft(got.body), site_of(lost.url))
-                return Piece.of(got.request, got.status, got.headers, draft.name, draft.size, lost.is_embed)
+                return StoredResponse.of(
+                    got.request, got.status, got.headers, draft.name, draft.size, lost.is_embed
+                )
         return None
 
     async def _is_allowed(self, host: str) -> bool:

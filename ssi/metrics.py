@@ -16,7 +16,7 @@ from prometheus_client import (
     start_http_server,
 )
 
-from web_cache.database import Database
+from artour_core.storage.database import Database
 from wire_protocol.http import FetchError, Response
 
 _STORED = {

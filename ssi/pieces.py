@@ -3,11 +3,11 @@
 from collections.abc import AsyncGenerator, Container
 from functools import partial
 
+from artour_core.browsing.sites import context_of
+from artour_core.http_cache.stored_response import StoredResponse
+from artour_core.storage.bodies import Bodies
 from ssi.ledger import Ledger, Sent
 from ssi.replies import Reply, send_body
-from web_cache.bodies import Bodies
-from web_cache.pieces import Piece
-from web_cache.sites import context_of
 from wire_protocol.http import FetchError, Request
 from wire_protocol.messages import Head, Part
 from wire_protocol.streams import Stream
@@ -20,7 +20,7 @@ async def send_piece(
     stream: Stream,
     bodies: Bodies,
     ledger: Ledger,
-    piece: Piece,
+    piece: StoredResponse,
     held_names: Container[bytes] = (),
     begun: tuple[bytes, int] | None = None,
 ) -> bool:

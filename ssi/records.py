@@ -16,7 +16,10 @@ from typing import Literal
 
 import msgspec
 
-from web_cache.database import Database, StoreError
+from artour_core.jobs.schema import JOBS_SCHEMA
+from artour_core.storage.database import Database, StoreError
+from artour_core.storage.schema import STORAGE_SCHEMA
+from ssi.schema import SSI_SCHEMA
 from wire_protocol.invites import SECRET_BYTES
 
 type Mark = Literal["sent", "withdrawn"]
@@ -35,7 +38,7 @@ class DeviceRecord:
 
 
 async def open_database(folder: Path) -> Database:
-    db = await Database.open(folder / "ssi.db", ["web_cache", "jobs", "ssi"])
+    db = await Database.open(folder / "ssi.db", [STORAGE_SCHEMA, JOBS_SCHEMA, SSI_SCHEMA])
     if not db.state("journal_id", bytes, b""):
         new_id = msgspec.msgpack.encode(secrets.token_bytes(8))
         await db.write(("INSERT OR IGNORE INTO state VALUES ('journal_id', ?)", (new_id,)), durable=True)

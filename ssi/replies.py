@@ -4,11 +4,11 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from functools import partial
 
+from artour_core.browsing.sites import site_of
+from artour_core.http_cache import rules
+from artour_core.http_cache.cache import MIN_BASE_BYTES, is_endless, is_secret
 from ssi.buffers import RATION_BYTES, Claim
 from ssi.ledger import Ledger, Sent, sketch_of
-from web_cache import rules
-from web_cache.cache import MIN_BASE_BYTES, is_endless, is_secret
-from web_cache.sites import site_of
 from wire_protocol.gathering import Gatherer
 from wire_protocol.http import ClosingBody, Headers, Request, Response, body_of, close_body
 from wire_protocol.messages import REF_BYTES, Head, name_of

@@ -5,9 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from jobs.host import Host
-from jobs.scheduler import Scheduler
-from jobs.view.views import Views
+from artour_core.http_cache.cache import Fetcher
+from artour_core.jobs.host import Host
+from artour_core.jobs.scheduler import Scheduler
+from artour_core.jobs.view.views import Views
+from artour_core.runtime.tasks import Tasks
+from artour_core.storage.bodies import Bodies
+from artour_core.storage.database import Database, StoreError
 from ssi.images.reducer import ImageReducer
 from ssi.metrics import Metrics
 from ssi.origins.client import Origins, origin_tls_context
@@ -18,10 +22,6 @@ from ssi.settings import SsiSettings
 from ssi.shared_cache import SharedCache
 from ssi.views.places import Places
 from ssi.workshop import Workshop
-from web_cache.bodies import Bodies
-from web_cache.cache import Fetcher
-from web_cache.database import Database, StoreError
-from web_cache.tasks import Tasks
 from wire_protocol.http import FetchError, Request, Response, host_of, port_of
 
 _MEMORY_BYTES = 48 * 1024 * 1024

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Coroutine
 from typing import Any
 
+from artour_core.browsing.sites import destination_of
 from ssi.buffers import Buffers
 from ssi.erasing import serve_erase
 from ssi.errands.errands import Errands
@@ -18,7 +19,6 @@ from ssi.services import Services
 from ssi.streams import run_stream
 from ssi.views.searches import serve_search
 from ssi.workshop import Share
-from web_cache.sites import destination_of
 from wire_protocol import messages
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import Request, host_of

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta, field
 
-from jobs.settings import JobSettings
-from jobs.view.earth import Place
+from artour_core.jobs.settings import JobSettings
+from artour_core.jobs.view.earth import Place
 from wire_protocol.invites import parse_address
 
 

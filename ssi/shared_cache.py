@@ -1,8 +1,8 @@
 """The cache that all devices share."""
 
-from web_cache import rules
-from web_cache.cache import Cache
-from web_cache.responses import Saved
+from artour_core.http_cache import rules
+from artour_core.http_cache.cache import Cache
+from artour_core.http_cache.responses import Saved
 from wire_protocol.http import Request, Response
 from wire_protocol.messages import Images
 

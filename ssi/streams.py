@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
-from web_cache.tasks import Tasks
+from artour_core.runtime.tasks import Tasks
 from wire_protocol.http import FetchError
 from wire_protocol.messages import Failure
 from wire_protocol.streams import Stream, StreamLost

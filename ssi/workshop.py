@@ -15,7 +15,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from web_cache.tasks import Tasks
+from artour_core.runtime.tasks import Tasks
 from wire_protocol.coding.coders import Coded, Coder, encode, link_bytes
 from wire_protocol.coding.worker import Worker
 from wire_protocol.pace import SLOW_BELOW_BYTES_PER_S

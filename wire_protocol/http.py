@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from email.utils import mktime_tz, parsedate_tz
 from urllib.parse import quote, urldefrag, urljoin, urlsplit
 
 type Field = tuple[str, str]
@@ -232,3 +233,11 @@ def location_of(url: str, response: Response) -> str | None:
     except ValueError:
         return None
     return target if target.startswith(("http://", "https://")) else None
+
+
+def parse_date(text: str) -> float | None:
+    try:
+        parts = parsedate_tz(text)
+        return mktime_tz(parts) if parts else None
+    except (ValueError, OverflowError):
+        return None

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from artour_core.storage.key_files import write_private
 from csi.errors import UserError
-from web_cache.key_files import write_private
 
 _CHATTY_FEATURES = (
     "AutofillServerCommunication",

@@ -11,7 +11,7 @@ from artour.data import Use
 from csi.errors import UserError
 
 if TYPE_CHECKING:
-    from web_cache.database import Database
+    from artour_core.storage.database import Database
     from wire_protocol.invites import Invite
 
 

@@ -12,9 +12,9 @@ import click
 from artour.commands.common import client, print_json, print_table, printable, target_of
 from artour.commands.options import Group, data_option, given, json_option, refuse_together
 from artour.commands.progress import progress_bar, progress_of
+from artour_core.jobs.intervals import interval_s
 from csi.errors import UserError
 from csi.wording import ago_text, count_text, size_text
-from jobs.intervals import interval_s
 
 _POLL_S = 0.2
 _PROBLEMS_SHOWN = 10

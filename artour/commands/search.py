@@ -93,7 +93,7 @@ def _scope_of(near: str | None, depth: int, file: Path | None) -> object:
     if file:
         import msgspec
 
-        from jobs.view.files import read_view_file
+        from artour_core.jobs.view.files import read_view_file
 
         try:
             parts.append(msgspec.json.decode(msgspec.json.encode(read_view_file(file)[0])))

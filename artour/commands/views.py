@@ -16,7 +16,7 @@ from csi.errors import UserError
 from csi.wording import count_text, size_text, span_text, when_text
 
 if TYPE_CHECKING:
-    from jobs.view.managing import Manager
+    from artour_core.jobs.view.managing import Manager
 
 _POLL_S = 0.1
 _BORROWING = {"index": "takes its index", "search": "asks it"}
@@ -42,7 +42,7 @@ terms_options = stacked(
 
 
 def with_views[T](work: Callable[["Manager"], Awaitable[T]], use: Use = "needs data") -> T:
-    from jobs.view.managing import Manager
+    from artour_core.jobs.view.managing import Manager
     from ssi.peers.records import PeerRecords
 
     return with_database(lambda db: work(Manager(db, [record.peer for record in PeerRecords(db).all()])), use)
@@ -64,7 +64,7 @@ def view() -> None:
 @data_option
 def add(name: str, source: str, depth: int | None, any_host: bool, no_wait: bool, **terms: Any) -> None:
     """Index the pages near a URL, or the view that a TOML file describes."""
-    from jobs.view.managing import Terms, plan_for
+    from artour_core.jobs.view.managing import Terms, plan_for
 
     refuse_together("--alone", "--take-index", "--ask")
 
@@ -88,7 +88,7 @@ def add(name: str, source: str, depth: int | None, any_host: bool, no_wait: bool
 @data_option
 def set_terms(name: str, no_wait: bool, **terms: Any) -> None:
     """Change how a view is shared and kept current."""
-    from jobs.view.managing import Terms
+    from artour_core.jobs.view.managing import Terms
 
     refuse_together("--alone", "--take-index", "--ask")
     if both := {*terms["share"]} & {*terms["unshare"]}:
@@ -109,7 +109,7 @@ def set_terms(name: str, no_wait: bool, **terms: Any) -> None:
 @data_option
 def refresh(name: str, no_wait: bool) -> None:
     """Send the robot round now."""
-    from jobs.view.managing import Terms
+    from artour_core.jobs.view.managing import Terms
 
     async def work(manager: "Manager") -> None:
         await manager.change(name, Terms(), refresh=True)

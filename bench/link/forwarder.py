@@ -51,13 +51,13 @@ class Link:
         """Whenever this much has arrived one way, loses what is in flight and breaks all connections."""
         self._ask("cut_every", arrived_bytes)
 
-    def settle(self, quiet_s: float, patience_s: float = 300) -> Counters:
+    def settle(self, quiet_s: float, timeout_s: float = 300) -> Counters:
         """Waits until nothing has been on the link for `quiet_s`, counted from now at the earliest."""
-        deadline = time.monotonic() + patience_s
+        deadline = time.monotonic() + timeout_s
         time.sleep(quiet_s)
         while (counters := self.counters()).quiet_s < quiet_s:
             if time.monotonic() > deadline:
-                raise TimeoutError(f"the link was still busy after {patience_s} s")
+                raise TimeoutError(f"the link was still busy after {timeout_s} s")
             time.sleep(0.05)
         return counters
 

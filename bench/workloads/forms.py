@@ -24,7 +24,7 @@ from bench.workload import Figure, Workload
 HOST = "forms.test"
 RECEIPTS = 50
 SIZE_MB = 200
-DELIVERY_PATIENCE_S = 300
+DELIVERY_TIMEOUT_S = 300
 NAVIGATION = {"Accept": "text/html", "Upgrade-Insecure-Requests": "1", "Referer": f"https://{HOST}/form.html"}
 ROWS = "".join(
     f'<tr><td><a href="/reports/{row}">Report {row}</a><td>Nothing to report.' for row in range(500)
@@ -50,7 +50,7 @@ def run(rig: Rig) -> None:
     (site / "form.html").write_text(PAGE.replace("TOKEN", "renewed"))
 
     rig.pair.command("mode", "sync")
-    wait_until(partial(_are_delivered, rig), "the forms to be delivered", DELIVERY_PATIENCE_S)
+    wait_until(partial(_are_delivered, rig), "the forms to be delivered", DELIVERY_TIMEOUT_S)
     bodies = sorted(received.iterdir())
     with bodies[-1].open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as body:
         if len(bodies) != RECEIPTS + 1 or b"renewed" not in body[:200] or body.find(film) < 0:

@@ -20,28 +20,28 @@ from urllib.parse import urlencode
 
 from PIL import Image
 
+from artour_core.browsing.cookies import Jar, parse_set_cookie
+from artour_core.browsing.form_checks import check_for
+from artour_core.http_cache import rules
+from artour_core.hypertext.doc_graph import doc_graph
+from artour_core.hypertext.embeds import Kind
+from artour_core.hypertext.embeds.page import Page
+from artour_core.hypertext.forms.filling import Rewrite, fill, untouched_values
+from artour_core.hypertext.forms.matching import match
+from artour_core.hypertext.forms.pages import URLENCODED, parse_page
+from artour_core.hypertext.forms.revising import Layout, revise
+from artour_core.hypertext.forms.submissions import parse_submission
+from artour_core.hypertext.splice import splice_into_body
+from artour_core.hypertext.text import readable
+from artour_core.hypertext.tree.source import Source
+from artour_core.hypertext.tree.syntax import query_of
+from artour_core.storage.bodies import read_file
 from bench.link.profiles import LOCAL
 from bench.rig import Rig
 from bench.workload import Figure, Workload
-from hypertext.doc_graph import doc_graph
-from hypertext.embeds import Kind
-from hypertext.embeds.page import Page
-from hypertext.forms.filling import Rewrite, fill, untouched_values
-from hypertext.forms.matching import match
-from hypertext.forms.pages import URLENCODED, parse_page
-from hypertext.forms.revising import Layout, revise
-from hypertext.forms.submissions import parse_submission
-from hypertext.splice import splice_into_body
-from hypertext.text import readable
-from hypertext.tree.source import Source
-from hypertext.tree.syntax import query_of
 from ssi.forms.changes import changed_fields, lasting
 from ssi.images import reduce
 from ssi.origins.content_codings import decoded
-from web_cache import rules
-from web_cache.bodies import read_file
-from web_cache.cookies import Jar, parse_set_cookie
-from web_cache.forms import check_for
 from wire_protocol.coding.coders import available
 from wire_protocol.conversation import Conversation
 from wire_protocol.forms import FormCheck

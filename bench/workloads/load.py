@@ -55,7 +55,7 @@ _COMPARED = [number for number in range(2, 104) if number % _CHECKED_ONE_IN != 1
 _STEADY_ROUNDS = 2
 _EMPTYING_S = 0.1
 _MOVE_CHANCE = 0.25
-_PATIENCE_S = 120
+_TIMEOUT_S = 120
 _ROOTS = {manual.host: Path(manual.root) for manual in manuals.ALL}
 
 
@@ -110,7 +110,7 @@ class Fleet:
         }
 
     async def finish(self) -> None:
-        async with asyncio.timeout(_PATIENCE_S):
+        async with asyncio.timeout(_TIMEOUT_S):
             for name, tasks in self._reading.items():
                 _record(self._rig, name, [each for each in await asyncio.gather(*tasks) if each])
 

@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from artour_core.browsing.sites import context_of
 from bench.link.profiles import MTU_BYTES, PROFILES
 from bench.machine import Failed
-from web_cache.sites import context_of
 from wire_protocol.coding.coders import available
 from wire_protocol.connection import Connection, tls_context
 from wire_protocol.conversation import Conversation

@@ -13,13 +13,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from artour_core.jobs.watch.timing import until_next_s
 from bench import manuals, origins
 from bench.link.profiles import LOCAL
 from bench.machine import Failed, wait_until
 from bench.rig import Rig
 from bench.usage import cpu_s
 from bench.workload import Figure, Workload
-from jobs.watch.timing import until_next_s
 
 WATCHES = 10_000
 HOSTS = 100
@@ -43,7 +43,7 @@ def _copy_for_other_hosts(ssi_file: Path, csi_file: Path) -> None:
             copy["number"] += number * WATCHES // HOSTS
         if table == "jobs":
             copy["id"] += bytes([number])
-        if table == "keeps":
+        if table == "body_refs":
             copy["owner"] += f"{number:02x}"
         if "due_at" in copy:
             # A watch passes over a beat that is less than a tenth of its interval away.
@@ -53,7 +53,7 @@ def _copy_for_other_hosts(ssi_file: Path, csi_file: Path) -> None:
 
     for file, tables in (
         (csi_file, ("jobs", "watches", "watch_texts")),
-        (ssi_file, ("keeps", "responses", "jobs")),
+        (ssi_file, ("body_refs", "responses", "jobs")),
     ):
         with closing(sqlite3.connect(file, timeout=60)) as db, db:
             db.row_factory = sqlite3.Row

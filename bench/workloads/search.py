@@ -9,20 +9,21 @@ import time
 from itertools import batched, islice
 from pathlib import Path
 
+from artour_core.search.entries import Entry
+from artour_core.search.index import TextIndex
 from bench import library, manuals, origins
 from bench.filling import SITES, save_responses
 from bench.link.profiles import LOCAL
 from bench.machine import Failed
 from bench.rig import Rig
 from bench.workload import Figure, Workload
-from web_cache.search.entries import Entry
-from web_cache.search.index import TextIndex
+from csi.search.schema import SOURCES_SCHEMA
 
 PAGES = 50_000
 
 
 async def fill_index(file: Path, entries: list[Entry]) -> None:
-    index = await TextIndex.open(file, "csi.search")
+    index = await TextIndex.open(file, SOURCES_SCHEMA)
     for batch in batched(entries, 500):
         await index.change(batch, [])
     await index.db.close()

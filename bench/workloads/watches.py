@@ -13,12 +13,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from artour_core.jobs.watch.reading import Filter, extract
 from bench import origins, wiki
 from bench.machine import Failed, wait_until
 from bench.rig import QUIET_S, Rig
 from bench.workload import Figure, Workload
 from bench.workloads.revisits import Series, groups_of, hosts_of, prepare
-from jobs.watch.reading import Filter, extract
 
 URLWATCH = Path(sys.executable).with_name("urlwatch")
 UNCHANGED_CHECKS = 20

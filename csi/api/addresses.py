@@ -1,9 +1,9 @@
 """Addresses and sites as users type them."""
 
+from artour_core.browsing.sites import site_of
+from artour_core.hypertext.urls import typed_url
 from csi.errors import UserError
 from csi.settings import OWN_HOST
-from hypertext.urls import typed_url
-from web_cache.sites import site_of
 from wire_protocol.http import host_of
 
 

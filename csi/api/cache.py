@@ -43,7 +43,7 @@ class CacheApi:
         await self._keeping.pin(list(map(_url, urls)))
 
     async def unpin(self, urls: list[str]) -> None:
-        await self._keeping.unpin(self._among("holds", urls, "pinned"))
+        await self._keeping.unpin(self._among("url_pins", urls, "pinned"))
 
     async def refresh(self, urls: list[str] | None = None, site: str = "") -> int:
         """Queues these pages, or else all of the site's, or else all. Returns how many."""

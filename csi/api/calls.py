@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec.inspect import ListType, NoneType, UnionType, type_info
 
+from artour_core.storage.database import StoreError
 from csi.discovery import modules_with
 from csi.errors import UserError
-from web_cache.database import StoreError
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi

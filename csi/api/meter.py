@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import Meta
 
-from csi.thrift.meter import KEPT_DAYS
+from csi.costs.meter import KEPT_DAYS
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from artour_core.jobs.package.spec import Rules
 from csi.api.calls import Download
 from csi.errors import UserError
 from csi.packages.lists import Addresses
@@ -16,7 +17,6 @@ from csi.packages.readiness import PageState, page_states, stored
 from csi.packages.recorder import Recorder
 from csi.packages.records import Package, package_named, packages_where
 from csi.queue.entries import OUTSTANDING
-from jobs.package.spec import Rules
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from csi.costs.profiles import profiles_from
 from csi.errors import UserError
-from csi.thrift.profiles import profiles_from
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi

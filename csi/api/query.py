@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from artour_core.jobs.limits import check_limit
+from artour_core.jobs.query.language import MAX_REPEATS, simple_query
+from artour_core.jobs.query.messages import Answer, Limits, Spec
 from csi.api.addresses import web_url
 from csi.errors import UserError
 from csi.jobs.records import JobRecord
-from jobs.limits import check_limit
-from jobs.query.language import MAX_REPEATS, simple_query
-from jobs.query.messages import Answer, Limits, Spec
 from wire_protocol.http import host_of
 
 if TYPE_CHECKING:

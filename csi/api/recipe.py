@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from artour_core.jobs.crawler import Crawler
+from artour_core.jobs.recipe.messages import Outcome, Spec
+from artour_core.jobs.recipe.reading import Reading
+from artour_core.jobs.recipe.recipe import Recipe, recipe_of
 from csi.api.addresses import web_url
 from csi.api.calls import Download
 from csi.errors import UserError
 from csi.jobs.records import JobRecord
 from csi.recipes.tables import Record, csv_of, rows_of, with_file_names
-from jobs.crawler import Crawler
-from jobs.recipe.messages import Outcome, Spec
-from jobs.recipe.reading import Reading
-from jobs.recipe.recipe import Recipe, recipe_of
 from wire_protocol.http import body_of, host_of
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class RecipeApi:
 
     async def readable(self, url: str, saved: bool = False) -> Record:
         """Queues the built-in recipe, which gives a page's title and text."""
-        text = resources.files("jobs.recipe").joinpath("readable.toml").read_text("utf-8")
+        text = resources.files("artour_core.jobs.recipe").joinpath("readable.toml").read_text("utf-8")
         return await self.run(text, {"url": url}, saved)
 
     async def trial(self, text: str, parameters: Parameters | None = None) -> Record:

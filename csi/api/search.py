@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from artour_core.jobs.view.messages import MAX_HITS, MAX_LINKS, Ask, Line
+from artour_core.jobs.view.scope import Scope, checked
+from artour_core.search.entries import Hit
+from artour_core.search.question import MAX_SEARCH_CHARS, question_in
 from csi.api.addresses import web_url
 from csi.errors import UserError
 from csi.search.remote import Outcome, RemoteSearches
-from jobs.view.messages import MAX_HITS, MAX_LINKS, Ask, Line
-from jobs.view.scope import Scope, checked
-from web_cache.search.entries import Hit
-from web_cache.search.question import MAX_SEARCH_CHARS, question_in
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
@@ -21,7 +21,7 @@ type Limit = Annotated[int, Meta(ge=1, le=MAX_HITS)]
 type Offset = Annotated[int, Meta(ge=0, le=MAX_LINKS)]
 
 LINKS_AT_ONCE = 50
-_PATIENCE_S = 0.5
+_TIMEOUT_S = 0.5
 
 
 def ask_for(text: str, view: str = "", scope: Scope | None = None, limit: int = 10, offset: int = 0) -> Ask:
@@ -41,7 +41,7 @@ class SearchApi:
         self, text: str, limit: Limit = 10, offset: Offset = 0, is_patient: bool = True
     ) -> list[Hit]:
         """Best first. Unless `is_patient`, it does not wait for pages that are still being indexed."""
-        await self._csi.index.catch_up(None if is_patient else _PATIENCE_S)
+        await self._csi.index.catch_up(None if is_patient else _TIMEOUT_S)
         return await self._csi.index.search(question_in(text), limit, offset)
 
     async def remote(

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import msgspec
 from msgspec.structs import replace
 
+from artour_core.jobs.watch.spec import Spec, Terms
 from csi.api.addresses import web_url
 from csi.errors import UserError
 from csi.jobs.records import JobRecord
@@ -17,13 +18,12 @@ from csi.packages.records import package_named
 from csi.private_cache import has_password_in
 from csi.watches import listing
 from csi.watches.listing import Record
-from jobs.watch.spec import Spec, Terms
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
 
-_PATIENCE_S = 15
-_CHECK_PATIENCE_S = 120
+_TIMEOUT_S = 15
+_CHECK_TIMEOUT_S = 120
 _PACKAGE_EVERY = "6h"
 _SELECTORS = ("select", "xpath", "json_path")
 
@@ -99,7 +99,7 @@ class WatchApi:
         spec = job.spec_as(Spec)
         with self._csi.events.subscribe() as events, suppress(TimeoutError):
             job = await self._jobs.update(job, replace(spec, asked=spec.asked + 1))
-            async with asyncio.timeout(_CHECK_PATIENCE_S):
+            async with asyncio.timeout(_CHECK_TIMEOUT_S):
                 while wait and self._jobs.can_run(job) and not self._has_answered(id, spec.asked + 1):
                     await events.get()
         return await self.show(id) | {"is_answered": self._has_answered(id, spec.asked + 1)}
@@ -151,7 +151,7 @@ class WatchApi:
         placing.add(job.number)
         try:
             with self._csi.events.subscribe() as events, suppress(TimeoutError):
-                async with asyncio.timeout(_PATIENCE_S):
+                async with asyncio.timeout(_TIMEOUT_S):
                     job = self._jobs.get("watch", job.number)
                     while job.state == "queued" and self._jobs.can_run(job):
                         await events.get()

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
+from artour_core.jobs.crawler import Bounds, Crawler
+from artour_core.jobs.manners import USER_AGENT
 from csi.api.addresses import web_url
 from csi.errors import UserError
 from csi.router import Router, is_own_host
-from jobs.crawler import Bounds, Crawler
-from jobs.manners import USER_AGENT
 from wire_protocol.http import FetchError, Headers, Request, Response, host_of, read_body
 
 if TYPE_CHECKING:

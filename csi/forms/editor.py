@@ -8,6 +8,10 @@ import asyncio
 import time
 from typing import TYPE_CHECKING
 
+from artour_core.hypertext.forms.revising import EXTRA
+from artour_core.hypertext.forms.submissions import parse_submission
+from artour_core.storage.database import StoreError, state_statement
+from artour_core.storage.spool import Spool
 from csi.errors import UserError
 from csi.forms.reopening import Reopened, with_own_fields
 from csi.forms.revisions import PasswordTyped, Revisions, version_of
@@ -15,10 +19,6 @@ from csi.forms.stored import stored_form
 from csi.queue.entries import Entry
 from csi.settings import OWN_HOST
 from csi.tickets import RESERVED_PATH
-from hypertext.forms.revising import EXTRA
-from hypertext.forms.submissions import parse_submission
-from web_cache.database import StoreError, state_statement
-from web_cache.spool import Spool
 from wire_protocol.http import FetchError, Request, Response, body_of, origin_of, plain, split_url
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from artour_core.hypertext.forms.spans import Span
+from artour_core.hypertext.forms.submissions import Field
 from csi.forms.stored import StoredForm
-from hypertext.forms.spans import Span
-from hypertext.forms.submissions import Field
 
 # Base64 takes three bytes at a time, so pieces of this size can be joined.
 _PIECE_BYTES = 3 * 64 * 1024

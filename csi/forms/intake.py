@@ -9,6 +9,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from weakref import WeakValueDictionary
 
+from artour_core.browsing.sites import site_of
+from artour_core.http_cache.responses import Saved
+from artour_core.hypertext.forms.accounts import is_sign_out_url
+from artour_core.runtime.tasks import Tasks
+from artour_core.storage.bodies import read_file
+from artour_core.storage.database import StoreError
+from artour_core.storage.spool import Spool, too_large
 from csi.forms.shown import ShownForms
 from csi.forms.sources import Source, source_of
 from csi.link.exchanges import is_outage
@@ -19,13 +26,6 @@ from csi.private_cache import PrivateCache
 from csi.queue.entries import Entry, keeping_page
 from csi.queue.queue import Queue
 from csi.settings import CsiSettings
-from hypertext.forms.accounts import is_sign_out_url
-from web_cache.bodies import read_file
-from web_cache.database import StoreError
-from web_cache.responses import Saved
-from web_cache.sites import site_of
-from web_cache.spool import Spool, too_large
-from web_cache.tasks import Tasks
 from wire_protocol.forms import Verdict
 from wire_protocol.http import FetchError, Request, Response, body_of, close_body
 from wire_protocol.messages import MAX_UPLOAD_BYTES

@@ -4,15 +4,15 @@ import secrets
 from dataclasses import dataclass
 from typing import Any
 
+from artour_core.hypertext.forms.filling import Rewrite, fill
+from artour_core.hypertext.forms.pages import URLENCODED, Form, parse_page
+from artour_core.hypertext.forms.policies import admit_editor
+from artour_core.hypertext.forms.revising import EXTRA, REMOVE_FILE, Layout, rebase
+from artour_core.hypertext.forms.submissions import Submission
+from artour_core.hypertext.splice import splice_into_body
 from csi.forms.stored import Copy, StoredForm
 from csi.pages.rendering import render
 from csi.settings import OWN_HOST
-from hypertext.forms.filling import Rewrite, fill
-from hypertext.forms.pages import URLENCODED, Form, parse_page
-from hypertext.forms.policies import admit_editor
-from hypertext.forms.revising import EXTRA, REMOVE_FILE, Layout, rebase
-from hypertext.forms.submissions import Submission
-from hypertext.splice import splice_into_body
 from wire_protocol.http import Headers
 
 _POLICY = "content-security-policy"

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
+from artour_core.browsing.form_checks import check_for, digest
+from artour_core.hypertext.forms.passwords import has_password
+from artour_core.hypertext.forms.revising import revise
+from artour_core.hypertext.forms.submissions import Submission
+from artour_core.storage.bodies import drop_refs
+from artour_core.storage.database import Statement
+from artour_core.storage.drafts import Draft
+from artour_core.storage.spool import too_large
 from csi.errors import UserError
 from csi.forms.reopening import Reopened
 from csi.forms.stored import Copy, stored_form
 from csi.queue.entries import PENDING, Details, Entry, keeping_page
-from hypertext.forms.passwords import has_password
-from hypertext.forms.revising import revise
-from hypertext.forms.submissions import Submission
-from web_cache.bodies import let_go
-from web_cache.database import Statement
-from web_cache.drafts import Draft
-from web_cache.forms import check_for, digest
-from web_cache.spool import too_large
 from wire_protocol.forms import FormCheck
 from wire_protocol.messages import MAX_UPLOAD_BYTES
 
@@ -124,7 +124,7 @@ class Revisions:
             entry.details.form_url = copy.saved.url
             parts = {part.url: part for part in self._queue.entries.parts(entry.id, "result")}
             statements += [
-                let_go(entry.owner("page")),
+                drop_refs(entry.owner("page")),
                 ("DELETE FROM parts WHERE entry_id = ? AND role = 'page'", (entry.id,)),
             ]
             statements += keeping_page(entry, parts)

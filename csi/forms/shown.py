@@ -2,12 +2,12 @@
 
 from collections import OrderedDict
 
+from artour_core.browsing.form_checks import digest, sign_in_cookies
+from artour_core.browsing.sites import site_of
+from artour_core.http_cache.responses import Saved
+from artour_core.hypertext.forms.passwords import unusual_password_names
+from artour_core.storage.database import state_statement
 from csi.private_cache import PrivateCache, ShownPage
-from hypertext.forms.passwords import unusual_password_names
-from web_cache.database import state_statement
-from web_cache.forms import digest, sign_in_cookies
-from web_cache.responses import Saved
-from web_cache.sites import site_of
 from wire_protocol.http import Request, normal_url, origin_of
 
 _MEMORY_BYTES = 8 * 1024 * 1024

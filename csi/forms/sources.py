@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import BinaryIO
 
+from artour_core.browsing.form_checks import check_for
+from artour_core.hypertext.forms.accounts import is_sign_in_url, signed_in
+from artour_core.hypertext.forms.matching import Match, match
+from artour_core.hypertext.forms.pages import Page, parse_page
+from artour_core.hypertext.forms.passwords import has_password
+from artour_core.hypertext.forms.submissions import Submission, parse_or_opaque
+from artour_core.hypertext.title import title_of
 from csi.forms.shown import PageCopy, ShownForms
 from csi.private_cache import ShownPage
-from hypertext.forms.accounts import is_sign_in_url, signed_in
-from hypertext.forms.matching import Match, match
-from hypertext.forms.pages import Page, parse_page
-from hypertext.forms.passwords import has_password
-from hypertext.forms.submissions import Submission, parse_or_opaque
-from hypertext.title import title_of
-from web_cache.forms import check_for
 from wire_protocol.forms import FormCheck
 from wire_protocol.http import Request
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, BinaryIO
 
+from artour_core.http_cache.responses import Saved
+from artour_core.hypertext.forms.filling import option_value
+from artour_core.hypertext.forms.matching import Match, match
+from artour_core.hypertext.forms.pages import BUTTONS, Control, Page, parse_page
+from artour_core.hypertext.forms.submissions import Submission, parse_or_opaque
 from csi.errors import UserError
 from csi.queue.entries import Entry, Role
-from hypertext.forms.filling import option_value
-from hypertext.forms.matching import Match, match
-from hypertext.forms.pages import BUTTONS, Control, Page, parse_page
-from hypertext.forms.submissions import Submission, parse_or_opaque
-from web_cache.responses import Saved
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi

@@ -12,6 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from artour_core.jobs.host import Offline
+from artour_core.jobs.job import Status
+from artour_core.storage.database import Statement
 from csi.discovery import modules_with
 from csi.errors import UserError
 from csi.events import Event
@@ -19,9 +22,6 @@ from csi.jobs.records import ENDED, JobRecord, Receiver
 from csi.link.link import Link
 from csi.queue.entries import Details, Entry, State
 from csi.settings import OWN_HOST
-from jobs.host import Offline
-from jobs.job import Status
-from web_cache.database import Statement
 from wire_protocol.http import FetchError, Request, Response
 from wire_protocol.messages import MAX_SPEC_BYTES
 

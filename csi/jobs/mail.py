@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, NoReturn
 
 import msgspec
 
+from artour_core.browsing.sites import site_of
+from artour_core.http_cache.cache import MIN_BASE_BYTES
+from artour_core.http_cache.responses import Saved
+from artour_core.jobs.job import Report, Status
+from artour_core.storage.database import Statement, StoreError, state_statement
 from csi.jobs.records import JobRecord
 from csi.link.link import Link
 from csi.queue.parts import receive_part
-from jobs.job import Report, Status
-from web_cache.cache import MIN_BASE_BYTES
-from web_cache.database import Statement, StoreError, state_statement
-from web_cache.responses import Saved
-from web_cache.sites import site_of
 from wire_protocol.http import FetchError, read_body
 from wire_protocol.messages import Collect, Collected, Hosts, Lane, Mail, Part
 from wire_protocol.streams import Priority, Stream

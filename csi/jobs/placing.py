@@ -7,13 +7,13 @@ from functools import partial
 from itertools import batched
 from typing import TYPE_CHECKING
 
+from artour_core.jobs.job import Status
+from artour_core.runtime.tasks import Tasks
+from artour_core.storage.database import StoreError
 from csi.errors import UserError
 from csi.jobs.mail import Mailbox
 from csi.jobs.records import JobRecord
 from csi.link.link import Link
-from jobs.job import Status
-from web_cache.database import StoreError
-from web_cache.tasks import Tasks
 from wire_protocol.http import FetchError
 from wire_protocol.messages import REF_BYTES, Failure, Job, Lane, name_of
 from wire_protocol.streams import Priority

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from web_cache.database import Statement
-from web_cache.responses import Saved
+from artour_core.http_cache.responses import Saved
+from artour_core.storage.database import Statement
 from wire_protocol.http import Headers, Request
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
 
+from artour_core.browsing.sites import context_of, priority_of
+from artour_core.http_cache.cache import is_endless
 from csi.link.link import Link, LinkDown
-from web_cache.cache import is_endless
-from web_cache.sites import context_of, priority_of
 from wire_protocol.http import SAFE_METHODS, Body, ClosingBody, FetchError, Request, Response
 from wire_protocol.messages import Fetch, Head, Tunnel
 from wire_protocol.streams import Priority, Stream, StreamLost
@@ -28,10 +28,10 @@ async def exchange(
     body: Body | None,
     holdings: Holdings,
     bases: Sequence[Base] = (),
-    patience_s: float = 0,
+    timeout_s: float = 0,
     before_end: BeforeEnd | None = None,
 ) -> Response:
-    """Gives up, with LinkDown, if the link is down for `patience_s` before the response begins."""
+    """Gives up, with LinkDown, if the link is down for `timeout_s` before the response begins."""
     request = Request(fetch.method, fetch.url, fetch.headers)
     fetch.has_body = body is not None
     is_repeatable = fetch.method in SAFE_METHODS and body is None
@@ -43,7 +43,7 @@ async def exchange(
             asyncio.create_task(_upload(link, stream, fetch.url, body, bases, before_end)) if body else None
         )
         try:
-            async with link.patience(patience_s):
+            async with link.outage_timeout(timeout_s):
                 head = await stream.expect(Head)
         except BaseException as error:
             _finish(stream, upload, is_whole=stream.peer_ended)
@@ -58,7 +58,7 @@ async def exchange(
 async def open_duplex(link: Link, opening: Fetch | Tunnel, context: str) -> tuple[Head, Stream]:
     stream = (await link.ready()).open(opening, Priority.EMBED, context)
     try:
-        async with link.patience(0):
+        async with link.outage_timeout(0):
             return await stream.expect(Head), stream
     except BaseException:
         stream.reset()

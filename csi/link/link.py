@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Literal
 
-from web_cache.uploads import RecentUploads
+from artour_core.browsing.uploads import RecentUploads
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import FetchError
 from wire_protocol.messages import Message
@@ -46,13 +46,13 @@ class Link:
             self.want()
             if self.state == "down":
                 raise LinkDown(self.cause)
-            async with self.patience(0):
+            async with self.outage_timeout(0):
                 await self._is_up.wait()
         assert self.conversation
         return self.conversation
 
     @asynccontextmanager
-    async def patience(self, down_s: float) -> AsyncIterator[None]:
+    async def outage_timeout(self, down_s: float) -> AsyncIterator[None]:
         """Ends the block with LinkDown once the link has been down for this long on end."""
         timeout = asyncio.timeout(down_s if self.state == "down" else None)
         try:

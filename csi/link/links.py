@@ -6,15 +6,15 @@ from collections.abc import Callable
 from itertools import batched
 from typing import Literal
 
+from artour_core.http_cache.cache import Cache
+from artour_core.runtime.tasks import Tasks
+from csi.costs.meter import Meter
+from csi.costs.profiles import Profile, profiles_from
 from csi.events import Events
 from csi.link.link import EmbeddedLink, Link
 from csi.link.pushes import Pushes
 from csi.link.remote import RemoteLink
 from csi.settings import CsiSettings, is_listed
-from csi.thrift.meter import Meter
-from csi.thrift.profiles import Profile, profiles_from
-from web_cache.cache import Cache
-from web_cache.tasks import Tasks
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import host_of
 from wire_protocol.invites import Invite
@@ -54,7 +54,7 @@ class Links:
         self._is_started = True
         self.embedded.join(embedded_ssi)
         if self.remote:
-            self._running = self._tasks.keep(self.remote.run)
+            self._running = self._tasks.supervise(self.remote.run)
 
     def is_direct(self, host: str) -> bool:
         return is_listed(host, tuple(self._settings.direct))
@@ -105,7 +105,7 @@ class Links:
         self.remote = None
         if invite:
             remote = self._use(invite)
-            self._running = self._tasks.keep(remote.run) if self._is_started else None
+            self._running = self._tasks.supervise(remote.run) if self._is_started else None
         self._changed()
 
     def _use(self, invite: Invite) -> RemoteLink:

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from web_cache import rules
-from web_cache.cache import Cache
-from web_cache.sites import is_navigation, site_of
-from web_cache.spool import Replay
-from web_cache.tasks import Tasks
+from artour_core.browsing.sites import is_navigation, site_of
+from artour_core.http_cache import rules
+from artour_core.http_cache.cache import Cache
+from artour_core.runtime.tasks import Tasks
+from artour_core.storage.spool import Replay
 from wire_protocol.http import Body, ClosingBody, FetchError, Headers, Request, Response, close_body
 from wire_protocol.messages import IMAGES_FIELD, Part, Promise, Push, Retraction, Unused, cookie_digest
 from wire_protocol.streams import Stream

@@ -26,7 +26,7 @@ MAX_IDLE_RETRY_S = 900
 _FIRST_RETRY_S = 0.25
 _MIN_RETRY_S = 1
 _DIAL_SILENCE_S = 25
-_CONVERSATION_PATIENCE_S = 1800
+_CONVERSATION_TIMEOUT_S = 1800
 _TICK_S = 0.25
 # Most such links are slower upward.
 _UPWARD_SHARE = 0.25
@@ -284,7 +284,7 @@ class RemoteLink(Link):
             elif self.state == "up" and conversation:
                 if self._liveness.should_probe(now, self.rtt_s, is_awaiting=conversation.is_awaiting):
                     conversation.acknowledge(ask_for_reply=True)
-            elif self.state == "down" and conversation and now - self._down_at > _CONVERSATION_PATIENCE_S:
+            elif self.state == "down" and conversation and now - self._down_at > _CONVERSATION_TIMEOUT_S:
                 # If the old connection came back to life, the link would be up with a conversation that is over.
                 self._hang_up()
                 conversation.end()

@@ -11,9 +11,18 @@ import re
 from collections.abc import AsyncGenerator
 from typing import NamedTuple
 
-from web_cache import rules
-from web_cache.cache import Fetcher, is_endless
-from wire_protocol.http import Body, ClosingBody, FetchError, Headers, Request, Response, close_body
+from artour_core.http_cache import rules
+from artour_core.http_cache.cache import Fetcher, is_endless
+from wire_protocol.http import (
+    Body,
+    ClosingBody,
+    FetchError,
+    Headers,
+    Request,
+    Response,
+    close_body,
+    parse_date,
+)
 from wire_protocol.messages import IMAGES_FIELD
 from wire_protocol.streams import StreamLost
 
@@ -109,8 +118,8 @@ def _strong_validator(headers: Headers) -> str:
     if "etag" in headers:
         return "etag" if headers.get("etag").startswith('"') else ""
     sent_at, modified_at = (
-        rules.parse_date(headers.get("date")),
-        rules.parse_date(headers.get("last-modified")),
+        parse_date(headers.get("date")),
+        parse_date(headers.get("last-modified")),
     )
     return "last-modified" if sent_at and modified_at and sent_at - modified_at >= _SETTLED_S else ""
 

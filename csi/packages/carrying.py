@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import TYPE_CHECKING, BinaryIO
 
+from artour_core.browsing.sites import site_of
+from artour_core.http_cache.responses import Saved
+from artour_core.storage.bodies import read_file
+from artour_core.storage.drafts import Draft
 from csi.errors import UserError
 from csi.packages import warc
 from csi.packages.packages import Packages, checked_name
 from csi.packages.records import AS_PAGE, Package, held_urls, is_kept_signed_in
 from csi.private_cache import has_password_in
-from web_cache.bodies import read_file
-from web_cache.drafts import Draft
-from web_cache.responses import Saved
-from web_cache.sites import site_of
 from wire_protocol.http import REDIRECTS, Headers, Request
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import turbohtml
 
+from artour_core.hypertext.links import listed_in
 from csi.api.addresses import web_url
 from csi.errors import UserError
 from csi.private_cache import has_password_in
-from hypertext.links import listed_in
 from wire_protocol.http import host_of
 
 _MAX_QUOTED = 80

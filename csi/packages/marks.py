@@ -3,11 +3,11 @@
 import asyncio
 import re
 
+from artour_core.browsing.sites import site_of
+from artour_core.http_cache.responses import Saved
+from artour_core.hypertext.document import parse
+from artour_core.hypertext.links import base_of
 from csi.private_cache import PrivateCache
-from hypertext.document import parse
-from hypertext.links import base_of
-from web_cache.responses import Saved
-from web_cache.sites import site_of
 
 MARKS_LINKS = "marks_links"
 _MAX_LINKS = 3000

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from artour_core.jobs.package.spec import MAX_URLS, Rules, Spec
 from csi.errors import UserError
 from csi.jobs.jobs import encoded_spec
 from csi.jobs.records import JobRecord
 from csi.packages.records import Package, Source, held_urls, package_named, packages_where
 from csi.saved.keeping import Keeping
-from jobs.package.spec import MAX_URLS, Rules, Spec
 from wire_protocol.http import host_of
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class Packages:
             urls = await held_urls(self._db, package)
             await self._db.write(
                 ("DELETE FROM packages WHERE id = ?", (package.id,)),
-                ("DELETE FROM holds WHERE owner GLOB ?", (package.owners,)),
+                ("DELETE FROM url_pins WHERE owner GLOB ?", (package.owners,)),
                 durable=True,
             )
         shared = """SELECT url FROM embeds WHERE url IN (SELECT value FROM json_each(?1))

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Literal
 
+from artour_core.storage.database import Database
 from csi.packages.records import HELD_URLS, Package
-from web_cache.database import Database
 
 _NOT_HERE = "It has not arrived."
 _PAGES = """

@@ -3,12 +3,12 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from artour_core.browsing.sites import is_navigation, site_of
+from artour_core.http_cache import rules
+from artour_core.http_cache.responses import Saved
+from artour_core.storage.database import Statement, StoreError
 from csi.packages.records import Package, packages_where
 from csi.private_cache import has_password_in
-from web_cache import rules
-from web_cache.database import Statement, StoreError
-from web_cache.responses import Saved
-from web_cache.sites import is_navigation, site_of
 from wire_protocol.http import REDIRECTS, Request
 
 if TYPE_CHECKING:

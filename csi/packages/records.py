@@ -5,18 +5,18 @@ from typing import Any, Literal
 
 import msgspec
 
+from artour_core.jobs.crawler import PAGE_ACCEPT
+from artour_core.jobs.package.spec import Rules
+from artour_core.storage.database import Database, Statement
 from csi.errors import UserError
-from jobs.crawler import PAGE_ACCEPT
-from jobs.package.spec import Rules
-from web_cache.database import Database, Statement
 from wire_protocol.http import Headers
 
 type Source = Literal["crawled", "browsed", "imported"]
 
 AS_PAGE = Headers([("accept", PAGE_ACCEPT), ("upgrade-insecure-requests", "1")])
 """Tells those who listen to the cache that a body is a page, not an embed."""
-HELD_URLS = """SELECT url FROM holds WHERE owner GLOB ?1
-    UNION SELECT embeds.url FROM holds JOIN embeds ON page_url = holds.url WHERE owner GLOB ?1"""
+HELD_URLS = """SELECT url FROM url_pins WHERE owner GLOB ?1
+    UNION SELECT embeds.url FROM url_pins JOIN embeds ON page_url = url_pins.url WHERE owner GLOB ?1"""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Package:
         return f"package {self.id} {source}"
 
     def holding(self, source: Source, *urls: str) -> Statement:
-        sql = "INSERT OR IGNORE INTO holds SELECT ?, ? FROM packages WHERE id = ?"
+        sql = "INSERT OR IGNORE INTO url_pins SELECT ?, ? FROM packages WHERE id = ?"
         return sql, [(self.owner(source), url, self.id) for url in urls]
 
     def listing(self, source: Source, *urls: str) -> list[Statement]:
@@ -76,6 +76,6 @@ async def held_urls(db: Database, package: Package) -> list[str]:
 
 def is_kept_signed_in(db: Database, url: str) -> bool:
     """What a stranger sees must not replace a signed-in copy that the user asked to keep."""
-    sql = """SELECT 1 FROM holds JOIN responses USING (url)
+    sql = """SELECT 1 FROM url_pins JOIN responses USING (url)
         WHERE url = ? AND is_personal AND owner NOT GLOB 'package * crawled'"""
     return bool(db.value(sql, url))

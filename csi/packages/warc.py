@@ -16,9 +16,9 @@ from warcio.exceptions import ArchiveLoadFailed
 from warcio.statusandheaders import StatusAndHeaders, StatusAndHeadersParserException
 from warcio.warcwriter import WARCWriter
 
-from hypertext.urls import absolute_url
-from web_cache.drafts import Draft
-from web_cache.responses import Saved, storable_fields
+from artour_core.http_cache.responses import Saved, storable_fields
+from artour_core.hypertext.urls import absolute_url
+from artour_core.storage.drafts import Draft
 from wire_protocol.http import Headers
 
 type Found = tuple[Saved, Draft]

@@ -9,8 +9,8 @@ import hmac
 from functools import cached_property
 from pathlib import Path
 
+from artour_core.browsing.sites import is_navigation
 from csi.proxy.authority import authority_file
-from web_cache.sites import is_navigation
 from wire_protocol.http import Field, Request, origin_of
 
 _POLICY = (

@@ -3,13 +3,13 @@
 import secrets
 from typing import TYPE_CHECKING, Any
 
+from artour_core.browsing.sites import is_navigation
+from artour_core.storage.database import StoreError
 from csi.forms.intake import PasswordNotSent
 from csi.link.link import LinkDown
 from csi.pages.rendering import render
 from csi.pages.stand_ins import StandIns
 from csi.queue.entries import Entry
-from web_cache.database import StoreError
-from web_cache.sites import is_navigation
 from wire_protocol.http import FetchError, Headers, Request, Response, body_of, plain
 
 if TYPE_CHECKING:

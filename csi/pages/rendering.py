@@ -1,6 +1,7 @@
 """Turns templates into text."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -9,6 +10,10 @@ from markupsafe import Markup, escape
 from csi import wording
 from csi.settings import OWN_HOST
 
+_PACKAGE = Path(__file__).parents[1]
+TEMPLATES = next(folder for above in (_PACKAGE, _PACKAGE.parent) if (folder := above / "templates").is_dir())
+"""Inside `csi` once it is installed, and beside it in a checkout."""
+
 
 def _with_code(message: str) -> Markup:
     """Messages are shared with the terminal, and put commands in backticks."""
@@ -16,7 +21,7 @@ def _with_code(message: str) -> Markup:
 
 
 _ENVIRONMENT = jinja2.Environment(
-    loader=jinja2.PackageLoader("templates", "."),
+    loader=jinja2.FileSystemLoader(TEMPLATES),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     auto_reload=False,

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from web_cache.key_files import ensure_key_file
+from artour_core.storage.key_files import ensure_key_file
 
 
 def authority_file(folder: Path) -> Path:

@@ -13,9 +13,9 @@ from h2.errors import ErrorCodes
 from h2.exceptions import H2Error
 from h2.settings import SettingCodes, Settings
 
+from artour_core.runtime.tasks import Tasks
 from csi.proxy.channel import Channel
 from csi.proxy.handler import Reset
-from web_cache.tasks import Tasks
 from wire_protocol.http import MAX_HEAD_BYTES, FetchError, Field, Headers, Request, Response, close_body
 
 _STREAM_WINDOW_BYTES = 512 * 1024

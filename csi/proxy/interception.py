@@ -22,8 +22,8 @@ from mitmproxy.proxy import commands, context, events, layer
 from mitmproxy.proxy.layers import tls
 from OpenSSL import SSL
 
+from csi.costs.browser_traffic import is_browser_host
 from csi.proxy.authority import authority_file
-from csi.thrift.browser_traffic import is_browser_host
 
 log = logging.getLogger(__name__)
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import h11
 
+from artour_core.runtime.tasks import Tasks
 from csi.proxy.channel import Channel
 from csi.proxy.handler import Handler, Reset
 from csi.proxy.http1 import Http1
 from csi.proxy.http2 import Http2
 from csi.proxy.interception import Interceptor
-from web_cache.tasks import Tasks
 from wire_protocol.http import FetchError, Headers, Request, Response, host_of, plain, port_of
 from wire_protocol.invites import parse_address
 from wire_protocol.relaying import relay

@@ -1,7 +1,7 @@
 """How the user's browser asks for a page, so that a request queued by hand gets the page that it would."""
 
-from web_cache.database import Database, state_statement
-from web_cache.sites import is_navigation
+from artour_core.browsing.sites import is_navigation
+from artour_core.storage.database import Database, state_statement
 from wire_protocol.http import Headers, Request
 
 _UNTIL_SEEN = {

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from artour_core.storage.database import Database
 from csi.cookies import CookieMirror
 from csi.events import Event
 from csi.link.link import Link
@@ -12,7 +13,6 @@ from csi.link.links import Links
 from csi.link.remote import MAX_RETRY_S
 from csi.queue.entries import OUTSTANDING, Attributes, Entry
 from csi.queue.queue import Queue
-from web_cache.database import Database
 from wire_protocol.http import host_of
 
 MAX_OFFERS = 100

@@ -7,6 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from artour_core.runtime.tasks import Tasks
+from artour_core.storage.bodies import retain
+from artour_core.storage.database import StoreError
+from artour_core.storage.drafts import has_room
 from csi.cookies import CookieMirror
 from csi.events import Events
 from csi.link.link import Link
@@ -19,10 +23,6 @@ from csi.queue.outcomes import title_for
 from csi.queue.portal import PortalCheck
 from csi.queue.queue import Queue
 from csi.saved.listing import lacks_embeds
-from web_cache.bodies import keep
-from web_cache.database import StoreError
-from web_cache.drafts import has_room
-from web_cache.tasks import Tasks
 from wire_protocol.forms import NEW_COOKIES, Verdict
 from wire_protocol.http import FetchError
 from wire_protocol.streams import StreamLost
@@ -71,7 +71,7 @@ class Dispatcher:
         self._events.publish("retry")
 
     async def run(self) -> None:
-        self._cache.db.write_later(("DELETE FROM keeps WHERE owner LIKE 'refresh %'", ()))
+        self._cache.db.write_later(("DELETE FROM body_refs WHERE owner LIKE 'refresh %'", ()))
         try:
             with self._events.subscribe() as events:
                 # If this is a restart, events have been missed.
@@ -194,7 +194,7 @@ class Dispatcher:
                     entry.is_unread, entry.details.result_url = entry.queue == "main", copy.url
                     entry.details.result_status = copy.status
                     entry.details.result_bytes = sum(part.size for part in parts.values())
-                    kept = keep(entry.owner("result"), *(part.name for part in parts.values()))
+                    kept = retain(entry.owner("result"), *(part.name for part in parts.values()))
                     statements = [adding_parts(entry, "result", parts), kept] if entry.queue == "main" else []
                     await self._entries.save([entry], *statements)
                 is_any = True

@@ -11,11 +11,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from artour_core.browsing.sites import site_of
+from artour_core.http_cache.responses import Saved, pack_headers
+from artour_core.storage.bodies import retain
+from artour_core.storage.database import Database, Statement
 from csi.events import Events
-from web_cache.bodies import keep
-from web_cache.database import Database, Statement
-from web_cache.responses import Saved, pack_headers
-from web_cache.sites import site_of
 from wire_protocol.forms import FormCheck, Verdict
 from wire_protocol.http import SAFE_METHODS, Field, Headers, Request, normal_url, origin_of, port_of
 from wire_protocol.messages import Images
@@ -225,7 +225,7 @@ def keeping_page(entry: Entry, page: dict[str, Saved]) -> list[Statement]:
     """Makes these, whose bodies are on the disk, the snapshot of the page that a form came from."""
     return [
         adding_parts(entry, "page", page),
-        keep(entry.owner("page"), *(part.name for part in page.values())),
+        retain(entry.owner("page"), *(part.name for part in page.values())),
     ]
 
 

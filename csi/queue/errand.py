@@ -6,6 +6,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from artour_core.browsing.sites import context_of, foreign_initiator
+from artour_core.http_cache.responses import Saved
+from artour_core.storage.bodies import drop_refs
+from artour_core.storage.drafts import Draft
 from csi.cookies import CookieMirror
 from csi.link.exchanges import is_outage
 from csi.link.link import Link
@@ -14,10 +18,6 @@ from csi.queue.entries import Attributes, Entry, adding_parts
 from csi.queue.outcomes import Conclusion, title_for
 from csi.queue.parts import held_name_for, receive_part, store_part
 from csi.queue.queue import Queue
-from web_cache.bodies import let_go
-from web_cache.drafts import Draft
-from web_cache.responses import Saved
-from web_cache.sites import context_of, foreign_initiator
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import REDIRECTS, FetchError, Headers, body_of, host_of
 from wire_protocol.messages import (
@@ -108,7 +108,7 @@ class Offer:
             raise
         finally:
             if not self._is_main:
-                self._cache.db.write_later(let_go(self._owner))
+                self._cache.db.write_later(drop_refs(self._owner))
 
     def _want(self, entry: Entry) -> Wanted:
         headers = self._cookies.filled(entry.request)

@@ -7,11 +7,11 @@ import subprocess
 import time
 from typing import TYPE_CHECKING
 
+from artour_core.browsing.sites import is_navigation
+from artour_core.http_cache.responses import Saved
+from artour_core.storage.database import state_statement
 from csi.queue.entries import Entry
 from csi.settings import OWN_HOST
-from web_cache.database import state_statement
-from web_cache.responses import Saved
-from web_cache.sites import is_navigation
 from wire_protocol.http import Request
 
 if TYPE_CHECKING:

@@ -5,16 +5,16 @@ from collections.abc import Callable
 from email.message import Message
 from urllib.parse import unquote, urlsplit
 
+from artour_core.http_cache.responses import Saved
+from artour_core.hypertext.forms.accounts import is_sign_in_page, signed_in
+from artour_core.hypertext.forms.pages import Page, parse_page
+from artour_core.hypertext.title import title_of
+from artour_core.storage.bodies import Bodies
+from artour_core.storage.database import Statement
 from csi.private_cache import PrivateCache, has_password_in
 from csi.queue.entries import Entry, adding_parts
 from csi.queue.parts import noting_embeds
 from csi.wording import size_text
-from hypertext.forms.accounts import is_sign_in_page, signed_in
-from hypertext.forms.pages import Page, parse_page
-from hypertext.title import title_of
-from web_cache.bodies import Bodies
-from web_cache.database import Statement
-from web_cache.responses import Saved
 from wire_protocol.http import Request, Response, host_of, location_of, normal_url
 from wire_protocol.messages import Outcome
 
@@ -137,7 +137,9 @@ class Conclusion:
         elif page.status < 400 and not self._has_lapsed:
             chain = [*self._redirects_from(entry.url), page]
             self._copies = [*chain, *embeds]
-            pinning = "INSERT OR IGNORE INTO holds SELECT owner, ? FROM holds WHERE owner = 'pin' AND url = ?"
+            pinning = (
+                "INSERT OR IGNORE INTO url_pins SELECT owner, ? FROM url_pins WHERE owner = 'pin' AND url = ?"
+            )
             statements.append((pinning, [(hop.url, entry.url) for hop in chain[1:]]))
             if outcome.embeds:
                 statements.append(noting_embeds(page.url, self._embeds, outcome.stand_ins))

@@ -2,14 +2,14 @@
 
 import time
 
+from artour_core.browsing.sites import site_of
+from artour_core.http_cache import rules
+from artour_core.http_cache.responses import Saved
+from artour_core.storage.bodies import Bodies, retain
+from artour_core.storage.database import Statement
+from artour_core.storage.drafts import Draft
 from csi.private_cache import PrivateCache, has_password_in
 from csi.queue.entries import Entry
-from web_cache import rules
-from web_cache.bodies import Bodies, keep
-from web_cache.database import Statement
-from web_cache.drafts import Draft
-from web_cache.responses import Saved
-from web_cache.sites import site_of
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.http import FetchError, Headers, normal_url
 from wire_protocol.messages import REF_BYTES, Part
@@ -46,7 +46,7 @@ async def receive_part(stream: Stream, part: Part, bodies: Bodies, draft: Draft)
 
 async def store_part(bodies: Bodies, draft: Draft, saved: Saved, owner: str, *statements: Statement) -> None:
     # It is synced with the result's last change.
-    await bodies.save(draft, site_of(saved.url), keep(owner, saved.name), *statements)
+    await bodies.save(draft, site_of(saved.url), retain(owner, saved.name), *statements)
 
 
 def noting_embeds(page_url: str, embeds: list[str], stand_ins: dict[str, str]) -> Statement:

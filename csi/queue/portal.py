@@ -7,11 +7,11 @@ import math
 import secrets
 import time
 
+from artour_core.browsing.sites import site_of
+from artour_core.storage.bodies import Bodies
 from csi.link.exchanges import exchange
 from csi.link.links import Links
 from csi.settings import is_listed
-from web_cache.bodies import Bodies
-from web_cache.sites import site_of
 from wire_protocol.http import FetchError, Headers, Response, close_body, host_of, location_of, origin_of
 from wire_protocol.messages import Fetch
 

@@ -6,6 +6,11 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Literal
 
+from artour_core.http_cache import rules
+from artour_core.http_cache.responses import Saved
+from artour_core.storage.bodies import drop_refs, retain
+from artour_core.storage.database import Statement, StoreError, state_statement
+from artour_core.storage.drafts import Draft
 from csi.cookies import CookieMirror
 from csi.errors import UserError
 from csi.events import Events
@@ -25,11 +30,6 @@ from csi.queue.entries import (
     keeping_page,
 )
 from csi.queue.withdrawal import raise_refusals, withdraw
-from web_cache import rules
-from web_cache.bodies import keep, let_go
-from web_cache.database import Statement, StoreError, state_statement
-from web_cache.drafts import Draft
-from web_cache.responses import Saved
 from wire_protocol.http import Request, normal_url
 from wire_protocol.messages import Release
 
@@ -117,7 +117,7 @@ class Queue:
 
     async def add_with_body(self, entry: Entry, body: Draft, *statements: Statement) -> None:
         entry.details.body_name, entry.details.body_size = body.name, body.size
-        kept = let_go(entry.owner("request")), keep(entry.owner("request"), body.name)
+        kept = drop_refs(entry.owner("request")), retain(entry.owner("request"), body.name)
         saving = self.entries.saving(entry), *kept, self._cookies.saving(entry.site), *statements
         await self._cache.bodies.save(body, entry.site, *saving, durable=True)
         self.entries.announce([entry])
@@ -213,7 +213,7 @@ class Queue:
             names = {
                 row[0]
                 for owner in owners
-                for row in self._db.rows("SELECT name FROM keeps WHERE owner = ?", owner)
+                for row in self._db.rows("SELECT name FROM body_refs WHERE owner = ?", owner)
             }
             secrets_kept = [
                 (part.url, part.name)
@@ -225,7 +225,7 @@ class Queue:
                 self._stop(entry)
             await self._db.write(
                 ("DELETE FROM entries WHERE id = ?", [(entry.id,) for entry in entries]),
-                ("DELETE FROM keeps WHERE owner = ?", [(owner,) for owner in owners]),
+                ("DELETE FROM body_refs WHERE owner = ?", [(owner,) for owner in owners]),
                 (
                     "DELETE FROM responses WHERE url = ? AND name = ? AND name NOT IN spared",
                     list(secrets_kept),

@@ -14,7 +14,7 @@ async def withdraw(link: Link, entry: Entry) -> None:
     asking = Withdraw(entry.details.errand_id, entry.details.run_ids)
     try:
         stream = (await link.ready()).open(asking, Priority.PAGE)
-        async with link.patience(0):
+        async with link.outage_timeout(0):
             answer = await stream.expect(Withdrawal)
         stream.end()
     except FetchError:

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from web_cache.database import Database
+from artour_core.storage.database import Database
 
 type Record = dict[str, Any]
 

@@ -11,12 +11,12 @@ from collections import OrderedDict, deque
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from artour_core.browsing.sites import destination_of, is_navigation
+from artour_core.http_cache import rules
+from artour_core.http_cache.responses import Saved, pack_headers
+from artour_core.storage.database import Statement, StoreError
 from csi.private_cache import has_password_in
 from csi.saved.reading import Reading, read
-from web_cache import rules
-from web_cache.database import Statement, StoreError
-from web_cache.responses import Saved, pack_headers
-from web_cache.sites import destination_of, is_navigation
 from wire_protocol.http import Request, normal_url, origin_of
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _MAX_DELAYS = 20
 _RECENT_PAGES = 200
 _MAX_SEEN = 2000
 _ORPHANS = """DELETE FROM embeds WHERE page_url IN (
-    SELECT page_url FROM embeds EXCEPT SELECT url FROM responses EXCEPT SELECT url FROM holds)"""
+    SELECT page_url FROM embeds EXCEPT SELECT url FROM responses EXCEPT SELECT url FROM url_pins)"""
 
 
 class Catalog:

@@ -4,13 +4,13 @@ import asyncio
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from artour_core.browsing.sites import is_navigation
+from artour_core.http_cache import rules
+from artour_core.http_cache.responses import Saved, storable_fields
+from artour_core.hypertext.forms.pages import BUTTONS, Form, parse_page
 from csi.errors import UserError
 from csi.saved.status_bar import StatusBar
 from csi.saved.way_in import as_attachment, is_download, way_in
-from hypertext.forms.pages import BUTTONS, Form, parse_page
-from web_cache import rules
-from web_cache.responses import Saved, storable_fields
-from web_cache.sites import is_navigation
 from wire_protocol.http import Request, Response, body_of
 
 if TYPE_CHECKING:

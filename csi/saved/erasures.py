@@ -7,9 +7,9 @@ import asyncio
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from artour_core.browsing.sites import site_digest
+from artour_core.storage.database import StoreError, state_statement
 from csi.link.link import Link
-from web_cache.database import StoreError, state_statement
-from web_cache.sites import site_digest
 from wire_protocol.http import FetchError
 from wire_protocol.messages import Erase
 from wire_protocol.streams import Priority

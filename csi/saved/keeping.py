@@ -3,18 +3,20 @@
 import json
 from typing import TYPE_CHECKING
 
+from artour_core.browsing.sites import site_of
+from artour_core.http_cache.responses import Saved, unpack_headers
 from csi.errors import UserError
 from csi.private_cache import has_password_in
 from csi.saved.listing import PIN, saved_pages
-from web_cache.responses import Saved, unpack_headers
-from web_cache.sites import site_of
 from wire_protocol.http import Request, Response, location_of, normal_url
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
 
 _MAX_REDIRECTS = 10
-_HELD = "(SELECT url FROM holds UNION SELECT embeds.url FROM embeds JOIN holds ON holds.url = page_url)"
+_HELD = (
+    "(SELECT url FROM url_pins UNION SELECT embeds.url FROM embeds JOIN url_pins ON url_pins.url = page_url)"
+)
 _CHOSEN = "(SELECT value FROM json_each(?1))"
 
 
@@ -28,7 +30,7 @@ class Keeping:
             raise UserError("That address holds a password, and a password is never stored.")
         chains = [self._redirects_from(url) for url in urls]
         rows = [(PIN, url) for chain in chains for url in chain]
-        await self._db.write(("INSERT OR IGNORE INTO holds VALUES (?, ?)", list(rows)), durable=True)
+        await self._db.write(("INSERT OR IGNORE INTO url_pins VALUES (?, ?)", list(rows)), durable=True)
         pages = [chain[-1] for chain in chains]
         for url in pages:
             await self._save_shown(url)
@@ -39,12 +41,12 @@ class Keeping:
     async def unpin(self, urls: list[str]) -> None:
         urls = [url for first in urls for url in self._redirects_from(first)]
         rows = [(PIN, url) for url in urls]
-        await self._db.write(("DELETE FROM holds WHERE owner = ? AND url = ?", list(rows)), durable=True)
+        await self._db.write(("DELETE FROM url_pins WHERE owner = ? AND url = ?", list(rows)), durable=True)
         await self.remove([saved.url for saved in self._with_embeds(urls) if saved.is_no_store])
 
     async def keep(self, site: str) -> None:
         kept = "INSERT INTO sites (site, is_kept) VALUES (?, 1) ON CONFLICT DO UPDATE SET is_kept = 1"
-        held = "INSERT OR IGNORE INTO holds SELECT 'site ' || site, url FROM responses WHERE site = ?"
+        held = "INSERT OR IGNORE INTO url_pins SELECT 'site ' || site, url FROM responses WHERE site = ?"
         await self._db.write((kept, (site,)), (held, (site,)), self._csi.cookies.saving(site), durable=True)
         self._cache.kept_sites.add(site)
         self._cache.hidden_sites.add(site)
@@ -71,13 +73,15 @@ class Keeping:
         """With those of their embeds that no other page has."""
         await self._csi.catalog.settle()
         chosen, ours = json.dumps(urls), f"(owner = '{PIN}' OR owner LIKE 'site %')"
-        if url := self._db.value(f"SELECT url FROM holds WHERE url IN {_CHOSEN} AND NOT {ours}", chosen):
+        if url := self._db.value(f"SELECT url FROM url_pins WHERE url IN {_CHOSEN} AND NOT {ours}", chosen):
             raise UserError(f"{url} belongs to a package. Delete the package instead.")
         alone = f"""SELECT url FROM embeds AS own WHERE page_url IN {_CHOSEN}
             AND NOT EXISTS (SELECT 1 FROM embeds WHERE url = own.url AND page_url NOT IN {_CHOSEN})
             AND NOT EXISTS (SELECT 1 FROM pages WHERE url = own.url)"""
         doomed = [*urls, *(url for (url,) in await self._db.scan(alone, chosen))]
-        await self._db.write((f"DELETE FROM holds WHERE url IN {_CHOSEN} AND {ours}", (json.dumps(doomed),)))
+        await self._db.write(
+            (f"DELETE FROM url_pins WHERE url IN {_CHOSEN} AND {ours}", (json.dumps(doomed),))
+        )
         await self.remove(doomed)
 
     async def forget(self, site: str) -> tuple[int, int]:
@@ -85,9 +89,9 @@ class Keeping:
         await self._csi.catalog.settle()
         counting = "SELECT count(*) FROM pages WHERE site = ?"
         before: int = self._db.value(counting, site)
-        pins = [url for (url,) in self._db.rows("SELECT url FROM holds WHERE owner = ?", PIN)]
+        pins = [url for (url,) in self._db.rows("SELECT url FROM url_pins WHERE owner = ?", PIN)]
         rows = [(PIN, url) for url in pins if site_of(url) == site]
-        await self._db.write(("DELETE FROM holds WHERE owner = ? AND url = ?", list(rows)))
+        await self._db.write(("DELETE FROM url_pins WHERE owner = ? AND url = ?", list(rows)))
         await self._let_go(site)
         urls = {url for (url,) in await self._db.scan("SELECT url FROM responses WHERE site = ?", site)}
         await self.remove([*urls, *(shown.saved.url for shown in self._cache.shown_pages(site))], site)
@@ -101,7 +105,7 @@ class Keeping:
     async def _let_go(self, site: str) -> None:
         await self._db.write(
             ("UPDATE sites SET is_kept = 0 WHERE site = ?", (site,)),
-            ("DELETE FROM holds WHERE owner = ?", (f"site {site}",)),
+            ("DELETE FROM url_pins WHERE owner = ?", (f"site {site}",)),
             self._csi.cookies.tidying(),
             durable=True,
         )

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from artour_core.storage.database import Database
 from csi.filtering import having_words
-from web_cache.database import Database
 
 PIN = "pin"
 
@@ -17,7 +17,7 @@ SELECT url, site, title, saved_at,
         FROM embeds WHERE page_url = page.url
     ),
     ({_MISSING}),
-    EXISTS (SELECT 1 FROM holds WHERE owner = '{PIN}' AND url = page.url),
+    EXISTS (SELECT 1 FROM url_pins WHERE owner = '{PIN}' AND url = page.url),
     (SELECT state FROM entries INDEXED BY entries_by_url WHERE url = page.url AND queue = 'refresh'),
     (SELECT note FROM entries INDEXED BY entries_by_url
         WHERE url = page.url AND queue = 'refresh' AND coalesce(finished_at, 1e18) >= saved_at)
@@ -89,7 +89,7 @@ async def saved_sites(db: Database, site: str = "", limit: int = -1, offset: int
 def _filter(site: str, search: str, pinned: bool) -> tuple[str, list[str]]:
     conditions = [
         ("site = ?", site),
-        ("url IN (SELECT url FROM holds WHERE owner = ?)", PIN if pinned else ""),
+        ("url IN (SELECT url FROM url_pins WHERE owner = ?)", PIN if pinned else ""),
         *having_words(search),
     ]
     asked = [(sql, value) for sql, value in conditions if value]

@@ -3,11 +3,11 @@
 import asyncio
 from dataclasses import dataclass, field, replace
 
+from artour_core.browsing.sites import site_of
+from artour_core.http_cache.responses import Saved
+from artour_core.hypertext.embeds import Embed, Kind, Page
 from csi.private_cache import PrivateCache
 from csi.queue.outcomes import file_name_of
-from hypertext.embeds import Embed, Kind, Page
-from web_cache.responses import Saved
-from web_cache.sites import site_of
 from wire_protocol.http import Response, location_of, normal_url
 
 _MAX_EMBEDS = 2000

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from artour_core.browsing.sites import foreign_initiator, is_navigation, site_of
+from artour_core.http_cache import rules
+from artour_core.http_cache.responses import Saved, storable_fields
+from artour_core.hypertext.splice import splice_into_head
 from csi.errors import UserError
 from csi.queue.entries import Entry, Role
 from csi.saved.way_in import as_attachment, is_download, way_in
-from hypertext.splice import splice_into_head
-from web_cache import rules
-from web_cache.responses import Saved, storable_fields
-from web_cache.sites import foreign_initiator, is_navigation, site_of
 from wire_protocol.http import Headers, Request, Response, body_of, normal_url, plain
 
 if TYPE_CHECKING:

@@ -6,14 +6,14 @@ from collections.abc import AsyncGenerator
 from functools import partial
 from typing import TYPE_CHECKING
 
+from artour_core.browsing.sites import is_navigation
+from artour_core.http_cache import rules
+from artour_core.http_cache.responses import Saved
+from artour_core.hypertext.splice import body_offset, splice_into_body
 from csi.packages.marks import marks_for
 from csi.pages.rendering import render
 from csi.queue.entries import OUTSTANDING, PENDING
 from csi.wording import span_text
-from hypertext.splice import body_offset, splice_into_body
-from web_cache import rules
-from web_cache.responses import Saved
-from web_cache.sites import is_navigation
 from wire_protocol.http import Body, ClosingBody, Headers, Request, Response, close_body, normal_url
 
 if TYPE_CHECKING:

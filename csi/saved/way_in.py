@@ -9,11 +9,11 @@ import secrets
 from collections.abc import Awaitable, Callable
 from email.utils import encode_rfc2231
 
+from artour_core.http_cache.responses import Saved
 from csi.pages.rendering import render
 from csi.queue.outcomes import file_name_of
 from csi.settings import OWN_HOST
 from csi.tickets import Tickets
-from web_cache.responses import Saved
 from wire_protocol.http import Headers, Request, Response, body_of, plain
 
 _SHOWN_TYPES = ("text/html", "text/plain", "application/xhtml+xml", "application/json", "image/")

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
+from artour_core.jobs.view.messages import SEARCH_CALL, Answer, Ask
 from csi.errors import UserError
 from csi.jobs.records import JobRecord
 from csi.link.link import Link, LinkDown
-from jobs.view.messages import SEARCH_CALL, Answer, Ask
 from wire_protocol.http import FetchError, read_body
 from wire_protocol.messages import Call
 from wire_protocol.streams import Priority, StreamLost
@@ -114,7 +114,7 @@ class RemoteSearches:
 
 
 async def _exchange(link: Link, ask: Ask) -> Answer:
-    async with link.patience(0):
+    async with link.outage_timeout(0):
         stream = (await link.ready()).open(Call(SEARCH_CALL), Priority.PAGE, hurry=False)
         try:
             await BodyWriter(stream).write(msgspec.json.encode(ask), last=True)

@@ -11,16 +11,17 @@ from contextlib import asynccontextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
-from hypertext.text import text_type_of
-from web_cache.cache import Cache
-from web_cache.database import Statement, StoreError
-from web_cache.responses import Saved
-from web_cache.search.entries import Entry, Hit, entry_in
-from web_cache.search.index import FAILURES, TextIndex, is_damage
-from web_cache.search.question import Question
-from web_cache.search.ranking import ranked
-from web_cache.search.worker import WorkFailed, in_worker
-from web_cache.tasks import Tasks
+from artour_core.http_cache.cache import Cache
+from artour_core.http_cache.responses import Saved
+from artour_core.hypertext.text import text_type_of
+from artour_core.runtime.tasks import Tasks
+from artour_core.search.entries import Entry, Hit, entry_in
+from artour_core.search.index import FAILURES, TextIndex, is_damage
+from artour_core.search.question import Question
+from artour_core.search.ranking import ranked
+from artour_core.search.worker import WorkFailed, in_worker
+from artour_core.storage.database import Statement, StoreError
+from csi.search.schema import SOURCES_SCHEMA
 
 log = logging.getLogger(__name__)
 
@@ -53,20 +54,20 @@ class SavedIndex:
                 await self._scrub()
             await asyncio.sleep(_LOOK_EVERY_S)
 
-    async def settle(self, patience_s: float = 5) -> None:
+    async def settle(self, timeout_s: float = 5) -> None:
         """Also takes the words of removed pages off the disk. It goes on once the patience has run out."""
 
         async def work() -> None:
             await self.catch_up(None)
             await self._scrub()
 
-        await asyncio.wait([self._tasks.start(work())], timeout=patience_s)
+        await asyncio.wait([self._tasks.start(work())], timeout=timeout_s)
 
-    async def catch_up(self, patience_s: float | None) -> None:
+    async def catch_up(self, timeout_s: float | None) -> None:
         """Catches up with the cache, or goes on doing so in the background once the patience has run out."""
         if not self._catching_up or self._catching_up.done():
             self._catching_up = self._tasks.start(self._catch_up())
-        await asyncio.wait([self._catching_up], timeout=patience_s)
+        await asyncio.wait([self._catching_up], timeout=timeout_s)
 
     async def search(self, question: Question, limit: int, offset: int) -> list[Hit]:
         try:
@@ -106,7 +107,7 @@ class SavedIndex:
             raise
 
     async def _open(self) -> TextIndex:
-        index = await TextIndex.open(self._path, "csi.search")
+        index = await TextIndex.open(self._path, SOURCES_SCHEMA)
         try:
             if not index.size:
                 await self._db.write(

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 import msgspec
 
+from artour_core.jobs.watch.spec import News, Notice, Terms
+from artour_core.storage.database import Database, Statement
 from csi.difference import Passage, difference
-from jobs.watch.spec import News, Notice, Terms
-from web_cache.database import Database, Statement
 
 KEPT_PER_WATCH = 200
 _TOGETHER_S = 60

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from artour_core.jobs.watch.spec import Spec
+from artour_core.storage.database import Database
 from csi.errors import UserError
-from jobs.watch.spec import Spec
-from web_cache.database import Database
 
 type Record = dict[str, Any]
 

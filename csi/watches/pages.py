@@ -4,12 +4,12 @@ import asyncio
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from artour_core.http_cache.responses import Saved
+from artour_core.jobs.watch.reading import Unreadable, read
+from artour_core.jobs.watch.spec import Spec
+from artour_core.storage.database import Statement
 from csi.difference import Passage, difference
 from csi.jobs.records import JobRecord
-from jobs.watch.reading import Unreadable, read
-from jobs.watch.spec import Spec
-from web_cache.database import Statement
-from web_cache.responses import Saved
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi

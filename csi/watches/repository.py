@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from artour_core.browsing.sites import site_of
+from artour_core.http_cache.responses import Saved
+from artour_core.jobs.watch.spec import MAX_PAGES, Spec
+from artour_core.storage.database import Statement, StoreError
 from csi.errors import UserError
 from csi.jobs.records import JobRecord
 from csi.packages.records import packages_where
 from csi.queue.entries import Details, Entry
 from csi.saved.listing import PIN
 from csi.settings import OWN_HOST
-from jobs.watch.spec import MAX_PAGES, Spec
-from web_cache.database import Statement, StoreError
-from web_cache.responses import Saved
-from web_cache.sites import site_of
 from wire_protocol.http import Headers, Request
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Repository:
                         await self._tell_of_refusal(event["number"])
 
     def is_pinned(self, url: str) -> bool:
-        return bool(self._db.value("SELECT 1 FROM holds WHERE owner = ? AND url = ?", PIN, url))
+        return bool(self._db.value("SELECT 1 FROM url_pins WHERE owner = ? AND url = ?", PIN, url))
 
     def pages_of(self, package_id: int) -> list[str]:
         """Those that were saved with the user's cookies are left out, since a watch has none."""
@@ -127,7 +127,8 @@ class Repository:
     async def redirect(self, old: str, new: str) -> None:
         """Pins and packages follow. The old saved copy gives way only to a new one, and never if it was signed in."""
         responses, draft = self._csi.cache.responses, self._csi.bodies.draft()
-        holding = "INSERT OR IGNORE INTO holds SELECT owner, ?2 FROM holds WHERE url = ?1 AND owner NOT LIKE 'site %'"
+        holding = """INSERT OR IGNORE INTO url_pins
+            SELECT owner, ?2 FROM url_pins WHERE url = ?1 AND owner NOT LIKE 'site %'"""
         statements: list[Statement] = [(holding, (old, new))]
         copies = responses.of_url(old)
         if copies and not any(copy.is_personal for copy in copies) and responses.of_url(new):

@@ -4,26 +4,26 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
-from hypertext.embeds import Embed, Kind
-from jobs.embeds import EmbedWalk
+from artour_core.browsing.sites import site_of
+from artour_core.http_cache import rules
+from artour_core.http_cache.cache import Fetcher, is_endless
+from artour_core.http_cache.stored_response import StoredResponse
+from artour_core.hypertext.embeds import Embed, Kind
+from artour_core.jobs.embeds import EmbedWalk
+from artour_core.storage.bodies import retain
+from artour_core.storage.database import StoreError
+from artour_core.storage.drafts import has_room
 from ssi.errands.results import Result
 from ssi.errands.room import Room, disk_full
 from ssi.forms.hops import MAX_REDIRECTS, Hops
 from ssi.services import Services
-from web_cache import rules
-from web_cache.bodies import keep
-from web_cache.cache import Fetcher, is_endless
-from web_cache.database import StoreError
-from web_cache.drafts import has_room
-from web_cache.pieces import Piece
-from web_cache.sites import site_of
 from wire_protocol.http import FetchError, Headers, Request, Response, close_body, host_of, location_of
 from wire_protocol.messages import REF_BYTES, Errand, Failure, Images, Outcome, Wanted
 from wire_protocol.pace import Pace
 
 MAX_DOWNLOAD_BYTES = 8 * 1024**3
 MAX_EMBED_BYTES = 32 * 1024**2
-_EMBED_PATIENCE_S = 120
+_EMBED_TIMEOUT_S = 120
 _FETCHES_AT_ONCE = 8
 _ATTEMPTS = 2
 _WORTH_ASKING_BYTES = 1024**2
@@ -48,7 +48,7 @@ class Collector:
     ) -> None:
         self._services, self._errand, self._result, self._owner = services, errand, result, owner
         self._room, self._pace, self._is_blocked = room, pace, is_blocked
-        self._embeds: dict[str, asyncio.Task[Piece | None]] = {}
+        self._embeds: dict[str, asyncio.Task[StoredResponse | None]] = {}
         self._dead: set[str] = set()
         """Embeds that no browser could have had either, or that are past saving."""
         self._listed: set[str] = set()
@@ -70,16 +70,18 @@ class Collector:
         for task in self._embeds.values():
             task.cancel()
 
-    async def store_page(self, request: Request, response: Response) -> Piece:
+    async def store_page(self, request: Request, response: Response) -> StoredResponse:
         self._result.add(piece := await self._store(request, response, is_embed=False))
         return piece
 
-    async def add_embeds(self, outcome: Outcome, request: Request, page: Piece, set_cookies: Headers) -> None:
+    async def add_embeds(
+        self, outcome: Outcome, request: Request, page: StoredResponse, set_cookies: Headers
+    ) -> None:
         if not self._errand.embeds:
             return
         page_fetch = await self._services.fetcher_from(page.url)
 
-        async def get(asked: Request, embed: Embed, frames: tuple[str, ...]) -> Piece | None:
+        async def get(asked: Request, embed: Embed, frames: tuple[str, ...]) -> StoredResponse | None:
             fetch = page_fetch
             for frame_url in frames:
                 fetch = await self._narrower(fetch, frame_url)
@@ -96,7 +98,7 @@ class Collector:
         if self._lack_of_room and not all(self._embeds[url].result() for url in outcome.embeds):
             raise self._lack_of_room
 
-    def _counts(self, embed: Embed, page: Piece) -> bool:
+    def _counts(self, embed: Embed, page: StoredResponse) -> bool:
         """Whether the embed is here, or else the page is incomplete without it."""
         is_third_party = site_of(embed.url) != site_of(page.url)
         is_lost = embed.url in self._dead and not embed.blocking
@@ -126,7 +128,7 @@ class Collector:
 
     async def _follow(
         self, request: Request, fetch: Fetcher, outcome: Outcome
-    ) -> tuple[Request, Piece, Headers]:
+    ) -> tuple[Request, StoredResponse, Headers]:
         hops = Hops(request, fetch, ())
         for _ in range(1 + MAX_REDIRECTS):
             response = await fetch(request)
@@ -145,10 +147,10 @@ class Collector:
     async def _narrower(self, fetch: Fetcher, url: str) -> Fetcher:
         return fetch if fetch == self._services.fetch_guarded else await self._services.fetcher_from(url)
 
-    async def _fetch_embed(self, request: Request, embed: Embed, fetch: Fetcher) -> Piece | None:
+    async def _fetch_embed(self, request: Request, embed: Embed, fetch: Fetcher) -> StoredResponse | None:
         for _ in range(_ATTEMPTS):
             try:
-                async with self._turn, asyncio.timeout(_EMBED_PATIENCE_S):
+                async with self._turn, asyncio.timeout(_EMBED_TIMEOUT_S):
                     piece = await self._try_embed(request, embed, fetch)
             except TimeoutError:
                 break
@@ -161,7 +163,7 @@ class Collector:
                 return piece
         return None
 
-    async def _try_embed(self, request: Request, embed: Embed, fetch: Fetcher) -> Piece:
+    async def _try_embed(self, request: Request, embed: Embed, fetch: Fetcher) -> StoredResponse:
         images: Images = self._errand.images if embed.kind is Kind.IMAGE and not embed.cors else "original"
         response = await fetch(request)
         if response.status >= 500 or response.status == 429:
@@ -172,7 +174,7 @@ class Collector:
             response = reply.as_response()
         return await self._store(request, response, is_embed=True)
 
-    async def _store(self, request: Request, response: Response, *, is_embed: bool) -> Piece:
+    async def _store(self, request: Request, response: Response, *, is_embed: bool) -> StoredResponse:
         bodies, headers = self._services.bodies, response.headers
         self._room.arriving.add(draft := bodies.draft())
         try:
@@ -189,7 +191,7 @@ class Collector:
             name, size = draft.name, draft.size
             # Only at the end, because the user decides by the size.
             self._check_consent(size, is_embed)
-            await bodies.save(draft, site_of(request.url), keep(self._owner, name))
+            await bodies.save(draft, site_of(request.url), retain(self._owner, name))
         except StoreError:
             self._lack_of_room = disk_full()
             raise self._lack_of_room from None
@@ -197,7 +199,7 @@ class Collector:
             self._room.arriving.discard(draft)
             draft.discard()
             await close_body(response.body)
-        return Piece.of(request, response.status, headers, name, size, is_embed)
+        return StoredResponse.of(request, response.status, headers, name, size, is_embed)
 
     def _check_size(self, size: int, is_embed: bool) -> None:
         if is_embed and size > MAX_EMBED_BYTES:

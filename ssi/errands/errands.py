@@ -8,6 +8,9 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from artour_core.browsing.cookies import Cookie, cookie_pairs
+from artour_core.storage.bodies import drop_refs
+from artour_core.storage.database import StoreError
 from ssi.errands.collector import Collector, Oversize
 from ssi.errands.results import Result
 from ssi.errands.room import Room, owner_of
@@ -15,9 +18,6 @@ from ssi.errands.uploads import Uploads
 from ssi.forms.delivery import Delivery, conclude, deliver
 from ssi.live_forms import LiveForm, LiveForms
 from ssi.services import Services
-from web_cache.bodies import let_go
-from web_cache.cookies import Cookie, cookie_pairs
-from web_cache.database import StoreError
 from wire_protocol.forms import Verdict
 from wire_protocol.http import FetchError, Headers, Request, host_of
 from wire_protocol.messages import Accepted, Errand, Failure, Outcome, Submission, Withdraw
@@ -83,7 +83,7 @@ class Errands:
             running[1].cancel()
         self._live_forms.release(errand_id)
         self._services.records.release_result(self._device_id, errand_id)
-        self._services.db.write_later(let_go(owner_of(self._device_id, errand_id)))
+        self._services.db.write_later(drop_refs(owner_of(self._device_id, errand_id)))
 
     async def stop(self) -> None:
         tasks = [task for _, task in self._running.values()]

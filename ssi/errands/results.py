@@ -2,19 +2,19 @@
 
 import asyncio
 
-from web_cache.pieces import Piece, pack, unpack
+from artour_core.http_cache.stored_response import StoredResponse, pack, unpack
 from wire_protocol.messages import Outcome
 
 
 class Result:
-    def __init__(self, items: list[Piece | Outcome] | None = None) -> None:
+    def __init__(self, items: list[StoredResponse | Outcome] | None = None) -> None:
         self.items = items or []
         self.is_finished = items is not None
         self._grown = asyncio.Event()
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Result":
-        pairs = unpack(packed, list[tuple[Piece | None, Outcome | None]])
+        pairs = unpack(packed, list[tuple[StoredResponse | None, Outcome | None]])
         return cls([item for pair in pairs for item in pair if item is not None])
 
     @property
@@ -24,10 +24,13 @@ class Result:
         )
 
     def pack(self, *more: Outcome) -> bytes:
-        pairs = [(item, None) if isinstance(item, Piece) else (None, item) for item in [*self.items, *more]]
+        pairs = [
+            (item, None) if isinstance(item, StoredResponse) else (None, item)
+            for item in [*self.items, *more]
+        ]
         return pack(pairs)
 
-    def add(self, item: Piece | Outcome) -> None:
+    def add(self, item: StoredResponse | Outcome) -> None:
         self.items.append(item)
         self._grown.set()
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from artour_core.storage.bodies import Bodies
+from artour_core.storage.drafts import Draft
+from artour_core.storage.quota import DiskQuota, kept_bytes
 from ssi.services import Services
-from web_cache.allowance import Allowance, kept_bytes
-from web_cache.bodies import Bodies
-from web_cache.drafts import Draft
 from wire_protocol.http import FetchError
 
 
@@ -23,7 +23,7 @@ def disk_full(*, sent: bool = True) -> FetchError:
     )
 
 
-class Room(Allowance):
+class Room(DiskQuota):
     def __init__(self, services: Services, device_id: int) -> None:
         super().__init__(services.settings.queue_disk_mb, self._count)
         self.arriving: set[Draft] = set()

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from artour_core.browsing.sites import context_of, site_of
+from artour_core.http_cache.stored_response import StoredResponse
 from ssi.errands.results import Result
 from ssi.pieces import send_piece
-from web_cache.pieces import Piece
-from web_cache.sites import context_of, site_of
 from wire_protocol.header_reduction import fits
 from wire_protocol.http import FetchError, Request, host_of
 from wire_protocol.messages import Errand, Hosts, Outcome
@@ -18,7 +18,7 @@ from wire_protocol.streams import Priority, Stream
 if TYPE_CHECKING:
     from ssi.session import Session
 
-_TURN_PATIENCE_S = 1
+_TURN_TIMEOUT_S = 1
 
 
 async def serve_errand(session: "Session", stream: Stream, errand: Errand) -> None:
@@ -41,7 +41,7 @@ async def serve_errand(session: "Session", stream: Stream, errand: Errand) -> No
                 await _send_item(session, stream, errand, result, sent)
                 sent += 1
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(result.wait_beyond(sent), _TURN_PATIENCE_S)
+                    await asyncio.wait_for(result.wait_beyond(sent), _TURN_TIMEOUT_S)
             if result.is_finished:
                 stream.end()
             stream.conversation.wake()
@@ -75,7 +75,7 @@ async def _send_item(session: "Session", stream: Stream, errand: Errand, result:
         return
     host = host_of(item.url)
     if item.is_embed and session.allows_host(host) is None:
-        hosts = {host_of(later.url) for later in result.items[index:] if isinstance(later, Piece)}
+        hosts = {host_of(later.url) for later in result.items[index:] if isinstance(later, StoredResponse)}
         stream.send(Hosts(sorted(hosts)))
         allowed = (await stream.expect(Hosts)).hosts
         session.hosts.update({each: each in allowed for each in hosts})

@@ -5,12 +5,12 @@ import hashlib
 from contextlib import ExitStack, suppress
 from typing import BinaryIO
 
+from artour_core.browsing.sites import site_of
+from artour_core.storage.bodies import Bodies, read_file
+from artour_core.storage.database import StoreError
+from artour_core.storage.drafts import name_of_file
+from artour_core.storage.spool import Spool, too_large
 from ssi.errands.room import Room, disk_full
-from web_cache.bodies import Bodies, read_file
-from web_cache.database import StoreError
-from web_cache.drafts import name_of_file
-from web_cache.sites import site_of
-from web_cache.spool import Spool, too_large
 from wire_protocol.http import FetchError
 from wire_protocol.messages import MAX_UPLOAD_BYTES, Accepted, Errand, Submission
 from wire_protocol.streams import Stream

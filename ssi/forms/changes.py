@@ -3,10 +3,10 @@
 import re
 from datetime import date, timedelta
 
-from hypertext.forms.matching import Match, matches
-from hypertext.forms.pages import CHOICES, Form, Page
-from hypertext.forms.submissions import Submission
-from web_cache.forms import digest, split_digests, visible_defaults
+from artour_core.browsing.form_checks import digest, split_digests, visible_defaults
+from artour_core.hypertext.forms.matching import Match, matches
+from artour_core.hypertext.forms.pages import CHOICES, Form, Page
+from artour_core.hypertext.forms.submissions import Submission
 from wire_protocol.forms import FormCheck
 
 type Changes = dict[str, tuple[str, ...]]

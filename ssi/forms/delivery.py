@@ -13,16 +13,16 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from hypertext.forms.accounts import is_sign_in_url
-from hypertext.forms.pages import Form
-from hypertext.forms.spans import CHUNK_BYTES, Span
-from hypertext.forms.submissions import Submission, parse_submission
+from artour_core.browsing.cookies import Cookie
+from artour_core.browsing.form_checks import TOKEN_NAMES
+from artour_core.hypertext.forms.accounts import is_sign_in_url
+from artour_core.hypertext.forms.pages import Form
+from artour_core.hypertext.forms.spans import CHUNK_BYTES, Span
+from artour_core.hypertext.forms.submissions import Submission, parse_submission
 from ssi.forms.changes import changed_fields, find_form, lasting
 from ssi.forms.hops import Fetch, Hops, Landing
 from ssi.forms.outcomes import LOOK_FIRST, classify
 from ssi.forms.sign_ins import sign_in_objection
-from web_cache.cookies import Cookie
-from web_cache.forms import TOKEN_NAMES
 from wire_protocol.forms import FormCheck, Outcome, Verdict
 from wire_protocol.http import (
     Body,

@@ -5,9 +5,9 @@ import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 
-from hypertext.forms.pages import Page, parse_page
-from web_cache.cookies import Cookie, Jar, parse_set_cookie
-from web_cache.sites import site_of
+from artour_core.browsing.cookies import Cookie, Jar, parse_set_cookie
+from artour_core.browsing.sites import site_of
+from artour_core.hypertext.forms.pages import Page, parse_page
 from wire_protocol.http import (
     Body,
     FetchError,

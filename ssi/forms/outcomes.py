@@ -1,11 +1,11 @@
 """What a site's reply says about a submission. No reply proves that it was saved, so no note says so."""
 
-from hypertext.forms.accounts import is_sign_in_page, signed_in
-from hypertext.forms.matching import matches
-from hypertext.forms.pages import Page
-from hypertext.forms.submissions import Submission
+from artour_core.browsing.form_checks import TOKEN_NAMES
+from artour_core.hypertext.forms.accounts import is_sign_in_page, signed_in
+from artour_core.hypertext.forms.matching import matches
+from artour_core.hypertext.forms.pages import Page
+from artour_core.hypertext.forms.submissions import Submission
 from ssi.forms.hops import Landing
-from web_cache.forms import TOKEN_NAMES
 from wire_protocol.forms import FormCheck, Outcome
 
 LOOK_FIRST = "It may have taken effect: look at the site before you send it again."

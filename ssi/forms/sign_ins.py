@@ -6,9 +6,9 @@ the cookies show a change, and new cookies under the same account words cost the
 
 from msgspec.structs import replace
 
-from hypertext.forms.accounts import has_sign_in_form, is_sign_in_page
+from artour_core.browsing.form_checks import sign_in_cookies, sign_in_of, split_digests
+from artour_core.hypertext.forms.accounts import has_sign_in_form, is_sign_in_page
 from ssi.forms.hops import Landing
-from web_cache.forms import sign_in_cookies, sign_in_of, split_digests
 from wire_protocol.forms import NEW_COOKIES, FormCheck, SignIn, Verdict
 
 _LAPSED = Verdict(

@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
+from artour_core.http_cache import rules
+from artour_core.storage.bodies import Bodies
 from ssi.buffers import RATION_BYTES, Buffers, Claim
 from ssi.images.reduction import Reduced, Setting, reduce
 from ssi.replies import Reply
-from web_cache import rules
-from web_cache.bodies import Bodies
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.http import Request, Response, close_body
 from wire_protocol.messages import IMAGES_FIELD, Images, name_of

@@ -12,9 +12,9 @@ from urllib.parse import unquote, urlsplit
 
 import httpcore2
 
+from artour_core.runtime.tasks import Tasks
 from ssi.origins.content_codings import decoded
 from ssi.origins.network import OPEN, Guard, Network
-from web_cache.tasks import Tasks
 from wire_protocol.http import (
     DEFAULT_PORTS,
     SAFE_METHODS,

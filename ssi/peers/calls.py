@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from jobs.host import Host
-from jobs.peers import Peer, PeerCall, PeerError
+from artour_core.jobs.host import Host
+from artour_core.jobs.peers import Peer, PeerCall, PeerError
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import FetchError, body_of, read_body
 from wire_protocol.messages import MAX_SPEC_BYTES, Answer, Call, Failure
@@ -26,19 +26,19 @@ async def make_call[T](
     name: str,
     request: object,
     reply: type[T],
-    patience_s: float | None,
+    timeout_s: float | None,
 ) -> AsyncGenerator[T]:
     stream = conversation.open(Call(name), Priority.EMBED, hurry=False)
     try:
-        async with asyncio.timeout(patience_s):
+        async with asyncio.timeout(timeout_s):
             await _send(stream, request)
         stream.end(hurry=True)
-        while message := await asyncio.wait_for(stream.receive(), patience_s):
+        while message := await asyncio.wait_for(stream.receive(), timeout_s):
             if isinstance(message, Failure):
                 raise message.as_error()
-            yield await asyncio.wait_for(_receive(stream, reply, MAX_REPLY_BYTES), patience_s)
+            yield await asyncio.wait_for(_receive(stream, reply, MAX_REPLY_BYTES), timeout_s)
     except TimeoutError:
-        raise PeerError(peer, f"made no progress for {patience_s:g} seconds") from None
+        raise PeerError(peer, f"made no progress for {timeout_s:g} seconds") from None
     except StreamLost:
         raise PeerError(peer, "was lost before it had answered") from None
     except (FetchError, ValueError) as error:
@@ -62,7 +62,7 @@ async def answer_call(host: Host, peer: Peer, stream: Stream, name: str) -> None
 def _call_named(name: str) -> PeerCall[Any]:
     found = re.fullmatch(r"([a-z_]{1,32})\.(\w{1,32})", name)
     try:
-        calls = importlib.import_module(f"jobs.{found[1]}.calls").CALLS if found else {}
+        calls = importlib.import_module(f"artour_core.jobs.{found[1]}.calls").CALLS if found else {}
     except ModuleNotFoundError:
         calls = {}
     if not found or found[2] not in calls:

@@ -10,13 +10,13 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from functools import partial
 
-from jobs.host import Host
-from jobs.peers import PATIENCE_S, Peer, PeerError, Peers
+from artour_core.jobs.host import Host
+from artour_core.jobs.peers import TIMEOUT_S, Peer, PeerError, Peers
+from artour_core.runtime.tasks import Tasks
+from artour_core.storage.database import StoreError
 from ssi.peers.calls import answer_call, make_call
 from ssi.peers.records import PeerRecords, site_names
 from ssi.streams import run_stream
-from web_cache.database import StoreError
-from web_cache.tasks import Tasks
 from wire_protocol.coding.coders import available
 from wire_protocol.connection import Connection, dial, tls_context
 from wire_protocol.conversation import Conversation
@@ -67,7 +67,7 @@ class PeerLinks(Peers):
         return [link.peer for link in self._links.values()]
 
     async def call[T](
-        self, peer: Peer, name: str, request: object, reply: type[T], *, patience_s: float | None = PATIENCE_S
+        self, peer: Peer, name: str, request: object, reply: type[T], *, timeout_s: float | None = TIMEOUT_S
     ) -> AsyncGenerator[T]:
         if not (link := self._links.get(peer.id)):
             raise PeerError(peer, "has been removed")
@@ -77,7 +77,7 @@ class PeerLinks(Peers):
                 await asyncio.wait_for(link.is_up.wait(), link.down_at + 2 * _REDIAL_S - time.monotonic())
         if not link.conversation:
             raise PeerError(peer, "is out of reach")
-        async with aclosing(make_call(link.conversation, peer, name, request, reply, patience_s)) as replies:
+        async with aclosing(make_call(link.conversation, peer, name, request, reply, timeout_s)) as replies:
             async for each in replies:
                 yield each
 
@@ -116,7 +116,7 @@ class PeerLinks(Peers):
                 link.conversation.notices.send(Sites(list(record.peer.our_sites)))
             link.peer = record.peer
             if record.invite and not link.dialling:
-                link.dialling = self._tasks.keep(partial(self._keep_dialling, link, record.invite))
+                link.dialling = self._tasks.supervise(partial(self._keep_dialling, link, record.invite))
 
     async def _keep_dialling(self, link: _Link, invite: Invite) -> None:
         fault = ""

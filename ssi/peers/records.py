@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 from ada_url import URL
 
-from jobs.peers import Peer
-from web_cache.database import Database
-from web_cache.sites import site_of_host
+from artour_core.browsing.sites import site_of_host
+from artour_core.jobs.peers import Peer
+from artour_core.storage.database import Database
 from wire_protocol.invites import SECRET_BYTES, Invite
 
 MAX_SITES = 1000

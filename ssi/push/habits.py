@@ -6,10 +6,10 @@ import time
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from hypertext.embeds import Embed, Kind
-from web_cache import rules
-from web_cache.database import Database
-from web_cache.sites import destination_of
+from artour_core.browsing.sites import destination_of
+from artour_core.http_cache import rules
+from artour_core.hypertext.embeds import Embed, Kind
+from artour_core.storage.database import Database
 from wire_protocol.http import Headers, Request, origin_of
 
 _VISITS = 16

@@ -10,16 +10,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from hypertext.embeds import Embed, Kind, Page
-from jobs.embed_requests import EmbedRequests
+from artour_core.browsing.sites import context_of
+from artour_core.http_cache import rules
+from artour_core.http_cache.oversize import is_oversize
+from artour_core.hypertext.embeds import Embed, Kind, Page
+from artour_core.jobs.embed_requests import EmbedRequests
+from artour_core.runtime.tasks import Tasks
 from ssi.push.habits import Visit
 from ssi.push.redirects import request_after
 from ssi.push.stagger import Stagger
 from ssi.replies import Reply, send_body
-from web_cache import rules
-from web_cache.oversize import is_oversize
-from web_cache.sites import context_of
-from web_cache.tasks import Tasks
 from wire_protocol.http import FetchError, Request, host_of
 from wire_protocol.messages import Fetch, Part, Promise, Push, Retraction, cookie_digest
 from wire_protocol.streams import Priority, Stream
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 MAX_PUSHES = 150
 _MAX_REDIRECTS = 5
 _FETCHES_AT_ONCE = 12
-_PATIENCE_S = 10
+_TIMEOUT_S = 10
 
 
 @dataclass(eq=False)
@@ -153,7 +153,7 @@ class Pusher:
         images = self._fetch.images if embed.kind is Kind.IMAGE and not embed.cors else "original"
         # On a slow link it matters more that small replies come together, and so share packets.
         async with nullcontext() if pace.is_slow else self._stagger.turn():
-            async with self._turn, asyncio.timeout(_PATIENCE_S):
+            async with self._turn, asyncio.timeout(_TIMEOUT_S):
                 response = await services.fetch_guarded(job.request)
             reply = await services.images.gather(
                 job.request, response, images, pace, self._session.buffers, whole=True
@@ -178,17 +178,17 @@ class Pusher:
 
     async def _next_job(self) -> _Job:
         """The most urgent one that is ready. A slow origin holds back less urgent ones only briefly."""
-        patience_s = self._session.pace.lull_s
+        timeout_s = self._session.pace.lull_s
         while True:
             self._changed.clear()
             now = time.monotonic()
-            due = [job for job in self._jobs if job.is_ready or now - job.started_at < patience_s]
+            due = [job for job in self._jobs if job.is_ready or now - job.started_at < timeout_s]
             urgency = min((job.priority for job in due), default=None)
             if job := next((job for job in due if job.is_ready and job.priority == urgency), None):
                 self._jobs.remove(job)
                 return job
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), patience_s if due else None)
+                await asyncio.wait_for(self._changed.wait(), timeout_s if due else None)
 
     async def _send(self, stream: Stream, job: _Job) -> None:
         stream.when_sent(partial(setattr, stream, "priority", job.priority))

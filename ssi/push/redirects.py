@@ -1,8 +1,8 @@
 """The redirects of a live navigation that the SSI may follow ahead of the browser."""
 
-from jobs.embed_requests import EmbedRequests
+from artour_core.browsing.sites import foreign_initiator, site_of
+from artour_core.jobs.embed_requests import EmbedRequests
 from ssi.replies import Reply
-from web_cache.sites import foreign_initiator, site_of
 from wire_protocol.http import Request, Response, location_of, origin_of
 
 _OF_THE_FIRST_REQUEST = ("content-type", "content-length", "origin", "if-none-match", "if-modified-since")

@@ -5,13 +5,13 @@ import logging
 from contextlib import aclosing, suppress
 from functools import partial
 
-from jobs.peers import Peer, PeerError
-from jobs.scheduler import Scheduler
-from jobs.view.calls import FOLLOW_EVERY_S
-from jobs.view.messages import Offers
-from jobs.view.views import OPERATOR, Views
-from web_cache.database import StoreError
-from web_cache.tasks import Tasks
+from artour_core.jobs.peers import Peer, PeerError
+from artour_core.jobs.scheduler import Scheduler
+from artour_core.jobs.view.calls import FOLLOW_EVERY_S
+from artour_core.jobs.view.messages import Offers
+from artour_core.jobs.view.views import OPERATOR, Views
+from artour_core.runtime.tasks import Tasks
+from artour_core.storage.database import StoreError
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ async def follow_views(scheduler: Scheduler) -> None:
             for peer_id in listening.keys() - peers.keys():
                 listening.pop(peer_id).cancel()
             for peer_id in peers.keys() - listening.keys():
-                listening[peer_id] = tasks.keep(partial(_listen, views, peers[peer_id]))
+                listening[peer_id] = tasks.supervise(partial(_listen, views, peers[peer_id]))
             versions = {
                 row["id"]: row["version"] for row in views.host.db.rows("SELECT id, version FROM views")
             }
@@ -56,7 +56,7 @@ async def _follow_records(views: Views, scheduler: Scheduler, versions: dict[str
 async def _listen(views: Views, peer: Peer) -> None:
     while True:
         with suppress(PeerError, StoreError):
-            calling = views.host.peers.call(peer, "view.offers", None, Offers, patience_s=None)
+            calling = views.host.peers.call(peer, "view.offers", None, Offers, timeout_s=None)
             async with aclosing(calling) as replies:
                 async for reply in replies:
                     await views.records.set_offers(peer, reply.offers)

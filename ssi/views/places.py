@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from jobs.view.conditions import Facts
-from jobs.view.earth import Place
+from artour_core.jobs.view.conditions import Facts
+from artour_core.jobs.view.earth import Place
+from artour_core.storage.database import StoreError
 from ssi.origins import network
-from web_cache.database import StoreError
 from wire_protocol.http import host_of, port_of
 
 

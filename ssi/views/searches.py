@@ -2,8 +2,8 @@
 
 import msgspec
 
-from jobs.view.messages import SEARCH_CALL, Ask
-from jobs.view.views import Views
+from artour_core.jobs.view.messages import SEARCH_CALL, Ask
+from artour_core.jobs.view.views import Views
 from wire_protocol.http import FetchError, read_body
 from wire_protocol.messages import Call
 from wire_protocol.streams import Priority, Stream

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from csi.costs.profiles import Profile
 from csi.settings import CsiSettings
-from csi.thrift.profiles import Profile
 from ssi.settings import SsiSettings
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "settings.md").read_text("utf-8")

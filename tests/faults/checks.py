@@ -10,7 +10,7 @@ from artour import Client, UserError
 from tests.faults.site import PORTS, version_in
 from tests.support.processes import wait_until
 
-PATIENCE_S = 120
+TIMEOUT_S = 120
 _TROUBLE = re.compile("Traceback|level=(error|critical)|broke the protocol")
 
 
@@ -101,7 +101,7 @@ def _publish_edition(rig, user, site):
         def has_reported(watch_id=watch_id, text=text):
             return (rig.call("watch.show", id=watch_id)["text"] or "").strip() == text
 
-        wait_until(has_reported, f"watch {watch_id} to report {text!r}", PATIENCE_S)
+        wait_until(has_reported, f"watch {watch_id} to report {text!r}", TIMEOUT_S)
 
 
 def _entries(rig, method):

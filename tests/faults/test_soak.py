@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.faults import checks
-from tests.faults.checks import PATIENCE_S
+from tests.faults.checks import TIMEOUT_S
 from tests.faults.faults import OF_THE_LINK, OF_THE_MACHINES, Rig
 from tests.faults.site import Site
 from tests.faults.user import ACTIVITIES, User
@@ -24,7 +24,7 @@ ROUNDS = int(os.environ.get("ARTOUR_SOAK_ROUNDS", "1"))
 DISKS = os.environ.get("ARTOUR_SOAK_DISKS")
 # The longest outlasts the silence after which a link counts as down.
 LENGTHS_S = (0.5, 1) if ROUNDS == 1 else (0.5, 1, 1, 2, 4, 12)
-HUNG_S = 3 * PATIENCE_S
+HUNG_S = 3 * TIMEOUT_S
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def drain(rig):
     """Gives up only once nothing has ended for a long while."""
     with suppress(AssertionError):
         while count := outstanding(rig):
-            wait_until(lambda before=count: outstanding(rig) < before, timeout_s=PATIENCE_S)
+            wait_until(lambda before=count: outstanding(rig) < before, timeout_s=TIMEOUT_S)
             note_progress()
     assert [(e["url"], e["state"], e["note"]) for e in rig.call("queue.entries", show="outstanding")] == []
 
@@ -61,7 +61,7 @@ def wait_for_form(rig, arrived):
         outstanding(rig)
         return arrived.is_set()
 
-    wait_until(has_arrived, "a form to reach the site", PATIENCE_S)
+    wait_until(has_arrived, "a form to reach the site", TIMEOUT_S)
 
 
 def strike(rig, user, site, choices, slowest_s):
@@ -76,7 +76,7 @@ def strike(rig, user, site, choices, slowest_s):
             time.sleep(choices.choice(LENGTHS_S))
         live, began_at = user.counts["live pages"], time.monotonic()
         wait_until(
-            lambda at=live: user.counts["live pages"] > at, f"a page after {fault.__name__}", PATIENCE_S
+            lambda at=live: user.counts["live pages"] > at, f"a page after {fault.__name__}", TIMEOUT_S
         )
         slowest_s[fault.__name__] = max(slowest_s[fault.__name__], round(time.monotonic() - began_at, 1))
         note_progress()

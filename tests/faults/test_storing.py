@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from artour.data import DataDirectory
+from artour_core.storage.database import Database
+from artour_core.storage.spool import Spool
 from csi.interceptor import Csi
 from csi.proxy.authority import authority_file
 from csi.router import Router
@@ -17,8 +19,6 @@ from ssi.ledger import Ledger
 from ssi.session import Device
 from ssi.settings import SsiSettings
 from tests.support.processes import NAVIGATION
-from web_cache.database import Database
-from web_cache.spool import Spool
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import FetchError, Headers, Request, Response, body_of, close_body, read_body
 from wire_protocol.messages import Errand, Submission, Wanted, name_of

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.fuzz.target import CASES, TARGETS
 
-PACKAGES = ["hypertext", "jobs", "ssi", "web_cache", "wire_protocol"]
+PACKAGES = ["artour_core", "ssi", "wire_protocol"]
 
 
 def load_targets():

@@ -2,13 +2,13 @@
 
 import io
 
-from hypertext.embeds import Kind
-from hypertext.embeds.page import Page
-from hypertext.forms.filling import Rewrite, fill
-from hypertext.forms.matching import match
-from hypertext.forms.pages import URLENCODED, parse_page
-from hypertext.forms.revising import Layout, revise
-from hypertext.forms.submissions import parse_submission
+from artour_core.hypertext.embeds import Kind
+from artour_core.hypertext.embeds.page import Page
+from artour_core.hypertext.forms.filling import Rewrite, fill
+from artour_core.hypertext.forms.matching import match
+from artour_core.hypertext.forms.pages import URLENCODED, parse_page
+from artour_core.hypertext.forms.revising import Layout, revise
+from artour_core.hypertext.forms.submissions import parse_submission
 from tests.fuzz.target import target
 
 URL = "https://site.test/"

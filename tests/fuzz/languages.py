@@ -4,17 +4,17 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hypertext.tree.source import Source
-from hypertext.tree.syntax import QueryFault, query_of
-from jobs.query.language import plan_of
-from jobs.query.syntax import QueryError
-from jobs.recipe.messages import Spec
-from jobs.recipe.recipe import recipe_of
-from jobs.view.conditions import Facts
-from jobs.view.files import read_view_file
-from jobs.view.scope import region_of
+from artour_core.hypertext.tree.source import Source
+from artour_core.hypertext.tree.syntax import QueryFault, query_of
+from artour_core.jobs.query.language import plan_of
+from artour_core.jobs.query.syntax import QueryError
+from artour_core.jobs.recipe.messages import Spec
+from artour_core.jobs.recipe.recipe import recipe_of
+from artour_core.jobs.view.conditions import Facts
+from artour_core.jobs.view.files import read_view_file
+from artour_core.jobs.view.scope import region_of
+from artour_core.search.question import question_in
 from tests.fuzz.target import target
-from web_cache.search.question import question_in
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SOURCE = Source(

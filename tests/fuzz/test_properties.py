@@ -8,10 +8,10 @@ from urllib.parse import parse_qsl, urlencode
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hypertext.forms.filling import Rewrite, fill, untouched_values
-from hypertext.forms.pages import URLENCODED, parse_page
-from hypertext.forms.revising import with_texts
-from hypertext.forms.submissions import parse_submission
+from artour_core.hypertext.forms.filling import Rewrite, fill, untouched_values
+from artour_core.hypertext.forms.pages import URLENCODED, parse_page
+from artour_core.hypertext.forms.revising import with_texts
+from artour_core.hypertext.forms.submissions import parse_submission
 from tests.wire_protocol.conftest import Pair
 from wire_protocol.http import body_of, read_body
 from wire_protocol.messages import REF_BYTES, name_of

@@ -17,7 +17,23 @@ def test_every_file_of_the_packages_is_there():
     packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
     files = subprocess.check_output(["git", "ls-files", *packages], cwd=ROOT, text=True).splitlines()
     (installed,) = ENVIRONMENT.glob("lib/*/site-packages")
-    assert files and [file for file in files if not (installed / file).exists()] == []
+    templates = subprocess.check_output(["git", "ls-files", "templates"], cwd=ROOT, text=True).splitlines()
+    wanted = [*files, *(f"csi/{file}" for file in templates)]
+    assert files and templates and [file for file in wanted if not (installed / file).exists()] == []
+
+
+def test_the_wheel_takes_five_names_and_a_script_may_have_the_rest(tmp_path):
+    (record,) = ENVIRONMENT.glob("lib/*/site-packages/artour-*.dist-info/RECORD")
+    tops = {line.partition("/")[0] for line in record.read_text().splitlines()} - {"..", record.parent.name}
+    assert tops == {"artour", "artour_core", "csi", "ssi", "wire_protocol"}
+    for name in "jobs", "templates", "hypertext", "web_cache":
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('the script\\'s own module was imported')")
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import artour; print(artour.Client('data').queue.add(urls=['http://a.test/'])[0]['state'])"
+    )
+    python = ENVIRONMENT / "bin" / "python"
+    assert subprocess.check_output([python, script], cwd=tmp_path, text=True) == "queued\n"
 
 
 def test_a_pair_browses_queues_through_an_outage_and_shows_its_pages(world, origin, monkeypatch, tmp_path):

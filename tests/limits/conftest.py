@@ -11,7 +11,7 @@ from tests.support.processes import World, wait_until
 
 MEMORY_BYTES = 768 * 2**20
 PROCESSOR_S = 30
-PATIENCE_S = 150
+TIMEOUT_S = 150
 QUEUE_DISK_MB = 100
 BYTES = {"Content-Type": "application/octet-stream"}
 
@@ -43,7 +43,7 @@ def ended(csi, entry_id):
         entry = csi.call("queue.show", id=entry_id)
         return entry["state"] not in OUTSTANDING and entry
 
-    return wait_until(has_ended, f"entry {entry_id} to end", PATIENCE_S)
+    return wait_until(has_ended, f"entry {entry_id} to end", TIMEOUT_S)
 
 
 def queued(csi, url):

@@ -12,17 +12,17 @@ import pytest
 from h2.connection import H2Connection
 from h2.events import RemoteSettingsChanged, StreamEnded
 
+from artour_core.jobs.query.calls import MAX_OPEN_PER_PEER, open_query
+from artour_core.jobs.query.language import simple_query
+from artour_core.jobs.query.messages import Limits, Spec
+from artour_core.jobs.scheduler import MAX_RUNNING_PER_OWNER
 from csi.proxy.http2 import _MAX_STREAMS
-from jobs.query.calls import MAX_OPEN_PER_PEER, open_query
-from jobs.query.language import simple_query
-from jobs.query.messages import Limits, Spec
-from jobs.scheduler import MAX_RUNNING_PER_OWNER
 from ssi import listener
 from ssi.errands.errands import MAX_RUNNING
 from ssi.interceptor import Ssi
 from ssi.session import Device
 from ssi.settings import SsiSettings
-from tests.limits.conftest import PATIENCE_S, ended
+from tests.limits.conftest import TIMEOUT_S, ended
 from tests.support.origin import HTML
 from tests.support.processes import wait_until
 from wire_protocol.connection import tls_context
@@ -39,7 +39,7 @@ def test_as_many_http2_streams_as_the_browser_is_told_of_are_all_answered(csi, o
     origin.serve("/", b"tides")
     context, h2 = ssl.create_default_context(cadata=csi.ca_pem()), H2Connection()
     context.set_alpn_protocols(["h2"])
-    with closing(HTTPConnection("127.0.0.1", csi.port, timeout=PATIENCE_S)) as tunnel:
+    with closing(HTTPConnection("127.0.0.1", csi.port, timeout=TIMEOUT_S)) as tunnel:
         tunnel.set_tunnel("site.test", origin.port)
         tunnel.connect()
         with context.wrap_socket(tunnel.sock, server_hostname="site.test") as sock:
@@ -63,14 +63,14 @@ def test_as_many_http2_streams_as_the_browser_is_told_of_are_all_answered(csi, o
 
 def test_a_devices_further_job_waits_for_one_of_the_others_to_end(csi, plain_origin, others_are_unharmed):
     turns, had_to_wait = threading.Semaphore(0), threading.Event()
-    plain_origin.serve("/", lambda asked: (turns.acquire(timeout=PATIENCE_S), (200, HTML, "<h1>Port"))[1])
+    plain_origin.serve("/", lambda asked: (turns.acquire(timeout=TIMEOUT_S), (200, HTML, "<h1>Port"))[1])
     plain_origin.serve("/last", lambda asked: (200, HTML, f"<h1>{had_to_wait.is_set()}"))
 
     def start(url):
         return csi.call("recipe.run", text=f'start = "{url}"\nfields.name = "h1"')
 
     others = [start(plain_origin.url("/", f"site{n}.test")) for n in range(MAX_RUNNING_PER_OWNER)]
-    wait_until(lambda: len(plain_origin.requests("/")) == len(others), "the others to start", PATIENCE_S)
+    wait_until(lambda: len(plain_origin.requests("/")) == len(others), "the others to start", TIMEOUT_S)
     last = start(plain_origin.url("/last"))
     wait_until(lambda: csi.call("recipe.show", id=last["id"])["state"] != "queued", "the SSI to have it")
     csi.fetch(plain_origin.url("/meanwhile"))

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from artour import UserError
-from tests.limits.conftest import BYTES, PATIENCE_S, ended, queued
+from tests.limits.conftest import BYTES, TIMEOUT_S, ended, queued
 from tests.support.origin import HTML
 from tests.support.packages import packaged
 from tests.support.pictures import CSS, PNG
@@ -110,28 +110,28 @@ def reply_head(csi, origin, size):
     return reply.status == 200
 
 
-@edge("web_cache.cookies.MAX_COOKIES")
+@edge("artour_core.browsing.cookies.MAX_COOKIES")
 def cookies(csi, origin, count):
     return is_first_cookie_sent(csi, origin, [f"c{n}=1" for n in range(count)])
 
 
-@edge("web_cache.cookies.MAX_COOKIE_BYTES")
+@edge("artour_core.browsing.cookies.MAX_COOKIE_BYTES")
 def cookie_size(csi, origin, size):
     return is_first_cookie_sent(csi, origin, [f"c={'x' * (size - 1)}"])
 
 
-@edge("hypertext.forms.submissions.MAX_HEAD_BYTES", slack=100)
+@edge("artour_core.hypertext.forms.submissions.MAX_HEAD_BYTES", slack=100)
 def part_head(csi, origin, size):
     body = b'--B\r\nContent-Disposition: form-data; name="%s"\r\n\r\n1\r\n--B--\r\n' % (b"n" * size)
     return delivered(csi, origin, body, "multipart/form-data; boundary=B") == ["1"]
 
 
-@edge("hypertext.forms.submissions.MAX_FIELDS")
+@edge("artour_core.hypertext.forms.submissions.MAX_FIELDS")
 def form_fields(csi, origin, count):
     return delivered(csi, origin, b"&".join([b"a=1"] * count)) == ["1"] * count
 
 
-@edge("hypertext.forms.submissions.MAX_TEXT_BYTES")
+@edge("artour_core.hypertext.forms.submissions.MAX_TEXT_BYTES")
 def form_text(csi, origin, size):
     return delivered(csi, origin, b"a=%s&b=1" % (b"x" * (size - 1)))[1] == "1"
 
@@ -141,7 +141,7 @@ def embed_size(csi, origin, size):
     return is_saved_with(csi, origin, "<img src=/i>", origin.serve("/i", bytes(size), BYTES))
 
 
-@edge("jobs.crawler.MAX_DOCUMENT_BYTES")
+@edge("artour_core.jobs.crawler.MAX_DOCUMENT_BYTES")
 def job_document(csi, origin, size):
     # With no length stated, it has to be counted.
     url = origin.serve("/big", iter([bytes(size)]), BYTES)
@@ -150,7 +150,7 @@ def job_document(csi, origin, size):
     return is_saved(csi, url)
 
 
-@edge("hypertext.embeds.page.MAX_READ_BYTES", slack=100)
+@edge("artour_core.hypertext.embeds.page.MAX_READ_BYTES", slack=100)
 def page_read(csi, origin, offset):
     page = f"<title>Long</title>{'x' * offset}<img src=/i>{'y' * 2**20}"
     is_whole = is_saved_with(csi, origin, page, origin.serve("/i", b"i", BYTES))
@@ -158,13 +158,13 @@ def page_read(csi, origin, offset):
     return is_whole
 
 
-@edge("hypertext.embeds.page.MAX_READ_BYTES", slack=100)
+@edge("artour_core.hypertext.embeds.page.MAX_READ_BYTES", slack=100)
 def stylesheet_read(csi, origin, offset):
     origin.serve("/s", f"{' ' * offset}p{{background:url(/i)}}{' ' * 2**20}", CSS)
     return is_saved_with(csi, origin, "<link rel=stylesheet href=/s><p>", origin.serve("/i", b"i", BYTES))
 
 
-@edge("jobs.embeds.MAX_EMBEDS_PER_PAGE")
+@edge("artour_core.jobs.embeds.MAX_EMBEDS_PER_PAGE")
 def embeds(csi, origin, count):
     page = "".join(f"<img src=/i?{n}>" for n in range(count))
     return is_saved_with(csi, origin, page, f"{origin.serve('/i', b'i', BYTES)}?{count - 1}")
@@ -197,14 +197,14 @@ def redirects_after_a_form(csi, origin, count):
     return entry["has_result"]
 
 
-@edge("jobs.crawler.MAX_REDIRECTS")
+@edge("artour_core.jobs.crawler.MAX_REDIRECTS")
 def recipe_redirects(csi, origin, count):
     answer = answer_to(csi, f'start = "{chain(origin, count)}"\nfields.name = "h1"')
     assert answer["rows"] or "redirects more than 10 times" in str(answer)
     return bool(answer["rows"])
 
 
-@edge("jobs.crawler.MAX_REDIRECTS")
+@edge("artour_core.jobs.crawler.MAX_REDIRECTS")
 def package_redirects(csi, origin, count):
     url = chain(origin, count)
     page = packaged(csi, url, url, origin.serve("/", "Small"))["pages"][url]
@@ -220,7 +220,7 @@ def job_description(csi, origin, size):
     if not is_taken(csi, "over the limit of 4 MiB", "package.add", name=url, urls=urls, rules=rules):
         assert csi.call("package.all") == before
         return False
-    wait_until(lambda: csi.call("package.progress", name=url)["state"] == "done", "the package", PATIENCE_S)
+    wait_until(lambda: csi.call("package.progress", name=url)["state"] == "done", "the package", TIMEOUT_S)
     return True
 
 
@@ -250,13 +250,13 @@ def image_file(csi, origin, size):
     return is_reduced(csi, origin, Image.new("RGB", (20, 20), "teal"), padding=bytes(size))
 
 
-@edge("hypertext.css.sheet._MAX_DEPTH")
+@edge("artour_core.hypertext.css.sheet._MAX_DEPTH")
 def stylesheet_depth(csi, origin, depth):
     page = f"<style>{'@media screen{' * (depth - 1)}p{{background:url(/i)}}</style><p>"
     return is_saved_with(csi, origin, page, origin.serve("/i", b"i", BYTES))
 
 
-@edge("jobs.embeds._MAX_FRAME_DEPTH")
+@edge("artour_core.jobs.embeds._MAX_FRAME_DEPTH")
 def frames(csi, origin, depth):
     for level in range(1, depth):
         origin.serve(f"/{level}", f"<iframe src=/{level + 1}></iframe>")
@@ -264,7 +264,7 @@ def frames(csi, origin, depth):
     return is_saved_with(csi, origin, "<iframe src=/1></iframe>", origin.serve("/i", b"i", BYTES))
 
 
-@edge("hypertext.tree.xml._MAX_DEPTH")
+@edge("artour_core.hypertext.tree.xml._MAX_DEPTH")
 def xml_depth(csi, origin, depth):
     url = origin.serve("/", f"{'<a>' * (depth - 1)}<b>deep</b>", {"Content-Type": "application/xml"})
     (row,) = answer_to(csi, f'start = "{url}"\nfields.all = "/*"\nfields.last = "b"')["rows"]
@@ -272,19 +272,19 @@ def xml_depth(csi, origin, depth):
     return row["cells"]["last"] == "deep"
 
 
-@edge("hypertext.tree.syntax._MAX_NESTING")
+@edge("artour_core.hypertext.tree.syntax._MAX_NESTING")
 def tree_query_brackets(csi, origin, depth):
     text = f'start = "{origin.url()}"\nfields.a = "{"down p if (" * depth}b{")" * depth}"'
     return is_taken(csi, "nested more than 20 deep", "recipe.trial", text=text)
 
 
-@edge("jobs.query.syntax._MAX_NESTING")
+@edge("artour_core.jobs.query.syntax._MAX_NESTING")
 def shipped_query_brackets(csi, origin, depth):
     text = f'SELECT {{"a"}} START {origin.url()} WHERE DOC_OF(START) {"(" * depth}L{")" * depth} DOC_OF("a");'
     return is_taken(csi, "nested more than 20 deep", "query.run", text=text)
 
 
-@edge("jobs.view.scope.MAX_PARTS")
+@edge("artour_core.jobs.view.scope.MAX_PARTS")
 def view_parts(csi, origin, count):
     scope = {"all": [{"under": [origin.url()]}] * (count - 1)}
     return is_taken(csi, "at most 200 parts", "search.remote", text="tides", scope=scope)

@@ -72,7 +72,7 @@ def test_revoking_a_device_erases_all_that_was_its_alone(csi, ssi, world, origin
     wait_for_marks(ssi, "lost", "both", "public")
     wait_until(hung_up.is_set)
     with closing(sqlite3.connect(ssi.data / "ssi" / "ssi.db")) as db:
-        for table in "journal", "results", "jobs", "outbox", "keeps", "habits":
+        for table in "journal", "results", "jobs", "outbox", "body_refs", "habits":
             assert not db.execute(f"SELECT * FROM {table}").fetchall(), table
 
 

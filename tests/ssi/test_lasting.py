@@ -3,11 +3,11 @@
 import asyncio
 import socket
 
+from artour_core.storage.database import StoreError
 from ssi import listener
 from ssi.interceptor import Ssi
 from ssi.settings import SsiSettings
 from tests.ssi.waiting import until
-from web_cache.database import StoreError
 from wire_protocol.connection import Connection, dial, tls_context
 from wire_protocol.http import Headers
 from wire_protocol.messages import Collect, Collected, Errand, Lane, Wanted

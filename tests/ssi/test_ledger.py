@@ -2,10 +2,10 @@ import random
 
 import pytest
 
+from artour_core.runtime.tasks import Tasks
+from artour_core.storage.bodies import Bodies
 from ssi.ledger import Ledger, Sent
 from ssi.records import open_database
-from web_cache.bodies import Bodies
-from web_cache.tasks import Tasks
 from wire_protocol.coding.coders import available
 from wire_protocol.coding.similarity import sketch
 from wire_protocol.conversation import Conversation

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
+from artour_core.runtime.tasks import Tasks
 from ssi.workshop import MEMORY_S, Share, Workshop
-from web_cache.tasks import Tasks
 from wire_protocol.coding.coders import Coder, Decoder, available
 
 

@@ -4,9 +4,9 @@ import asyncio
 
 import msgspec
 
-from jobs.view.managing import Manager, Terms, plan_for
-from jobs.view.records import Plan
-from jobs.view.scope import Scope, checked
+from artour_core.jobs.view.managing import Manager, Terms, plan_for
+from artour_core.jobs.view.records import Plan
+from artour_core.jobs.view.scope import Scope, checked
 from ssi.peers.records import PeerRecords
 from ssi.records import open_database
 from tests.support.processes import wait_until

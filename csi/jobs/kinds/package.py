@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from artour_core.http_cache.responses import Saved
+from artour_core.jobs.package.spec import Manifest, Spec
+from artour_core.storage.database import Statement
 from csi.jobs.records import JobRecord, Receiver
 from csi.packages.records import AS_PAGE, Package, is_kept_signed_in, packages_where
 from csi.private_cache import has_password_in
-from jobs.package.spec import Manifest, Spec
-from web_cache.database import Statement
-from web_cache.responses import Saved
 from wire_protocol.http import Headers
 
 if TYPE_CHECKING:
@@ -49,13 +49,13 @@ class PackageReceiver(Receiver):
             SELECT id, :url, 'crawled', :final_url, :problem, :parts FROM packages WHERE id = :package
             ON CONFLICT DO UPDATE SET source = 'crawled', final_url = :final_url, problem = :problem, parts = :parts
             WHERE source != 'browsed'"""
-        hold = f"""INSERT INTO holds SELECT :owner, url {crawled} UNION SELECT :owner, final_url {crawled}
+        hold = f"""INSERT INTO url_pins SELECT :owner, url {crawled} UNION SELECT :owner, final_url {crawled}
             UNION SELECT :owner, key FROM (SELECT parts {crawled}), json_each(parts)"""
         return [
             (f"DELETE {crawled} AND :is_whole", {"package": package.id, "is_whole": manifest.is_whole}),
             (f"DELETE {crawled} AND url = :url", gone),
             (insert, rows),
-            ("DELETE FROM holds WHERE owner = ?", (owner,)),
+            ("DELETE FROM url_pins WHERE owner = ?", (owner,)),
             (hold, {"package": package.id, "owner": owner}),
         ]
 

@@ -2,8 +2,8 @@
 
 import msgspec
 
+from artour_core.storage.database import Statement
 from csi.jobs.records import JobRecord, Receiver
-from web_cache.database import Statement
 
 
 class QueryReceiver(Receiver):

@@ -6,14 +6,14 @@ from pathlib import PurePosixPath
 
 import msgspec
 
+from artour_core.http_cache.responses import Saved
+from artour_core.jobs.recipe.messages import Delivery, Spec, identity_of
+from artour_core.jobs.recipe.recipe import recipe_of
+from artour_core.storage.bodies import drop_refs
+from artour_core.storage.database import Statement
 from csi.api.calls import Download
 from csi.jobs.records import JobRecord, Receiver
 from csi.queue.outcomes import file_name_of
-from jobs.recipe.messages import Delivery, Spec, identity_of
-from jobs.recipe.recipe import recipe_of
-from web_cache.bodies import let_go
-from web_cache.database import Statement
-from web_cache.responses import Saved
 from wire_protocol.http import body_of
 
 _MAX_STEM_CHARS = 150
@@ -61,7 +61,7 @@ class RecipeReceiver(Receiver):
         }
         return [
             (f"INSERT OR IGNORE INTO recipe_files SELECT number, :body, :name, :size {_OF_LIVING_JOB}", file),
-            (f"INSERT OR IGNORE INTO keeps SELECT :keeper, :body {_OF_LIVING_JOB}", file),
+            (f"INSERT OR IGNORE INTO body_refs SELECT :keeper, :body {_OF_LIVING_JOB}", file),
         ]
 
     def outlives_line(self, job: JobRecord) -> bool:
@@ -72,7 +72,7 @@ class RecipeReceiver(Receiver):
     def deleting(self, job: JobRecord) -> list[Statement]:
         tables = "recipe_outcomes", "recipe_rows", "recipe_files"
         return [
-            let_go(_keeper(job)),
+            drop_refs(_keeper(job)),
             *((f"DELETE FROM {table} WHERE number = ?", (job.number,)) for table in tables),
         ]
 

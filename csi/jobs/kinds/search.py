@@ -4,8 +4,8 @@ import time
 
 import msgspec
 
+from artour_core.storage.database import Statement
 from csi.jobs.records import JobRecord, Receiver
-from web_cache.database import Statement
 
 
 class SearchReceiver(Receiver):

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import msgspec
 
+from artour_core.http_cache.responses import Saved
+from artour_core.jobs.watch.polling import PERMANENT
+from artour_core.jobs.watch.spec import News, Spec, can_be_moved_to
+from artour_core.storage.database import Statement
 from csi.jobs.records import JobRecord, Receiver
 from csi.packages.records import AS_PAGE
 from csi.private_cache import has_password_in
 from csi.saved.keeping import Keeping
 from csi.watches import pages
 from csi.watches.history import recording
-from jobs.watch.polling import PERMANENT
-from jobs.watch.spec import News, Spec, can_be_moved_to
-from web_cache.database import Statement
-from web_cache.responses import Saved
 from wire_protocol.http import Headers, Response, location_of
 
 

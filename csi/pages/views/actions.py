@@ -1,7 +1,6 @@
 """What every page uses: its forms' calls, the event stream, and the files of the frame."""
 
 from collections.abc import AsyncIterator
-from importlib import resources
 from mimetypes import guess_type
 
 import msgspec
@@ -10,8 +9,9 @@ from starlette.responses import Response, StreamingResponse
 
 from csi.api.calls import Download
 from csi.pages.frame import Visit, attachment, route
+from csi.pages.rendering import TEMPLATES
 
-_STATIC = {file.name: file for file in resources.files("templates").joinpath("static").iterdir()}
+_STATIC = {file.name: file for file in (TEMPLATES / "static").iterdir()}
 
 
 async def act(visit: Visit) -> Response:

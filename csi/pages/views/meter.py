@@ -4,9 +4,9 @@ import math
 
 from starlette.responses import Response
 
+from csi.costs.profiles import Profile
 from csi.errors import UserError
 from csi.pages.frame import Section, Visit, route
-from csi.thrift.profiles import Profile
 
 _SITES_SHOWN = 25
 

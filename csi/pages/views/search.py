@@ -7,15 +7,15 @@ import msgspec
 from msgspec.structs import replace
 from starlette.responses import Response
 
+from artour_core.jobs.view.messages import Ask
+from artour_core.jobs.view.scope import Scope
+from artour_core.search.question import question_in
+from artour_core.search.snippets import marked
 from csi.api.addresses import web_url
 from csi.api.search import LINKS_AT_ONCE, ask_for
 from csi.errors import UserError
 from csi.pages.frame import Section, Visit, route
 from csi.pages.rendering import render
-from jobs.view.messages import Ask
-from jobs.view.scope import Scope
-from web_cache.search.question import question_in
-from web_cache.search.snippets import marked
 
 _PER_PAGE = 10
 _LAST_PAGE = 100

@@ -4,13 +4,13 @@ import asyncio
 
 import pytest
 
+from artour_core.storage.database import StoreError
 from csi.interceptor import Csi
 from csi.link.link import LinkDown
 from csi.proxy.authority import authority_file
 from csi.router import Router
 from csi.settings import CsiSettings
 from tests.support.processes import NAVIGATION
-from web_cache.database import StoreError
 from wire_protocol.http import Headers, Request, Response, body_of, read_body
 
 URL = "https://site.test/report"

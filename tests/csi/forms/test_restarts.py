@@ -10,10 +10,10 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from artour_core.storage.database import state_statement
 from csi.errors import UserError
 from tests.csi.forms.in_flight import queue_and_reach_origin, slow
 from tests.support.processes import wait_until
-from web_cache.database import state_statement
 
 LONG_NOTE = random.Random(1).randbytes(600_000).hex()
 

@@ -7,16 +7,16 @@ from contextlib import aclosing
 import msgspec
 import pytest
 
+from artour_core.jobs.job import Status
+from artour_core.jobs.watch.spec import News
+from artour_core.storage.database import StoreError
 from csi.errors import UserError
 from csi.interceptor import Csi
 from csi.jobs import mail
 from csi.settings import CsiSettings
 from csi.watches.listing import watch_numbered
-from jobs.job import Status
-from jobs.watch.spec import News
 from ssi.interceptor import Ssi
 from ssi.settings import SsiSettings
-from web_cache.database import StoreError
 
 
 @pytest.fixture

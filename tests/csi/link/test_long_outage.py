@@ -44,7 +44,7 @@ async def test_it_works_again_if_the_old_connection_comes_back_to_life(linked, p
         deaf.bind(("127.0.0.1", 0))
         hurried.setattr(liveness, "SILENCE_S", 0)
         hurried.setattr(liveness, "KEEP_ALIVE_S", 0)
-        hurried.setattr(remote, "_CONVERSATION_PATIENCE_S", 0)
+        hurried.setattr(remote, "_CONVERSATION_TIMEOUT_S", 0)
         relay.stall()
         # New connections are refused, so the old one is the first to speak.
         relay.target_port, port = deaf.getsockname()[1], relay.target_port

@@ -10,11 +10,11 @@ from warcio.archiveiterator import ArchiveIterator
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
+from artour_core.storage.drafts import Draft
 from csi.errors import UserError
 from csi.packages.warc import read_responses
 from tests.support.origin import HTML
 from tests.support.packages import finished, packaged, refreshed
-from web_cache.drafts import Draft
 
 
 def responses_in(path):

@@ -1,15 +1,17 @@
 import pytest
 
+from artour_core.jobs.watch.spec import News, Notice, Terms
+from artour_core.storage.database import Database
+from artour_core.storage.schema import STORAGE_SCHEMA
+from csi.schema import CSI_SCHEMA
 from csi.watches.history import KEPT_PER_WATCH, recording
 from csi.watches.listing import history
-from jobs.watch.spec import News, Notice, Terms
 from tests.support.watches import marked
-from web_cache.database import Database
 
 
 @pytest.fixture
 async def db(tmp_path):
-    db = await Database.open(tmp_path / "csi.db", ["web_cache", "csi"])
+    db = await Database.open(tmp_path / "csi.db", [STORAGE_SCHEMA, CSI_SCHEMA])
     job = """INSERT INTO jobs (number, id, kind, name, spec, version, is_local, is_standing, created_at)
         VALUES (1, x'01', 'watch', '', x'', 1, 0, 1, 0)"""
     await db.write((job, ()), ("INSERT INTO watches (number) VALUES (1)", ()))

@@ -6,12 +6,12 @@ from itertools import count
 
 import pytest
 
-from hypertext.forms.pages import parse_page
-from hypertext.forms.submissions import parse_submission
+from artour_core.browsing.cookies import Cookie
+from artour_core.browsing.form_checks import check_for
+from artour_core.hypertext.forms.pages import parse_page
+from artour_core.hypertext.forms.submissions import parse_submission
 from ssi.forms.delivery import conclude, deliver
 from ssi.forms.hops import MAX_PAGE_BYTES
-from web_cache.cookies import Cookie
-from web_cache.forms import check_for
 from wire_protocol.http import FetchError, Headers, Request, Response, body_of, read_body
 
 SITE = "https://www.example.com"

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from jobs.peers import Peer, PeerCall, PeerError, Peers
-from jobs.query.calls import CALLS
+from artour_core.jobs.peers import Peer, PeerCall, PeerError, Peers
+from artour_core.jobs.query.calls import CALLS
 from ssi.identity import fingerprint
 from ssi.interceptor import Ssi
 from ssi.peers import links
@@ -107,7 +107,7 @@ async def test_closing_a_call_cancels_its_handler(pair):
 )
 async def test_a_call_that_fails_names_the_peer_and_the_cause(pair, name, request_, cause):
     with pytest.raises(PeerError, match=f"The peer b {cause}"):
-        await all_of(call(pair.a, request_, name, patience_s=1 if request_ == ["wait"] else 30))
+        await all_of(call(pair.a, request_, name, timeout_s=1 if request_ == ["wait"] else 30))
 
 
 async def test_a_removed_peer_is_cut_off_mid_call_and_refused(pair):

@@ -1,4 +1,4 @@
-from hypertext.embeds import Embed, Kind
+from artour_core.hypertext.embeds import Embed, Kind
 from ssi.push.habits import Habits
 from ssi.records import Records, open_database
 

@@ -2,8 +2,8 @@ import pytest
 from mmdb_writer import MMDBWriter
 from netaddr import IPSet
 
+from artour_core.storage.database import StoreError
 from ssi.views.places import Places
-from web_cache.database import StoreError
 
 
 async def test_a_place_comes_from_the_operator_or_from_a_geoip_file(tmp_path):

@@ -10,12 +10,12 @@ from urllib.parse import urljoin
 
 from msgspec.structs import replace
 
-from hypertext.forms.pages import BUTTONS, parse_page
-from hypertext.forms.spans import Span
-from hypertext.forms.submissions import parse_submission
+from artour_core.browsing.cookies import Jar
+from artour_core.browsing.form_checks import check_for
+from artour_core.hypertext.forms.pages import BUTTONS, parse_page
+from artour_core.hypertext.forms.spans import Span
+from artour_core.hypertext.forms.submissions import parse_submission
 from ssi.forms.delivery import deliver
-from web_cache.cookies import Jar
-from web_cache.forms import check_for
 from wire_protocol.forms import FormCheck
 from wire_protocol.http import REDIRECTS, Headers, Request, Response, body_of, origin_of, read_body, split_url
 

@@ -1,0 +1,37 @@
+"""The last few request bodies, which both ends hold in memory so that the next one can cross as a difference."""
+
+from collections import OrderedDict
+from collections.abc import AsyncGenerator
+
+from artour_core.browsing.sites import site_of
+from wire_protocol.http import Body
+from wire_protocol.messages import REF_BYTES, name_of
+from wire_protocol.transfer import Base
+
+_URLS = 8
+_SIZES = range(256, 512 * 1024)
+
+
+class RecentUploads:
+    def __init__(self) -> None:
+        self._by_url: OrderedDict[str, Base] = OrderedDict()
+
+    def last_to(self, url: str) -> Base | None:
+        return self._by_url.get(url.partition("?")[0])
+
+    def find(self, site: str, ref: bytes) -> bytes | None:
+        found = (base.data for url, base in self._by_url.items() if base.ref == ref and site_of(url) == site)
+        return next(found, None)
+
+    async def record(self, url: str, body: Body) -> AsyncGenerator[bytes]:
+        copy = bytearray()
+        async for chunk in body:
+            if len(copy) < _SIZES.stop:
+                copy += chunk
+            yield chunk
+        if len(copy) in _SIZES:
+            key, data = url.partition("?")[0], bytes(copy)
+            self._by_url[key] = Base(name_of(data)[:REF_BYTES], data)
+            self._by_url.move_to_end(key)
+            if len(self._by_url) > _URLS:
+                self._by_url.popitem(last=False)

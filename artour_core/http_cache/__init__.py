@@ -1,0 +1,1 @@
+"""An HTTP cache, and the rules by which it stores and serves."""

@@ -1,0 +1,201 @@
+"""The one crawler: fetches documents politely, within bounds, and walks from them to others."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Hashable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from artour_core.http_cache.cache import Fetcher, is_endless
+from artour_core.jobs.manners import Manners
+from wire_protocol.http import (
+    FetchError,
+    Headers,
+    Request,
+    Response,
+    close_body,
+    location_of,
+    origin_of,
+    read_body,
+)
+
+MAX_DOCUMENT_BYTES = 32 * 1024 * 1024
+MAX_REDIRECTS = 10
+_VISITS_AT_ONCE = 8
+_DOCUMENTS_AT_ONCE = 12
+_MAX_STEPS = 500_000
+PAGE_ACCEPT = "text/html,application/xhtml+xml,*/*;q=0.8"
+"""With no AVIF in it, the images that come suit every browser."""
+
+Pages = Annotated[int, Meta(ge=1, le=200_000)]
+Megabytes = Annotated[float, Meta(gt=0, le=20_000)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+
+
+class Bounds(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    pages: Pages = 1000
+    megabytes: Megabytes = 200
+    seconds: Seconds = 900
+
+
+class BoundReached(FetchError):
+    def __init__(self, message: str) -> None:
+        super().__init__("http_request_denied", message, sent=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    request: Request
+    """The last one, after any redirects."""
+    status: int
+    headers: Headers
+    body: bytes
+    redirects: tuple["Document", ...] = ()
+
+    @property
+    def url(self) -> str:
+        return self.request.url
+
+    @property
+    def content_type(self) -> str:
+        return self.headers.get("content-type")
+
+
+class Crawler:
+    """For one run of one job. With no `manners` it reads saved copies, where nobody needs sparing."""
+
+    def __init__(self, fetch: Fetcher, manners: Manners | None, bounds: Bounds) -> None:
+        self.pages = self.bytes = 0
+        self.cut_short = ""
+        """Which bound stopped it, as a sentence."""
+        self._fetch, self._manners, self._bounds = fetch, manners, bounds
+        self._deadline = time.monotonic() + bounds.seconds
+        # A page may name a thousand large embeds, which must not all pass the bounds before any is counted.
+        self._turn = asyncio.Semaphore(_DOCUMENTS_AT_ONCE)
+
+    async def get(
+        self,
+        url: str,
+        headers: Headers | None = None,
+        *,
+        is_robot: bool = True,
+        is_page: bool = True,
+        may_follow: Callable[[str], bool] = lambda url: True,
+        fetch: Fetcher | None = None,
+    ) -> Document:
+        """Follows redirects, and never takes credentials to another origin. An embed does not count as a page.
+
+        A job with several starts passes the `fetch` that the host gave it for the one that led here.
+        """
+        self.count(0, is_page=is_page)
+        headers = headers or Headers()
+        defaults = ("Accept", PAGE_ACCEPT), ("Accept-Encoding", "gzip, br, zstd")
+        request = Request(
+            "GET", url, headers.plus(*(pair for pair in defaults if pair[0].lower() not in headers))
+        )
+        redirects: list[Document] = []
+        try:
+            async with asyncio.timeout(self._deadline - time.monotonic()), self._turn:
+                while len(redirects) <= MAX_REDIRECTS:
+                    self._check_bounds(is_page=False)
+                    document = await self._get_one(fetch or self._fetch, request, is_robot, tuple(redirects))
+                    target = location_of(request.url, Response(document.status, document.headers))
+                    if not target or not may_follow(target):
+                        return document
+                    redirects.append(document)
+                    headers = request.headers
+                    if origin_of(target) != origin_of(request.url):
+                        headers = headers.without("cookie", "authorization")
+                    request = Request("GET", target, headers)
+        except TimeoutError:
+            raise self._stop_for_time() from None
+        raise FetchError("proxy_loop_detected", f"It redirects more than {MAX_REDIRECTS} times.")
+
+    def count(self, size: int, *, is_page: bool) -> None:
+        """Holds a document against the bounds, as when the caller has it already. Raises BoundReached."""
+        self._check_bounds(is_page)
+        self.pages += is_page
+        self.bytes += size
+
+    async def walk[T: Hashable](
+        self, starts: Iterable[T], visit: Callable[[T], Awaitable[Iterable[T]]]
+    ) -> None:
+        """Visits each step once, nearest first, until none is left or a bound is reached.
+
+        A step is anything hashable, such as a URL or a URL with a rule. `visit` fetches with `get` and returns the
+        next steps. Each level ends before the next begins, so what is found does not depend on timing.
+        """
+        level = list(dict.fromkeys(starts))
+        seen = set(level)
+        while level and not self.cut_short:
+            level = await self._visit_level(level, visit, seen)
+            seen.update(level)
+            if len(seen) > _MAX_STEPS:
+                self.stop(f"It stopped on finding over {_MAX_STEPS:,} links.")
+
+    async def _visit_level[T: Hashable](
+        self, level: list[T], visit: Callable[[T], Awaitable[Iterable[T]]], seen: set[T]
+    ) -> list[T]:
+        """The next level, as if this one had been visited in order."""
+        waiting = enumerate(level)
+        # Most pages of a site repeat its menus, so each step is held once, with where it was first named.
+        found: dict[T, tuple[tuple[int, int], T]] = {}
+
+        def note(step: T, place: tuple[int, int]) -> None:
+            if step in found:
+                if place < found[step][0]:
+                    found[step] = place, step
+            elif step not in seen and len(seen) + len(found) <= _MAX_STEPS:
+                found[step] = place, step
+
+        async def work() -> None:
+            with suppress(BoundReached):
+                for number, step in waiting:
+                    if self.cut_short:
+                        return
+                    for position, following in enumerate(await visit(step)):
+                        note(following, (number, position))
+
+        workers = [asyncio.create_task(work()) for _ in range(_VISITS_AT_ONCE)]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+        return [step for _, step in sorted(found.values(), key=itemgetter(0))]
+
+    async def _get_one(
+        self, fetch: Fetcher, request: Request, is_robot: bool, redirects: tuple[Document, ...]
+    ) -> Document:
+        if self._manners:
+            response = await self._manners.fetch(fetch, request, is_robot=is_robot)
+        else:
+            response = await fetch(request)
+        if is_endless(response.headers) or (response.headers.content_length or 0) > MAX_DOCUMENT_BYTES:
+            await close_body(response.body)
+        elif (body := await read_body(response.body, MAX_DOCUMENT_BYTES)) is not None:
+            self.bytes += len(body)
+            return Document(request, response.status, response.headers, body, redirects)
+        raise FetchError(
+            "http_response_body_size", f"It is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB."
+        )
+
+    def _check_bounds(self, is_page: bool) -> None:
+        if is_page and self.pages >= self._bounds.pages:
+            raise self.stop(f"It stopped at its limit of {self._bounds.pages:,} pages.")
+        if self.bytes >= self._bounds.megabytes * 1e6:
+            raise self.stop(f"It stopped at its limit of {self._bounds.megabytes:g} MB.")
+        if time.monotonic() >= self._deadline:
+            raise self._stop_for_time()
+
+    def _stop_for_time(self) -> BoundReached:
+        return self.stop(f"It stopped at its limit of {self._bounds.seconds:g} seconds.")
+
+    def stop(self, message: str) -> BoundReached:
+        """Ends the walk, for a bound of the job's own too. Raise the result."""
+        self.cut_short = self.cut_short or message
+        return BoundReached(message)

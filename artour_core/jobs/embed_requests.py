@@ -1,0 +1,69 @@
+"""The requests that a browser would make for a page's embeds."""
+
+import time
+from dataclasses import dataclass, field
+
+from artour_core.browsing.cookies import Jar
+from artour_core.browsing.sites import site_of
+from artour_core.hypertext.embeds import Embed, Kind
+from wire_protocol.http import Headers, Request, origin_of
+
+_SAME_FOR_EMBEDS = frozenset(
+    {"user-agent", "accept-language", "accept-encoding", "dnt", "sec-gpc", "save-data"}
+    | {"sec-ch-ua", "sec-ch-ua-mobile", "sec-ch-ua-platform"}
+)
+_ACCEPT = {
+    Kind.STYLE: "text/css,*/*;q=0.1",
+    Kind.IMAGE: "image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8",
+}
+_OTHER_IMAGE_ACCEPT = "image/webp,image/png,image/svg+xml,image/*;q=0.8,*/*;q=0.5"
+
+
+@dataclass
+class EmbedRequests:
+    page: Request
+    page_headers: Headers
+    image_accept: str = ""
+    """What this device's browser last sent for an image."""
+    _jar: Jar = field(default_factory=Jar)
+
+    def __post_init__(self) -> None:
+        self._jar.take_header(self.page.url, self.page.headers.get("cookie"))
+        self._jar.take_set_cookies(self.page.url, self.page_headers.get_all("set-cookie"), time.time())
+
+    def cookies_for(self, url: str) -> str:
+        return self._jar.header_for(url, time.time())
+
+    def allows(self, embed: Embed) -> bool:
+        """A browser does not load plain http into a secure page."""
+        return embed.url.startswith("https:") or self.page.url.startswith("http:")
+
+    def request_for(self, embed: Embed) -> Request:
+        asked, origin = self.page.headers, origin_of(self.page.url)
+        is_own = origin_of(embed.url) == origin
+        relation = "same-site" if site_of(embed.url) == site_of(origin) else "cross-site"
+        is_discreet = bool({"no-referrer", "same-origin"} & set(self.page_headers.tokens("referrer-policy")))
+        fields = [(name, value) for name, value in asked if name.lower() in _SAME_FOR_EMBEDS]
+        fields += [
+            ("accept", self._accept(embed.kind)),
+            ("origin", origin if embed.cors else ""),
+            ("referer", self.page.url if is_own else "" if is_discreet else f"{origin}/"),
+            # Credentials go to the page's own origin only.
+            ("cookie", self.cookies_for(embed.url) if is_own else ""),
+            ("authorization", asked.get("authorization") if is_own else ""),
+        ]
+        if embed.url.startswith("https:"):
+            mode = "navigate" if embed.kind is Kind.FRAME else "cors" if embed.cors else "no-cors"
+            fields += [
+                ("sec-fetch-site", "same-origin" if is_own else relation),
+                ("sec-fetch-mode", mode),
+                ("sec-fetch-dest", embed.kind.value),
+            ]
+        return Request("GET", embed.url, Headers(pair for pair in fields if pair[1]))
+
+    def _accept(self, kind: Kind) -> str:
+        if kind is Kind.FRAME:
+            return self.page.headers.get("accept")
+        if kind is Kind.IMAGE and (self.image_accept or "image/avif" not in self.page.headers.get("accept")):
+            return self.image_accept or _OTHER_IMAGE_ACCEPT
+        return _ACCEPT.get(kind, "*/*")

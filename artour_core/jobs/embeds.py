@@ -1,0 +1,78 @@
+"""The one walk from a page to all that it needs: through stylesheets, modules, redirects and frames."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+
+from artour_core.http_cache.responses import Saved
+from artour_core.http_cache.stored_response import StoredResponse
+from artour_core.hypertext.embeds import Embed, Kind, Page
+from artour_core.jobs.embed_requests import EmbedRequests
+from artour_core.storage.bodies import Bodies
+from wire_protocol.http import Headers, Request, Response, location_of
+
+MAX_EMBEDS_PER_PAGE = 1000
+_MAX_FRAME_DEPTH = 2
+
+type Stored = StoredResponse | Saved
+
+
+@dataclass
+class EmbedWalk:
+    """For one page."""
+
+    bodies: Bodies
+    get: Callable[[Request, Embed, tuple[str, ...]], Awaitable[Stored | None]]
+    """Gives an embed, with its body stored. It is told the URLs of the frames that the embed is inside."""
+    is_wanted: Callable[[str], bool] = lambda url: True
+    found: dict[str, Embed] = field(default_factory=dict)
+
+    @property
+    def stand_ins(self) -> dict[str, str]:
+        """Other sizes and formats of what was found, each with the URL that answers for it offline."""
+        pairs = ((other, url) for url, embed in self.found.items() for other in embed.stands_for)
+        return {other: url for other, url in pairs if other not in self.found}
+
+    async def walk(
+        self,
+        request: Request,
+        stored: Stored,
+        set_cookies: Headers | None = None,
+        frames: tuple[str, ...] = (),
+    ) -> None:
+        data = await self.bodies.start_of(stored.name) if stored.headers.is_html else None
+        if not data:
+            return
+        page = await asyncio.to_thread(Page, data, stored.headers.get("content-type"), stored.url)
+        requests = EmbedRequests(request, stored.headers.plus(*set_cookies or ()))
+        # A page reads one sheet at a time, and the others must not wait for it in every thread of the pool.
+        turn = asyncio.Lock()
+
+        async def visit_all(embeds: list[Embed]) -> None:
+            fresh = [e for e in embeds if e.url not in self.found and e.url != stored.url]
+            fresh = [e for e in fresh if requests.allows(e) and self.is_wanted(e.url)]
+            fresh = fresh[: max(0, MAX_EMBEDS_PER_PAGE - len(self.found))]
+            self.found.update((embed.url, embed) for embed in fresh)
+            visits = [asyncio.create_task(visit(embed)) for embed in fresh]
+            try:
+                await asyncio.gather(*visits)
+            finally:
+                # After one has failed, the rest would go on fetching and storing for a job that has ended.
+                for each in visits:
+                    each.cancel()
+
+        async def visit(embed: Embed) -> None:
+            asked = requests.request_for(embed)
+            if not (got := await self.get(asked, embed, frames)):
+                return
+            if url := location_of(got.url, Response(got.status, got.headers)):
+                await visit_all([replace(embed, url=url, stands_for=())])
+            elif embed.kind is Kind.FRAME and len(frames) < _MAX_FRAME_DEPTH:
+                await self.walk(asked, got, frames=(*frames, got.url))
+            elif embed.kind in (Kind.STYLE, Kind.SCRIPT) and (text := await self.bodies.start_of(got.name)):
+                content_type = got.headers.get("content-type")
+                async with turn:
+                    named = await asyncio.to_thread(page.embeds_of, embed, text, content_type)
+                await visit_all(named)
+
+        await visit_all(await asyncio.to_thread(page.embeds))

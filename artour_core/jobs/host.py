@@ -1,0 +1,46 @@
+"""What the machine that runs jobs lends them."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+from artour_core.http_cache.cache import Fetcher
+from artour_core.jobs.manners import Manners
+from artour_core.jobs.peers import Peers
+from artour_core.jobs.settings import JobSettings
+from artour_core.storage.bodies import Bodies
+from artour_core.storage.database import Database
+from artour_core.storage.quota import DiskQuota
+from wire_protocol.http import Request, Response
+
+if TYPE_CHECKING:
+    from artour_core.jobs.view.views import Views
+
+
+class Offline(Exception):
+    """The laptop is set to leave the network alone. The job is run afresh later."""
+
+
+class Laptop(Protocol):
+    """The CSI that an embedded SSI runs inside."""
+
+    async def fetch_saved(self, request: Request) -> Response:
+        """Answers from its saved copies alone."""
+
+    def check_online(self, url: str) -> None:
+        """Raises Offline."""
+
+
+@dataclass
+class Host:
+    db: Database
+    bodies: Bodies
+    settings: JobSettings
+    fetcher_from: Callable[[str], Awaitable[Fetcher]]
+    """For a job that starts at this URL. From a public one, no private address can be reached."""
+    laptop: Laptop | None = None
+    manners: Manners = field(default_factory=Manners)
+    peers: Peers = field(default_factory=Peers)
+    allowances: dict[int, DiskQuota] = field(default_factory=dict)
+    """For what each device's jobs keep."""
+    views: "Views" = field(init=False)

@@ -1,0 +1,99 @@
+"""Decides which pages are worth loading in Chromium to see what their scripts fetch, and remembers the answers."""
+
+import asyncio
+import re
+from collections import Counter
+from importlib.util import find_spec
+from shutil import which
+from typing import TYPE_CHECKING
+
+from artour_core.http_cache.cache import Fetcher
+from artour_core.http_cache.stored_response import StoredResponse
+from artour_core.hypertext.document import parse
+from artour_core.hypertext.embeds import Embed, Kind
+from artour_core.jobs.package.shelf import Shelf
+from artour_core.storage.bodies import Bodies
+from wire_protocol.http import Headers, Request, origin_of
+from wire_protocol.messages import name_of
+
+if TYPE_CHECKING:
+    from artour_core.jobs.package.chromium import Chromium
+
+type Fetched = dict[str, tuple[bytes, list[str]]]
+"""By page: a digest of it and its scripts, and the URLs that they asked for."""
+
+_PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
+# Loading takes seconds a page. When this many in a row with the same scripts show nothing new, the rest are spared.
+_QUIET_PAGES = 3
+_TOKEN = re.compile(r""" "[^"\n]*" | '[^'\n]*' | \b[A-Za-z_]\w* """, re.VERBOSE)
+_DOTTED = re.compile(r"[a-z][\w-]*(\.[\w-]+)+")
+
+
+class Scripts:
+    def __init__(self, mode: str, bodies: Bodies, shelf: Shelf, earlier: Fetched) -> None:
+        self.fetched: Fetched = {}
+        self.problem = ""
+        self._mode, self._bodies, self._shelf, self._earlier = mode, bodies, shelf, earlier
+        self._program = next(filter(None, map(which, _PROGRAMS)), None) if find_spec("playwright") else None
+        if mode == "all" and not self._program:
+            self.problem = "The server has no Chromium, so what scripts fetch is left out."
+        self._chromium: Chromium | None = None
+        self._quiet: Counter[tuple[str, frozenset[str], frozenset[str]]] = Counter()
+        self._turn = asyncio.Lock()
+
+    async def fetched_by(self, page: StoredResponse, embeds: dict[str, Embed], fetch: Fetcher) -> list[str]:
+        """What the page's scripts ask for beyond its embeds. It is put on the shelf."""
+        data = self._bodies.find(page.name) or b""
+        if self._mode == "off" or b"<script" not in data.lower():
+            return []
+        scripts = frozenset(url for url, embed in embeds.items() if embed.kind is Kind.SCRIPT)
+        names = sorted(self._shelf.pieces[url].name for url in scripts & self._shelf.pieces.keys())
+        digest = name_of(b"".join([self._mode.encode(), page.name, *names]))
+        earlier_digest, urls = self._earlier.get(page.url, (b"", []))
+        if digest == earlier_digest:
+            for url in urls:
+                await self._shelf.get(Request("GET", url, Headers([("accept", "*/*")])), fetch)
+        elif (loaded := await self._load(page, data, scripts, fetch)) is not None:
+            urls = sorted(loaded - embeds.keys() - {page.url})
+        else:
+            return []
+        self.fetched[page.url] = digest, urls
+        return urls
+
+    async def close(self) -> None:
+        if self._chromium:
+            await self._chromium.close()
+
+    async def _load(
+        self, page: StoredResponse, data: bytes, urls: frozenset[str], fetch: Fetcher
+    ) -> set[str] | None:
+        """None if there is no Chromium to ask."""
+        if not self._program:
+            return None
+        names = await asyncio.to_thread(_inline_names, data, page.headers.get("content-type"))
+        scripts = origin_of(page.url), urls, names
+        async with self._turn:
+            if not self._program:
+                return None
+            if self._mode == "auto" and self._quiet[scripts] >= _QUIET_PAGES:
+                return set()
+            from artour_core.jobs.package.chromium import Chromium, NotStarted
+
+            self._chromium = self._chromium or Chromium(self._program, self._bodies, self._shelf)
+            known = set(self._shelf.pieces)
+            try:
+                asked = await self._chromium.urls_asked_by(page.url, fetch)
+            except NotStarted:
+                self._program = None
+                self.problem = "The server's Chromium did not start, so what scripts fetch is left out."
+                return None
+            has_news = any(url in self._shelf.pieces for url in asked - known)
+            self._quiet[scripts] = 0 if has_news else self._quiet[scripts] + 1
+            return asked
+
+
+def _inline_names(data: bytes, content_type: str) -> frozenset[str]:
+    """The identifiers in a page's own code, and the strings that name modules. Other data differs on every page."""
+    scripts = parse(data, content_type).select("script:not([src], [type*=json i])")
+    tokens = set(_TOKEN.findall("\n".join(script.text for script in scripts)))
+    return frozenset(token for token in tokens if token[0] not in "\"'" or _DOTTED.fullmatch(token[1:-1]))

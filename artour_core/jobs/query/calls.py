@@ -1,0 +1,46 @@
+"""A peer's part in a query.
+
+The home SSI opens the query, and keeps that call going. Like the paper's listening socket, it is the query's life: when
+it ends, for whatever reason, the peer forgets the query, so cancelling needs no message of its own.
+"""
+
+import asyncio
+import secrets
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from artour_core.jobs.crawler import Crawler
+from artour_core.jobs.host import Host
+from artour_core.jobs.peers import Peer, PeerCall, PeerCalls
+from artour_core.jobs.query.messages import Bundle, News, Spec
+from artour_core.jobs.query.site import Site
+
+MAX_OPEN_PER_PEER = 64
+
+_open: dict[tuple[int, str], Site] = {}
+
+
+async def open_query(host: Host, peer: Peer, spec: Spec) -> AsyncGenerator[str]:
+    plan, ticket = spec.plan(), secrets.token_hex(8)
+    crawler = Crawler(await host.fetcher_from(plan.starts[0]), host.manners, spec.bounds)
+    if sum(peer_id == peer.id for peer_id, _ in _open) >= MAX_OPEN_PER_PEER:
+        raise ValueError(f"It runs at most {MAX_OPEN_PER_PEER} queries at once for one peer.")
+    _open[peer.id, ticket] = Site(plan, crawler, peer.may_ask_for, {})
+    try:
+        yield ticket
+        await asyncio.sleep(spec.bounds.seconds)
+    finally:
+        del _open[peer.id, ticket]
+
+
+async def run_agents(host: Host, peer: Peer, bundle: Bundle) -> AsyncGenerator[News]:
+    if not (site := _open.get((peer.id, bundle.ticket))):
+        raise ValueError("The query is not open there.")
+    if not all(peer.may_ask_for(agent.url) for agent in bundle.agents):
+        raise ValueError("It was asked about a site that it does not work on.")
+    async with aclosing(site.run(bundle.agents)) as replies:
+        async for news in replies:
+            yield news
+
+
+CALLS: PeerCalls = {"open": PeerCall(Spec, open_query), "agents": PeerCall(Bundle, run_agents)}

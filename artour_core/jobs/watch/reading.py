@@ -1,0 +1,223 @@
+"""From a body to the text that is watched."""
+
+import asyncio
+import hashlib
+import json
+import logging
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import re2
+import turbohtml
+import webencodings
+
+from artour_core.hypertext.document import charset_of
+from artour_core.hypertext.text import readable, text_type_of
+from artour_core.hypertext.title import title_in
+from artour_core.hypertext.tree.source import Source
+from artour_core.hypertext.tree.xml import namespaces_in
+from artour_core.jobs.workers import TooHard, isolated
+
+log = logging.getLogger(__name__)
+
+MAX_TEXT_BYTES = 1_000_000
+MAX_READING_S = 20
+
+_IN_PLACE_OF_TEXT = ("content", "value", "src", "href")
+_QUIETLY = re2.Options()
+_QUIETLY.log_errors = False
+_workers = asyncio.Semaphore(2)
+
+
+class Unreadable(Exception):
+    """The body does not have what the watch looks at. The message says why, for the user."""
+
+
+class TooSlow(Unreadable):
+    def __init__(self) -> None:
+        super().__init__(f"Its selector or patterns took over {MAX_READING_S} seconds. Simplify them.")
+
+
+@dataclass(frozen=True)
+class Filter:
+    select: str = ""
+    xpath: str = ""
+    json_path: str = ""
+    ignore: tuple[str, ...] = ()
+    wants_links: bool = False
+
+    def check(self) -> None:
+        """Raises ValueError."""
+        if sum(map(bool, (self.select, self.xpath, self.json_path))) > 1:
+            raise ValueError("Pick the part with one of a CSS selector, an XPath and a JSON path.")
+        if self.wants_links and self.json_path:
+            raise ValueError("Links are found in HTML, so a JSON path cannot pick them.")
+        attempts: tuple[tuple[str, str, Callable[[str], object]], ...] = (
+            ("a CSS selector", self.select, lambda text: turbohtml.parse("").select(text)),
+            ("an XPath", self.xpath, turbohtml.XPath),
+            ("a JSON path", self.json_path, _json_path),
+            *(("an RE2 pattern", pattern, _compiled) for pattern in self.ignore),
+        )
+        for noun, text, attempt in attempts:
+            try:
+                if text:
+                    attempt(text)
+            except (ValueError, RecursionError, re2.error) as error:
+                cause = error.args[0].decode() if isinstance(error, re2.error) else str(error)
+                raise ValueError(f"{text[:200]!r} is not {noun}: {cause.splitlines()[0]}.") from None
+
+
+async def read(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[str, str]:
+    """The title and the text. A selector can be made to run for years, so it runs in a process that can be killed."""
+    try:
+        if chosen == Filter(wants_links=chosen.wants_links):
+            return await asyncio.to_thread(extract, body, content_type, url, chosen)
+        async with _workers:
+            return await isolated(extract, body, content_type, url, chosen, timeout_s=MAX_READING_S)
+    except TooHard:
+        raise TooSlow from None
+    except Unreadable:
+        raise
+    except Exception:
+        # One body that trips a parser must not end the watch.
+        log.exception("A watched document could not be read")
+        raise Unreadable("artour failed to read it. The server's log has the details.") from None
+
+
+def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[str, str]:
+    media_type, title = content_type.partition(";")[0].strip().lower(), ""
+    may_be_empty = not body.strip() or bool(chosen.json_path)
+    is_tree = text_type_of(content_type) == "html" or media_type.endswith(("/xml", "+xml"))
+    if chosen.json_path or (media_type.endswith("json") and not (chosen.select or chosen.xpath)):
+        text = _from_json(_decoded(body, content_type), chosen.json_path)
+    elif is_tree or chosen.select or chosen.xpath or chosen.wants_links:
+        try:
+            source = Source(url, body, content_type)
+        except ValueError as error:
+            raise Unreadable(str(error)) from None
+        title, items = title_in(source.root), _picked(source.root, chosen)
+        text = (
+            _links_in(source, items)
+            if chosen.wants_links
+            else "\n".join(_text_of(source, each) for each in items)
+        )
+        if not text.strip() and all(isinstance(each, turbohtml.Element) for each in items):
+            # A box for warnings is empty while there are none, but a page that is all blank has failed.
+            may_be_empty = bool(_text_of(source, source.root))
+    elif media_type == "application/pdf" and (found := readable(body, content_type)) and found.text:
+        title, text = found.title, found.text
+    elif media_type.startswith("text/") or not re.search(rb"[\x00-\x08]", body[:4096]):
+        text = _decoded(body, content_type)
+    else:
+        text = f"{len(body):,} bytes of {media_type or 'data'}, with {_digest(body)}"
+    return title, _tidy(text, may_be_empty, chosen.ignore, body)
+
+
+def _tidy(text: str, may_be_empty: bool, ignore: tuple[str, ...], body: bytes) -> str:
+    # JSON can hold half of a surrogate pair, which UTF-8 cannot.
+    text = unicodedata.normalize("NFC", text).encode(errors="replace").decode()
+    if not text.strip() and not may_be_empty:
+        raise Unreadable("It has no text where the watch looks.")
+    for pattern in filter(None, ignore):
+        text = _compiled(pattern).sub("", text)
+    tidy = "\n".join(filter(None, (" ".join(line.split()) for line in text.splitlines()))).encode()
+    if len(tidy) > MAX_TEXT_BYTES:
+        # Extraction has a limit of its own, so only the body can vouch for the rest.
+        tidy = tidy[:MAX_TEXT_BYTES] + f"\n… and more, with {_digest(body)}".encode()
+    return tidy.decode(errors="ignore")
+
+
+def _compiled(pattern: str) -> Any:
+    return re2.compile(f"(?m){unicodedata.normalize('NFC', pattern)}", _QUIETLY)
+
+
+def _json_path(path: str) -> Callable[[Any], list[object]]:
+    """Raises ValueError."""
+    # It is slow to load, and every start of a CSI would pay for that.
+    import jsonpath_rfc9535 as jsonpath
+
+    try:
+        query = jsonpath.compile(path)
+    except jsonpath.JSONPathError as error:
+        raise ValueError(str(error)) from None
+
+    def values_in(document: Any) -> list[object]:
+        try:
+            return query.find(document).values()
+        except jsonpath.JSONPathError as error:
+            raise Unreadable(f"The JSON path {path} cannot be used: {error}.") from None
+
+    return values_in
+
+
+def _digest(body: bytes) -> str:
+    return f"SHA-256 {hashlib.sha256(body).hexdigest()[:16]}"
+
+
+def _decoded(body: bytes, content_type: str) -> str:
+    charset = charset_of(content_type)
+    try:
+        return str(webencodings.decode(body, charset or "utf-8", "replace" if charset else "strict")[0])
+    except UnicodeError:
+        return str(webencodings.decode(body, "windows-1252")[0])
+
+
+def _from_json(text: str, path: str) -> str:
+    try:
+        values = _json_path(path)(json.loads(text)) if path else [json.loads(text)]
+        lines = [
+            each if isinstance(each, str) else json.dumps(each, ensure_ascii=False, indent=0, sort_keys=True)
+            for each in values
+        ]
+    except (ValueError, RecursionError):
+        raise Unreadable("It is not JSON that can be read.") from None
+    if not lines:
+        raise Unreadable(f"The JSON path {path} matches nothing.")
+    return "\n".join(lines)
+
+
+def _picked(document: turbohtml.Document, chosen: Filter) -> list[Any]:
+    if not (chosen.select or chosen.xpath):
+        return [document]
+    try:
+        found: Any = (
+            document.select(chosen.select)
+            if chosen.select
+            else document.xpath(chosen.xpath, namespaces=namespaces_in(chosen.xpath))
+        )
+    except (ValueError, TypeError) as error:
+        raise Unreadable(f"The XPath {chosen.xpath} cannot be used: {error}.") from None
+    if found == []:
+        raise Unreadable(f"The selector {chosen.select or chosen.xpath} matches nothing.")
+    return found if isinstance(found, list) else [found]
+
+
+def _text_of(source: Source, item: object) -> str:
+    if not isinstance(item, turbohtml.Document | turbohtml.Element):
+        return str(item)
+    if source.is_xml:
+        return "\n".join(map(_xml_line, (item, *item.descendants))).strip()
+    if isinstance(item, turbohtml.Document):
+        return source.text_of(item)
+    # What is picked by name is wanted though it has no text for a reader: a script's code, or an image's address.
+    text = item.text if item.tag == "script" else source.text_of(item)
+    return text or next(filter(None, map(item.attr, _IN_PLACE_OF_TEXT)), "")
+
+
+def _xml_line(node: turbohtml.Node) -> str:
+    """Attributes count, since many forecasts have their figures nowhere else."""
+    if not isinstance(node, turbohtml.Element):
+        return node.data if isinstance(node, turbohtml.Text) else ""
+    pairs = [f"{name}={node.attr(name)}" for name in sorted(node.attrs) if not name.startswith("xmlns")]
+    return " ".join([node.tag, *pairs]) if pairs else ""
+
+
+def _links_in(source: Source, items: list[Any]) -> str:
+    trees: list[Any] = [item for item in items if isinstance(item, turbohtml.Document | turbohtml.Element)]
+    anchors = [anchor for tree in trees for anchor in tree.xpath("descendant-or-self::a[@href]")]
+    if not (links := dict.fromkeys(filter(None, map(source.link_of, anchors)))):
+        raise Unreadable("It has no links where the watch looks.")
+    return "\n".join(links)

@@ -1,0 +1,74 @@
+"""What a data agent remembers of a watch."""
+
+from msgspec import Struct, field
+
+from artour_core.jobs.watch.actions import Obligation
+from artour_core.jobs.watch.conditions import Facts
+from artour_core.jobs.watch.files import Identity
+from artour_core.jobs.watch.links import Trouble
+from artour_core.jobs.watch.parts import Parts
+from artour_core.jobs.watch.polling import Answer
+from artour_core.jobs.watch.spec import Notice
+
+_NOTICES_KEPT = 12
+
+
+class Sight(Struct, omit_defaults=True):
+    """All that holds for one way of reading the resource, and is begun again for another."""
+
+    view: str = ""
+    title: str = ""
+    facts: Facts = Facts()
+    baseline: Facts = Facts()
+    """What the conditions compare with. It stays put while actions are under way."""
+    obligation: Obligation | None = None
+    known: Answer | None = None
+    rests_until: float = 0
+    """A selector that had to be killed is not run for a while, so that it cannot keep the workers from others."""
+    file: Identity | None = None
+    links: bytes = b""
+    troubles: dict[str, Trouble] = {}
+    parts: Parts = field(default_factory=Parts)
+
+    def end_actions(self, otherwise: Facts) -> None:
+        """What has happened since their last notice is still to be judged."""
+        self.baseline, self.obligation = (self.obligation and self.obligation.told) or otherwise, None
+
+
+class State(Struct, omit_defaults=True):
+    sight: Sight = field(default_factory=Sight)
+    version: int = 0
+    plan: bytes = b""
+    asked: int = 0
+    checked_at: int = 0
+    """Kept only while there is news to send."""
+    failures: int = 0
+    problem: str = ""
+    """One that has lasted, or that the user has asked about."""
+    has_told_failure: bool = False
+    notices: list[Notice] = []
+    has_news: bool = False
+    posted: dict[str, bytes] = {}
+    """The name of each part that the laptop has, or has waiting for it."""
+    sent: dict[str, tuple[int, bytes]] = {}
+    """For each webhook or address, the last notice that it took and the text at the time."""
+    send_problem: str = ""
+
+    @property
+    def last_serial(self) -> int:
+        return self.notices[-1].serial if self.notices else 0
+
+    def tell(self, text: str, now: float, *, is_change: bool) -> None:
+        notice = Notice(self.last_serial + 1, int(now), text, is_change)
+        self.notices = [*(each for each in self.notices if each.text != text), notice][-_NOTICES_KEPT:]
+        self.has_news = True
+
+    @property
+    def kept_names(self) -> set[bytes]:
+        sight, obligation = self.sight, self.sight.obligation
+        looks = [sight.facts, sight.baseline, *((obligation.mark, obligation.told) if obligation else ())]
+        names = {sight.links, *self.posted.values()}
+        names.update(look.text for look in looks if look)
+        names.update(text for _, text in self.sent.values())
+        names.update(piece.name for piece in sight.parts.pieces.values())
+        return names - {b""}

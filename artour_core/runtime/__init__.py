@@ -1,0 +1,1 @@
+"""Running things: background tasks, worker processes, and waiting before another try."""

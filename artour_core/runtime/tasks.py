@@ -1,0 +1,61 @@
+"""Background tasks that have an owner."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+log = logging.getLogger(__name__)
+
+_FIRST_REST_S = 1
+_LONGEST_REST_S = 60
+
+
+class Tasks:
+    """Unlike in a TaskGroup, a task that fails is logged and the others go on."""
+
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    def start[T](self, work: Coroutine[Any, Any, T], *, quiet: bool = False) -> asyncio.Task[T]:
+        """A `quiet` task's failure is for whoever awaits it."""
+        task = asyncio.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._running.discard if quiet else self._finished)
+        return task
+
+    def supervise(self, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+        """For a loop that must last as long as its owner. After a failure it is called again, so it must allow that."""
+        return self.start(_until_it_returns(work))
+
+    async def finish(self) -> None:
+        while self._running:
+            await asyncio.wait(self._running)
+
+    async def cancel(self) -> None:
+        while self._running:
+            for task in self._running:
+                task.cancel()
+            await asyncio.wait(self._running)
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("A background task failed", exc_info=error)
+
+
+async def _until_it_returns(work: Callable[[], Awaitable[None]]) -> None:
+    rest_s = _FIRST_REST_S
+    while True:
+        try:
+            return await work()
+        except Exception:
+            # A failure in its clean-up takes the place of the cancellation, and its owner would wait for ever.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            log.exception("A background task failed, and starts again in %s s", rest_s)
+        await asyncio.sleep(rest_s)
+        rest_s = min(2 * rest_s, _LONGEST_REST_S)

@@ -1,0 +1,1 @@
+"""The disk: SQLite, bodies by hash, and key files."""

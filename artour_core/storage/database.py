@@ -1,0 +1,158 @@
+"""One end's SQLite database: numbered migrations, one writer, and reads that never wait for it."""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+import msgspec
+
+from artour_core.runtime.tasks import Tasks
+from artour_core.storage.migrations import Schema
+
+type Parameters = tuple[Any, ...] | dict[str, Any]
+type Statement = tuple[str, Parameters | list[tuple[Any, ...]] | list[dict[str, Any]]]
+"""SQL with its parameters, by place or by name, or with a list of them to run it once for each."""
+
+log = logging.getLogger(__name__)
+
+_WARN_EVERY_S = 60
+# Without the first, a sync on macOS stops at the drive's cache. Without the second, the log never shrinks.
+_FOR_WRITING = "PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608"
+
+
+class StoreError(Exception):
+    """Something could not be stored or opened. The message says why, for the user."""
+
+
+class Database:
+    def __init__(self, reader: sqlite3.Connection, writer: aiosqlite.Connection, path: Path) -> None:
+        self.path = path
+        self._reader = reader
+        self._writer = writer
+        self._is_durable: bool | None = None
+        self._writes = Tasks()
+        self._quiet_until = 0.0
+
+    @classmethod
+    async def open(cls, path: Path, schemas: Sequence[Schema]) -> "Database":
+        """Applies, in order, the migrations that the database has not had."""
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            reader = sqlite3.connect(path, isolation_level=None, timeout=30)
+            reader.row_factory = sqlite3.Row
+            reader.executescript(_FOR_WRITING)
+            _migrate(reader, path, schemas)
+            writer = await aiosqlite.connect(path, isolation_level=None, timeout=30)
+            await writer.executescript(f"{_FOR_WRITING}; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+        except sqlite3.Error as error:
+            raise StoreError(f"Cannot open {path}: {error}.") from None
+        reader.execute("PRAGMA query_only = ON")
+        return cls(reader, writer, path)
+
+    def rows(self, sql: str, *parameters: Any) -> list[sqlite3.Row]:
+        """For indexed look-ups, which take less time here than a hop to another thread would.
+
+        Each call sees the writer thread's latest commit, so two calls can disagree with no `await` between them.
+        """
+        return self._reader.execute(sql, parameters).fetchall()
+
+    def value(self, sql: str, *parameters: Any) -> Any:
+        rows = self.rows(sql, *parameters)
+        return rows[0][0] if rows else None
+
+    async def scan(self, sql: str, *parameters: Any) -> list[sqlite3.Row]:
+        """For queries that read whole tables, off the event loop."""
+
+        def run() -> list[sqlite3.Row]:
+            connection = sqlite3.connect(self.path, timeout=30)
+            connection.row_factory = sqlite3.Row
+            try:
+                return connection.execute(sql, parameters).fetchall()
+            finally:
+                connection.close()
+
+        return await asyncio.to_thread(run)
+
+    async def write(self, *statements: Statement, durable: bool = False) -> None:
+        """One transaction, which cancelling does not stop. A `durable` one is synced to the disk."""
+        if error := await asyncio.shield(self._writes.start(self._commit(statements, durable))):
+            raise error
+
+    async def empty_log(self) -> None:
+        """Deleted rows stay readable in the write-ahead log until it is emptied, which a full disk puts off."""
+        with suppress(sqlite3.OperationalError):
+            await self.scan("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def write_later(self, *statements: Statement) -> None:
+        """For what can be lost at no greater cost than bytes."""
+        self._writes.start(self._commit(statements, False))
+
+    def state[T](self, key: str, kind: type[T], default: T) -> T:
+        packed = self.value("SELECT value FROM state WHERE key = ?", key)
+        return default if packed is None else msgspec.msgpack.decode(packed, type=kind)
+
+    async def set_state(self, key: str, value: object) -> None:
+        await self.write(state_statement(key, value), durable=True)
+
+    async def close(self) -> None:
+        await self._writes.finish()
+        await self._writer.close()
+        self._reader.close()
+
+    async def _commit(self, statements: Iterable[Statement], durable: bool) -> StoreError | None:
+        try:
+            # aiosqlite's public calls cross to its thread and back for each statement, behind all else on the loop.
+            await self._writer._execute(self._transact, statements, durable)  # type: ignore[no-untyped-call]
+        except sqlite3.Error as error:
+            # A full disk fails every write, and the log may be on it too.
+            if time.monotonic() > self._quiet_until:
+                self._quiet_until = time.monotonic() + _WARN_EVERY_S
+                log.warning("Could not write to %s: %s", self.path, error)
+            return StoreError(f"Could not write to {self.path.parent}: {error}.")
+        return None
+
+    def _transact(self, statements: Iterable[Statement], durable: bool) -> None:
+        """Runs on the writer's thread."""
+        connection = self._writer._conn
+        if durable != self._is_durable:
+            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._is_durable = durable
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for sql, parameters in statements:
+                if isinstance(parameters, list):
+                    connection.executemany(sql, parameters)
+                else:
+                    connection.execute(sql, parameters)
+
+
+def state_statement(key: str, value: object) -> Statement:
+    return "REPLACE INTO state VALUES (?, ?)", (key, msgspec.msgpack.encode(value))
+
+
+def _migrate(connection: sqlite3.Connection, path: Path, schemas: Sequence[Schema]) -> None:
+    scripts = {name: file for schema in schemas for name, file in schema.migrations().items()}
+    is_new = not connection.execute("SELECT 1 FROM sqlite_schema WHERE name = 'migrations'").fetchone()
+    applied = set() if is_new else {name for (name,) in connection.execute("SELECT name FROM migrations")}
+    if applied - scripts.keys():
+        raise StoreError(f"{path} was written by a newer artour and is left untouched. Upgrade artour.")
+    if is_new:
+        connection.executescript(
+            "PRAGMA journal_mode = WAL;CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY)"
+        )
+    for name, file in scripts.items():
+        if name not in applied:
+            try:
+                record = f"INSERT INTO migrations VALUES ('{name}')"
+                connection.executescript(f"BEGIN IMMEDIATE; {record}; {file.read_text('utf-8')}; COMMIT")
+            except sqlite3.IntegrityError:
+                connection.rollback()
+                # Another process, such as `artour invite` beside a starting SSI, may have got there first.
+                if not connection.execute("SELECT 1 FROM migrations WHERE name = ?", (name,)).fetchone():
+                    raise

@@ -1,0 +1,54 @@
+"""Files that hold a private key with its certificate."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+
+from artour_core.storage.database import StoreError
+from artour_core.storage.drafts import sync_folder
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
+    from cryptography.x509 import Certificate
+
+
+def ensure_key_file(path: Path, make: Callable[[], tuple["PrivateKeyTypes", "Certificate"]]) -> Path:
+    """Makes it on first use. Two commands that start together get the same one."""
+    # Slow to load, and most commands want only `write_private`.
+    from cryptography import x509
+    from cryptography.hazmat.primitives.serialization import (
+        Encoding,
+        NoEncryption,
+        PrivateFormat,
+        load_pem_private_key,
+    )
+
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            key, certificate = make()
+            pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+            write_private(path, pem + certificate.public_bytes(Encoding.PEM))
+    try:
+        x509.load_pem_x509_certificate(path.read_bytes())
+        load_pem_private_key(path.read_bytes(), None)
+    except ValueError:
+        raise StoreError(
+            f"{path} is damaged. Restore it, or delete it and set up again whatever trusted its key."
+        ) from None
+    return path
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Replaces the file all at once, readable by its owner alone."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete_on_close=False) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+        file.close()
+        os.replace(file.name, path)
+    sync_folder(path.parent)

@@ -1,1 +1,0 @@
-"""The pages at artour.web.express, with their styles and scripts."""

@@ -1,0 +1,72 @@
+import pytest
+
+from artour_core.jobs.watch import reading
+from artour_core.jobs.watch.reading import Filter, Unreadable, extract, read
+
+PAGE = b"<title>T</title><script>n=1</script><p>At 09:30<table><tr><td>Oslo<td><a href=/x>4</a></table>"
+FEED = "<?xml version='1.0' encoding='latin1'?><rss><item><title><![CDATA[Bøye]]></title></item></rss>"
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "chosen", "text"),
+    [
+        (PAGE, "text/html", Filter(ignore=(r"^At \d+:\d+$",)), "Oslo 4"),
+        (PAGE, "text/html", Filter(select="td"), "Oslo\n4"),
+        (PAGE, "text/html", Filter(select="tr"), "Oslo 4"),
+        (PAGE, "text/html", Filter(select="script"), "n=1"),
+        (PAGE, "text/html", Filter(xpath="//a/@href"), "/x"),
+        (PAGE, "text/html", Filter(select="table", wants_links=True), "https://a.test/x"),
+        (FEED.encode("latin-1"), "application/rss+xml", Filter(xpath="//item/title"), "Bøye"),
+        (b'\xef\xbb\xbf{"b":1,  "a":"\\u00f8"}', "application/json", Filter(), '{\n"a": "ø",\n"b": 1\n}'),
+        (b'{"a":[{"n":"x"},{"n":2}]}', "text/plain", Filter(json_path="$.a[*].n"), "x\n2"),
+        (b'<day><wind mps="4" from="W"/>Fair</day>', "text/xml", Filter(), "wind from=W mps=4\nFair"),
+        (b"<p>Port<div id=warnings> </div>", "text/html", Filter(select="#warnings"), ""),
+        (b'{"warning": ""}', "application/json", Filter(json_path="$.warning"), ""),
+        (b"<img src=chart-06.png>", "text/html", Filter(select="img"), "chart-06.png"),
+        (b'["a\\ud800 1"]', "application/json", Filter(json_path="$[0]", ignore=(r"\d",)), "a?"),
+        (b"caf\xe9", "text/plain; charset=none", Filter(), "café"),
+        (b"one \r\n\r\n two\r\n", "text/plain", Filter(), "one\ntwo"),
+    ],
+)
+def test_the_watched_text(body, content_type, chosen, text):
+    assert extract(body, content_type, "https://a.test/", chosen)[1] == text
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "chosen"),
+    [
+        (b"<script>load()</script>", "text/html", Filter()),
+        (b"<p id=a></p>", "text/html", Filter(select="#a")),
+        (b"<p>Port", "text/html", Filter(xpath="string(//h1)")),
+        (b'{"a":', "application/json", Filter()),
+        (b"{}", "application/json", Filter(json_path="$.a")),
+    ],
+)
+def test_a_body_with_nothing_to_watch_is_a_failure_and_not_an_empty_text(body, content_type, chosen):
+    with pytest.raises(Unreadable):
+        extract(body, content_type, "https://a.test/", chosen)
+
+
+@pytest.mark.parametrize("body", [b"\0\1", b"word " * 300_000], ids=["binary", "long"])
+def test_a_change_in_what_cannot_be_shown_still_counts(body):
+    assert extract(body + b"a", "", "", Filter()) != extract(body + b"b", "", "", Filter())
+
+
+@pytest.mark.parametrize(
+    "chosen",
+    [Filter(xpath="//["), Filter(json_path="a.b"), Filter(ignore=("(",)), Filter(select="p", xpath="//p")],
+)
+def test_a_faulty_filter_is_refused(chosen):
+    with pytest.raises(ValueError):
+        chosen.check()
+
+
+def test_a_pattern_that_would_backtrack_for_ever_is_quick():
+    assert extract(b"a" * 5000 + b"!", "text/plain", "", Filter(ignore=("(a+)+$",)))[1].endswith("a!")
+
+
+async def test_a_selector_that_would_run_for_ever_is_stopped(monkeypatch):
+    monkeypatch.setattr(reading, "MAX_READING_S", 1.5)
+    endless = Filter(xpath="//*" + "[count(../*" * 8 + ") > count(*)]" * 8)
+    with pytest.raises(Unreadable, match="took over"):
+        await read(b"<p>a" * 200, "text/html", "", endless)

@@ -1,0 +1,158 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from csi.costs import block_lists
+from csi.costs.browser_traffic import is_browser_traffic
+from csi.costs.hosts_files import hosts_in
+from csi.errors import UserError
+from csi.settings import CsiSettings
+from tests.support.processes import wait_until
+from wire_protocol.http import Headers, Request
+
+
+@pytest.mark.parametrize(
+    ("line", "hosts"),
+    [
+        ("0.0.0.0 ads.example\r\n", ["ads.example"]),
+        ("  127.0.0.1\tA.Example  b.example. # two", ["a.example", "b.example"]),
+        (":: ads.example#why", ["ads.example"]),
+        ("*.ads.example", ["ads.example"]),
+        ("||ads.example^", ["ads.example"]),
+        ('"bücher.example",', ["xn--bcher-kva.example"]),
+        ("127.0.0.1 localhost localhost.localdomain", []),
+        ("0.0.0.0 0.0.0.0", []),
+        ("192.168.1.5 nas.example", []),
+        ("# 0.0.0.0 ads.example", []),
+        ("! Homepage: lists.example", []),
+        ("Compiled by lists.example", []),
+        ("news.example##.banner", []),
+        ("||news.example/ads/", []),
+        ("@@||news.example^", []),
+        ("com", []),
+    ],
+)
+def test_a_line_gives_the_hosts_that_it_blocks_whole(line, hosts):
+    assert list(hosts_in([line])) == hosts
+
+
+async def test_a_long_list_is_not_parsed_again_at_start(tmp_path, monkeypatch):
+    (tmp_path / "hosts").write_text("".join(f"0.0.0.0 h{n}.example\n" for n in range(20_000)), "utf-8-sig")
+    settings = CsiSettings(block_lists=["hosts"], never_block=["ok.h7.example"])
+    await block_lists.BlockLists(settings, tmp_path / ".data", bool).refresh()
+    monkeypatch.delattr(block_lists, "hosts_in")
+    lists = block_lists.BlockLists(settings, tmp_path / ".data", bool)
+    await lists.refresh()
+    assert all(lists.list_with(host) for host in ("h0.example", "a.H19999.example.", "no.h7.example"))
+    assert not any(lists.list_with(host) for host in ("example", "xh0.example", "ok.h7.example"))
+
+
+async def test_a_list_blocks_though_its_index_cannot_be_written(tmp_path):
+    (tmp_path / "hosts").write_text("ads.example")
+    (tmp_path / ".data").write_text("in the way")
+    lists = block_lists.BlockLists(CsiSettings(block_lists=["hosts"]), tmp_path / ".data", bool)
+    await lists.refresh()
+    assert lists.list_with("ads.example").problem == ""
+
+
+async def test_a_list_whose_reading_was_cancelled_is_read_again(tmp_path):
+    (tmp_path / "hosts").write_text("ads.example")
+    lists = block_lists.BlockLists(CsiSettings(block_lists=["hosts"]), tmp_path / ".data", bool)
+    reading = asyncio.create_task(lists.refresh())
+    await asyncio.sleep(0)
+    reading.cancel()
+    await lists.refresh()
+    assert lists.list_with("ads.example")
+
+
+async def test_a_list_in_the_home_of_no_user_is_a_file_that_is_missing(tmp_path):
+    lists = block_lists.BlockLists(CsiSettings(), tmp_path / ".data", bool)
+    with pytest.raises(UserError, match="No such file"):
+        await lists.check("~no-such-user/hosts")
+
+
+@pytest.fixture
+def hosts(csi, tmp_path):
+    file = tmp_path / "hosts.txt"
+    file.write_text("0.0.0.0 ads.test\n")
+    assert csi.call("blocks.add", file=str(file)) == 1
+    yield file
+    csi.call("blocks.remove", file=str(file))
+
+
+def test_a_blocked_host_is_answered_without_the_link(csi, origin, hosts):
+    url = origin.url("/", host="cdn.ads.test")
+    page = csi.navigate(url)
+    assert page.status == 403 and "<h1>This is blocked" in page.text and "hosts.txt" in page.text
+    assert csi.fetch(url, "POST", body=b"seen").status == 403
+    socket = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Version": "13"}
+    assert csi.fetch(url, headers=socket).status == 403
+    assert not origin.asked
+
+
+def test_a_blocked_host_is_not_tunnelled_to(world, origin, tmp_path):
+    (tmp_path / "hosts").write_text("ads.test")
+    csi = world.csi(passthrough=["ads.test"], block_lists=[str(tmp_path / "hosts")])
+    csi.call("blocks.status")
+    with pytest.raises(OSError, match="403"):
+        csi.fetch(origin.url(host="ads.test"))
+
+
+def test_a_changed_list_stops_pushes_and_queued_embeds(csi, origin, hosts):
+    script = origin.url("/spy.js", host="spy.test")
+    origin.serve("/spy.js", bytes(range(256)), {"Content-Type": "text/javascript"})
+    assert csi.fetch(script).status == 200
+    csi.navigate(origin.serve("/before", f"<script src={script}></script>"))
+    wait_until(lambda: len(origin.requests("/spy.js")) == 2, "the push")
+    hosts.write_text("ads.test\nspy.test\n")
+    wait_until(lambda: csi.fetch(origin.url("/probe", host="spy.test")).status == 403)
+    origin.serve("/more.js", b"//", {"Content-Type": "text/javascript"})
+    origin.serve("/own.js", b"//", {"Content-Type": "text/javascript"})
+    page = f"<script src={origin.url('/more.js', host='spy.test')}></script><script src=/own.js></script>"
+    csi.navigate(origin.serve("/after", page))
+    wait_until(lambda: origin.requests("/own.js"), "the push")
+    assert not origin.requests("/more.js")
+    csi.call("queue.add", urls=[origin.serve("/queued", page)])
+    csi.wait_for_states("done")
+    with closing(sqlite3.connect(next(csi.data.rglob("csi.db")))) as db:
+        assert {url.rpartition("/")[2] for (url,) in db.execute("SELECT url FROM parts")} == {
+            "queued",
+            "own.js",
+        }
+
+
+def test_a_file_that_is_no_list_is_refused_with_the_cause(csi, tmp_path):
+    (tmp_path / "wide").write_text("ads.test\n", "utf-16")
+    for name, cause in (("wide", "must be UTF-8"), ("gone", "No such file"), (".", "is not a file")):
+        with pytest.raises(UserError, match=cause):
+            csi.call("blocks.add", file=str(tmp_path / name))
+    assert csi.call("blocks.status")["lists"] == []
+
+
+@pytest.mark.parametrize(
+    ("url", "fields", "is_blocked"),
+    [
+        ("https://update.googleapis.com/service/update2/json", {"sec-fetch-site": "none"}, True),
+        ("https://incoming.telemetry.mozilla.org/submit", {}, True),
+        ("https://edge.microsoft.com/componentupdater/api/v1/update", {}, True),
+        ("https://firefox.settings.services.mozilla.com/v1/buckets/monitor", {"accept": "*/*"}, True),
+        ("https://xp.apple.com/report", {}, True),
+        ("https://telemetry.mozilla.org/", {"accept": "text/html"}, False),
+        ("https://telemetry.mozilla.org/a.js", {"sec-fetch-site": "same-origin"}, False),
+        ("http://redirector.gvt1.com/video", {"referer": "http://site.test/"}, False),
+        ("https://www.google.com/complete/search", {}, False),
+        ("https://safebrowsing.googleapis.com/v4/", {}, False),
+    ],
+)
+def test_only_the_browsers_own_chores_count_as_its_traffic(url, fields, is_blocked):
+    assert is_browser_traffic(Request("GET", url, Headers(fields.items()))) == is_blocked
+
+
+def test_the_browsers_own_traffic_is_blocked_on_a_metered_link(csi, profile):
+    # Offline, so that what is let through goes nowhere.
+    csi.call("link.set_mode", mode="offline")
+    assert csi.fetch("http://update.googleapis.com/").status == 504
+    profile()
+    assert csi.fetch("http://update.googleapis.com/").status == 403

@@ -1,1 +1,0 @@
-"""What both ends store, and the HTTP rules for storing it."""
