@@ -23,6 +23,7 @@ from csi.queue.entries import Entry
 from csi.reloads import Reloads
 from csi.settings import OWN_HOST, is_listed
 from csi.upgrades import Upgrades
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import (
     SAFE_METHODS,
     Body,
@@ -104,7 +105,7 @@ class Router:
     def _open_link(self, host: str) -> Link:
         link = self._links.to_host(host)
         if is_own_host(host):
-            raise FetchError("http_request_denied", f"{OWN_HOST} speaks only HTTP.", sent=False)
+            raise FetchError(FailureKind.HTTP_REQUEST_DENIED, f"{OWN_HOST} speaks only HTTP.", sent=False)
         if self._links.mode_of(link) == "offline":
             raise LinkDown(_SET_OFFLINE)
         self._csi.thrift.admit(host, link)

@@ -10,7 +10,6 @@ from collections import OrderedDict
 from artour_core.browsing.sites import is_navigation
 from csi.private_cache import PrivateCache
 from wire_protocol.http import FetchError, Request, port_of
-from wire_protocol.messages import PLAIN_HTTP_ONLY
 
 _MEMORY_S = 30
 _URLS = 100
@@ -27,7 +26,7 @@ class Upgrades:
             self._broken_off.pop(request.url.replace("http:", "https:", 1), None)
 
     def should_fall_back(self, request: Request, error: FetchError) -> bool:
-        return PLAIN_HTTP_ONLY in error.kind and self._is_first_try(request)
+        return error.answers_http and self._is_first_try(request)
 
     def has_plain_copy(self, request: Request) -> bool:
         """With no link: whether the site is known by http alone."""

@@ -11,6 +11,7 @@ from weakref import WeakSet
 from ssi.ledger import kind_of
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.conversation import Conversation
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Headers
 from wire_protocol.messages import Fetch, Push
 
@@ -71,7 +72,7 @@ class Claim:
                 f"This device has over {MAX_RATIONED} large downloads under way, which is the server's limit. "
                 "Let some finish, or cancel them."
             )
-            self.refusal = FetchError("connection_limit_reached", message)
+            self.refusal = FetchError(FailureKind.CONNECTION_LIMIT_REACHED, message)
 
     def reserve(self, size: int) -> bool:
         """Grows to this size, if the budget has room, for a body that is wanted whole though it is no base."""

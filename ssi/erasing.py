@@ -8,6 +8,7 @@ from artour_core.browsing.sites import site_digest, site_of
 from artour_core.storage.database import StoreError
 from ssi.errands.room import owner_of, uploads_of
 from ssi.services import Services
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
 from wire_protocol.messages import Erase
 
@@ -36,7 +37,9 @@ async def serve_erase(session: "Session", erase: Erase) -> None:
     try:
         await _erase_sites(session, lambda site: site_digest(site) in digests)
     except StoreError:
-        raise FetchError("proxy_internal_error", "The server could not write to its disk.") from None
+        raise FetchError(
+            FailureKind.PROXY_INTERNAL_ERROR, "The server could not write to its disk."
+        ) from None
 
 
 async def _erase_sites(session: "Session", is_chosen: Callable[[str], bool]) -> None:

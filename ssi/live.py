@@ -14,8 +14,9 @@ from artour_core.http_cache.oversize import is_oversize
 from ssi.origins.client import Duplex
 from ssi.push.pusher import Pusher
 from ssi.replies import send_body
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import SAFE_METHODS, FetchError, Headers, Request, Response, host_of, port_of
-from wire_protocol.messages import PLAIN_HTTP_ONLY, Fetch, Head, Tunnel
+from wire_protocol.messages import Fetch, Head, Tunnel
 from wire_protocol.relaying import relay
 from wire_protocol.streams import Stream
 from wire_protocol.transfer import receive_body
@@ -59,7 +60,7 @@ async def _serve_in_turn(session: "Session", stream: Stream, fetch: Fetch, turn:
     try:
         if is_oversize(reply.status, reply.headers, fetch.max_bytes):
             stream.send(reply.head, hurry=False)
-            raise FetchError("http_response_body_size", "It is larger than was asked for.")
+            raise FetchError(FailureKind.HTTP_RESPONSE_BODY_SIZE, "It is larger than was asked for.")
         if fetch.push:
             await Pusher(session, fetch).begin(stream, reply)
         elif not session.pace.is_local:
@@ -78,7 +79,9 @@ async def _respond(session: "Session", fetch: Fetch, request: Request) -> Respon
     services = session.services
     if request.method not in SAFE_METHODS:
         if not fetch.once_id:
-            raise FetchError("http_request_error", "An unsafe request came without an id.", sent=False)
+            raise FetchError(
+                FailureKind.HTTP_REQUEST_ERROR, "An unsafe request came without an id.", sent=False
+            )
         if fetch.is_form:
             return await session.device.live_forms.send(fetch.once_id, request)
         return await services.send_once(session.device.id, fetch.once_id, request, _SCRIPT_MARK_LIFETIME_S)
@@ -89,7 +92,7 @@ async def _respond(session: "Session", fetch: Fetch, request: Request) -> Respon
             request.url.startswith("https:") and port_of(request.url) == 443 and is_navigation(request)
         )
         if may_be_upgraded and not error.sent and await _answers_plain_http(session, host_of(request.url)):
-            raise FetchError(f"{error.kind}; {PLAIN_HTTP_ONLY}", str(error), sent=False) from None
+            raise FetchError(error.kind, str(error), sent=False, answers_http=True) from None
         raise
 
 

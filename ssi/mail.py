@@ -18,6 +18,7 @@ from ssi.errands.room import disk_full
 from ssi.pieces import send_piece
 from ssi.replies import Reply, send_body
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Headers, Request, host_of, read_body
 from wire_protocol.messages import MAX_SPEC_BYTES, Collect, Collected, Hosts, Job, Lane, Mail, name_of
 from wire_protocol.streams import Priority, Stream
@@ -58,7 +59,7 @@ async def serve_job(session: "Session", stream: Stream, job: Job) -> None:
             raise ValueError(f"It is over the limit of {MAX_SPEC_BYTES >> 20} MiB.")
         await scheduler.put(owner, job.id, job.kind, job.version, spec)
     except ValueError as error:
-        raise FetchError("http_request_denied", str(error)) from None
+        raise FetchError(FailureKind.HTTP_REQUEST_DENIED, str(error)) from None
     except StoreError:
         raise disk_full() from None
 

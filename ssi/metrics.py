@@ -63,7 +63,7 @@ class Metrics:
         try:
             response = await fetch()
         except FetchError as error:
-            self._fetches.labels(error.kind.partition(";")[0]).inc()
+            self._fetches.labels(error.kind).inc()
             raise
         self._fetches.labels(f"{response.status // 100}xx").inc()
         self._waits.observe(time.monotonic() - began)

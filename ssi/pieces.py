@@ -8,6 +8,7 @@ from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.storage.bodies import Bodies
 from ssi.ledger import Ledger, Sent
 from ssi.replies import Reply, send_body
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Request
 from wire_protocol.messages import Head, Part
 from wire_protocol.streams import Stream
@@ -47,6 +48,6 @@ async def send_piece(
 
 async def _stored(bodies: Bodies, name: bytes) -> AsyncGenerator[bytes]:
     if (body := await bodies.open(name)) is None:
-        raise FetchError("proxy_internal_error", "The server lost its copy.", sent=False)
+        raise FetchError(FailureKind.PROXY_INTERNAL_ERROR, "The server lost its copy.", sent=False)
     async for chunk in body:
         yield chunk

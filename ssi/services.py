@@ -22,6 +22,7 @@ from ssi.settings import SsiSettings
 from ssi.shared_cache import SharedCache
 from ssi.views.places import Places
 from ssi.workshop import Workshop
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Request, Response, host_of, port_of
 
 _MEMORY_BYTES = 48 * 1024 * 1024
@@ -92,7 +93,7 @@ class Services:
             try:
                 await self.guarded_origins.guard.resolve(host_of(url), port_of(url))
             except FetchError as error:
-                if error.kind == "destination_ip_prohibited":
+                if error.kind is FailureKind.DESTINATION_IP_PROHIBITED:
                     return self.fetch
         return self.fetch_guarded
 
@@ -109,9 +110,11 @@ class Services:
                 earlier = await self.records.mark(device_id, request_id, "sent", lifetime_s)
             except StoreError:
                 message = "The server could not write its journal, so nothing was sent. Tell its operator."
-                raise FetchError("proxy_internal_error", message, sent=False) from None
+                raise FetchError(FailureKind.PROXY_INTERNAL_ERROR, message, sent=False) from None
             if earlier:
-                raise FetchError("http_request_denied", f"This was {earlier} before.", sent=earlier == "sent")
+                raise FetchError(
+                    FailureKind.HTTP_REQUEST_DENIED, f"This was {earlier} before.", sent=earlier == "sent"
+                )
 
         return await self._through_cache(request, lambda outgoing: self.origins.fetch(outgoing, journal))
 

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import Body, FetchError, close_body
 
 _LATER_RUN_BYTES = 1024 * 1024
@@ -76,7 +77,9 @@ class Gatherer:
             self._error = error
         except BaseException as error:
             # Whatever stopped it, a body that did not end must not pass for a whole one.
-            self._error = FetchError("proxy_internal_error", f"The body could not be read: {error!r}")
+            self._error = FetchError(
+                FailureKind.PROXY_INTERNAL_ERROR, f"The body could not be read: {error!r}"
+            )
             if not isinstance(error, OSError):
                 raise
         finally:

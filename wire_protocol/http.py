@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 from urllib.parse import quote, urldefrag, urljoin, urlsplit
 
+from wire_protocol.failures import FailureKind
+
 type Field = tuple[str, str]
 type Body = AsyncIterator[bytes]
 
@@ -185,13 +187,17 @@ def plain(status: int, text: str, *fields: tuple[str, str]) -> Response:
 
 
 class FetchError(Exception):
-    """No whole response could be had. `kind` is a Proxy-Status error type (RFC 9209 section 2.3)."""
+    """No whole response could be had. The message is for the user, and `kind` is for the code."""
 
-    def __init__(self, kind: str, message: str, *, sent: bool = True) -> None:
+    def __init__(
+        self, kind: FailureKind, message: str, *, sent: bool = True, answers_http: bool = False
+    ) -> None:
         super().__init__(message)
         self.kind = kind
         self.sent = sent
         """False only when it is certain that no byte of the request reached the origin."""
+        self.answers_http = answers_http
+        """True if the host could not be reached by https, but does answer on port 80."""
 
 
 def split_url(url: str) -> tuple[str, str, str]:

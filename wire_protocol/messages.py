@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from wire_protocol.failures import FailureKind
 from wire_protocol.forms import FormCheck, Verdict
 from wire_protocol.http import FetchError, Headers
 
@@ -13,7 +14,7 @@ type Images = Literal["original", "lean", "tiny", "off"]
 
 IMAGES_FIELD = "artour-images"
 """The response field that names the image setting under which a body was reduced."""
-PLAIN_HTTP_ONLY = "plain-http"
+_ANSWERS_HTTP = "; plain-http"
 """Added to the kind of a failure to reach a host by https, if it does answer on port 80."""
 NAME_BYTES = 16
 REF_BYTES = 6
@@ -63,16 +64,23 @@ class Recall(Message, tag=2):
 
 
 class Failure(Message, tag=3):
-    kind: str
+    """A FetchError as it crosses the link."""
+
+    error: str
+    """A FailureKind with its parameters. It is text, because another release may know other kinds."""
     message: str
     sent: bool = True
 
+    @property
+    def kind(self) -> FailureKind:
+        return FailureKind(self.error.partition(";")[0])
+
     @classmethod
     def of(cls, error: FetchError) -> "Failure":
-        return cls(error.kind, str(error), error.sent)
+        return cls(error.kind + (_ANSWERS_HTTP if error.answers_http else ""), str(error), error.sent)
 
     def as_error(self) -> FetchError:
-        return FetchError(self.kind, self.message, sent=self.sent)
+        return FetchError(self.kind, self.message, sent=self.sent, answers_http=_ANSWERS_HTTP in self.error)
 
 
 # Live requests

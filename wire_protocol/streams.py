@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING
 
 from wire_protocol.coding import varints
+from wire_protocol.failures import FailureKind
 from wire_protocol.frames import Frame, Kind, ProtocolError
 from wire_protocol.header_reduction import MAX_MESSAGE_BYTES, fits
 from wire_protocol.http import Body, FetchError
@@ -34,7 +35,7 @@ class StreamLost(FetchError):
     """The other end gave the stream up, or the conversation is over."""
 
     def __init__(self) -> None:
-        super().__init__("connection_terminated", "The exchange with the server was broken off.")
+        super().__init__(FailureKind.CONNECTION_TERMINATED, "The exchange with the server was broken off.")
 
 
 class Recallable:
@@ -107,7 +108,7 @@ class Stream:
         elif self.id:
             # The other end would take it for a breach, and drop every stream along with this one.
             cause = f"Its addresses and headers are over the limit of {MAX_MESSAGE_BYTES >> 10} KiB."
-            self._inbox.append((Failure("http_request_denied", cause, self.has_started), 0))
+            self._inbox.append((Failure(FailureKind.HTTP_REQUEST_DENIED, cause, self.has_started), 0))
             self.reset()
 
     async def write(self, data: bytes) -> None:
@@ -167,7 +168,9 @@ class Stream:
             return item
         if isinstance(item, Failure):
             raise item.as_error()
-        raise FetchError("http_protocol_error", f"The other end sent {type(item).__name__} out of turn.")
+        raise FetchError(
+            FailureKind.HTTP_PROTOCOL_ERROR, f"The other end sent {type(item).__name__} out of turn."
+        )
 
     async def wait_for_peer_end(self) -> None:
         self.is_open_ended = True

@@ -13,6 +13,7 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from wire_protocol.coding.coders import MAX_BASES, MAX_SEGMENT_BYTES, Coded, Coder, Decoder
+from wire_protocol.failures import FailureKind
 from wire_protocol.gathering import Gatherer
 from wire_protocol.http import Body, FetchError, body_of
 from wire_protocol.messages import REF_BYTES, Failure, Forget, Recall, Same, Segment, split_refs
@@ -122,7 +123,9 @@ async def answer_recall(stream: Stream, recall: Recall) -> None:
         stream.priority = source.priority
         await BodyWriter(stream).write_all(again())
     else:
-        stream.send(Failure("proxy_internal_error", "A body could not be rebuilt. Ask for it again."))
+        stream.send(
+            Failure(FailureKind.PROXY_INTERNAL_ERROR, "A body could not be rebuilt. Ask for it again.")
+        )
     stream.end(hurry=True)
 
 
@@ -163,7 +166,7 @@ async def _read(
             return
         refs = b"".join(ref for ref, base in bases.items() if base is None) or message.refs
     if not refs or not holdings:
-        raise FetchError("http_protocol_error", "A body was damaged on its way across the link.")
+        raise FetchError(FailureKind.HTTP_PROTOCOL_ERROR, "A body was damaged on its way across the link.")
     stream.conversation.notices.send(Forget(refs))
     recall = stream.conversation.open(Recall(stream.id, serial), Priority.PAGE)
     try:
@@ -186,7 +189,7 @@ async def _find_bases(
     stream: Stream, refs: list[bytes], holdings: Holdings | None, tail: bytes
 ) -> dict[bytes, bytes | None]:
     if len(refs) > MAX_BASES:
-        raise FetchError("http_protocol_error", f"A segment names {len(refs)} bases.")
+        raise FetchError(FailureKind.HTTP_PROTOCOL_ERROR, f"A segment names {len(refs)} bases.")
     bases = {ref: tail if ref == TAIL_REF else None for ref in refs}
     for wait_s in _waits(stream):
         if not holdings or None not in bases.values():
@@ -203,7 +206,7 @@ async def _decode(
     """Reads all of the segment's data, and yields blocks until one is wrong."""
     is_sound = 0 <= segment.coded_size <= segment.size <= MAX_SEGMENT_BYTES and segment.block_size >= 0
     if not is_sound or segment.coder not in stream.conversation.pace.coders:
-        raise FetchError("http_protocol_error", "A segment's description is impossible.")
+        raise FetchError(FailureKind.HTTP_PROTOCOL_ERROR, "A segment's description is impossible.")
     found = [base for base in bases.values() if base is not None]
     decoder = Decoder(Coder(segment.coder), found, segment.size) if len(found) == len(bases) else None
     is_light = segment.coder == Coder.RAW or (segment.coder <= Coder.BROTLI and segment.size < 512 * 1024)
@@ -212,7 +215,7 @@ async def _decode(
     while coded_left > 0:
         chunk = await stream.receive()
         if not isinstance(chunk, bytes):
-            raise FetchError("http_protocol_error", "A segment's data broke off.")
+            raise FetchError(FailureKind.HTTP_PROTOCOL_ERROR, "A segment's data broke off.")
         coded_left -= len(chunk)
         if not decoder:
             continue

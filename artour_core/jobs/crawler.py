@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 
 from artour_core.http_cache.cache import Fetcher, is_endless
 from artour_core.jobs.manners import Manners
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import (
     FetchError,
     Headers,
@@ -44,7 +45,7 @@ class Bounds(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
 class BoundReached(FetchError):
     def __init__(self, message: str) -> None:
-        super().__init__("http_request_denied", message, sent=False)
+        super().__init__(FailureKind.HTTP_REQUEST_DENIED, message, sent=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +114,7 @@ class Crawler:
                     request = Request("GET", target, headers)
         except TimeoutError:
             raise self._stop_for_time() from None
-        raise FetchError("proxy_loop_detected", f"It redirects more than {MAX_REDIRECTS} times.")
+        raise FetchError(FailureKind.PROXY_LOOP_DETECTED, f"It redirects more than {MAX_REDIRECTS} times.")
 
     def count(self, size: int, *, is_page: bool) -> None:
         """Holds a document against the bounds, as when the caller has it already. Raises BoundReached."""
@@ -181,7 +182,7 @@ class Crawler:
             self.bytes += len(body)
             return Document(request, response.status, response.headers, body, redirects)
         raise FetchError(
-            "http_response_body_size", f"It is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB."
+            FailureKind.HTTP_RESPONSE_BODY_SIZE, f"It is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB."
         )
 
     def _check_bounds(self, is_page: bool) -> None:

@@ -23,6 +23,7 @@ from artour_core.jobs.outbox import Outbox
 from artour_core.storage.bodies import drop_refs, retain
 from artour_core.storage.database import Statement
 from artour_core.storage.quota import DiskQuota, kept_bytes
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
 from wire_protocol.messages import Lane
 
@@ -95,7 +96,7 @@ class Run[S]:
         if not from_saved:
             return Crawler(await self.host.fetcher_from(start_url), self.host.manners, bounds)
         if not self.host.laptop:
-            raise FetchError("http_request_denied", "Only a laptop has saved pages.")
+            raise FetchError(FailureKind.HTTP_REQUEST_DENIED, "Only a laptop has saved pages.")
         return Crawler(self.host.laptop.fetch_saved, None, bounds)
 
     async def store(self, document: Document, *, is_embed: bool = False) -> StoredResponse:
@@ -109,7 +110,7 @@ class Run[S]:
         elif not self._allowance().claim(draft.size):
             draft.discard()
             raise FetchError(
-                "http_request_denied", f"This device's jobs fill their {limit_mb} MB on the server."
+                FailureKind.HTTP_REQUEST_DENIED, f"This device's jobs fill their {limit_mb} MB on the server."
             )
         else:
             await self.host.bodies.save(draft, site_of(document.url), retain(keeper, name))

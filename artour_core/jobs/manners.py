@@ -9,6 +9,7 @@ from protego import Protego
 
 from artour_core.http_cache import rules
 from artour_core.http_cache.cache import Fetcher
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import (
     Body,
     FetchError,
@@ -38,7 +39,7 @@ _ORIGINS = 5000
 class Forbidden(FetchError):
     def __init__(self) -> None:
         super().__init__(
-            "http_request_denied", "The site's robots.txt asks robots not to fetch it.", sent=False
+            FailureKind.HTTP_REQUEST_DENIED, "The site's robots.txt asks robots not to fetch it.", sent=False
         )
 
 
@@ -82,7 +83,7 @@ class Manners:
             while (wait_s := max(origin.next_at, origin.closed_until) - time.monotonic()) > 0:
                 if wait_s > MAX_WAIT_S:
                     message = f"The site asked to be left alone for another {wait_s / 60:.0f} minutes."
-                    raise FetchError("http_request_denied", message, sent=False)
+                    raise FetchError(FailureKind.HTTP_REQUEST_DENIED, message, sent=False)
                 await asyncio.sleep(wait_s)
             started_at = time.monotonic()
             origin.next_at = started_at + origin.gap_s
@@ -122,7 +123,7 @@ async def _robots_text(fetch: Fetcher, url: str) -> str:
         body = await _start_of(response.body)
         if response.status >= 500 or response.status == 429:
             message = f"The site's robots.txt gave status {response.status}, so it was left alone."
-            raise FetchError("destination_unavailable", message, sent=False)
+            raise FetchError(FailureKind.DESTINATION_UNAVAILABLE, message, sent=False)
         if not (target := location_of(url, response)):
             return body.decode("utf-8-sig", "replace") if response.status == 200 else ""
         url = target

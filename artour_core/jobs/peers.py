@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator, Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, host_of, port_of
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class PeerError(FetchError):
     """A peer is out of reach, has stalled, or has refused. The message names it."""
 
     def __init__(self, peer: Peer, cause: str) -> None:
-        super().__init__("destination_unavailable", f"The peer {peer.name} {cause.rstrip('.')}.")
+        super().__init__(FailureKind.DESTINATION_UNAVAILABLE, f"The peer {peer.name} {cause.rstrip('.')}.")
 
 
 class Peers:

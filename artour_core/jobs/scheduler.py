@@ -14,6 +14,7 @@ import msgspec
 from artour_core.jobs.host import Host, Offline
 from artour_core.jobs.job import Run, Status, keeper_of, kind_named
 from artour_core.jobs.outbox import Outbox
+from artour_core.runtime.backoff import Backoff
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.bodies import drop_refs
 from artour_core.storage.database import StoreError
@@ -35,7 +36,7 @@ class Scheduler:
         self.outbox = Outbox(host.db)
         self._db = host.db
         self._running: dict[tuple[int, bytes], asyncio.Task[None]] = {}
-        self._rests_s: dict[tuple[int, bytes], float] = {}
+        self._store_failures: Counter[tuple[int, bytes]] = Counter()
         self._tasks = Tasks()
         self._changed = asyncio.Event()
 
@@ -132,10 +133,10 @@ class Scheduler:
             await self._db.write((sql, (time.time(), delay_s, row["owner"], row["id"], row["version"])))
         except StoreError:
             # It stays due, and its place stays taken for a while, in which the disk may get room again.
-            rest_s = self._rests_s[key] = min(3 * self._rests_s.get(key, 1), _RETRY_S)
-            await asyncio.sleep(rest_s)
+            self._store_failures[key] += 1
+            await asyncio.sleep(Backoff(3, _RETRY_S, factor=3).delay_s(self._store_failures[key] - 1))
         else:
-            self._rests_s.pop(key, None)
+            self._store_failures.pop(key, None)
 
     async def _run_kind(self, row: sqlite3.Row) -> float | None:
         run = Run(

@@ -1,14 +1,16 @@
 """Background tasks that have an owner."""
 
 import asyncio
+import itertools
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
+from artour_core.runtime.backoff import Backoff
+
 log = logging.getLogger(__name__)
 
-_FIRST_REST_S = 1
-_LONGEST_REST_S = 60
+_RESTARTS = Backoff(first_s=1, longest_s=60)
 
 
 class Tasks:
@@ -48,14 +50,13 @@ class Tasks:
 
 
 async def _until_it_returns(work: Callable[[], Awaitable[None]]) -> None:
-    rest_s = _FIRST_REST_S
-    while True:
+    for failures in itertools.count():
+        delay_s = _RESTARTS.delay_s(failures)
         try:
             return await work()
         except Exception:
             # A failure in its clean-up takes the place of the cancellation, and its owner would wait for ever.
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
-            log.exception("A background task failed, and starts again in %s s", rest_s)
-        await asyncio.sleep(rest_s)
-        rest_s = min(2 * rest_s, _LONGEST_REST_S)
+            log.exception("A background task failed, and starts again in %s s", delay_s)
+        await asyncio.sleep(delay_s)

@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import Body, FetchError, close_body
 from wire_protocol.messages import MAX_UPLOAD_BYTES
 
@@ -43,7 +44,7 @@ class Spool:
             self._file.flush()
         except OSError as error:
             message = f"There was no room to hold the body: {error.strerror}."
-            raise FetchError("proxy_internal_error", message, sent=False) from None
+            raise FetchError(FailureKind.PROXY_INTERNAL_ERROR, message, sent=False) from None
         self.size += len(data)
 
     def read_at(self, offset: int, size: int) -> bytes:
@@ -97,7 +98,7 @@ class Replay:
 
     async def record(self, body: Body) -> bool:
         """Returns whether all of it came."""
-        end: FetchError | bool = FetchError("connection_terminated", "The transfer was broken off.")
+        end: FetchError | bool = FetchError(FailureKind.CONNECTION_TERMINATED, "The transfer was broken off.")
         try:
             async for chunk in body:
                 self._spool.append(chunk)
@@ -127,4 +128,4 @@ class Replay:
 
 def too_large() -> FetchError:
     message = f"The body is over the limit of {MAX_UPLOAD_BYTES // 1024**3} GiB."
-    return FetchError("http_request_error", message, sent=False)
+    return FetchError(FailureKind.HTTP_REQUEST_ERROR, message, sent=False)

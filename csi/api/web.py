@@ -7,6 +7,7 @@ from artour_core.jobs.manners import USER_AGENT
 from csi.api.addresses import web_url
 from csi.errors import UserError
 from csi.router import Router, is_own_host
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Headers, Request, Response, host_of, read_body
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class WebApi:
         response = await Router(self._csi).respond(request)
         if _OUR_ERROR in response.headers.get("proxy-status"):
             cause = await read_body(response.body, 10_000) or b""
-            raise FetchError("destination_unavailable", cause.decode(errors="replace").strip())
+            raise FetchError(FailureKind.DESTINATION_UNAVAILABLE, cause.decode(errors="replace").strip())
         return response
 
 

@@ -15,6 +15,7 @@ from csi.costs.questions import Questions
 from csi.costs.sync import Sync
 from csi.link.link import Link, LinkDown
 from csi.settings import OWN_HOST, is_listed
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Request, Response, host_of, plain
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ class Thrift:
         """For what cannot be asked about: raises FetchError if it may not use the link."""
         if reason := self._why_blocked(host):
             self.blocked_requests += 1
-            raise FetchError("http_request_denied", reason, sent=False)
+            raise FetchError(FailureKind.HTTP_REQUEST_DENIED, reason, sent=False)
         if self._questions.is_past_budget(link):
             raise LinkDown(self.budget.warning)
         if self.sync.holds_live and link is self._links.main:

@@ -26,6 +26,7 @@ from csi.private_cache import PrivateCache
 from csi.queue.entries import Entry, keeping_page
 from csi.queue.queue import Queue
 from csi.settings import CsiSettings
+from wire_protocol.failures import FailureKind
 from wire_protocol.forms import Verdict
 from wire_protocol.http import FetchError, Request, Response, body_of, close_body
 from wire_protocol.messages import MAX_UPLOAD_BYTES
@@ -101,7 +102,7 @@ class Intake:
         """Queues a GET, with the page that it came from if a form made it."""
         source = await self.source_of_navigation(request)
         if source.has_password:
-            raise PasswordNotSent("http_request_denied", "The link is down.", sent=False)
+            raise PasswordNotSent(FailureKind.HTTP_REQUEST_DENIED, "The link is down.", sent=False)
         entry = self._queue.new_entry(request)
         if source.page and self._queue.holds_forms:
             entry.state = "held"
@@ -144,7 +145,9 @@ class Intake:
             if not source.has_password and not is_urgent:
                 return await self._enqueue(request, spool, source)
             if mode == "offline":
-                raise PasswordNotSent("destination_unavailable", "artour is set to stay offline.", sent=False)
+                raise PasswordNotSent(
+                    FailureKind.DESTINATION_UNAVAILABLE, "artour is set to stay offline.", sent=False
+                )
         attempt = _Attempt()
         try:
             return await self._cache.forward(request, None, partial(self._send, spool, link, attempt))
@@ -163,7 +166,7 @@ class Intake:
             return await self._enqueue(request, spool, source, attempt if has_left else None)
         except StoreError as error:
             if is_in_doubt:
-                raise FetchError("proxy_internal_error", f"{error} {_NOT_KEPT}") from None
+                raise FetchError(FailureKind.PROXY_INTERNAL_ERROR, f"{error} {_NOT_KEPT}") from None
             raise
 
     async def _send(self, spool: Spool, link: Link, attempt: _Attempt, request: Request) -> Response:

@@ -22,6 +22,7 @@ from csi.jobs.records import ENDED, JobRecord, Receiver
 from csi.link.link import Link
 from csi.queue.entries import Details, Entry, State
 from csi.settings import OWN_HOST
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Request, Response
 from wire_protocol.messages import MAX_SPEC_BYTES
 
@@ -144,7 +145,7 @@ class Jobs:
         saved = self._csi.cache.offline_copy(request)
         if saved and (response := await self._csi.cache.answer(request, saved)):
             return response
-        raise FetchError("destination_unavailable", "It is not saved on this laptop.", sent=False)
+        raise FetchError(FailureKind.DESTINATION_UNAVAILABLE, "It is not saved on this laptop.", sent=False)
 
     def check_online(self, url: str) -> None:
         if self._csi.links.mode == "offline" and self._csi.links.to(url) is self._csi.links.main:

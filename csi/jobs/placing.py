@@ -14,6 +14,7 @@ from csi.errors import UserError
 from csi.jobs.mail import Mailbox
 from csi.jobs.records import JobRecord
 from csi.link.link import Link
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
 from wire_protocol.messages import REF_BYTES, Failure, Job, Lane, name_of
 from wire_protocol.streams import Priority
@@ -177,6 +178,6 @@ async def _send(job: JobRecord, link: Link, *, is_withdrawn: bool) -> Failure | 
         raise
     if not isinstance(answer, Failure):
         return None
-    if answer.kind != "http_request_denied":
+    if answer.kind is not FailureKind.HTTP_REQUEST_DENIED:
         raise answer.as_error()
     return answer

@@ -12,14 +12,10 @@ from wire_protocol.messages import Fetch, Head, Tunnel
 from wire_protocol.streams import Priority, Stream, StreamLost
 from wire_protocol.transfer import Base, BeforeEnd, BodyWriter, Holdings, receive_body
 
-_OUTAGES = ("dns_", "connection_refused", "connection_timeout", "destination_unavailable", "tls_")
-
 
 def is_outage(link: Link, error: FetchError) -> bool:
     """With no SSI between, a failure to resolve, connect or verify is all that a lost network looks like."""
-    return isinstance(error, LinkDown) or (
-        link.is_embedded and not error.sent and error.kind.startswith(_OUTAGES)
-    )
+    return isinstance(error, LinkDown) or (link.is_embedded and not error.sent and error.kind.is_unreachable)
 
 
 async def exchange(

@@ -7,6 +7,7 @@ from typing import Literal
 
 from artour_core.browsing.uploads import RecentUploads
 from wire_protocol.conversation import Conversation
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
 from wire_protocol.messages import Message
 from wire_protocol.pace import Pace
@@ -18,7 +19,7 @@ type State = Literal["up", "connecting", "idle", "down"]
 
 class LinkDown(FetchError):
     def __init__(self, cause: str) -> None:
-        super().__init__("destination_unavailable", cause)
+        super().__init__(FailureKind.DESTINATION_UNAVAILABLE, cause)
 
 
 class Link:

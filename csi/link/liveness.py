@@ -1,5 +1,7 @@
 """When to ask whether the SSI is still there, and when to conclude that it is not."""
 
+from artour_core.runtime.backoff import Backoff
+
 SILENCE_S = 10
 SILENCE_ROUND_TRIPS = 4
 KEEP_ALIVE_S = 280
@@ -32,7 +34,7 @@ class Liveness:
     def should_probe(self, now: float, rtt_s: float, *, is_awaiting: bool) -> bool:
         """A slow origin is asked about ever less often, and an idle link just enough to keep its NAT entry."""
         first_s = max(_FIRST_PROBE_S, 2 * rtt_s)
-        pause_s = min(first_s * 2 ** min(self._probes, 8), _LAST_PROBE_S) if is_awaiting else KEEP_ALIVE_S
+        pause_s = Backoff(first_s, _LAST_PROBE_S).delay_s(self._probes) if is_awaiting else KEEP_ALIVE_S
         if self._owed_since is not None or now - self._heard_at < pause_s:
             return False
         self._probes += 1

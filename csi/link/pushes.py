@@ -11,6 +11,7 @@ from artour_core.http_cache import rules
 from artour_core.http_cache.cache import Cache
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.spool import Replay
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import Body, ClosingBody, FetchError, Headers, Request, Response, close_body
 from wire_protocol.messages import IMAGES_FIELD, Part, Promise, Push, Retraction, Unused, cookie_digest
 from wire_protocol.streams import Stream
@@ -147,7 +148,7 @@ class Pushes:
             promised.is_settled.set()
             if not await replay.record(body):
                 promised.body = None
-                raise FetchError("connection_terminated", "A push broke off.")
+                raise FetchError(FailureKind.CONNECTION_TERMINATED, "A push broke off.")
         promised.arrived_at = time.monotonic()
         size = stream.data_bytes_read - before
         self.pushed_bytes += size
@@ -175,7 +176,7 @@ async def _hand_over(promised: _Promised, body: Body) -> None:
     if not is_taken.is_set():
         promised.body = None
         await close_body(body)
-        raise FetchError("connection_terminated", "The browser did not follow the redirect.")
+        raise FetchError(FailureKind.CONNECTION_TERMINATED, "The browser did not follow the redirect.")
     await is_read.wait()
 
 

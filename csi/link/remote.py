@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from artour_core.runtime.backoff import Backoff
 from csi.link.link import Link
 from csi.link.liveness import Liveness
 from wire_protocol.coding.coders import available
@@ -148,8 +149,8 @@ class RemoteLink(Link):
             self._logged_causes.add(cause)
             log.log(logging.WARNING if is_fault else logging.INFO, "%s", cause)
         self._go_down(cause)
-        delay_s = min(
-            _FIRST_RETRY_S * 2 ** min(self._failures, 20), MAX_IDLE_RETRY_S if is_fault else MAX_RETRY_S
+        delay_s = Backoff(_FIRST_RETRY_S, MAX_IDLE_RETRY_S if is_fault else MAX_RETRY_S).delay_s(
+            self._failures
         )
         self._failures += 1
         self._attempt_at(time.monotonic() + delay_s * random.uniform(0.8, 1))
@@ -235,7 +236,7 @@ class RemoteLink(Link):
         # A link that comes and goes with nothing to send must not spend the day on handshakes.
         is_busy = self._was_used and not isinstance(cause, ProtocolError)
         self._idle_drops = 0 if is_busy else self._idle_drops + 1
-        delay_s = min(0.1 * 3 ** min(self._idle_drops, 20), MAX_IDLE_RETRY_S)
+        delay_s = Backoff(0.1, MAX_IDLE_RETRY_S, factor=3).delay_s(self._idle_drops)
         if self.state == "up":
             self._set_state("idle")
         self._attempt_at(0 if is_busy or self.conversation.is_awaiting else time.monotonic() + delay_s)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from artour_core.http_cache import rules
 from artour_core.http_cache.cache import Fetcher, is_endless
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import (
     Body,
     ClosingBody,
@@ -68,7 +69,9 @@ class _Download:
                     yield chunk
                 return
             except FetchError as error:
-                is_broken_off = isinstance(error, StreamLost) or error.kind == "http_response_incomplete"
+                is_broken_off = (
+                    isinstance(error, StreamLost) or error.kind is FailureKind.HTTP_RESPONSE_INCOMPLETE
+                )
                 has_advanced, resumed_at = self._passed_bytes != resumed_at, self._passed_bytes
                 if not (is_broken_off and has_advanced and await self._resume()):
                     raise
@@ -138,10 +141,10 @@ async def _after(repeated: bytes, body: Body, size: int) -> AsyncGenerator[bytes
         size -= len(chunk)
         if size < 0 or not repeated.startswith(chunk[: len(repeated)]):
             raise FetchError(
-                "http_protocol_error", "The file changed while it was arriving. Ask for it again."
+                FailureKind.HTTP_PROTOCOL_ERROR, "The file changed while it was arriving. Ask for it again."
             )
         news, repeated = chunk[len(repeated) :], repeated[len(chunk) :]
         if news:
             yield news
     if size:
-        raise FetchError("http_response_incomplete", "The site's reply ended early. Try again.")
+        raise FetchError(FailureKind.HTTP_RESPONSE_INCOMPLETE, "The site's reply ended early. Try again.")

@@ -10,17 +10,18 @@ from csi.link.link import LinkDown
 from csi.pages.rendering import render
 from csi.pages.stand_ins import StandIns
 from csi.queue.entries import Entry
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Headers, Request, Response, body_of, plain
 
 if TYPE_CHECKING:
     from csi.interceptor import Csi
 
 _STATUSES = {
-    "http_request_error": 400,
-    "http_request_denied": 403,
-    "destination_ip_prohibited": 403,
-    "connection_timeout": 504,
-    "http_response_timeout": 504,
+    FailureKind.HTTP_REQUEST_ERROR: 400,
+    FailureKind.HTTP_REQUEST_DENIED: 403,
+    FailureKind.DESTINATION_IP_PROHIBITED: 403,
+    FailureKind.CONNECTION_TIMEOUT: 504,
+    FailureKind.HTTP_RESPONSE_TIMEOUT: 504,
 }
 
 
@@ -45,7 +46,7 @@ class Notices:
         return Response(status, Headers(fields), body_of(page))
 
     def failure(self, request: Request, error: FetchError) -> Response:
-        kind = error.kind.partition(";")[0]
+        kind = error.kind
         status = 504 if isinstance(error, LinkDown) else _STATUSES.get(kind, 502)
         heading, text = "This could not be fetched", str(error)
         if isinstance(error, PasswordNotSent):
@@ -58,7 +59,7 @@ class Notices:
 
     def not_stored(self, request: Request, error: StoreError) -> Response:
         text = f"{error} Nothing was queued or sent. Make room on the disk, then reload this page."
-        return self._error(request, 507, "proxy_internal_error", "This could not be saved", text)
+        return self._error(request, 507, FailureKind.PROXY_INTERNAL_ERROR, "This could not be saved", text)
 
     def queued(self, request: Request, entry: Entry, cause: FetchError | None = None) -> Response:
         status = 503 if is_navigation(request) else 202
@@ -70,7 +71,7 @@ class Notices:
             response = plain(status, f"{cause or ''} Your request is saved, as entry {entry.id}.".strip())
         return _reporting(response, 'details="queued"')
 
-    def _error(self, request: Request, status: int, kind: str, heading: str, text: str) -> Response:
+    def _error(self, request: Request, status: int, kind: FailureKind, heading: str, text: str) -> Response:
         if _wants_page(request):
             may_repeat = request.method == "GET"
             saved = self._csi.cache.offline_copy(request) if is_navigation(request) else None

@@ -8,6 +8,7 @@ from http.client import responses
 import h11
 
 from csi.proxy.channel import Channel
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import MAX_HEAD_BYTES, FetchError, Headers, Request, Response, close_body, plain
 
 _LINGER_S = 2
@@ -84,7 +85,9 @@ class Http1:
             while isinstance(event := await self._next_event(), h11.Data):
                 yield bytes(event.data)
         except h11.RemoteProtocolError as error:
-            raise FetchError("http_request_error", f"The request's body broke off: {error}.") from None
+            raise FetchError(
+                FailureKind.HTTP_REQUEST_ERROR, f"The request's body broke off: {error}."
+            ) from None
 
     async def _next_event(self) -> object:
         async with self._reading:

@@ -19,6 +19,7 @@ from csi.queue.outcomes import Conclusion, title_for
 from csi.queue.parts import held_name_for, receive_part, store_part
 from csi.queue.queue import Queue
 from wire_protocol.conversation import Conversation
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import REDIRECTS, FetchError, Headers, body_of, host_of
 from wire_protocol.messages import (
     REF_BYTES,
@@ -199,14 +200,14 @@ class Offer:
     async def _conclude(self, offered: Entry, outcome: Outcome) -> None:
         for url, headers in outcome.set_cookies:
             self._cookies.take_late(url, headers, offered.details.left_at)
-        if outcome.failure and outcome.failure.kind == "proxy_internal_error" and not offered.is_unsafe:
+        if outcome.failure and outcome.failure.kind.is_own_fault and not offered.is_unsafe:
             self.link.notify(Release(self._id))
             raise ServerIsFull(outcome.failure.message)
         await self._note_https(offered, outcome.failure)
         if outcome.failure and not outcome.failure.sent:
             error = outcome.failure.as_error()
             if is_outage(self.link, error) or (
-                offered.is_unsafe and error.kind != "destination_ip_prohibited"
+                offered.is_unsafe and error.kind is not FailureKind.DESTINATION_IP_PROHIBITED
             ):
                 self.link.notify(Release(self._id))
                 raise Postponed(str(error))
@@ -226,8 +227,14 @@ class Offer:
 
     async def _note_https(self, offered: Entry, failure: Failure | None) -> None:
         # With no SSI between, silence is likelier to be the laptop's own network.
-        signs = ("connection_refused", "tls_", *(() if self.link.is_embedded else ("connection_timeout",)))
-        is_lacking = failure is not None and not failure.sent and failure.kind.startswith(signs)
+        is_lacking = (
+            failure is not None
+            and not failure.sent
+            and (
+                failure.kind.rejects_https
+                or (failure.kind is FailureKind.CONNECTION_TIMEOUT and not self.link.is_embedded)
+            )
+        )
         if self._is_main and is_lacking != offered.details.lacks_https:
             await self._update(lambda entry: setattr(entry.details, "lacks_https", is_lacking))
 

@@ -11,6 +11,7 @@ from artour_core.storage.drafts import Draft
 from csi.private_cache import PrivateCache, has_password_in
 from csi.queue.entries import Entry
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Headers, normal_url
 from wire_protocol.messages import REF_BYTES, Part
 from wire_protocol.streams import Stream
@@ -36,7 +37,7 @@ async def receive_part(stream: Stream, part: Part, bodies: Bodies, draft: Draft)
     if part.name and draft.name != part.name:
         draft.discard()
         raise FetchError(
-            "http_protocol_error", "What had arrived before was damaged, so it is fetched again."
+            FailureKind.HTTP_PROTOCOL_ERROR, "What had arrived before was damaged, so it is fetched again."
         )
     headers = part.head.headers
     is_personal = rules.is_personal(Headers([("cookie", "?")] if part.cookie_digest else []), headers)

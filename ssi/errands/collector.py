@@ -17,6 +17,7 @@ from ssi.errands.results import Result
 from ssi.errands.room import Room, disk_full
 from ssi.forms.hops import MAX_REDIRECTS, Hops
 from ssi.services import Services
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Headers, Request, Response, close_body, host_of, location_of
 from wire_protocol.messages import REF_BYTES, Errand, Failure, Images, Outcome, Wanted
 from wire_protocol.pace import Pace
@@ -27,7 +28,6 @@ _EMBED_TIMEOUT_S = 120
 _FETCHES_AT_ONCE = 8
 _ATTEMPTS = 2
 _WORTH_ASKING_BYTES = 1024**2
-_DEAD = ("dns_error", "destination_", "connection_refused", "tls_", "http_request_denied")
 
 
 class Oversize(Exception):
@@ -142,7 +142,9 @@ class Collector:
             self._result.add(piece)
             fetch = await self._services.fetcher_from(request.url)
             request = hops.get(url)
-        raise FetchError("proxy_loop_detected", f"The site redirected more than {MAX_REDIRECTS} times.")
+        raise FetchError(
+            FailureKind.PROXY_LOOP_DETECTED, f"The site redirected more than {MAX_REDIRECTS} times."
+        )
 
     async def _narrower(self, fetch: Fetcher, url: str) -> Fetcher:
         return fetch if fetch == self._services.fetch_guarded else await self._services.fetcher_from(url)
@@ -155,7 +157,7 @@ class Collector:
             except TimeoutError:
                 break
             except (FetchError, Oversize) as error:
-                if isinstance(error, Oversize) or error.kind.startswith(_DEAD):
+                if isinstance(error, Oversize) or error.kind.is_lasting:
                     self._dead.add(embed.url)
                     break
             else:
@@ -168,7 +170,9 @@ class Collector:
         response = await fetch(request)
         if response.status >= 500 or response.status == 429:
             await close_body(response.body)
-            raise FetchError("http_protocol_error", f"The site answered with status {response.status}.")
+            raise FetchError(
+                FailureKind.HTTP_PROTOCOL_ERROR, f"The site answered with status {response.status}."
+            )
         if images != "original":
             reply = await self._services.images.gather(request, response, images, self._pace)
             response = reply.as_response()
@@ -179,7 +183,9 @@ class Collector:
         self._room.arriving.add(draft := bodies.draft())
         try:
             if is_endless(headers):
-                raise FetchError("http_request_denied", "This is an endless stream, which cannot be saved.")
+                raise FetchError(
+                    FailureKind.HTTP_REQUEST_DENIED, "This is an endless stream, which cannot be saved."
+                )
             self._check_size(size := headers.content_length or 0, is_embed)
             self._check_consent(size, is_embed)
             if size > _WORTH_ASKING_BYTES and not has_room(self._services.folder, size):
@@ -206,7 +212,8 @@ class Collector:
             raise Oversize(size)
         if size > (limit := min(MAX_DOWNLOAD_BYTES, self._room.limit_bytes)):
             raise FetchError(
-                "http_request_denied", f"It is over the server's limit of {limit >> 20:,} MB for a download."
+                FailureKind.HTTP_REQUEST_DENIED,
+                f"It is over the server's limit of {limit >> 20:,} MB for a download.",
             )
 
     def _check_consent(self, size: int, is_embed: bool) -> None:

@@ -18,6 +18,7 @@ from ssi.errands.uploads import Uploads
 from ssi.forms.delivery import Delivery, conclude, deliver
 from ssi.live_forms import LiveForm, LiveForms
 from ssi.services import Services
+from wire_protocol.failures import FailureKind
 from wire_protocol.forms import Verdict
 from wire_protocol.http import FetchError, Headers, Request, host_of
 from wire_protocol.messages import Accepted, Errand, Failure, Outcome, Submission, Withdraw
@@ -52,7 +53,9 @@ class Errands:
         """The errand's result so far. One that was offered before is never started again."""
         submission, result = errand.submission, self._result_of(errand.id)
         if result is None and len(self._running) >= MAX_RUNNING:
-            raise FetchError("connection_limit_reached", "The server has too much queued work.", sent=False)
+            raise FetchError(
+                FailureKind.CONNECTION_LIMIT_REACHED, "The server has too much queued work.", sent=False
+            )
         if submission is None:
             return result or self._start(stream, errand, self._collect)
         live = self._live_forms.get(errand.id)
@@ -73,7 +76,9 @@ class Errands:
         try:
             earlier = await self._services.records.mark(self._device_id, asked.id, "withdrawn")
         except StoreError:
-            raise FetchError("proxy_internal_error", "The server could not write its journal.") from None
+            raise FetchError(
+                FailureKind.PROXY_INTERNAL_ERROR, "The server could not write its journal."
+            ) from None
         if earlier != "sent":
             self.release(asked.id)
         return earlier != "sent"

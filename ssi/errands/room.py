@@ -6,6 +6,7 @@ from artour_core.storage.bodies import Bodies
 from artour_core.storage.drafts import Draft
 from artour_core.storage.quota import DiskQuota, kept_bytes
 from ssi.services import Services
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
 
 
@@ -19,7 +20,7 @@ def uploads_of(bodies: Bodies, device_id: int) -> list[Path]:
 
 def disk_full(*, sent: bool = True) -> FetchError:
     return FetchError(
-        "proxy_internal_error", "The server has no room for this. Tell its operator.", sent=sent
+        FailureKind.PROXY_INTERNAL_ERROR, "The server has no room for this. Tell its operator.", sent=sent
     )
 
 
@@ -38,7 +39,7 @@ class Room(DiskQuota):
                 f"This device's queued work fills its {self.limit_bytes >> 20:,} MB on the server. "
                 "This goes on when there is room."
             )
-            raise FetchError("proxy_internal_error", message, sent=False)
+            raise FetchError(FailureKind.PROXY_INTERNAL_ERROR, message, sent=False)
 
     def _count(self) -> int:
         paths = uploads_of(self._services.bodies, self._device_id)

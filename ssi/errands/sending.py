@@ -10,6 +10,7 @@ from artour_core.browsing.sites import context_of, site_of
 from artour_core.http_cache.stored_response import StoredResponse
 from ssi.errands.results import Result
 from ssi.pieces import send_piece
+from wire_protocol.failures import FailureKind
 from wire_protocol.header_reduction import fits
 from wire_protocol.http import FetchError, Request, host_of
 from wire_protocol.messages import Errand, Hosts, Outcome
@@ -23,7 +24,7 @@ _TURN_TIMEOUT_S = 1
 
 async def serve_errand(session: "Session", stream: Stream, errand: Errand) -> None:
     if not errand.wanted:
-        raise FetchError("http_request_error", "The errand asks for nothing.", sent=False)
+        raise FetchError(FailureKind.HTTP_REQUEST_ERROR, "The errand asks for nothing.", sent=False)
     first = errand.wanted[0]
     stream.context = context_of(Request("GET", first.url, first.headers))
     is_urgent = errand.is_urgent or errand.submission is not None
@@ -85,4 +86,4 @@ async def _send_item(session: "Session", stream: Stream, errand: Errand, result:
     is_sent = await send_piece(stream, session.services.bodies, session.ledger, item, held, begun)
     if not is_sent and not errand.submission:
         session.device.errands.release(errand.id)
-        raise FetchError("proxy_internal_error", "The server lost its copy.", sent=False)
+        raise FetchError(FailureKind.PROXY_INTERNAL_ERROR, "The server lost its copy.", sent=False)

@@ -11,6 +11,7 @@ from artour_core.storage.database import StoreError
 from artour_core.storage.drafts import name_of_file
 from artour_core.storage.spool import Spool, too_large
 from ssi.errands.room import Room, disk_full
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
 from wire_protocol.messages import MAX_UPLOAD_BYTES, Accepted, Errand, Submission
 from wire_protocol.streams import Stream
@@ -60,7 +61,9 @@ class Uploads:
                 stack.pop_all()
                 return file
         self.delete(errand, submission)
-        raise FetchError("http_request_error", "The server's copy was damaged, so it goes again.", sent=False)
+        raise FetchError(
+            FailureKind.HTTP_REQUEST_ERROR, "The server's copy was damaged, so it goes again.", sent=False
+        )
 
     def delete(self, errand: Errand, submission: Submission) -> None:
         self._bodies.partial_path(self._label(errand, submission)).unlink(missing_ok=True)

@@ -23,6 +23,7 @@ from ssi.forms.changes import changed_fields, find_form, lasting
 from ssi.forms.hops import Fetch, Hops, Landing
 from ssi.forms.outcomes import LOOK_FIRST, classify
 from ssi.forms.sign_ins import sign_in_objection
+from wire_protocol.failures import FailureKind
 from wire_protocol.forms import FormCheck, Outcome, Verdict
 from wire_protocol.http import (
     Body,
@@ -166,7 +167,9 @@ async def _load(hops: Hops, page_url: str) -> Landing:
         raise FetchError(error.kind, str(error), sent=False) from error
     if (status := landing.response.status) in _TRY_LATER:
         await close_body(landing.response.body)
-        raise FetchError("destination_unavailable", f"The form's page gave status {status}.", sent=False)
+        raise FetchError(
+            FailureKind.DESTINATION_UNAVAILABLE, f"The form's page gave status {status}.", sent=False
+        )
     return landing
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from artour_core.browsing.cookies import Cookie, Jar, parse_set_cookie
 from artour_core.browsing.sites import site_of
 from artour_core.hypertext.forms.pages import Page, parse_page
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import (
     Body,
     FetchError,
@@ -87,7 +88,9 @@ class Hops:
             await close_body(response.body)
             if left:
                 request, response = following, await self._fetch(following)
-        raise FetchError("proxy_loop_detected", f"The site redirected more than {MAX_REDIRECTS} times.")
+        raise FetchError(
+            FailureKind.PROXY_LOOP_DETECTED, f"The site redirected more than {MAX_REDIRECTS} times."
+        )
 
     def _redirected(
         self, request: Request, response: Response, body: Callable[[], Body] | None

@@ -15,6 +15,7 @@ import httpcore2
 from artour_core.runtime.tasks import Tasks
 from ssi.origins.content_codings import decoded
 from ssi.origins.network import OPEN, Guard, Network
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import (
     DEFAULT_PORTS,
     SAFE_METHODS,
@@ -100,7 +101,9 @@ class Origins:
         try:
             host, outgoing = host_of(request.url), _outgoing(request, trace)
         except (ValueError, KeyError):
-            raise FetchError("http_request_error", "That is not a Web address.", sent=False) from None
+            raise FetchError(
+                FailureKind.HTTP_REQUEST_ERROR, "That is not a Web address.", sent=False
+            ) from None
         if self._proxy:
             await self._check_by_name(host, port_of(request.url))
         is_repeatable = request.method in SAFE_METHODS and request.body is None
@@ -150,7 +153,7 @@ class Origins:
             await self.guard.resolve(host, port)
         except FetchError as error:
             # Behind a proxy, names often resolve only at the proxy.
-            if error.kind != "dns_error":
+            if error.kind is not FailureKind.DNS_ERROR:
                 raise
 
 
@@ -225,7 +228,7 @@ def _response(request: Request, reply: httpcore2.Response) -> Response:
 
 
 async def _chunks(reply: httpcore2.Response, host: str) -> AsyncGenerator[bytes]:
-    with _named_errors(host, lambda: True, "http_response_incomplete"):
+    with _named_errors(host, lambda: True, FailureKind.HTTP_RESPONSE_INCOMPLETE):
         async for chunk in reply.aiter_stream():
             yield chunk
     # httpcore2 would take bytes past the end of this reply for the start of the next, which may be another device's
@@ -237,19 +240,19 @@ async def _chunks(reply: httpcore2.Response, host: str) -> AsyncGenerator[bytes]
 
 @contextmanager
 def _named_errors(
-    host: str, is_written: Callable[[], bool], kind: str = "http_protocol_error"
+    host: str, is_written: Callable[[], bool], kind: FailureKind = FailureKind.HTTP_PROTOCOL_ERROR
 ) -> Iterator[None]:
     try:
         yield
     except httpcore2.ProxyError as error:
         message = f"The upstream proxy would not connect to {host}: {error}. Ask the server's operator."
-        raise FetchError("destination_unavailable", message, sent=is_written()) from None
+        raise FetchError(FailureKind.DESTINATION_UNAVAILABLE, message, sent=is_written()) from None
     except httpcore2.TimeoutException:
         message = f"{host} was silent for {SILENCE_TIMEOUT_S // 60} minutes. Try again later."
-        raise FetchError("http_response_timeout", message, sent=is_written()) from None
+        raise FetchError(FailureKind.HTTP_RESPONSE_TIMEOUT, message, sent=is_written()) from None
     except httpcore2.LocalProtocolError as error:
         raise FetchError(
-            "http_request_error", f"The request is not valid: {error}.", sent=is_written()
+            FailureKind.HTTP_REQUEST_ERROR, f"The request is not valid: {error}.", sent=is_written()
         ) from None
     except (httpcore2.NetworkError, httpcore2.ProtocolError) as error:
         cause = str(error).rstrip(".")[:200] or "the connection broke"

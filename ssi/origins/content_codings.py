@@ -10,6 +10,7 @@ from typing import Protocol
 import brotli
 import zstandard
 
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import Body, ClosingBody, FetchError, Headers, Response, close_body
 
 # One pass of gzip gains at most 1,032 times, whatever it is given.
@@ -129,7 +130,7 @@ class _Expansion:
             message = (
                 f"The site's reply unpacks to over {MAX_EXPANSION:,} times its size, which is the limit."
             )
-            raise FetchError("http_response_content_coding", message)
+            raise FetchError(FailureKind.HTTP_RESPONSE_CONTENT_CODING, message)
 
 
 def decoded(request: Headers, response: Response) -> Response:
@@ -174,6 +175,8 @@ async def _decode(
                     # More can follow with no wait for the site, and other requests must have their turn.
                     await asyncio.sleep(0)
     except (zlib.error, brotli.error, zstandard.ZstdError):
-        raise FetchError("http_response_content_coding", f"The site sent damaged {coding} data.") from None
+        raise FetchError(
+            FailureKind.HTTP_RESPONSE_CONTENT_CODING, f"The site sent damaged {coding} data."
+        ) from None
     if not is_empty and not decoder.is_finished:
-        raise FetchError("http_response_incomplete", "The site's reply ended early. Try again.")
+        raise FetchError(FailureKind.HTTP_RESPONSE_INCOMPLETE, "The site's reply ended early. Try again.")

@@ -11,6 +11,7 @@ from typing import Any
 import aiohappyeyeballs
 import httpcore2
 
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
 
 CONNECT_TIMEOUT_S = 15
@@ -41,14 +42,14 @@ class Guard:
             found = await look_up(host, port)
         except (OSError, UnicodeError):
             message = f"The name {host} could not be found. Check its spelling."
-            raise FetchError("dns_error", message, sent=False) from None
+            raise FetchError(FailureKind.DNS_ERROR, message, sent=False) from None
         if allowed := [info for info in found if self.allows(str(info[4][0]))]:
             return allowed
         message = (
             f"{host} is at a private address, which the server does not reach. "
             "Its operator can allow that network with --allow-net, or you can put the host on the direct list."
         )
-        raise FetchError("destination_ip_prohibited", message, sent=False)
+        raise FetchError(FailureKind.DESTINATION_IP_PROHIBITED, message, sent=False)
 
 
 OPEN = Guard(["0.0.0.0/0", "::/0"])
@@ -72,9 +73,13 @@ class Network(httpcore2.AsyncNetworkBackend):
                 return _Stream(reader, asyncio.StreamWriter(transport, protocol, reader, loop))
         except TimeoutError:
             message = f"{host} did not answer on port {port}. Try again later."
-            raise FetchError("connection_timeout", message, sent=False) from None
+            raise FetchError(FailureKind.CONNECTION_TIMEOUT, message, sent=False) from None
         except OSError as error:
-            kind = "connection_refused" if isinstance(error, ConnectionError) else "destination_unavailable"
+            kind = (
+                FailureKind.CONNECTION_REFUSED
+                if isinstance(error, ConnectionError)
+                else FailureKind.DESTINATION_UNAVAILABLE
+            )
             cause = os.strerror(error.errno).lower() if error.errno else "no address answered"
             message = f"Could not connect to {host} on port {port}: {cause}. Try again later."
             raise FetchError(kind, message, sent=False) from None
@@ -141,11 +146,11 @@ class _Stream(httpcore2.AsyncNetworkStream):
                 f"The certificate of {server_hostname} is not trusted: {error.verify_message.rstrip('.')}. "
                 "Nothing was sent to it. If it is from a private authority, name that with --origin-ca."
             )
-            raise FetchError("tls_certificate_error", message, sent=False) from None
+            raise FetchError(FailureKind.TLS_CERTIFICATE_ERROR, message, sent=False) from None
         except OSError as error:
             cause = getattr(error, "reason", None) or "the connection was closed"
             message = f"No secure connection could be made to {server_hostname}: {cause}. Try again later."
-            raise FetchError("tls_protocol_error", message, sent=False) from None
+            raise FetchError(FailureKind.TLS_PROTOCOL_ERROR, message, sent=False) from None
         return self
 
     def get_extra_info(self, info: str) -> Any:

@@ -12,6 +12,7 @@ import msgspec
 from artour_core.jobs.host import Host
 from artour_core.jobs.peers import Peer, PeerCall, PeerError
 from wire_protocol.conversation import Conversation
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, body_of, read_body
 from wire_protocol.messages import MAX_SPEC_BYTES, Answer, Call, Failure
 from wire_protocol.streams import Priority, Stream, StreamLost
@@ -56,7 +57,7 @@ async def answer_call(host: Host, peer: Peer, stream: Stream, name: str) -> None
                 stream.send(Answer(), hurry=False)
                 await _send(stream, reply)
     except ValueError as error:
-        raise FetchError("http_request_denied", str(error)) from None
+        raise FetchError(FailureKind.HTTP_REQUEST_DENIED, str(error)) from None
 
 
 def _call_named(name: str) -> PeerCall[Any]:

@@ -11,9 +11,8 @@ from artour_core.jobs.crawler import MAX_REDIRECTS, BoundReached, Crawler, Docum
 from artour_core.jobs.job import Run
 from artour_core.jobs.package.trail import Trail
 from wire_protocol.coding import zstd
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Request, Response, location_of, normal_url
-
-_REFUSALS = ("http_request_denied", "http_response_body_size", "destination_ip_prohibited")
 
 
 class Shelf:
@@ -90,7 +89,7 @@ class Shelf:
             if is_page and isinstance(error, BoundReached):
                 raise
             self.problems[url] = str(error)
-            if error.kind not in _REFUSALS:
+            if not error.kind.is_denial and error.kind is not FailureKind.HTTP_RESPONSE_BODY_SIZE:
                 self.unanswered.add(url)
         if document:
             piece = await self._take(document, piece, is_page)

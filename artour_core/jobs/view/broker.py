@@ -27,6 +27,7 @@ from artour_core.jobs.view.scope import Scope, checked, region_of
 from artour_core.search.question import Question, question_in
 from artour_core.search.ranking import ranked
 from artour_core.search.snippets import shortened
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class Broker:
             scope = Scope(all=(checked(ask.scope or Scope()), filters))
             choice = await self._choice_for(device_id, scope, ask.view)
         except ValueError as error:
-            raise FetchError("http_request_denied", f"The scope will not do: {error}.") from None
+            raise FetchError(FailureKind.HTTP_REQUEST_DENIED, f"The scope will not do: {error}.") from None
         answer = Answer(
             [], False, [], [*choice.missing], bool(choice.known or choice.chosen or choice.missing)
         )

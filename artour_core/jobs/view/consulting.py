@@ -26,6 +26,7 @@ from artour_core.jobs.view.store import Store
 from artour_core.search.index import FAILURES
 from artour_core.search.question import Question
 from artour_core.search.snippets import shortened
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
 
 if TYPE_CHECKING:
@@ -52,13 +53,13 @@ async def consult(views: "Views", request: Consultation, caller: Peer | None = N
             case ListLinks(url):
                 return Reply(hits=store.links_of(url))
     except FAILURES:
-        raise FetchError("proxy_internal_error", "Its index cannot be read.") from None
+        raise FetchError(FailureKind.PROXY_INTERNAL_ERROR, "Its index cannot be read.") from None
 
 
 def view_for(views: "Views", view_id: str, caller: Peer | None, *, is_relayed: bool = False) -> View:
     view = views.records.with_id(view_id)
     if not view or (caller and not view.is_open_to(caller, is_relayed=is_relayed)):
-        raise FetchError("http_request_denied", "It shares no such view.")
+        raise FetchError(FailureKind.HTTP_REQUEST_DENIED, "It shares no such view.")
     return view
 
 
@@ -80,7 +81,7 @@ async def ask_peer[T](views: "Views", peer: Peer, name: str, request: object, ki
 async def _pass_on(views: "Views", request: Consultation, caller: Peer | None) -> Reply:
     peer = next((peer for peer in views.host.peers.all() if peer.id == request.route[0]), None)
     if not peer:
-        raise FetchError("destination_unavailable", "Its server is no longer a peer.")
+        raise FetchError(FailureKind.DESTINATION_UNAVAILABLE, "Its server is no longer a peer.")
     work, onward = request.work, replace(request, route=request.route[1:], is_relayed=bool(caller))
     may_borrow = isinstance(work, Find) and not work.is_for_borrower
     reply = await ask_peer(views, peer, "view.consult", onward, Reply, len(onward.route) + may_borrow)
@@ -108,7 +109,9 @@ async def _find(views: "Views", view: View, store: Store, find: Find, caller: Pe
         offers = views.records.offers_from(views.host.peers.all())
         try:
             if not (offer := next((each for each in offers if each.id == lender), None)):
-                raise FetchError("destination_unavailable", "The peer that holds it no longer shares it.")
+                raise FetchError(
+                    FailureKind.DESTINATION_UNAVAILABLE, "The peer that holds it no longer shares it."
+                )
             # The lender is told which of its pages count, unless they are so many that its best will hold enough.
             urls = store.away_at(lender, _MAX_NAMED + 1)
             only = None if len(urls) > _MAX_NAMED else list(accept(urls) if accept else urls)

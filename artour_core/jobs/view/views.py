@@ -15,6 +15,7 @@ from artour_core.jobs.view.reading import read_document
 from artour_core.jobs.view.records import ViewRecords
 from artour_core.jobs.view.scope import Scope
 from artour_core.jobs.view.store import Store
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, host_of
 
 OPERATOR = -1
@@ -91,4 +92,4 @@ class Views:
             "place": f"Where {host_of(url)} stands is not known. Give `place`, or set `places` or `geoip`.",
             "words": f"{url} has no public text to compare other pages with.",
         }
-        raise FetchError("http_request_denied", causes[fact], sent=False)
+        raise FetchError(FailureKind.HTTP_REQUEST_DENIED, causes[fact], sent=False)

@@ -5,11 +5,11 @@ from msgspec import Struct
 from artour_core.jobs.crawler import BoundReached, Bounds, Crawler
 from artour_core.jobs.host import Host
 from artour_core.jobs.watch.polling import AFRESH, moved_to
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Request, Response, close_body
 
 MAX_LINKS = 2000
 LASTING_FAILURES = 3
-_NOT_OURS_TO_KNOW = ("http_request_denied", "destination_ip_prohibited")
 
 
 class Trouble(Struct, array_like=True):
@@ -29,7 +29,9 @@ async def check_links(host: Host, page_url: str, links: list[str], troubles: dic
             if response.status != 429:
                 return response
             await close_body(response.body)
-            raise FetchError("http_request_denied", "The site is limiting requests, so it was left alone.")
+            raise FetchError(
+                FailureKind.HTTP_REQUEST_DENIED, "The site is limiting requests, so it was left alone."
+            )
         await close_body(response.body)
         return Response(response.status, response.headers.without("content-length", "content-type"))
 
@@ -39,7 +41,7 @@ async def check_links(host: Host, page_url: str, links: list[str], troubles: dic
         except BoundReached:
             raise
         except FetchError as error:
-            if error.kind not in _NOT_OURS_TO_KNOW:
+            if not error.kind.is_denial:
                 note_failure(url, str(error), is_certain=False)
             return []
         if document.status < 400:

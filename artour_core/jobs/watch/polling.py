@@ -22,7 +22,6 @@ AFRESH = Headers([("Cache-Control", "no-cache")])
 _BOUNDS = Bounds(pages=2, seconds=90)
 _SHARED_FOR_S = 2
 _PEER_TIMEOUT_S = 100
-_NO_NETWORK = ("dns_error", "connection_timeout", "destination_ip_unroutable", "tls_certificate_error")
 
 
 class Answer(Struct, omit_defaults=True, frozen=True):
@@ -76,7 +75,7 @@ async def poll(
         if known and document.status == 304 and document.url != known.url:
             document = await crawler.get(url, AFRESH, is_robot=False, may_follow=may_follow)
     except FetchError as error:
-        return Answer(problem=str(error), may_be_outage=error.kind in _NO_NETWORK)
+        return Answer(problem=str(error), may_be_outage=error.kind.may_be_outage)
     is_public = not any(
         rules.is_personal(Headers(), hop.headers) or rules.is_no_store(Headers(), hop.headers)
         for hop in (*document.redirects, document)

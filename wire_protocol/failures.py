@@ -1,0 +1,69 @@
+"""The kinds of reason why a fetch can fail, and what each says about trying again."""
+
+from enum import StrEnum, auto
+
+
+class FailureKind(StrEnum):
+    """The Proxy-Status error types (RFC 9209 section 2.3) that artour reports."""
+
+    CONNECTION_LIMIT_REACHED = auto()
+    CONNECTION_REFUSED = auto()
+    CONNECTION_TERMINATED = auto()
+    CONNECTION_TIMEOUT = auto()
+    DESTINATION_IP_PROHIBITED = auto()
+    DESTINATION_UNAVAILABLE = auto()
+    DNS_ERROR = auto()
+    HTTP_PROTOCOL_ERROR = auto()
+    HTTP_REQUEST_DENIED = auto()
+    HTTP_REQUEST_ERROR = auto()
+    HTTP_RESPONSE_BODY_SIZE = auto()
+    HTTP_RESPONSE_CONTENT_CODING = auto()
+    HTTP_RESPONSE_INCOMPLETE = auto()
+    HTTP_RESPONSE_TIMEOUT = auto()
+    PROXY_INTERNAL_ERROR = auto()
+    PROXY_LOOP_DETECTED = auto()
+    TLS_CERTIFICATE_ERROR = auto()
+    TLS_PROTOCOL_ERROR = auto()
+
+    @classmethod
+    def _missing_(cls, value: object) -> "FailureKind":
+        """A kind that only another release knows is taken for the one from which nothing is concluded."""
+        return cls.HTTP_PROTOCOL_ERROR
+
+    @property
+    def is_unreachable(self) -> bool:
+        """The host could not be resolved, connected to or verified, which is also how a lost network looks."""
+        return self.may_be_outage or self.rejects_https or self is FailureKind.DESTINATION_UNAVAILABLE
+
+    @property
+    def may_be_outage(self) -> bool:
+        """Nothing shows that the host itself answered. A captive portal answers with the wrong certificate."""
+        return self in (
+            FailureKind.DNS_ERROR,
+            FailureKind.CONNECTION_TIMEOUT,
+            FailureKind.TLS_CERTIFICATE_ERROR,
+        )
+
+    @property
+    def rejects_https(self) -> bool:
+        """Something answered an attempt at https, and would not or could not speak TLS."""
+        return self in (
+            FailureKind.CONNECTION_REFUSED,
+            FailureKind.TLS_CERTIFICATE_ERROR,
+            FailureKind.TLS_PROTOCOL_ERROR,
+        )
+
+    @property
+    def is_denial(self) -> bool:
+        """artour itself chose not to fetch, so the failure says nothing about the site."""
+        return self in (FailureKind.HTTP_REQUEST_DENIED, FailureKind.DESTINATION_IP_PROHIBITED)
+
+    @property
+    def is_lasting(self) -> bool:
+        """A second attempt, made at once, would fail in the same way."""
+        return self.is_denial or (self.is_unreachable and self is not FailureKind.CONNECTION_TIMEOUT)
+
+    @property
+    def is_own_fault(self) -> bool:
+        """The fault is in artour's own storage, most often a full disk, so the request is good to try later."""
+        return self is FailureKind.PROXY_INTERNAL_ERROR
