@@ -74,7 +74,7 @@ class DataDirectory:
 
     @contextmanager
     def folder_for(self, end: End, use: Use) -> Iterator[Path]:
-        if use == "sets up" or (self.path / end / f"{end}.db").exists():
+        if use == "sets up" or self.has_data(end):
             yield self.make(end)
         elif use == "lists":
             import tempfile
@@ -84,6 +84,10 @@ class DataDirectory:
                 yield Path(empty)
         else:
             raise UserError(self.no_data_text(end))
+
+    def has_data(self, end: End) -> bool:
+        """An end whose database has gone has data still, and opening it says what is wrong."""
+        return any((self.path / end / name).exists() for name in (f"{end}.db", "bodies"))
 
     def no_data_text(self, end: End) -> str:
         if end == "csi" and (self.ssi / "ssi.db").exists():

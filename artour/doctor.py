@@ -8,6 +8,7 @@ import sqlite3
 import ssl
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
@@ -20,8 +21,16 @@ from artour.browsers import finding
 from artour.client import Client
 from artour.data import DataDirectory
 from artour.settings import load_settings
-from artour.stores import databases_in, reading, refuse_if_newer
+from artour.stores import (
+    damage_in,
+    databases_in,
+    main_databases_of,
+    reading,
+    refuse_after_loss,
+    refuse_if_unusable,
+)
 from artour_core.storage.database import StoreError
+from artour_core.storage.faults import check_sqlite, flag_damage
 from csi.errors import UserError
 from csi.proxy.authority import certificate_pem
 from csi.settings import OWN_HOST, CsiSettings
@@ -34,10 +43,6 @@ type Answer = tuple[Verdict, str]
 
 _LOW_DISK_BYTES = 100_000_000
 _LINK_TIMEOUT_S = 30
-_REPAIRS = {
-    "index.db": "delete it",
-    "ssi.db": "keep a copy, and restore a backup. With none, delete it, and invite its devices again",
-}
 
 
 class Finding(NamedTuple):
@@ -49,7 +54,8 @@ class Finding(NamedTuple):
 def examine(client: Client) -> Iterator[Finding]:
     data = client.data
     yield _finding("settings", partial(_settings, data.settings_file))
-    has_csi, has_ssi = bool(databases_in(data.csi)), bool(databases_in(data.ssi))
+    yield _finding("SQLite", _sqlite)
+    has_csi, has_ssi = data.has_data("csi"), data.has_data("ssi")
     if not has_csi and not has_ssi:
         yield Finding("store", "fault", data.no_data_text("csi"))
         return
@@ -81,6 +87,19 @@ def _settings(file: Path) -> Answer:
     return "ok", f"{file} is valid." if file.exists() else "All are at their defaults."
 
 
+def _sqlite() -> Answer:
+    check_sqlite()
+    with closing(sqlite3.connect(":memory:")) as connection:
+        try:
+            connection.executescript("CREATE VIRTUAL TABLE words USING fts5(text); SELECT json('1')")
+        except sqlite3.OperationalError as error:
+            return (
+                "fault",
+                f"This Python's SQLite lacks FTS5 or JSON ({error}). Install artour with another Python.",
+            )
+    return "ok", f"Version {sqlite3.sqlite_version}, with FTS5 and JSON."
+
+
 def _disk(folder: Path) -> Answer:
     if (free := shutil.disk_usage(folder).free) < _LOW_DISK_BYTES:
         return "fault", f"Only {size_text(free)} is free for {folder}. Make room, or lower cache_mb."
@@ -90,23 +109,35 @@ def _disk(folder: Path) -> Answer:
 def _store(folder: Path) -> Answer:
     if os.name == "posix" and folder.stat().st_mode & 0o077 and folder.parent.stat().st_mode & 0o077:
         return "fault", f"Other users can look into {folder}. Run `chmod 700` on it."
-    refuse_if_newer(folder)
+    refuse_if_unusable(folder)
+    refuse_after_loss(folder)
     databases, missing = databases_in(folder), 0
     for database in databases:
         try:
+            if cause := damage_in(database):
+                return "fault", f"{database} is damaged ({cause}). {_repair_of(database, folder)}"
             missing += _missing_bodies(database)
         except sqlite3.Error as error:
-            step = _REPAIRS.get(database.name, "keep a copy, and restore it from a backup")
-            return "fault", f"{database} is damaged ({error}). Stop artour, {step}."
+            return "fault", f"Cannot read {database}: {error}."
     if missing:
         return "note", f"{count_text(missing, 'body file')} missing or cut short. Pages are fetched anew."
+    for kept in [*folder.glob("damaged-*"), *folder.glob("ssi/damaged-*")]:
+        return (
+            "note",
+            f"A database was mended. The damaged one is in {kept}: delete that if you miss nothing.",
+        )
     return "ok", f"{count_text(len(databases), 'database')} checked."
+
+
+def _repair_of(database: Path, folder: Path) -> str:
+    if database not in main_databases_of(folder):
+        return "Stop artour and delete it. It is made again."
+    flag_damage(database)
+    return "Start artour again: it keeps a copy, and all that can be read."
 
 
 def _missing_bodies(database: Path) -> int:
     with reading(database) as connection:
-        if (report := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise sqlite3.DatabaseError(report.splitlines()[-1])
         if not connection.execute("SELECT 1 FROM sqlite_schema WHERE name = 'bodies'").fetchone():
             return 0
         rows = connection.execute(

@@ -8,7 +8,7 @@ import logging
 import signal
 import socket
 import sys
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -18,8 +18,9 @@ import filelock
 
 from artour.data import RUNNING_FILE, DataDirectory, explaining_files
 from artour.settings import load_settings, save_csi_settings
-from artour.stores import mind_reserve, refuse_if_newer
+from artour.stores import main_databases_of, mend, mind_reserve, refuse_after_loss, refuse_if_unusable
 from artour_core.storage.database import StoreError
+from artour_core.storage.faults import Damaged
 from artour_core.storage.key_files import write_private
 from csi.errors import UserError
 from csi.settings import CsiSettings
@@ -49,7 +50,7 @@ def run[T](work: Coroutine[Any, Any, T]) -> T:
 
 @contextmanager
 def locked(folder: Path, what: str) -> Iterator[None]:
-    refuse_if_newer(folder)
+    refuse_if_unusable(folder)
     try:
         lock = filelock.FileLock(folder / "lock").acquire(_LOCK_TIMEOUT_S)
     except filelock.Timeout:
@@ -60,7 +61,18 @@ def locked(folder: Path, what: str) -> Iterator[None]:
         # Commands believe this file while the lock is held, and a process that was killed leaves it behind.
         (folder / RUNNING_FILE).unlink(missing_ok=True)
         mind_reserve(folder)
+        for database in main_databases_of(folder):
+            mend(database)
         yield
+
+
+async def mending[T](database: Path, opening: Callable[[], Awaitable[T]]) -> T:
+    """Opens an end, and if that meets damage in its database, mends it and opens the end again."""
+    try:
+        return await opening()
+    except Damaged:
+        mend(database)
+        return await opening()
 
 
 async def run_csi(
@@ -75,12 +87,14 @@ async def run_csi(
 
     async with AsyncExitStack() as stack:
         stack.enter_context(locked(data.make("csi"), "CSI"))
+        refuse_after_loss(data.csi)
         settings = load_settings(data.settings_file, CsiSettings, flags)
         ssi_settings = load_settings(data.settings_file, SsiSettings, ssi_flags)
         sock = stack.enter_context(_listen(settings.listen))
         ssi = await Ssi.open(data.embedded_ssi, ssi_settings, is_embedded=True)
         stack.push_async_callback(ssi.close)
-        csi = await Csi.open(data.csi, settings, partial(save_csi_settings, data.settings_file))
+        opening = partial(Csi.open, data.csi, settings, partial(save_csi_settings, data.settings_file))
+        csi = await mending(data.csi / "csi.db", opening)
         stack.push_async_callback(csi.close)
         await csi.start(sock, ssi.join)
         write_private(
@@ -98,6 +112,7 @@ async def run_ssi(data: DataDirectory, flags: dict[str, Any], on_ready: Callable
 
     async with AsyncExitStack() as stack:
         stack.enter_context(locked(data.make("ssi"), "SSI"))
+        refuse_after_loss(data.ssi)
         settings = load_settings(data.settings_file, SsiSettings, flags)
         sock = stack.enter_context(_listen(settings.listen))
         # A damaged key must stop it here, before it says that it is listening.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from artour.data import DataDirectory
-from artour.running import locked, run
+from artour.running import locked, mending, run
 from artour.settings import load_settings, save_csi_settings
 from artour.uses import use_of
 from csi.database import open_database
@@ -41,7 +41,10 @@ def call_stopped[T](
     async def call(folder: Path) -> T:
         from csi.interceptor import Csi
 
-        csi = await Csi.open(folder, load_settings(file, CsiSettings), partial(save_csi_settings, file))
+        opening = partial(
+            Csi.open, folder, load_settings(file, CsiSettings), partial(save_csi_settings, file)
+        )
+        csi = await mending(folder / "csi.db", opening)
         try:
             csi.tasks.start(pass_on(csi.events))
             # It must have subscribed before the call publishes anything.

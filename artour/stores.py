@@ -1,22 +1,37 @@
-"""What comes before opening an end's databases: looking into them, and making sure of room."""
+"""What comes before opening an end's databases: looking into them, mending them, and making sure of room."""
 
+import logging
 import os
+import shutil
 import sqlite3
+import tempfile
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 
 from artour_core.jobs.schema import JOBS_SCHEMA
 from artour_core.jobs.view.schema import VIEW_SCHEMA
 from artour_core.search.schema import INDEX_SCHEMA
+from artour_core.storage.database import state_statement
 from artour_core.storage.drafts import has_room
+from artour_core.storage.faults import check_sqlite, damage_flag, is_damage, refuse_if_lost, unusable
+from artour_core.storage.salvage import salvage
 from artour_core.storage.schema import STORAGE_SCHEMA
 from csi.errors import UserError
 from csi.schema import CSI_SCHEMA
 from csi.search.schema import SOURCES_SCHEMA
 from ssi.schema import SSI_SCHEMA
+from wire_protocol.messages import NAME_BYTES
+
+log = logging.getLogger(__name__)
 
 _SCHEMAS = (STORAGE_SCHEMA, JOBS_SCHEMA, CSI_SCHEMA, SSI_SCHEMA, SOURCES_SCHEMA, VIEW_SCHEMA, INDEX_SCHEMA)
 _RESERVE_BYTES = 1024 * 1024
+_ALWAYS_CHECKED_BYTES = 8 * 1024 * 1024
+_EXPENDABLE_TABLES = frozenset(
+    {"bodies", "contents", "responses", "embeds", "pages", "unindexed", "meter", "ledger", "habits"}
+)
+"""The cache and the statistics. A queued form whose body is lost with them fails, and says so."""
 
 
 def databases_in(folder: Path) -> list[Path]:
@@ -29,8 +44,16 @@ def reading(database: Path) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(f"{database.as_uri()}?{way}", uri=True))
 
 
-def refuse_if_newer(folder: Path) -> None:
+def main_databases_of(folder: Path) -> list[Path]:
+    """An end's own database and, for a CSI, that of the SSI inside it. They need not exist."""
+    return [folder / "ssi.db"] if folder.name == "ssi" else [folder / "csi.db", folder / "ssi" / "ssi.db"]
+
+
+def refuse_if_unusable(folder: Path) -> None:
     """Each database refuses too, but by then the others would have been opened and tidied."""
+    check_sqlite()
+    for database in main_databases_of(folder):
+        refuse_if_lost(database)
     known = {name for schema in _SCHEMAS for name in schema.migrations()}
     for database in databases_in(folder):
         # Opening it for use says what else is wrong with it.
@@ -39,6 +62,92 @@ def refuse_if_newer(folder: Path) -> None:
                 raise UserError(
                     f"{database} was written by a newer artour and is left untouched. Upgrade artour."
                 )
+
+
+def damage_in(database: Path) -> str:
+    """What SQLite's own check finds wrong, or nothing."""
+    try:
+        with reading(database) as connection:
+            report: str = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
+    except sqlite3.DatabaseError as error:
+        if not is_damage(error):
+            raise
+        return str(error)
+    return "" if report == "ok" else report.splitlines()[-1]
+
+
+def mend(database: Path) -> None:
+    """Replaces a damaged database by what can be read of it. The caller holds the end's lock.
+
+    A large database takes long to check, so it is checked only after a process has met damage in it.
+    """
+    flag = damage_flag(database)
+    if database.exists() and (database.stat().st_size <= _ALWAYS_CHECKED_BYTES or flag.exists()):
+        # A check that cannot be made, as on a full disk, is no reason to stay shut.
+        with suppress(sqlite3.OperationalError):
+            if cause := damage_in(database):
+                _replace_damaged(database, cause)
+            flag.unlink(missing_ok=True)
+
+
+def refuse_after_loss(folder: Path) -> None:
+    """An end that has lost part of its queue, settings or journal must not use the link until the user knows."""
+    for notice in filter(Path.exists, map(_loss_notice, main_databases_of(folder))):
+        raise UserError(notice.read_text("utf-8"))
+
+
+def _loss_notice(database: Path) -> Path:
+    return database.with_name(f"{database.name}-lost.txt")
+
+
+def _replace_damaged(database: Path, cause: str) -> None:
+    with tempfile.TemporaryDirectory(dir=database.parent) as scratch:
+        try:
+            incomplete = salvage(database, sound := Path(scratch, database.name))
+            if "migrations" in incomplete:
+                raise sqlite3.DatabaseError("too little of it can be read")
+            vital = sorted(set(incomplete) - _EXPENDABLE_TABLES)
+            _reconcile(sound, database.parent / "bodies", has_lost_marks="journal" in vital)
+        except sqlite3.DatabaseError as error:
+            step = f"damaged ({cause}), and could not be mended ({error})"
+            raise unusable(database, step) from None
+        kept = Path(tempfile.mkdtemp(prefix=time.strftime("damaged-%Y-%m-%d-"), dir=database.parent))
+        shutil.copy(database, kept)
+        lost = f"Rows were lost from: {', '.join(vital or incomplete)}." if incomplete else "No row was lost."
+        text = f"{database} was damaged ({cause}), and is kept as it was in {kept}. {lost}"
+        if vital:
+            # No row may name the file of a form that was lost, and such files are tidied away.
+            shutil.copytree(database.parent / "bodies", kept / "bodies", copy_function=_link_or_copy)
+            notice = _loss_notice(database)
+            steps = (
+                "Commands such as `artour queue list` and `artour queue export` work on the rest. "
+                f"Restore {database.parent} from a backup, or delete {notice} to go on with what is left."
+            )
+            notice.write_text(f"{text} {steps}", "utf-8")
+        for suffix in ("-wal", "-shm"):
+            with suppress(FileNotFoundError):
+                Path(f"{database}{suffix}").rename(kept / f"{database.name}{suffix}")
+        sound.replace(database)
+    log.warning("%s", text)
+
+
+def _reconcile(database: Path, bodies: Path, *, has_lost_marks: bool) -> None:
+    """Lists again the bodies that are still there, and takes back what a journal with gaps can no longer prove."""
+    files = [file for file in bodies.glob("*") if len(file.name) == 2 * NAME_BYTES]
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("INSERT OR IGNORE INTO bodies SELECT name, length(data), '', 0 FROM contents")
+        rows = [(bytes.fromhex(file.name), file.stat().st_size) for file in files]
+        connection.executemany("INSERT OR IGNORE INTO bodies VALUES (?, ?, '', 0)", rows)
+        if has_lost_marks:
+            connection.execute("DELETE FROM ended_runs")
+            connection.execute(*state_statement("restored_at", time.time()))
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy(source, target)
 
 
 def mind_reserve(folder: Path) -> None:

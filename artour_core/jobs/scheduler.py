@@ -55,7 +55,7 @@ class Scheduler:
         sql = """INSERT INTO jobs SELECT :owner, :id, :kind, :version, :spec, NULL, :now, :priority, :now
             WHERE (SELECT count(*) FROM jobs WHERE owner = :owner) < :limit
                 OR EXISTS (SELECT 1 FROM jobs WHERE owner = :owner AND id = :id)
-            ON CONFLICT DO UPDATE SET
+            ON CONFLICT (owner, id) DO UPDATE SET
                 version = :version, spec = :spec, due_at = :now, priority = :priority, scheduled_at = :now"""
         row = {"owner": owner, "id": job_id, "kind": kind_name, "version": version, "spec": spec}
         terms = {"now": time.time(), "priority": kind.priority(decoded), "limit": limit}

@@ -17,6 +17,7 @@ from artour_core.search.schema import INDEX_SCHEMA
 from artour_core.search.snippets import snippet_of
 from artour_core.search.worker import in_worker
 from artour_core.storage.database import Database, Statement, StoreError, state_statement
+from artour_core.storage.faults import Damaged
 from artour_core.storage.migrations import Schema
 from wire_protocol.http import host_of, origin_of, split_url
 
@@ -47,7 +48,7 @@ def is_damage(error: Exception) -> bool:
     """Whether the failure will last until the index is made again."""
     # A StoreError has only SQLite's words, not its code.
     has_words = isinstance(error, FAILURES) and any(words in str(error) for words in _DAMAGE_WORDS)
-    return has_words or isinstance(error, zstandard.ZstdError)
+    return has_words or isinstance(error, Damaged | zstandard.ZstdError)
 
 
 class TextIndex:

@@ -46,7 +46,7 @@ class Bodies:
         self._used: dict[bytes, float] = {}
         self._room = 0
         """The bytes that may be saved before eviction has another look."""
-        self._files_turn = asyncio.Lock()
+        self._files_lock = asyncio.Lock()
         self._tasks = Tasks()
 
     def has(self, name: bytes) -> bool:
@@ -147,14 +147,15 @@ class Bodies:
         it a pin or a result, unless it is `expendable`: nobody will come to keep it without saving it again.
         """
         name = draft.name
-        sql = "INSERT INTO bodies VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET used_at = excluded.used_at"
+        sql = "INSERT INTO bodies VALUES (?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET used_at = excluded.used_at"
         row: Statement = sql, (name, draft.size, site, time.time())
         try:
             if (data := draft.inline_data()) is not None:
-                sql = "INSERT INTO contents VALUES (?1, ?2) ON CONFLICT DO UPDATE SET data = ?2 WHERE data != ?2"
+                sql = """INSERT INTO contents VALUES (?1, ?2)
+                    ON CONFLICT (name) DO UPDATE SET data = ?2 WHERE data != ?2"""
                 await self._db.write(row, (sql, (name, data)), *statements, durable=durable)
             else:
-                async with self._files_turn:
+                async with self._files_lock:
                     await asyncio.to_thread(draft.move_to, self._path(name), not expendable)
                     await self._write_for_file(name, [row, *statements], durable)
         except OSError as error:
@@ -171,7 +172,7 @@ class Bodies:
         condition = "AND name NOT IN spared" if unless_spared else ""
         for batch in batched(names, _NAMES_PER_DROP):
             sql = f"DELETE FROM bodies WHERE name IN ({','.join('?' * len(batch))}) {condition}"
-            async with self._files_turn:
+            async with self._files_lock:
                 await self._db.write((sql, batch))
                 gone = [name for name in batch if self.size_of(name) is None]
                 for name in gone:
@@ -202,7 +203,7 @@ class Bodies:
 
     async def drop_strays(self) -> None:
         """Deletes the files that a crash or a cancellation left between the folder and the database."""
-        async with self._files_turn:
+        async with self._files_lock:
             # A save that was cancelled may still have its commit ahead of this one.
             await self._db.write()
             rows = await self._db.scan("SELECT name FROM bodies WHERE size > ?", INLINE_BYTES)

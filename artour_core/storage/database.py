@@ -5,6 +5,7 @@ import logging
 import sqlite3
 import time
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,10 @@ from typing import Any
 import aiosqlite
 import msgspec
 
-from artour_core.runtime.tasks import Tasks
+from artour_core.storage.faults import StoreError as StoreError
+from artour_core.storage.faults import check_sqlite, flag_damage, is_damage, refuse_if_lost
 from artour_core.storage.migrations import Schema
+from artour_core.storage.schema import STORAGE_SCHEMA
 
 type Parameters = tuple[Any, ...] | dict[str, Any]
 type Statement = tuple[str, Parameters | list[tuple[Any, ...]] | list[dict[str, Any]]]
@@ -26,62 +29,67 @@ _WARN_EVERY_S = 60
 _FOR_WRITING = "PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608"
 
 
-class StoreError(Exception):
-    """Something could not be stored or opened. The message says why, for the user."""
-
-
 class Database:
-    def __init__(self, reader: sqlite3.Connection, writer: aiosqlite.Connection, path: Path) -> None:
+    """A SQLite database with one thread that writes, and a connection on the event loop that reads."""
+
+    def __init__(self, reader: sqlite3.Connection, writer: sqlite3.Connection, path: Path) -> None:
         self.path = path
         self._reader = reader
         self._writer = writer
+        self._writer_thread = ThreadPoolExecutor(1, "writer")
         self._is_durable: bool | None = None
-        self._writes = Tasks()
         self._quiet_until = 0.0
 
     @classmethod
     async def open(cls, path: Path, schemas: Sequence[Schema]) -> "Database":
         """Applies, in order, the migrations that the database has not had."""
+        check_sqlite()
+        if STORAGE_SCHEMA in schemas:
+            refuse_if_lost(path)
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             reader = sqlite3.connect(path, isolation_level=None, timeout=30)
             reader.row_factory = sqlite3.Row
             reader.executescript(_FOR_WRITING)
             _migrate(reader, path, schemas)
-            writer = await aiosqlite.connect(path, isolation_level=None, timeout=30)
-            await writer.executescript(f"{_FOR_WRITING}; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            writer = sqlite3.connect(path, isolation_level=None, timeout=30, check_same_thread=False)
+            writer.executescript(f"{_FOR_WRITING}; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
         except sqlite3.Error as error:
-            raise StoreError(f"Cannot open {path}: {error}.") from None
+            raise _explained(error, path, f"Cannot open {path}") from None
         reader.execute("PRAGMA query_only = ON")
         return cls(reader, writer, path)
 
     def rows(self, sql: str, *parameters: Any) -> list[sqlite3.Row]:
-        """For indexed look-ups, which take less time here than a hop to another thread would.
+        """Runs an indexed look-up, which takes less time here than a hop to another thread would.
 
         Each call sees the writer thread's latest commit, so two calls can disagree with no `await` between them.
         """
-        return self._reader.execute(sql, parameters).fetchall()
+        try:
+            return self._reader.execute(sql, parameters).fetchall()
+        except sqlite3.DatabaseError as error:
+            if is_damage(error):
+                raise flag_damage(self.path) from None
+            raise
 
     def value(self, sql: str, *parameters: Any) -> Any:
         rows = self.rows(sql, *parameters)
         return rows[0][0] if rows else None
 
     async def scan(self, sql: str, *parameters: Any) -> list[sqlite3.Row]:
-        """For queries that read whole tables, off the event loop."""
-
-        def run() -> list[sqlite3.Row]:
-            connection = sqlite3.connect(self.path, timeout=30)
-            connection.row_factory = sqlite3.Row
-            try:
-                return connection.execute(sql, parameters).fetchall()
-            finally:
-                connection.close()
-
-        return await asyncio.to_thread(run)
+        """Runs a query that reads whole tables, off the event loop."""
+        try:
+            async with aiosqlite.connect(self.path, timeout=30) as connection:
+                connection.row_factory = sqlite3.Row
+                return list(await connection.execute_fetchall(sql, parameters))
+        except sqlite3.DatabaseError as error:
+            if is_damage(error):
+                raise flag_damage(self.path) from None
+            raise
 
     async def write(self, *statements: Statement, durable: bool = False) -> None:
-        """One transaction, which cancelling does not stop. A `durable` one is synced to the disk."""
-        if error := await asyncio.shield(self._writes.start(self._commit(statements, durable))):
+        """Commits one transaction, which cancelling does not stop. A `durable` one is synced to the disk."""
+        committing = self._writer_thread.submit(self._commit, statements, durable)
+        if error := await asyncio.shield(asyncio.wrap_future(committing)):
             raise error
 
     async def empty_log(self) -> None:
@@ -90,8 +98,8 @@ class Database:
             await self.scan("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def write_later(self, *statements: Statement) -> None:
-        """For what can be lost at no greater cost than bytes."""
-        self._writes.start(self._commit(statements, False))
+        """Commits, without waiting, what can be lost at no greater cost than bytes."""
+        self._writer_thread.submit(self._commit, statements, False).add_done_callback(Future.result)
 
     def state[T](self, key: str, kind: type[T], default: T) -> T:
         packed = self.value("SELECT value FROM state WHERE key = ?", key)
@@ -101,25 +109,23 @@ class Database:
         await self.write(state_statement(key, value), durable=True)
 
     async def close(self) -> None:
-        await self._writes.finish()
-        await self._writer.close()
+        await asyncio.shield(asyncio.wrap_future(self._writer_thread.submit(self._writer.close)))
         self._reader.close()
 
-    async def _commit(self, statements: Iterable[Statement], durable: bool) -> StoreError | None:
+    def _commit(self, statements: Iterable[Statement], durable: bool) -> StoreError | None:
+        """Runs on the writer's thread."""
         try:
-            # aiosqlite's public calls cross to its thread and back for each statement, behind all else on the loop.
-            await self._writer._execute(self._transact, statements, durable)  # type: ignore[no-untyped-call]
+            self._transact(statements, durable)
         except sqlite3.Error as error:
             # A full disk fails every write, and the log may be on it too.
             if time.monotonic() > self._quiet_until:
                 self._quiet_until = time.monotonic() + _WARN_EVERY_S
                 log.warning("Could not write to %s: %s", self.path, error)
-            return StoreError(f"Could not write to {self.path.parent}: {error}.")
+            return _explained(error, self.path, f"Could not write to {self.path.parent}")
         return None
 
     def _transact(self, statements: Iterable[Statement], durable: bool) -> None:
-        """Runs on the writer's thread."""
-        connection = self._writer._conn
+        connection = self._writer
         if durable != self._is_durable:
             connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._is_durable = durable
@@ -134,6 +140,10 @@ class Database:
 
 def state_statement(key: str, value: object) -> Statement:
     return "REPLACE INTO state VALUES (?, ?)", (key, msgspec.msgpack.encode(value))
+
+
+def _explained(error: sqlite3.Error, path: Path, failure: str) -> StoreError:
+    return flag_damage(path) if is_damage(error) else StoreError(f"{failure}: {error}.")
 
 
 def _migrate(connection: sqlite3.Connection, path: Path, schemas: Sequence[Schema]) -> None:

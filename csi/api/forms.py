@@ -122,7 +122,8 @@ class FormsApi:
         ]
 
     async def queue_scripts(self, site: str, on: bool) -> str:
-        sql = "INSERT INTO sites (site, queues_scripts) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET queues_scripts = ?2"
+        sql = """INSERT INTO sites (site, queues_scripts) VALUES (?1, ?2)
+            ON CONFLICT (site) DO UPDATE SET queues_scripts = ?2"""
         await self._csi.db.write((sql, (site := site_named(site), on)), durable=True)
         return site
 

@@ -22,7 +22,7 @@ _SEGMENT_OVERHEAD_BYTES = 52 + 26
 # Three packets open a TCP connection and four close it.
 _CONNECTION_BYTES = 2 * 60 + 5 * 52
 _WITH_HEADERS = 1 + _SEGMENT_OVERHEAD_BYTES / _SEGMENT_BYTES
-_ADDING = """ON CONFLICT DO UPDATE SET spent_bytes = spent_bytes + excluded.spent_bytes,
+_ADDING = """ON CONFLICT (day, profile, site) DO UPDATE SET spent_bytes = spent_bytes + excluded.spent_bytes,
     alone_bytes = alone_bytes + excluded.alone_bytes, spent_money = spent_money + excluded.spent_money,
     alone_money = alone_money + excluded.alone_money, connections = connections + excluded.connections"""
 

@@ -194,7 +194,7 @@ class Entries:
         columns = [*_COLUMNS, "details"]
         updates = ", ".join(f"{name} = excluded.{name}" for name in columns)
         sql = f"""INSERT INTO entries ({", ".join(columns)}) VALUES ({", ".join("?" * len(columns))})
-            ON CONFLICT DO UPDATE SET {updates}"""
+            ON CONFLICT (id) DO UPDATE SET {updates}"""
         return sql, [(*_columns_of(e), msgspec.msgpack.encode(e.details)) for e in entries]
 
     async def save(self, entries: list[Entry], *statements: Statement, durable: bool = True) -> None:

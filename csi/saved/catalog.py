@@ -51,7 +51,8 @@ class Catalog:
             headers = headers.without("referer")
         sql = """INSERT INTO pages (url, site, name, saved_at, fields)
             SELECT url, site, name, received_at, ? FROM responses WHERE url = ? AND name = ? LIMIT 1
-            ON CONFLICT DO UPDATE SET is_read = is_read AND name = excluded.name, name = excluded.name,
+            ON CONFLICT (url)
+            DO UPDATE SET is_read = is_read AND name = excluded.name, name = excluded.name,
                 saved_at = excluded.saved_at, fields = excluded.fields"""
         self._db.write_later((sql, (pack_headers(headers), saved.url, saved.name)))
         self._stirred.set()

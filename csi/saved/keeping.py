@@ -45,7 +45,7 @@ class Keeping:
         await self.remove([saved.url for saved in self._with_embeds(urls) if saved.is_no_store])
 
     async def keep(self, site: str) -> None:
-        kept = "INSERT INTO sites (site, is_kept) VALUES (?, 1) ON CONFLICT DO UPDATE SET is_kept = 1"
+        kept = "INSERT INTO sites (site, is_kept) VALUES (?, 1) ON CONFLICT (site) DO UPDATE SET is_kept = 1"
         held = "INSERT OR IGNORE INTO url_pins SELECT 'site ' || site, url FROM responses WHERE site = ?"
         await self._db.write((kept, (site,)), (held, (site,)), self._csi.cookies.saving(site), durable=True)
         self._cache.kept_sites.add(site)

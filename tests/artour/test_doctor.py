@@ -16,7 +16,7 @@ def test_it_passes_a_sound_pair_and_names_each_fault(world, origin):
     csi.fetch(origin.serve("/big", random.Random(0).randbytes(5_000_000), {"Cache-Control": "max-age=99"}))
     sound = findings(csi.data)
     assert all(sound[check].startswith("ok") for check in ("settings", "store", "CA", "proxy", "link"))
-    assert [text[:2] for text in findings(ssi.data).values()] == ["ok"] * 5
+    assert [text[:2] for text in findings(ssi.data).values()] == ["ok"] * 6
 
     ssi.run("devices", "revoke", csi.data.name)
     wait_until(lambda: csi.call("link.status")["link"]["state"] != "up")

@@ -47,7 +47,8 @@ class PackageReceiver(Receiver):
         crawled = "FROM package_pages WHERE package_id = :package AND source = 'crawled'"
         insert = """INSERT INTO package_pages
             SELECT id, :url, 'crawled', :final_url, :problem, :parts FROM packages WHERE id = :package
-            ON CONFLICT DO UPDATE SET source = 'crawled', final_url = :final_url, problem = :problem, parts = :parts
+            ON CONFLICT (package_id, url)
+            DO UPDATE SET source = 'crawled', final_url = :final_url, problem = :problem, parts = :parts
             WHERE source != 'browsed'"""
         hold = f"""INSERT INTO url_pins SELECT :owner, url {crawled} UNION SELECT :owner, final_url {crawled}
             UNION SELECT :owner, key FROM (SELECT parts {crawled}), json_each(parts)"""

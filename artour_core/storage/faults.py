@@ -1,0 +1,61 @@
+"""What can be wrong with a database, and what the user is told of it."""
+
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+
+MIN_SQLITE = (3, 34, 0)
+
+_HEADER_BYTES = 100
+
+
+class StoreError(Exception):
+    """Something could not be stored or opened. The message says why, for the user."""
+
+
+class Damaged(StoreError):
+    """A page of a database is damaged. The next start checks all of it, and keeps what can be read."""
+
+
+def check_sqlite() -> None:
+    if sqlite3.sqlite_version_info < MIN_SQLITE:
+        raise StoreError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and artour needs {'.'.join(map(str, MIN_SQLITE))} "
+            "or newer. Install artour with a newer Python, as `uv tool install --python 3.13` does."
+        )
+
+
+def is_damage(error: BaseException) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def damage_flag(database: Path) -> Path:
+    """A process that meets damage leaves this file, so that the next start checks the whole database."""
+    return database.with_name(f"{database.name}-check")
+
+
+def unusable(database: Path, cause: str) -> StoreError:
+    return StoreError(
+        f"{database} is {cause}. Nothing has been deleted. Restore {database.parent} from a backup. "
+        "With none, move that folder aside to start afresh, and pair again."
+    )
+
+
+def refuse_if_lost(database: Path) -> None:
+    """The folder of bodies is made after its database, so beside that folder no database is a new one.
+
+    SQLite must not be the first to look, since it deletes the write-ahead log of an empty file.
+    """
+    if not (database.parent / "bodies").exists():
+        return
+    if not database.exists():
+        raise unusable(database, "missing, though artour has stored data in its folder")
+    if database.stat().st_size < _HEADER_BYTES:
+        raise unusable(database, "empty, though artour has stored data in its folder")
+
+
+def flag_damage(database: Path) -> Damaged:
+    with suppress(OSError):
+        damage_flag(database).touch()
+    return Damaged(f"{database} is damaged. Start artour again, and it will keep all that can be read.")
