@@ -41,16 +41,23 @@ def run[T](work: Coroutine[Any, Any, T]) -> T:
         import uvloop
 
         loop_factory = uvloop.new_event_loop
+    with _explaining_stores():
+        return asyncio.run(work, loop_factory=loop_factory)
+
+
+@contextmanager
+def _explaining_stores() -> Iterator[None]:
     try:
         with explaining_files():
-            return asyncio.run(work, loop_factory=loop_factory)
+            yield
     except StoreError as error:
         raise UserError(str(error)) from None
 
 
 @contextmanager
 def locked(folder: Path, what: str) -> Iterator[None]:
-    refuse_if_unusable(folder)
+    with _explaining_stores():
+        refuse_if_unusable(folder)
     try:
         lock = filelock.FileLock(folder / "lock").acquire(_LOCK_TIMEOUT_S)
     except filelock.Timeout:
@@ -61,8 +68,9 @@ def locked(folder: Path, what: str) -> Iterator[None]:
         # Commands believe this file while the lock is held, and a process that was killed leaves it behind.
         (folder / RUNNING_FILE).unlink(missing_ok=True)
         mind_reserve(folder)
-        for database in main_databases_of(folder):
-            mend(database)
+        with _explaining_stores():
+            for database in main_databases_of(folder):
+                mend(database)
         yield
 
 

@@ -105,7 +105,7 @@ def test_salvage_keeps_the_rows_on_either_side_of_the_damage(tmp_path, kind, is_
     damaged, sound = tmp_path / "damaged.db", tmp_path / "sound.db"
     with closing(sqlite3.connect(damaged)) as db, db:
         db.execute(f"CREATE TABLE notes (id INTEGER PRIMARY KEY, text TEXT) {kind}")
-        db.executemany("INSERT INTO notes VALUES (?, ?)", [(n, f"{n:0400}") for n in range(200)])
+        db.executemany("INSERT INTO notes VALUES (?, ?)", [(n, f"{n:0100}") for n in range(400)])
     if is_cut_short:
         damaged.write_bytes(damaged.read_bytes()[:-4096])
     else:
@@ -113,7 +113,7 @@ def test_salvage_keeps_the_rows_on_either_side_of_the_damage(tmp_path, kind, is_
     assert salvage(damaged, sound) == ["notes"]
     with closing(sqlite3.connect(sound)) as db:
         rows = db.execute("SELECT * FROM notes").fetchall()
-    assert 188 <= len(rows) < 200 and all(text == f"{n:0400}" for n, text in rows)
+    assert 360 <= len(rows) < 400 and all(text == f"{n:0100}" for n, text in rows)
 
 
 def test_an_older_sqlite_is_refused_with_the_cause(monkeypatch):
