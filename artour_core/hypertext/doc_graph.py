@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from turbohtml import Element, Node, Text
-
 from artour_core.hypertext.document import parse
+from artour_core.hypertext.dom import Element, Node, Text
 from artour_core.hypertext.links import base_of
 from artour_core.hypertext.title import title_in
 from artour_core.hypertext.urls import Base

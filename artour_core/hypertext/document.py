@@ -3,8 +3,9 @@
 import re
 import time
 
-import turbohtml
 import webencodings
+
+from artour_core.hypertext import dom
 
 # Parsing is quadratic when stray end tags meet thousands of unclosed elements, and cannot be
 # interrupted. So a page with this many tags is first tried in pieces, and cut where the time runs out.
@@ -32,17 +33,17 @@ def decoded(body: bytes, content_type: str) -> str:
     return text
 
 
-def parse(body: bytes, content_type: str) -> turbohtml.Document:
+def parse(body: bytes, content_type: str) -> dom.Document:
     """The tree that a browser with scripts on would build."""
     charset = charset_of(content_type)
     if body.count(b"<") > _MANY_TAGS:
         body = body[: _affordable_bytes(body, charset)]
-    return turbohtml.parse(body, encoding=charset, positions=False, scripting=True)
+    return dom.parse(body, encoding=charset, positions=False, scripting=True)
 
 
 def _affordable_bytes(body: bytes, charset: str | None) -> int:
-    encoding = turbohtml.parse(body[:1024], encoding=charset).encoding or "utf-8"
-    parser = turbohtml.IncrementalParser(encoding=encoding, positions=False)
+    encoding = dom.parse(body[:1024], encoding=charset).encoding or "utf-8"
+    parser = dom.IncrementalParser(encoding=encoding, positions=False)
     # This parser has scripts off, and reads <noframes> as one with scripts on reads <noscript>.
     trial = body.lower().replace(b"noscript", b"noframes")
     deadline_s = time.thread_time() + _TRIAL_CPU_S

@@ -1,8 +1,7 @@
 """Where a document leads: a page's links, a feed's entries, a sitemap's pages."""
 
-import turbohtml
-from turbohtml import Document
-
+from artour_core.hypertext import dom
+from artour_core.hypertext.dom import Document
 from artour_core.hypertext.urls import Base
 
 
@@ -23,11 +22,11 @@ def links_for_robots(document: Document, url: str) -> list[str]:
 
 def listed_in(text: str) -> list[str] | None:
     """The references in a feed, a sitemap or an index of sitemaps. None if it is none of them."""
-    document = turbohtml.parse(text)
+    document = dom.parse(text)
     if document.select_one("urlset, sitemapindex"):
         # The forgiving parser reads a CDATA section as a comment.
-        plain = turbohtml.parse(text.replace("<![CDATA[", "").replace("]]>", ""))
+        plain = dom.parse(text.replace("<![CDATA[", "").replace("]]>", ""))
         return [place.text.strip() for place in plain.select(":is(url, sitemap) > loc")]
     # As XML, only version 2.0 of RSS is known.
-    feed = turbohtml.extract.feed(text) or document.feed()
+    feed = dom.extract.feed(text) or document.feed()
     return None if feed is None else [entry.link for entry in feed.entries if entry.link]

@@ -8,9 +8,8 @@ import codecs
 import re
 from collections.abc import Iterator
 
-from turbohtml import Token, Tokenizer, TokenType
-
 from artour_core.hypertext.document import charset_of, media_type_of
+from artour_core.hypertext.dom import Token, Tokenizer, TokenType
 
 # Browsers are only sure to see a <meta charset> this near the start.
 _PRESCAN_BYTES = 1024

@@ -4,9 +4,8 @@ import copy
 from dataclasses import dataclass
 from typing import Literal
 
-from turbohtml import Document, Element, PlainText, Text
-
 from artour_core.hypertext.document import decoded, media_type_of, parse
+from artour_core.hypertext.dom import Document, Element, PlainText, Text
 from artour_core.hypertext.pdf import read_pdf
 from artour_core.hypertext.title import MAX_TITLE_CHARS, title_in
 

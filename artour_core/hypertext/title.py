@@ -1,8 +1,7 @@
 """A page's title, for lists of pages."""
 
-from turbohtml import Document, Namespace
-
 from artour_core.hypertext.document import parse
+from artour_core.hypertext.dom import Document, Namespace
 
 MAX_TITLE_CHARS = 300
 # Some pages put hundreds of kilobytes of inline style ahead of the title.

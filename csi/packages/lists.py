@@ -5,8 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-import turbohtml
-
+from artour_core.hypertext import dom
 from artour_core.hypertext.links import listed_in
 from csi.api.addresses import web_url
 from csi.errors import UserError
@@ -50,7 +49,7 @@ class Addresses:
         entries = listed_in(text.lstrip())
         for number, reference in enumerate(entries or (), 1):
             self.add(reference, f"Entry {number}: ")
-        for anchor in turbohtml.parse(text).select("a[href]") if entries is None else ():
+        for anchor in dom.parse(text).select("a[href]") if entries is None else ():
             self.add(anchor.attr("href") or "", f"Line {anchor.source_line}: ")
 
     def _add_lines(self, text: str) -> None:

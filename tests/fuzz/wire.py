@@ -11,7 +11,7 @@ import zstandard
 from ssi.origins.content_codings import decoded
 from tests.fuzz.target import target
 from wire_protocol import messages
-from wire_protocol.coding import copies, figures, primed, varints, zstd
+from wire_protocol.coding import copies, primed, varints, zstd
 from wire_protocol.coding.coders import Coder, Decoder
 from wire_protocol.conversation import Conversation
 from wire_protocol.frames import Frame, FrameReader, Kind, ProtocolError
@@ -86,7 +86,6 @@ def invite(data):
     bytes([Coder.ZSTD, 5]) + zstd.encode(BODY, [BASE], 3),
     bytes([Coder.BROTLI, 5]) + brotli.compress(BODY),
     bytes([Coder.PPMD, 5]) + primed.encode(BODY, [BASE], 16, 1024),
-    bytes([Coder.FIGURES, 5]) + figures.encode(BODY, BASE),
 )
 def coders(data):
     """The first two bytes choose the coder and the size of the pieces."""

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, body_of, read_body
 from wire_protocol.messages import REF_BYTES, name_of
 from wire_protocol.transfer import Base, BodyWriter, receive_body
@@ -57,7 +58,7 @@ async def test_an_unchanged_body_costs_its_name_if_it_is_still_held(pair, held, 
 async def test_a_source_that_fails_is_a_failure_at_the_receiver(pair):
     async def failing():
         yield b"the start"
-        raise FetchError("http_response_incomplete", "It ended early.")
+        raise FetchError(FailureKind.HTTP_RESPONSE_INCOMPLETE, "It ended early.")
 
     near, far = pair.open()
     with pytest.raises(FetchError):

@@ -14,7 +14,7 @@ import brotli
 import pyppmd
 import zstandard
 
-from wire_protocol.coding import figures, primed, zstd
+from wire_protocol.coding import primed, zstd
 from wire_protocol.messages import REF_BYTES
 
 MAX_SEGMENT_BYTES = 4 << 20
@@ -44,7 +44,6 @@ _ZSTD_9_S = 12e-9
 _ZSTD_19_S = 100e-9
 _BROTLI_S = 1500e-9
 _PPMD_S = 200e-9
-_FIGURES_S = 60e-9
 # Seconds to set up any coder but zstd.
 _SETUP_S = 1e-3
 
@@ -54,7 +53,7 @@ class Coder(IntEnum):
     ZSTD = 1
     BROTLI = 2
     PPMD = 3
-    FIGURES = 4
+    # Release 0.1.0 offers another coder as 4, so the next one must take 5.
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Coded:
 
 def available() -> frozenset[Coder]:
     """What this end can do. A link uses the coders that both of its ends have."""
-    return frozenset(Coder) - (set() if primed.passes_self_test() else {Coder.PPMD, Coder.FIGURES})
+    return frozenset(Coder) - (set() if primed.passes_self_test() else {Coder.PPMD})
 
 
 def link_bytes(coded: Coded) -> int:
@@ -117,8 +116,6 @@ class _Search:
         priming_gain = min(_PRIMING_GAIN, max(0.02, 1 - link_bytes(self.best) / max(1, self._alone_bytes)))
         self._zstd(used, 9, 0.9 * link_bytes(self.best), _ZSTD_9_S)
         probe_bytes, self._spare_s = link_bytes(self.best), spare_s
-        if used and self._pays(Coder.FIGURES, 0.5 * probe_bytes, _SETUP_S + _FIGURES_S * len(data)):
-            self._keep(Coder.FIGURES, figures.encode(data, self._bases[used[-1]]), used[-1:])
         self._ppmd(used, probe_bytes, priming_gain)
         if not used and self._pays(Coder.BROTLI, 0.85 * probe_bytes, _SETUP_S + _BROTLI_S * len(data)):
             self._keep(Coder.BROTLI, brotli.compress(data), ())
@@ -204,8 +201,6 @@ def _stream(coder: Coder, bases: Sequence[bytes]) -> Callable[[bytes], Iterable[
             return _brotli_stream()
         case Coder.PPMD:
             return primed.Decoder(bases).feed
-        case Coder.FIGURES:
-            return figures.Decoder(b"".join(bases)).feed
 
 
 class Decoder:

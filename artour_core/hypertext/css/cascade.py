@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from turbohtml import Document, Element, SelectorSyntaxError
-
 from artour_core.hypertext.css.media import media_holds
 from artour_core.hypertext.css.selectors import Selector
 from artour_core.hypertext.css.sheet import Declaration, Scope, Sheet, parse_declarations
 from artour_core.hypertext.css.syntax import without_comments
+from artour_core.hypertext.dom import Document, Element, SelectorSyntaxError
 from artour_core.hypertext.urls import Base
 
 # Rules times elements has no other useful bound. Past it, nothing more matches.

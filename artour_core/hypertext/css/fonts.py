@@ -4,12 +4,11 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from turbohtml import Element, Text
-
 from artour_core.hypertext.css.cascade import Box, Cascade
 from artour_core.hypertext.css.faces import Face, parse_weight
 from artour_core.hypertext.css.sheet import FONT_PROPERTIES
 from artour_core.hypertext.css.syntax import STRING, split, unquote
+from artour_core.hypertext.dom import Element, Text
 
 _BOLD_TAGS = {"b", "strong", "th", "h1", "h2", "h3", "h4", "h5", "h6"}
 _ITALIC_TAGS = {"i", "em", "cite", "dfn", "var", "address"}

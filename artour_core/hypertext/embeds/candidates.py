@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from turbohtml import Element
-
 from artour_core.hypertext.css.media import media_holds, quantity, slot_width_px
 from artour_core.hypertext.css.syntax import STRING, URL, split, unquote
 from artour_core.hypertext.document import media_type_of
+from artour_core.hypertext.dom import Element
 
 _MAX_CANDIDATES = 50
 _CANDIDATE = re.compile(r"[\s,]*+(\S++)(?:(?<=,)|([^,]*+))")

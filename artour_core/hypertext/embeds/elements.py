@@ -3,9 +3,8 @@
 import re
 from dataclasses import replace
 
-from turbohtml import Element, Namespace
-
 from artour_core.hypertext.css.media import media_holds
+from artour_core.hypertext.dom import Element, Namespace
 from artour_core.hypertext.embeds.candidates import img_candidates, srcset_candidates
 from artour_core.hypertext.embeds.embed import Embed, Kind, embed_for
 from artour_core.hypertext.urls import Base

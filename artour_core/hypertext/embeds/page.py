@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterator
 
 import webencodings
-from turbohtml import Element
 
 from artour_core.hypertext.css.cascade import Cascade, Place, Source
 from artour_core.hypertext.css.media import media_holds
 from artour_core.hypertext.css.sheet import parse_sheet
 from artour_core.hypertext.document import charset_of, parse
+from artour_core.hypertext.dom import Element
 from artour_core.hypertext.embeds import elements
 from artour_core.hypertext.embeds.embed import MAX_EMBEDS, Embed, Kind, embed_for, merge
 from artour_core.hypertext.embeds.modules import ImportMap, imports_of

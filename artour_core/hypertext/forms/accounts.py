@@ -3,8 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-from turbohtml import Element
-
+from artour_core.hypertext.dom import Element
 from artour_core.hypertext.forms.pages import Page
 
 MAX_ACCOUNT_CHARS = 400

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from html import escape
 
 import webencodings
-from turbohtml import Element
 
+from artour_core.hypertext.dom import Element
 from artour_core.hypertext.forms.pages import BUTTONS, Control, Form, Page
 from artour_core.hypertext.forms.submissions import one_line_end
 

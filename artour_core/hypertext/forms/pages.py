@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 from urllib.parse import urldefrag, urljoin
 
-import turbohtml
 import webencodings
-from turbohtml import Document, Element, Namespace, Text, TokenType
 
+from artour_core.hypertext import dom
 from artour_core.hypertext.document import parse
+from artour_core.hypertext.dom import Document, Element, Namespace, Text, TokenType
 from artour_core.hypertext.forms.submissions import one_line_end
 
 URLENCODED = "application/x-www-form-urlencoded"
@@ -83,7 +83,7 @@ class Page:
 
 def parse_page(source: bytes, content_type: str, url: str) -> Page:
     text, encoding = webencodings.decode(source, parse(source, content_type).encoding)
-    document = turbohtml.parse(text, source_locations=True, scripting=True)
+    document = dom.parse(text, source_locations=True, scripting=True)
     return Page(url, encoding.name, text, document, _forms(document, text, url, encoding.name))
 
 
@@ -129,7 +129,7 @@ def _form_pointer(text: str) -> tuple[list[_Position], list[_Position | None]]:
     changes: list[_Position] = []
     open_forms: list[_Position | None] = [None]
     templates = 0
-    for token in turbohtml.tokenize(text, capture_attributes=False):
+    for token in dom.tokenize(text, capture_attributes=False):
         starts = token.type is TokenType.START_TAG
         if token.tag == "template":
             templates = max(0, templates + (1 if starts else -1))

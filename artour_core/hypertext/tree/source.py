@@ -4,9 +4,8 @@ import copy
 import re
 from functools import cached_property
 
-from turbohtml import Comment, Document, Element, Node, Text
-
 from artour_core.hypertext.document import decoded, media_type_of, parse
+from artour_core.hypertext.dom import Comment, Document, Element, Node, Text
 from artour_core.hypertext.links import base_of
 from artour_core.hypertext.text import readable, text_in, text_type_of
 from artour_core.hypertext.tree.xml import parse_xml

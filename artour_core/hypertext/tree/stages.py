@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from turbohtml import Element, Node, XPathString
-
+from artour_core.hypertext.dom import Element, Node, XPathString
 from artour_core.hypertext.tree.source import Item, Source
 from artour_core.hypertext.tree.xml import namespaces_in
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import cast
 
-import turbohtml
-
+from artour_core.hypertext import dom
 from artour_core.hypertext.tree.stages import (
     EXTRACTS,
     Css,
@@ -37,7 +36,7 @@ _CSS_HINTS = {
     "::attr": "An attribute is taken as in: a @href",
     "/": "Begin an XPath with / or ./",
 }
-_EMPTY = turbohtml.parse("")
+_EMPTY = dom.parse("")
 
 
 class QueryFault(ValueError):
@@ -143,7 +142,7 @@ class _Reader:
     def _path(self) -> Path:
         expression = self._text[self._at : self._end]
         try:
-            turbohtml.XPath(expression)
+            dom.XPath(expression)
         except ValueError as error:
             found = re.search(r" at offset (\d+)", str(error))
             cause = str(error).replace(found[0], "") if found else str(error)

@@ -3,9 +3,9 @@
 import html
 import re
 
-import turbohtml
 import webencodings
 
+from artour_core.hypertext import dom
 from artour_core.hypertext.document import charset_of
 
 _MAX_DEPTH = 500
@@ -28,14 +28,14 @@ def namespaces_in(text: str) -> dict[str, str]:
     return {prefix: f"urn:{prefix}" for prefix in prefixes}
 
 
-def parse_xml(body: bytes, content_type: str) -> turbohtml.Document:
+def parse_xml(body: bytes, content_type: str) -> dom.Document:
     """Default namespaces are dropped, and CDATA becomes text. Raises ValueError if it is beyond repair."""
     declared = _DECLARED.match(body)
     charset = charset_of(content_type) or (declared and charset_of(f"charset={declared[1].decode()}"))
     text = webencodings.decode(body, charset or "utf-8")[0]
     try:
-        return turbohtml.parse_xml(_ILLEGAL.sub("", _well_formed(text)))
-    except turbohtml.HTMLParseError as error:
+        return dom.parse_xml(_ILLEGAL.sub("", _well_formed(text)))
+    except dom.HTMLParseError as error:
         raise ValueError(f"It is not XML ({error.error.code}).") from None
 
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import re2
-import turbohtml
 import webencodings
 
+from artour_core.hypertext import dom
 from artour_core.hypertext.document import charset_of
 from artour_core.hypertext.text import readable, text_type_of
 from artour_core.hypertext.title import title_in
@@ -56,8 +56,8 @@ class Filter:
         if self.wants_links and self.json_path:
             raise ValueError("Links are found in HTML, so a JSON path cannot pick them.")
         attempts: tuple[tuple[str, str, Callable[[str], object]], ...] = (
-            ("a CSS selector", self.select, lambda text: turbohtml.parse("").select(text)),
-            ("an XPath", self.xpath, turbohtml.XPath),
+            ("a CSS selector", self.select, lambda text: dom.parse("").select(text)),
+            ("an XPath", self.xpath, dom.XPath),
             ("a JSON path", self.json_path, _json_path),
             *(("an RE2 pattern", pattern, _compiled) for pattern in self.ignore),
         )
@@ -104,7 +104,7 @@ def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[s
             if chosen.wants_links
             else "\n".join(_text_of(source, each) for each in items)
         )
-        if not text.strip() and all(isinstance(each, turbohtml.Element) for each in items):
+        if not text.strip() and all(isinstance(each, dom.Element) for each in items):
             # A box for warnings is empty while there are none, but a page that is all blank has failed.
             may_be_empty = bool(_text_of(source, source.root))
     elif media_type == "application/pdf" and (found := readable(body, content_type)) and found.text:
@@ -179,7 +179,7 @@ def _from_json(text: str, path: str) -> str:
     return "\n".join(lines)
 
 
-def _picked(document: turbohtml.Document, chosen: Filter) -> list[Any]:
+def _picked(document: dom.Document, chosen: Filter) -> list[Any]:
     if not (chosen.select or chosen.xpath):
         return [document]
     try:
@@ -196,27 +196,27 @@ def _picked(document: turbohtml.Document, chosen: Filter) -> list[Any]:
 
 
 def _text_of(source: Source, item: object) -> str:
-    if not isinstance(item, turbohtml.Document | turbohtml.Element):
+    if not isinstance(item, dom.Document | dom.Element):
         return str(item)
     if source.is_xml:
         return "\n".join(map(_xml_line, (item, *item.descendants))).strip()
-    if isinstance(item, turbohtml.Document):
+    if isinstance(item, dom.Document):
         return source.text_of(item)
     # What is picked by name is wanted though it has no text for a reader: a script's code, or an image's address.
     text = item.text if item.tag == "script" else source.text_of(item)
     return text or next(filter(None, map(item.attr, _IN_PLACE_OF_TEXT)), "")
 
 
-def _xml_line(node: turbohtml.Node) -> str:
+def _xml_line(node: dom.Node) -> str:
     """Attributes count, since many forecasts have their figures nowhere else."""
-    if not isinstance(node, turbohtml.Element):
-        return node.data if isinstance(node, turbohtml.Text) else ""
+    if not isinstance(node, dom.Element):
+        return node.data if isinstance(node, dom.Text) else ""
     pairs = [f"{name}={node.attr(name)}" for name in sorted(node.attrs) if not name.startswith("xmlns")]
     return " ".join([node.tag, *pairs]) if pairs else ""
 
 
 def _links_in(source: Source, items: list[Any]) -> str:
-    trees: list[Any] = [item for item in items if isinstance(item, turbohtml.Document | turbohtml.Element)]
+    trees: list[Any] = [item for item in items if isinstance(item, dom.Document | dom.Element)]
     anchors = [anchor for tree in trees for anchor in tree.xpath("descendant-or-self::a[@href]")]
     if not (links := dict.fromkeys(filter(None, map(source.link_of, anchors)))):
         raise Unreadable("It has no links where the watch looks.")

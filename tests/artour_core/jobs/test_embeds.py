@@ -4,6 +4,7 @@ import pytest
 
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.jobs.embeds import EmbedWalk
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Headers, Request
 
 PAGE = Request("GET", "http://a.test/")
@@ -29,7 +30,7 @@ async def test_a_walk_that_fails_leaves_nothing_fetching(host):
 
     async def get(request, embed, frames):
         if request.url.endswith("full.png"):
-            raise FetchError("http_request_denied", "There is no room.")
+            raise FetchError(FailureKind.HTTP_REQUEST_DENIED, "There is no room.")
         fetching.append(asyncio.current_task())
         await asyncio.Future()
 

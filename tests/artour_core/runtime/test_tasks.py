@@ -1,11 +1,12 @@
 import asyncio
 
 from artour_core.runtime import tasks as module
+from artour_core.runtime.backoff import Backoff
 from artour_core.runtime.tasks import Tasks
 
 
 async def test_a_kept_loop_is_logged_and_started_again_until_it_returns(monkeypatch, caplog):
-    monkeypatch.setattr(module, "_FIRST_REST_S", 0)
+    monkeypatch.setattr(module, "_RESTARTS", Backoff(0.001, 0.001))
     failures = [IndexError("gone"), OSError("full")]
 
     async def loop():

@@ -12,6 +12,7 @@ from artour_core.hypertext.forms.pages import parse_page
 from artour_core.hypertext.forms.submissions import parse_submission
 from ssi.forms.delivery import conclude, deliver
 from ssi.forms.hops import MAX_PAGE_BYTES
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Headers, Request, Response, body_of, read_body
 
 SITE = "https://www.example.com"
@@ -158,14 +159,20 @@ async def test_it_asks_first_when_the_sign_in_may_differ(before, after, cookies,
         ([redirect(307, "/v2"), html("No", 403)], "refused"),
         ([html("Who?", 401)], "needs-sign-in"),
         ([redirect(302, "https://id.example.org/oauth2/authorize"), html("Your address?")], "needs-sign-in"),
-        ([redirect(302, "/login"), FetchError("dns_error", "No such host", sent=False)], "needs-sign-in"),
+        (
+            [redirect(302, "/login"), FetchError(FailureKind.DNS_ERROR, "No such host", sent=False)],
+            "needs-sign-in",
+        ),
         ([html("Oops", 500)], "unknown"),
         ([html("Busy", 503)], "unknown"),
         ([redirect(302, "/next"), html("Missing", 404)], "unknown"),
         ([redirect(301, "/save/"), html("Hello")], "unknown"),
-        ([redirect(302, "/next"), FetchError("connection_refused", "Refused", sent=False)], "unknown"),
+        (
+            [redirect(302, "/next"), FetchError(FailureKind.CONNECTION_REFUSED, "Refused", sent=False)],
+            "unknown",
+        ),
         ([redirect(302, "/loop") for _ in range(30)], "unknown"),
-        ([FetchError("connection_terminated", "Cut")], "unknown"),
+        ([FetchError(FailureKind.CONNECTION_TERMINATED, "Cut")], "unknown"),
     ],
 )
 async def test_the_reply_decides_the_state(replies, state):
@@ -178,9 +185,9 @@ async def test_the_reply_decides_the_state(replies, state):
 @pytest.mark.parametrize(
     "replies",
     [
-        [FetchError("connection_terminated", "Cut")],
+        [FetchError(FailureKind.CONNECTION_TERMINATED, "Cut")],
         [html("Busy", 503)],
-        [html(form()), FetchError("connection_refused", "Refused", sent=False)],
+        [html(form()), FetchError(FailureKind.CONNECTION_REFUSED, "Refused", sent=False)],
     ],
 )
 async def test_a_failure_before_anything_is_sent_is_left_for_a_retry(replies):

@@ -9,6 +9,7 @@ from tests.support.apps import APPS, django_admin
 from tests.support.apps.app import Stored
 from tests.support.apps.late_forms import COLLEAGUE, ME, MINE, ORIGINAL, SAVED, THEIRS, UNTOUCHED
 from tests.support.apps.visitor import Visitor
+from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, read_body
 
 
@@ -108,7 +109,7 @@ async def test_a_lost_reply_is_unknown_and_makes_one_record(django):
 
     async def send(request):
         await user.fetch(request)
-        raise FetchError("connection_terminated", "The connection broke.")
+        raise FetchError(FailureKind.CONNECTION_TERMINATED, "The connection broke.")
 
     assert (await user.deliver(filled, send=send)).verdict.state == "unknown"
     assert len(django.ids("quay")) == 1

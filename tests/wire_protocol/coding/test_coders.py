@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wire_protocol.coding import copies, figures, ppmd, primed, varints, zstd
+from wire_protocol.coding import copies, ppmd, primed, varints, zstd
 from wire_protocol.coding.coders import MAX_BASES, MAX_SEGMENT_BYTES, Coder, Decoder, available, encode
 
 GEO, FAST, SLOWEST = 256e3, 12.5e6, 300
@@ -20,15 +20,6 @@ WORDS = re.findall(rb"[a-z]{3,}", Path(json.__file__).read_bytes())
 def page(seed, paragraphs=60):
     rng = random.Random(seed)
     return b"".join(b"<p>%s</p>\n" % b" ".join(rng.choices(WORDS, k=40)) for _ in range(paragraphs))
-
-
-def readings(day):
-    rng, drift = random.Random(0), random.Random(day)
-    rows = [
-        {"total": rng.randrange(10**8) + drift.randrange(99), "mean": (rng.randrange(999) + day) / 10}
-        for _ in range(400)
-    ]
-    return json.dumps(rows).encode()
 
 
 def decode(coder, payload, bases, size, step=1 << 30):
@@ -47,15 +38,12 @@ def round_trip(data, bases=(), rate=GEO, coders=ALL, step=1 << 30):
 
 def sample(coder):
     """A body, its base and its payload in this coder."""
-    data, base = readings(2), readings(1)
-    if coder is not Coder.FIGURES:
-        data, base = page(1, 10) + b"\xff" + page(2, 10), page(2, 20)
+    data, base = page(1, 10) + b"\xff" + page(2, 10), page(2, 20)
     code = {
         Coder.RAW: lambda: data,
         Coder.ZSTD: lambda: zstd.encode(data, [base], 9),
         Coder.BROTLI: lambda: brotli.compress(data),
         Coder.PPMD: lambda: primed.encode(data, [base], 16, 4096),
-        Coder.FIGURES: lambda: figures.encode(data, base),
     }
     return data, base, code[coder]()
 
@@ -94,18 +82,6 @@ def test_copies_survive_any_split(data, reference, step):
     assert b"".join(parts) == data
 
 
-NUMBERS = st.from_regex(rb"\A[0-9]{1,18}(\.[0-9]{1,4})?\Z")
-LABELS = st.sampled_from([b" ", b"-", b"x=", b"#\xff"])
-
-
-@settings(deadline=None, derandomize=True)
-@given(st.lists(st.tuples(LABELS, NUMBERS, LABELS, NUMBERS), min_size=1), LABELS, LABELS)
-def test_figures_keep_their_zeros_and_places(rows, end, old_end):
-    data = b"".join(row[0] + row[1] for row in rows) + end
-    base = b"".join(row[2] + row[3] for row in rows) + old_end
-    assert decode(Coder.FIGURES, figures.encode(data, base), [base], len(data), step=3) == data
-
-
 def test_a_slow_link_buys_a_stronger_coder():
     slow, fast = round_trip(page(1), [page(2)]), round_trip(page(1), [page(2)], FAST)
     assert (slow.coder, fast.coder) == (Coder.PPMD, Coder.ZSTD)
@@ -126,12 +102,6 @@ def test_an_edit_costs_about_its_own_size_and_names_one_base(rate):
 
 def test_the_best_base_goes_last():
     assert round_trip(page(1) + page(2), [page(1), page(2)]).bases == (1, 0)
-
-
-def test_changed_figures_cost_less_than_a_difference_of_bytes():
-    coded = round_trip(readings(2), [readings(1)])
-    assert coded.coder is Coder.FIGURES
-    assert len(coded.payload) < 0.6 * len(zstd.encode(readings(2), [readings(1)], 19))
 
 
 def test_an_event_is_coded_against_the_one_before():
