@@ -2,18 +2,15 @@
 
 import json
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from artour_core.browsing.sites import site_digest, site_of
 from artour_core.storage.database import StoreError
 from ssi.errands.room import owner_of, uploads_of
 from ssi.services import Services
+from ssi.session import Session
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
 from wire_protocol.messages import Erase
-
-if TYPE_CHECKING:
-    from ssi.session import Session
 
 _UNUSED_BODIES = """SELECT name FROM bodies WHERE name NOT IN (SELECT name FROM responses)
     AND name NOT IN (SELECT name FROM body_refs) AND name NOT IN (SELECT name FROM ledger)"""
@@ -32,7 +29,7 @@ async def erase_device(services: Services, device_id: int) -> None:
         path.unlink()
 
 
-async def serve_erase(session: "Session", erase: Erase) -> None:
+async def serve_erase(session: Session, erase: Erase) -> None:
     digests = set(erase.site_digests)
     try:
         await _erase_sites(session, lambda site: site_digest(site) in digests)
@@ -42,7 +39,7 @@ async def serve_erase(session: "Session", erase: Erase) -> None:
         ) from None
 
 
-async def _erase_sites(session: "Session", is_chosen: Callable[[str], bool]) -> None:
+async def _erase_sites(session: Session, is_chosen: Callable[[str], bool]) -> None:
     db, device_id = session.services.db, session.device.id
     async with session.device.erasing_turn:
         await session.ledger.forget_recent(is_chosen)

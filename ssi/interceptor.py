@@ -10,7 +10,8 @@ from artour_core.jobs.host import Laptop
 from ssi.housekeeping import Housekeeping
 from ssi.listener import Listener
 from ssi.services import Services
-from ssi.session import Device, Session
+from ssi.serving import open_session
+from ssi.session import Device
 from ssi.settings import SsiSettings
 from ssi.views.following import follow_views
 from wire_protocol.connection import join
@@ -36,16 +37,17 @@ class Ssi:
     async def serve(self, sock: socket.socket) -> None:
         self.services.tasks.supervise(self.services.scheduler.run)
         self.services.tasks.supervise(self.services.peers.run)
-        self.services.tasks.supervise(partial(follow_views, self.services.scheduler))
+        self.services.tasks.supervise(partial(follow_views, self.services.views, self.services.scheduler))
         self.services.tasks.supervise(self._housekeeping.follow_revocations)
         await Listener(self.services, self._device).serve(sock)
 
     def join(self, laptop: Laptop, conversation: Conversation) -> tuple[bytes, bytes]:
         """Becomes the other end of a conversation in this process. Returns the ids of the journal and the run."""
-        self.services.scheduler.host.laptop = laptop
+        self.services.host.laptop = laptop
         self.services.tasks.supervise(self.services.scheduler.run)
         join(
-            conversation, Session(self.services, self._device(_EMBEDDED_DEVICE_ID), Pace.local()).conversation
+            conversation,
+            open_session(self.services, self._device(_EMBEDDED_DEVICE_ID), Pace.local()).conversation,
         )
         return self.services.records.ids_for(_EMBEDDED_DEVICE_ID)
 

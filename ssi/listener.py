@@ -14,6 +14,7 @@ from ssi import identity
 from ssi.metrics import Metrics
 from ssi.records import DeviceRecord
 from ssi.services import Services
+from ssi.serving import open_session
 from ssi.session import Device, Session
 from wire_protocol.coding.coders import available
 from wire_protocol.connection import Connection, tls_context
@@ -133,7 +134,7 @@ class Listener:
         if hello.store_id != record.store_id:
             self._services.db.write_later(("DELETE FROM ledger WHERE device_id = ?", (record.id,)))
         coders = frozenset(coder for coder in available() if coder in hello.coders or not coder)
-        return Session(self._services, device, Pace(coders))
+        return open_session(self._services, device, Pace(coders))
 
     async def _watch(self) -> None:
         while True:

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import httpcore2
 
@@ -14,6 +13,7 @@ from artour_core.http_cache.oversize import is_oversize
 from ssi.origins.client import Duplex
 from ssi.push.pusher import Pusher
 from ssi.replies import send_body
+from ssi.session import Session
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import SAFE_METHODS, FetchError, Headers, Request, Response, host_of, port_of
 from wire_protocol.messages import Fetch, Head, Tunnel
@@ -21,22 +21,19 @@ from wire_protocol.relaying import relay
 from wire_protocol.streams import Stream
 from wire_protocol.transfer import receive_body
 
-if TYPE_CHECKING:
-    from ssi.session import Session
-
 # A device never offers a script's request again, so its id need not be kept for good.
 _SCRIPT_MARK_LIFETIME_S = 30 * 86400
 _PLAIN_HTTP_PROBE_S = 2
 _READ_BYTES = 64 * 1024
 
 
-async def serve_fetch(session: "Session", stream: Stream, fetch: Fetch) -> None:
+async def serve_fetch(session: Session, stream: Stream, fetch: Fetch) -> None:
     async with AsyncExitStack() as turn:
         await turn.enter_async_context(session.buffers.fetch_turn)
         await _serve_in_turn(session, stream, fetch, turn)
 
 
-async def _serve_in_turn(session: "Session", stream: Stream, fetch: Fetch, turn: AsyncExitStack) -> None:
+async def _serve_in_turn(session: Session, stream: Stream, fetch: Fetch, turn: AsyncExitStack) -> None:
     """What lasts as long as its tab gives up the `turn` early, or open tabs could hold up the device for good."""
     request = Request(fetch.method, fetch.url, fetch.headers)
     stream.context, stream.priority = context_of(request), priority_of(request)
@@ -75,7 +72,7 @@ async def _serve_in_turn(session: "Session", stream: Stream, fetch: Fetch, turn:
         session.device.live_forms.release(fetch.once_id)
 
 
-async def _respond(session: "Session", fetch: Fetch, request: Request) -> Response:
+async def _respond(session: Session, fetch: Fetch, request: Request) -> Response:
     services = session.services
     if request.method not in SAFE_METHODS:
         if not fetch.once_id:
@@ -96,7 +93,7 @@ async def _respond(session: "Session", fetch: Fetch, request: Request) -> Respon
         raise
 
 
-async def _answers_plain_http(session: "Session", host: str) -> bool:
+async def _answers_plain_http(session: Session, host: str) -> bool:
     try:
         async with asyncio.timeout(_PLAIN_HTTP_PROBE_S):
             await (await session.services.origins.connect(host, 80)).aclose()
@@ -105,7 +102,7 @@ async def _answers_plain_http(session: "Session", host: str) -> bool:
     return True
 
 
-async def serve_tunnel(session: "Session", stream: Stream, tunnel: Tunnel) -> None:
+async def serve_tunnel(session: Session, stream: Stream, tunnel: Tunnel) -> None:
     duplex = await session.services.origins.connect(tunnel.host, tunnel.port)
     stream.send(Head(200, Headers()))
     await _relay(stream, duplex)

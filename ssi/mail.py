@@ -5,27 +5,26 @@ import io
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.jobs.crawler import Bounds, Crawler
 from artour_core.jobs.host import Offline
 from artour_core.jobs.outbox import Item
+from artour_core.jobs.scheduler import Scheduler
 from artour_core.storage.bodies import read_file
 from artour_core.storage.database import StoreError
 from ssi.errands.room import disk_full
 from ssi.pieces import send_piece
 from ssi.replies import Reply, send_body
+from ssi.session import Session
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Headers, Request, host_of, read_body
 from wire_protocol.messages import MAX_SPEC_BYTES, Collect, Collected, Hosts, Job, Lane, Mail, name_of
 from wire_protocol.streams import Priority, Stream
 from wire_protocol.transfer import BodyWriter, receive_body
-
-if TYPE_CHECKING:
-    from ssi.session import Session
 
 _JSON = Headers([("content-type", "application/json")])
 _REFETCH_S = 120
@@ -49,8 +48,7 @@ class _EarlierSpec:
         return None
 
 
-async def serve_job(session: "Session", stream: Stream, job: Job) -> None:
-    scheduler, owner = session.services.scheduler, session.device.id
+async def serve_job(scheduler: Scheduler, owner: int, stream: Stream, job: Job) -> None:
     try:
         if not job.kind:
             return await scheduler.delete(owner, job.id)
@@ -67,7 +65,7 @@ async def serve_job(session: "Session", stream: Stream, job: Job) -> None:
 class Mailer:
     """Serves one lane for as long as the device keeps the stream open."""
 
-    def __init__(self, session: "Session", stream: Stream, collect: Collect) -> None:
+    def __init__(self, session: Session, stream: Stream, collect: Collect) -> None:
         self._session, self._stream, self._collect = session, stream, collect
         self._scheduler, self._owner = session.services.scheduler, session.device.id
         self._answers: asyncio.Queue[Hosts] = asyncio.Queue()

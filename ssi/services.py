@@ -4,10 +4,14 @@ import asyncio
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from artour_core.http_cache.cache import Fetcher
+from artour_core.jobs.catalog import call_named, kind_named
 from artour_core.jobs.host import Host
+from artour_core.jobs.peers import PeerCall
 from artour_core.jobs.scheduler import Scheduler
+from artour_core.jobs.view.broker import Broker
 from artour_core.jobs.view.views import Views
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.bodies import Bodies
@@ -30,6 +34,8 @@ _MEMORY_BYTES = 48 * 1024 * 1024
 
 @dataclass
 class Services:
+    """Builds the shared parts of an SSI, and fetches from origins through its cache and its journal."""
+
     folder: Path
     settings: SsiSettings
     db: Database
@@ -43,6 +49,9 @@ class Services:
     guarded_origins: Origins
     """For what a public page leads to. It is the same, unless the SSI is inside a CSI."""
     tasks: Tasks
+    host: Host = field(init=False)
+    views: Views = field(init=False)
+    broker: Broker = field(init=False)
     scheduler: Scheduler = field(init=False)
     peers: PeerLinks = field(init=False)
     metrics: Metrics = field(init=False)
@@ -52,15 +61,17 @@ class Services:
     def __post_init__(self) -> None:
         self.metrics = Metrics(self.db)
         self.workshop = Workshop(self.tasks)
-        self.scheduler = Scheduler(Host(self.db, self.bodies, self.settings, self._job_fetcher_from))
-        self.peers = self.scheduler.host.peers = PeerLinks(self.scheduler.host, self.tasks)
-        self.scheduler.host.views = Views(
-            self.scheduler.host,
+        self.peers = PeerLinks(self.db, self.tasks, self._peer_call_named)
+        self.host = Host(self.db, self.bodies, self.settings, self._job_fetcher_from, peers=self.peers)
+        self.views = Views(
+            self.host,
             self.folder / "views",
             self.guarded_origins.fetch,
             Places(self.settings.places, self.settings.geoip).locate,
             self.settings.peer_patience_s,
         )
+        self.broker = Broker(self.views)
+        self.scheduler = Scheduler(self.host, partial(kind_named, self.views, self.broker))
 
     @classmethod
     async def open(cls, folder: Path, settings: SsiSettings, *, is_embedded: bool) -> "Services":
@@ -123,12 +134,15 @@ class Services:
         await self.records.end_run()
         await self.origins.close()
         await self.guarded_origins.close()
-        await self.scheduler.host.views.close()
+        await self.views.close()
         await self.bodies.close()
         await self.db.close()
 
+    def _peer_call_named(self, name: str) -> PeerCall[Any]:
+        return call_named(self.host, self.views, name)
+
     async def _job_fetcher_from(self, url: str) -> Fetcher:
-        laptop, fetch = self.scheduler.host.laptop, await self.fetcher_from(url)
+        laptop, fetch = self.host.laptop, await self.fetcher_from(url)
 
         async def fetch_if_online(request: Request) -> Response:
             if laptop:

@@ -2,29 +2,25 @@
 
 import asyncio
 import secrets
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from artour_core.browsing.sites import destination_of
 from ssi.buffers import Buffers
-from ssi.erasing import serve_erase
 from ssi.errands.errands import Errands
-from ssi.errands.sending import serve_errand
 from ssi.ledger import Ledger
-from ssi.live import serve_fetch, serve_tunnel
 from ssi.live_forms import LiveForms
-from ssi.mail import Mailer, serve_job
-from ssi.push.habits import Habits
+from ssi.predictor import Habits
 from ssi.services import Services
 from ssi.streams import run_stream
-from ssi.views.searches import serve_search
 from ssi.workshop import Share
 from wire_protocol import messages
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import Request, host_of
 from wire_protocol.pace import Pace
 from wire_protocol.streams import Stream
-from wire_protocol.transfer import answer_recall
+
+type Serve = Callable[["Session", Stream, messages.Message], Coroutine[Any, Any, None]]
 
 _MAX_HOSTS = 10_000
 
@@ -54,7 +50,10 @@ class Device:
 
 
 class Session:
-    def __init__(self, services: Services, device: Device, pace: Pace) -> None:
+    """The state that all streams of one conversation share. It lasts through cuts in the connection."""
+
+    def __init__(self, services: Services, device: Device, pace: Pace, serve: Serve) -> None:
+        self._serve = serve
         self.id = secrets.token_bytes(8)
         self.services, self.device, self.pace = services, device, pace
         pace.worker = device.share
@@ -86,32 +85,7 @@ class Session:
         run_stream(self.services.tasks, stream, work)
 
     def _accept(self, stream: Stream, opening: messages.Message) -> None:
-        self.run(stream, self._serve(stream, opening))
-
-    async def _serve(self, stream: Stream, opening: messages.Message) -> None:
-        match opening:
-            case messages.Fetch():
-                if not opening.once_id:
-                    await self.device.share.admit()
-                await serve_fetch(self, stream, opening)
-            case messages.Tunnel():
-                await serve_tunnel(self, stream, opening)
-            case messages.Errand():
-                await serve_errand(self, stream, opening)
-            case messages.Withdraw():
-                stream.send(messages.Withdrawal(await self.device.errands.withdraw(opening)))
-            case messages.Job():
-                await serve_job(self, stream, opening)
-            case messages.Collect():
-                await Mailer(self, stream, opening).serve()
-            case messages.Call():
-                await serve_search(self.services.scheduler.host.views, self.device.id, stream, opening)
-            case messages.Erase():
-                await serve_erase(self, opening)
-            case messages.Recall():
-                await answer_recall(stream, opening)
-            case _:
-                stream.reset()
+        self.run(stream, self._serve(self, stream, opening))
 
     async def _take_notices(self) -> None:
         while notice := await self.conversation.notices.receive():

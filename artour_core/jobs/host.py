@@ -1,8 +1,8 @@
-"""What the machine that runs jobs lends them."""
+"""The services that a running job may use."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from artour_core.http_cache.cache import Fetcher
 from artour_core.jobs.manners import Manners
@@ -12,9 +12,6 @@ from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database
 from artour_core.storage.quota import DiskQuota
 from wire_protocol.http import Request, Response
-
-if TYPE_CHECKING:
-    from artour_core.jobs.view.views import Views
 
 
 class Offline(Exception):
@@ -33,6 +30,8 @@ class Laptop(Protocol):
 
 @dataclass
 class Host:
+    """The storage, network and peers of the SSI on which jobs run. All of its jobs share one."""
+
     db: Database
     bodies: Bodies
     settings: JobSettings
@@ -43,4 +42,3 @@ class Host:
     peers: Peers = field(default_factory=Peers)
     allowances: dict[int, DiskQuota] = field(default_factory=dict)
     """For what each device's jobs keep."""
-    views: "Views" = field(init=False)

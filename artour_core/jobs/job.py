@@ -1,16 +1,14 @@
 """What a kind of job is, and what one run of a job can do.
 
-The kind named "watch" is `KIND` in `watch/job.py`. A spec is data: no code ever reaches an SSI.
+`catalog.py` lists the kinds. A spec is data: no code ever reaches an SSI.
 """
 
 import asyncio
-import importlib
-import re
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +25,8 @@ from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
 from wire_protocol.messages import Lane
 
+UNREACHABLE_RETRY_S = 300
+"""How soon a job on a laptop runs again when it reached no site, since the network is likely to be gone."""
 _PROGRESS_EVERY_S = 5
 
 
@@ -55,18 +55,6 @@ class Status(Struct, omit_defaults=True):
 class Report(Struct, array_like=True, omit_defaults=True):
     status: Status | None = None
     content: msgspec.Raw = msgspec.Raw(b"null")
-
-
-def kind_named(name: str) -> Kind[Any]:
-    module = f"artour_core.jobs.{name}.job"
-    try:
-        if re.fullmatch("[a-z_]{1,32}", name):
-            kind: Kind[Any] = importlib.import_module(module).KIND
-            return kind
-    except ModuleNotFoundError as error:
-        if not module.startswith(error.name or "?"):
-            raise
-    raise ValueError(f"This server knows no job of the kind {name!r}. Ask its operator to upgrade it.")
 
 
 def keeper_of(owner: int, job_id: bytes) -> str:

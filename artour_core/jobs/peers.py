@@ -1,18 +1,15 @@
 """Other SSIs, as jobs see them. docs/peers.md has the operator's side.
 
-The call named "query.agents" is `CALLS["agents"]` in `query/calls.py`. Requests and replies are JSON, and
+`catalog.py` lists the calls. Requests and replies are JSON, and
 must hold nothing of a user's but what was asked: no cookie, no credential.
 """
 
 from collections.abc import AsyncGenerator, Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, host_of, port_of
-
-if TYPE_CHECKING:
-    from artour_core.jobs.host import Host
 
 TIMEOUT_S = 30
 
@@ -34,7 +31,7 @@ class Peer:
 @dataclass(frozen=True)
 class PeerCall[R]:
     request: type[R]
-    answer: Callable[["Host", Peer, R], AsyncGenerator[object]]
+    answer: Callable[[Peer, R], AsyncGenerator[object]]
     """Yields replies, and is cancelled when the caller is gone. It refuses with ValueError or FetchError."""
 
 

@@ -6,13 +6,15 @@ import math
 import sqlite3
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import msgspec
 
 from artour_core.jobs.host import Host, Offline
-from artour_core.jobs.job import Run, Status, keeper_of, kind_named
+from artour_core.jobs.job import Kind, Run, Status, keeper_of
 from artour_core.jobs.outbox import Outbox
 from artour_core.runtime.backoff import Backoff
 from artour_core.runtime.tasks import Tasks
@@ -31,7 +33,11 @@ _MAX_SLEEP_S = 30
 
 
 class Scheduler:
-    def __init__(self, host: Host) -> None:
+    """Stores every device's jobs, and runs each when it is due, with a fair share for each device."""
+
+    def __init__(self, host: Host, kind_named: Callable[[str], Kind[Any]]) -> None:
+        """`kind_named` raises ValueError for a name that it does not know."""
+        self._kind_named = kind_named
         self.host = host
         self.outbox = Outbox(host.db)
         self._db = host.db
@@ -45,7 +51,7 @@ class Scheduler:
         known = self._db.value("SELECT version FROM jobs WHERE owner = ? AND id = ?", owner, job_id)
         if known is not None and known >= version:
             return
-        kind, limit = kind_named(kind_name), self.host.settings.jobs_per_device
+        kind, limit = self._kind_named(kind_name), self.host.settings.jobs_per_device
         try:
             decoded = msgspec.json.decode(spec, type=kind.spec)
         except msgspec.DecodeError as error:
@@ -73,7 +79,7 @@ class Scheduler:
         await self._db.write(("DELETE FROM jobs WHERE owner = ? AND id = ?", (owner, job_id)), durable=True)
         await self._stop(owner, job_id)
         await self._db.write(drop_refs(keeper_of(owner, job_id)))
-        if kind_name and (on_delete := kind_named(kind_name).on_delete):
+        if kind_name and (on_delete := self._kind_named(kind_name).on_delete):
             await on_delete(self.host, owner, job_id)
 
     async def delete_all(self, owner: int) -> None:
@@ -143,7 +149,7 @@ class Scheduler:
             self.host, self.outbox, Lane.ANSWERS, row["owner"], row["id"], row["version"], None, row["state"]
         )
         try:
-            kind = kind_named(row["kind"])
+            kind = self._kind_named(row["kind"])
             run.lane, run.spec = kind.lane, msgspec.json.decode(row["spec"], type=kind.spec)
             return await kind.run(run)
         except Offline:

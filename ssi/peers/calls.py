@@ -1,15 +1,12 @@
 """Both halves of a call between peers, on one stream."""
 
 import asyncio
-import importlib
-import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any
 
 import msgspec
 
-from artour_core.jobs.host import Host
 from artour_core.jobs.peers import Peer, PeerCall, PeerError
 from wire_protocol.conversation import Conversation
 from wire_protocol.failures import FailureKind
@@ -17,6 +14,9 @@ from wire_protocol.http import FetchError, body_of, read_body
 from wire_protocol.messages import MAX_SPEC_BYTES, Answer, Call, Failure
 from wire_protocol.streams import Priority, Stream, StreamLost
 from wire_protocol.transfer import BodyWriter, receive_body
+
+type CallNamed = Callable[[str], PeerCall[Any]]
+"""Raises ValueError for a name that it does not know."""
 
 MAX_REPLY_BYTES = 32 * 1024**2
 
@@ -48,28 +48,16 @@ async def make_call[T](
         stream.reset()
 
 
-async def answer_call(host: Host, peer: Peer, stream: Stream, name: str) -> None:
+async def answer_call(call_named: CallNamed, peer: Peer, stream: Stream, name: str) -> None:
     try:
-        call = _call_named(name)
+        call = call_named(name)
         request = await _receive(stream, call.request, MAX_SPEC_BYTES)
-        async with aclosing(call.answer(host, peer, request)) as replies:
+        async with aclosing(call.answer(peer, request)) as replies:
             async for reply in replies:
                 stream.send(Answer(), hurry=False)
                 await _send(stream, reply)
     except ValueError as error:
         raise FetchError(FailureKind.HTTP_REQUEST_DENIED, str(error)) from None
-
-
-def _call_named(name: str) -> PeerCall[Any]:
-    found = re.fullmatch(r"([a-z_]{1,32})\.(\w{1,32})", name)
-    try:
-        calls = importlib.import_module(f"artour_core.jobs.{found[1]}.calls").CALLS if found else {}
-    except ModuleNotFoundError:
-        calls = {}
-    if not found or found[2] not in calls:
-        raise ValueError(f"It knows no call named {name!r}. Its operator may need to upgrade it.")
-    call: PeerCall[Any] = calls[found[2]]
-    return call
 
 
 async def _send(stream: Stream, value: object) -> None:

@@ -10,11 +10,10 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from functools import partial
 
-from artour_core.jobs.host import Host
 from artour_core.jobs.peers import TIMEOUT_S, Peer, PeerError, Peers
 from artour_core.runtime.tasks import Tasks
-from artour_core.storage.database import StoreError
-from ssi.peers.calls import answer_call, make_call
+from artour_core.storage.database import Database, StoreError
+from ssi.peers.calls import CallNamed, answer_call, make_call
 from ssi.peers.records import PeerRecords, site_names
 from ssi.streams import run_stream
 from wire_protocol.coding.coders import available
@@ -59,8 +58,12 @@ class _Link:
 
 
 class PeerLinks(Peers):
-    def __init__(self, host: Host, tasks: Tasks) -> None:
-        self._host, self._tasks, self._records = host, tasks, PeerRecords(host.db)
+    """Keeps a connection to each paired SSI, makes calls on it, and answers the calls that arrive."""
+
+    def __init__(self, db: Database, tasks: Tasks, call_named: CallNamed) -> None:
+        self._records = PeerRecords(db)
+        self._tasks = tasks
+        self._call_named = call_named
         self._links: dict[int, _Link] = {}
 
     def all(self) -> list[Peer]:
@@ -149,7 +152,9 @@ class PeerLinks(Peers):
     ) -> asyncio.Task[None]:
         def accept(stream: Stream, opening: Message) -> None:
             if isinstance(opening, Call):
-                run_stream(self._tasks, stream, answer_call(self._host, link.peer, stream, opening.name))
+                run_stream(
+                    self._tasks, stream, answer_call(self._call_named, link.peer, stream, opening.name)
+                )
             else:
                 stream.reset()
 

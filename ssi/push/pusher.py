@@ -8,7 +8,6 @@ import time
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
 from artour_core.browsing.sites import context_of
 from artour_core.http_cache import rules
@@ -16,16 +15,14 @@ from artour_core.http_cache.oversize import is_oversize
 from artour_core.hypertext.embeds import Embed, Kind, Page
 from artour_core.jobs.embed_requests import EmbedRequests
 from artour_core.runtime.tasks import Tasks
-from ssi.push.habits import Visit
+from ssi.predictor import Visit
 from ssi.push.redirects import request_after
 from ssi.push.stagger import Stagger
 from ssi.replies import Reply, send_body
+from ssi.session import Session
 from wire_protocol.http import FetchError, Request, host_of
 from wire_protocol.messages import Fetch, Part, Promise, Push, Retraction, cookie_digest
 from wire_protocol.streams import Priority, Stream
-
-if TYPE_CHECKING:
-    from ssi.session import Session
 
 MAX_PUSHES = 150
 _MAX_REDIRECTS = 5
@@ -46,7 +43,7 @@ class _Job:
 
 
 class Pusher:
-    def __init__(self, session: "Session", fetch: Fetch) -> None:
+    def __init__(self, session: Session, fetch: Fetch) -> None:
         self._session, self._fetch = session, fetch
         self._jobs: list[_Job] = []
         self._seen: set[str] = set()

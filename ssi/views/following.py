@@ -18,8 +18,8 @@ log = logging.getLogger(__name__)
 _RETRY_S = 2
 
 
-async def follow_views(scheduler: Scheduler) -> None:
-    views, tasks = scheduler.host.views, Tasks()
+async def follow_views(views: Views, scheduler: Scheduler) -> None:
+    tasks = Tasks()
     followed: dict[str, int] | None = None
     listening: dict[int, asyncio.Task[None]] = {}
     try:

@@ -2,8 +2,8 @@
 
 import msgspec
 
+from artour_core.jobs.view.broker import Broker
 from artour_core.jobs.view.messages import SEARCH_CALL, Ask
-from artour_core.jobs.view.views import Views
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, read_body
 from wire_protocol.messages import Call
@@ -13,7 +13,7 @@ from wire_protocol.transfer import BodyWriter, receive_body
 _MAX_ASK_BYTES = 256 * 1024
 
 
-async def serve_search(views: Views, device_id: int, stream: Stream, call: Call) -> None:
+async def serve_search(broker: Broker, device_id: int, stream: Stream, call: Call) -> None:
     if call.name != SEARCH_CALL:
         raise FetchError(
             FailureKind.HTTP_REQUEST_DENIED, f"A device cannot make the call {call.name[:64]!r}."
@@ -27,4 +27,4 @@ async def serve_search(views: Views, device_id: int, stream: Stream, call: Call)
         raise FetchError(
             FailureKind.HTTP_REQUEST_DENIED, f"The server cannot read this search: {error}."
         ) from None
-    await BodyWriter(stream).write(msgspec.json.encode(await views.broker.answer(device_id, ask)), last=True)
+    await BodyWriter(stream).write(msgspec.json.encode(await broker.answer(device_id, ask)), last=True)

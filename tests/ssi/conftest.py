@@ -1,7 +1,8 @@
 import pytest
 
 from ssi.services import Services
-from ssi.session import Device, Session
+from ssi.serving import open_session
+from ssi.session import Device
 from ssi.settings import SsiSettings
 from wire_protocol.coding.coders import Coder
 from wire_protocol.connection import join
@@ -24,7 +25,7 @@ def connect(services):
     """Gives a new device's end of a conversation with that SSI, and the SSI's session."""
 
     def connect(device_id=1):
-        session = Session(services, Device(services, device_id), Pace(CODERS, 10**8))
+        session = open_session(services, Device(services, device_id), Pace(CODERS, 10**8))
         conversation = Conversation(is_client=True, pace=Pace(CODERS), on_stream=print)
         join(conversation, session.conversation)
         return conversation, session

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from artour_core.http_cache.stored_response import StoredResponse, pack
 from artour_core.jobs.crawler import Crawler
-from artour_core.jobs.job import Kind, Run, Status
+from artour_core.jobs.job import UNREACHABLE_RETRY_S, Kind, Run, Status
 from artour_core.jobs.package.gathering import Gathering
 from artour_core.jobs.package.scripts import Fetched, Scripts
 from artour_core.jobs.package.shelf import Shelf
@@ -19,7 +19,6 @@ from wire_protocol.coding import zstd
 from wire_protocol.messages import Lane, name_of
 
 _HEAD_BYTES = 150
-_UNREACHABLE_RETRY_S = 300
 
 
 class _State(Struct):
@@ -78,7 +77,7 @@ async def run_package(run: Run[Spec]) -> float | None:
     else:
         await run.commit(*run.keeping_only(piece.name for piece in state.pieces.values()), state=state)
     if state.is_retry:
-        return min(_UNREACHABLE_RETRY_S, rules.every_s or math.inf)
+        return min(UNREACHABLE_RETRY_S, rules.every_s or math.inf)
     await Trail(run).erase()
     return rules.every_s
 
@@ -89,7 +88,7 @@ async def _report_failure(run: Run[Spec], shelf: Shelf, is_asked: bool) -> float
         await run.commit(status=Status("failed", f"{url}: {problem}"), key="outcome")
     # For an SSI inside a laptop, sites that cannot be reached are a link that is down.
     if run.host.laptop and not shelf.has_reached_a_site:
-        return _UNREACHABLE_RETRY_S
+        return UNREACHABLE_RETRY_S
     await Trail(run).erase()
     return run.spec.rules.every_s
 

@@ -8,6 +8,7 @@ import asyncio
 import secrets
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import partial
 
 from artour_core.jobs.crawler import Crawler
 from artour_core.jobs.host import Host
@@ -43,4 +44,8 @@ async def run_agents(host: Host, peer: Peer, bundle: Bundle) -> AsyncGenerator[N
             yield news
 
 
-CALLS: PeerCalls = {"open": PeerCall(Spec, open_query), "agents": PeerCall(Bundle, run_agents)}
+def calls_for(host: Host) -> PeerCalls:
+    return {
+        "open": PeerCall(Spec, partial(open_query, host)),
+        "agents": PeerCall(Bundle, partial(run_agents, host)),
+    }

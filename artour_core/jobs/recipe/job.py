@@ -5,14 +5,13 @@ from msgspec.structs import replace
 
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.jobs.crawler import BoundReached
-from artour_core.jobs.job import Kind, Run, Status
+from artour_core.jobs.job import UNREACHABLE_RETRY_S, Kind, Run, Status
 from artour_core.jobs.recipe.messages import Delivery, Outcome, Row, Spec, identity_of
 from artour_core.jobs.recipe.reading import Found, Reading
 from artour_core.jobs.recipe.recipe import Recipe, recipe_of
 from wire_protocol.http import FetchError
 
 _REMEMBERED_ROWS = 200_000
-_UNREACHABLE_RETRY_S = 300
 
 
 class _State(Struct):
@@ -109,7 +108,7 @@ async def run_recipe(run: Run[Spec]) -> float | None:
         await run.commit(state=state)
     # For an SSI inside a laptop, sites that cannot be reached are a link that is down.
     if run.host.laptop and not from_saved and not reading.has_reached_a_site:
-        return min(_UNREACHABLE_RETRY_S, recipe.every_s or _UNREACHABLE_RETRY_S)
+        return min(UNREACHABLE_RETRY_S, recipe.every_s or UNREACHABLE_RETRY_S)
     return recipe.every_s
 
 

@@ -5,7 +5,6 @@ import time
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -24,14 +23,12 @@ from artour_core.jobs.view.messages import (
     Reply,
 )
 from artour_core.jobs.view.scope import Scope, checked, region_of
+from artour_core.jobs.view.views import Views
 from artour_core.search.question import Question, question_in
 from artour_core.search.ranking import ranked
 from artour_core.search.snippets import shortened
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
-
-if TYPE_CHECKING:
-    from artour_core.jobs.view.views import Views
 
 _KEPT_CHOICES = 1000
 _VIEWS_NAMED = 12
@@ -41,7 +38,7 @@ _MIN_SNIPPET_CHARS = 40
 
 
 class Broker:
-    def __init__(self, views: "Views") -> None:
+    def __init__(self, views: Views) -> None:
         self._views = views
         self._choices: dict[tuple[int, Scope, str], Choice] = {}
 

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -11,9 +10,7 @@ from artour_core.jobs.peers import Peer, PeerError
 from artour_core.jobs.view.consulting import ask_peer
 from artour_core.jobs.view.messages import MAX_ROUTE, MAX_VIEWS, Offer, Offers, Referral
 from artour_core.jobs.view.scope import MAX_TERMS, Region, Scope, region_of, union
-
-if TYPE_CHECKING:
-    from artour_core.jobs.view.views import Views
+from artour_core.jobs.view.views import Views
 
 _KEPT_S = 600
 _FAULTY_KEPT_S = 30
@@ -32,11 +29,11 @@ class Choice:
     until: float
 
 
-def known_to(views: "Views") -> list[Offer]:
+def known_to(views: Views) -> list[Offer]:
     return [*(view.offer for view in views.records.all()), *views.records.offers_from(views.host.peers.all())]
 
 
-async def choose(views: "Views", scope: Scope, label: str) -> Choice:
+async def choose(views: Views, scope: Scope, label: str) -> Choice:
     """With a `label`, only the views of that name are considered."""
     known, scope = known_to(views), await views.anchored(scope)
     region = region_of(scope)
@@ -59,7 +56,7 @@ async def choose(views: "Views", scope: Scope, label: str) -> Choice:
     return Choice(scope, chosen, spares, missing, known, until)
 
 
-async def refer(views: "Views", referral: Referral, caller: Peer) -> Offers:
+async def refer(views: Views, referral: Referral, caller: Peer) -> Offers:
     """The public views of other servers that this broker knows or can learn of."""
     others = [peer for peer in views.host.peers.all() if peer.id != caller.id]
     region = region_of(referral.scope)
@@ -70,7 +67,7 @@ async def refer(views: "Views", referral: Referral, caller: Peer) -> Offers:
     return Offers(_meeting(offers + further.offers, region)[:MAX_VIEWS], further.missing)
 
 
-async def _ask_brokers(views: "Views", referral: Referral, but: Peer | None) -> Offers:
+async def _ask_brokers(views: Views, referral: Referral, but: Peer | None) -> Offers:
     async def ask(peer: Peer) -> Offers:
         try:
             reply = await ask_peer(views, peer, "view.refer", referral, Offers, referral.steps_left)

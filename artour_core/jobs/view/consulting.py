@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import aclosing
 from functools import partial
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -23,21 +22,19 @@ from artour_core.jobs.view.messages import (
 from artour_core.jobs.view.records import View
 from artour_core.jobs.view.scope import region_of
 from artour_core.jobs.view.store import Store
+from artour_core.jobs.view.views import Views
 from artour_core.search.index import FAILURES
 from artour_core.search.question import Question
 from artour_core.search.snippets import shortened
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
 
-if TYPE_CHECKING:
-    from artour_core.jobs.view.views import Views
-
 SNIPPET_CHARS = 130
 _TITLE_CHARS = 100
 _MAX_NAMED = 2000
 
 
-async def consult(views: "Views", request: Consultation, caller: Peer | None = None) -> Reply:
+async def consult(views: Views, request: Consultation, caller: Peer | None = None) -> Reply:
     """With no `caller` it is for one of this SSI's devices. Raises FetchError."""
     if request.route:
         return await _pass_on(views, request, caller)
@@ -56,14 +53,14 @@ async def consult(views: "Views", request: Consultation, caller: Peer | None = N
         raise FetchError(FailureKind.PROXY_INTERNAL_ERROR, "Its index cannot be read.") from None
 
 
-def view_for(views: "Views", view_id: str, caller: Peer | None, *, is_relayed: bool = False) -> View:
+def view_for(views: Views, view_id: str, caller: Peer | None, *, is_relayed: bool = False) -> View:
     view = views.records.with_id(view_id)
     if not view or (caller and not view.is_open_to(caller, is_relayed=is_relayed)):
         raise FetchError(FailureKind.HTTP_REQUEST_DENIED, "It shares no such view.")
     return view
 
 
-async def ask_peer[T](views: "Views", peer: Peer, name: str, request: object, kind: type[T], steps: int) -> T:
+async def ask_peer[T](views: Views, peer: Peer, name: str, request: object, kind: type[T], steps: int) -> T:
     """`steps` is how many SSIs may stand behind the peer. Each gives up a little before the one in front of it."""
     timeout_s = views.timeout_s * (1 + steps / 4)
     try:
@@ -78,7 +75,7 @@ async def ask_peer[T](views: "Views", peer: Peer, name: str, request: object, ki
     raise PeerError(peer, "gave no answer")
 
 
-async def _pass_on(views: "Views", request: Consultation, caller: Peer | None) -> Reply:
+async def _pass_on(views: Views, request: Consultation, caller: Peer | None) -> Reply:
     peer = next((peer for peer in views.host.peers.all() if peer.id == request.route[0]), None)
     if not peer:
         raise FetchError(FailureKind.DESTINATION_UNAVAILABLE, "Its server is no longer a peer.")
@@ -96,7 +93,7 @@ async def _pass_on(views: "Views", request: Consultation, caller: Peer | None) -
     return reply
 
 
-async def _find(views: "Views", view: View, store: Store, find: Find, caller: Peer | None) -> Reply:
+async def _find(views: Views, view: View, store: Store, find: Find, caller: Peer | None) -> Reply:
     accept = None
     if find.scope and not (region := region_of(find.scope)).includes(view.region):
         limits = [each for term in region.terms for each in term if isinstance(each, Links)]

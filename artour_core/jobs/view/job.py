@@ -3,6 +3,7 @@
 import logging
 import time
 from contextlib import aclosing
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -31,8 +32,7 @@ class _NotYet(Exception):
     """A lender is on its first round, and would have only some of its pages."""
 
 
-async def run_round(run: Run[None]) -> float | None:
-    views = run.host.views
+async def run_round(views: Views, run: Run[None]) -> float | None:
     if not (view := views.records.with_id(run.id.hex())):
         return None
     progress, every_s = view.progress, view.plan.every_s
@@ -126,4 +126,5 @@ def _check(spec: None, host: Host, owner: int) -> None:
         raise ValueError("Only the server's operator can add a view.")
 
 
-KIND: Kind[None] = Kind(type(None), run_round, _check)
+def kind_for(views: Views) -> Kind[None]:
+    return Kind(type(None), partial(run_round, views), _check)

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from artour_core.http_cache.cache import Fetcher
 from artour_core.jobs.crawler import Bounds, Crawler
 from artour_core.jobs.host import Host
-from artour_core.jobs.view.broker import Broker
 from artour_core.jobs.view.conditions import Facts
 from artour_core.jobs.view.reading import read_document
 from artour_core.jobs.view.records import ViewRecords
@@ -35,7 +34,6 @@ class Views:
         """`fetch` must go past every cache: a copy there may be what a site showed a signed-in user."""
         self.host, self.fetch, self.locate, self.timeout_s = host, fetch, locate, timeout_s
         self.records = ViewRecords(host.db)
-        self.broker = Broker(self)
         self._folder = folder
         self._stores: dict[str, Store] = {}
         self._turn = asyncio.Lock()

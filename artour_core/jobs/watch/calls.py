@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import AsyncGenerator
+from functools import partial
 
 from artour_core.jobs.host import Host
 from artour_core.jobs.intervals import interval_s
@@ -38,4 +39,5 @@ async def follow(host: Host, peer: Peer, standing: Standing) -> AsyncGenerator[A
         _following[peer.id] -= 1
 
 
-CALLS: PeerCalls = {"follow": PeerCall(Standing, follow)}
+def calls_for(host: Host) -> PeerCalls:
+    return {"follow": PeerCall(Standing, partial(follow, host))}

@@ -1,6 +1,7 @@
 import asyncio
 import sqlite3
 import time
+from collections import defaultdict
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -34,10 +35,16 @@ def clock(monkeypatch):
 
 
 @pytest.fixture
-async def scheduler(tmp_path, monkeypatch, clock):
-    monkeypatch.setattr(module, "kind_named", lambda name: Kind(float | None, count))
+def kinds():
+    return defaultdict(lambda: Kind(float | None, count))
+
+
+@pytest.fixture
+async def scheduler(tmp_path, kinds, clock):
     db = await Database.open(tmp_path / "jobs.db", [STORAGE_SCHEMA, JOBS_SCHEMA])
-    scheduler = Scheduler(Host(db, Bodies(db, 10**6, 10**6), JobSettings(jobs_per_device=2), None))
+    scheduler = Scheduler(
+        Host(db, Bodies(db, 10**6, 10**6), JobSettings(jobs_per_device=2), None), kinds.__getitem__
+    )
     running = asyncio.create_task(scheduler.run())
     yield scheduler
     running.cancel()
@@ -116,13 +123,15 @@ async def test_a_spec_that_cannot_be_read_is_refused(scheduler):
         await scheduler.put(1, b"a", "count", 1, b'"soon"')
 
 
-async def test_of_the_jobs_that_are_due_the_one_with_the_higher_priority_runs_first(scheduler, monkeypatch):
+async def test_of_the_jobs_that_are_due_the_one_with_the_higher_priority_runs_first(
+    scheduler, monkeypatch, kinds
+):
     started = []
 
     async def note(run):
         started.append(run.spec)
 
-    monkeypatch.setattr(module, "kind_named", lambda name: Kind(int, note, priority=lambda spec: spec))
+    kinds["note"] = Kind(int, note, priority=lambda spec: spec)
     monkeypatch.setattr(module, "MAX_RUNNING", 0)
     for owner, priority in enumerate((-5, 3, 0)):
         await scheduler.put(owner, b"a", "note", 1, b"%d" % priority)

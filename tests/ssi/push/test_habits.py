@@ -1,5 +1,5 @@
 from artour_core.hypertext.embeds import Embed, Kind
-from ssi.push.habits import Habits
+from ssi.predictor import Habits
 from ssi.records import Records, open_database
 
 

@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from artour_core.jobs.peers import Peer, PeerError, Peers
+from artour_core.jobs.view.broker import Broker
 from artour_core.jobs.view.calls import CALLS
 from artour_core.jobs.view.messages import (
     Ask,
@@ -57,7 +58,7 @@ class Scripted(Peers):
 @pytest.fixture
 async def views(tmp_path):
     host = SimpleNamespace(db=await open_database(tmp_path), peers=Scripted())
-    host.views = made = Views(host, tmp_path / "views", None, None, 30)
+    made = Views(host, tmp_path / "views", None, None, 30)
     for peer in host.peers.all():
         offer = Offer(f"{peer.id:016x}", "a", Scope(hosts=("a.test",)), "ready", is_whole=True)
         await made.records.set_offers(peer, [offer])
@@ -66,39 +67,44 @@ async def views(tmp_path):
     await host.db.close()
 
 
-async def test_a_covered_scope_takes_one_server_and_the_other_stands_in(views):
+@pytest.fixture
+def broker(views):
+    return Broker(views)
+
+
+async def test_a_covered_scope_takes_one_server_and_the_other_stands_in(views, broker):
     peers = views.host.peers
-    assert (await views.broker.answer(1, Ask("tide site:a.test"))).views == ["one/a"]
+    assert (await broker.answer(1, Ask("tide site:a.test"))).views == ["one/a"]
     assert set(peers.calls) == {("one", "view.consult")}
     peers.dead.add(ONE)
-    answer = await views.broker.answer(1, Ask("tide site:a.test"))
+    answer = await broker.answer(1, Ask("tide site:a.test"))
     assert (answer.views, answer.hits[0].title) == (["two/a"], "Tides")
 
 
-async def test_other_brokers_are_asked_once_for_a_scope(views):
+async def test_other_brokers_are_asked_once_for_a_scope(views, broker):
     for text in ("tide", "wind", "swell"):
-        await views.broker.answer(1, Ask(text))
+        await broker.answer(1, Ask(text))
     assert views.host.peers.calls.count(("two", "view.refer")) == 1
 
 
 @pytest.mark.parametrize(
     "candidate", [["javascript:alert(1)", "", 9, [1]], ["http://[/", "", 9, [1]], [URL, "", 9, [1, 1]]]
 )
-async def test_an_answer_that_makes_no_sense_is_left_out_and_named(views, candidate):
+async def test_an_answer_that_makes_no_sense_is_left_out_and_named(views, broker, candidate):
     views.host.peers.candidate = candidate
-    answer = await views.broker.answer(1, Ask("tide"))
+    answer = await broker.answer(1, Ask("tide"))
     assert not answer.hits and "does not fit" in answer.missing[0]
 
 
-async def test_a_peer_cannot_swap_a_hit_or_offer_a_scope_that_breaks_searches(views):
+async def test_a_peer_cannot_swap_a_hit_or_offer_a_scope_that_breaks_searches(views, broker):
     views.host.peers.hit = ["https://other.test/", "Other", ""]
-    assert [hit.url for hit in (await views.broker.answer(1, Ask("tide"))).hits] == [URL]
+    assert [hit.url for hit in (await broker.answer(1, Ask("tide"))).hits] == [URL]
     offer = {"id": "0" * 16, "name": "a", "state": "ready", "scope": {"under": ["http://[/"]}}
     with pytest.raises(msgspec.ValidationError, match="not a Web address"):
         msgspec.convert({"offers": [offer]}, Offers)
 
 
-async def test_a_peer_gets_nothing_of_a_view_that_is_not_shared_with_it(views):
+async def test_a_peer_gets_nothing_of_a_view_that_is_not_shared_with_it(views, broker):
     await views.records.add("ours", Plan(Scope(hosts=("a.test",)), shared_with=(ONE.id,)))
     view_id, question = views.records.named("ours").id, question_in("tide")
     works = Find(question, 10), Describe(question, [URL]), ListLinks(URL)

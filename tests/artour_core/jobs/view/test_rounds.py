@@ -21,11 +21,14 @@ async def test_a_round_that_meets_a_fault_is_followed_by_another(tmp_path, caplo
         raise RuntimeError("unforeseen")
 
     host = SimpleNamespace(db=await open_database(tmp_path), peers=Peers(), manners=Manners())
-    views = host.views = Views(host, tmp_path / "views", fetch, None, 30)
+    views = Views(host, tmp_path / "views", fetch, None, 30)
     try:
         await views.records.add("ours", Plan(Scope(hosts=("a.test",))))
         assert (
-            await run_round(SimpleNamespace(host=host, id=bytes.fromhex(views.records.named("ours").id))) > 0
+            await run_round(
+                views, SimpleNamespace(host=host, id=bytes.fromhex(views.records.named("ours").id))
+            )
+            > 0
         )
         assert views.records.named("ours").progress.state == "failed" and "unforeseen" in caplog.text
     finally:

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import AsyncExitStack, suppress
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -10,19 +9,17 @@ from artour_core.browsing.sites import context_of, site_of
 from artour_core.http_cache.stored_response import StoredResponse
 from ssi.errands.results import Result
 from ssi.pieces import send_piece
+from ssi.session import Session
 from wire_protocol.failures import FailureKind
 from wire_protocol.header_reduction import fits
 from wire_protocol.http import FetchError, Request, host_of
 from wire_protocol.messages import Errand, Hosts, Outcome
 from wire_protocol.streams import Priority, Stream
 
-if TYPE_CHECKING:
-    from ssi.session import Session
-
 _TURN_TIMEOUT_S = 1
 
 
-async def serve_errand(session: "Session", stream: Stream, errand: Errand) -> None:
+async def serve_errand(session: Session, stream: Stream, errand: Errand) -> None:
     if not errand.wanted:
         raise FetchError(FailureKind.HTTP_REQUEST_ERROR, "The errand asks for nothing.", sent=False)
     first = errand.wanted[0]
@@ -68,7 +65,7 @@ def _fitted(outcome: Outcome) -> Outcome:
     return outcome
 
 
-async def _send_item(session: "Session", stream: Stream, errand: Errand, result: Result, index: int) -> None:
+async def _send_item(session: Session, stream: Stream, errand: Errand, result: Result, index: int) -> None:
     item = result.items[index]
     if isinstance(item, Outcome):
         # The outcomes of a long refresh are a few bytes each, and would otherwise take a packet each.

@@ -1,0 +1,63 @@
+"""Every kind of job, and every call that a peer can make, by the name that it has on the wire.
+
+Each is imported when it is first wanted, because together their libraries would slow every start.
+"""
+
+from typing import Any
+
+from artour_core.jobs.host import Host
+from artour_core.jobs.job import Kind
+from artour_core.jobs.peers import PeerCall
+from artour_core.jobs.view.broker import Broker
+from artour_core.jobs.view.views import Views
+
+
+def kind_named(views: Views, broker: Broker, name: str) -> Kind[Any]:
+    match name:
+        case "package":
+            from artour_core.jobs.package import job as package
+
+            return package.KIND
+        case "query":
+            from artour_core.jobs.query import job as query
+
+            return query.KIND
+        case "recipe":
+            from artour_core.jobs.recipe import job as recipe
+
+            return recipe.KIND
+        case "search":
+            from artour_core.jobs.search import job as search
+
+            return search.kind_for(broker)
+        case "view":
+            from artour_core.jobs.view import job as view
+
+            return view.kind_for(views)
+        case "watch":
+            from artour_core.jobs.watch import job as watch
+
+            return watch.KIND
+    raise ValueError(f"This server knows no job of the kind {name!r}. Ask its operator to upgrade it.")
+
+
+def call_named(host: Host, views: Views, name: str) -> PeerCall[Any]:
+    group, _, verb = name.partition(".")
+    match group:
+        case "query":
+            from artour_core.jobs.query import calls as query
+
+            calls = query.calls_for(host)
+        case "view":
+            from artour_core.jobs.view import calls as view
+
+            calls = view.calls_for(views)
+        case "watch":
+            from artour_core.jobs.watch import calls as watch
+
+            calls = watch.calls_for(host)
+        case _:
+            calls = {}
+    if verb not in calls:
+        raise ValueError(f"It knows no call named {name!r}. Its operator may need to upgrade it.")
+    return calls[verb]
