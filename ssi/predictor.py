@@ -3,7 +3,7 @@
 import hashlib
 import re
 import time
-from collections import OrderedDict
+from collections import deque
 from dataclasses import dataclass, field
 
 from artour_core.browsing.sites import destination_of
@@ -34,15 +34,13 @@ class Visit:
 class Habits:
     def __init__(self, db: Database, device_id: int) -> None:
         self._db, self._device_id = db, device_id
-        self._visits: OrderedDict[str, Visit] = OrderedDict()
+        self._visits: deque[Visit] = deque(maxlen=_VISITS)
 
     def visit(self, url: str, embeds: list[Embed]) -> tuple[Visit, list[Embed]]:
         """Starts a visit, and returns what earlier ones loaded that the page does not promise to."""
         code = sorted(re.sub(r"\d+", "", e.url) for e in embeds if e.kind in (Kind.SCRIPT, Kind.STYLE))
-        visit = self._visits[url] = Visit(url, _key(url), _key(origin_of(url), *code))
-        self._visits.move_to_end(url)
-        if len(self._visits) > _VISITS:
-            self._visits.popitem(last=False)
+        visit = Visit(url, _key(url), _key(origin_of(url), *code))
+        self._visits = deque([*(each for each in self._visits if each.url != url), visit], _VISITS)
         sql = """SELECT url, kind, is_cors FROM habits WHERE device_id = ? AND page_key IN (?, ?)
             ORDER BY rowid DESC LIMIT 200"""
         rows = self._db.rows(sql, self._device_id, visit.page_key, visit.template_key)[::-1]
@@ -80,7 +78,7 @@ class Habits:
 
     def note_unused(self, urls: list[str]) -> None:
         for url in urls:
-            if visit := next((v for v in reversed(self._visits.values()) if url in v.named), None):
+            if visit := next((v for v in reversed(self._visits) if url in v.named), None):
                 self._write(visit, url, [(self._device_id, visit.template_key, url, "", False)])
 
     def _write(self, visit: Visit, url: str, rows: list[tuple[object, ...]]) -> None:
@@ -92,7 +90,7 @@ class Habits:
 
     def _visit_behind(self, request: Request) -> Visit | None:
         referrer = request.headers.get("referer")
-        loading = [v for v in reversed(self._visits.values()) if time.monotonic() - v.started_at < _LOADING_S]
+        loading = [v for v in reversed(self._visits) if time.monotonic() - v.started_at < _LOADING_S]
         exact = (visit for visit in loading if referrer == visit.url or referrer in visit.named)
         # Another origin is told only the page's origin.
         is_cut = bool(referrer) and referrer.rstrip("/") != origin_of(request.url)

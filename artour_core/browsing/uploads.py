@@ -1,7 +1,8 @@
 """The last few request bodies, which both ends hold in memory so that the next one can cross as a difference."""
 
-from collections import OrderedDict
 from collections.abc import AsyncGenerator
+
+from cachetools import FIFOCache
 
 from artour_core.browsing.sites import site_of
 from wire_protocol.http import Body
@@ -14,7 +15,7 @@ _SIZES = range(256, 512 * 1024)
 
 class RecentUploads:
     def __init__(self) -> None:
-        self._by_url: OrderedDict[str, Base] = OrderedDict()
+        self._by_url: FIFOCache[str, Base] = FIFOCache(_URLS)
 
     def last_to(self, url: str) -> Base | None:
         return self._by_url.get(url.partition("?")[0])
@@ -32,6 +33,3 @@ class RecentUploads:
         if len(copy) in _SIZES:
             key, data = url.partition("?")[0], bytes(copy)
             self._by_url[key] = Base(name_of(data)[:REF_BYTES], data)
-            self._by_url.move_to_end(key)
-            if len(self._by_url) > _URLS:
-                self._by_url.popitem(last=False)

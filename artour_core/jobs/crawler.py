@@ -10,6 +10,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from artour_core.browsing.redirects import redirected
 from artour_core.http_cache.cache import Fetcher, is_endless
 from artour_core.jobs.manners import Manners
 from wire_protocol.failures import FailureKind
@@ -17,10 +18,7 @@ from wire_protocol.http import (
     FetchError,
     Headers,
     Request,
-    Response,
     close_body,
-    location_of,
-    origin_of,
     read_body,
 )
 
@@ -104,14 +102,11 @@ class Crawler:
                 while len(redirects) <= MAX_REDIRECTS:
                     self._check_bounds(is_page=False)
                     document = await self._get_one(fetch or self._fetch, request, is_robot, tuple(redirects))
-                    target = location_of(request.url, Response(document.status, document.headers))
-                    if not target or not may_follow(target):
+                    following = redirected(request, document.status, document.headers)
+                    if not following or not may_follow(following.url):
                         return document
                     redirects.append(document)
-                    headers = request.headers
-                    if origin_of(target) != origin_of(request.url):
-                        headers = headers.without("cookie", "authorization")
-                    request = Request("GET", target, headers)
+                    request = following
         except TimeoutError:
             raise self._stop_for_time() from None
         raise FetchError(FailureKind.PROXY_LOOP_DETECTED, f"It redirects more than {MAX_REDIRECTS} times.")

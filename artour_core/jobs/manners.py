@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections import OrderedDict
 from dataclasses import dataclass, field, replace
 
+from cachetools import LRUCache
 from protego import Protego
 
+from artour_core.browsing.redirects import redirected
 from artour_core.http_cache import rules
 from artour_core.http_cache.cache import Fetcher
 from wire_protocol.failures import FailureKind
@@ -17,7 +18,6 @@ from wire_protocol.http import (
     Request,
     Response,
     close_body,
-    location_of,
     origin_of,
     parse_date,
 )
@@ -56,11 +56,11 @@ class _Origin:
 
 class Manners:
     def __init__(self) -> None:
-        self._origins: OrderedDict[str, _Origin] = OrderedDict()
+        self._origins: LRUCache[str, _Origin] = LRUCache(_ORIGINS)
 
     async def fetch(self, fetch: Fetcher, request: Request, *, is_robot: bool = True) -> Response:
         """A URL that the user named is their own request, not a robot's, and robots.txt does not apply to it."""
-        origin = self._origin(request.url)
+        origin = self._origins.setdefault(origin_of(request.url), _Origin())
         if "user-agent" not in request.headers:
             request = replace(request, headers=request.headers.plus(("User-Agent", USER_AGENT)))
         if is_robot and not (await self._robots(fetch, request.url, origin)).can_fetch(
@@ -107,26 +107,19 @@ class Manners:
                 raise FetchError(origin.robots.kind, str(origin.robots), sent=False)
             return origin.robots
 
-    def _origin(self, url: str) -> _Origin:
-        key = origin_of(url)
-        origin = self._origins.setdefault(key, _Origin())
-        self._origins.move_to_end(key)
-        if len(self._origins) > _ORIGINS:
-            self._origins.popitem(last=False)
-        return origin
-
 
 async def _robots_text(fetch: Fetcher, url: str) -> str:
     """RFC 9309 section 2.3.1: one that is missing allows all, and one that fails allows nothing for now."""
+    request = Request("GET", url, Headers([("User-Agent", USER_AGENT)]))
     for _ in range(6):
-        response = await fetch(Request("GET", url, Headers([("User-Agent", USER_AGENT)])))
+        response = await fetch(request)
         body = await _start_of(response.body)
         if response.status >= 500 or response.status == 429:
             message = f"The site's robots.txt gave status {response.status}, so it was left alone."
             raise FetchError(FailureKind.DESTINATION_UNAVAILABLE, message, sent=False)
-        if not (target := location_of(url, response)):
+        if not (following := redirected(request, response.status, response.headers)):
             return body.decode("utf-8-sig", "replace") if response.status == 200 else ""
-        url = target
+        request = following
     return ""
 
 

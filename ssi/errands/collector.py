@@ -18,7 +18,7 @@ from ssi.errands.room import Room, disk_full
 from ssi.forms.hops import MAX_REDIRECTS, Hops
 from ssi.services import Services
 from wire_protocol.failures import FailureKind
-from wire_protocol.http import FetchError, Headers, Request, Response, close_body, host_of, location_of
+from wire_protocol.http import FetchError, Headers, Request, Response, close_body, host_of
 from wire_protocol.messages import REF_BYTES, Errand, Failure, Images, Outcome, Wanted
 from wire_protocol.pace import Pace
 
@@ -132,16 +132,16 @@ class Collector:
         hops = Hops(request, fetch, ())
         for _ in range(1 + MAX_REDIRECTS):
             response = await fetch(request)
-            hops.take_cookies(request.url, response.headers)
+            following = hops.step(request, response)
             set_cookies = Headers(("Set-Cookie", line) for line in response.headers.get_all("set-cookie"))
             if set_cookies.fields:
                 outcome.set_cookies.append((request.url, set_cookies))
             piece = await self._store(request, response, is_embed=False)
-            if not (url := location_of(request.url, response)):
+            if not following:
                 return request, piece, set_cookies
             self._result.add(piece)
             fetch = await self._services.fetcher_from(request.url)
-            request = hops.get(url)
+            request = following
         raise FetchError(
             FailureKind.PROXY_LOOP_DETECTED, f"The site redirected more than {MAX_REDIRECTS} times."
         )

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 
 from artour_core.browsing.cookies import Cookie, Jar, parse_set_cookie
-from artour_core.browsing.sites import site_of
+from artour_core.browsing.redirects import ABOUT_THE_BODY, CONDITIONS, headers_toward, redirected
 from artour_core.hypertext.forms.pages import Page, parse_page
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import (
@@ -16,17 +16,12 @@ from wire_protocol.http import (
     Request,
     Response,
     close_body,
-    location_of,
-    origin_of,
 )
 
 type Fetch = Callable[[Request], Awaitable[Response]]
 
 MAX_REDIRECTS = 20
 MAX_PAGE_BYTES = 8 * 1024 * 1024
-
-_ABOUT_THE_BODY = ("content-type", "content-length", "content-encoding", "content-language", "expect")
-_CONDITIONS = ("if-match", "if-none-match", "if-modified-since", "if-unmodified-since", "range")
 
 
 @dataclass(slots=True)
@@ -39,6 +34,8 @@ class Landing:
 
 
 class Hops:
+    """Makes the requests that lead to and from one submission, and keeps the cookies that they are given."""
+
     def __init__(self, submitted: Request, fetch: Fetch, cookies: Iterable[Cookie]) -> None:
         self.set_cookies: list[tuple[str, str]] = []
         self._submitted = submitted
@@ -53,25 +50,18 @@ class Hops:
         return self._jar.header_for(url, time.time())
 
     def headers_for(self, url: str) -> Headers:
-        """The submission's own headers, less whatever must not go to this URL."""
-        headers, cookies = self._submitted.headers, self.cookies_for(url)
-        if url != self._submitted.url or cookies != self._first_cookies:
-            headers = headers.with_value("Cookie", cookies)
-        if origin_of(url) != origin_of(self._submitted.url):
-            same_site = site_of(url) == site_of(self._submitted.url)
-            # Scripts put their credentials in headers with names of their own.
-            private = [name.lower() for name, _ in headers if name.lower().startswith("x-")]
-            headers = headers.without("authorization", "referer", *private)
-            for name, value in (
-                ("Origin", "null"),
-                ("Sec-Fetch-Site", "same-site" if same_site else "cross-site"),
-            ):
-                if name.lower() in headers:
-                    headers = headers.with_value(name, value)
-        return headers
+        """Returns the submission's own headers, less whatever must not go to this URL."""
+        return self._with_cookies(url, headers_toward(url, self._submitted))
+
+    def _with_cookies(self, url: str, headers: Headers) -> Headers:
+        cookies = self.cookies_for(url)
+        is_unchanged = url == self._submitted.url and cookies == self._first_cookies
+        return headers.with_value(
+            "Cookie", self._submitted.headers.get("cookie") if is_unchanged else cookies
+        )
 
     def get(self, url: str) -> Request:
-        return Request("GET", url, self.headers_for(url).without("origin", *_ABOUT_THE_BODY, *_CONDITIONS))
+        return Request("GET", url, self.headers_for(url).without("origin", *ABOUT_THE_BODY, *CONDITIONS))
 
     async def load(self, url: str) -> Landing:
         request = self.get(url)
@@ -81,8 +71,7 @@ class Hops:
     async def follow(self, request: Request, response: Response, body: Callable[[], Body] | None) -> Landing:
         """`body` makes the request's body anew. Without it, a redirect that needs one is not followed."""
         for left in range(MAX_REDIRECTS, -1, -1):
-            self.take_cookies(request.url, response.headers)
-            following = self._redirected(request, response, body)
+            following = self.step(request, response, body)
             if following is None:
                 return await _land(request, response)
             await close_body(response.body)
@@ -92,23 +81,17 @@ class Hops:
             FailureKind.PROXY_LOOP_DETECTED, f"The site redirected more than {MAX_REDIRECTS} times."
         )
 
-    def _redirected(
-        self, request: Request, response: Response, body: Callable[[], Body] | None
+    def step(
+        self, request: Request, response: Response, body: Callable[[], Body] | None = None
     ) -> Request | None:
-        url = location_of(request.url, response)
-        if url is None:
+        """Takes the response's cookies, and returns the next request if it is a redirect that can be followed."""
+        self.take_cookies(request.url, response.headers)
+        if not (following := redirected(request, response.status, response.headers)):
             return None
-        # Fetch Standard, "HTTP-redirect fetch".
-        if (
-            request.method == "GET"
-            or response.status == 303
-            or (request.method == "POST" and response.status < 307)
-        ):
-            return self.get(url)
-        if body is None:
-            return None
-        headers = self.headers_for(url).with_value("Content-Length", request.headers.get("content-length"))
-        return Request(request.method, url, headers, body())
+        headers = self._with_cookies(following.url, following.headers)
+        if following.method == "GET":
+            return Request("GET", following.url, headers.without(*CONDITIONS))
+        return Request(following.method, following.url, headers, body()) if body else None
 
     def take_cookies(self, url: str, headers: Headers) -> None:
         now = time.time()

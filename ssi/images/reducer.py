@@ -1,10 +1,11 @@
 """Gathers a response into a reply, and reduces it if it is an image that may be."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
+
+from cachetools import LRUCache
 
 from artour_core.http_cache import rules
 from artour_core.storage.bodies import Bodies
@@ -25,7 +26,7 @@ _OF_THE_ORIGINAL = ("accept-ranges", "content-digest", "repr-digest", "content-m
 class ImageReducer:
     def __init__(self, bodies: Bodies) -> None:
         self._bodies = bodies
-        self._done: OrderedDict[tuple[bytes, str, str], tuple[bytes, str] | None] = OrderedDict()
+        self._done: LRUCache[tuple[bytes, str, str], tuple[bytes, str] | None] = LRUCache(_REMEMBERED)
         """The name and type of what each became. None if it could not be made smaller."""
 
     async def gather(
@@ -68,8 +69,6 @@ class ImageReducer:
         if smaller and len(smaller.body) > MAX_SEGMENT_BYTES:
             smaller = None
         self._done[key] = (self._bodies.remember(smaller.body), smaller.media_type) if smaller else None
-        if len(self._done) > _REMEMBERED:
-            self._done.popitem(last=False)
         return smaller
 
 

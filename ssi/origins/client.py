@@ -231,11 +231,11 @@ async def _chunks(reply: httpcore2.Response, host: str) -> AsyncGenerator[bytes]
     with _named_errors(host, lambda: True, FailureKind.HTTP_RESPONSE_INCOMPLETE):
         async for chunk in reply.aiter_stream():
             yield chunk
-    # httpcore2 would take bytes past the end of this reply for the start of the next, which may be another device's
-    # (RFC 9112 section 6.3). It has no public way to see them.
-    stream: Any = reply.stream
-    if stream._stream._connection._h11_state.trailing_data[0]:
-        await reply.extensions["network_stream"].aclose()
+    # Bytes past the end of this reply would be taken for the start of the next, which may be another device's
+    # (RFC 9112 section 6.3). Our own stream still has one of them, if there are any.
+    stream: Duplex = reply.extensions["network_stream"]
+    if stream.get_extra_info("is_readable"):
+        await stream.aclose()
 
 
 @contextmanager

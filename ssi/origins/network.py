@@ -107,6 +107,16 @@ class _Reader(asyncio.StreamReader):
             raise self._failure
         return data
 
+    async def read_sparing_last(self, max_bytes: int) -> bytes:
+        """Hands over the last byte that has arrived only by itself.
+
+        A parser reads only while its message is unfinished. So if it is done and no byte is unread, it has
+        been given nothing beyond that message. httpcore2 has no public way to ask that of its parser.
+        """
+        first = b"" if self.unread_bytes > 1 else await self.read(1)
+        more_bytes = min(max_bytes - len(first), self.unread_bytes - 1)
+        return first + await self.read(more_bytes) if more_bytes > 0 else first
+
 
 class _Stream(httpcore2.AsyncNetworkStream):
     def __init__(self, reader: _Reader, writer: asyncio.StreamWriter) -> None:
@@ -115,7 +125,9 @@ class _Stream(httpcore2.AsyncNetworkStream):
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         try:
             async with asyncio.timeout(timeout):
-                return await self._reader.read(max_bytes)
+                # Only HTTP exchanges have a timeout. A tunnel is never used again, so it takes all there is.
+                read = self._reader.read_sparing_last if timeout else self._reader.read
+                return await read(max_bytes)
         except TimeoutError:
             raise httpcore2.ReadTimeout from None
         except OSError as error:

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from artour_core.jobs.peers import Peer, PeerCall, PeerError, Peers
-from artour_core.jobs.query.calls import CALLS
+from artour_core.jobs.query import calls
 from ssi.identity import fingerprint
 from ssi.interceptor import Ssi
 from ssi.peers import links
@@ -33,7 +33,7 @@ async def pair(tmp_path, monkeypatch):
     """A has invited B. The call "query.echo" repeats a list's items, and then waits if the last is "wait"."""
     ended = asyncio.Event()
 
-    async def echo(host, peer, items):
+    async def echo(peer, items):
         try:
             for item in items:
                 yield f"{peer.name}: {item}"
@@ -42,7 +42,8 @@ async def pair(tmp_path, monkeypatch):
         finally:
             ended.set()
 
-    monkeypatch.setitem(CALLS, "echo", PeerCall(list[str], echo))
+    real = calls.calls_for
+    monkeypatch.setattr(calls, "calls_for", lambda host: real(host) | {"echo": PeerCall(list[str], echo)})
     async with AsyncExitStack() as stack:
 
         async def start(name):

@@ -11,7 +11,7 @@ import pytest
 
 from artour_core.jobs.crawler import Bounds, Crawler
 from artour_core.jobs.peers import Peer, PeerError, Peers
-from artour_core.jobs.query.calls import CALLS
+from artour_core.jobs.query.calls import calls_for
 from artour_core.jobs.query.home import Home
 from artour_core.jobs.query.language import simple_query
 from artour_core.jobs.query.messages import Spec
@@ -43,9 +43,9 @@ class Web(Peers):
         return self._peers
 
     async def call(self, peer, name, request, reply):
-        call, host = CALLS[name.partition(".")[2]], SimpleNamespace(fetcher_from=self._fetcher, manners=None)
+        call = calls_for(SimpleNamespace(fetcher_from=self._fetcher, manners=None))[name.partition(".")[2]]
         self.bundles += [request.agents] if name == "query.agents" else []
-        async with aclosing(call.answer(host, Peer(peer.id, "home", (), peer.sites), request)) as replies:
+        async with aclosing(call.answer(Peer(peer.id, "home", (), peer.sites), request)) as replies:
             async for each in replies:
                 self.replies_until_lost -= 1
                 if self.replies_until_lost == -1:

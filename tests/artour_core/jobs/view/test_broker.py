@@ -7,7 +7,7 @@ import pytest
 
 from artour_core.jobs.peers import Peer, PeerError, Peers
 from artour_core.jobs.view.broker import Broker
-from artour_core.jobs.view.calls import CALLS
+from artour_core.jobs.view.calls import calls_for
 from artour_core.jobs.view.messages import (
     Ask,
     Borrowing,
@@ -111,7 +111,7 @@ async def test_a_peer_gets_nothing_of_a_view_that_is_not_shared_with_it(views, b
     requests = [("lend", Borrowing(view_id, {URL: ""}, True))]
     requests += [("consult", Consultation((), view_id, work)) for work in works]
     for name, request in requests:
-        assert [reply async for reply in CALLS[name].answer(views.host, ONE, request)]
+        assert [reply async for reply in calls_for(views)[name].answer(ONE, request)]
         with pytest.raises(FetchError, match="no such view"):
-            await anext(CALLS[name].answer(views.host, TWO, request))
-    assert not (await anext(CALLS["offers"].answer(views.host, TWO, None))).offers
+            await anext(calls_for(views)[name].answer(TWO, request))
+    assert not (await anext(calls_for(views)["offers"].answer(TWO, None))).offers

@@ -4,7 +4,6 @@ import pytest
 from artour_core.jobs.job import Report, Run
 from artour_core.jobs.scheduler import Scheduler
 from artour_core.jobs.watch import job
-from artour_core.jobs.watch.job import KIND
 from artour_core.jobs.watch.spec import News, Spec, Terms
 from wire_protocol.messages import Lane
 
@@ -13,7 +12,7 @@ class Agent:
     """Runs one watch, a check at a time."""
 
     def __init__(self, host):
-        self._host, self._scheduler = host, Scheduler(host, lambda name: KIND)
+        self._host, self._scheduler = host, Scheduler(host, lambda name: job.KIND)
 
     async def run(self, url, pages=(), **terms):
         """Gives the seconds to its next run, and the news posted."""

@@ -1,0 +1,51 @@
+"""The request that follows a redirect, as in the Fetch Standard's "HTTP-redirect fetch"."""
+
+from artour_core.browsing.sites import site_of
+from wire_protocol.http import Headers, Request, Response, location_of, origin_of
+
+ABOUT_THE_BODY = (
+    "content-type",
+    "content-length",
+    "content-encoding",
+    "content-language",
+    "content-location",
+    "expect",
+)
+CONDITIONS = ("if-match", "if-none-match", "if-modified-since", "if-unmodified-since", "range")
+
+
+def redirected(request: Request, status: int, headers: Headers) -> Request | None:
+    """Returns the next request, or None if this response to `request` does not redirect to a Web address.
+
+    The caller adds the cookies for the new URL, and the body again if the method still has one.
+    """
+    if not (url := location_of(request.url, Response(status, headers))):
+        return None
+    carried = headers_toward(url, request)
+    if (
+        request.method == "GET"
+        or (status == 303 and request.method != "HEAD")
+        or (request.method == "POST" and status < 307)
+    ):
+        return Request("GET", url, carried.without("origin", *ABOUT_THE_BODY))
+    return Request(request.method, url, carried)
+
+
+def headers_toward(url: str, request: Request) -> Headers:
+    """Returns the request's headers without whatever `url` must not learn, if it is of another origin."""
+    if origin_of(url) == origin_of(request.url):
+        return request.headers
+    # Scripts put their credentials in headers with names of their own, which a browser would not send on unasked.
+    custom = [name.lower() for name, _ in request.headers if name.lower().startswith("x-")]
+    headers = request.headers.without("authorization", "cookie", *custom)
+    if referrer := headers.get("referer"):
+        # This is the default referrer policy, strict-origin-when-cross-origin.
+        is_downgrade = referrer.startswith("https:") and not url.startswith("https:")
+        headers = headers.with_value("Referer", "" if is_downgrade else f"{origin_of(referrer)}/")
+    if "origin" in headers:
+        headers = headers.with_value("Origin", "null")
+    # The field tells of the whole chain, and stays "none" for an address that the user typed.
+    if headers.get("sec-fetch-site") in ("same-origin", "same-site"):
+        is_same_site = site_of(url) == site_of(request.url)
+        headers = headers.with_value("Sec-Fetch-Site", "same-site" if is_same_site else "cross-site")
+    return headers
