@@ -28,9 +28,9 @@ _IMAGES_AT_ONCE = 12
 
 class Buffers:
     def __init__(self, conversation: Conversation) -> None:
-        self.fetch_turn = asyncio.Semaphore(MAX_FETCHES)
+        self.fetch_slots = asyncio.Semaphore(MAX_FETCHES)
         """For a live request, whose connection to its site has buffers that no claim counts."""
-        self.image_turn = asyncio.Semaphore(_IMAGES_AT_ONCE)
+        self.image_slots = asyncio.Semaphore(_IMAGES_AT_ONCE)
         """For a large image, from its first byte until it is reduced. Each step has an end that needs no link."""
         self.claims: WeakSet[Claim] = WeakSet()
         """Those that have outgrown a ration."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from artour_core.browsing.sites import site_digest, site_of
 from artour_core.storage.database import StoreError
-from ssi.errands.room import owner_of, uploads_of
+from ssi.errands.quota import owner_of, uploads_of
 from ssi.services import Services
 from ssi.session import Session
 from wire_protocol.failures import FailureKind
@@ -41,7 +41,7 @@ async def serve_erase(session: Session, erase: Erase) -> None:
 
 async def _erase_sites(session: Session, is_chosen: Callable[[str], bool]) -> None:
     db, device_id = session.services.db, session.device.id
-    async with session.device.erasing_turn:
+    async with session.device.erasing_lock:
         await session.ledger.forget_recent(is_chosen)
         # An empty write, so that the reads below see every earlier one.
         await db.write()

@@ -8,15 +8,15 @@ from msgspec.structs import replace
 from artour_core.browsing.sites import context_of, site_of
 from artour_core.http_cache.stored_response import StoredResponse
 from ssi.errands.results import Result
-from ssi.pieces import send_piece
 from ssi.session import Session
+from ssi.stored_responses import send_stored
 from wire_protocol.failures import FailureKind
 from wire_protocol.header_reduction import fits
 from wire_protocol.http import FetchError, Request, host_of
 from wire_protocol.messages import Errand, Hosts, Outcome
 from wire_protocol.streams import Priority, Stream
 
-_TURN_TIMEOUT_S = 1
+_LOCK_TIMEOUT_S = 1
 
 
 async def serve_errand(session: Session, stream: Stream, errand: Errand) -> None:
@@ -31,15 +31,15 @@ async def serve_errand(session: Session, stream: Stream, errand: Errand) -> None
     sent = 0
     while sent < len(result.items) or not result.is_finished:
         await result.wait_beyond(sent)
-        async with AsyncExitStack() as turn:
+        async with AsyncExitStack() as lock:
             # Results go one at a time, so that each can be coded against those before it.
             if not is_urgent and not session.pace.is_local:
-                await turn.enter_async_context(errands.sending_turn)
+                await lock.enter_async_context(errands.sending_lock)
             while sent < len(result.items):
                 await _send_item(session, stream, errand, result, sent)
                 sent += 1
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(result.wait_beyond(sent), _TURN_TIMEOUT_S)
+                    await asyncio.wait_for(result.wait_beyond(sent), _LOCK_TIMEOUT_S)
             if result.is_finished:
                 stream.end()
             stream.conversation.wake()
@@ -54,8 +54,8 @@ def _fitted(outcome: Outcome) -> Outcome:
         if verdict and verdict.theirs and not fits(Outcome(0, verdict=verdict)):
             note = f"{verdict.note} The changes are too long to list."
             outcome = replace(outcome, verdict=replace(verdict, theirs=(), note=note))
-        elif outcome.stand_ins:
-            outcome = replace(outcome, stand_ins={})
+        elif outcome.substitutes:
+            outcome = replace(outcome, substitutes={})
         elif outcome.embeds:
             outcome = replace(outcome, embeds=outcome.embeds[: len(outcome.embeds) * 3 // 4])
         elif outcome.set_cookies:
@@ -80,7 +80,7 @@ async def _send_item(session: Session, stream: Stream, errand: Errand, result: R
     if item.is_embed and not session.allows_host(host):
         return
     held, begun = {wanted.held_name for wanted in errand.wanted}, (errand.partial_name, errand.partial_size)
-    is_sent = await send_piece(stream, session.services.bodies, session.ledger, item, held, begun)
+    is_sent = await send_stored(stream, session.services.bodies, session.ledger, item, held, begun)
     if not is_sent and not errand.submission:
         session.device.errands.release(errand.id)
         raise FetchError(FailureKind.PROXY_INTERNAL_ERROR, "The server lost its copy.", sent=False)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from artour_core.storage.bodies import drop_refs
 from artour_core.storage.database import Statement, StoreError
 from ssi.erasing import erase_device, sweep
-from ssi.errands.room import owner_of
+from ssi.errands.quota import owner_of
 from ssi.services import Services
 from ssi.session import Device
 

@@ -24,6 +24,8 @@ _STOP_TIMEOUT_S = 8
 
 
 class Ssi:
+    """The server-side interceptor. It starts the shared services' loops, and knows each device."""
+
     def __init__(self, services: Services) -> None:
         self.services = services
         self._devices: dict[int, Device] = {}

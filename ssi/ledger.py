@@ -71,6 +71,8 @@ def fresh_until(status: int, headers: Headers) -> float:
 
 
 class Ledger:
+    """Records which bodies were sent to one device, so that later ones can cross as differences from them."""
+
     def __init__(self, db: Database, bodies: Bodies, tasks: Tasks, device_id: int) -> None:
         self._db, self._bodies, self._tasks, self._device_id = db, bodies, tasks, device_id
         # Secret bodies are listed only here, and so are those still on their way.

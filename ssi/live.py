@@ -28,13 +28,13 @@ _READ_BYTES = 64 * 1024
 
 
 async def serve_fetch(session: Session, stream: Stream, fetch: Fetch) -> None:
-    async with AsyncExitStack() as turn:
-        await turn.enter_async_context(session.buffers.fetch_turn)
-        await _serve_in_turn(session, stream, fetch, turn)
+    async with AsyncExitStack() as slot:
+        await slot.enter_async_context(session.buffers.fetch_slots)
+        await _serve_in_slot(session, stream, fetch, slot)
 
 
-async def _serve_in_turn(session: Session, stream: Stream, fetch: Fetch, turn: AsyncExitStack) -> None:
-    """What lasts as long as its tab gives up the `turn` early, or open tabs could hold up the device for good."""
+async def _serve_in_slot(session: Session, stream: Stream, fetch: Fetch, slot: AsyncExitStack) -> None:
+    """WebSockets and event streams release their `slot` early, or open tabs would starve the device."""
     request = Request(fetch.method, fetch.url, fetch.headers)
     stream.context, stream.priority = context_of(request), priority_of(request)
     session.note_request(request)
@@ -44,13 +44,13 @@ async def _serve_in_turn(session: Session, stream: Stream, fetch: Fetch, turn: A
     if "upgrade" in request.headers and request.method == "GET":
         response, duplex = await session.services.origins.upgrade(request)
         if duplex:
-            await turn.aclose()
+            await slot.aclose()
             stream.send(Head(response.status, response.headers))
             return await _relay(stream, duplex)
     else:
         response = await _respond(session, fetch, request)
     if is_endless(response.headers):
-        await turn.aclose()
+        await slot.aclose()
     request = replace(request, body=None)
     images = fetch.images if destination_of(request) == "image" else "original"
     reply = await session.services.images.gather(request, response, images, session.pace, session.buffers)
@@ -61,7 +61,7 @@ async def _serve_in_turn(session: Session, stream: Stream, fetch: Fetch, turn: A
         if fetch.push:
             await Pusher(session, fetch).begin(stream, reply)
         elif not session.pace.is_local:
-            session.device.habits.note_request(request, reply.status, reply.headers)
+            session.device.predictor.note_request(request, reply.status, reply.headers)
         stream.send(reply.head, hurry=False)
         await send_body(stream, session.ledger, reply)
     finally:

@@ -15,10 +15,10 @@ from artour_core.jobs.outbox import Item
 from artour_core.jobs.scheduler import Scheduler
 from artour_core.storage.bodies import read_file
 from artour_core.storage.database import StoreError
-from ssi.errands.room import disk_full
-from ssi.pieces import send_piece
+from ssi.errands.quota import disk_full
 from ssi.replies import Reply, send_body
 from ssi.session import Session
+from ssi.stored_responses import send_stored
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Headers, Request, host_of, read_body
@@ -125,7 +125,7 @@ class Mailer:
             await send_body(stream, session.ledger, Reply(request, 200, _JSON, content))
         elif not content.is_embed or await self._is_allowed(host_of(content.url)):
             stream.send(Mail(item.job_id, item.version, item.serial, is_page=True), context="", hurry=False)
-            send = partial(send_piece, stream, session.services.bodies, session.ledger)
+            send = partial(send_stored, stream, session.services.bodies, session.ledger)
             if not await send(content) and (again := await self._fetched_again(content)):
                 await send(again)
 
@@ -133,7 +133,7 @@ class Mailer:
         """Its job takes it for sent, so nothing else would make up for a body that the disk has lost."""
         host = self._scheduler.host
         with suppress(FetchError, Offline, StoreError):
-            crawler = Crawler(await host.fetcher_from(lost.url), host.manners, Bounds(seconds=_REFETCH_S))
+            crawler = Crawler(await host.fetcher_from(lost.url), host.politeness, Bounds(seconds=_REFETCH_S))
             got = await crawler.get(lost.url, is_robot=False, may_follow=lambda url: False)
             if got.status == lost.status:
                 await host.bodies.save(draft := host.bodies.draft(got.body), site_of(lost.url))

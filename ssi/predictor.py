@@ -31,7 +31,9 @@ class Visit:
     started_at: float = field(default_factory=time.monotonic)
 
 
-class Habits:
+class PushPredictor:
+    """Predicts which embeds are worth pushing with a page, from what the device used on earlier visits."""
+
     def __init__(self, db: Database, device_id: int) -> None:
         self._db, self._device_id = db, device_id
         self._visits: deque[Visit] = deque(maxlen=_VISITS)

@@ -16,6 +16,7 @@ from artour_core.jobs.view.views import Views
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database, StoreError
+from ssi.cpu import CpuScheduler
 from ssi.images.reducer import ImageReducer
 from ssi.metrics import Metrics
 from ssi.origins.client import Origins, origin_tls_context
@@ -25,7 +26,6 @@ from ssi.records import Records, open_database
 from ssi.settings import SsiSettings
 from ssi.shared_cache import SharedCache
 from ssi.views.places import Places
-from ssi.workshop import Workshop
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Request, Response, host_of, port_of
 
@@ -55,12 +55,12 @@ class Services:
     scheduler: Scheduler = field(init=False)
     peers: PeerLinks = field(init=False)
     metrics: Metrics = field(init=False)
-    workshop: Workshop = field(init=False)
+    cpu: CpuScheduler = field(init=False)
     is_stopping: bool = False
 
     def __post_init__(self) -> None:
         self.metrics = Metrics(self.db)
-        self.workshop = Workshop(self.tasks)
+        self.cpu = CpuScheduler(self.tasks)
         self.peers = PeerLinks(self.db, self.tasks, self._peer_call_named)
         self.host = Host(self.db, self.bodies, self.settings, self._job_fetcher_from, peers=self.peers)
         self.views = Views(

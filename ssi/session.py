@@ -7,13 +7,13 @@ from typing import Any
 
 from artour_core.browsing.sites import destination_of
 from ssi.buffers import Buffers
+from ssi.cpu import CpuShare
 from ssi.errands.errands import Errands
 from ssi.ledger import Ledger
 from ssi.live_forms import LiveForms
-from ssi.predictor import Habits
+from ssi.predictor import PushPredictor
 from ssi.services import Services
 from ssi.streams import run_stream
-from ssi.workshop import Share
 from wire_protocol import messages
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import Request, host_of
@@ -32,9 +32,9 @@ class Device:
         self.id = device_id
         self.session: Session | None = None
         self.image_accept = ""
-        self.erasing_turn = asyncio.Lock()
-        self.share = Share(services.workshop)
-        self.habits = Habits(services.db, device_id)
+        self.erasing_lock = asyncio.Lock()
+        self.share = CpuShare(services.cpu)
+        self.predictor = PushPredictor(services.db, device_id)
         self.live_forms = LiveForms(services, device_id)
         self.errands = Errands(services, device_id, self.live_forms, self._is_blocked)
 
@@ -101,4 +101,4 @@ class Session:
                 case messages.Forget():
                     self.ledger.forget(messages.split_refs(notice.refs))
                 case messages.Unused():
-                    self.device.habits.note_unused(notice.urls)
+                    self.device.predictor.note_unused(notice.urls)

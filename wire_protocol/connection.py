@@ -55,6 +55,8 @@ async def dial(host: str, port: int) -> socket.socket:
 
 
 class Connection:
+    """One TLS connection. It exchanges greetings, and then carries a conversation's frames until it is cut."""
+
     def __init__(self, sock: socket.socket, context: ssl.SSLContext) -> None:
         self.on_read: Callable[[int, bool], object] = lambda size, is_news: None
         """Hears of each read. It is no news if it held only acknowledgements."""

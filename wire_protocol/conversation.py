@@ -25,6 +25,8 @@ _MAX_DATA_BYTES = 16 * 1024
 
 
 class Conversation:
+    """One end's streams. It does no I/O: a connection feeds it frames, and pulls others when there is room."""
+
     def __init__(
         self, *, is_client: bool, pace: Pace, on_stream: Callable[[Stream, Message], object]
     ) -> None:

@@ -125,7 +125,7 @@ class Promise(Message, tag=8):
 
 
 class Part(Message, tag=9):
-    """A response that the browser has not asked for yet: a push, or a piece of an errand's result."""
+    """A response that the browser has not asked for yet: a push, or part of an errand's result."""
 
     url: str
     head: Head
@@ -189,7 +189,7 @@ class Outcome(Message, tag=13):
     """Where its redirects ended."""
     embeds: list[str] = []
     """All that the page needs. One that had no Part could not be fetched."""
-    stand_ins: dict[str, str] = {}
+    substitutes: dict[str, str] = {}
     """Other sizes of an image, and the embed that stands in for each."""
     failure: Failure | None = None
     verdict: Verdict | None = None

@@ -60,6 +60,8 @@ class Recallable:
 
 
 class Stream:
+    """One end of an exchange. It queues messages and data to send, and holds those received until they are read."""
+
     def __init__(
         self, conversation: "Conversation", stream_id: int, priority: Priority, context: str
     ) -> None:

@@ -45,6 +45,8 @@ class Holdings(Protocol):
 
 
 class BodyWriter:
+    """Sends one body on a stream, as segments that are coded against what the other end holds."""
+
     def __init__(self, stream: Stream, bases: Sequence[Base] = (), *, keeps_whole: bool = False) -> None:
         self._stream = stream
         self._bases = list(bases)

@@ -67,6 +67,8 @@ def parse_set_cookie(url: str, line: str, now: float) -> Cookie | None:
 
 
 class Jar:
+    """Holds cookies as a browser would, and says which of them go with a request."""
+
     def __init__(self, cookies: Iterable[Cookie] = ()) -> None:
         self._cookies = {cookie.key: cookie for cookie in cookies}
 

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from artour_core.browsing.redirects import redirected
 from artour_core.http_cache.cache import Fetcher, is_endless
-from artour_core.jobs.manners import Manners
+from artour_core.jobs.politeness import Politeness
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import (
     FetchError,
@@ -65,16 +65,16 @@ class Document:
 
 
 class Crawler:
-    """For one run of one job. With no `manners` it reads saved copies, where nobody needs sparing."""
+    """For one run of one job. With no `politeness` it reads saved copies, where nobody needs sparing."""
 
-    def __init__(self, fetch: Fetcher, manners: Manners | None, bounds: Bounds) -> None:
+    def __init__(self, fetch: Fetcher, politeness: Politeness | None, bounds: Bounds) -> None:
         self.pages = self.bytes = 0
         self.cut_short = ""
         """Which bound stopped it, as a sentence."""
-        self._fetch, self._manners, self._bounds = fetch, manners, bounds
+        self._fetch, self._politeness, self._bounds = fetch, politeness, bounds
         self._deadline = time.monotonic() + bounds.seconds
         # A page may name a thousand large embeds, which must not all pass the bounds before any is counted.
-        self._turn = asyncio.Semaphore(_DOCUMENTS_AT_ONCE)
+        self._slots = asyncio.Semaphore(_DOCUMENTS_AT_ONCE)
 
     async def get(
         self,
@@ -98,7 +98,7 @@ class Crawler:
         )
         redirects: list[Document] = []
         try:
-            async with asyncio.timeout(self._deadline - time.monotonic()), self._turn:
+            async with asyncio.timeout(self._deadline - time.monotonic()), self._slots:
                 while len(redirects) <= MAX_REDIRECTS:
                     self._check_bounds(is_page=False)
                     document = await self._get_one(fetch or self._fetch, request, is_robot, tuple(redirects))
@@ -167,8 +167,8 @@ class Crawler:
     async def _get_one(
         self, fetch: Fetcher, request: Request, is_robot: bool, redirects: tuple[Document, ...]
     ) -> Document:
-        if self._manners:
-            response = await self._manners.fetch(fetch, request, is_robot=is_robot)
+        if self._politeness:
+            response = await self._politeness.fetch(fetch, request, is_robot=is_robot)
         else:
             response = await fetch(request)
         if is_endless(response.headers) or (response.headers.content_length or 0) > MAX_DOCUMENT_BYTES:

@@ -21,6 +21,8 @@ _OTHER_IMAGE_ACCEPT = "image/webp,image/png,image/svg+xml,image/*;q=0.8,*/*;q=0.
 
 @dataclass
 class EmbedRequests:
+    """Builds the request for each embed of one page, with the headers and cookies that a browser would send."""
+
     page: Request
     page_headers: Headers
     image_accept: str = ""

@@ -1,4 +1,4 @@
-"""The one walk from a page to all that it needs: through stylesheets, modules, redirects and frames."""
+"""Walks from a stored page to all that it needs, through stylesheets, modules, redirects and frames."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -28,7 +28,7 @@ class EmbedWalk:
     found: dict[str, Embed] = field(default_factory=dict)
 
     @property
-    def stand_ins(self) -> dict[str, str]:
+    def substitutes(self) -> dict[str, str]:
         """Other sizes and formats of what was found, each with the URL that answers for it offline."""
         pairs = ((other, url) for url, embed in self.found.items() for other in embed.stands_for)
         return {other: url for other, url in pairs if other not in self.found}
@@ -46,7 +46,7 @@ class EmbedWalk:
         page = await asyncio.to_thread(Page, data, stored.headers.get("content-type"), stored.url)
         requests = EmbedRequests(request, stored.headers.plus(*set_cookies or ()))
         # A page reads one sheet at a time, and the others must not wait for it in every thread of the pool.
-        turn = asyncio.Lock()
+        lock = asyncio.Lock()
 
         async def visit_all(embeds: list[Embed]) -> None:
             fresh = [e for e in embeds if e.url not in self.found and e.url != stored.url]
@@ -71,7 +71,7 @@ class EmbedWalk:
                 await self.walk(asked, got, frames=(*frames, got.url))
             elif embed.kind in (Kind.STYLE, Kind.SCRIPT) and (text := await self.bodies.start_of(got.name)):
                 content_type = got.headers.get("content-type")
-                async with turn:
+                async with lock:
                     named = await asyncio.to_thread(page.embeds_of, embed, text, content_type)
                 await visit_all(named)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from artour_core.http_cache.cache import Fetcher
-from artour_core.jobs.manners import Manners
 from artour_core.jobs.peers import Peers
+from artour_core.jobs.politeness import Politeness
 from artour_core.jobs.settings import JobSettings
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database
@@ -36,9 +36,9 @@ class Host:
     bodies: Bodies
     settings: JobSettings
     fetcher_from: Callable[[str], Awaitable[Fetcher]]
-    """For a job that starts at this URL. From a public one, no private address can be reached."""
+    """Returns the fetcher for a job that starts at this URL. From a public one, no private address can be reached."""
     laptop: Laptop | None = None
-    manners: Manners = field(default_factory=Manners)
+    politeness: Politeness = field(default_factory=Politeness)
     peers: Peers = field(default_factory=Peers)
-    allowances: dict[int, DiskQuota] = field(default_factory=dict)
-    """For what each device's jobs keep."""
+    quotas: dict[int, DiskQuota] = field(default_factory=dict)
+    """The disk space that each device's jobs may fill, by the device's id."""

@@ -32,6 +32,8 @@ _PROGRESS_EVERY_S = 5
 
 @dataclass(frozen=True)
 class Kind[S]:
+    """Tells the scheduler how to read, check and run the jobs of one kind."""
+
     spec: type[S]
     run: Callable[["Run[S]"], Awaitable[float | None]]
     """Returns the seconds until it should run again, or None. It must bear being stopped and run afresh."""
@@ -57,13 +59,15 @@ class Report(Struct, array_like=True, omit_defaults=True):
     content: msgspec.Raw = msgspec.Raw(b"null")
 
 
-def keeper_of(owner: int, job_id: bytes) -> str:
-    """Under which a job's bodies are kept."""
+def refs_owner_of(owner: int, job_id: bytes) -> str:
+    """Returns the owner in `body_refs` that protects a job's bodies from eviction."""
     return f"job {owner} {job_id.hex()}"
 
 
 @dataclass
 class Run[S]:
+    """One run of a job. It gives the job its spec, its saved state and a crawler, and commits its results."""
+
     host: Host
     outbox: Outbox
     lane: Lane
@@ -82,7 +86,7 @@ class Run[S]:
 
     async def crawler(self, start_url: str, bounds: Bounds, *, from_saved: bool = False) -> Crawler:
         if not from_saved:
-            return Crawler(await self.host.fetcher_from(start_url), self.host.manners, bounds)
+            return Crawler(await self.host.fetcher_from(start_url), self.host.politeness, bounds)
         if not self.host.laptop:
             raise FetchError(FailureKind.HTTP_REQUEST_DENIED, "Only a laptop has saved pages.")
         return Crawler(self.host.laptop.fetch_saved, None, bounds)
@@ -90,31 +94,31 @@ class Run[S]:
     async def store(self, document: Document, *, is_embed: bool = False) -> StoredResponse:
         """Keeps a document, to be sent by `commit`, until the job is deleted or calls `keeping_only`."""
         draft, limit_mb = self.host.bodies.draft(document.body), self.host.settings.job_disk_mb
-        name, keeper = draft.name, keeper_of(self.owner, self.id)
+        name, refs_owner = draft.name, refs_owner_of(self.owner, self.id)
         if self.host.db.value(
-            "SELECT 1 FROM body_refs JOIN bodies USING (name) WHERE owner = ? AND name = ?", keeper, name
+            "SELECT 1 FROM body_refs JOIN bodies USING (name) WHERE owner = ? AND name = ?", refs_owner, name
         ):
             draft.discard()
-        elif not self._allowance().claim(draft.size):
+        elif not self._quota().claim(draft.size):
             draft.discard()
             raise FetchError(
                 FailureKind.HTTP_REQUEST_DENIED, f"This device's jobs fill their {limit_mb} MB on the server."
             )
         else:
-            await self.host.bodies.save(draft, site_of(document.url), retain(keeper, name))
+            await self.host.bodies.save(draft, site_of(document.url), retain(refs_owner, name))
             self.has_stored = True
         return StoredResponse.of(
             document.request, document.status, document.headers, name, draft.size, is_embed
         )
 
-    def _allowance(self) -> DiskQuota:
-        count = partial(kept_bytes, self.host.db, keeper_of(self.owner, b""))
-        return self.host.allowances.setdefault(self.owner, DiskQuota(self.host.settings.job_disk_mb, count))
+    def _quota(self) -> DiskQuota:
+        count = partial(kept_bytes, self.host.db, refs_owner_of(self.owner, b""))
+        return self.host.quotas.setdefault(self.owner, DiskQuota(self.host.settings.job_disk_mb, count))
 
     def keeping_only(self, names: Iterable[bytes]) -> list[Statement]:
-        """Lets go of the job's other bodies. Name any that may still be waiting to be collected."""
-        keeper = keeper_of(self.owner, self.id)
-        return [drop_refs(keeper), retain(keeper, *names)]
+        """Drops the references to the job's other bodies. Name any that may still be waiting to be collected."""
+        refs_owner = refs_owner_of(self.owner, self.id)
+        return [drop_refs(refs_owner), retain(refs_owner, *names)]
 
     async def commit(
         self,

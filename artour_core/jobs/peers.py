@@ -43,7 +43,7 @@ class PeerError(FetchError):
 
 
 class Peers:
-    """As it stands, this is an SSI that has none."""
+    """The SSIs that are paired with this one. This base class has none."""
 
     def all(self) -> list[Peer]:
         return []

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from artour_core.jobs.host import Host, Offline
-from artour_core.jobs.job import Kind, Run, Status, keeper_of
+from artour_core.jobs.job import Kind, Run, Status, refs_owner_of
 from artour_core.jobs.outbox import Outbox
 from artour_core.runtime.backoff import Backoff
 from artour_core.runtime.tasks import Tasks
@@ -78,7 +78,7 @@ class Scheduler:
         kind_name = self._db.value("SELECT kind FROM jobs WHERE owner = ? AND id = ?", owner, job_id)
         await self._db.write(("DELETE FROM jobs WHERE owner = ? AND id = ?", (owner, job_id)), durable=True)
         await self._stop(owner, job_id)
-        await self._db.write(drop_refs(keeper_of(owner, job_id)))
+        await self._db.write(drop_refs(refs_owner_of(owner, job_id)))
         if kind_name and (on_delete := self._kind_named(kind_name).on_delete):
             await on_delete(self.host, owner, job_id)
 

@@ -34,7 +34,7 @@ class Workers:
         self._threads = ThreadPoolExecutor(count, "worker")
         self._idle_s = idle_s
         self._idle: list[_Worker] = []
-        self._idle_turn = threading.Lock()
+        self._idle_lock = threading.Lock()
 
     def get_ready(self, function: Callable[..., object]) -> None:
         """Lets a process start while the caller is still fetching what it will work on."""
@@ -52,7 +52,7 @@ class Workers:
             busy.append(worker := self._take(function.__module__))
             try:
                 reply = None if is_cancelled.is_set() else worker.ask(task)
-                with self._idle_turn:
+                with self._idle_lock:
                     if not is_cancelled.is_set():
                         self._idle.append(busy.pop())
                 return reply
@@ -63,7 +63,7 @@ class Workers:
         try:
             reply = await asyncio.get_running_loop().run_in_executor(self._threads, work)
         except asyncio.CancelledError:
-            with self._idle_turn:
+            with self._idle_lock:
                 is_cancelled.set()
                 for worker in busy:
                     worker.process.kill()
@@ -75,7 +75,7 @@ class Workers:
         return cast(Result, reply)
 
     def _take(self, module: str) -> "_Worker":
-        with self._idle_turn:
+        with self._idle_lock:
             while self._idle:
                 worker = self._idle.pop()
                 # One that has been idle for longer might end just as it is given work.

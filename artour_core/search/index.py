@@ -52,9 +52,11 @@ def is_damage(error: Exception) -> bool:
 
 
 class TextIndex:
+    """Indexes the text of pages in SQLite, and finds the pages that match a question."""
+
     def __init__(self, db: Database) -> None:
         self.db = db
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     @classmethod
     async def open(cls, path: Path, *schemas: Schema) -> "TextIndex":
@@ -78,7 +80,7 @@ class TextIndex:
 
     async def change(self, added: Sequence[Entry], removed: Sequence[str], *statements: Statement) -> None:
         """All or nothing. An entry replaces the one with its URL."""
-        async with self._turn:
+        async with self._lock:
             old = await self._stored([*removed, *(entry.url for entry in added)])
             size = sum(len(entry.text) for entry in (*old.values(), *added))
             changes = await in_worker(size, _changes, old, added) if old or added else []
@@ -89,7 +91,7 @@ class TextIndex:
 
     async def scrub(self) -> None:
         """FTS5 only marks removed words as gone. This rewrites its files, so that they leave the disk."""
-        async with self._turn:
+        async with self._lock:
             if self.has_traces:
                 merge = "INSERT INTO words (words) VALUES ('optimize')", ()
                 await self.db.write(merge, state_statement("has_traces", False))

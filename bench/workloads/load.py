@@ -37,9 +37,9 @@ from bench.rig import Rig
 from bench.usage import cpu_s
 from bench.workload import Figure, Workload
 from bench.workloads.load_devices import BYTES_PER_S, Device, Opened
+from ssi.cpu import MEMORY_S
 from ssi.identity import fingerprint
 from ssi.records import Records, open_database
-from ssi.workshop import MEMORY_S
 from wire_protocol.http import Headers
 from wire_protocol.invites import Invite
 from wire_protocol.messages import IMAGES_FIELD

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from artour_core.jobs.crawler import Bounds, Crawler
-from artour_core.jobs.manners import USER_AGENT
+from artour_core.jobs.politeness import USER_AGENT
 from csi.api.addresses import web_url
 from csi.errors import UserError
 from csi.router import Router, is_own_host

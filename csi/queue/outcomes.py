@@ -129,7 +129,7 @@ class Conclusion:
             entry.title = self._title or entry.title
         statements = []
         if entry.queue == "main":
-            known = ((url, self._parts.get(normal_url(other))) for url, other in outcome.stand_ins.items())
+            known = ((url, self._parts.get(normal_url(other))) for url, other in outcome.substitutes.items())
             statements.append(adding_parts(entry, "result", {normal_url(url): s for url, s in known if s}))
         if entry.is_unsafe:
             # A form's result never answers another request, but what it embeds is like anything else.
@@ -142,7 +142,7 @@ class Conclusion:
             )
             statements.append((pinning, [(hop.url, entry.url) for hop in chain[1:]]))
             if outcome.embeds:
-                statements.append(noting_embeds(page.url, self._embeds, outcome.stand_ins))
+                statements.append(noting_embeds(page.url, self._embeds, outcome.substitutes))
         return statements + self._storing()
 
     def _redirects_from(self, url: str) -> list[Saved]:

@@ -13,8 +13,8 @@ from artour_core.jobs.embeds import EmbedWalk
 from artour_core.storage.bodies import retain
 from artour_core.storage.database import StoreError
 from artour_core.storage.drafts import has_room
+from ssi.errands.quota import ErrandQuota, disk_full
 from ssi.errands.results import Result
-from ssi.errands.room import Room, disk_full
 from ssi.forms.hops import MAX_REDIRECTS, Hops
 from ssi.services import Services
 from wire_protocol.failures import FailureKind
@@ -36,30 +36,32 @@ class Oversize(Exception):
 
 
 class Collector:
+    """Fetches the pages that one errand wants, and adds each stored response to its result."""
+
     def __init__(
         self,
         services: Services,
         errand: Errand,
         result: Result,
         owner: str,
-        room: Room,
+        quota: ErrandQuota,
         pace: Pace,
         is_blocked: Callable[[str], bool],
     ) -> None:
         self._services, self._errand, self._result, self._owner = services, errand, result, owner
-        self._room, self._pace, self._is_blocked = room, pace, is_blocked
+        self._quota, self._pace, self._is_blocked = quota, pace, is_blocked
         self._embeds: dict[str, asyncio.Task[StoredResponse | None]] = {}
         self._dead: set[str] = set()
         """Embeds that no browser could have had either, or that are past saving."""
         self._listed: set[str] = set()
         self._lack_of_room: FetchError | None = None
-        self._turn = asyncio.Semaphore(_FETCHES_AT_ONCE)
+        self._slots = asyncio.Semaphore(_FETCHES_AT_ONCE)
 
     async def collect_all(self) -> None:
-        pages_turn = asyncio.Semaphore(_FETCHES_AT_ONCE)
+        page_slots = asyncio.Semaphore(_FETCHES_AT_ONCE)
 
         async def collect(index: int, wanted: Wanted) -> None:
-            async with pages_turn:
+            async with page_slots:
                 self._result.add(await self._collect(index, wanted))
 
         async with asyncio.TaskGroup() as group:
@@ -71,8 +73,8 @@ class Collector:
             task.cancel()
 
     async def store_page(self, request: Request, response: Response) -> StoredResponse:
-        self._result.add(piece := await self._store(request, response, is_embed=False))
-        return piece
+        self._result.add(stored := await self._store(request, response, is_embed=False))
+        return stored
 
     async def add_embeds(
         self, outcome: Outcome, request: Request, page: StoredResponse, set_cookies: Headers
@@ -94,7 +96,7 @@ class Collector:
         walk = EmbedWalk(self._services.bodies, get, lambda url: not self._is_blocked(host_of(url)))
         await walk.walk(request, page, set_cookies)
         outcome.embeds = [url for url, embed in walk.found.items() if self._counts(embed, page)]
-        outcome.stand_ins = walk.stand_ins
+        outcome.substitutes = walk.substitutes
         if self._lack_of_room and not all(self._embeds[url].result() for url in outcome.embeds):
             raise self._lack_of_room
 
@@ -118,7 +120,7 @@ class Collector:
             if is_unchanged:
                 # The device knows this page's embeds, so each is named once in the whole errand.
                 outcome.embeds = [url for url in outcome.embeds if url not in self._listed]
-                outcome.stand_ins = {}
+                outcome.substitutes = {}
                 self._listed.update(url for url in outcome.embeds if self._embeds[url].result())
         except Oversize as error:
             outcome.oversize = error.size
@@ -136,10 +138,10 @@ class Collector:
             set_cookies = Headers(("Set-Cookie", line) for line in response.headers.get_all("set-cookie"))
             if set_cookies.fields:
                 outcome.set_cookies.append((request.url, set_cookies))
-            piece = await self._store(request, response, is_embed=False)
+            stored = await self._store(request, response, is_embed=False)
             if not following:
-                return request, piece, set_cookies
-            self._result.add(piece)
+                return request, stored, set_cookies
+            self._result.add(stored)
             fetch = await self._services.fetcher_from(request.url)
             request = following
         raise FetchError(
@@ -152,8 +154,8 @@ class Collector:
     async def _fetch_embed(self, request: Request, embed: Embed, fetch: Fetcher) -> StoredResponse | None:
         for _ in range(_ATTEMPTS):
             try:
-                async with self._turn, asyncio.timeout(_EMBED_TIMEOUT_S):
-                    piece = await self._try_embed(request, embed, fetch)
+                async with self._slots, asyncio.timeout(_EMBED_TIMEOUT_S):
+                    stored = await self._try_embed(request, embed, fetch)
             except TimeoutError:
                 break
             except (FetchError, Oversize) as error:
@@ -161,8 +163,8 @@ class Collector:
                     self._dead.add(embed.url)
                     break
             else:
-                self._result.add(piece)
-                return piece
+                self._result.add(stored)
+                return stored
         return None
 
     async def _try_embed(self, request: Request, embed: Embed, fetch: Fetcher) -> StoredResponse:
@@ -180,7 +182,7 @@ class Collector:
 
     async def _store(self, request: Request, response: Response, *, is_embed: bool) -> StoredResponse:
         bodies, headers = self._services.bodies, response.headers
-        self._room.arriving.add(draft := bodies.draft())
+        self._quota.arriving.add(draft := bodies.draft())
         try:
             if is_endless(headers):
                 raise FetchError(
@@ -202,7 +204,7 @@ class Collector:
             self._lack_of_room = disk_full()
             raise self._lack_of_room from None
         finally:
-            self._room.arriving.discard(draft)
+            self._quota.arriving.discard(draft)
             draft.discard()
             await close_body(response.body)
         return StoredResponse.of(request, response.status, headers, name, size, is_embed)
@@ -210,7 +212,7 @@ class Collector:
     def _check_size(self, size: int, is_embed: bool) -> None:
         if is_embed and size > MAX_EMBED_BYTES:
             raise Oversize(size)
-        if size > (limit := min(MAX_DOWNLOAD_BYTES, self._room.limit_bytes)):
+        if size > (limit := min(MAX_DOWNLOAD_BYTES, self._quota.limit_bytes)):
             raise FetchError(
                 FailureKind.HTTP_REQUEST_DENIED,
                 f"It is over the server's limit of {limit >> 20:,} MB for a download.",
@@ -222,7 +224,7 @@ class Collector:
 
     def _take_room(self, size: int, is_embed: bool) -> None:
         try:
-            self._room.take(size)
+            self._quota.take(size)
         except FetchError as error:
             self._lack_of_room = error
             # The reply to a form cannot be fetched again.

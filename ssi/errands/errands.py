@@ -12,8 +12,8 @@ from artour_core.browsing.cookies import Cookie, cookie_pairs
 from artour_core.storage.bodies import drop_refs
 from artour_core.storage.database import StoreError
 from ssi.errands.collector import Collector, Oversize
+from ssi.errands.quota import ErrandQuota, owner_of
 from ssi.errands.results import Result
-from ssi.errands.room import Room, owner_of
 from ssi.errands.uploads import Uploads
 from ssi.forms.delivery import Delivery, conclude, deliver
 from ssi.live_forms import LiveForm, LiveForms
@@ -38,16 +38,18 @@ _UNCHECKED = "It was not checked against its page first, and went exactly as it 
 
 
 class Errands:
+    """Runs one device's queued requests, and keeps each result until the device releases it."""
+
     def __init__(
         self, services: Services, device_id: int, live_forms: LiveForms, is_blocked: Callable[[str], bool]
     ) -> None:
-        self.sending_turn = asyncio.Lock()
+        self.sending_lock = asyncio.Lock()
         self._services, self._device_id, self._live_forms = services, device_id, live_forms
         self._is_blocked = is_blocked
-        self._room = Room(services, device_id)
-        self._uploads = Uploads(services.bodies, device_id, self._room)
+        self._quota = ErrandQuota(services.db, services.bodies, services.settings.queue_disk_mb, device_id)
+        self._uploads = Uploads(services.bodies, device_id, self._quota)
         self._running: dict[bytes, tuple[Result, asyncio.Task[None]]] = {}
-        self._turn = asyncio.Semaphore(_RUNNING_AT_ONCE)
+        self._slots = asyncio.Semaphore(_RUNNING_AT_ONCE)
 
     async def accept(self, stream: Stream, errand: Errand, holdings: Holdings) -> Result:
         """The errand's result so far. One that was offered before is never started again."""
@@ -124,7 +126,7 @@ class Errands:
     ) -> Result:
         result, owner = Result(), owner_of(self._device_id, errand.id)
         collector = Collector(
-            self._services, errand, result, owner, self._room, stream.conversation.pace, self._is_blocked
+            self._services, errand, result, owner, self._quota, stream.conversation.pace, self._is_blocked
         )
 
         async def run() -> None:
@@ -151,7 +153,7 @@ class Errands:
             await self._services.records.save_result(self._device_id, errand.id, packed, durable=durable)
 
     async def _collect(self, errand: Errand, collector: Collector, result: Result) -> None:
-        async with self._turn:
+        async with self._slots:
             await collector.collect_all()
 
     async def _send(self, errand: Errand, submission: Submission) -> Delivery:

@@ -10,7 +10,7 @@ from artour_core.storage.bodies import Bodies, read_file
 from artour_core.storage.database import StoreError
 from artour_core.storage.drafts import name_of_file
 from artour_core.storage.spool import Spool, too_large
-from ssi.errands.room import Room, disk_full
+from ssi.errands.quota import ErrandQuota, disk_full
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
 from wire_protocol.messages import MAX_UPLOAD_BYTES, Accepted, Errand, Submission
@@ -19,8 +19,8 @@ from wire_protocol.transfer import Holdings, receive_body
 
 
 class Uploads:
-    def __init__(self, bodies: Bodies, device_id: int, room: Room) -> None:
-        self._bodies, self._device_id, self._room = bodies, device_id, room
+    def __init__(self, bodies: Bodies, device_id: int, quota: ErrandQuota) -> None:
+        self._bodies, self._device_id, self._quota = bodies, device_id, quota
 
     async def receive(
         self, stream: Stream, errand: Errand, submission: Submission, begun: Spool | None, holdings: Holdings
@@ -35,8 +35,8 @@ class Uploads:
         except StoreError:
             raise disk_full(sent=False) from None
         try:
-            self._room.take(max(submission.size - draft.size, 0))
-            self._room.promised[draft.path] = submission.size
+            self._quota.take(max(submission.size - draft.size, 0))
+            self._quota.promised[draft.path] = submission.size
             if begun:
                 async for chunk in read_file(begun.as_file(), range(draft.size, begun.size)):
                     draft.write(chunk)
@@ -49,7 +49,7 @@ class Uploads:
         except StoreError:
             raise disk_full(sent=False) from None
         finally:
-            self._room.promised.pop(draft.path, None)
+            self._quota.promised.pop(draft.path, None)
             draft.close()
 
     async def open(self, errand: Errand, submission: Submission) -> BinaryIO:

@@ -15,12 +15,13 @@ from msgspec.structs import replace
 
 from artour_core.browsing.cookies import Cookie
 from artour_core.browsing.form_checks import TOKEN_NAMES
+from artour_core.http_cache.cache import Fetcher
 from artour_core.hypertext.forms.accounts import is_sign_in_url
 from artour_core.hypertext.forms.pages import Form
 from artour_core.hypertext.forms.spans import CHUNK_BYTES, Span
 from artour_core.hypertext.forms.submissions import Submission, parse_submission
 from ssi.forms.changes import changed_fields, find_form, lasting
-from ssi.forms.hops import Fetch, Hops, Landing
+from ssi.forms.hops import Hops, Landing
 from ssi.forms.outcomes import LOOK_FIRST, classify
 from ssi.forms.sign_ins import sign_in_objection
 from wire_protocol.failures import FailureKind
@@ -69,8 +70,8 @@ async def deliver(
     request: Request,
     body: BinaryIO | None,
     check: FormCheck | None,
-    fetch: Fetch,
-    send: Fetch,
+    fetch: Fetcher,
+    send: Fetcher,
     cookies: Iterable[Cookie] = (),
 ) -> Delivery:
     """`send` is called at most once. `body` stands in for `request.body`.
@@ -113,7 +114,7 @@ async def conclude(
     request: Request,
     reply: Response,
     check: FormCheck | None,
-    fetch: Fetch,
+    fetch: Fetcher,
     body: BinaryIO | None = None,
     cookies: Iterable[Cookie] = (),
 ) -> Delivery:

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from dataclasses import dataclass, replace
 
 from artour_core.browsing.cookies import Cookie, Jar, parse_set_cookie
 from artour_core.browsing.redirects import ABOUT_THE_BODY, CONDITIONS, headers_toward, redirected
+from artour_core.http_cache.cache import Fetcher
 from artour_core.hypertext.forms.pages import Page, parse_page
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import (
@@ -17,8 +18,6 @@ from wire_protocol.http import (
     Response,
     close_body,
 )
-
-type Fetch = Callable[[Request], Awaitable[Response]]
 
 MAX_REDIRECTS = 20
 MAX_PAGE_BYTES = 8 * 1024 * 1024
@@ -36,7 +35,7 @@ class Landing:
 class Hops:
     """Makes the requests that lead to and from one submission, and keeps the cookies that they are given."""
 
-    def __init__(self, submitted: Request, fetch: Fetch, cookies: Iterable[Cookie]) -> None:
+    def __init__(self, submitted: Request, fetch: Fetcher, cookies: Iterable[Cookie]) -> None:
         self.set_cookies: list[tuple[str, str]] = []
         self._submitted = submitted
         self._fetch = fetch

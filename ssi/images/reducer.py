@@ -43,7 +43,7 @@ class ImageReducer:
         claim = Claim(buffers, response.headers) if buffers else None
         if images == "original" or not _may_reduce(request, response):
             return await Reply.gather(request, response, _LONG_LULL_S if whole else pace.lull_s, claim)
-        async with _turn_for(response, buffers):
+        async with _slot_for(response, buffers):
             reply = await Reply.gather(request, response, _LONG_LULL_S, claim)
             try:
                 original = await _whole_body(reply)
@@ -73,20 +73,20 @@ class ImageReducer:
 
 
 @asynccontextmanager
-async def _turn_for(response: Response, buffers: Buffers | None) -> AsyncIterator[None]:
+async def _slot_for(response: Response, buffers: Buffers | None) -> AsyncIterator[None]:
     """Without turns, a gallery's originals would spend the budget while they wait to be reduced."""
     if not buffers or (response.headers.content_length or RATION_BYTES) < RATION_BYTES:
         yield
         return
     try:
-        await buffers.image_turn.acquire()
+        await buffers.image_slots.acquire()
     except asyncio.CancelledError:
         await close_body(response.body)
         raise
     try:
         yield
     finally:
-        buffers.image_turn.release()
+        buffers.image_slots.release()
 
 
 async def _whole_body(reply: Reply) -> bytes | None:

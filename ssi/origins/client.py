@@ -42,6 +42,8 @@ _KEEP_ALIVE_S = 50
 
 
 class Origins:
+    """The SSI's HTTP client. It pools connections by origin, and reports every failure as a FetchError."""
+
     def __init__(self, guard: Guard, tls: ssl.SSLContext, upstream_proxy: str = "") -> None:
         self.guard = guard
         self._tls = tls

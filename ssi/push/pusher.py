@@ -43,6 +43,8 @@ class _Job:
 
 
 class Pusher:
+    """Fetches and sends the embeds or redirect target of one live page before the browser asks for them."""
+
     def __init__(self, session: Session, fetch: Fetch) -> None:
         self._session, self._fetch = session, fetch
         self._jobs: list[_Job] = []
@@ -51,7 +53,7 @@ class Pusher:
         self._page: tuple[Page, EmbedRequests, Visit] | None = None
         self._tasks = Tasks()
         self._changed = asyncio.Event()
-        self._turn = asyncio.Semaphore(_FETCHES_AT_ONCE)
+        self._slots = asyncio.Semaphore(_FETCHES_AT_ONCE)
         self._stagger = Stagger()
 
     async def begin(self, page_stream: Stream, reply: Reply) -> None:
@@ -76,7 +78,7 @@ class Pusher:
             return []
         page = await self._session.pace.worker.run(partial(Page, data, content_type, url))
         embeds = await self._session.pace.worker.run(page.embeds)
-        visit, learned = self._session.device.habits.visit(url, embeds)
+        visit, learned = self._session.device.predictor.visit(url, embeds)
         self._page = (
             page,
             EmbedRequests(reply.request, reply.headers, self._session.device.image_accept),
@@ -150,7 +152,7 @@ class Pusher:
         images = self._fetch.images if embed.kind is Kind.IMAGE and not embed.cors else "original"
         # On a slow link it matters more that small replies come together, and so share packets.
         async with nullcontext() if pace.is_slow else self._stagger.turn():
-            async with self._turn, asyncio.timeout(_TIMEOUT_S):
+            async with self._slots, asyncio.timeout(_TIMEOUT_S):
                 response = await services.fetch_guarded(job.request)
             reply = await services.images.gather(
                 job.request, response, images, pace, self._session.buffers, whole=True

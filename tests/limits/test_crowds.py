@@ -123,7 +123,7 @@ async def test_a_further_errand_is_turned_away_unsent_until_one_is_released(inne
 
 
 async def test_a_peers_further_query_is_refused_and_another_peers_is_not():
-    host = SimpleNamespace(fetcher_from=lambda url: asyncio.sleep(0), manners=None)
+    host = SimpleNamespace(fetcher_from=lambda url: asyncio.sleep(0), politeness=None)
     spec = Spec(simple_query("tide", "https://site.test/", 1, leaves_host=False), Limits())
     async with AsyncExitStack() as stack:
 

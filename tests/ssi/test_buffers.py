@@ -134,9 +134,9 @@ async def test_event_streams_and_websockets_leave_their_places_to_others(web, se
     conversation, session = connect()
     opening = Fetch("GET", "https://a.test/chat", Headers([("upgrade", "websocket")]))
     await conversation.open(opening, Priority.EMBED).expect(Head)
-    assert not session.buffers.fetch_turn.locked()
+    assert not session.buffers.fetch_slots.locked()
     await ask(conversation, "events")
-    assert not session.buffers.fetch_turn.locked()
+    assert not session.buffers.fetch_slots.locked()
 
 
 async def test_what_an_event_stream_has_delivered_no_longer_counts(web, connect):

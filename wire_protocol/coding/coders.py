@@ -26,9 +26,9 @@ _MAX_THRIFT = 32
 # The factor grows with the square of how far a link falls short of this rate.
 _THRIFT_BYTES_PER_S = 1.4e6
 # An attempt may take this much longer than the time that it should save on the wire, and no more.
-_PATIENCE_S = 0.1
+_MAX_DELAY_S = 0.1
 # Beyond the time that it should save, a primer may take as long as this many bytes would on the wire.
-_PRIMING_PATIENCE_BYTES = 1500
+_PRIMING_DELAY_BYTES = 1500
 _INCOMPRESSIBLE_RATIO = 0.97
 # Below this, a text can be too short for zstd to shrink and still gain from a preset.
 _SMALL_BYTES = 512
@@ -123,8 +123,8 @@ class _Search:
 
     def _ppmd(self, used: tuple[int, ...], probe_bytes: int, priming_gain: float) -> None:
         worth_s = probe_bytes * self._byte_worth_s
-        patience_s = (priming_gain * probe_bytes + _PRIMING_PATIENCE_BYTES) / self._bytes_per_s
-        primer_bytes = int(min(priming_gain * worth_s, patience_s, _PATIENCE_S / 3) / _PPMD_S)
+        max_delay_s = (priming_gain * probe_bytes + _PRIMING_DELAY_BYTES) / self._bytes_per_s
+        primer_bytes = int(min(priming_gain * worth_s, max_delay_s, _MAX_DELAY_S / 3) / _PPMD_S)
         # Copies take out most of a body that is like its bases.
         text_bytes = min(len(self._data), 10 * probe_bytes) + min(primer_bytes, self._size(used) + 8192)
         cpu_s = _SETUP_S + _PPMD_S * text_bytes + _ZSTD_9_S * self._size(used)
@@ -146,7 +146,7 @@ class _Search:
     def _pays(self, coder: Coder, expected_bytes: float, cpu_s: float) -> bool:
         """If it does, its time counts as spent."""
         saved_bytes = link_bytes(self.best) - expected_bytes
-        worth_s = min(saved_bytes * self._byte_worth_s, saved_bytes / self._bytes_per_s + _PATIENCE_S)
+        worth_s = min(saved_bytes * self._byte_worth_s, saved_bytes / self._bytes_per_s + _MAX_DELAY_S)
         pays = coder in self._coders and cpu_s < min(worth_s, self._spare_s)
         self._spare_s -= cpu_s * pays
         return pays

@@ -1,4 +1,4 @@
-"""Loads a page in a Chromium that has no network: every request is answered from the package's shelf."""
+"""Loads a page in a Chromium that has no network: every request is answered from the package's fetch cache."""
 
 import asyncio
 import logging
@@ -10,7 +10,7 @@ from playwright.async_api import Browser, BrowserContext, Error, Route, async_pl
 from artour_core.http_cache.cache import Fetcher
 from artour_core.jobs.embeds import MAX_EMBEDS_PER_PAGE
 from artour_core.jobs.host import Offline
-from artour_core.jobs.package.shelf import Shelf
+from artour_core.jobs.package.fetch_cache import FetchCache
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import StoreError
 from wire_protocol.http import FetchError, Headers, Request, normal_url
@@ -37,13 +37,13 @@ class NotStarted(Exception):
 
 
 class Chromium:
-    def __init__(self, program: str, bodies: Bodies, shelf: Shelf) -> None:
-        self._program, self._bodies, self._shelf = program, bodies, shelf
+    def __init__(self, program: str, bodies: Bodies, fetch_cache: FetchCache) -> None:
+        self._program, self._bodies, self._fetch_cache = program, bodies, fetch_cache
         self._stack = AsyncExitStack()
         self._browser: Browser | None = None
 
     async def urls_asked_by(self, url: str, fetch: Fetcher) -> set[str]:
-        visit = _Visit(self._bodies, self._shelf, fetch)
+        visit = _Visit(self._bodies, self._fetch_cache, fetch)
         browser = await self._started()
         # A page that crashes or never settles still gives what it asked for until then.
         with suppress(Error, TimeoutError):
@@ -80,10 +80,10 @@ class Chromium:
 
 
 class _Visit:
-    def __init__(self, bodies: Bodies, shelf: Shelf, fetch: Fetcher) -> None:
+    def __init__(self, bodies: Bodies, fetch_cache: FetchCache, fetch: Fetcher) -> None:
         self.urls: set[str] = set()
         self.failure: Exception | None = None
-        self._bodies, self._shelf, self._fetch = bodies, shelf, fetch
+        self._bodies, self._fetch_cache, self._fetch = bodies, fetch_cache, fetch
         self._asked = self._answered = 0
 
     async def load(self, context: BrowserContext, url: str) -> None:
@@ -126,10 +126,12 @@ class _Visit:
             return False
         headers = Headers(pair for pair in asked.headers.items() if pair[0] in _PASSED_ON)
         # Chromium would follow a redirect by itself, so it is given only the end of one.
-        urls, piece = await self._shelf.follow(Request("GET", normal_url(asked.url), headers), self._fetch)
+        urls, stored = await self._fetch_cache.follow(
+            Request("GET", normal_url(asked.url), headers), self._fetch
+        )
         self.urls.update(urls)
-        if not piece or not (file := await self._bodies.open_file(piece.name)):
+        if not stored or not (file := await self._bodies.open_file(stored.name)):
             return False
         with file:
-            await route.fulfill(status=piece.status, headers=dict(piece.headers.fields), body=file.read())
+            await route.fulfill(status=stored.status, headers=dict(stored.headers.fields), body=file.read())
         return True

@@ -15,8 +15,8 @@ from artour_core.hypertext.urls import Base
 from artour_core.jobs.crawler import MAX_DOCUMENT_BYTES, PAGE_ACCEPT, Crawler
 from artour_core.jobs.embeds import EmbedWalk
 from artour_core.jobs.job import Run
+from artour_core.jobs.package.fetch_cache import FetchCache
 from artour_core.jobs.package.scripts import Scripts
-from artour_core.jobs.package.shelf import Shelf
 from artour_core.jobs.package.spec import Listing, Spec
 from wire_protocol.http import Headers, Request, origin_of
 
@@ -36,11 +36,19 @@ class _Step:
 
 
 class Gathering:
+    """Crawls a package's pages, and fetches the embeds of each."""
+
     def __init__(
-        self, run: Run[Spec], crawler: Crawler, shelf: Shelf, scripts: Scripts, *, shows_progress: bool
+        self,
+        run: Run[Spec],
+        crawler: Crawler,
+        fetch_cache: FetchCache,
+        scripts: Scripts,
+        *,
+        shows_progress: bool,
     ) -> None:
         self.listings: dict[str, Listing] = {}
-        self._run, self._crawler, self._shelf, self._scripts = run, crawler, shelf, scripts
+        self._run, self._crawler, self._fetch_cache, self._scripts = run, crawler, fetch_cache, scripts
         self._rules, self._shows_progress = run.spec.rules, shows_progress
         self._fetchers: dict[str, Fetcher] = {}
 
@@ -51,8 +59,10 @@ class Gathering:
         if (origin := origin_of(step.named)) not in self._fetchers:
             self._fetchers[origin] = await self._run.host.fetcher_from(step.named)
         fetch, request = self._fetchers[origin], Request("GET", step.url, _PAGE_HEADERS)
-        urls, page = await self._shelf.follow(request, fetch, is_page=True, is_robot=step.url != step.named)
-        listing = Listing({}, urls[1:], self._shelf.problems.get(urls[-1], ""))
+        urls, page = await self._fetch_cache.follow(
+            request, fetch, is_page=True, is_robot=step.url != step.named
+        )
+        listing = Listing({}, urls[1:], self._fetch_cache.problems.get(urls[-1], ""))
         if page and page.headers.is_html:
             await self._add_embeds(listing, page, fetch)
         self.listings[step.url] = listing
@@ -64,15 +74,15 @@ class Gathering:
 
     async def _add_embeds(self, listing: Listing, page: StoredResponse, fetch: Fetcher) -> None:
         walk = EmbedWalk(
-            self._run.host.bodies, lambda request, embed, frames: self._shelf.get(request, fetch)
+            self._run.host.bodies, lambda request, embed, frames: self._fetch_cache.get(request, fetch)
         )
         await walk.walk(Request("GET", page.url, _PAGE_HEADERS), page)
         for url in sorted({*walk.found, *await self._scripts.fetched_by(page, walk.found, fetch)}):
             embed, is_foreign = walk.found.get(url), site_of(url) != site_of(page.url)
-            if url in self._shelf.pieces:
+            if url in self._fetch_cache.responses:
                 listing.parts[url] = ""
             elif embed and not embed.is_optional(is_foreign):
-                listing.parts[url] = self._shelf.problems.get(url, "")
+                listing.parts[url] = self._fetch_cache.problems.get(url, "")
 
     async def _linked_from(self, step: _Step, page: StoredResponse) -> list[_Step]:
         start = step.start or page.url

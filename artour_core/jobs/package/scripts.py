@@ -11,7 +11,7 @@ from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.hypertext.document import parse
 from artour_core.hypertext.embeds import Embed, Kind
-from artour_core.jobs.package.shelf import Shelf
+from artour_core.jobs.package.fetch_cache import FetchCache
 from artour_core.storage.bodies import Bodies
 from wire_protocol.http import Headers, Request, origin_of
 from wire_protocol.messages import name_of
@@ -30,29 +30,31 @@ _DOTTED = re.compile(r"[a-z][\w-]*(\.[\w-]+)+")
 
 
 class Scripts:
-    def __init__(self, mode: str, bodies: Bodies, shelf: Shelf, earlier: Fetched) -> None:
+    def __init__(self, mode: str, bodies: Bodies, fetch_cache: FetchCache, earlier: Fetched) -> None:
         self.fetched: Fetched = {}
         self.problem = ""
-        self._mode, self._bodies, self._shelf, self._earlier = mode, bodies, shelf, earlier
+        self._mode, self._bodies, self._fetch_cache, self._earlier = mode, bodies, fetch_cache, earlier
         self._program = next(filter(None, map(which, _PROGRAMS)), None) if find_spec("playwright") else None
         if mode == "all" and not self._program:
             self.problem = "The server has no Chromium, so what scripts fetch is left out."
         self._chromium: Chromium | None = None
         self._quiet: Counter[tuple[str, frozenset[str], frozenset[str]]] = Counter()
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def fetched_by(self, page: StoredResponse, embeds: dict[str, Embed], fetch: Fetcher) -> list[str]:
-        """What the page's scripts ask for beyond its embeds. It is put on the shelf."""
+        """What the page's scripts ask for beyond its embeds. It goes into the fetch cache."""
         data = self._bodies.find(page.name) or b""
         if self._mode == "off" or b"<script" not in data.lower():
             return []
         scripts = frozenset(url for url, embed in embeds.items() if embed.kind is Kind.SCRIPT)
-        names = sorted(self._shelf.pieces[url].name for url in scripts & self._shelf.pieces.keys())
+        names = sorted(
+            self._fetch_cache.responses[url].name for url in scripts & self._fetch_cache.responses.keys()
+        )
         digest = name_of(b"".join([self._mode.encode(), page.name, *names]))
         earlier_digest, urls = self._earlier.get(page.url, (b"", []))
         if digest == earlier_digest:
             for url in urls:
-                await self._shelf.get(Request("GET", url, Headers([("accept", "*/*")])), fetch)
+                await self._fetch_cache.get(Request("GET", url, Headers([("accept", "*/*")])), fetch)
         elif (loaded := await self._load(page, data, scripts, fetch)) is not None:
             urls = sorted(loaded - embeds.keys() - {page.url})
         else:
@@ -72,22 +74,22 @@ class Scripts:
             return None
         names = await asyncio.to_thread(_inline_names, data, page.headers.get("content-type"))
         scripts = origin_of(page.url), urls, names
-        async with self._turn:
+        async with self._lock:
             if not self._program:
                 return None
             if self._mode == "auto" and self._quiet[scripts] >= _QUIET_PAGES:
                 return set()
             from artour_core.jobs.package.chromium import Chromium, NotStarted
 
-            self._chromium = self._chromium or Chromium(self._program, self._bodies, self._shelf)
-            known = set(self._shelf.pieces)
+            self._chromium = self._chromium or Chromium(self._program, self._bodies, self._fetch_cache)
+            known = set(self._fetch_cache.responses)
             try:
                 asked = await self._chromium.urls_asked_by(page.url, fetch)
             except NotStarted:
                 self._program = None
                 self.problem = "The server's Chromium did not start, so what scripts fetch is left out."
                 return None
-            has_news = any(url in self._shelf.pieces for url in asked - known)
+            has_news = any(url in self._fetch_cache.responses for url in asked - known)
             self._quiet[scripts] = 0 if has_news else self._quiet[scripts] + 1
             return asked
 

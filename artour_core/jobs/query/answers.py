@@ -61,5 +61,7 @@ class Gathering:
             for depth, url in enumerate(finding.trail[shared:], shared):
                 pages.append(Page(url, self.readings.get(url, Reading(url)).title, depth))
             last, before = pages[-1], finding.trail
-            last.hits, last.hit_count, last.is_found = finding.hits[:HITS_PER_PAGE], finding.hit_count, True
+            last.hits = finding.hits[:HITS_PER_PAGE]
+            last.hit_count = finding.hit_count
+            last.is_found = True
         return pages

@@ -23,7 +23,7 @@ _open: dict[tuple[int, str], Site] = {}
 
 async def open_query(host: Host, peer: Peer, spec: Spec) -> AsyncGenerator[str]:
     plan, ticket = spec.plan(), secrets.token_hex(8)
-    crawler = Crawler(await host.fetcher_from(plan.starts[0]), host.manners, spec.bounds)
+    crawler = Crawler(await host.fetcher_from(plan.starts[0]), host.politeness, spec.bounds)
     if sum(peer_id == peer.id for peer_id, _ in _open) >= MAX_OPEN_PER_PEER:
         raise ValueError(f"It runs at most {MAX_OPEN_PER_PEER} queries at once for one peer.")
     _open[peer.id, ticket] = Site(plan, crawler, peer.may_ask_for, {})

@@ -27,6 +27,8 @@ type _Place = Peer | None
 
 
 class Home:
+    """Runs one query: it hands each agent to this SSI or a peer, and waits until all have finished."""
+
     def __init__(
         self, spec: Spec, plan: Plan, crawler: Crawler, fetchers: dict[str, Fetcher], peers: Peers
     ) -> None:

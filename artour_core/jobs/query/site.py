@@ -40,6 +40,8 @@ class AgentLog:
 
 
 class Site:
+    """Runs the agents of one query that have come to this SSI."""
+
     def __init__(
         self,
         plan: Plan,
@@ -57,7 +59,7 @@ class Site:
         self._reading: dict[str, asyncio.Lock] = {}
         self._found: dict[str, Trail] = {}
         self._news = News()
-        self._pdf_turn = asyncio.Lock()
+        self._pdf_lock = asyncio.Lock()
         """A PDF can keep a thread waiting for long, and the whole SSI shares a few of them."""
 
     async def run(self, agents: list[Agent]) -> AsyncGenerator[News]:
@@ -122,7 +124,7 @@ class Site:
             reading, digest = Reading(url, failure=str(error)), Digest()
         else:
             self._news.bytes += len(document.body)
-            async with self._pdf_turn if text_type_of(document.content_type) == "pdf" else nullcontext():
+            async with self._pdf_lock if text_type_of(document.content_type) == "pdf" else nullcontext():
                 reading, digest = await asyncio.to_thread(self._digest, url, document)
         self._news.readings.append(reading)
         return digest

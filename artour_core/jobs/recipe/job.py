@@ -25,7 +25,7 @@ class _State(Struct):
 
 class _Downloads:
     def __init__(self, run: Run[Spec], recipe: Recipe, reading: Reading) -> None:
-        self.pieces: dict[str, StoredResponse] = {}
+        self.responses: dict[str, StoredResponse] = {}
         self._run, self._reading = run, reading
         self._columns, self._limit_mb = recipe.downloads, recipe.limits.download_megabytes
         self._bytes = 0
@@ -45,7 +45,9 @@ class _Downloads:
                     self._is_stopped = True
                     if str(error) not in self._reading.cut_short:
                         self._reading.cut_short = f"{self._reading.cut_short} {error}".strip()
-        return Row(found.cells, {url: self.pieces[url].name.hex() for url in urls if url in self.pieces})
+        return Row(
+            found.cells, {url: self.responses[url].name.hex() for url in urls if url in self.responses}
+        )
 
     async def _download(self, url: str, found: Found) -> None:
         if not (document := await self._reading.get(url, found.fetch, is_page=False)):
@@ -57,9 +59,9 @@ class _Downloads:
             raise BoundReached(f"It stopped at {limit}.")
         else:
             self._bytes += size
-            piece = await self._run.store(document)
+            stored = await self._run.store(document)
             # Today's file at this address must not replace yesterday's, which may still be uncollected.
-            self.pieces[url] = replace(piece, url=f"{piece.url}#{piece.name[:4].hex()}")
+            self.responses[url] = replace(stored, url=f"{stored.url}#{stored.name[:4].hex()}")
 
 
 async def run_recipe(run: Run[Spec]) -> float | None:
@@ -74,7 +76,7 @@ async def run_recipe(run: Run[Spec]) -> float | None:
 
     async def show_progress() -> None:
         if is_asked:
-            files = f" and {len(downloads.pieces):,} files" * bool(downloads.pieces)
+            files = f" and {len(downloads.responses):,} files" * bool(downloads.responses)
             await run.progress(f"Read {reading.read_count:,} pages{files}.")
 
     rows = []
@@ -102,8 +104,8 @@ async def run_recipe(run: Run[Spec]) -> float | None:
     if is_news:
         # The files go first, so that no row is ever without them.
         names = {name for row in rows for name in row.files.values()}
-        pieces = [piece for piece in downloads.pieces.values() if piece.name.hex() in names]
-        await run.commit(state=state, pages=pieces, report=Delivery(rows, outcome), status=status)
+        responses = [stored for stored in downloads.responses.values() if stored.name.hex() in names]
+        await run.commit(state=state, pages=responses, report=Delivery(rows, outcome), status=status)
     else:
         await run.commit(state=state)
     # For an SSI inside a laptop, sites that cannot be reached are a link that is down.

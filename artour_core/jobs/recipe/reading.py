@@ -52,7 +52,7 @@ class Reading:
         self._harvests: dict[Visit, Harvest] = {}
         self._landed: dict[Visit, str] = {}
         """Where each visit's redirects ended."""
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         """One page is worked on at a time, so that this run cannot keep others out."""
         self._deadline = time.monotonic() + recipe.limits.seconds
         self._text_bytes = self._joins = 0
@@ -106,7 +106,7 @@ class Reading:
             return []
         step, page = self._recipe.steps[visit.step], (document.url, document.body, document.content_type)
         try:
-            async with asyncio.timeout(self._deadline - time.monotonic()), self._turn:
+            async with asyncio.timeout(self._deadline - time.monotonic()), self._lock:
                 taken = await isolated(harvest, step, *page, timeout_s=_TIMEOUT_S)
         except TimeoutError:
             raise self._stop(f"{self._recipe.limits.seconds:g} seconds") from None

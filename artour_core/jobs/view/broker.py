@@ -38,6 +38,8 @@ _MIN_SNIPPET_CHARS = 40
 
 
 class Broker:
+    """Answers a search by choosing the views that cover its scope, asking them and merging their hits."""
+
     def __init__(self, views: Views) -> None:
         self._views = views
         self._choices: dict[tuple[int, Scope, str], Choice] = {}

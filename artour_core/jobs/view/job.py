@@ -39,7 +39,9 @@ async def run_round(views: Views, run: Run[None]) -> float | None:
     if progress.is_round_over or progress.version != view.version:
         progress.round += 1
         progress.fetched = progress.unchanged = progress.borrowed = progress.failed = 0
-        progress.failures, progress.is_round_over, progress.version = [], False, view.version
+        progress.failures = []
+        progress.is_round_over = False
+        progress.version = view.version
     try:
         await _walk(views, view)
         return every_s if progress.state == "ready" else min(every_s, _FAILURE_RETRY_S)
@@ -56,7 +58,9 @@ async def run_round(views: Views, run: Run[None]) -> float | None:
         if is_damage(error):
             log.warning("The index of the view %s is damaged, so it is being made again.", view.name)
             await views.discard(view.id)
-            progress.state, progress.is_whole, progress.is_round_over = "crawling", False, True
+            progress.state = "crawling"
+            progress.is_whole = False
+            progress.is_round_over = True
             return _REBUILD_AFTER_S
         progress.state, progress.note = "failed", "The robot failed. The SSI's log has the details."
         if isinstance(error, StoreError):

@@ -19,10 +19,12 @@ _REPLY_CHARS = 2_000_000
 class Lender:
     def __init__(self, peers: Peers, peer: Peer, offer: Offer, *, with_text: bool) -> None:
         self.id, self.with_text = offer.id, with_text
-        self._peers, self._peer, self._region = peers, peer, region_of(offer.scope)
+        self._peers = peers
+        self._peer = peer
+        self._region = region_of(offer.scope)
         self._coming: dict[str, None] = {}
         self._loans: dict[str, Loan | None] = {}
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     def expect(self, url: str) -> None:
         """It will be asked for, so it can go along with an earlier request."""
@@ -33,7 +35,7 @@ class Lender:
         """None if the peer does not have it. Raises PeerError."""
         if not self._region.may_have(url):
             return None
-        async with self._turn:
+        async with self._lock:
             if url not in self._loans:
                 urls = list(dict.fromkeys([url, *islice(self._coming, LOANS_AT_ONCE - 1)]))
                 for each in urls:

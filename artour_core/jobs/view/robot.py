@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from artour_core.jobs.crawler import MAX_REDIRECTS, BoundReached, Crawler
-from artour_core.jobs.manners import Forbidden
+from artour_core.jobs.politeness import Forbidden
 from artour_core.jobs.view.conditions import Ball, Facts, Links, OnHost, Under
 from artour_core.jobs.view.lenders import Lender
 from artour_core.jobs.view.messages import Page, is_usable
@@ -35,10 +35,12 @@ type Step = tuple[str, str]
 
 
 class Robot:
+    """Crawls a view's scope once, and updates its index."""
+
     def __init__(self, views: Views, view: View, store: Store, lenders: list[Lender]) -> None:
         self._views, self._view, self._store, self._lenders = views, view, store, lenders
         self._progress, self._region = view.progress, view.region
-        self._crawler = Crawler(views.fetch, views.host.manners, view.plan.bounds)
+        self._crawler = Crawler(views.fetch, views.host.politeness, view.plan.bounds)
         self._hops: dict[str, dict[str, int]] = {each: {each: 0} for each in self._region.references}
         self._terms: dict[str, list[tuple[float, Term]]] = defaultdict(list)
         for term in self._region.terms:
@@ -50,7 +52,7 @@ class Robot:
         self._needs_spot = any(isinstance(each, Ball) for term in self._region.terms for each in term)
         self._spots: dict[str, Facts] = {}
         self._found = {url for hops in self._hops.values() for url in hops}
-        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._members: set[str] = set()
         self._rows: dict[str, Row] = {}
         self._entries: dict[str, Entry | None] = {}
@@ -115,10 +117,10 @@ class Robot:
 
     async def _settle(self, url: str) -> Page:
         """Reads a page, once in a round, and indexes it if it is in the view as far as is known by now."""
-        if url not in self._turns and len(self._turns) >= (limit := self._view.plan.bounds.pages):
+        if url not in self._locks and len(self._locks) >= (limit := self._view.plan.bounds.pages):
             self._is_full = True
             raise self._crawler.stop(f"It stopped at its limit of {limit:,} pages.")
-        async with self._turns[url]:
+        async with self._locks[url]:
             row, entry = self._row(url), None
             if not row or row.round != self._progress.round:
                 row, entry = await self._read(url, row)
@@ -207,6 +209,6 @@ class Robot:
             self._rows = {url: row for url, row in self._rows.items() if rows.get(url) is not row}
             self._entries = {url: e for url, e in self._entries.items() if entries.get(url, False) is not e}
             progress = self._progress
-            progress.read, progress.found = len(self._turns), len(self._found)
+            progress.read, progress.found = len(self._locks), len(self._found)
             progress.pages = len(self._members)
             await self._views.records.set_progress(self._view.id, progress)

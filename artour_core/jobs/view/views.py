@@ -23,6 +23,8 @@ _REFERENCE_BOUNDS = Bounds(pages=1, seconds=30)
 
 
 class Views:
+    """Owns this SSI's views: their records, and the index of each, which is opened when first used."""
+
     def __init__(
         self,
         host: Host,
@@ -36,10 +38,10 @@ class Views:
         self.records = ViewRecords(host.db)
         self._folder = folder
         self._stores: dict[str, Store] = {}
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def store(self, view_id: str) -> Store:
-        async with self._turn:
+        async with self._lock:
             if view_id not in self._stores:
                 self._stores[view_id] = await Store.open(self._folder / f"{view_id}.db")
             return self._stores[view_id]
@@ -52,7 +54,7 @@ class Views:
 
     async def discard(self, view_id: str) -> None:
         """Deletes the view's files. If it is used again, it starts empty."""
-        async with self._turn:
+        async with self._lock:
             if store := self._stores.pop(view_id, None):
                 await store.index.db.close()
             for file in self._folder.glob(f"{view_id}.db*"):
@@ -79,7 +81,7 @@ class Views:
     async def _centre(self, fact: str, url: str) -> object:
         facts: Facts | None = await self.locate(url)
         if facts and fact == "words":
-            document = await Crawler(self.fetch, self.host.manners, _REFERENCE_BOUNDS).get(
+            document = await Crawler(self.fetch, self.host.politeness, _REFERENCE_BOUNDS).get(
                 url, is_robot=False
             )
             facts = (await asyncio.to_thread(read_document, document, facts))[0].facts

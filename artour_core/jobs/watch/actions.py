@@ -53,7 +53,7 @@ class Repeat(_Action, tag="repeat"):
 Action = Notify | If | Wait | Recheck | Repeat
 
 
-class Obligation(Struct, omit_defaults=True):
+class PendingActions(Struct, omit_defaults=True):
     """Actions that have begun."""
 
     steps: list[Action]
@@ -94,7 +94,9 @@ class Obligation(Struct, omit_defaults=True):
                     pause = Recheck(step.every, ["always"])
                     again: list[Action] = [pause, structs.replace(step, times=step.times - 1)]
                     rest = step.actions + again * (step.times > 1) + rest
-            self.steps, self.due_at, self.mark = rest, None, None
+            self.steps = rest
+            self.due_at = None
+            self.mark = None
         return notices
 
     def _has_waited(self, period: str, facts: Facts, now: float) -> bool:

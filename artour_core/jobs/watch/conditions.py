@@ -96,6 +96,8 @@ class Condition:
 
 @dataclass(frozen=True)
 class Judge:
+    """Decides whether a watch's conditions hold, from the facts then and now."""
+
     text_of: Callable[[bytes], str]
 
     def all_hold(self, phrases: list[str], before: Facts, now: Facts) -> bool:

@@ -32,7 +32,7 @@ class Identity(Struct, array_like=True, frozen=True):
 
 
 @dataclass(frozen=True)
-class FileLook:
+class FileReading:
     facts: Facts
     problem: str = ""
     body: bytes = b""
@@ -53,26 +53,26 @@ def allowed_path(host: Host, url: str) -> Path:
     return path
 
 
-def look_at_file(host: Host, url: str, is_recursive: bool, earlier: Identity | None) -> FileLook:
+def observe_file(host: Host, url: str, is_recursive: bool, earlier: Identity | None) -> FileReading:
     try:
         path = allowed_path(host, url)
     except ValueError as error:
-        return FileLook(Facts(accessible=False), str(error))
+        return FileReading(Facts(accessible=False), str(error))
     try:
         with place_of(path) as place:
-            return _look_at(place, is_recursive, _own_folder(host))
+            return _observe(place, is_recursive, _own_folder(host))
     except (FileNotFoundError, NotADirectoryError):
         moved_to = _renamed(host, path, earlier) if earlier else ""
-        return FileLook(Facts(exists=False, accessible=False, moved_to=moved_to), "It does not exist.")
+        return FileReading(Facts(exists=False, accessible=False, moved_to=moved_to), "It does not exist.")
     except OSError as error:
-        return FileLook(Facts(accessible=False), f"It cannot be reached: {str(error.strerror).lower()}.")
+        return FileReading(Facts(accessible=False), f"It cannot be reached: {str(error.strerror).lower()}.")
 
 
 def _own_folder(host: Host) -> Path:
     return host.db.path.resolve().parents[1]
 
 
-def _look_at(place: Place, is_recursive: bool, hidden: Path) -> FileLook:
+def _observe(place: Place, is_recursive: bool, hidden: Path) -> FileReading:
     status, is_folder = place.status, stat.S_ISDIR(place.status.st_mode)
     size, body, problem, content_type = status.st_size, b"", "", "text/plain"
     try:
@@ -94,7 +94,7 @@ def _look_at(place: Place, is_recursive: bool, hidden: Path) -> FileLook:
         executable=place.allows(os.X_OK),
     )
     identity = Identity(status.st_ino, status.st_mtime_ns, len(body), zlib.crc32(body))
-    return FileLook(facts, problem, body, content_type, identity)
+    return FileReading(facts, problem, body, content_type, identity)
 
 
 def _listing(top: Place, is_recursive: bool, hidden: Path) -> tuple[int, bytes]:

@@ -60,7 +60,7 @@ async def check_links(host: Host, page_url: str, links: list[str], troubles: dic
 
     for url in troubles.keys() - set(links):
         del troubles[url]
-    crawler = Crawler(fetch_head, host.manners, Bounds(pages=MAX_LINKS))
+    crawler = Crawler(fetch_head, host.politeness, Bounds(pages=MAX_LINKS))
     await crawler.walk(links, visit)
     lines = sorted(trouble.verdict for trouble in troubles.values() if trouble.verdict)
     return "\n".join(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+import msgspec
 from msgspec import Struct
 
 from artour_core.browsing.sites import site_of
@@ -12,7 +13,7 @@ from artour_core.hypertext.embeds import Kind
 from artour_core.jobs.crawler import MAX_REDIRECTS, PAGE_ACCEPT, Bounds, Crawler
 from artour_core.jobs.embeds import EmbedWalk
 from artour_core.jobs.job import Run
-from artour_core.jobs.package.shelf import Shelf
+from artour_core.jobs.package.fetch_cache import FetchCache
 from artour_core.jobs.watch.links import LASTING_FAILURES
 from artour_core.jobs.watch.polling import AFRESH, PERMANENT
 from artour_core.jobs.watch.reading import TooSlow, Unreadable
@@ -28,7 +29,7 @@ _BOUNDS = Bounds(MAX_PAGES + 1, 1000, 3600)
 
 
 class Parts(Struct):
-    pieces: dict[str, StoredResponse] = {}
+    responses: dict[str, StoredResponse] = msgspec.field(default={}, name="pieces")
     marks: dict[str, bytes] = {}
     """What counts of each part: a page's text, an embed's bytes, and for a redirect what it leads to."""
     digest: bytes = b""
@@ -42,18 +43,22 @@ class Parts(Struct):
     def problem(self) -> str:
         """So that a package does not pass for unchanged while a page of it cannot be had."""
         lasting = [url for url, count in self.failures.items() if count >= LASTING_FAILURES]
-        pages = [url for url in lasting if not self.pieces[url].is_embed]
+        pages = [url for url in lasting if not self.responses[url].is_embed]
         more = f" So do {len(pages) - 1:,} more pages." * (len(pages) > 1)
         return f"{pages[0]} keeps failing.{more}" if pages else ""
 
     @property
     def moved(self) -> set[str]:
-        return {url for url, piece in self.pieces.items() if piece.status in PERMANENT and not piece.is_embed}
+        return {
+            url
+            for url, stored in self.responses.items()
+            if stored.status in PERMANENT and not stored.is_embed
+        }
 
 
 @dataclass
 class _Found:
-    pieces: dict[str, StoredResponse] = field(default_factory=dict)
+    responses: dict[str, StoredResponse] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
     page_of: dict[str, str] = field(default_factory=dict)
     unheeded: set[str] = field(default_factory=set)
@@ -61,34 +66,34 @@ class _Found:
 
     def end_of(self, url: str) -> str:
         for _ in range(MAX_REDIRECTS):
-            url = (url in self.pieces and target_of(self.pieces[url])) or url
+            url = (url in self.responses and target_of(self.responses[url])) or url
         return url
 
 
-async def look_at_parts(run: Run[Spec], parts: Parts, read: Reader) -> list[str]:
+async def observe_parts(run: Run[Spec], parts: Parts, read: Reader) -> list[str]:
     """Gives a sentence for each part whose failure has just proved to be lasting."""
-    found, marks = await _fetch(run, parts.pieces), dict[str, bytes]()
-    for url, piece in found.pieces.items():
-        earlier, marks[url] = parts.pieces.get(url), parts.marks.get(url, b"")
+    found, marks = await _fetch(run, parts.responses), dict[str, bytes]()
+    for url, stored in found.responses.items():
+        earlier, marks[url] = parts.responses.get(url), parts.marks.get(url, b"")
         try:
-            if not earlier or (earlier.name, earlier.status) != (piece.name, piece.status):
-                marks[url] = await _mark_of(run, piece, earlier, read)
+            if not earlier or (earlier.name, earlier.status) != (stored.name, stored.status):
+                marks[url] = await _mark_of(run, stored, earlier, read)
         except TooSlow:
             raise
         except Unreadable as error:
             if earlier and marks[url]:
-                found.pieces[url], found.problems[url] = earlier, str(error)
-    ends = {url: found.end_of(url) for url in sorted(found.pieces)}
+                found.responses[url], found.problems[url] = earlier, str(error)
+    ends = {url: found.end_of(url) for url in sorted(found.responses)}
     marks = {url: marks.get(end) or parts.marks.get(url, b"") for url, end in ends.items()}
     # The watched page speaks for itself.
-    heeded = found.pieces.keys() - found.unheeded - {run.spec.url, found.end_of(run.spec.url)}
+    heeded = found.responses.keys() - found.unheeded - {run.spec.url, found.end_of(run.spec.url)}
     changed = [
         f"{url}, a part of {found.page_of[url]}," if url in found.page_of else url
         for url, end in ends.items()
         if url in heeded and parts.marks.get(url, marks[url]) != marks[url]
         if end == url or end not in parts.marks
     ]
-    parts.pieces, parts.marks = found.pieces, marks
+    parts.responses, parts.marks = found.responses, marks
     if changed:
         parts.changed, parts.digest = changed, name_of(pack(marks))[:8]
     failing = sorted(heeded & found.problems.keys())
@@ -106,13 +111,15 @@ async def _fetch(run: Run[Spec], earlier: dict[str, StoredResponse]) -> _Found:
     async def fetch_afresh(request: Request) -> Response:
         return await fetch(Request("GET", request.url, request.headers.plus(*AFRESH)))
 
-    crawler = Crawler(fetch_afresh, run.host.manners, _BOUNDS)
-    shelf = Shelf(run, crawler, earlier, math.inf)
+    crawler = Crawler(fetch_afresh, run.host.politeness, _BOUNDS)
+    fetch_cache = FetchCache(run, crawler, earlier, math.inf)
 
     async def visit(url: str) -> list[str]:
-        _, page = await shelf.follow(Request("GET", url, _AS_PAGE), fetch_afresh, is_page=True)
+        _, page = await fetch_cache.follow(Request("GET", url, _AS_PAGE), fetch_afresh, is_page=True)
         if page:
-            walk = EmbedWalk(run.host.bodies, lambda request, embed, frames: shelf.get(request, fetch_afresh))
+            walk = EmbedWalk(
+                run.host.bodies, lambda request, embed, frames: fetch_cache.get(request, fetch_afresh)
+            )
             await walk.walk(Request("GET", page.url, _AS_PAGE), page)
             found.page_of.update(dict.fromkeys(walk.found, page.url))
             scripts = [each.url for each in walk.found.values() if each.kind is Kind.SCRIPT]
@@ -122,27 +129,30 @@ async def _fetch(run: Run[Spec], earlier: dict[str, StoredResponse]) -> _Found:
     try:
         await crawler.walk([run.spec.url, *run.spec.pages], visit)
     finally:
-        await shelf.close()
-    found.pieces, found.problems = (earlier if crawler.cut_short else {}) | shelf.pieces, shelf.problems
+        await fetch_cache.close()
+    found.responses, found.problems = (
+        (earlier if crawler.cut_short else {}) | fetch_cache.responses,
+        fetch_cache.problems,
+    )
     return found
 
 
-def target_of(piece: StoredResponse) -> str:
-    target = location_of(piece.url, Response(piece.status, piece.headers))
+def target_of(stored: StoredResponse) -> str:
+    target = location_of(stored.url, Response(stored.status, stored.headers))
     return normal_url(target) if target else ""
 
 
 async def _mark_of(
-    run: Run[Spec], piece: StoredResponse, earlier: StoredResponse | None, read: Reader
+    run: Run[Spec], stored: StoredResponse, earlier: StoredResponse | None, read: Reader
 ) -> bytes:
     """Raises Unreadable for what must not take the place of a good copy."""
-    if target := target_of(piece):
-        if piece.status not in PERMANENT and earlier and earlier.status == 200 and earlier.headers.is_html:
+    if target := target_of(stored):
+        if stored.status not in PERMANENT and earlier and earlier.status == 200 and earlier.headers.is_html:
             raise Unreadable(f"It redirects to {target} for the time being.")
         return b""
-    if not piece.size:
+    if not stored.size:
         raise Unreadable("The site's reply was empty.")
-    if not piece.headers.is_html or not (body := run.host.bodies.find(piece.name)):
-        return piece.name[:8]
-    _, text = await read(body, piece.headers.get("content-type"), piece.url)
+    if not stored.headers.is_html or not (body := run.host.bodies.find(stored.name)):
+        return stored.name[:8]
+    _, text = await read(body, stored.headers.get("content-type"), stored.url)
     return name_of(text.encode())[:8]

@@ -68,7 +68,7 @@ def moved_to(document: Document) -> str:
 async def poll(
     host: Host, url: str, known: Answer | None, may_follow: Callable[[str], bool] = lambda url: True
 ) -> Answer:
-    crawler = Crawler(await host.fetcher_from(url), host.manners, _BOUNDS)
+    crawler = Crawler(await host.fetcher_from(url), host.politeness, _BOUNDS)
     conditional = AFRESH.plus(*rules.validators(known.headers)) if known else AFRESH
     try:
         document = await crawler.get(url, conditional, is_robot=False, may_follow=may_follow)
@@ -128,6 +128,8 @@ class _Delegation:
 
 
 class Poller:
+    """Lets all watches of one URL share a request, and hands it to a peer that is closer to the site."""
+
     def __init__(self) -> None:
         self._tasks = Tasks()
         self._shared: dict[tuple[str, Answer | None], tuple[float, asyncio.Task[Answer]]] = {}

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from artour_core.jobs.watch.actions import Obligation
+from artour_core.jobs.watch.actions import PendingActions
 from artour_core.jobs.watch.conditions import Facts
 from artour_core.jobs.watch.files import Identity
 from artour_core.jobs.watch.links import Trouble
@@ -13,17 +13,17 @@ from artour_core.jobs.watch.spec import Notice
 _NOTICES_KEPT = 12
 
 
-class Sight(Struct, omit_defaults=True):
-    """All that holds for one way of reading the resource, and is begun again for another."""
+class Observation(Struct, omit_defaults=True):
+    """What is known of the resource. It is reset when the selector or the patterns change."""
 
     view: str = ""
     title: str = ""
     facts: Facts = Facts()
     baseline: Facts = Facts()
     """What the conditions compare with. It stays put while actions are under way."""
-    obligation: Obligation | None = None
+    pending: PendingActions | None = field(default=None, name="obligation")
     known: Answer | None = None
-    rests_until: float = 0
+    backoff_until: float = field(default=0, name="rests_until")
     """A selector that had to be killed is not run for a while, so that it cannot keep the workers from others."""
     file: Identity | None = None
     links: bytes = b""
@@ -32,11 +32,13 @@ class Sight(Struct, omit_defaults=True):
 
     def end_actions(self, otherwise: Facts) -> None:
         """What has happened since their last notice is still to be judged."""
-        self.baseline, self.obligation = (self.obligation and self.obligation.told) or otherwise, None
+        self.baseline, self.pending = (self.pending and self.pending.told) or otherwise, None
 
 
 class State(Struct, omit_defaults=True):
-    sight: Sight = field(default_factory=Sight)
+    """A watch's state between runs. A field's `name` is the key under which it is stored."""
+
+    observation: Observation = field(default_factory=Observation, name="sight")
     version: int = 0
     plan: bytes = b""
     asked: int = 0
@@ -65,10 +67,10 @@ class State(Struct, omit_defaults=True):
 
     @property
     def kept_names(self) -> set[bytes]:
-        sight, obligation = self.sight, self.sight.obligation
-        looks = [sight.facts, sight.baseline, *((obligation.mark, obligation.told) if obligation else ())]
-        names = {sight.links, *self.posted.values()}
-        names.update(look.text for look in looks if look)
+        observation, pending = self.observation, self.observation.pending
+        known = [observation.facts, observation.baseline, *((pending.mark, pending.told) if pending else ())]
+        names = {observation.links, *self.posted.values()}
+        names.update(facts.text for facts in known if facts)
         names.update(text for _, text in self.sent.values())
-        names.update(piece.name for piece in sight.parts.pieces.values())
+        names.update(stored.name for stored in observation.parts.responses.values())
         return names - {b""}

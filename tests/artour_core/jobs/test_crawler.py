@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from artour_core.jobs.crawler import MAX_DOCUMENT_BYTES, Bounds, Crawler
-from artour_core.jobs.manners import MIN_GAP_S, REQUESTS_AT_ONCE, Forbidden, Manners
+from artour_core.jobs.politeness import MIN_GAP_S, REQUESTS_AT_ONCE, Forbidden, Politeness
 from wire_protocol.http import FetchError, Headers, Response, body_of
 
 SITE = "https://site.test"
@@ -30,8 +30,8 @@ class Site:
     def times(self, path=None):
         return [at for each, at, _ in self.asked if each == path or (not path and each != "/robots.txt")]
 
-    def crawler(self, manners=None, **bounds):
-        return Crawler(self.fetch, manners or Manners(), Bounds(**bounds))
+    def crawler(self, politeness=None, **bounds):
+        return Crawler(self.fetch, politeness or Politeness(), Bounds(**bounds))
 
 
 @pytest.mark.parametrize("padding", [b"", b"# padding\n" * 100_000])
@@ -57,9 +57,9 @@ async def test_a_site_whose_robots_txt_fails_is_left_alone():
 
 @pytest.mark.parametrize(("robots", "gap_s"), [(b"", MIN_GAP_S), (b"User-agent: *\nCrawl-delay: 0.1", 0.1)])
 async def test_all_jobs_together_pace_themselves_per_host(robots, gap_s):
-    site, manners = Site(robots_txt=[(200, {}, robots)]), Manners()
+    site, politeness = Site(robots_txt=[(200, {}, robots)]), Politeness()
     started_at = time.monotonic()
-    await asyncio.gather(*(site.crawler(manners).get(f"{SITE}/{n}") for n in range(5)))
+    await asyncio.gather(*(site.crawler(politeness).get(f"{SITE}/{n}") for n in range(5)))
     assert site.times()[-1] - started_at >= 4 * gap_s
 
 
@@ -70,10 +70,10 @@ async def test_retry_after_is_waited_for():
 
 
 async def test_a_long_retry_after_closes_the_host_to_every_job():
-    site, manners = Site(busy=[(503, {"Retry-After": "3600"}, b"")]), Manners()
-    assert (await site.crawler(manners).get(f"{SITE}/busy")).status == 503
+    site, politeness = Site(busy=[(503, {"Retry-After": "3600"}, b"")]), Politeness()
+    assert (await site.crawler(politeness).get(f"{SITE}/busy")).status == 503
     with pytest.raises(FetchError, match="another 60 minutes"):
-        await site.crawler(manners).get(f"{SITE}/other")
+        await site.crawler(politeness).get(f"{SITE}/other")
     assert len(site.times()) == 1
 
 
@@ -158,6 +158,6 @@ async def test_a_slow_site_gets_few_requests_at_once_and_a_pause_after_them():
             answered_at.append(time.monotonic())
         return response
 
-    crawler = Crawler(slowly, Manners(), Bounds())
+    crawler = Crawler(slowly, Politeness(), Bounds())
     await asyncio.gather(*(crawler.get(f"{SITE}/{n}", is_robot=False) for n in range(REQUESTS_AT_ONCE + 1)))
     assert site.times()[-1] - answered_at[0] >= 0.3

@@ -12,11 +12,11 @@ PAGE = Request("GET", "http://a.test/")
 
 async def walk(host, html, get):
     draft = host.bodies.draft(html.encode())
-    piece = StoredResponse.of(
+    stored = StoredResponse.of(
         PAGE, 200, Headers([("Content-Type", "text/html")]), draft.name, draft.size, False
     )
     await host.bodies.save(draft, "a.test")
-    await (walking := EmbedWalk(host.bodies, get)).walk(PAGE, piece)
+    await (walking := EmbedWalk(host.bodies, get)).walk(PAGE, stored)
     return list(walking.found)
 
 

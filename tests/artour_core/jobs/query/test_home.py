@@ -43,7 +43,7 @@ class Web(Peers):
         return self._peers
 
     async def call(self, peer, name, request, reply):
-        call = calls_for(SimpleNamespace(fetcher_from=self._fetcher, manners=None))[name.partition(".")[2]]
+        call = calls_for(SimpleNamespace(fetcher_from=self._fetcher, politeness=None))[name.partition(".")[2]]
         self.bundles += [request.agents] if name == "query.agents" else []
         async with aclosing(call.answer(Peer(peer.id, "home", (), peer.sites), request)) as replies:
             async for each in replies:

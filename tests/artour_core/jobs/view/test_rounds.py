@@ -3,8 +3,8 @@
 import asyncio
 from types import SimpleNamespace
 
-from artour_core.jobs.manners import Manners
 from artour_core.jobs.peers import Peers
+from artour_core.jobs.politeness import Politeness
 from artour_core.jobs.view.job import run_round
 from artour_core.jobs.view.messages import Page
 from artour_core.jobs.view.records import Plan
@@ -20,7 +20,7 @@ async def test_a_round_that_meets_a_fault_is_followed_by_another(tmp_path, caplo
     async def fetch(request):
         raise RuntimeError("unforeseen")
 
-    host = SimpleNamespace(db=await open_database(tmp_path), peers=Peers(), manners=Manners())
+    host = SimpleNamespace(db=await open_database(tmp_path), peers=Peers(), politeness=Politeness())
     views = Views(host, tmp_path / "views", fetch, None, 30)
     try:
         await views.records.add("ours", Plan(Scope(hosts=("a.test",))))

@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from artour_core.jobs.watch.actions import Action, Obligation
+from artour_core.jobs.watch.actions import Action, PendingActions
 from artour_core.jobs.watch.conditions import Condition, Facts, Judge
 
 JUDGE = Judge(bytes.decode)
@@ -36,12 +36,12 @@ def test_a_faulty_condition_is_refused(phrase):
 
 
 def told(actions, *looks):
-    """What is told at each look, a minute apart, with the obligation stored and loaded between them."""
-    obligation, notices = Obligation(msgspec.convert(actions, list[Action]), ["why"], CALM), []
+    """What is told at each look, a minute apart, with the pending actions stored and loaded between them."""
+    pending, notices = PendingActions(msgspec.convert(actions, list[Action]), ["why"], CALM), []
     for minute, facts in enumerate(looks):
-        notices.append(obligation.advance(JUDGE, facts, 60 * minute, facts != CALM))
-        obligation = msgspec.msgpack.decode(msgspec.msgpack.encode(obligation), type=Obligation)
-    assert not obligation.steps
+        notices.append(pending.advance(JUDGE, facts, 60 * minute, facts != CALM))
+        pending = msgspec.msgpack.decode(msgspec.msgpack.encode(pending), type=PendingActions)
+    assert not pending.steps
     return notices
 
 

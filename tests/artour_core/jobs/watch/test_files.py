@@ -6,7 +6,7 @@ import pytest
 
 from artour_core.jobs.settings import JobSettings
 from artour_core.jobs.watch import files
-from artour_core.jobs.watch.files import look_at_file
+from artour_core.jobs.watch.files import observe_file
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def look(tmp_path):
         SimpleNamespace(path=tmp_path / "data/ssi/ssi.db"),
     )
     host = SimpleNamespace(settings=settings, db=db, laptop=None)
-    return lambda path, earlier=None: look_at_file(host, path.as_uri(), True, earlier)
+    return lambda path, earlier=None: observe_file(host, path.as_uri(), True, earlier)
 
 
 @pytest.mark.parametrize(("content", "has_moved"), [("Left port. Anchored.", True), ("Another file", False)])

@@ -19,7 +19,7 @@ async def test_a_look_that_trips_is_a_failure_and_not_the_end_of_the_watch(agent
 async def test_a_list_of_links_that_the_store_lost_is_read_again_and_is_no_change(agent, web, host):
     web[URL] = '<a href="/dead">on</a>'
     assert "Broken" in (await agent.run(URL, parts="links"))[1].text
-    await host.bodies.drop([unpack(host.db.value("SELECT state FROM jobs"), State).sight.links])
+    await host.bodies.drop([unpack(host.db.value("SELECT state FROM jobs"), State).observation.links])
     assert (await agent.run(URL, parts="links"))[1] is None
 
 

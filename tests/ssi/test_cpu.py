@@ -7,7 +7,7 @@ import time
 import pytest
 
 from artour_core.runtime.tasks import Tasks
-from ssi.workshop import MEMORY_S, Share, Workshop
+from ssi.cpu import MEMORY_S, CpuScheduler, CpuShare
 from wire_protocol.coding.coders import Coder, Decoder, available
 
 
@@ -24,27 +24,27 @@ def burn(cpu_s):
         pass
 
 
-def crowd(workshop, devices):
-    shares = [Share(workshop) for _ in range(devices)]
+def crowd(cpu, devices):
+    shares = [CpuShare(cpu) for _ in range(devices)]
     for share in shares:
-        workshop.others_beside(share)
+        cpu.others_beside(share)
     return shares
 
 
 async def test_a_device_has_no_limit_while_it_is_alone():
-    workshop = Workshop(Tasks(), clock := Clock())
-    share = Share(workshop)
+    cpu = CpuScheduler(Tasks(), clock := Clock())
+    share = CpuShare(cpu)
     await share.run(lambda: burn(0.01))
     assert await share.run(lambda: share.spare_s) == math.inf
-    crowd(workshop, 3)
+    crowd(cpu, 3)
     assert await share.run(lambda: share.spare_s) < math.inf
     clock.now += MEMORY_S + 1
     assert await share.run(lambda: share.spare_s) == math.inf
 
 
 async def test_a_device_spends_only_its_own_share_and_gets_it_back_in_time():
-    workshop = Workshop(Tasks(), clock := Clock())
-    spender, other, *_ = crowd(workshop, 500)
+    cpu = CpuScheduler(Tasks(), clock := Clock())
+    spender, other, *_ = crowd(cpu, 500)
     await spender.run(lambda: burn(0.2))
     assert await spender.run(lambda: spender.spare_s) <= 0 < await other.run(lambda: other.spare_s)
     clock.now += MEMORY_S - 1
@@ -52,15 +52,15 @@ async def test_a_device_spends_only_its_own_share_and_gets_it_back_in_time():
 
 
 async def test_a_greedy_device_runs_one_job_at_a_time_and_holds_nobody_up(monkeypatch):
-    monkeypatch.setattr("ssi.workshop._GREEDY_FROM_S", 0.01)
-    workshop = Workshop(Tasks(), Clock())
-    greedy, other, *_ = crowd(workshop, 500)
+    monkeypatch.setattr("ssi.cpu._GREEDY_FROM_S", 0.01)
+    cpu = CpuScheduler(Tasks(), Clock())
+    greedy, other, *_ = crowd(cpu, 500)
     await greedy.run(lambda: burn(0.05))
     release = threading.Event()
     jobs = [asyncio.create_task(greedy.run(release.wait)) for _ in range(100)]
     try:
         assert await asyncio.wait_for(other.run(lambda: "done"), 30) == "done"
-        assert workshop.jobs == {greedy: 1}
+        assert cpu.jobs == {greedy: 1}
     finally:
         release.set()
     await asyncio.gather(*jobs)
@@ -68,8 +68,8 @@ async def test_a_greedy_device_runs_one_job_at_a_time_and_holds_nobody_up(monkey
 
 @pytest.mark.parametrize("devices", [1, 5000])
 async def test_a_gallery_holds_up_no_page(devices, monkeypatch):
-    monkeypatch.setattr("ssi.workshop._GREEDY_FROM_S", 0)
-    share, release = crowd(Workshop(Tasks(), Clock()), devices)[0], threading.Event()
+    monkeypatch.setattr("ssi.cpu._GREEDY_FROM_S", 0)
+    share, release = crowd(CpuScheduler(Tasks(), Clock()), devices)[0], threading.Event()
     await share.run(lambda: burn(0.01))
     images = [asyncio.create_task(share.run(release.wait, is_slow=True)) for _ in range(100)]
     try:
@@ -80,9 +80,9 @@ async def test_a_gallery_holds_up_no_page(devices, monkeypatch):
     await asyncio.gather(*images)
 
 
-async def test_a_busy_workshop_codes_a_public_body_thoroughly_once_and_a_private_one_never():
-    workshop = Workshop(tasks := Tasks(), Clock())
-    shares = crowd(workshop, 5000)[:3]
+async def test_a_busy_ssi_codes_a_public_body_thoroughly_once_and_a_private_one_never():
+    cpu = CpuScheduler(tasks := Tasks(), Clock())
+    shares = crowd(cpu, 5000)[:3]
     dice = random.Random(1)
     data = " ".join(dice.choices([dice.randbytes(3).hex() for _ in range(500)], k=9000)).encode()
 
@@ -105,12 +105,12 @@ async def test_a_busy_workshop_codes_a_public_body_thoroughly_once_and_a_private
 
 
 async def test_a_flood_of_requests_waits_in_line_only_if_there_are_others():
-    workshop = Workshop(Tasks(), Clock())
-    flooder = Share(workshop)
-    async with workshop.greedy_turn, asyncio.timeout(30):
+    cpu = CpuScheduler(Tasks(), Clock())
+    flooder = CpuShare(cpu)
+    async with cpu.greedy_lock, asyncio.timeout(30):
         for _ in range(2000):
             await flooder.admit()
-        other = crowd(workshop, 500)[0]
+        other = crowd(cpu, 500)[0]
         waiting = asyncio.create_task(flooder.admit())
         await asyncio.create_task(other.admit())
         await asyncio.sleep(0.02)

@@ -11,8 +11,8 @@ from artour_core.jobs.package.spec import Spec
 _CURRENT_S = 86_400
 
 
-class Footprint(Struct, array_like=True):
-    piece: StoredResponse
+class SavedFetch(Struct, array_like=True):
+    stored: StoredResponse
     cost_bytes: int
     """What fetching it took from the budget."""
     version: int
@@ -20,24 +20,26 @@ class Footprint(Struct, array_like=True):
     fetched_at: float
 
 
-class Trail:
+class Checkpoint:
+    """Records each fetch of a crawl as it happens, so that a crawl which was stopped can resume."""
+
     def __init__(self, run: Run[Spec]) -> None:
         self._run, self._db = run, run.host.db
 
-    def footprint_at(self, url: str) -> Footprint | None:
+    def find(self, url: str) -> SavedFetch | None:
         sql = "SELECT footprint FROM package_trails WHERE owner = ? AND job_id = ? AND url = ?"
         packed = self._db.value(sql, self._run.owner, self._run.id, url)
-        return unpack(packed, Footprint) if packed else None
+        return unpack(packed, SavedFetch) if packed else None
 
-    def is_current(self, footprint: Footprint) -> bool:
+    def is_current(self, saved: SavedFetch) -> bool:
         """Whether the site need not be asked again. A refresh by hand always asks, and an approval does not."""
-        is_same_crawl = footprint.version == self._run.version or self._run.spec.approved_bytes > 0
-        return is_same_crawl and 0 <= time.time() - footprint.fetched_at < _CURRENT_S
+        is_same_crawl = saved.version == self._run.version or self._run.spec.approved_bytes > 0
+        return is_same_crawl and 0 <= time.time() - saved.fetched_at < _CURRENT_S
 
-    def note(self, piece: StoredResponse, cost_bytes: int) -> None:
-        footprint = Footprint(piece, cost_bytes, self._run.version, time.time())
+    def note(self, stored: StoredResponse, cost_bytes: int) -> None:
+        saved = SavedFetch(stored, cost_bytes, self._run.version, time.time())
         sql = "REPLACE INTO package_trails SELECT owner, id, ?, ? FROM jobs WHERE owner = ? AND id = ?"
-        self._db.write_later((sql, (piece.url, pack(footprint), self._run.owner, self._run.id)))
+        self._db.write_later((sql, (stored.url, pack(saved), self._run.owner, self._run.id)))
 
     async def erase(self) -> None:
         sql = "DELETE FROM package_trails WHERE owner = ? AND job_id = ?"

@@ -45,8 +45,8 @@ class Forbidden(FetchError):
 
 @dataclass
 class _Origin:
-    turn: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(REQUESTS_AT_ONCE))
-    robots_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(REQUESTS_AT_ONCE))
+    robots_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     robots: Protego | FetchError | None = None
     robots_until: float = 0
     gap_s: float = MIN_GAP_S
@@ -54,7 +54,9 @@ class _Origin:
     closed_until: float = 0
 
 
-class Manners:
+class Politeness:
+    """Paces all jobs' requests to each origin, and obeys its robots.txt and Retry-After."""
+
     def __init__(self) -> None:
         self._origins: LRUCache[str, _Origin] = LRUCache(_ORIGINS)
 
@@ -79,7 +81,7 @@ class Manners:
         return response
 
     async def _paced(self, fetch: Fetcher, request: Request, origin: _Origin) -> Response:
-        async with origin.turn:
+        async with origin.slots:
             while (wait_s := max(origin.next_at, origin.closed_until) - time.monotonic()) > 0:
                 if wait_s > MAX_WAIT_S:
                     message = f"The site asked to be left alone for another {wait_s / 60:.0f} minutes."
@@ -94,7 +96,7 @@ class Manners:
             return response
 
     async def _robots(self, fetch: Fetcher, url: str, origin: _Origin) -> Protego:
-        async with origin.robots_turn:
+        async with origin.robots_lock:
             if origin.robots is None or origin.robots_until < time.monotonic():
                 try:
                     origin.robots = Protego.parse(await _robots_text(fetch, f"{origin_of(url)}/robots.txt"))

@@ -42,22 +42,24 @@ _SHARED_BYTES = 32 * 2**20
 type _Key = tuple[bytes, frozenset[Coder]]
 
 
-class Workshop:
+class CpuScheduler:
+    """Tracks which devices are busy, and so how large each one's share of the processors is."""
+
     def __init__(self, tasks: Tasks, clock: Callable[[], float] = time.monotonic) -> None:
         self.clock = clock
-        self.jobs: Counter[Share] = Counter()
+        self.jobs: Counter[CpuShare] = Counter()
         """Those running, of the devices that have any."""
-        self.slow_turn = asyncio.Semaphore(_CORES)
-        self.greedy_turn, self.greedy_slow_turn = asyncio.Lock(), asyncio.Lock()
-        self._active_at: OrderedDict[Share, float] = OrderedDict()
+        self.slow_slots = asyncio.Semaphore(_CORES)
+        self.greedy_lock, self.greedy_slow_lock = asyncio.Lock(), asyncio.Lock()
+        self._active_at: OrderedDict[CpuShare, float] = OrderedDict()
         self._tasks = tasks
-        self._own_share = Share(self)
+        self._own_share = CpuShare(self)
         self._is_coding = False
         # Each starts as the device that first asked for it.
-        self._codings: OrderedDict[_Key, Coded | Share] = OrderedDict()
+        self._codings: OrderedDict[_Key, Coded | CpuShare] = OrderedDict()
         self._coded_bytes = 0
 
-    def others_beside(self, share: "Share") -> int:
+    def others_beside(self, share: "CpuShare") -> int:
         """Notes that this device is active, and counts the others that are."""
         now = self._active_at[share] = self.clock()
         self._active_at.move_to_end(share)
@@ -65,7 +67,7 @@ class Workshop:
             self._active_at.popitem(last=False)
         return len(self._active_at) - 1
 
-    def shared_coding(self, share: "Share", key: _Key, data: bytes, bytes_per_s: float) -> Coded | None:
+    def shared_coding(self, share: "CpuShare", key: _Key, data: bytes, bytes_per_s: float) -> Coded | None:
         found = self._codings.setdefault(key, share)
         self._codings.move_to_end(key)
         while len(self._codings) > _SHARED_CODINGS or self._coded_bytes > _SHARED_BYTES:
@@ -89,42 +91,42 @@ class Workshop:
             self._is_coding = False
 
 
-class Share(Worker):
-    """One device's part in the workshop."""
+class CpuShare(Worker):
+    """Runs the parsing and coding for one device, and slows it when it has used more than its share."""
 
-    def __init__(self, workshop: Workshop) -> None:
-        self._workshop = workshop
-        self._turn, self._slow_turn = asyncio.Semaphore(_JOBS_PER_DEVICE), asyncio.Semaphore(_CORES)
+    def __init__(self, cpu: CpuScheduler) -> None:
+        self._cpu = cpu
+        self._slots, self._slow_slots = asyncio.Semaphore(_JOBS_PER_DEVICE), asyncio.Semaphore(_CORES)
         self._others = 0
-        self._spent = 0.0, workshop.clock()
+        self._spent = 0.0, cpu.clock()
 
     @property
     def spare_s(self) -> float:
         """The CPU time that may go into making its next segment smaller."""
         # Shares follow a sudden crowd too slowly, but its jobs show at once.
-        is_crowded = len(self._workshop.jobs) - (self in self._workshop.jobs) >= 2
+        is_crowded = len(self._cpu.jobs) - (self in self._cpu.jobs) >= 2
         return 0 if is_crowded else _BURST * self._share_s - self._spent_s
 
     async def admit(self) -> None:
         """Call before serving a request, which may be one of a flood that needs no other work."""
-        self._others = self._workshop.others_beside(self)
+        self._others = self._cpu.others_beside(self)
         self._spend(_REQUEST_S)
         if self._is_greedy:
-            async with self._turn, self._workshop.greedy_turn:
+            async with self._slots, self._cpu.greedy_lock:
                 await self._pause_after(_REQUEST_S)
 
     async def run[T](self, work: Callable[[], T], *, is_slow: bool = False) -> T:
-        workshop = self._workshop
-        async with self._slow_turn if is_slow else self._turn:
-            self._others = workshop.others_beside(self)
+        cpu = self._cpu
+        async with self._slow_slots if is_slow else self._slots:
+            self._others = cpu.others_beside(self)
             if self._is_greedy:
-                async with workshop.greedy_slow_turn if is_slow else workshop.greedy_turn:
-                    started_at = workshop.clock()
+                async with cpu.greedy_slow_lock if is_slow else cpu.greedy_lock:
+                    started_at = cpu.clock()
                     result = await self._run_counted(work)
-                    await self._pause_after(workshop.clock() - started_at)
+                    await self._pause_after(cpu.clock() - started_at)
                     return result
             if is_slow:
-                async with workshop.slow_turn:
+                async with cpu.slow_slots:
                     return await self._run_counted(work)
             return await self._run_counted(work)
 
@@ -138,9 +140,7 @@ class Share(Worker):
     ) -> Coded:
         code = partial(encode, data, bases, bytes_per_s=bytes_per_s, coders=coders)
         may_share = shared_as and bytes_per_s < SLOW_BELOW_BYTES_PER_S and self._share_s < _AMPLE_S
-        if may_share and (
-            shared := self._workshop.shared_coding(self, (shared_as, coders), data, bytes_per_s)
-        ):
+        if may_share and (shared := self._cpu.shared_coding(self, (shared_as, coders), data, bytes_per_s)):
             own = await self.run(partial(code, spare_s=0)) if bases else shared
             return min(shared, own, key=link_bytes)
         return await self.run(lambda: code(spare_s=self.spare_s))
@@ -152,14 +152,14 @@ class Share(Worker):
     @property
     def _spent_s(self) -> float:
         spent_s, at = self._spent
-        return spent_s * math.exp((at - self._workshop.clock()) / MEMORY_S)
+        return spent_s * math.exp((at - self._cpu.clock()) / MEMORY_S)
 
     @property
     def _is_greedy(self) -> bool:
         return self._spent_s > max(self._share_s, _GREEDY_FROM_S)
 
     def _spend(self, cpu_s: float) -> None:
-        self._spent = self._spent_s + cpu_s, self._workshop.clock()
+        self._spent = self._spent_s + cpu_s, self._cpu.clock()
 
     async def _pause_after(self, worked_s: float) -> None:
         await asyncio.sleep(worked_s * min(self._others / _CROWD, _LONGEST_PAUSE))
@@ -173,7 +173,7 @@ class Share(Worker):
             finally:
                 self._spend(time.thread_time() - before_s)
 
-        jobs = self._workshop.jobs
+        jobs = self._cpu.jobs
         jobs[self] += 1
         try:
             return await asyncio.to_thread(counted)

@@ -12,37 +12,39 @@ from artour_core.jobs.crawler import Document
 from artour_core.jobs.host import Offline
 from artour_core.jobs.intervals import interval_s
 from artour_core.jobs.job import Run
-from artour_core.jobs.watch.files import look_at_file
+from artour_core.jobs.watch.files import observe_file
 from artour_core.jobs.watch.links import check_links
-from artour_core.jobs.watch.parts import look_at_parts
+from artour_core.jobs.watch.parts import observe_parts
 from artour_core.jobs.watch.polling import POLLER, Answer, Standing
 from artour_core.jobs.watch.reading import TooSlow, Unreadable, read
 from artour_core.jobs.watch.spec import Spec
-from artour_core.jobs.watch.state import Sight
+from artour_core.jobs.watch.state import Observation
 from artour_core.storage.database import StoreError
 from wire_protocol.http import FetchError, Headers, Request
 from wire_protocol.messages import name_of
 
 log = logging.getLogger(__name__)
 
-_REST_S = 3600
+_BACKOFF_S = 3600
 
 
 @dataclass
-class Look:
+class Observer:
+    """Reads a watched page or file, and updates the watch's Observation with what it finds."""
+
     run: Run[Spec]
-    sight: Sight
+    observation: Observation
     may_be_outage: bool = False
     """The laptop itself may have no network."""
     is_there: bool = False
     failing_parts: list[str] = field(default_factory=list)
 
     async def take(self, *, afresh: bool) -> str:
-        """Brings the sight up to date. Gives the problem, if there was one."""
+        """Brings the observation up to date. Returns the problem, if there was one."""
         if afresh:
-            self.sight.rests_until = 0
+            self.observation.backoff_until = 0
         if self._has_lost_text():
-            self.sight.known = None
+            self.observation.known = None
         spec = self.run.spec
         problem = await _problem_of(self._at_file() if spec.is_file else self._at_page(afresh))
         if problem and self.is_there and not spec.needs_content:
@@ -57,52 +59,57 @@ class Look:
 
     def _has_lost_text(self) -> bool:
         """Then the resource must be read again, though it has not changed."""
-        text, links = self.sight.facts.text, self.sight.links
+        text, links = self.observation.facts.text, self.observation.links
         return bool((text and not self.run.host.bodies.has(text)) or (links and not self.text_of(links)))
 
     async def _at_file(self) -> str:
-        spec, sight = self.run.spec, self.sight
-        look = await asyncio.to_thread(
-            look_at_file, self.run.host, spec.url, spec.terms.recursive, sight.file
+        spec, observation = self.run.spec, self.observation
+        reading = await asyncio.to_thread(
+            observe_file, self.run.host, spec.url, spec.terms.recursive, observation.file
         )
-        found, self.is_there = look.facts, bool(look.facts.exists)
-        sight.facts = replace(found, text=sight.facts.text, modified=found.modified or sight.facts.modified)
-        if look.problem:
-            return look.problem
-        sight.file, name = look.identity, name_of(look.body)
-        if not sight.known or sight.known.name != name:
-            text = await self._read(look.body, look.content_type, spec.url)
-            sight.facts, sight.known = replace(sight.facts, text=await self._store(text)), Answer(name=name)
+        found, self.is_there = reading.facts, bool(reading.facts.exists)
+        observation.facts = replace(
+            found, text=observation.facts.text, modified=found.modified or observation.facts.modified
+        )
+        if reading.problem:
+            return reading.problem
+        observation.file, name = reading.identity, name_of(reading.body)
+        if not observation.known or observation.known.name != name:
+            text = await self._read(reading.body, reading.content_type, spec.url)
+            observation.facts, observation.known = (
+                replace(observation.facts, text=await self._store(text)),
+                Answer(name=name),
+            )
         return ""
 
     async def _at_page(self, afresh: bool) -> str:
-        run, sight, terms = self.run, self.sight, self.run.spec.terms
-        standing = Standing(run.spec.url, interval_s(terms.every), sight.known)
+        run, observation, terms = self.run, self.observation, self.run.spec.terms
+        standing = Standing(run.spec.url, interval_s(terms.every), observation.known)
         answer = await POLLER.ask(run.host, (run.owner, run.id), standing, afresh=afresh)
         self.may_be_outage = answer.may_be_outage and run.host.laptop is not None
         if self.may_be_outage:
             return answer.problem
         self.is_there = 0 < answer.status < 300
-        exists = False if answer.status in (404, 410) else self.is_there or sight.facts.exists
-        is_accessible = sight.facts.accessible if answer.status == 429 else self.is_there
-        sight.facts = facts = replace(sight.facts, exists=exists, accessible=is_accessible)
+        exists = False if answer.status in (404, 410) else self.is_there or observation.facts.exists
+        is_accessible = observation.facts.accessible if answer.status == 429 else self.is_there
+        observation.facts = facts = replace(observation.facts, exists=exists, accessible=is_accessible)
         if answer.problem:
             return answer.problem
         if answer.body is not None:
             text = await self._read(answer.body, answer.headers.get("content-type"), answer.url)
             name = await self._store(text)
             if terms.parts == "links":
-                sight.links, name = name, facts.text
+                observation.links, name = name, facts.text
             if terms.save and terms.parts != "embeds":
                 await self._keep_copy(answer, answer.body)
             facts = replace(facts, text=name, size=len(answer.body))
         if terms.parts == "links":
-            links = self.text_of(sight.links).splitlines()
-            text = await check_links(run.host, run.spec.url, links, sight.troubles)
+            links = self.text_of(observation.links).splitlines()
+            text = await check_links(run.host, run.spec.url, links, observation.troubles)
             facts = replace(facts, text=await self._store(text))
         modified = answer.headers.get("last-modified") or answer.name.hex()
-        sight.facts = replace(facts, modified=modified, moved_to=answer.moved_to)
-        sight.known = answer.in_brief
+        observation.facts = replace(facts, modified=modified, moved_to=answer.moved_to)
+        observation.known = answer.in_brief
         return ""
 
     async def _keep_copy(self, answer: Answer, body: bytes) -> None:
@@ -110,25 +117,25 @@ class Look:
         documents = [Document(Request("GET", answer.url), 200, answer.headers, body)]
         if answer.url != (start := answer.moved_to or self.run.spec.url):
             documents.append(Document(Request("GET", start), 302, Headers([("Location", answer.url)]), b""))
-        self.sight.parts.pieces = {each.url: await self.run.store(each) for each in documents}
+        self.observation.parts.responses = {each.url: await self.run.store(each) for each in documents}
 
     async def _at_parts(self) -> str:
-        self.failing_parts = await look_at_parts(self.run, self.sight.parts, self._read_part)
-        self.sight.facts = replace(self.sight.facts, parts=self.sight.parts.digest)
+        self.failing_parts = await observe_parts(self.run, self.observation.parts, self._read_part)
+        self.observation.facts = replace(self.observation.facts, parts=self.observation.parts.digest)
         return ""
 
     async def _read(self, body: bytes, content_type: str, url: str) -> str:
-        self.sight.title, text = await self._read_part(body, content_type, url)
+        self.observation.title, text = await self._read_part(body, content_type, url)
         return text
 
     async def _read_part(self, body: bytes, content_type: str, url: str) -> tuple[str, str]:
-        sight = self.sight
-        if 0 < sight.rests_until - time.time() <= _REST_S:
+        observation = self.observation
+        if 0 < observation.backoff_until - time.time() <= _BACKOFF_S:
             raise TooSlow
         try:
             return await read(body, content_type, url, self.run.spec.terms.filter)
         except TooSlow:
-            sight.rests_until = time.time() + _REST_S
+            observation.backoff_until = time.time() + _BACKOFF_S
             raise
 
     async def _store(self, text: str) -> bytes:

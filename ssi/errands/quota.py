@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from artour_core.storage.bodies import Bodies
+from artour_core.storage.database import Database
 from artour_core.storage.drafts import Draft
 from artour_core.storage.quota import DiskQuota, kept_bytes
-from ssi.services import Services
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
 
@@ -24,14 +24,17 @@ def disk_full(*, sent: bool = True) -> FetchError:
     )
 
 
-class Room(DiskQuota):
-    def __init__(self, services: Services, device_id: int) -> None:
-        super().__init__(services.settings.queue_disk_mb, self._count)
+class ErrandQuota(DiskQuota):
+    """Limits the disk space that one device's uploads and uncollected results take."""
+
+    def __init__(self, db: Database, bodies: Bodies, limit_mb: int, device_id: int) -> None:
+        super().__init__(limit_mb, self._count)
         self.arriving: set[Draft] = set()
         """Results that are not yet in the store."""
         self.promised: dict[Path, int] = {}
         """The uploads under way, with their whole sizes."""
-        self._services, self._device_id = services, device_id
+        self._db, self._bodies = db, bodies
+        self._device_id = device_id
 
     def take(self, size: int) -> None:
         if not self.claim(size):
@@ -42,7 +45,7 @@ class Room(DiskQuota):
             raise FetchError(FailureKind.PROXY_INTERNAL_ERROR, message, sent=False)
 
     def _count(self) -> int:
-        paths = uploads_of(self._services.bodies, self._device_id)
+        paths = uploads_of(self._bodies, self._device_id)
         uploads = {path: path.stat().st_size for path in paths} | self.promised
-        results = kept_bytes(self._services.db, owner_of(self._device_id, b""))
+        results = kept_bytes(self._db, owner_of(self._device_id, b""))
         return sum(uploads.values()) + results + sum(draft.size for draft in self.arriving)

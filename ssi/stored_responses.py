@@ -17,32 +17,32 @@ from wire_protocol.transfer import BodyWriter
 RESUMABLE_FROM_BYTES = 64 * 1024
 
 
-async def send_piece(
+async def send_stored(
     stream: Stream,
     bodies: Bodies,
     ledger: Ledger,
-    piece: StoredResponse,
+    stored: StoredResponse,
     held_names: Container[bytes] = (),
     begun: tuple[bytes, int] | None = None,
 ) -> bool:
     """False if its body has been lost. A device that can resume says what it has `begun`: a name and a size."""
-    request = Request("GET", piece.url, piece.asked)
-    part = Part(piece.url, Head(piece.status, piece.headers), piece.variant, piece.cookie_digest)
-    is_held = piece.name in held_names or ledger.holds(request, stream, piece.name)
-    if begun and piece.size >= RESUMABLE_FROM_BYTES and not is_held:
-        part.name, part.offset = piece.name, min(begun[1], piece.size) if begun[0] == piece.name else 0
-    if not part.offset and (data := bodies.find(piece.name)) is not None:
+    request = Request("GET", stored.url, stored.asked)
+    part = Part(stored.url, Head(stored.status, stored.headers), stored.variant, stored.cookie_digest)
+    is_held = stored.name in held_names or ledger.holds(request, stream, stored.name)
+    if begun and stored.size >= RESUMABLE_FROM_BYTES and not is_held:
+        part.name, part.offset = stored.name, min(begun[1], stored.size) if begun[0] == stored.name else 0
+    if not part.offset and (data := bodies.find(stored.name)) is not None:
         stream.send(part, context=context_of(request), hurry=False)
-        await send_body(stream, ledger, Reply(request, piece.status, piece.headers, data), is_kept=True)
+        await send_body(stream, ledger, Reply(request, stored.status, stored.headers, data), is_kept=True)
         return True
-    if (body := await bodies.open(piece.name, range(part.offset, piece.size))) is None:
+    if (body := await bodies.open(stored.name, range(part.offset, stored.size))) is None:
         return False
     stream.send(part, context=context_of(request), hurry=False)
     if is_held:
-        BodyWriter(stream).write_name(piece.name, partial(_stored, bodies, piece.name), 0)
+        BodyWriter(stream).write_name(stored.name, partial(_stored, bodies, stored.name), 0)
     else:
         await BodyWriter(stream).write_all(body)
-    ledger.note(request, piece.status, piece.headers, stream, Sent(piece.name, is_kept=True))
+    ledger.note(request, stored.status, stored.headers, stream, Sent(stored.name, is_kept=True))
     return True
 
 
