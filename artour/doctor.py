@@ -225,7 +225,7 @@ def _link(client: Client) -> Answer:
     while (link := client.call("link.status")["link"])["state"] != "up":
         # The next attempt is set once this one has failed.
         has_failed = link["state"] == "down" and (link["next_attempt_at"] or 0) > time.time()
-        if has_failed or time.monotonic() > deadline:
+        if has_failed or link["is_duplicate"] or time.monotonic() > deadline:
             return "fault", link["cause"] or f"The server at {server} has not answered."
         time.sleep(0.1)
     round_trip_ms, contact = (link["rtt_s"] or 0) * 1000, ago_text(link["last_contact_at"])

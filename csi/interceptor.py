@@ -90,6 +90,7 @@ class Csi:
 
         host, port = sock.getsockname()[:2]
         self.address = format_address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
+        await self.queue.check_for_restore()
         if self.settings.hold_at_start:
             await self.queue.hold_outstanding()
         self.links.start(partial(embedded_ssi, self.jobs))

@@ -31,6 +31,7 @@ def stopped_status(db: Database, settings: CsiSettings) -> dict[str, Any]:
             "state": "stopped",
             "server": Invite.decode(pairing).address if pairing else None,
             "cause": "",
+            "is_duplicate": False,
             **dict.fromkeys(("last_contact_at", "next_attempt_at", "bytes_per_s", "rtt_s")),
         },
         "queue": dict(map(tuple, counts)),

@@ -1,6 +1,7 @@
 """The SSI as a whole: serving devices on a socket, or one CSI from inside its process."""
 
 import asyncio
+import secrets
 import socket
 from contextlib import suppress
 from functools import partial
@@ -51,7 +52,7 @@ class Ssi:
             conversation,
             open_session(self.services, self._device(_EMBEDDED_DEVICE_ID), Pace.local()).conversation,
         )
-        return self.services.records.ids_for(_EMBEDDED_DEVICE_ID)
+        return self.services.records.ids_for(_EMBEDDED_DEVICE_ID, secrets.token_bytes(8))
 
     async def finish_sending(self) -> None:
         """Starts no more unsafe requests, and gives those that have left time to end with a known outcome."""

@@ -30,9 +30,16 @@ _GREETING_SILENCE_S = 90
 _CONNECTION_SILENCE_S = 900
 _CONVERSATION_LIFETIME_S = 3600
 _REVOCATION_CHECK_S = 0.5
+_PING_TIMEOUT_S = 8
+_DUPLICATE = (
+    "Another artour is connected with this one's invite, so one data directory is a copy of the other. This one has "
+    "stopped dialling. Give it an invite of its own with `artour pair`, or stop the other and restart this one."
+)
 
 
 class Listener:
+    """Greets whoever connects, and keeps at most one connection for each device."""
+
     def __init__(self, services: Services, device_with_id: Callable[[int], Device]) -> None:
         self._services, self._device_with_id = services, device_with_id
         self._tls = tls_context(identity.key_file(services.folder))
@@ -45,6 +52,7 @@ class Listener:
 
     async def serve(self, sock: socket.socket) -> None:
         sock.setblocking(False)
+        await self._services.records.check_for_restore()
         self._services.tasks.supervise(self._watch)
         await self._services.tasks.supervise(partial(self._accept_all, sock))
 
@@ -106,13 +114,18 @@ class Listener:
                 Refusal(f"The server {cause}. Ask its operator for a new one, and pair again.")
             )
             return None
+        if (rival := self._links.get(record.id)) and await rival.is_another_device_than(hello):
+            self._metrics.connections.labels("refused").inc()
+            log.warning("Refused %s: another running device has the invite of %s.", address, record.name)
+            await connection.greet(Refusal(_DUPLICATE, is_duplicate=True))
+            return None
         if earlier := self._links.pop(record.id, None):
             earlier.connection.close()
         session = self._session_for(record, hello)
-        link = self._links[record.id] = _Link(record.name, session, connection, self._metrics)
+        link = self._links[record.id] = _Link(record.name, session, connection, hello, self._metrics)
         self._metrics.connections.labels("accepted").inc()
         coders = sorted(session.pace.coders)
-        journal_id, run_id = self._services.records.ids_for(record.id)
+        journal_id, run_id = self._services.records.ids_for(record.id, session.id)
         await connection.greet(
             Welcome(list(coders), journal_id, session.id, session.conversation.received, run_id)
         )
@@ -124,6 +137,8 @@ class Listener:
         device = self._device_with_id(record.id)
         self._services.records.note_seen(record.id, hello.store_id)
         session = device.session
+        if self._is_rolled_back(record.id, session, hello):
+            self._services.records.disown_runs(record.id)
         if session and session.id == hello.conversation_id and not session.conversation.is_over:
             try:
                 session.conversation.resume(hello.received)
@@ -135,6 +150,14 @@ class Listener:
             self._services.db.write_later(("DELETE FROM ledger WHERE device_id = ?", (record.id,)))
         coders = frozenset(coder for coder in available() if coder in hello.coders or not coder)
         return open_session(self._services, device, Pace(coders))
+
+    def _is_rolled_back(self, device_id: int, session: Session | None, hello: Hello) -> bool:
+        """Whether the device has heard from this server what the server does not remember saying."""
+        if session and session.id == hello.conversation_id:
+            return hello.received > session.conversation.sent
+        return bool(hello.conversation_id) and not self._services.records.knows_run(
+            device_id, hello.conversation_id
+        )
 
     async def _watch(self) -> None:
         while True:
@@ -152,14 +175,33 @@ class Listener:
 class _Link:
     """A device's connection. It is never left to wonder for long whether what it sent has arrived."""
 
-    def __init__(self, name: str, session: Session, connection: Connection, metrics: Metrics) -> None:
+    def __init__(
+        self, name: str, session: Session, connection: Connection, hello: Hello, metrics: Metrics
+    ) -> None:
         self.name, self.session, self.connection = name, session, connection
         self._metrics = metrics
         self.heard_at = time.monotonic()
+        self._asked_for = hello.conversation_id
+        self._is_heard = asyncio.Event()
         self._ack: asyncio.TimerHandle | None = None
         connection.on_read, connection.on_write = self._heard, self._spoke
 
+    async def is_another_device_than(self, hello: Hello) -> bool:
+        """Whether the greeting is from a device that this connection displaced, while this one is still alive.
+
+        A device that has restarted names no conversation. One that reconnects names this one, or the same as last
+        time if the Welcome was lost. And any device hangs up before it greets again, so it would not answer here.
+        """
+        if hello.conversation_id in (b"", self.session.id, self._asked_for) or self.connection.closed.done():
+            return False
+        self._is_heard.clear()
+        self.session.conversation.acknowledge(ask_for_reply=True)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._is_heard.wait(), _PING_TIMEOUT_S)
+        return self._is_heard.is_set()
+
     def _heard(self, size: int, is_news: bool) -> None:
+        self._is_heard.set()
         self._metrics.received_bytes.inc(size)
         self.heard_at = time.monotonic()
         if is_news and not self._ack:

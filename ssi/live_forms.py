@@ -1,8 +1,9 @@
 """Forms sent while the browser waits. If the link drops, the device's errand takes over where one got to."""
 
 import asyncio
-from collections import OrderedDict
 from dataclasses import dataclass, replace
+
+from cachetools import FIFOCache
 
 from artour_core.storage.bodies import read_file
 from artour_core.storage.spool import Replay, Spool
@@ -28,11 +29,11 @@ class LiveForm:
 
 
 class LiveForms:
-    """Nothing here reaches the disk in the clear, and nothing outlives the process."""
+    """One device's latest live forms. Nothing here reaches the disk in the clear, and nothing outlives the process."""
 
     def __init__(self, services: Services, device_id: int) -> None:
         self._services, self._device_id = services, device_id
-        self._forms: OrderedDict[bytes, LiveForm] = OrderedDict()
+        self._forms: FIFOCache[bytes, LiveForm] = FIFOCache(_KEPT)
 
     def get(self, form_id: bytes) -> LiveForm | None:
         return self._forms.get(form_id)
@@ -43,8 +44,6 @@ class LiveForms:
     async def send(self, form_id: bytes, request: Request) -> Response:
         """Contacts the origin only with the whole body in hand, and then carries on even if cancelled."""
         form = self._forms[form_id] = LiveForm(replace(request, body=None), Spool(self._services.folder))
-        if len(self._forms) > _KEPT:
-            self._forms.popitem(last=False)
         if request.body:
             async for chunk in request.body:
                 form.spool.append(chunk)

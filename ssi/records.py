@@ -1,7 +1,8 @@
 """All that the SSI must not lose: its devices, its journal and the results that devices have yet to collect.
 
-A database that was restored from a backup looks just like one that a crash left, and may lack marks. So that an id
-has no mark proves that it was not sent only for this run, and for runs whose clean end this database has on record.
+A database that was restored from a backup may lack marks, and so may a machine that was rolled back with its memory.
+So a device names the runs that it handed a form to, and that an id has no mark proves that it was not sent only if
+this process remembers each of them, or this database has its clean end on record. Each conversation is a run.
 Marks and jobs belong to one invite, so each invite is told ids of its own for the journal and the run.
 """
 
@@ -9,22 +10,28 @@ import hashlib
 import re
 import secrets
 import time
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import msgspec
+from cachetools import LRUCache
 
 from artour_core.jobs.schema import JOBS_SCHEMA
-from artour_core.storage.database import Database, StoreError
+from artour_core.storage.database import Database, Statement, StoreError, state_statement
 from artour_core.storage.schema import STORAGE_SCHEMA
+from artour_core.storage.witness import Witness
 from ssi.schema import SSI_SCHEMA
+from wire_protocol.errand_ids import forgotten_range, moment_in
 from wire_protocol.invites import SECRET_BYTES
 
 type Mark = Literal["sent", "withdrawn"]
 
 RESULT_LIFETIME_S = 180 * 86400
+_RUNS_PER_DEVICE = 1000
+_CLOCK_ERROR_S = 86400
 
 
 @dataclass(frozen=True)
@@ -46,12 +53,16 @@ async def open_database(folder: Path) -> Database:
 
 
 class Records:
+    """The only reader and writer of the tables of devices, the journal and results."""
+
     _DEVICES = "SELECT id, name, invited_at, seen_at, revoked_at, store_id FROM devices"
 
     def __init__(self, db: Database) -> None:
         self._journal_id = db.state("journal_id", bytes, b"")
-        self._run_id = secrets.token_bytes(8)
         self._db = db
+        self._witness = Witness(db)
+        self._restored_at = db.state("restored_at", float, 0.0)
+        self._runs: defaultdict[int, LRUCache[bytes, bool]] = defaultdict(lambda: LRUCache(_RUNS_PER_DEVICE))
         self._marking: dict[tuple[int, bytes], Mark] = {}
 
     def devices(self) -> list[DeviceRecord]:
@@ -93,10 +104,22 @@ class Records:
         sql = "SELECT mark FROM journal WHERE device_id = ? AND id = ?"
         return self._marking.get((device_id, request_id)) or self._db.value(sql, device_id, request_id)
 
+    def has_gone_before(self, device_id: int, errand_id: bytes) -> bool:
+        """Whether this form was sent under another id or invite, which the device has forgotten."""
+        least, greatest = forgotten_range(errand_id)
+        sql = """SELECT 1 FROM journal
+            WHERE id BETWEEN ? AND ? AND (device_id, id) != (?, ?) AND expires_at IS NULL AND mark = 'sent'"""
+        return any(
+            least <= other <= greatest and other != errand_id and mark == "sent"
+            for (_, other), mark in self._marking.items()
+        ) or bool(self._db.value(sql, least, greatest, device_id, errand_id))
+
     async def mark(self, device_id: int, request_id: bytes, mark: Mark, lifetime_s: float = 0) -> Mark | None:
         """Journals the id, unless it has a mark already, which is then returned. The first mark is final."""
         if earlier := self.mark_of(device_id, request_id):
             return earlier
+        if self.has_gone_before(device_id, request_id):
+            return "sent"
         row = device_id, request_id, mark, time.time() + lifetime_s if lifetime_s else None
         self._marking[device_id, request_id] = mark
         try:
@@ -108,21 +131,33 @@ class Records:
         del self._marking[device_id, request_id]
         return None
 
-    def ids_for(self, device_id: int) -> tuple[bytes, bytes]:
-        """Those of the journal and of this run."""
-        return self._journal_id + _suffix(device_id), self._run_id + _suffix(device_id)
+    def ids_for(self, device_id: int, conversation_id: bytes) -> tuple[bytes, bytes]:
+        """Returns the ids of the journal and of this conversation's run, which it remembers."""
+        self._runs[device_id][conversation_id] = True
+        return self._journal_id + _suffix(device_id), conversation_id + _suffix(device_id)
+
+    def knows_run(self, device_id: int, run: bytes) -> bool:
+        return run in self._runs[device_id] or bool(
+            self._db.value("SELECT 1 FROM ended_runs WHERE id = ?", run)
+        )
+
+    def disown_runs(self, device_id: int) -> None:
+        """The device remembers more than this process does, so its runs may have sent what the journal lacks."""
+        self._runs.pop(device_id, None)
 
     def has_all_marks_of(self, device_id: int, run_ids: list[bytes]) -> bool:
-        has_ended, suffix = "SELECT 1 FROM ended_runs WHERE id = ?", _suffix(device_id)
-        runs = (run_id.removesuffix(suffix) for run_id in run_ids)
-        return all(run == self._run_id or self._db.value(has_ended, run) for run in runs)
+        return all(self._has_marks_of(device_id, run_id) for run_id in run_ids)
+
+    async def check_for_restore(self) -> None:
+        """Runs before any device is served. A restored journal cannot speak for the time before now."""
+        if self._witness.is_copy:
+            self._restored_at = time.time()
+        await self._outdate_backups()
 
     async def end_run(self) -> None:
-        """Only once nothing more can be marked. If this is not stored, the run counts as one that crashed."""
-        with suppress(StoreError):
-            await self._db.write(
-                ("INSERT OR IGNORE INTO ended_runs VALUES (?)", (self._run_id,)), durable=True
-            )
+        """Runs once nothing more can be marked. If this is not stored, the runs count as ones that crashed."""
+        if runs := [(run,) for of_device in self._runs.values() for run in of_device]:
+            await self._outdate_backups(("INSERT OR IGNORE INTO ended_runs VALUES (?)", runs))
 
     def result(self, device_id: int, errand_id: bytes) -> bytes | None:
         sql = "SELECT result FROM results WHERE device_id = ? AND id = ?"
@@ -152,6 +187,16 @@ class Records:
             ("DELETE FROM journal WHERE device_id = ?", (device_id,)),
             ("DELETE FROM results WHERE device_id = ?", (device_id,)),
         )
+
+    def _has_marks_of(self, device_id: int, run_id: bytes) -> bool:
+        if (since := moment_in(run_id)) is not None:
+            return since > self._restored_at + _CLOCK_ERROR_S
+        suffix = _suffix(device_id)
+        return run_id.endswith(suffix) and self.knows_run(device_id, run_id.removesuffix(suffix))
+
+    async def _outdate_backups(self, *statements: Statement) -> None:
+        with suppress(StoreError):
+            await self._witness.renew(state_statement("restored_at", self._restored_at), *statements)
 
     def _is_paired(self, name: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM devices WHERE name = ? AND revoked_at IS NULL", name))

@@ -13,6 +13,10 @@ class Refused(Exception):
     """Dialling again will not help until somebody changes something."""
 
 
+class Duplicate(Refused):
+    """Another running device has the same invite, and each connection of one would end the other's."""
+
+
 async def check_key(connection: Connection, invite: Invite) -> None:
     if await connection.shake_hands() != invite.fingerprint:
         raise Refused(
@@ -25,7 +29,7 @@ async def introduce(connection: Connection, hello: Hello) -> Welcome:
     await connection.greet(hello)
     welcome = await connection.read_greeting()
     if isinstance(welcome, Refusal):
-        raise Refused(welcome.message)
+        raise (Duplicate if welcome.is_duplicate else Refused)(welcome.message)
     if not isinstance(welcome, Welcome):
         raise ProtocolError("its greeting is not a Welcome")
     return welcome

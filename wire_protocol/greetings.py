@@ -26,11 +26,13 @@ class Welcome(Struct, array_like=True, tag=1):
     """The one in the Hello if that conversation goes on, else a new one."""
     received: int
     run_id: bytes = b""
-    """Changes each time that the server starts."""
+    """Names this conversation to the journal, which can later say whether it has all that was sent in it."""
 
 
 class Refusal(Struct, array_like=True, tag=2):
     message: str
+    is_duplicate: bool = False
+    """Another running device has the same invite. This one is not to dial again until its user says so."""
 
 
 type Greeting = Hello | Welcome | Refusal

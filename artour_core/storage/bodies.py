@@ -29,9 +29,11 @@ _USES_PER_WRITE = 200
 
 
 class Bodies:
+    """Stores each body once, under its hash, and evicts the least recently used that nothing refers to."""
+
     def __init__(self, db: Database, limit_bytes: int, memory_bytes: int) -> None:
         self.limit_bytes = limit_bytes
-        self.on_dropped: Callable[[list[bytes]], object] = lambda names: None
+        self._drop_watchers: list[Callable[[list[bytes]], object]] = []
         self._db = db
         self._folder = db.path.parent / "bodies"
         self._drafts = db.path.parent / "drafts"
@@ -48,6 +50,10 @@ class Bodies:
         """The bytes that may be saved before eviction has another look."""
         self._files_lock = asyncio.Lock()
         self._tasks = Tasks()
+
+    def watch_drops(self, watcher: Callable[[list[bytes]], object]) -> None:
+        """Subscribes to the names of bodies that are held no longer."""
+        self._drop_watchers.append(watcher)
 
     def has(self, name: bytes) -> bool:
         return name[:REF_BYTES] in self._memory or self.size_of(name) is not None
@@ -110,7 +116,7 @@ class Bodies:
             oldest, its_data = self._memory.popitem(last=False)[1]
             self._memory_room += len(its_data)
             if not self.has(oldest):
-                self.on_dropped([oldest])
+                self._announce_dropped([oldest])
         return name
 
     def draft(self, data: bytes = b"") -> Draft:
@@ -178,7 +184,7 @@ class Bodies:
                 for name in gone:
                     self._path(name).unlink(missing_ok=True)
                     self._verified.pop(name, None)
-            self.on_dropped(gone)
+            self._announce_dropped(gone)
 
     async def drop_unused(self, names: list[bytes]) -> None:
         """Deletes those of these bodies that nothing refers to any more."""
@@ -224,6 +230,10 @@ class Bodies:
             if self.size_of(name) is None:
                 self._path(name).unlink()
             raise
+
+    def _announce_dropped(self, names: list[bytes]) -> None:
+        for watcher in self._drop_watchers:
+            watcher(names)
 
     def _path(self, name: bytes) -> Path:
         return self._folder / name.hex()

@@ -25,6 +25,7 @@ class LinkApi:
                 "state": state,
                 "server": remote.invite.address if remote else None,
                 "cause": links.main.cause if state == "down" else "",
+                "is_duplicate": bool(remote and remote.is_duplicate),
                 "last_contact_at": remote and remote.heard_at,
                 "next_attempt_at": remote and remote.next_attempt_at,
                 "bytes_per_s": remote and remote.bytes_per_s and round(remote.bytes_per_s),

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from typing import Literal
 
 from artour_core.browsing.uploads import RecentUploads
+from csi.link.restores import Restores
 from wire_protocol.conversation import Conversation
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
@@ -23,11 +24,17 @@ class LinkDown(FetchError):
 
 
 class Link:
+    """One way to an SSI. It knows whether it is up, and holds the conversation that streams are opened in."""
+
     is_embedded = False
 
     def __init__(
-        self, on_stream: Callable[[Stream, Message], object], on_change: Callable[[], object]
+        self,
+        restores: Restores,
+        on_stream: Callable[[Stream, Message], object],
+        on_change: Callable[[], object],
     ) -> None:
+        self.restores = restores
         self.state: State = "idle"
         self.cause = ""
         """Why it is down, as a sentence."""
@@ -36,10 +43,14 @@ class Link:
         self.uploads = RecentUploads()
         self._on_stream, self._on_change = on_stream, on_change
         self._is_up = asyncio.Event()
-        self._patient: dict[asyncio.Timeout, float] = {}
+        self._outage_timeouts: dict[asyncio.Timeout, float] = {}
 
     def want(self) -> None:
         """Something has use for the link now."""
+
+    def forgotten_runs(self, errand_id: bytes, created_at: float) -> list[bytes]:
+        """The run ids that a form has lost to a restore of the CSI's data, if there was one."""
+        return self.restores.forgotten_runs(errand_id, created_at, is_embedded=self.is_embedded)
 
     async def ready(self) -> Conversation:
         """Waits for a connection that is being made, but never for a link that is down."""
@@ -58,14 +69,14 @@ class Link:
         timeout = asyncio.timeout(down_s if self.state == "down" else None)
         try:
             async with timeout:
-                self._patient[timeout] = down_s
+                self._outage_timeouts[timeout] = down_s
                 yield
         except TimeoutError:
             if timeout.expired():
                 raise LinkDown(self.cause) from None
             raise
         finally:
-            self._patient.pop(timeout, None)
+            self._outage_timeouts.pop(timeout, None)
 
     def notify(self, message: Message, context: str = "", *, hurry: bool = False) -> None:
         """Sends a notice, if there is a conversation. Losing one costs only bytes or room."""
@@ -85,7 +96,7 @@ class Link:
         (self._is_up.set if state == "up" else self._is_up.clear)()
         if was_down != (state == "down"):
             now = asyncio.get_running_loop().time()
-            for timeout, down_s in self._patient.items():
+            for timeout, down_s in self._outage_timeouts.items():
                 if not timeout.expired():
                     timeout.reschedule(None if was_down else now + down_s)
         if changed:

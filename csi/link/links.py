@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import Callable
 from itertools import batched
 from typing import Literal
@@ -14,6 +15,7 @@ from csi.events import Events
 from csi.link.link import EmbeddedLink, Link
 from csi.link.pushes import Pushes
 from csi.link.remote import RemoteLink
+from csi.link.restores import Restores
 from csi.settings import CsiSettings, is_listed
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import host_of
@@ -29,11 +31,14 @@ _REFS_PER_NOTICE = 2000
 
 
 class Links:
+    """Holds the link to the SSI inside this process and the one to a paired SSI, with the mode and the meter."""
+
     def __init__(self, settings: CsiSettings, cache: Cache, events: Events, tasks: Tasks) -> None:
         self._settings, self._db, self._events, self._tasks = settings, cache.db, events, tasks
         self.mode: Mode = self._db.state("mode", Mode.__value__, "sync")
         self.pushes = Pushes(cache, tasks)
-        self.embedded = EmbeddedLink(self._accept, self._changed)
+        self.restores = Restores(cache.db)
+        self.embedded = EmbeddedLink(self.restores, self._accept, self._changed)
         self.remote: RemoteLink | None = None
         self.sent_bytes = self.received_bytes = 0
         self.meter = Meter(cache.db)
@@ -42,7 +47,7 @@ class Links:
         self._has_block_list = self._was_up = False
         self._running: asyncio.Task[None] | None = None
         self._is_started = False
-        cache.bodies.on_dropped = self._forget
+        cache.bodies.watch_drops(self._forget)
         if pairing := self._db.state("pairing", str, ""):
             self._use(Invite.decode(pairing))
 
@@ -98,6 +103,7 @@ class Links:
         self._changed()
 
     async def pair(self, invite: Invite | None) -> None:
+        await self._db.set_state("paired_at", time.time())
         await self._db.set_state("store_id", secrets.token_bytes(4))
         await self._db.set_state("pairing", invite.encode() if invite else "")
         if self._running:
@@ -109,8 +115,8 @@ class Links:
         self._changed()
 
     def _use(self, invite: Invite) -> RemoteLink:
-        self.remote = RemoteLink(invite, self._db.state("store_id", bytes, b""), self._accept, self._changed)
-        self.remote.on_bytes = self._count
+        store_id = self._db.state("store_id", bytes, b"")
+        self.remote = RemoteLink(invite, store_id, self.restores, self._accept, self._changed, self._count)
         self.remote.note_block_lists(self._has_block_list)
         self.remote.switch(on=self.mode != "offline")
         return self.remote

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import math
 import random
+import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,9 +12,10 @@ from contextlib import suppress
 from artour_core.runtime.backoff import Backoff
 from csi.link.link import Link
 from csi.link.liveness import Liveness
+from csi.link.restores import Restores
 from wire_protocol.coding.coders import available
 from wire_protocol.connection import Connection, dial, tls_context
-from wire_protocol.dialling import Refused, check_key, explain, introduce
+from wire_protocol.dialling import Duplicate, Refused, check_key, explain, introduce
 from wire_protocol.frames import ProtocolError
 from wire_protocol.greetings import Hello
 from wire_protocol.invites import Invite
@@ -34,21 +37,27 @@ _UPWARD_SHARE = 0.25
 
 
 class RemoteLink(Link):
+    """Keeps a connection to the paired SSI while there is use for one, and carries one conversation across them."""
+
     def __init__(
         self,
         invite: Invite,
         store_id: bytes,
+        restores: Restores,
         on_stream: Callable[[Stream, Message], object],
         on_change: Callable[[], object],
+        on_bytes: Callable[[int, int], object],
     ) -> None:
-        super().__init__(on_stream, on_change)
+        super().__init__(restores, on_stream, on_change)
         self.invite = invite
-        self.on_bytes: Callable[[int, int], object] = lambda sent, received: None
+        self._on_bytes = on_bytes
         """Hears of all bytes on the connection, TLS handshakes included."""
         self.rtt_s = 0.0
         self.heard_at: float | None = None
         self.next_attempt_at: float | None = None
         self.is_switched_off = False
+        self.is_duplicate = False
+        """Another running CSI has this invite, so this one dials only when the user asks."""
         self._store_id = store_id
         self._has_block_list = False
         self._tls = tls_context()
@@ -74,7 +83,7 @@ class RemoteLink(Link):
         self._was_used = True
         if self.state == "idle":
             self.try_now()
-        elif self.state == "down":
+        elif self.state == "down" and not self.is_duplicate:
             self._attempt_at(min(self._next_attempt, self._attempted_at + _MIN_RETRY_S))
 
     def try_now(self) -> None:
@@ -114,7 +123,7 @@ class RemoteLink(Link):
         while True:
             self._poke.clear()
             wait_s = self._next_attempt - time.monotonic()
-            if self.state == "up" or self.is_switched_off:
+            if self.state == "up" or self.is_switched_off or wait_s == math.inf:
                 self.next_attempt_at = None
                 await self._poke.wait()
             elif wait_s > 0:
@@ -136,6 +145,11 @@ class RemoteLink(Link):
             self._liveness.asked(self._attempted_at)
         try:
             await self._connect()
+        except Duplicate as error:
+            log.warning("%s", error)
+            self.is_duplicate = True
+            self._go_down(str(error))
+            self._attempt_at(math.inf)
         except (Refused, ProtocolError, OSError) as error:
             self._failed(explain(error, self.invite.address), is_fault=not isinstance(error, OSError))
 
@@ -166,13 +180,13 @@ class RemoteLink(Link):
             connection = Connection(await dial(self.invite.host, self.invite.port), self._tls)
 
             def progress(size: int, _: bool) -> None:
-                self.on_bytes(0, size)
+                self._on_bytes(0, size)
                 self._liveness.heard(time.monotonic(), is_news=True)
                 self._liveness.asked(time.monotonic())
                 if not silence.expired():
                     silence.reschedule(loop.time() + _DIAL_SILENCE_S)
 
-            connection.on_read, connection.on_write = progress, lambda size: self.on_bytes(size, 0)
+            connection.on_read, connection.on_write = progress, lambda size: self._on_bytes(size, 0)
             try:
                 await check_key(connection, self.invite)
                 # The old connection may have come back to life meanwhile.
@@ -185,7 +199,8 @@ class RemoteLink(Link):
     async def _greet(self, connection: Connection) -> None:
         self._hang_up()
         old = self.conversation if self.conversation and not self.conversation.is_over else None
-        known = (self._conversation_id, old.received) if old else (b"", 0)
+        # A duplicate that named no conversation would pass for a restart, and displace the other device.
+        known = self._conversation_id if old or self.is_duplicate else b"", old.received if old else 0
         asked_at = time.monotonic()
         welcome = await introduce(
             connection, Hello(self.invite.secret, sorted(available()), self._store_id, *known)
@@ -196,8 +211,9 @@ class RemoteLink(Link):
         self._meter.interrupt()
         self.rtt_s = rtt_s
         if old and welcome.conversation_id == self._conversation_id:
-            # Forgotten first, so that the next greeting starts afresh if this one fails.
-            conversation, self._conversation_id = old, b""
+            # If the server has forgotten what it acknowledged, the next greeting names a conversation that it
+            # never had. That starts afresh, and tells it that it has been rolled back.
+            conversation, self._conversation_id = old, secrets.token_bytes(8)
             if old.is_over:
                 raise ConnectionAbortedError("it answered too late")
             old.resume(welcome.received)
@@ -208,6 +224,7 @@ class RemoteLink(Link):
             self._report, self._frames_sent = None, 0
         self._conversation_id, self.journal_id = welcome.conversation_id, welcome.journal_id
         self.run_id = welcome.run_id
+        self.is_duplicate = False
         if self.is_switched_off:
             return
         self._connection, self._failures, self._was_used = connection, 0, False
@@ -243,7 +260,7 @@ class RemoteLink(Link):
 
     def _heard(self, size: int, is_news: bool) -> None:
         now, self.heard_at = time.monotonic(), time.time()
-        self.on_bytes(0, size)
+        self._on_bytes(0, size)
         self._liveness.heard(now, is_news=is_news)
         if self._connection and self._meter and not self._connection.closed.done():
             self._meter.observe(now, size, more_follows=self._connection.is_mid_burst)
@@ -253,7 +270,7 @@ class RemoteLink(Link):
 
     def _spoke(self, size: int) -> None:
         assert self.conversation
-        self.on_bytes(size, 0)
+        self._on_bytes(size, 0)
         if self.conversation.sent > self._frames_sent:
             self._frames_sent = self.conversation.sent
             self._was_used |= len(self.conversation.streams) > 1

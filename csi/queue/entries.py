@@ -16,6 +16,7 @@ from artour_core.http_cache.responses import Saved, pack_headers
 from artour_core.storage.bodies import retain
 from artour_core.storage.database import Database, Statement
 from csi.events import Events
+from wire_protocol.errand_ids import next_id
 from wire_protocol.forms import FormCheck, Verdict
 from wire_protocol.http import SAFE_METHODS, Field, Headers, Request, normal_url, origin_of, port_of
 from wire_protocol.messages import Images
@@ -93,8 +94,14 @@ class Details(Struct, omit_defaults=True):
         return bool(self.run_ids)
 
     def take_new_id(self) -> None:
-        """Only once it is certain that the old one will never be sent, or the user has chosen to repeat it."""
-        self.errand_id, self.run_ids, self.left_at = secrets.token_bytes(8), [], 0
+        """Only once it is certain that the old one will never be sent, or the user has chosen to repeat it.
+
+        The verdict must still be there: the new id tells the SSI whether the user knows that the form has gone.
+        """
+        self.errand_id, self.run_ids, self.left_at = self.next_errand_id(), [], 0
+
+    def next_errand_id(self) -> bytes:
+        return next_id(self.errand_id, may_have_gone=bool(self.verdict and self.verdict.sent))
 
 
 @dataclass

@@ -93,7 +93,7 @@ class Offer:
                 details.body_name,
                 details.check,
                 details.was_offered,
-                details.run_ids,
+                details.run_ids + self.link.forgotten_runs(self._id, self._first.created_at),
             )
             if not details.was_offered:
                 await self._update(lambda entry: setattr(entry.details, "was_offered", True))
@@ -154,6 +154,7 @@ class Offer:
 
     async def _note_run(self) -> None:
         """The SSI sends a form once it has the body's end, so from here on only the SSI knows whether it has gone."""
+        await self.link.restores.outdate_backups()
         async with self._queue.turn:
             entry = self._queue.entries.get(self._first.id)
             if not entry or entry.state != "sending" or entry.details.errand_id != self._id:

@@ -139,6 +139,11 @@ class Queue:
 
         return await self._change(ids, ("held",), release)
 
+    async def check_for_restore(self) -> None:
+        """Runs at start. A form that is `unknown` already needs no second warning."""
+        waiting = self.entries.where("state NOT IN ('done', 'unknown') AND method NOT IN ('GET', 'JOB')")
+        await self._links.restores.check(entry.details.next_errand_id() for entry in waiting)
+
     async def hold_outstanding(self) -> None:
         """For start-up. A form that the SSI may have sent cannot be held without its word, so that goes on."""
         async with self.turn:
@@ -177,9 +182,9 @@ class Queue:
         return await self._change(ids, TROUBLED, renew)
 
     def renew(self, entry: Entry) -> None:
+        entry.details.take_new_id()
         entry.state, entry.note, entry.finished_at, entry.is_unread = "queued", "", None, False
         entry.is_in_line, entry.details.verdict, entry.details.result_url = entry.is_unsafe, None, ""
-        entry.details.take_new_id()
 
     async def set_aside(self, ids: list[int]) -> int:
         """Keeps entries that need attention, but lets their sites' later ones go ahead."""

@@ -18,6 +18,7 @@ from ssi.errands.uploads import Uploads
 from ssi.forms.delivery import Delivery, conclude, deliver
 from ssi.live_forms import LiveForm, LiveForms
 from ssi.services import Services
+from wire_protocol.errand_ids import moment_in
 from wire_protocol.failures import FailureKind
 from wire_protocol.forms import Verdict
 from wire_protocol.http import FetchError, Headers, Request, host_of
@@ -33,6 +34,8 @@ _FORGOTTEN = (
     "This was handed to a server that has since crashed, been restored or been replaced, or under an earlier "
     f"invite, so it may have been sent. {_LOOK_FIRST}"
 )
+_GONE_BEFORE = f"This was sent before, by a copy of this data or since its backup was made. {_LOOK_FIRST}"
+_RESTORED = f"This data was restored or copied, and the form may have been sent since. {_LOOK_FIRST}"
 _WITHDRAWN = "Not sent: you took it back."
 _UNCHECKED = "It was not checked against its page first, and went exactly as it was made."
 
@@ -104,10 +107,13 @@ class Errands:
     def _journal_verdict(self, errand_id: bytes, run_ids: list[bytes]) -> Verdict | None:
         """None if the journal proves that this id has neither gone nor been withdrawn."""
         mark = self._services.records.mark_of(self._device_id, errand_id)
+        is_restored = any(moment_in(run_id) is not None for run_id in run_ids)
         if mark == "sent":
-            return Verdict("unknown", _INTERRUPTED, sent=True)
+            return Verdict("unknown", _INTERRUPTED if run_ids and not is_restored else _GONE_BEFORE, True)
+        if self._services.records.has_gone_before(self._device_id, errand_id):
+            return Verdict("unknown", _GONE_BEFORE, sent=True)
         if not self._services.records.has_all_marks_of(self._device_id, run_ids):
-            return Verdict("unknown", _FORGOTTEN, sent=True)
+            return Verdict("unknown", _RESTORED if is_restored else _FORGOTTEN, sent=True)
         return Verdict("failed", _WITHDRAWN) if mark else None
 
     def _result_of(self, errand_id: bytes) -> Result | None:

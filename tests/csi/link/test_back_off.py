@@ -11,7 +11,9 @@ def test_the_wait_grows_but_never_misses_a_minute_of_link_and_trying_now_ends_it
 
     async def waits_s():
         changed, waits = asyncio.Event(), []
-        link = remote.RemoteLink(Invite("127.0.0.1", free_port(), b"", b""), b"", print, changed.set)
+        link = remote.RemoteLink(
+            Invite("127.0.0.1", free_port(), b"", b""), b"", None, print, changed.set, lambda *sizes: None
+        )
         running = asyncio.create_task(link.run())
         for hurry in [*[link.want] * 12, link.try_now, link.want]:
             while not link.next_attempt_at:
@@ -37,9 +39,11 @@ async def test_causes_that_take_turns_are_logged_once_in_an_outage(monkeypatch, 
         raise errors.pop()
 
     monkeypatch.setattr(remote, "dial", dial)
-    monkeypatch.setattr(remote, "_FIRST_RETRY_S", 0)
+    monkeypatch.setattr(remote, "_FIRST_RETRY_S", 0.001)
     caplog.set_level("INFO", remote.log.name)
-    link = remote.RemoteLink(Invite("127.0.0.1", free_port(), b"", b""), b"", print, lambda: None)
+    link = remote.RemoteLink(
+        Invite("127.0.0.1", free_port(), b"", b""), b"", None, print, lambda: None, lambda *sizes: None
+    )
     running = asyncio.create_task(link.run())
     await is_over.wait()
     running.cancel()
