@@ -184,11 +184,14 @@ class Ledger:
     def _stored_sketches(self, request: Request, kind: str) -> dict[bytes, bytes]:
         """By name, oldest first, of those that `_usable` would let through."""
         # As one value, because sqlite3 gives up the interpreter's lock for each row and may wait long to have it back.
-        sql = """SELECT CAST(group_concat(name || sketch, '') AS BLOB) FROM (SELECT name, sketch FROM ledger
+        # In hex, because SQLite 3.34 ends a concatenation at its first zero byte.
+        sql = """SELECT group_concat(hex(name) || hex(sketch), '') FROM (SELECT name, sketch FROM ledger
             WHERE device_id = ? AND site = ? AND kind = ? AND is_personal <= ? ORDER BY rowid DESC LIMIT ?)"""
         is_own = foreign_initiator(request) is None
         packed = self._db.value(sql, self._device_id, site_of(request.url), kind, is_own, _CANDIDATES)
-        return dict(reversed(list(struct.iter_unpack(f"{NAME_BYTES}s{SKETCH_BYTES}s", packed or b""))))
+        return dict(
+            reversed(list(struct.iter_unpack(f"{NAME_BYTES}s{SKETCH_BYTES}s", bytes.fromhex(packed or ""))))
+        )
 
     async def _commit(self, held: Held, data: bytes | None) -> None:
         row = held.site, held.url, held.name, held.kind, held.sketch, held.is_personal, held.fresh_until

@@ -88,8 +88,12 @@ class Database:
 
     async def write(self, *statements: Statement, durable: bool = False) -> None:
         """Commits one transaction, which cancelling does not stop. A `durable` one is synced to the disk."""
+        loop, is_over = asyncio.get_running_loop(), asyncio.Event()
         committing = self._writer_thread.submit(self._commit, statements, durable)
-        if error := await asyncio.shield(asyncio.wrap_future(committing)):
+        # A wrapped and shielded future would take two more turns of the loop.
+        committing.add_done_callback(lambda _: loop.call_soon_threadsafe(is_over.set))
+        await is_over.wait()
+        if error := committing.result():
             raise error
 
     async def empty_log(self) -> None:

@@ -33,7 +33,7 @@ def disk(monkeypatch):
 
     def noting_commit(db, *arguments):
         transact(db, *arguments)
-        (level,) = db._writer._conn.execute("PRAGMA synchronous").fetchone()
+        (level,) = db._writer.execute("PRAGMA synchronous").fetchone()
         events.append("synced commit" if level >= 2 else "commit")
 
     def noting_fsync(descriptor):
