@@ -47,7 +47,7 @@ def refuse_if_lost(database: Path) -> None:
 
     SQLite must not be the first to look, since it deletes the write-ahead log of an empty file.
     """
-    if not (database.parent / "bodies").exists():
+    if not (database.parent / "bodies").is_dir():
         return
     if not database.exists():
         raise unusable(database, "missing, though artour has stored data in its folder")
