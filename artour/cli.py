@@ -4,11 +4,29 @@ import sys
 
 import click
 
-from artour.commands import serving
+from artour.commands import (
+    blocks,
+    browser,
+    cache,
+    costs,
+    devices,
+    forms,
+    link,
+    operating,
+    package,
+    peers,
+    query,
+    queue,
+    recipe,
+    search,
+    serving,
+    settings,
+    views,
+    watch,
+)
 from artour.commands.common import printable
 from artour.commands.options import data_option
 from artour.data import explaining_files
-from csi.discovery import modules_with
 from csi.errors import UserError
 
 
@@ -30,9 +48,36 @@ def _say_if_empty(_: object) -> None:
         click.echo(f"artour: {used.data.no_data_text(used.data.found_empty)}", err=True)
 
 
-for module in modules_with("artour.commands", "COMMANDS").values():
-    for command in module.COMMANDS:
-        artour.add_command(command)
+for command in (
+    blocks.block,
+    browser.browser,
+    cache.cache,
+    costs.meter,
+    costs.profile,
+    costs.sync,
+    devices.invite,
+    devices.devices,
+    forms.form,
+    link.pair,
+    link.unpair,
+    link.status,
+    link.mode,
+    link.events,
+    operating.doctor,
+    operating.autostart,
+    package.package,
+    peers.peer,
+    query.query,
+    queue.queue,
+    recipe.recipe,
+    search.search,
+    serving.csi,
+    serving.ssi,
+    settings.settings,
+    views.view,
+    watch.watch,
+):
+    artour.add_command(command)
 
 
 def with_default_command(words: list[str]) -> list[str]:

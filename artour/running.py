@@ -91,6 +91,7 @@ async def run_csi(
 ) -> None:
     """`on_ready` is given the proxy's address and the paired SSI's."""
     from csi.interceptor import Csi
+    from csi.serving import serve
     from ssi.interceptor import Ssi
 
     async with AsyncExitStack() as stack:
@@ -104,10 +105,8 @@ async def run_csi(
         opening = partial(Csi.open, data.csi, settings, partial(save_csi_settings, data.settings_file))
         csi = await mending(data.csi / "csi.db", opening)
         stack.push_async_callback(csi.close)
-        await csi.start(sock, ssi.join)
-        write_private(
-            data.running_file, json.dumps({"address": csi.address, "token": csi.site.command_token}).encode()
-        )
+        token = await serve(csi, sock, ssi.join)
+        write_private(data.running_file, json.dumps({"address": csi.address, "token": token}).encode())
         stack.callback(data.running_file.unlink, missing_ok=True)
         server = csi.links.remote.invite.address if csi.links.remote else None
         await _until_stopped(partial(on_ready, csi.address, server))

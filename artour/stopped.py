@@ -39,6 +39,7 @@ def call_stopped[T](
                 listener(event)
 
     async def call(folder: Path) -> T:
+        from csi.api.calls import Api
         from csi.interceptor import Csi
 
         opening = partial(
@@ -49,7 +50,7 @@ def call_stopped[T](
             csi.tasks.start(pass_on(csi.events))
             # It must have subscribed before the call publishes anything.
             await asyncio.sleep(0)
-            return await take(await csi.api.call(name, arguments))
+            return await take(await Api(csi).call(name, arguments))
         finally:
             await csi.close()
 

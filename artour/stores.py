@@ -17,9 +17,9 @@ from artour_core.storage.drafts import has_room
 from artour_core.storage.faults import check_sqlite, damage_flag, is_damage, refuse_if_lost, unusable
 from artour_core.storage.salvage import salvage
 from artour_core.storage.schema import STORAGE_SCHEMA
+from csi.cache.schema import SOURCES_SCHEMA
 from csi.errors import UserError
 from csi.schema import CSI_SCHEMA
-from csi.search.schema import SOURCES_SCHEMA
 from ssi.schema import SSI_SCHEMA
 from wire_protocol.messages import NAME_BYTES
 

@@ -5,16 +5,17 @@ authentication, is only ever in memory.
 """
 
 import time
-from collections import OrderedDict
 from dataclasses import dataclass, field
 
 import msgspec
+from cachetools import LRUCache
 from msgspec import Struct
 
 from artour_core.browsing.cookies import Cookie, Jar, cookie_pairs, parse_set_cookie
 from artour_core.browsing.form_checks import may_carry_sign_in
-from artour_core.browsing.sites import foreign_initiator, is_navigation, site_of
+from artour_core.browsing.sites import foreign_initiator, site_of
 from artour_core.storage.database import Database, Statement
+from csi.requests import ClientRequest
 from wire_protocol.http import Headers, Request, host_of, origin_of
 
 _SITES_IN_MEMORY = 2000
@@ -56,9 +57,11 @@ class _Mirror:
 
 
 class CookieMirror:
+    """Learns each site's cookies from the requests and responses that pass."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._mirrors: OrderedDict[str, _Mirror] = OrderedDict()
+        self._mirrors: LRUCache[str, _Mirror] = LRUCache(_SITES_IN_MEMORY)
         self._passwords: dict[str, str] = {}
 
     def header_for(self, url: str) -> str:
@@ -68,13 +71,13 @@ class CookieMirror:
         """Whether, as far as has been seen, no cookie of this site is limited to a path."""
         return all(cookie.path == "/" for cookie in self._mirror(site_of(url)).jar.cookies)
 
-    def observe_request(self, request: Request) -> list[LateCookie]:
+    def observe_request(self, request: ClientRequest) -> list[LateCookie]:
         """Brings the request up to date with late cookies, and returns those to `hand_over` with its response."""
-        site, header = site_of(request.url), request.headers.get("cookie")
+        site, header = request.site, request.headers.get("cookie")
         if (authorization := request.headers.get("authorization")).lower().startswith(_PASSWORD_SCHEMES):
             self._passwords[origin_of(request.url)] = authorization
         # Only a navigation within the site is sure to carry every cookie.
-        is_complete = is_navigation(request) and foreign_initiator(request) is None
+        is_complete = request.is_navigation and request.initiator is None
         if not header and not is_complete:
             return []
         mirror, seen = self._mirror(site), (host_of(request.url), header, is_complete)
@@ -140,11 +143,10 @@ class CookieMirror:
         mirror.packed = mirror.pack()
         return "REPLACE INTO cookies VALUES (?, ?)", (site, mirror.packed)
 
-    def tidying(self) -> Statement:
-        """Takes off the disk the cookies of sites with nothing queued or kept."""
-        sql = """DELETE FROM cookies WHERE site NOT IN (SELECT site FROM sites WHERE is_kept)
-            AND NOT EXISTS (SELECT 1 FROM entries WHERE entries.site = cookies.site AND queue = 'main')
-            AND NOT EXISTS (SELECT 1 FROM entries WHERE entries.site = cookies.site AND finished_at IS NULL)"""
+    def tidying(self, sites_with_entries: str) -> Statement:
+        """Takes off the disk the cookies of sites that are neither kept nor found by this subquery."""
+        sql = f"""DELETE FROM cookies WHERE site NOT IN (SELECT site FROM sites WHERE is_kept)
+            AND site NOT IN ({sites_with_entries})"""
         return sql, ()
 
     def forget(self, site: str) -> None:
@@ -199,9 +201,6 @@ class CookieMirror:
                     packed, type=tuple[list[Cookie], list[LateCookie], dict[str, float]]
                 )
                 mirror.jar, mirror.packed = Jar(cookies), packed
-            if len(self._mirrors) > _SITES_IN_MEMORY:
-                self._mirrors.popitem(last=False)
-        self._mirrors.move_to_end(site)
         return self._mirrors[site]
 
     def _save_if_on_disk(self, site: str, mirror: _Mirror) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 type Event = dict[str, Any]
@@ -11,6 +11,8 @@ _BACKLOG = 1000
 
 
 class Events:
+    """Publishing never waits: a subscriber that falls far behind is told so, and reads the state afresh."""
+
     def __init__(self) -> None:
         self._subscribers: set[asyncio.Queue[Event]] = set()
 
@@ -37,4 +39,12 @@ class Events:
         with self.subscribe() as queue:
             yield [{"kind": "subscribed"}]
             while True:
-                yield [await queue.get(), *(queue.get_nowait() for _ in range(queue.qsize()))]
+                yield await next_batch(queue)
+
+
+async def next_batch(queue: asyncio.Queue[Event], timeout_s: float | None = None) -> list[Event]:
+    """Waits for an event, and returns all that there are. It is empty if none came in time."""
+    batch = []
+    with suppress(TimeoutError):
+        batch.append(await asyncio.wait_for(queue.get(), timeout_s))
+    return batch + [queue.get_nowait() for _ in range(queue.qsize())]

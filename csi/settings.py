@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from csi.costs.profiles import profiles_from
+from csi.profiles import profiles_from
 from wire_protocol.invites import parse_address
 
 type SaveSettings = Callable[[dict[str, Any]], CsiSettings]
@@ -28,7 +28,7 @@ class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     direct: list[str] = field(default_factory=lambda: list(DEFAULT_DIRECT))
     passthrough: list[str] = []
     stand_in: Literal["page", "204"] = "page"
-    hold_at_start: bool = True
+    hold_at_start: bool = False
     status_bar: bool = False
     notify: bool = True
     token_names: list[str] = []
@@ -49,6 +49,10 @@ class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
                 raise ValueError(
                     f"{pattern!r} is not a host or a network. Write it like bank.example or 10.0.0.0/8"
                 )
+
+
+def is_own_host(host: str) -> bool:
+    return f".{host.rstrip('.')}".endswith(f".{OWN_HOST}")
 
 
 @lru_cache(maxsize=4096)

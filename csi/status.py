@@ -5,9 +5,10 @@ from typing import Any
 
 from artour_core.storage.database import Database
 from csi.costs.budget import Budget
-from csi.costs.meter import Meter
-from csi.costs.profiles import Profile, profiles_from
 from csi.events import Events
+from csi.link.meter import Meter
+from csi.profiles import Profile, profiles_from
+from csi.queue.store import Store
 from csi.settings import CsiSettings
 from wire_protocol.invites import Invite
 
@@ -22,7 +23,7 @@ class _Idle:
 def stopped_status(db: Database, settings: CsiSettings) -> dict[str, Any]:
     pairing = db.state("pairing", str, "")
     idle = _Idle(settings.profile, profiles_from(settings.profiles)[settings.profile], Meter(db))
-    counts = db.rows("SELECT state, count(*) FROM entries WHERE queue = 'main' GROUP BY state")
+    store = Store(db, Events())
     return {
         "running": False,
         "proxy": "",
@@ -34,8 +35,8 @@ def stopped_status(db: Database, settings: CsiSettings) -> dict[str, Any]:
             "is_duplicate": False,
             **dict.fromkeys(("last_contact_at", "next_attempt_at", "bytes_per_s", "rtt_s")),
         },
-        "queue": dict(map(tuple, counts)),
-        "unread": db.value("SELECT count(*) FROM entries WHERE is_unread"),
+        "queue": store.counts(),
+        "unread": store.count_unread(),
         "warning": Budget(db, idle, Events()).warning,
         **dict.fromkeys(("sent_bytes", "received_bytes", "pushed_bytes", "pushed_unused_bytes"), 0),
     }

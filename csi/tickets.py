@@ -5,14 +5,16 @@ from a site's own requests without knowing the ticket, so one that has expired i
 """
 
 import secrets
-from collections import OrderedDict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+
+from cachetools import LRUCache
 
 from csi.proxy.handler import Reset
+from csi.requests import ClientRequest
 from csi.settings import OWN_HOST
 from wire_protocol.http import Request, Response, body_of, origin_of, plain, read_body, split_url
 
-type Handle = Callable[[Request, str], Awaitable[Response]]
+type Handle = Callable[[ClientRequest, str], Awaitable[Response]]
 """Is given the request, and the part of its target that follows the ticket."""
 
 RESERVED_PATH = f"/.{OWN_HOST}/"
@@ -23,24 +25,23 @@ _POSTED_BYTES = len(_POSTED_START) + _TOKEN_CHARS + len("\r\n")
 
 
 class Tickets:
+    """The most recently used tickets, each with the function that answers it."""
+
     def __init__(self) -> None:
-        self._issued: OrderedDict[str, Handle] = OrderedDict()
-        self.lasting: dict[str, Handle] = {}
-        """By the first word under RESERVED_PATH: addresses that outlive a restart, and guard themselves."""
+        self._issued: LRUCache[str, Handle] = LRUCache(_TICKETS)
 
     def issue(self, url: str, handle: Handle) -> str:
         """A new address under this URL's origin. `handle` answers it and all that starts with it."""
         ticket = origin_of(url) + RESERVED_PATH + secrets.token_hex(_TOKEN_CHARS // 2)
         self._issued[ticket] = handle
-        if len(self._issued) > _TICKETS:
-            self._issued.popitem(last=False)
         return ticket
 
     def issue_for_posting(self, url: str, handle: Handle) -> str:
         """The value for a text/plain form whose only field is named OWN_HOST, and whose action is `url`."""
         return self.issue(url, handle)[-_TOKEN_CHARS:]
 
-    async def respond(self, request: Request) -> Response | None:
+    async def respond(self, request: ClientRequest, signed: Mapping[str, Handle]) -> Response | None:
+        """`signed` answers, by the first word under RESERVED_PATH, the addresses that outlive a restart."""
         if RESERVED_PATH in (referrer := request.headers.get("referer")):
             request.headers = request.headers.with_value(
                 "referer", referrer.partition(RESERVED_PATH)[0] + "/"
@@ -51,11 +52,10 @@ class Tickets:
         end = len(RESERVED_PATH) + _TOKEN_CHARS
         ticket = origin_of(request.url) + target[:end]
         if ticket in self._issued:
-            self._issued.move_to_end(ticket)
             return await self._issued[ticket](request, target[end:])
         word, _, rest = target.removeprefix(RESERVED_PATH).partition("/")
-        if word in self.lasting:
-            return await self.lasting[word](request, rest)
+        if word in signed:
+            return await signed[word](request, rest)
         if ticket.replace("https:", "http:", 1) in self._issued:
             # The browser upgraded a plain address of its own accord, and this makes it fall back.
             raise Reset

@@ -58,6 +58,3 @@ def allow(host: str, undo: bool) -> None:
     """Never block HOST or its subdomains."""
     client().call("blocks.disallow" if undo else "blocks.allow", host=host)
     click.echo(f"The lists decide about {host}." if undo else f"{host} is never blocked.")
-
-
-COMMANDS = [block]

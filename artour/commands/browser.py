@@ -45,6 +45,3 @@ def browser(words: tuple[str, ...], wanted: str | None) -> None:
     click.echo(
         f"Opened {found.name}{f' (process {process_id})' if process_id else ''}. Its profile is {profile}."
     )
-
-
-COMMANDS = [browser]

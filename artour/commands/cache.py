@@ -112,6 +112,3 @@ def keep(site: str, stop: bool) -> None:
     """Keep a site offline: save all that you visit there, even signed-in pages and forms."""
     site = client().call("cache.keep", site=site, is_kept=not stop)
     click.echo(f"{site} is no longer kept." if stop else f"What you visit on {site} is now kept offline.")
-
-
-COMMANDS = [cache]

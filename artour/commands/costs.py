@@ -129,6 +129,3 @@ def sync(as_json: bool) -> None:
     else:
         click.echo(printable(f"{now['note']} {now['finished']} finished, in {size_text(now['bytes'])}."))
     click.get_current_context().exit(now["state"] != "done")
-
-
-COMMANDS = [meter, profile, sync]

@@ -72,6 +72,3 @@ def revoke(name: str) -> None:
     """Cut a device off at once, and for good."""
     with_records(lambda records: records.revoke(name))
     click.echo(f"Revoked {name}.")
-
-
-COMMANDS = [invite, devices]

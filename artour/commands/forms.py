@@ -87,6 +87,3 @@ def scripts(site: str | None, off: bool, as_json: bool) -> None:
     if as_json:
         return print_json(sites)
     print_table(("SITE",), [(each,) for each in sites], "No site's scripts have their writes queued.")
-
-
-COMMANDS = [form]

@@ -78,6 +78,3 @@ def mode(mode: str | None) -> None:
     if mode:
         client().call("link.set_mode", mode=mode)
     click.echo(mode or client().call("link.status")["mode"])
-
-
-COMMANDS = [pair, unpair, status, mode, events]

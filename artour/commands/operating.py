@@ -46,6 +46,3 @@ def autostart(choice: str | None) -> None:
     click.echo(
         f"artour starts when you log in, by {file}." if file.exists() else "artour does not start at log-in."
     )
-
-
-COMMANDS = [doctor, autostart]

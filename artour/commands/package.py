@@ -250,6 +250,3 @@ def _summary_of(shown: dict[str, Any]) -> str:
         f"{shown['name']}: {count_text(shown['ready'], 'page')} ready{troubles}, {size_text(shown['size'])}."
     )
     return printable(f"{text} {shown['note']}".strip())
-
-
-COMMANDS = [package]

@@ -103,6 +103,3 @@ def remove(name: str) -> None:
     """Cut a peer off at once, and for good."""
     with_peers(lambda records: records.remove(name))
     click.echo(f"Removed {name}.")
-
-
-COMMANDS = [peer]

@@ -95,6 +95,3 @@ def _tree_lines(answer: dict[str, Any]) -> list[str]:
         if more := page["hit_count"] - len(page["hits"]):
             lines.append(f"{indent}  | and {more:,} more")
     return lines
-
-
-COMMANDS = [query]

@@ -179,6 +179,3 @@ def set_attributes(ids: tuple[int, ...], defaults: bool, which: str | None, **op
         which = which or "main"
         calls.configure(queue=which, attributes=changed(calls.summary(queue=which)), **holds)
         click.echo("Saved.")
-
-
-COMMANDS = [queue]

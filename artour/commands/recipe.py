@@ -206,6 +206,3 @@ def _copy_files(shown: dict[str, Any], folder: Path) -> None:
                 client().download("recipe.file", path, id=shown["id"], name=name)
     except OSError as error:
         raise UserError(f"Cannot use {folder}: {str(error.strerror).lower()}. Name another place.") from None
-
-
-COMMANDS = [recipe]

@@ -107,6 +107,3 @@ def _lines_of(hit: dict[str, Any]) -> str:
     heading += " (on board)" * hit.get("is_on_board", False)
     below = hit["title"] and hit["url"], hit["snippet"]
     return "\n  ".join([heading, *map(printable, filter(None, below))])
-
-
-COMMANDS = [search]

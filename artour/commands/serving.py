@@ -76,6 +76,3 @@ def ssi(**flags: Any) -> None:
         )
 
     run(run_ssi(client().data, flags, ready))
-
-
-COMMANDS = [csi, ssi]

@@ -29,6 +29,3 @@ def settings(name: str | None, words: tuple[str, ...], as_json: bool) -> None:
         click.echo("\n".join(f"{key} = {json.dumps(value)}" for key, value in values.items()))
     if later and client().data.is_in_use("csi"):
         click.echo("It takes effect when artour next starts.", err=as_json)
-
-
-COMMANDS = [settings]

@@ -227,6 +227,3 @@ def _summary_of(shown: dict[str, Any]) -> str:
 
 def _shared(shown: dict[str, Any]) -> str:
     return "everyone" if shown["is_public"] else ", ".join(shown["shared_with"])
-
-
-COMMANDS = [view]

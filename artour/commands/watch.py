@@ -218,6 +218,3 @@ def _marked(kind: int, text: str) -> str:
     form, colour = _MARKS[kind]
     lines = (printable(line) for line in text.split("\n"))
     return "\n".join(line and click.style(form.format(line), fg=colour) for line in lines)
-
-
-COMMANDS = [watch]

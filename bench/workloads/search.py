@@ -17,7 +17,7 @@ from bench.link.profiles import LOCAL
 from bench.machine import Failed
 from bench.rig import Rig
 from bench.workload import Figure, Workload
-from csi.search.schema import SOURCES_SCHEMA
+from csi.cache.schema import SOURCES_SCHEMA
 
 PAGES = 50_000
 

@@ -1,44 +1,42 @@
 """Calls about block lists."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from csi.errors import UserError
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
+from csi.interceptor import Csi
 
 
 class BlocksApi:
-    def __init__(self, csi: "Csi") -> None:
-        self._settings, self._thrift = csi.settings, csi.thrift
+    def __init__(self, csi: Csi) -> None:
+        self._settings, self._policy, self._accounts = csi.settings, csi.policy, csi.accounts
 
     async def status(self) -> dict[str, Any]:
-        await self._thrift.lists.refresh()
-        lists = self._thrift.lists.lists
+        await self._policy.lists.refresh()
+        lists = self._policy.lists.lists
         return {
             "lists": [{"file": each.name, "hosts": len(each), "problem": each.problem} for each in lists],
             "never_block": self._settings.never_block,
-            "blocked_requests": self._thrift.blocked_requests,
+            "blocked_requests": self._policy.blocked_requests,
         }
 
     async def add(self, file: str) -> int:
         """Follows this file from now on. Returns how many hosts it names."""
-        hosts = await self._thrift.lists.check(file := file.strip())
-        await self._thrift.change(block_lists=_with(self._settings.block_lists, file))
+        hosts = await self._policy.lists.check(file := file.strip())
+        await self._accounts.change(block_lists=_with(self._settings.block_lists, file))
         return hosts
 
     async def remove(self, file: str) -> None:
-        await self._thrift.change(block_lists=_without(self._settings.block_lists, file, "block lists"))
+        await self._accounts.change(block_lists=_without(self._settings.block_lists, file, "block lists"))
 
     async def allow(self, host: str) -> None:
         """This host and its subdomains are let through, whatever the lists say."""
-        await self._thrift.change(never_block=_with(self._settings.never_block, host.strip().lower()))
+        await self._accounts.change(never_block=_with(self._settings.never_block, host.strip().lower()))
 
     async def disallow(self, host: str) -> None:
         allowed = self._settings.never_block
         # The settings file may spell it in another case than `allow` does.
         host = next((each for each in allowed if each.lower() == host.strip().lower()), host)
-        await self._thrift.change(never_block=_without(allowed, host, "allowed hosts"))
+        await self._accounts.change(never_block=_without(allowed, host, "allowed hosts"))
 
 
 def _with(items: list[str], item: str) -> list[str]:
@@ -49,6 +47,3 @@ def _without(items: list[str], item: str, what: str) -> list[str]:
     if item not in items:
         raise UserError(f"{item} is not among the {what}. `artour block list` shows them.")
     return [each for each in items if each != item]
-
-
-CALLS = BlocksApi

@@ -1,16 +1,12 @@
 """Calls about saved pages."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from csi.api.addresses import site_named, web_url
+from csi.addresses import site_named, web_url
 from csi.errors import UserError
-from csi.saved.keeping import Keeping
+from csi.interceptor import Csi
 from csi.saved.listing import SavedPage, SavedSite, saved_pages, saved_sites
 from wire_protocol.http import normal_url
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
 
 
 @dataclass
@@ -22,13 +18,13 @@ class Forgotten:
 
 
 class CacheApi:
-    def __init__(self, csi: "Csi") -> None:
-        self._csi, self._db, self._keeping = csi, csi.db, Keeping(csi)
+    def __init__(self, csi: Csi) -> None:
+        self._csi, self._db, self._keeping = csi, csi.db, csi.keeping
 
     async def pages(self, site: str = "", search: str = "", pinned: bool = False) -> list[SavedPage]:
         """Newest first. Each word of `search` must be in the title or the address."""
         await self._csi.catalog.settle()
-        return await saved_pages(self._db, site and site_named(site), search, pinned)
+        return await saved_pages(self._db, self._csi.store, site and site_named(site), search, pinned)
 
     async def sites(self) -> list[SavedSite]:
         await self._csi.catalog.settle()
@@ -77,6 +73,3 @@ class CacheApi:
 
 def _url(text: str) -> str:
     return normal_url(web_url(text))
-
-
-CALLS = CacheApi

@@ -1,46 +1,58 @@
 """Finds a call by its name and checks its arguments against its annotations.
 
-"queue.hold" is the method `hold` of the class that the module `queue` here names as CALLS.
+"queue.hold" is the method `hold` of the class that GROUPS has for "queue".
 """
 
 import inspect
-import re
-from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Callable
+from typing import Any
 
 import msgspec
 from msgspec.inspect import ListType, NoneType, UnionType, type_info
 
 from artour_core.storage.database import StoreError
-from csi.discovery import modules_with
+from csi.api.blocks import BlocksApi
+from csi.api.cache import CacheApi
+from csi.api.forms import FormsApi
+from csi.api.link import LinkApi
+from csi.api.meter import MeterApi
+from csi.api.package import PackageApi
+from csi.api.profiles import ProfilesApi
+from csi.api.query import QueryApi
+from csi.api.queue import QueueApi
+from csi.api.recipe import RecipeApi
+from csi.api.search import SearchApi
+from csi.api.settings import SettingsApi
+from csi.api.sync import SyncApi
+from csi.api.watch import WatchApi
+from csi.api.web import WebApi
 from csi.errors import UserError
+from csi.interceptor import Csi
 
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
-
-_NAME_BYTES = 200
-
-
-@dataclass
-class Download:
-    """What a call returns in place of JSON for a file of any size."""
-
-    name: str
-    chunks: AsyncIterator[bytes]
-    size: int | None = None
-
-    @property
-    def file_name(self) -> str:
-        """The name may be a site's choice, so it cannot leave a folder, hide, or disguise its ending."""
-        last = re.split(r"[/\\]", self.name)[-1]
-        name = "".join(each if each.isprintable() and each not in '<>:"|?*' else "_" for each in last)
-        return name.encode()[-_NAME_BYTES:].decode(errors="ignore").strip(". ") or "download"
+GROUPS: dict[str, Callable[[Csi], object]] = {
+    "blocks": BlocksApi,
+    "cache": CacheApi,
+    "forms": FormsApi,
+    "link": LinkApi,
+    "meter": MeterApi,
+    "package": PackageApi,
+    "profiles": ProfilesApi,
+    "query": QueryApi,
+    "queue": QueueApi,
+    "recipe": RecipeApi,
+    "search": SearchApi,
+    "settings": SettingsApi,
+    "sync": SyncApi,
+    "watch": WatchApi,
+    "web": WebApi,
+}
 
 
 class Api:
-    def __init__(self, csi: "Csi") -> None:
-        self._groups = {name: module.CALLS(csi) for name, module in modules_with("csi.api", "CALLS").items()}
+    """The one way in for pages, commands and scripts."""
+
+    def __init__(self, csi: Csi) -> None:
+        self._groups = {name: group(csi) for name, group in GROUPS.items()}
 
     async def call(self, name: str, arguments: dict[str, Any]) -> Any:
         """Text stands for numbers and booleans too, as it does when a page's form is the caller."""

@@ -1,50 +1,46 @@
 """Calls about queued forms."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from msgspec import structs
-
-from csi.api.addresses import site_named
-from csi.api.calls import Download
+from csi.addresses import site_named
+from csi.api.download import Download
 from csi.errors import UserError
 from csi.forms.export import exported, field_record
-from csi.forms.revisions import Revisions
-from csi.forms.stored import StoredForm, stored_form
+from csi.forms.stored import StoredForm
+from csi.interceptor import Csi
 from csi.queue.entries import PENDING, Entry
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
 
 _SHOWN_BODY_BYTES = 20_000
 
 
 class FormsApi:
-    def __init__(self, csi: "Csi") -> None:
+    def __init__(self, csi: Csi) -> None:
         self._csi, self._queue = csi, csi.queue
 
     async def show(self, id: int) -> dict[str, Any]:
-        if (entry := self._queue.get(id)).is_job:
+        if (entry := self._queue.get(id)).kind == "job":
             raise UserError(f"Entry {id} is not a form. `artour queue show {id}` shows it.")
-        verdict, line = entry.details.verdict, [each.id for each in self._in_line(entry.site)]
+        verdict, line = entry.details.verdict, [each.id for each in self._csi.store.line_of(entry.site)]
         record = {
-            name: getattr(entry, name) for name in ("id", "method", "url", "site", "title", "state", "note")
+            name: getattr(entry, name)
+            for name in ("id", "method", "url", "site", "title", "state", "hold_reason")
         }
         record |= {
+            "note": entry.explanation,
             "created_at": entry.created_at,
             "form_url": entry.details.form_url,
             "can_be_checked": entry.details.check is not None,
             "was_sent": bool(verdict and verdict.sent),
             "confirm": verdict and verdict.confirm,
-            "has_reply": entry.state not in PENDING and self._csi.snapshots.page_of(entry) is not None,
-            "is_being_edited": self._queue.is_being_edited(id),
+            "has_reply": entry.state not in PENDING and self._csi.store.page_of(entry) is not None,
+            "is_being_edited": id in self._csi.editing,
             "is_in_line": entry.is_in_line,
             "waits_for": line[0] if id in line[1:] else None,
             "holds_back": line[1:] if id in line[:1] else [],
         }
-        async with stored_form(self._csi, entry) as stored:
+        async with self._csi.stored_forms.open(entry) as stored:
             return record | _values(stored)
 
     async def export(self, id: int) -> Download:
@@ -52,7 +48,7 @@ class FormsApi:
         entry = self._queue.get(id)
 
         async def chunks() -> AsyncIterator[bytes]:
-            async with stored_form(self._csi, entry) as stored:
+            async with self._csi.stored_forms.open(entry) as stored:
                 for piece in exported(stored):
                     yield piece
                     await asyncio.sleep(0)
@@ -64,7 +60,7 @@ class FormsApi:
         return await self._csi.editor.edit(id, is_fresh=fresh)
 
     async def stop_editing(self, id: int) -> None:
-        await self._csi.editor.unlock(id)
+        await self._csi.editor.stop_editing(id)
 
     async def review(self, id: int) -> str:
         """The address of the form as it was filled in, read-only."""
@@ -78,18 +74,18 @@ class FormsApi:
 
     async def copy(self, id: int) -> int:
         """Makes a draft with a delivered form's values, and returns its id."""
-        if (entry := self._queue.get(id)).state != "done" or not entry.is_unsafe:
+        if (entry := self._queue.get(id)).state != "done" or entry.kind != "write":
             raise UserError(
                 f"Entry {id} is not a delivered form that writes, so there is no need to copy it."
             )
-        return (await Revisions(self._csi).copy(entry)).id
+        return (await self._csi.revisions.copy(entry)).id
 
     async def send_again(self, id: int) -> None:
-        await self._send([self._needing_attention(id).id], only_fetches=False)
+        await self._queue.send_again([self._needing_attention(id).id], only_fetches=False)
 
     async def send_anyway(self, id: int) -> None:
         """Sends a conflict over the other change."""
-        await self._send(
+        await self._queue.send_again(
             [self._needing_attention(id, "conflict").id], despite_conflict=True, only_fetches=False
         )
 
@@ -97,23 +93,14 @@ class FormsApi:
         """Fetches the form as it is now, to edit on. Nothing is sent."""
         if not self._needing_attention(id, "refused").details.check:
             raise UserError(f"Entry {id} has no page that can be fetched again. Edit it as it is.")
-        await self._send([id], only_fetches=True)
+        await self._queue.send_again([id], only_fetches=True)
 
     async def signed_in(self, id: int, whole_site: bool = False, as_anyone: bool = False) -> None:
         """Sends it under the present sign-in: the same user's, unless `as_anyone`."""
         entry = self._needing_attention(id, "needs-sign-in")
         waivers = {"signed_in_again": True} | ({"other_sign_in": True} if as_anyone else {})
-        async with self._queue.turn:
-            others = self._in_line(entry.site) if whole_site else []
-            chosen = {
-                each.id: each for each in [self._queue.get(id), *others] if not each.details.is_in_doubt
-            }
-            for each in chosen.values():
-                each.details.sign_in_confirmed_at = time.time()
-                _waive(each, waivers)
-                if each.state == "needs-sign-in":
-                    self._queue.renew(each)
-            await self._queue.entries.save(list(chosen.values()))
+        others = self._csi.store.line_of(entry.site) if whole_site else []
+        await self._queue.confirm_sign_in([id, *(each.id for each in others)], **waivers)
 
     async def script_sites(self) -> list[str]:
         """The sites whose scripts' writes are queued."""
@@ -127,22 +114,11 @@ class FormsApi:
         await self._csi.db.write((sql, (site := site_named(site), on)), durable=True)
         return site
 
-    def _in_line(self, site: str) -> list[Entry]:
-        return self._queue.entries.where("is_in_line AND site = ? ORDER BY position", site)
-
     def _needing_attention(self, entry_id: int, state: str | None = None) -> Entry:
         entry = self._queue.get(entry_id)
         if entry.state in (*PENDING, "done") or state not in (None, entry.state):
             raise UserError(f"Entry {entry_id} is {entry.state}, so this does not apply to it.")
         return entry
-
-    async def _send(self, ids: list[int], **waivers: bool) -> None:
-        await self._queue.send_again(ids, lambda entry: _waive(entry, waivers))
-
-
-def _waive(entry: Entry, waivers: dict[str, bool]) -> None:
-    if entry.details.check:
-        entry.details.check = structs.replace(entry.details.check, **waivers)
 
 
 def _values(stored: StoredForm) -> dict[str, Any]:
@@ -166,6 +142,3 @@ def _values(stored: StoredForm) -> dict[str, Any]:
             for name, theirs in (verdict.theirs if verdict else ())
         ],
     }
-
-
-CALLS = FormsApi

@@ -1,17 +1,15 @@
 """Calls about the link: its state, the mode and pairing."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from csi.errors import UserError
+from csi.interceptor import Csi
 from csi.link.links import Mode
 from wire_protocol.invites import Invite
 
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
-
 
 class LinkApi:
-    def __init__(self, csi: "Csi") -> None:
+    def __init__(self, csi: Csi) -> None:
         self._csi, self._links = csi, csi.links
 
     async def status(self) -> dict[str, Any]:
@@ -31,9 +29,9 @@ class LinkApi:
                 "bytes_per_s": remote and remote.bytes_per_s and round(remote.bytes_per_s),
                 "rtt_s": round(remote.rtt_s, 3) if remote and remote.rtt_s else None,
             },
-            "queue": self._csi.queue.entries.counts(),
-            "unread": self._csi.db.value("SELECT count(*) FROM entries WHERE is_unread"),
-            "warning": self._csi.thrift.budget.warning,
+            "queue": self._csi.store.counts(),
+            "unread": self._csi.store.count_unread(),
+            "warning": self._csi.policy.budget.warning,
             "sent_bytes": links.sent_bytes,
             "received_bytes": links.received_bytes,
             "pushed_bytes": links.pushes.pushed_bytes,
@@ -57,6 +55,3 @@ class LinkApi:
 
     async def unpair(self) -> None:
         await self._links.pair(None)
-
-
-CALLS = LinkApi

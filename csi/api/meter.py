@@ -1,14 +1,12 @@
 """Calls about what the link has cost."""
 
 import datetime
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from msgspec import Meta
 
-from csi.costs.meter import KEPT_DAYS
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
+from csi.interceptor import Csi
+from csi.link.meter import KEPT_DAYS
 
 type Record = dict[str, Any]
 
@@ -19,13 +17,13 @@ _NOTHING = {"spent_bytes": 0, "alone_bytes": 0, "spent_money": 0.0, "alone_money
 
 
 class MeterApi:
-    def __init__(self, csi: "Csi") -> None:
+    def __init__(self, csi: Csi) -> None:
         self._csi = csi
 
     async def report(self, days: Annotated[int, Meta(ge=1, le=KEPT_DAYS)] = 30) -> Record:
         """What was spent, and an estimate for the browser alone: in all, by day, and by site, dearest first."""
-        await self._csi.thrift.settle()
-        links, budget, today = self._csi.links, self._csi.thrift.budget, datetime.date.today()
+        await self._csi.accounts.settle()
+        links, budget, today = self._csi.links, self._csi.policy.budget, datetime.date.today()
         dates = [str(today - datetime.timedelta(back)) for back in reversed(range(days))]
         by_day = {row["day"]: row for row in await self._sums("day", "GROUP BY day", dates[0])}
         return {
@@ -47,6 +45,3 @@ class MeterApi:
     async def _sums(self, column: str, grouping: str, since: str) -> list[Record]:
         sql = f"SELECT {column}, {_SUMS} FROM meter WHERE day >= ? {grouping}"
         return [dict(row) for row in await self._csi.db.scan(sql, since)]
-
-
-CALLS = MeterApi

@@ -3,35 +3,30 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from artour_core.jobs.package.spec import Rules
-from csi.api.calls import Download
+from csi.api.download import Download
 from csi.errors import UserError
+from csi.interceptor import Csi
 from csi.packages.lists import Addresses
-from csi.packages.marks import MARKS_LINKS
-from csi.packages.packages import Packages
 from csi.packages.readiness import PageState, page_states, stored
-from csi.packages.recorder import Recorder
 from csi.packages.records import Package, package_named, packages_where
 from csi.queue.entries import OUTSTANDING
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
+from csi.saved.marks import MARKS_LINKS
 
 type Record = dict[str, Any]
 
 MAX_LIST_CHARS = 32_000_000
 _CRAWLING = {"depth", "every_s"}
-_BUSY = ("queued", "sending", "partial")
 
 
 class PackageApi:
-    def __init__(self, csi: "Csi") -> None:
+    def __init__(self, csi: Csi) -> None:
         self._csi, self._db = csi, csi.db
-        self._packages, self._recorder = Packages(csi), Recorder(csi)
+        self._packages, self._recorder = csi.packages, csi.recorder
 
     async def add(
         self,
@@ -73,7 +68,10 @@ class PackageApi:
     async def all(self) -> list[Record]:
         """Every package, with how many of its pages are ready."""
         packages = packages_where(self._db, "1 ORDER BY name")
-        return [await self._summary(package, await page_states(self._db, package)) for package in packages]
+        return [
+            await self._summary(package, await page_states(self._db, self._csi.store, package))
+            for package in packages
+        ]
 
     async def show(self, name: str) -> Record:
         """A package, page by page."""
@@ -81,7 +79,7 @@ class PackageApi:
         if any(self._packages.pages_from(package, source) for source in ("browsed", "imported")):
             # Only the catalog knows what these need.
             await self._csi.catalog.settle()
-        pages = await page_states(self._db, package)
+        pages = await page_states(self._db, self._csi.store, package)
         return await self._summary(package, pages) | {"pages": pages, "urls": package.urls}
 
     async def progress(self, name: str) -> Record:
@@ -115,7 +113,10 @@ class PackageApi:
         from csi.packages.carrying import export
 
         package = package_named(self._db, name)
-        chunks = export(self._csi, package, signed_in=signed_in, on_progress=self._announcing("export", name))
+        await self._csi.catalog.settle()
+        chunks = export(
+            self._csi.cache, package, signed_in=signed_in, on_progress=self._announcing("export", name)
+        )
         return Download(f"{package.name}.warc.gz", chunks)
 
     async def import_file(self, path: str, name: str | None = None) -> Record:
@@ -125,7 +126,11 @@ class PackageApi:
         announce = self._announcing("import", path)
         try:
             with open(path, "rb") as file:
-                return vars(await import_file(self._csi, name or name_for(path), file, on_progress=announce))
+                return vars(
+                    await import_file(
+                        self._csi.cache, self._packages, name or name_for(path), file, on_progress=announce
+                    )
+                )
         except OSError as error:
             raise UserError(f"Cannot read {path}: {str(error.strerror).lower()}.") from None
 
@@ -144,21 +149,20 @@ class PackageApi:
 
     def _progress(self, package: Package) -> Record:
         job = self._packages.job_of(package)
-        entry = self._csi.queue.entries.get(job.entry_id or 0) if job else None
-        sql = f"""SELECT count(*) FROM package_pages JOIN entries USING (url)
-            WHERE package_id = ? AND source = 'browsed' AND queue = 'refresh' AND state IN {OUTSTANDING}"""
         state = job.state if job else "cancelled" if package.urls else "done"
-        if state == "done" and self._db.value(sql, package.id):
+        refreshes = self._csi.store.with_urls("refresh", self._packages.pages_from(package, "browsed"))
+        if state == "done" and any(entry.state in OUTSTANDING for entry in refreshes):
             state = "sending"
         link = self._csi.jobs.link_of(job) if job else self._csi.links.main
-        is_held_back = state == "queued" and entry and entry.state == "held"
+        hold = self._csi.jobs.hold_on(job) if job else None
         return {
             "state": state,
             "note": job.note if job else "",
             "done": job.done if job else 0,
             "total": job.total if job else 0,
-            "is_busy": state in _BUSY,
-            "can_run": not is_held_back and self._csi.jobs.can_use(link, is_local=bool(job and job.is_local)),
+            "hold": hold,
+            "is_busy": state in OUTSTANDING,
+            "can_run": not hold and self._csi.jobs.can_use(link, is_local=bool(job and job.is_local)),
         }
 
     async def _summary(self, package: Package, pages: list[PageState]) -> Record:
@@ -193,6 +197,3 @@ def _refuse_for_signed_in(rules: Rules, given: set[str]) -> None:
         )
     if unused := given - _CRAWLING:
         raise UserError(f"Signed-in pages are fetched just as listed, so {min(unused)} does not apply.")
-
-
-CALLS = PackageApi

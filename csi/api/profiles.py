@@ -1,19 +1,17 @@
 """Calls about link profiles."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
-from csi.costs.profiles import profiles_from
 from csi.errors import UserError
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
+from csi.interceptor import Csi
+from csi.profiles import profiles_from
 
 
 class ProfilesApi:
-    def __init__(self, csi: "Csi") -> None:
+    def __init__(self, csi: Csi) -> None:
         self._csi = csi
 
     async def all(self) -> list[dict[str, Any]]:
@@ -23,7 +21,7 @@ class ProfilesApi:
         ]
 
     async def use(self, name: str) -> None:
-        await self._csi.thrift.change(profile=name)
+        await self._csi.accounts.change(profile=name)
 
     async def set(self, name: str, values: dict[str, Any]) -> None:
         """Changes these values of a profile, or makes a new one."""
@@ -40,7 +38,6 @@ class ProfilesApi:
             profile = profiles_from({name: table})[name]
         except ValueError as error:
             raise UserError(f"Nothing was changed: {error}.") from None
-        await self._csi.thrift.change(profiles=tables | {name: {key: getattr(profile, key) for key in table}})
-
-
-CALLS = ProfilesApi
+        await self._csi.accounts.change(
+            profiles=tables | {name: {key: getattr(profile, key) for key in table}}
+        )

@@ -1,19 +1,17 @@
 """Calls about shipped queries."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from artour_core.jobs.limits import check_limit
 from artour_core.jobs.query.language import MAX_REPEATS, simple_query
 from artour_core.jobs.query.messages import Answer, Limits, Spec
-from csi.api.addresses import web_url
+from csi.addresses import web_url
 from csi.errors import UserError
+from csi.interceptor import Csi
 from csi.jobs.records import JobRecord
 from wire_protocol.http import host_of
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
 
 type Record = dict[str, Any]
 
@@ -21,7 +19,7 @@ _NAME_CHARS = 100
 
 
 class QueryApi:
-    def __init__(self, csi: "Csi") -> None:
+    def __init__(self, csi: Csi) -> None:
         self._csi = csi
 
     async def run(self, text: str, saved: bool = False, limits: dict[str, Any] | None = None) -> Record:
@@ -70,8 +68,7 @@ class QueryApi:
 
     def _record(self, job: JobRecord) -> Record:
         spec = job.spec_as(Spec)
-        facts = {key: getattr(job, key) for key in ("name", "state", "note", "created_at", "entry_id")}
-        return {"id": job.number, **facts, "text": spec.text, "saved": spec.from_saved}
+        return self._csi.jobs.facts_of(job) | {"text": spec.text, "saved": spec.from_saved}
 
 
 def _spelled_out(answer: Answer) -> Record:
@@ -79,6 +76,3 @@ def _spelled_out(answer: Answer) -> Record:
     as_dict = msgspec.structs.asdict
     pages = [as_dict(page) | {"hits": [as_dict(hit) for hit in page.hits]} for page in answer.pages]
     return as_dict(answer) | {"pages": pages}
-
-
-CALLS = QueryApi

@@ -1,56 +1,61 @@
 """Calls about the queue. Those that change entries take None for all, and return how many they changed."""
 
-from typing import TYPE_CHECKING
+import time
 
 import msgspec
 
-from csi.api.addresses import web_url
-from csi.api.calls import Download
+from csi.addresses import web_url
+from csi.api.download import Download
+from csi.cache.names import file_name_of
 from csi.errors import UserError
-from csi.queue.entries import HELD_AT_START, OUTSTANDING, TROUBLED, Attributes, QueueName
-from csi.queue.listing import Order, Record, Show, find_ids, grouped, record_of
-from csi.queue.outcomes import file_name_of
+from csi.interceptor import Csi
+from csi.queue.entries import OUTSTANDING, TROUBLED, Attributes, QueueName
+from csi.queue.listing import Record, Show
+from csi.queue.states import Held, apply
+from csi.queue.store import Order
 from csi.settings import OWN_HOST
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
 
 
 class QueueApi:
-    def __init__(self, csi: "Csi") -> None:
+    def __init__(self, csi: Csi) -> None:
         self._csi, self._queue = csi, csi.queue
+        self._store, self._listing = csi.store, csi.listing
 
     async def add(
         self, urls: list[str], attributes: Attributes | None = None, hold: bool = False
     ) -> list[Record]:
+        """An address that is pending already is held or released as `hold` says, unless it was held for its size."""
         requests = [self._queue.browser.navigation_to(web_url(url)) for url in urls]
-        entries = [self._queue.new_entry(request, "main", attributes) for request in requests]
-        for entry in entries if hold else ():
-            entry.state = "held"
-        return [record_of(self._csi, entry) for entry in await self._queue.add(entries)]
+        new = [self._queue.new_entry(request, attributes=attributes or Attributes()) for request in requests]
+        entries = await self._queue.add([apply(entry, Held(), time.time()) for entry in new] if hold else new)
+        earlier = [entry for entry, twin in zip(entries, new, strict=True) if entry.id != twin.id]
+        if hold:
+            await self._queue.hold([entry.id for entry in earlier])
+        elif not self._queue.holds_new:
+            await self._queue.release([entry.id for entry in earlier if entry.hold_reason != "size"])
+        return [self._listing.record_of(self._store.get(entry.id) or entry) for entry in entries]
 
     async def find(
         self, queue: QueueName = "main", show: Show = "all", search: str = "", order: Order = "line"
     ) -> list[int]:
-        return await find_ids(self._csi, queue, show, search, order)
+        return await self._listing.find_ids(queue, show, search, order)
 
     async def entries(self, queue: QueueName = "main", show: Show = "all", search: str = "") -> list[Record]:
         return await self.describe(await self.find(queue, show, search))
 
     async def describe(self, ids: list[int]) -> list[Record]:
         """Leaves out those that are gone."""
-        return [record_of(self._csi, entry) for entry in self._queue.entries.with_ids(ids)]
+        return [self._listing.record_of(entry) for entry in self._store.with_ids(ids)]
 
     async def show(self, id: int) -> Record:
-        return record_of(self._csi, self._queue.get(id))
+        return self._listing.record_of(self._queue.get(id))
 
     async def summary(self, queue: QueueName = "main") -> Record:
-        db, counts = self._csi.db, self._queue.entries.counts(queue)
-        unread = db.value("SELECT count(*) FROM entries WHERE is_unread AND queue = ?", queue)
-        at_start = db.value("SELECT count(*) FROM entries WHERE state = 'held' AND note = ?", HELD_AT_START)
+        counts = self._listing.counts(queue)
+        unread = self._store.count_unread() if queue == "main" else 0
         return {
-            "counts": {"all": sum(counts.values()), "unread": unread, **grouped(counts)},
-            "held_at_start": at_start,
+            "counts": {"all": sum(counts.values()), "unread": unread, **counts},
+            "held_at_start": len(self._store.held_at_start()),
             "holds_new": self._queue.holds_new,
             "holds_forms": self._queue.holds_forms,
             "attributes": msgspec.to_builtins(self._queue.attributes_of(queue)),
@@ -58,7 +63,7 @@ class QueueApi:
 
     async def result(self, id: int) -> Download:
         """The page or file itself, without its embeds."""
-        page = self._csi.snapshots.page_of(self._queue.get(id))
+        page = self._store.page_of(self._queue.get(id))
         if not page or not (body := await self._csi.bodies.open(page.name)):
             raise UserError(f"Entry {id} has no result to save.")
         return Download(file_name_of(page) or ("index.html" if page.headers.is_html else ""), body, page.size)
@@ -80,10 +85,10 @@ class QueueApi:
         entries = self._queue.get_all(self._chosen(ids))
         waiting = [entry for entry in entries if entry.state in OUTSTANDING]
         troubled = [entry for entry in entries if entry.state in TROUBLED]
-        again = [entry.id for entry in troubled if not entry.is_unsafe and not entry.is_job]
+        again = [entry.id for entry in troubled if entry.kind in ("page", "refresh")]
         if troubled and not again and not waiting:
             first = troubled[0]
-            place = first.url if first.is_job else f"http://{OWN_HOST}/HTEP/form/{first.id}"
+            place = first.url if first.kind == "job" else f"http://{OWN_HOST}/HTEP/form/{first.id}"
             raise UserError(f"Entry {first.id} is not repeated unseen. Decide on it at {place}.")
         count = await self._queue.send_again(again)
         self._csi.dispatcher.try_now()
@@ -119,7 +124,4 @@ class QueueApi:
         )
 
     def _chosen(self, ids: list[int] | None) -> list[int]:
-        return [row[0] for row in self._csi.db.rows("SELECT id FROM entries")] if ids is None else ids
-
-
-CALLS = QueueApi
+        return self._store.all_ids() if ids is None else ids

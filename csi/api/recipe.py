@@ -2,7 +2,7 @@
 
 import asyncio
 from importlib import resources
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -11,15 +11,13 @@ from artour_core.jobs.crawler import Crawler
 from artour_core.jobs.recipe.messages import Outcome, Spec
 from artour_core.jobs.recipe.reading import Reading
 from artour_core.jobs.recipe.recipe import Recipe, recipe_of
-from csi.api.addresses import web_url
-from csi.api.calls import Download
+from csi.addresses import web_url
+from csi.api.download import Download
 from csi.errors import UserError
+from csi.interceptor import Csi
 from csi.jobs.records import JobRecord
 from csi.recipes.tables import Record, csv_of, rows_of, with_file_names
 from wire_protocol.http import body_of, host_of
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
 
 type Parameters = dict[str, str | list[str]]
 type Count = Annotated[int, Meta(ge=0, le=2**62)]
@@ -28,7 +26,7 @@ _NAME_CHARS = 150
 
 
 class RecipeApi:
-    def __init__(self, csi: "Csi") -> None:
+    def __init__(self, csi: Csi) -> None:
         self._csi, self._db = csi, csi.db
 
     async def run(
@@ -62,7 +60,7 @@ class RecipeApi:
     async def trial(self, text: str, parameters: Parameters | None = None) -> Record:
         """Runs a recipe on the saved pages, keeps nothing, and tells what each query matched."""
         recipe = _checked(text, parameters, True, None)[1]
-        reading = Reading(recipe, Crawler(self._csi.jobs.fetch_saved, None, recipe.limits), {})
+        reading = Reading(recipe, Crawler(self._csi.saved_copies.fetch_saved, None, recipe.limits), {})
         rows = await reading.rows()
         return {
             "columns": recipe.columns,
@@ -132,10 +130,7 @@ class RecipeApi:
 
     def _record(self, job: JobRecord) -> Record:
         spec = job.spec_as(Spec)
-        facts = {key: getattr(job, key) for key in ("name", "state", "note", "created_at", "entry_id")}
-        return {
-            "id": job.number,
-            **facts,
+        return self._csi.jobs.facts_of(job) | {
             "text": spec.text,
             "parameters": spec.parameters,
             "saved": spec.from_saved,
@@ -156,6 +151,3 @@ def _checked(
     for url, _ in recipe.starts:
         web_url(url)
     return spec, recipe
-
-
-CALLS = RecipeApi

@@ -1,6 +1,6 @@
 """Calls that search."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
@@ -9,12 +9,10 @@ from artour_core.jobs.view.messages import MAX_HITS, MAX_LINKS, Ask, Line
 from artour_core.jobs.view.scope import Scope, checked
 from artour_core.search.entries import Hit
 from artour_core.search.question import MAX_SEARCH_CHARS, question_in
-from csi.api.addresses import web_url
+from csi.addresses import web_url
 from csi.errors import UserError
-from csi.search.remote import Outcome, RemoteSearches
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
+from csi.interceptor import Csi
+from csi.search.remote import SearchState
 
 type Record = dict[str, Any]
 type Limit = Annotated[int, Meta(ge=1, le=MAX_HITS)]
@@ -34,8 +32,8 @@ def ask_for(text: str, view: str = "", scope: Scope | None = None, limit: int = 
 
 
 class SearchApi:
-    def __init__(self, csi: "Csi") -> None:
-        self._csi, self._remote = csi, RemoteSearches(csi)
+    def __init__(self, csi: Csi) -> None:
+        self._csi, self._remote = csi, csi.searches
 
     async def saved(
         self, text: str, limit: Limit = 10, offset: Offset = 0, is_patient: bool = True
@@ -56,7 +54,7 @@ class SearchApi:
 
     async def ask(self, ask: Ask) -> Record:
         if not ask.links_of and not question_in(ask.text).phrases:
-            return self._record(Outcome("done"))
+            return self._record(SearchState("done"))
         return self._record(await self._remote.ask(ask))
 
     async def peek(self, ask: Ask) -> Record:
@@ -66,19 +64,16 @@ class SearchApi:
         is_due = is_useful and not outcome.is_fresh and outcome.state != "queued"
         return self._record(outcome) | {"is_due": is_due}
 
-    def _record(self, outcome: Outcome) -> Record:
+    def _record(self, outcome: SearchState) -> Record:
         answer = outcome.answer
         hits = [msgspec.structs.asdict(hit) | self._whereabouts(hit.url) for hit in answer.hits]
         facts = {key: getattr(answer, key) for key in ("has_more", "views", "missing")}
         return {"state": outcome.state, "note": outcome.note, "answered_at": outcome.answered_at or None} | {
+            "hold": outcome.hold,
             "hits": hits,
             **facts,
         }
 
     def _whereabouts(self, url: str) -> Record:
         is_on_board = any(saved.status == 200 for saved in self._csi.cache.responses.of_url(url))
-        waiting = "url = ? AND method = 'GET' AND state IN ('queued', 'held', 'sending') LIMIT 1"
-        return {"is_on_board": is_on_board, "is_queued": bool(self._csi.queue.entries.where(waiting, url))}
-
-
-CALLS = SearchApi
+        return {"is_on_board": is_on_board, "is_queued": self._csi.store.pending_for(url, "page") is not None}

@@ -1,20 +1,18 @@
 """Calls about the CSI's settings."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from csi.errors import UserError
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
+from csi.interceptor import Csi
 
 AT_NEXT_START = ("listen", "password")
 ON_THE_METER_PAGE = ("profile", "profiles", "block_lists", "never_block")
 
 
 class SettingsApi:
-    def __init__(self, csi: "Csi") -> None:
+    def __init__(self, csi: Csi) -> None:
         self._csi = csi
         self._for_next_start: dict[str, Any] = {}
 
@@ -45,6 +43,3 @@ class SettingsApi:
             await self._csi.bodies.evict()
         self._csi.events.publish("settings", names=list(changes))
         return [name for name in changes if name in AT_NEXT_START]
-
-
-CALLS = SettingsApi

@@ -1,14 +1,13 @@
 """Calls for "sync and hang up"."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
+from csi.interceptor import Csi
 
 
 class SyncApi:
-    def __init__(self, csi: "Csi") -> None:
-        self._sync = csi.thrift.sync
+    def __init__(self, csi: Csi) -> None:
+        self._sync = csi.sync
 
     async def start(self) -> None:
         """Returns at once. It goes on in the CSI until the state of `progress` is no longer "running"."""
@@ -20,6 +19,3 @@ class SyncApi:
     async def stop(self) -> None:
         """Hangs up now. What is left stays queued."""
         self._sync.cancel()
-
-
-CALLS = SyncApi

@@ -4,23 +4,21 @@ import asyncio
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote
 
 import msgspec
 from msgspec.structs import replace
 
 from artour_core.jobs.watch.spec import Spec, Terms
-from csi.api.addresses import web_url
+from csi.addresses import web_url
+from csi.cache.private_cache import has_password_in
 from csi.errors import UserError
+from csi.interceptor import Csi
 from csi.jobs.records import JobRecord
 from csi.packages.records import package_named
-from csi.private_cache import has_password_in
 from csi.watches import listing
 from csi.watches.listing import Record
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
 
 _TIMEOUT_S = 15
 _CHECK_TIMEOUT_S = 120
@@ -29,7 +27,7 @@ _SELECTORS = ("select", "xpath", "json_path")
 
 
 class WatchApi:
-    def __init__(self, csi: "Csi") -> None:
+    def __init__(self, csi: Csi) -> None:
         self._csi, self._jobs = csi, csi.jobs
 
     async def add(
@@ -39,13 +37,13 @@ class WatchApi:
         if bool(url.strip()) == bool(package):
             raise UserError("Name one thing to watch: an address, a file or a package.")
         package_id = package_named(self._csi.db, package).id if package else None
-        url, *pages = self._csi.repository.pages_of(package_id) if package_id else [_address(url)]
+        url, *pages = self._csi.watches.pages_of(package_id) if package_id else [_address(url)]
         terms, is_file = terms or {}, url.startswith("file:")
         if on_server and not is_file:
             raise UserError("Give the whole path of the file or folder on the server, as in /srv/notices.")
         if on_server and not self._csi.links.remote:
             raise UserError("No server is paired, so there is none whose files could be watched.")
-        is_whole = package or self._csi.repository.is_pinned(url)
+        is_whole = package or self._csi.watches.is_pinned(url)
         parts = terms.get("parts", "embeds" if is_whole else "none")
         is_saved = parts == "embeds" or (parts == "none" and bool(self._csi.cache.responses.of_url(url)))
         defaults = {"parts": parts, "save": is_saved} | ({"every": _PACKAGE_EVERY} if package else {})
@@ -61,7 +59,7 @@ class WatchApi:
             ],
         )
         if refusal := await self._refusal_of(job):
-            await self._csi.repository.delete(job)
+            await self._csi.watches.delete(job)
             raise UserError(refusal)
         return listing.watch_numbered(self._csi.db, job.number)
 
@@ -111,7 +109,7 @@ class WatchApi:
         await self._jobs.update(job, replace(spec, acknowledged=spec.acknowledged + 1))
 
     async def delete(self, id: int) -> None:
-        await self._csi.repository.delete(self._jobs.get("watch", id))
+        await self._csi.watches.delete(self._jobs.get("watch", id))
 
     def _has_answered(self, number: int, asked: int) -> bool:
         answered = self._csi.db.value("SELECT answered FROM watches WHERE number = ?", number)
@@ -139,7 +137,7 @@ class WatchApi:
             raise UserError("That address holds a password, and a password is never stored.")
         if new.terms.save and (not spec.terms.save or new.terms.view != spec.terms.view):
             pages = [new.url, *new.pages]
-            held = await self._csi.repository.held_of(pages)
+            held = await self._csi.watches.held_of(pages)
             new.held = {
                 url: name for url, name in held.items() if new.terms.parts == "embeds" or url == new.url
             }
@@ -147,7 +145,7 @@ class WatchApi:
 
     async def _refusal_of(self, job: JobRecord) -> str:
         """Waits for the SSI's word, if it can be had soon. A later refusal comes as a notice."""
-        placing = self._csi.repository.being_placed
+        placing = self._csi.watches.being_placed
         placing.add(job.number)
         try:
             with self._csi.events.subscribe() as events, suppress(TimeoutError):
@@ -172,6 +170,3 @@ def _address(typed: str) -> str:
         return Path(typed).expanduser().as_uri()
     except (RuntimeError, ValueError):
         raise UserError(f"{typed[:200]!r} is not a whole path. Write it like /srv/notices.") from None
-
-
-CALLS = WatchApi

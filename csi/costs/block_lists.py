@@ -85,7 +85,7 @@ class BlockLists:
         self.lists = [BlockList(name, data) for name in settings.block_lists]
         self._settings, self._data, self._on_change = settings, data, on_change
         self._exceptions = tuple(settings.never_block)
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         on_change(any(self.lists))
 
     def list_with(self, host: str) -> BlockList | None:
@@ -107,7 +107,7 @@ class BlockLists:
 
     async def refresh(self) -> None:
         """Follows the settings and the files."""
-        async with self._turn:
+        async with self._lock:
             old, names = {each.name: each for each in self.lists}, self._settings.block_lists
             exceptions = tuple(self._settings.never_block)
             changes = [list(old) != list(dict.fromkeys(names)), exceptions != self._exceptions]

@@ -4,9 +4,9 @@ import datetime
 from typing import Protocol
 
 from artour_core.storage.database import Database
-from csi.costs.meter import Meter
-from csi.costs.profiles import MB, Profile
 from csi.events import Events
+from csi.link.meter import Meter
+from csi.profiles import MB, Profile
 
 WARN_AT_SHARE = 0.8
 

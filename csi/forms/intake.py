@@ -1,11 +1,13 @@
-"""Takes in a form: sends it while the browser waits if it can, and otherwise queues it before answering."""
+"""Takes in a form: sends it while the browser waits if it can, and otherwise queues it before answering.
+
+A form that is answered at once never touches the disk. One that is not answered within `STORE_AFTER_S`, or by the time
+that the CSI stops, is stored while it goes on, and is erased again if its reply reaches the browser after all. So no
+form waits for a link, a site or an earlier form without being in the queue.
+"""
 
 import asyncio
-import hashlib
-import secrets
-import time
-from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from weakref import WeakValueDictionary
 
@@ -16,26 +18,31 @@ from artour_core.runtime.tasks import Tasks
 from artour_core.storage.bodies import read_file
 from artour_core.storage.database import StoreError
 from artour_core.storage.spool import Spool, too_large
-from csi.forms.shown import ShownForms
+from csi.cache.catalog import Catalog
+from csi.cache.private_cache import PrivateCache
+from csi.cache.shown_forms import ShownForms
+from csi.events import Events
+from csi.forms.attempt import Attempt
+from csi.forms.clicks import Clicks
 from csi.forms.sources import Source, source_of
 from csi.link.exchanges import is_outage
-from csi.link.link import Link, LinkDown
+from csi.link.link import SET_OFFLINE, Link, LinkDown
 from csi.link.links import Links
 from csi.live import Live
-from csi.private_cache import PrivateCache
-from csi.queue.entries import Entry, keeping_page
+from csi.queue.activity import Flight, Flights
+from csi.queue.entries import Entry
 from csi.queue.queue import Queue
+from csi.queue.states import Concluded, Event, Held, NotSent, Postponed
+from csi.queue.store import Store
+from csi.requests import ClientRequest
 from csi.settings import CsiSettings
 from wire_protocol.failures import FailureKind
 from wire_protocol.forms import Verdict
-from wire_protocol.http import FetchError, Request, Response, body_of, close_body
+from wire_protocol.http import FetchError, Response, body_of
 from wire_protocol.messages import MAX_UPLOAD_BYTES
 from wire_protocol.streams import StreamLost
 
-DOUBLE_CLICK_S = 1
-_CANCELLING_S = 0.5
-# Holding back a body's end costs a packet, and a short body is not on its way for long.
-_SHORT_BODY_BYTES = 16 * 1024
+STORE_AFTER_S = 1
 _NOT_KEPT = (
     "No reply came, and it could not be queued. It may have been sent: look at the site before you reload."
 )
@@ -45,188 +52,224 @@ class PasswordNotSent(FetchError):
     """It could not be sent now, and cannot be stored for later."""
 
 
-@dataclass
-class _Attempt:
-    """A form that is sent while the browser waits."""
+class _Form:
+    """A submission that is being taken in. It is matched to its page only when that is needed."""
 
-    form_id: bytes = field(default_factory=lambda: secrets.token_bytes(8))
-    left_at: float = 0
-    run_ids: list[bytes] = field(default_factory=list)
-    """The run of the SSI that was given all of it, if any was."""
-    failure: str = ""
-    """How the origin failed, unless it was the link that did."""
+    def __init__(
+        self, request: ClientRequest, spool: Spool, examine: Callable[[], Awaitable[Source]]
+    ) -> None:
+        self.request, self.spool, self._examine = request, spool, examine
+        self._source: Source | None = None
+        self.unstored = AsyncExitStack()
+        """What it holds until it has been answered or stored, which its site's next form waits for."""
 
-
-@dataclass
-class _Click:
-    taking: asyncio.Task[Response | Entry]
-    is_awaited: bool = True
-    is_collected: bool = False
+    async def source(self) -> Source:
+        self._source = self._source or await self._examine()
+        return self._source
 
 
 class Intake:
+    """Decides whether a form goes now or waits, and sees that it is in the queue before it waits."""
+
     def __init__(
-        self, settings: CsiSettings, links: Links, live: Live, cache: PrivateCache, queue: Queue, tasks: Tasks
+        self,
+        settings: CsiSettings,
+        links: Links,
+        live: Live,
+        cache: PrivateCache,
+        catalog: Catalog,
+        shown: ShownForms,
+        store: Store,
+        queue: Queue,
+        flights: Flights,
+        events: Events,
+        tasks: Tasks,
     ) -> None:
         self._settings, self._links, self._live = settings, links, live
-        self._cache, self._queue, self._tasks = cache, queue, tasks
-        self.shown = ShownForms(cache)
-        self._clicks: dict[bytes, _Click] = {}
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._cache, self._catalog, self._shown = cache, catalog, shown
+        self._store, self._queue, self._flights = store, queue, flights
+        self._events, self._tasks = events, tasks
+        self._clicks = Clicks(tasks)
+        self._site_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._unstored: set[_Form] = set()
+        self._stopping = asyncio.Event()
 
-    async def take(self, request: Request) -> Response | Entry:
-        """The origin's reply, or the entry that now holds the form. Carries on if the browser stops waiting."""
+    def takes(self, request: ClientRequest) -> bool:
+        """True for a page's form, a form in a frame of its own site, or a script's write where the user opted in."""
+        if request.is_navigation or request.initiator is not None:
+            return request.is_navigation
+        opted_in = "SELECT queues_scripts FROM sites WHERE site = ?"
+        return request.purpose == "frame" or bool(self._cache.db.value(opted_in, request.site))
+
+    async def take(self, request: ClientRequest) -> Response | Entry:
+        """The origin's reply, or the entry that now holds the form. It carries on if the browser stops waiting."""
         if (request.headers.content_length or 0) > MAX_UPLOAD_BYTES:
             raise too_large()
         spool = await Spool.of(request.body or body_of(), self._cache.db.path.parent)
-        key = await asyncio.to_thread(_fingerprint, request, spool)
-        # A script that writes the same thing twice means it twice.
-        is_clicked = request.headers.get("accept").startswith("text/html")
-        if not (click := await self._earlier_click(key) if is_clicked else None):
-            click = self._clicks[key] = _Click(
-                self._tasks.start(self._take_in_turn(request, spool, is_clicked), quiet=True)
-            )
-            self._tasks.start(self._expire(key, click))
-        click.is_awaited = True
-        try:
-            outcome = await asyncio.shield(click.taking)
-        except Exception:
-            click.is_collected = True
-            raise
-        finally:
-            click.is_awaited = False
-        click.is_collected = isinstance(outcome, Response)
-        return outcome
 
-    async def queue_navigation(self, request: Request) -> Entry:
+        def examine() -> Awaitable[Source]:
+            return source_of(request, spool.as_file(), self._shown, self._settings.token_names)
+
+        return await self._clicks.share(request, spool, partial(self._take, _Form(request, spool, examine)))
+
+    async def store_all(self) -> None:
+        """Stores the forms that are still waiting, before the CSI stops."""
+        self._stopping.set()
+        while self._unstored:
+            await asyncio.sleep(0.01)
+
+    async def may_store(self, request: ClientRequest) -> bool:
+        """False for a GET whose address holds a password."""
+        return not (await self._source_of_navigation(request)).has_password
+
+    async def queue_navigation(self, request: ClientRequest) -> Entry:
         """Queues a GET, with the page that it came from if a form made it."""
-        source = await self.source_of_navigation(request)
+        source = await self._source_of_navigation(request)
         if source.has_password:
             raise PasswordNotSent(FailureKind.HTTP_REQUEST_DENIED, "The link is down.", sent=False)
-        entry = self._queue.new_entry(request)
-        if source.page and self._queue.holds_forms:
-            entry.state = "held"
-        return (await self._queue.add([entry], await self._snapshot(entry, source)))[0]
+        page = await self._snapshot_of(source)
+        entry = self._queue.new_entry(request, title=source.title, form_url=source.url)
+        return (await self._queue.add([entry], page))[0]
 
-    async def source_of_navigation(self, request: Request) -> Source:
-        return await source_of(request, None, self.shown, []) if "?" in request.url else Source(False)
+    async def _source_of_navigation(self, request: ClientRequest) -> Source:
+        return await source_of(request, None, self._shown, []) if "?" in request.url else Source(False)
 
-    async def _earlier_click(self, key: bytes) -> _Click | None:
-        """A second click cancels the first one's wait. Two that stay awaited come from two tabs."""
-        deadline = time.monotonic() + _CANCELLING_S
-        while (click := self._clicks.get(key)) and click.is_awaited:
-            if time.monotonic() > deadline:
-                return None
-            await asyncio.sleep(0.01)
-        return click if click and not click.is_collected else None
-
-    async def _expire(self, key: bytes, click: _Click) -> None:
-        await asyncio.wait([click.taking])
-        await asyncio.sleep(DOUBLE_CLICK_S)
-        if self._clicks.get(key) is click:
-            del self._clicks[key]
-        if not click.is_collected and not click.taking.exception():
-            outcome = click.taking.result()
-            await close_body(outcome.body if isinstance(outcome, Response) else None)
-
-    async def _take_in_turn(self, request: Request, spool: Spool, is_clicked: bool) -> Response | Entry:
-        """A small form must not overtake a large one that is still going out. A script keeps its own order."""
-        turn = self._turns.setdefault(site_of(request.url), asyncio.Lock())
-        async with turn if is_clicked else nullcontext():
-            return await self._take(request, spool)
-
-    async def _take(self, request: Request, spool: Spool) -> Response | Entry:
-        link, source = self._links.to(request.url), None
-        ahead = self._queue.entries.first_in_line(site_of(request.url))
-        mode = self._links.mode_of(link)
-        if ahead or mode != "sync" or self._queue.holds_forms:
-            source = await self._source_of(request, spool)
-            is_urgent = mode != "offline" and _changes_sign_in(request, source, ahead)
-            if not source.has_password and not is_urgent:
-                return await self._enqueue(request, spool, source)
-            if mode == "offline":
-                raise PasswordNotSent(
-                    FailureKind.DESTINATION_UNAVAILABLE, "artour is set to stay offline.", sent=False
+    async def _take(self, form: _Form, abandoned: asyncio.Event) -> Response | Entry:
+        request, link = form.request, self._links.to_host(form.request.host)
+        async with form.unstored:
+            self._unstored.add(form)
+            form.unstored.callback(self._unstored.remove, form)
+            if request.wants_page:
+                # A small form must not overtake a large one. A script keeps its own order.
+                await form.unstored.enter_async_context(
+                    self._site_locks.setdefault(request.site, asyncio.Lock())
                 )
-        attempt = _Attempt()
-        try:
-            return await self._cache.forward(request, None, partial(self._send, spool, link, attempt))
-        except FetchError as error:
-            is_link = isinstance(error, StreamLost) or is_outage(link, error)
-            if not is_link and not error.sent:
-                raise
-            source = source or await self._source_of(request, spool)
-            is_in_doubt = bool(attempt.run_ids) and error.sent
-            if source.has_password:
-                raise PasswordNotSent(error.kind, str(error), sent=is_in_doubt) from None
-            if is_in_doubt and not isinstance(error, LinkDown | StreamLost):
-                attempt.failure = str(error)
-            has_left = bool(attempt.left_at) and error.sent
-        try:
-            return await self._enqueue(request, spool, source, attempt if has_left else None)
-        except StoreError as error:
-            if is_in_doubt:
-                raise FetchError(FailureKind.PROXY_INTERNAL_ERROR, f"{error} {_NOT_KEPT}") from None
-            raise
+            if await self._must_wait(form, link):
+                return await self._enqueue(form)
+            return await self._send(form, link, abandoned)
 
-    async def _send(self, spool: Spool, link: Link, attempt: _Attempt, request: Request) -> Response:
-        async def note_run() -> None:
-            attempt.run_ids.append(link.run_id)
+    async def _must_wait(self, form: _Form, link: Link) -> bool:
+        ahead, mode = self._store.first_in_line(form.request.site), self._links.mode_of(link)
+        if not ahead and mode == "sync" and not self._queue.holds_forms:
+            return False
+        source = await form.source()
+        if source.has_password and mode == "offline":
+            raise PasswordNotSent(FailureKind.DESTINATION_UNAVAILABLE, SET_OFFLINE, sent=False)
+        is_urgent = mode != "offline" and _changes_sign_in(form.request.url, source, ahead)
+        return not source.has_password and not is_urgent
 
-        await link.ready()
-        attempt.left_at = time.time()
-        outgoing = replace(request, body=read_file(spool.as_file()) if spool.size else None)
-        if spool.size > _SHORT_BODY_BYTES:
-            return await self._live.send(outgoing, link, attempt.form_id, note_run)
-        await note_run()
-        return await self._live.send(outgoing, link, attempt.form_id)
+    async def _send(self, form: _Form, link: Link, abandoned: asyncio.Event) -> Response | Entry:
+        attempt = Attempt(form.spool, link, self._live, self._store)
+        sending = self._tasks.start(self._cache.forward(form.request, None, attempt.send), quiet=True)
+        async with AsyncExitStack() as in_flight:
 
-    async def _source_of(self, request: Request, spool: Spool) -> Source:
-        return await source_of(request, spool.as_file(), self.shown, self._settings.token_names)
+            async def store() -> None:
+                entry, add = await self._prepare(form, errand_id=attempt.errand_id, was_offered=True)
+                # The dispatcher leaves the entry alone until this attempt has ended.
+                self._flights.add(flight := Flight([entry], sending.cancel))
+                in_flight.callback(self._events.publish, "retry")
+                in_flight.callback(self._flights.remove, flight)
+                await attempt.become(entry, add)
 
-    async def _enqueue(
-        self, request: Request, spool: Spool, source: Source, attempt: _Attempt | None = None
+            # A script's slow write, such as a long poll, must not put the site's others in line behind it.
+            await _wait_for(sending, self._stopping, STORE_AFTER_S if form.request.wants_page else None)
+            if not sending.done() and not (await form.source()).has_password:
+                # With no room on the disk, the reply may still come.
+                with suppress(StoreError):
+                    await store()
+            await form.unstored.aclose()
+            await _wait_for(sending, abandoned if attempt.entry else asyncio.Event())
+            if attempt.entry and (not sending.done() or sending.cancelled()):
+                # The user has left, or has held or deleted the entry. The queue collects any outcome.
+                sending.cancel()
+                await asyncio.wait([sending])
+                return self._store.get(attempt.entry.id) or attempt.entry
+            try:
+                response = sending.result()
+            except FetchError as error:
+                return await self._after_failure(form, link, attempt, error, store)
+            if attempt.entry:
+                with suppress(StoreError):
+                    names = await self._queue.drop_answered(attempt.entry)
+                    self._tasks.start(self._queue.scrub([attempt.entry], names))
+            return response
+
+    async def _after_failure(
+        self,
+        form: _Form,
+        link: Link,
+        attempt: Attempt,
+        error: FetchError,
+        store: Callable[[], Awaitable[None]],
     ) -> Entry:
-        body = await self._cache.bodies.draft_of(read_file(spool.as_file()))
-        entry = self._queue.new_entry(request)
-        details = entry.details
-        details.check = source.check
-        if attempt and attempt.failure:
-            note = f"No reply came. {attempt.failure} Look at the site before you send it again."
-            entry.state, entry.note, entry.finished_at = "unknown", note, time.time()
-            details.verdict = Verdict("unknown", note, sent=True)
-        elif attempt:
-            entry.state = "sending" if attempt.run_ids else entry.state
-            details.errand_id, details.run_ids = attempt.form_id, attempt.run_ids
-            details.left_at, details.was_offered = attempt.left_at, True
-        await self._queue.add_with_body(
-            entry, body, *keeping_page(entry, await self._snapshot(entry, source))
-        )
+        """Queues a form whose attempt has failed. One that its site refused outright is answered with the error."""
+        is_cut = isinstance(error, StreamLost) or is_outage(link, error)
+        is_in_doubt = attempt.run_id is not None and error.sent
+        if not attempt.entry:
+            if not is_cut and not error.sent:
+                raise error
+            if (await form.source()).has_password:
+                raise PasswordNotSent(error.kind, str(error), sent=is_in_doubt)
+            if not attempt.left_at or not error.sent:
+                return await self._enqueue(form)
+            try:
+                await store()
+            except StoreError as full:
+                if is_in_doubt:
+                    raise FetchError(FailureKind.PROXY_INTERNAL_ERROR, f"{full} {_NOT_KEPT}") from None
+                raise
+        assert attempt.entry
+        event: Event = Postponed() if error.sent else NotSent()
+        if is_in_doubt and not isinstance(error, LinkDown | StreamLost):
+            note = f"No reply came. {error} Look at the site before you send it again."
+            event = Concluded.by(Verdict("unknown", note, sent=True))
+        # Left as it is, the entry is offered again, and the SSI then tells its outcome.
+        with suppress(StoreError):
+            await self._store.report([attempt.entry], event)
+            if self._queue.holds_new:
+                await self._store.apply([attempt.entry.id], Held("new"))
+        return self._store.get(attempt.entry.id) or attempt.entry
+
+    async def _enqueue(self, form: _Form) -> Entry:
+        entry, add = await self._prepare(form)
+        await add(entry := self._queue.as_configured(entry))
         return entry
 
-    async def _snapshot(self, entry: Entry, source: Source) -> dict[str, Saved]:
+    async def _prepare(
+        self, form: _Form, **details: object
+    ) -> tuple[Entry, Callable[[Entry], Awaitable[None]]]:
+        """A new entry for the form, and the function that stores it with its body and its page."""
+        source = await form.source()
+        page = await self._snapshot_of(source)
+        body = await self._cache.bodies.draft_of(read_file(form.spool.as_file()))
+        details.update(body_name=body.name, body_size=body.size, form_url=source.url, check=source.check)
+        entry = self._queue.new_entry(form.request, is_refresh=False, title=source.title, **details)
+        return entry, partial(self._queue.add_write, body=body, page=page)
+
+    async def _snapshot_of(self, source: Source) -> dict[str, Saved]:
+        """Stores the page that a form came from, and returns it with its embeds."""
         if not source.page:
             return {}
-        page, bodies = source.page.saved, self._cache.bodies
-        entry.details.form_url, entry.title = page.url, source.title
-        await bodies.save(bodies.draft(source.data), site_of(page.url))
-        await self._cache.settle_embeds()
-        return self._cache.with_embeds(page)
+        bodies = self._cache.bodies
+        await bodies.save(bodies.draft(source.data), site_of(source.url))
+        await self._catalog.settle()
+        return self._cache.with_embeds(source.page.saved)
 
 
-def _changes_sign_in(request: Request, source: Source, ahead: Entry | None) -> bool:
+async def _wait_for(
+    task: asyncio.Task[Response], event: asyncio.Event, timeout_s: float | None = None
+) -> None:
+    """Returns when the task is done or the event is set."""
+    waiting = asyncio.create_task(event.wait())
+    try:
+        await asyncio.wait([task, waiting], timeout=timeout_s, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        waiting.cancel()
+
+
+def _changes_sign_in(url: str, source: Source, ahead: Entry | None) -> bool:
     """Signing out, and the steps of signing in, cannot wait behind a form that is waiting for them."""
     if not ahead or ahead.state != "needs-sign-in":
         return source.is_sign_in_step
     was_inside = bool(ahead.details.check and ahead.details.check.sign_in.signed_in)
-    return source.is_sign_in_step or is_sign_out_url(request.url) or (was_inside and source.is_outside)
-
-
-def _fingerprint(request: Request, spool: Spool) -> bytes:
-    """The same for two clicks on one form, though each multipart body has a boundary of its own."""
-    boundary = request.headers.get("content-type").partition("boundary=")[2].encode("latin-1")
-    digest, file = hashlib.sha256(f"{request.method} {request.url}".encode()), spool.as_file()
-    # Boundaries have one length, so they lie at the same offsets, and one that a chunk's edge cuts is rare.
-    while chunk := file.read(4 * 1024 * 1024):
-        digest.update(chunk.replace(boundary, b"") if boundary else chunk)
-    return digest.digest()
+    return source.is_sign_in_step or is_sign_out_url(url) or (was_inside and source.is_outside)

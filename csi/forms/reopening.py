@@ -11,7 +11,7 @@ from artour_core.hypertext.forms.revising import EXTRA, REMOVE_FILE, Layout, reb
 from artour_core.hypertext.forms.submissions import Submission
 from artour_core.hypertext.splice import splice_into_body
 from csi.forms.stored import Copy, StoredForm
-from csi.pages.rendering import render
+from csi.rendering import render
 from csi.settings import OWN_HOST
 from wire_protocol.http import Headers
 

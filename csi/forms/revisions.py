@@ -3,7 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import partial
 
 from msgspec import structs
 
@@ -11,19 +11,20 @@ from artour_core.browsing.form_checks import check_for, digest
 from artour_core.hypertext.forms.passwords import has_password
 from artour_core.hypertext.forms.revising import revise
 from artour_core.hypertext.forms.submissions import Submission
-from artour_core.storage.bodies import drop_refs
-from artour_core.storage.database import Statement
+from artour_core.storage.bodies import Bodies, drop_refs, retain
 from artour_core.storage.drafts import Draft
 from artour_core.storage.spool import too_large
+from csi.cookies import CookieMirror
 from csi.errors import UserError
 from csi.forms.reopening import Reopened
-from csi.forms.stored import Copy, stored_form
-from csi.queue.entries import PENDING, Details, Entry, keeping_page
+from csi.forms.stored import Copy, StoredForms
+from csi.queue.entries import PENDING, Details, Entry
+from csi.queue.queue import Queue
+from csi.queue.states import CameLate, Event, Held, Revised, apply
+from csi.queue.store import Store, keeping_snapshot
+from csi.settings import CsiSettings
 from wire_protocol.forms import FormCheck
 from wire_protocol.messages import MAX_UPLOAD_BYTES
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
 
 _TOO_LATE = (
     "This edit came too late: entry {} had been sent or changed since you opened it. "
@@ -41,48 +42,53 @@ def version_of(entry: Entry) -> str:
 
 
 class Revisions:
-    def __init__(self, csi: "Csi") -> None:
-        self._csi, self._queue = csi, csi.queue
+    """An edit replaces only the version of the entry that its editor was opened on."""
+
+    def __init__(
+        self,
+        settings: CsiSettings,
+        store: Store,
+        queue: Queue,
+        forms: StoredForms,
+        bodies: Bodies,
+        cookies: CookieMirror,
+    ) -> None:
+        self._settings, self._store, self._queue = settings, store, queue
+        self._forms, self._bodies, self._cookies = forms, bodies, cookies
 
     async def save(self, entry_id: int, role: str, version: str, edit: Submission) -> Entry:
         """The entry that now holds the edit. `role` names the page that it was made in."""
-        if not (entry := self._queue.entries.get(entry_id)):
+        if not (entry := self._store.get(entry_id)):
             raise UserError(f"Entry {entry_id} has been deleted from the queue.")
-        async with stored_form(self._csi, entry) as stored:
+        async with self._forms.open(entry) as stored:
             copy = (stored.fresh if role == "result" else None) or (
                 stored.original if role != "list" else None
             )
             revised, body = await asyncio.to_thread(self._revise, Reopened(stored, copy), edit)
             check = await asyncio.to_thread(self._check_for, entry, copy, revised)
-        is_held = entry.state == "held" or (entry.state not in PENDING and self._queue.holds_forms)
         try:
             if entry.state in ("sending", "partial") and version_of(entry) == version:
-                # Its lock ran out. Unless the server gives it back, the edit is too late.
+                # The editor's time ran out. Unless the server gives it back, the edit is too late.
                 with suppress(UserError):
                     await self._queue.hold([entry_id])
-            async with self._queue.turn:
-                now = self._queue.get(entry_id)
-                if version_of(now) != version or now.state in ("sending", "partial"):
-                    if body.name == now.details.body_name if now.is_unsafe else revised.url == now.url:
-                        # As after a second click on Save: the entry says all this already.
-                        return now
-                    twin, statements = self._beside(now)
-                    twin.state, twin.note = "failed", _TOO_LATE.format(now.id)
-                    twin.finished_at, twin.is_unread = time.time(), True
-                    return await self._store(twin, revised, body, statements)
-                return await self._store(now, revised, body, self._renew(now, copy, check, is_held))
+            if saved := await self._replace(entry, version, copy, check, revised.url, body):
+                return saved
+            now = self._queue.get(entry_id)
+            if body.name == now.details.body_name if now.kind == "write" else revised.url == now.url:
+                # As after a second click on Save: the entry says all this already.
+                return now
+            return await self._add_beside(now, revised.url, body, CameLate(_TOO_LATE.format(now.id)))
         finally:
             body.discard()
 
     async def copy(self, entry: Entry) -> Entry:
         """A draft with the same values, for when the site took a form and did not do what it asked."""
-        async with stored_form(self._csi, entry) as stored:
+        async with self._forms.open(entry) as stored:
             body = await asyncio.to_thread(self._draft_of, stored.submission)
         try:
-            async with self._queue.turn:
-                twin, statements = self._beside(self._queue.get(entry.id))
-                twin.state, twin.is_in_line, twin.note = "held", twin.is_unsafe, _COPIED.format(entry.id)
-                return await self._store(twin, stored.submission, body, statements)
+            return await self._add_beside(
+                entry, stored.submission.url, body, Held("copy", _COPIED.format(entry.id))
+            )
         finally:
             body.discard()
 
@@ -96,7 +102,7 @@ class Revisions:
         return revised, self._draft_of(revised)
 
     def _draft_of(self, submission: Submission) -> Draft:
-        body = self._csi.bodies.draft()
+        body = self._bodies.draft()
         for chunk in submission.chunks() if submission.kind != "query" else ():
             body.write(chunk)
         return body
@@ -107,7 +113,7 @@ class Revisions:
             return None
         new = None
         if copy and _is_refetched(entry, copy):
-            new = check_for(copy.page, entry.method, entry.url, revised, "", self._csi.settings.token_names)
+            new = check_for(copy.page, entry.method, entry.url, revised, "", self._settings.token_names)
         return structs.replace(
             new or old,
             sign_in=old.sign_in,
@@ -116,46 +122,55 @@ class Revisions:
             only_fetches=False,
         )
 
-    def _renew(
-        self, entry: Entry, copy: Copy | None, check: FormCheck | None, is_held: bool
-    ) -> list[Statement]:
-        statements: list[Statement] = []
+    async def _replace(
+        self, entry: Entry, version: str, copy: Copy | None, check: FormCheck | None, url: str, body: Draft
+    ) -> Entry | None:
+        """Puts the edit in the entry's place, unless the entry has been sent or changed since `version`."""
+        details = structs.replace(_with_body(entry, body), check=check)
+        statements = [drop_refs(entry.owner("request")), self._cookies.saving(entry.site)]
         if copy and _is_refetched(entry, copy):
-            entry.details.form_url = copy.saved.url
-            parts = {part.url: part for part in self._queue.entries.parts(entry.id, "result")}
+            details = structs.replace(details, form_url=copy.saved.url)
             statements += [
                 drop_refs(entry.owner("page")),
                 ("DELETE FROM parts WHERE entry_id = ? AND role = 'page'", (entry.id,)),
+                *keeping_snapshot(entry, "page", self._store.parts(entry.id, "result")),
             ]
-            statements += keeping_page(entry, parts)
-        self._queue.renew(entry)
-        entry.state, entry.details.check = "held" if is_held else "queued", check
-        return statements
+        commit = None
+        if entry.kind == "write":
+            statements.append(retain(entry.owner("request"), body.name))
+            commit = partial(self._bodies.save, body, entry.site)
+        is_new_hold = entry.state not in PENDING and self._queue.holds_forms
+        event = Revised(url, details, "forms" if is_new_hold else entry.hold_reason)
+        saved = await self._store.apply(
+            [entry.id], lambda now: event if version_of(now) == version else None, *statements, commit=commit
+        )
+        if saved and entry.details.body_name:
+            await self._bodies.drop_unused([entry.details.body_name])
+        return next(iter(saved), None)
 
-    def _beside(self, entry: Entry) -> tuple[Entry, list[Statement]]:
-        """A new entry with the same page. What the user waived for the old one is not waived for it."""
-        old, new_id = entry.details, self._queue.entries.new_id()
+    async def _add_beside(self, entry: Entry, url: str, body: Draft, event: Event) -> Entry:
+        """Adds a new entry with the same page. What the user waived for the old one is not waived for it."""
+        old = _with_body(entry, body)
         waivers = dict.fromkeys(
             ("signed_in_again", "other_sign_in", "despite_conflict", "only_fetches"), False
         )
         check = old.check and structs.replace(old.check, **waivers)
-        details = Details(old.fields, old.attributes, form_url=old.form_url, check=check)
-        twin = Entry(entry.method, entry.url, details, id=new_id, position=new_id, title=entry.title)
-        twin.created_at = entry.created_at
-        page = {part.url: part for part in self._queue.entries.parts(entry.id, "page")}
-        return twin, keeping_page(twin, page)
-
-    async def _store(
-        self, entry: Entry, revised: Submission, body: Draft, statements: list[Statement]
-    ) -> Entry:
-        replaced, entry.url = entry.details.body_name, revised.url
-        if entry.is_unsafe:
-            entry.details.fields = list(entry.request.headers.with_value("Content-Length", str(body.size)))
-            await self._queue.add_with_body(entry, body, *statements)
-            await self._csi.bodies.drop_unused([replaced] if replaced else [])
+        details = Details(old.fields, old.attributes, old.body_name, old.body_size, old.form_url, check)
+        twin = self._store.new_entry(entry.kind, entry.method, url, details, entry.title)
+        twin = apply(structs.replace(twin, created_at=entry.created_at), event, time.time())
+        page = self._store.parts(entry.id, "page")
+        if twin.kind == "write":
+            await self._queue.add_write(twin, body, page)
         else:
-            await self._queue.entries.save([entry], *statements)
-        return entry
+            await self._store.add(twin, *keeping_snapshot(twin, "page", page))
+        return twin
+
+
+def _with_body(entry: Entry, body: Draft) -> Details:
+    if entry.kind != "write":
+        return entry.details
+    fields = list(entry.request.headers.with_value("Content-Length", str(body.size)))
+    return structs.replace(entry.details, fields=fields, body_name=body.name, body_size=body.size)
 
 
 def _is_refetched(entry: Entry, copy: Copy) -> bool:

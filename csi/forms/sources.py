@@ -13,14 +13,16 @@ from artour_core.hypertext.forms.pages import Page, parse_page
 from artour_core.hypertext.forms.passwords import has_password
 from artour_core.hypertext.forms.submissions import Submission, parse_or_opaque
 from artour_core.hypertext.title import title_of
-from csi.forms.shown import PageCopy, ShownForms
-from csi.private_cache import ShownPage
+from csi.cache.private_cache import ShownPage
+from csi.cache.shown_forms import PageCopy, ShownForms
 from wire_protocol.forms import FormCheck
 from wire_protocol.http import Request
 
 
 @dataclass
 class Source:
+    """What is known of where a submission came from."""
+
     has_password: bool
     page: ShownPage | None = None
     data: bytes = b""
@@ -30,6 +32,10 @@ class Source:
     """Its page is known, and does not offer to sign out."""
     is_sign_in_step: bool = False
     """Such as the user's name, which many sites ask for before the password."""
+
+    @property
+    def url(self) -> str:
+        return self.page.saved.url if self.page else ""
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,17 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.forms.filling import option_value
 from artour_core.hypertext.forms.matching import Match, match
 from artour_core.hypertext.forms.pages import BUTTONS, Control, Page, parse_page
 from artour_core.hypertext.forms.submissions import Submission, parse_or_opaque
+from artour_core.storage.bodies import Bodies
 from csi.errors import UserError
 from csi.queue.entries import Entry, Role
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
+from csi.queue.store import Store
 
 
 @dataclass(frozen=True)
@@ -83,21 +82,27 @@ class StoredForm:
         return form.hidden.keys() - {each.name for each in form.controls if each.visible} if form else set()
 
 
-@asynccontextmanager
-async def stored_form(csi: "Csi", entry: Entry) -> AsyncIterator[StoredForm]:
-    body = await csi.bodies.open_file(entry.details.body_name) if entry.details.body_name else io.BytesIO()
-    if body is None:
-        raise UserError(f"The stored body of entry {entry.id} is damaged.")
-    roles: list[Role] = ["page", "result"] if entry.state in ("conflict", "refused") else ["page"]
-    pages = {
-        role: (saved, data)
-        for role in roles
-        if (saved := csi.snapshots.page_of(entry, role))
-        and saved.headers.media_type == "text/html"
-        and (data := csi.bodies.find(saved.name))
-    }
-    with body:
-        yield await asyncio.to_thread(_read, entry, body, pages)
+class StoredForms:
+    """Reads entries back as forms."""
+
+    def __init__(self, store: Store, bodies: Bodies) -> None:
+        self._store, self._bodies = store, bodies
+
+    @asynccontextmanager
+    async def open(self, entry: Entry) -> AsyncIterator[StoredForm]:
+        name = entry.details.body_name
+        if (body := await self._bodies.open_file(name) if name else io.BytesIO()) is None:
+            raise UserError(f"The stored body of entry {entry.id} is damaged.")
+        roles: list[Role] = ["page", "result"] if entry.state in ("conflict", "refused") else ["page"]
+        pages = {
+            role: (saved, data)
+            for role in roles
+            if (saved := self._store.page_of(entry, role))
+            and saved.headers.media_type == "text/html"
+            and (data := self._bodies.find(saved.name))
+        }
+        with body:
+            yield await asyncio.to_thread(_read, entry, body, pages)
 
 
 def _read(entry: Entry, body: BinaryIO, pages: dict[Role, tuple[Saved, bytes]]) -> StoredForm:

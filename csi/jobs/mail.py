@@ -7,7 +7,7 @@ is passed over, or it would hold up all that follows and cross the link again an
 import asyncio
 import logging
 import time
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import msgspec
 
@@ -15,7 +15,11 @@ from artour_core.browsing.sites import site_of
 from artour_core.http_cache.cache import MIN_BASE_BYTES
 from artour_core.http_cache.responses import Saved
 from artour_core.jobs.job import Report, Status
-from artour_core.storage.database import Statement, StoreError, state_statement
+from artour_core.runtime.backoff import Backoff
+from artour_core.storage.bodies import Bodies
+from artour_core.storage.database import Database, Statement, StoreError, state_statement
+from csi.costs.policy import CostPolicy
+from csi.jobs.jobs import Jobs
 from csi.jobs.records import JobRecord
 from csi.link.link import Link
 from csi.queue.parts import receive_part
@@ -24,47 +28,47 @@ from wire_protocol.messages import Collect, Collected, Hosts, Lane, Mail, Part
 from wire_protocol.streams import Priority, Stream
 from wire_protocol.transfer import receive_body
 
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
-
 log = logging.getLogger(__name__)
 
 _MAX_REPORT_BYTES = 256 * 1024 * 1024
 _PAGES_PER_RECEIPT = 100
-_RETRY_S = 5
-_MAX_RETRY_S = 300
+_BACKOFF = Backoff(5, 300)
 _UNREADABLE = Status(
     "failed", "artour could not read the server's result. This laptop's log has the details."
 )
 
 
 class Mailbox:
-    """For the conversation that the link has now."""
+    """Collects mail for as long as the conversation lasts that the link has now."""
 
-    def __init__(self, csi: "Csi", link: Link, lane: Lane) -> None:
+    def __init__(
+        self, link: Link, lane: Lane, jobs: Jobs, policy: CostPolicy, bodies: Bodies, db: Database
+    ) -> None:
         assert link.conversation
-        self._csi, self._link, self._conversation, self._lane = csi, link, link.conversation, lane
+        self._link, self._conversation, self._lane = link, link.conversation, lane
+        self._jobs, self._policy, self._bodies, self._db = jobs, policy, bodies, db
         self._cursor = f"mail {link.journal_id.hex()} {lane.value}"
         self._unconfirmed = 0
-        self._retry_s = _RETRY_S
+        self._failures = 0
 
     async def collect(self) -> None:
         """Until the conversation is over."""
         while not self._conversation.is_over:
-            after = self._csi.db.state(self._cursor, int, 0)
+            after = self._db.state(self._cursor, int, 0)
             stream = self._conversation.open(Collect(self._lane, after), Priority.EMBED)
             try:
                 await self._take_all(stream)
             except FetchError:
-                rest_s = _RETRY_S
+                backoff_s = _BACKOFF.first_s
             except Exception as error:
                 if not isinstance(error, StoreError):
                     log.exception("A job's result could not be stored")
                 # Each try costs the item's bytes again.
-                rest_s, self._retry_s = self._retry_s, min(2 * self._retry_s, _MAX_RETRY_S)
+                backoff_s = _BACKOFF.delay_s(self._failures)
+                self._failures += 1
             finally:
                 stream.reset()
-            until = time.monotonic() + rest_s
+            until = time.monotonic() + backoff_s
             while time.monotonic() < until and not self._conversation.is_over:
                 await asyncio.sleep(1)
 
@@ -75,9 +79,7 @@ class Mailbox:
             message: Mail | Part | Hosts = await stream.expect(Mail, Part, Hosts)
             stream.is_open_ended = False
             if isinstance(message, Hosts):
-                stream.send(
-                    Hosts([host for host in message.hosts if not self._csi.dispatcher.is_blocked(host)])
-                )
+                stream.send(Hosts([host for host in message.hosts if not self._policy.is_blocked(host)]))
             elif isinstance(message, Mail):
                 mail = message
                 if not mail.is_page:
@@ -86,13 +88,13 @@ class Mailbox:
                 await self._take_page(stream, mail, message)
 
     def _job(self, mail: Mail) -> JobRecord | None:
-        return next(iter(self._csi.jobs.where("id = ? AND NOT is_deleted", mail.job_id)), None)
+        return next(iter(self._jobs.where("id = ? AND NOT is_deleted", mail.job_id)), None)
 
     def _advancing(self, mail: Mail) -> Statement:
         return state_statement(self._cursor, mail.serial)
 
     async def _take_report(self, stream: Stream, mail: Mail) -> None:
-        bodies, jobs = self._csi.bodies, self._csi.jobs
+        bodies, jobs = self._bodies, self._jobs
         data = await read_body(receive_body(stream, bodies), _MAX_REPORT_BYTES) or b""
         job = self._job(mail)
         status, statements = await self._read_report(job, data) if job else (None, [])
@@ -104,7 +106,7 @@ class Mailbox:
             is_current = await jobs.set_status(job.number, mail.version, status, *statements)
             is_over = is_current and status.state == "done" and not job.is_standing
         else:
-            await self._csi.db.write(*statements, durable=True)
+            await self._db.write(*statements, durable=True)
             is_over = not job
         self._confirm(stream, mail, is_over=is_over)
         if job:
@@ -115,7 +117,7 @@ class Mailbox:
             report = msgspec.json.decode(data, type=Report)
             if bytes(report.content) == b"null":
                 return report.status, []
-            return report.status, await self._csi.jobs.receivers[job.kind].take_report(job, report.content)
+            return report.status, await self._jobs.receivers[job.kind].take_report(job, report.content)
         except StoreError:
             raise
         except Exception:
@@ -124,7 +126,7 @@ class Mailbox:
 
     async def _read_page(self, job: JobRecord, page: Saved) -> list[Statement]:
         try:
-            return await self._csi.jobs.receivers[job.kind].take_page(job, page)
+            return await self._jobs.receivers[job.kind].take_page(job, page)
         except StoreError:
             raise
         except Exception:
@@ -132,7 +134,7 @@ class Mailbox:
             return []
 
     async def _take_page(self, stream: Stream, mail: Mail, part: Part) -> None:
-        bodies = self._csi.bodies
+        bodies = self._bodies
         draft = bodies.draft()
         page = await receive_part(stream, part, bodies, draft)
         job, statements = self._job(mail), [self._advancing(mail)]
@@ -142,11 +144,11 @@ class Mailbox:
         is_due = self._unconfirmed >= _PAGES_PER_RECEIPT
         await bodies.save(draft, site_of(page.url), *statements, durable=is_due)
         if job:
-            self._csi.jobs.receivers[job.kind].committed(job, page)
+            self._jobs.receivers[job.kind].committed(job, page)
         if is_due:
             self._confirm(stream, mail, is_over=False)
 
     def _confirm(self, stream: Stream, mail: Mail, *, is_over: bool) -> None:
         """The SSI forgets what is confirmed, so a synced commit comes first."""
-        self._unconfirmed, self._retry_s = 0, _RETRY_S
+        self._unconfirmed = self._failures = 0
         stream.send(Collected(mail.serial, [mail.job_id] * is_over), hurry=self._link.is_embedded)

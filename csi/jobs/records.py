@@ -1,16 +1,11 @@
 """A job on the laptop, and what a kind of job must provide there."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from artour_core.http_cache.responses import Saved
 from artour_core.storage.database import Statement
-from wire_protocol.http import Headers, Request
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
 
 ENDED = ("done", "failed", "held")
 
@@ -45,13 +40,13 @@ class JobRecord:
 
 
 class Receiver:
-    """The statements that these return are committed together with the fact that the mail was collected."""
+    """What the laptop does with the mail of one kind of job.
 
-    line_path = ""
-    """If set, a job whose line in the queue was cleared gets a new one when a run ends. {} stands for its number."""
+    The statements that its methods return are committed together with the fact that the mail was collected.
+    """
 
-    def __init__(self, csi: "Csi") -> None:
-        self.csi = csi
+    entry_path = ""
+    """If set, a job whose entry in the queue was cleared gets a new one when a run ends. {} stands for its number."""
 
     async def take_report(self, job: JobRecord, content: msgspec.Raw) -> list[Statement]:
         return []
@@ -71,16 +66,9 @@ class Receiver:
         """Whether an SSI that does not have this standing job should be given it unasked."""
         return True
 
-    def outlives_line(self, job: JobRecord) -> bool:
-        """Whether it stays when its line in the queue is deleted."""
+    def outlives_entry(self, job: JobRecord) -> bool:
+        """Whether it stays when its entry in the queue is deleted."""
         return job.is_standing and job.state == "done"
 
     def deleting(self, job: JobRecord) -> list[Statement]:
         return []
-
-    def announce_copy(self, page: Saved, asked_with: Headers) -> None:
-        """If it has become its URL's saved copy, tells those who index such copies."""
-        for copy in self.csi.cache.responses.of_url(page.url)[:1]:
-            if copy.name == page.name:
-                for listener in self.csi.cache.on_body:
-                    listener(Request("GET", page.url, asked_with), copy, True)

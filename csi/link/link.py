@@ -17,6 +17,8 @@ from wire_protocol.streams import Stream
 type State = Literal["up", "connecting", "idle", "down"]
 """An idle link has no connection and no reason to think that it could not make one."""
 
+SET_OFFLINE = "artour is set to stay offline."
+
 
 class LinkDown(FetchError):
     def __init__(self, cause: str) -> None:

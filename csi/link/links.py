@@ -9,13 +9,13 @@ from typing import Literal
 
 from artour_core.http_cache.cache import Cache
 from artour_core.runtime.tasks import Tasks
-from csi.costs.meter import Meter
-from csi.costs.profiles import Profile, profiles_from
 from csi.events import Events
 from csi.link.link import EmbeddedLink, Link
+from csi.link.meter import Meter
 from csi.link.pushes import Pushes
 from csi.link.remote import RemoteLink
 from csi.link.restores import Restores
+from csi.profiles import Profile, profiles_from
 from csi.settings import CsiSettings, is_listed
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import host_of
@@ -46,7 +46,7 @@ class Links:
         self.profile: Profile = profiles_from(settings.profiles)[settings.profile]
         self._has_block_list = self._was_up = False
         self._running: asyncio.Task[None] | None = None
-        self._is_started = False
+        self.is_started = False
         cache.bodies.watch_drops(self._forget)
         if pairing := self._db.state("pairing", str, ""):
             self._use(Invite.decode(pairing))
@@ -56,7 +56,7 @@ class Links:
         return self.remote or self.embedded
 
     def start(self, embedded_ssi: Callable[[Conversation], tuple[bytes, bytes]]) -> None:
-        self._is_started = True
+        self.is_started = True
         self.embedded.join(embedded_ssi)
         if self.remote:
             self._running = self._tasks.supervise(self.remote.run)
@@ -111,7 +111,7 @@ class Links:
         self.remote = None
         if invite:
             remote = self._use(invite)
-            self._running = self._tasks.supervise(remote.run) if self._is_started else None
+            self._running = self._tasks.supervise(remote.run) if self.is_started else None
         self._changed()
 
     def _use(self, invite: Invite) -> RemoteLink:

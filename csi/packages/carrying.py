@@ -6,21 +6,18 @@ import tempfile
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.responses import Saved
 from artour_core.storage.bodies import read_file
 from artour_core.storage.drafts import Draft
+from csi.cache.private_cache import PrivateCache, has_password_in
 from csi.errors import UserError
 from csi.packages import warc
 from csi.packages.packages import Packages, checked_name
 from csi.packages.records import AS_PAGE, Package, held_urls, is_kept_signed_in
-from csi.private_cache import has_password_in
 from wire_protocol.http import REDIRECTS, Headers, Request
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
 
 type OnProgress = Callable[[int, int], None]
 """Is told how much is done, and of how much."""
@@ -39,18 +36,21 @@ class Imported:
 
 
 async def export(
-    csi: "Csi", package: Package, *, signed_in: bool, on_progress: OnProgress = lambda done, total: None
+    cache: PrivateCache,
+    package: Package,
+    *,
+    signed_in: bool,
+    on_progress: OnProgress = lambda done, total: None,
 ) -> AsyncGenerator[bytes]:
-    """Its progress is in files."""
-    await csi.catalog.settle()
+    """Its progress is in files. The catalog must have settled."""
     warc.write_info(start := io.BytesIO(), package.name)
     yield start.getvalue()
-    urls = await held_urls(csi.db, package)
+    urls = await held_urls(cache.db, package)
     for done, url in enumerate(urls, 1):
-        copies = [copy for copy in csi.cache.responses.of_url(url) if copy.status < 400]
+        copies = [copy for copy in cache.responses.of_url(url) if copy.status < 400]
         copies = [copy for copy in copies if signed_in or not copy.is_personal]
-        if copies and (body := await csi.bodies.open_file(copies[0].name)):
-            with body, tempfile.TemporaryFile(dir=csi.folder) as record:
+        if copies and (body := await cache.bodies.open_file(copies[0].name)):
+            with body, tempfile.TemporaryFile(dir=cache.db.path.parent) as record:
                 await asyncio.to_thread(warc.write_response, record, copies[0], body)
                 record.flush()
                 async for chunk in read_file(record, close=False):
@@ -63,14 +63,19 @@ def name_for(path: str) -> str:
 
 
 async def import_file(
-    csi: "Csi", name: str, file: BinaryIO, *, on_progress: OnProgress = lambda done, total: None
+    cache: PrivateCache,
+    packages: Packages,
+    name: str,
+    file: BinaryIO,
+    *,
+    on_progress: OnProgress = lambda done, total: None,
 ) -> Imported:
     """Its progress is in bytes."""
     if not (size := file.seek(0, io.SEEK_END)):
         raise UserError("That file is empty.")
     result, package = Imported(checked_name(name)), None
     # A cancelled import leaves the generator running in its thread, where it cannot be closed from here.
-    records = warc.read_responses(file, csi.bodies.draft)
+    records = warc.read_responses(file, cache.bodies.draft)
     while (record := await asyncio.to_thread(next, records, None)) is not None:
         on_progress(file.tell(), size)
         if isinstance(record, str):
@@ -80,27 +85,26 @@ async def import_file(
         if saved.status not in (200, *REDIRECTS) or has_password_in(saved.url):
             draft.discard()
             continue
-        package = package or await Packages(csi).named_or_new(name)
-        result.pages += await _take(csi, package, saved, draft)
+        package = package or await packages.named_or_new(name)
+        result.pages += await _take(cache, package, saved, draft)
         result.files += 1
     if not package:
         raise UserError(" ".join(["That file gives no page as a WARC file.", *result.skipped[:1]]))
-    await csi.db.write(durable=True)
+    await cache.db.write(durable=True)
     result.id = package.id
     return result
 
 
-async def _take(csi: "Csi", package: Package, saved: Saved, draft: Draft) -> bool:
+async def _take(cache: PrivateCache, package: Package, saved: Saved, draft: Draft) -> bool:
     """Whether it is a page. A copy that is newer than the file's stays."""
     is_page = saved.status == 200 and saved.headers.media_type in _PAGE_TYPES
     listing = package.listing("imported", saved.url) if is_page else [package.holding("imported", saved.url)]
-    copies = csi.cache.responses.of_url(saved.url)
+    copies = cache.responses.of_url(saved.url)
     has_newer = any(copy.is_good and copy.received_at >= saved.received_at for copy in copies)
-    if has_newer or (not saved.is_personal and is_kept_signed_in(csi.db, saved.url)):
+    if has_newer or (not saved.is_personal and is_kept_signed_in(cache.db, saved.url)):
         draft.discard()
-        await csi.db.write(*listing)
+        await cache.db.write(*listing)
     else:
-        await csi.bodies.save(draft, site_of(saved.url), *csi.cache.responses.storing(saved), *listing)
-        for listener in csi.cache.on_body:
-            listener(Request("GET", saved.url, AS_PAGE if is_page else Headers()), saved, True)
+        await cache.bodies.save(draft, site_of(saved.url), *cache.responses.storing(saved), *listing)
+        cache.announce(Request("GET", saved.url, AS_PAGE if is_page else Headers()), saved)
     return is_page

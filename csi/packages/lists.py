@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from artour_core.hypertext import dom
 from artour_core.hypertext.links import listed_in
-from csi.api.addresses import web_url
+from csi.addresses import web_url
+from csi.cache.private_cache import has_password_in
 from csi.errors import UserError
-from csi.private_cache import has_password_in
 from wire_protocol.http import host_of
 
 _MAX_QUOTED = 80

@@ -2,20 +2,20 @@
 
 import asyncio
 import json
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from artour_core.jobs.package.spec import MAX_URLS, Rules, Spec
+from artour_core.storage.database import Database
+from csi.cache.catalog import Catalog
 from csi.errors import UserError
-from csi.jobs.jobs import encoded_spec
+from csi.events import Events
+from csi.jobs.jobs import Jobs, encoded_spec
 from csi.jobs.records import JobRecord
+from csi.link.links import Links
 from csi.packages.records import Package, Source, held_urls, package_named, packages_where
 from csi.saved.keeping import Keeping
 from wire_protocol.http import host_of
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
 
 _MAX_NAME_CHARS = 80
 
@@ -28,9 +28,14 @@ def checked_name(name: str) -> str:
 
 
 class Packages:
-    def __init__(self, csi: "Csi") -> None:
-        self._csi, self._db, self._keeping = csi, csi.db, Keeping(csi)
-        self._turn = asyncio.Lock()
+    """Keeps each package in step with the job that gathers it."""
+
+    def __init__(
+        self, db: Database, jobs: Jobs, keeping: Keeping, catalog: Catalog, links: Links, events: Events
+    ) -> None:
+        self._db, self._jobs, self._keeping = db, jobs, keeping
+        self._catalog, self._links, self._events = catalog, links, events
+        self._lock = asyncio.Lock()
         """Held from reading a package's addresses or job until they are written."""
 
     async def named_or_new(self, name: str) -> Package:
@@ -41,11 +46,11 @@ class Packages:
         return package_named(self._db, name)
 
     def job_of(self, package: Package) -> JobRecord | None:
-        return next(iter(self._csi.jobs.where("number = ? AND NOT is_deleted", package.job_number)), None)
+        return next(iter(self._jobs.where("number = ? AND NOT is_deleted", package.job_number)), None)
 
     async def add(self, name: str, urls: list[str], rules: Rules) -> None:
         """Adds to the package of this name, if there is one."""
-        async with self._turn:
+        async with self._lock:
             await self._add(name, urls, rules)
 
     async def add_signed_in(self, name: str, urls: list[str]) -> None:
@@ -55,7 +60,7 @@ class Packages:
         await self._keeping.refresh(urls)
 
     async def refresh(self, name: str) -> None:
-        async with self._turn:
+        async with self._lock:
             package = package_named(self._db, name)
             await self._keeping.refresh(self.pages_from(package, "browsed"))
             # Someone else may have chosen what a file holds, so it is never fetched with the user's cookies.
@@ -65,15 +70,15 @@ class Packages:
         job = self.job_of(package_named(self._db, name))
         if not job or job.state != "held":
             raise UserError(f"The package {name!r} is not waiting for an answer.")
-        await self._csi.jobs.update(job, self._csi.jobs.receivers[job.kind].spec_to_go_on(job))
+        await self._jobs.update(job, self._jobs.receivers[job.kind].spec_to_go_on(job))
 
     async def delete(self, name: str) -> None:
         """Takes off the disk what nothing else holds, except embeds that other saved pages use."""
-        async with self._turn:
+        async with self._lock:
             package = package_named(self._db, name)
             if job := self.job_of(package):
-                await self._csi.jobs.delete(job)
-            await self._csi.catalog.settle()
+                await self._jobs.delete(job)
+            await self._catalog.settle()
             urls = await held_urls(self._db, package)
             await self._db.write(
                 ("DELETE FROM packages WHERE id = ?", (package.id,)),
@@ -84,7 +89,7 @@ class Packages:
             AND page_url NOT IN (SELECT value FROM json_each(?1))"""
         spared = {url for (url,) in await self._db.scan(shared, json.dumps(urls))}
         await self._keeping.remove([url for url in urls if url not in spared])
-        self._csi.events.publish("job", job_kind="package", number=package.job_number, state="deleted")
+        self._events.publish("job", job_kind="package", number=package.job_number, state="deleted")
 
     def pages_from(self, package: Package, source: Source) -> list[str]:
         sql = "SELECT url FROM package_pages WHERE package_id = ? AND source = ?"
@@ -106,14 +111,14 @@ class Packages:
 
     async def _run(self, package: Package, spec: Spec) -> None:
         if job := self.job_of(package):
-            await self._csi.jobs.update(job, spec)
+            await self._jobs.update(job, spec)
             return
-        await self._csi.jobs.add(
+        await self._jobs.add(
             "package",
             f"Package: {package.name}",
             spec,
             page=f"/packages/{package.id}",
-            is_local=all(map(self._csi.links.is_direct, set(map(host_of, spec.urls)))),
+            is_local=all(map(self._links.is_direct, set(map(host_of, spec.urls)))),
             is_standing=True,
             also=lambda number: [("UPDATE packages SET job_number = ? WHERE id = ?", (number, package.id))],
         )

@@ -6,14 +6,11 @@ from typing import Literal
 
 from artour_core.storage.database import Database
 from csi.packages.records import HELD_URLS, Package
+from csi.queue.store import Store
 
 _NOT_HERE = "It has not arrived."
 _PAGES = """
-SELECT own.url, source, coalesce(title, ''),
-    coalesce(nullif(problem, ''), (
-        SELECT note FROM entries INDEXED BY entries_by_url
-        WHERE url = own.url AND queue = 'refresh' AND source = 'browsed' AND state != 'done'
-    ), ''),
+SELECT own.url, source, coalesce(title, ''), problem,
     (SELECT max(received_at) FROM responses WHERE url = final_url AND status < 300),
     (SELECT json_group_object(needed, reason) FROM (
         SELECT key AS needed, value AS reason FROM json_each(parts)
@@ -38,10 +35,14 @@ class PageState:
     saved_at: float | None
 
 
-async def page_states(db: Database, package: Package) -> list[PageState]:
+async def page_states(db: Database, store: Store, package: Package) -> list[PageState]:
     """Those that need attention first."""
     pages = []
-    for url, source, title, problem, saved_at, lacked in await db.scan(_PAGES, package.id):
+    rows = await db.scan(_PAGES, package.id)
+    refreshes = store.with_urls("refresh", [row["url"] for row in rows if row["source"] == "browsed"])
+    notes = {entry.url: entry.explanation for entry in refreshes if entry.state != "done"}
+    for url, source, title, crawl_problem, saved_at, lacked in rows:
+        problem = crawl_problem or notes.get(url, "")
         if saved_at is None:
             pages.append(PageState(url, title, source, "missing", problem or _NOT_HERE, {}, None))
         else:

@@ -1,40 +1,64 @@
-"""What a view is made of: routes, a place in the navigation, and the visit that it answers."""
+"""What a page is made of: routes, a place in the navigation, and the visit that it answers."""
 
 import math
 import secrets
 import sys
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qsl, quote, urlencode
 
+from cachetools import FIFOCache
 from starlette.datastructures import FormData
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from csi.api.calls import Download
+from csi.api.calls import Api
+from csi.api.download import Download
 from csi.errors import UserError
-from csi.pages.rendering import render
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
+from csi.interceptor import Csi
+from csi.rendering import render
 
 _MESSAGES = 100
 _EXPIRED = "That did not come from a page of this artour, so nothing was done. Open the page again."
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     path: str
     label: str
-    order: int
+
+
+SECTIONS = (
+    Section("/", "Overview"),
+    Section("/HTEP/", "Queue"),
+    Section("/cache/", "Saved pages"),
+    Section("/packages/", "Packages"),
+    Section("/search/", "Search"),
+    Section("/watches/", "Watches"),
+    Section("/recipes/", "Recipes"),
+    Section("/queries/", "Queries"),
+    Section("/meter/", "Meter"),
+    Section("/settings/", "Settings"),
+)
+"""The navigation, in order."""
+
+
+class Context:
+    """What every visit shares."""
+
+    def __init__(self, csi: Csi) -> None:
+        self.csi = csi
+        self.api = Api(csi)
+        self.messages: FIFOCache[str, dict[str, object]] = FIFOCache(_MESSAGES)
 
 
 class Visit:
+    """One request for a page, with the means of answering it."""
+
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.csi: Csi = request.scope["csi"]
+        context: Context = request.scope["context"]
+        self.csi, self.api, self._messages = context.csi, context.api, context.messages
         self.query, self.params = request.query_params, request.path_params
         self.path = request.url.path if request.method != "POST" else "/"
         """Of the page that is shown. For a POST that is the page that its form was on."""
@@ -42,18 +66,17 @@ class Visit:
         """Of a POST, once its token has been checked."""
 
     async def call(self, name: str, /, **arguments: Any) -> Any:
-        return await self.csi.api.call(name, arguments)
+        return await self.api.call(name, arguments)
 
     async def page(self, template: str, status_code: int = 200, /, **values: Any) -> Response:
-        site = self.csi.site
         frame = {
-            "sections": site.sections,
-            "section": next(each for each in reversed(site.sections) if self.path.startswith(each.path)),
+            "sections": SECTIONS,
+            "section": next(each for each in reversed(SECTIONS) if self.path.startswith(each.path)),
             "here": self.link(),
             "link_to": self.link,
             "signed": self.signed,
-            "token": site.signer.sign("forms"),
-            "message": site.messages.get(self.query.get("said", "")),
+            "token": self.csi.signer.sign("forms"),
+            "message": self._messages.get(self.query.get("said", "")),
             "facts": await self.call("link.status"),
         }
         return HTMLResponse(render(template, **frame | values), status_code)
@@ -74,17 +97,15 @@ class Visit:
     def signed(self, path: str, **query: object) -> str:
         """A link to a `signed` route, which no other site can make."""
         text = urlencode(query)
-        return f"{path}?{text}{'&' if text else ''}key={self.csi.site.signer.sign(f'{path}?{text}')}"
+        return f"{path}?{text}{'&' if text else ''}key={self.csi.signer.sign(f'{path}?{text}')}"
 
     def back(self, text: str = "", *, is_error: bool = False, to: str = "") -> Response:
         """Returns to the page that a form was on, with a message that no other site can put there."""
         path, _, query = (to or str(self.form.get("_back", "/"))).partition("?")
         pairs = [pair for pair in parse_qsl(query) if pair[0] != "said"]
         if text:
-            messages, key = self.csi.site.messages, secrets.token_hex(4)
-            messages[key] = {"text": text, "is_error": is_error}
-            if len(messages) > _MESSAGES:
-                del messages[next(iter(messages))]
+            key = secrets.token_hex(4)
+            self._messages[key] = {"text": text, "is_error": is_error}
             pairs.append(("said", key))
         return RedirectResponse(_own_path(path) + (f"?{urlencode(pairs)}" if pairs else ""), 303)
 
@@ -127,7 +148,7 @@ def _own_path(path: str) -> str:
 
 
 async def _is_ours(visit: Visit, kind: str) -> bool:
-    signer, url = visit.csi.site.signer, visit.request.url
+    signer, url = visit.csi.signer, visit.request.url
     if kind == "signed":
         query, _, key = url.query.rpartition("key=")
         return signer.is_signed(f"{url.path}?{query.removesuffix('&')}", key)

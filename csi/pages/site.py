@@ -3,10 +3,7 @@
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from functools import cached_property
 from ipaddress import ip_address
-from types import ModuleType
-from typing import TYPE_CHECKING
 
 import msgspec
 from starlette import requests, responses
@@ -15,54 +12,62 @@ from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
-from csi.api.calls import Download
-from csi.discovery import modules_with
+from csi.api.download import Download
 from csi.errors import UserError
+from csi.interceptor import Csi
 from csi.pages.asgi import call_asgi
-from csi.pages.frame import Section, Visit, attachment
-from csi.pages.guard import SAFETY_FIELDS, Signer, is_admitted
-from csi.pages.views.actions import STATIC
-from csi.pages.views.overview import SET_UP_ROUTES
-from csi.queue.news import News
+from csi.pages.frame import Context, Visit, attachment
+from csi.pages.guard import SAFETY_FIELDS, is_admitted
+from csi.pages.handlers import (
+    actions,
+    cache,
+    forms,
+    meter,
+    overview,
+    packages,
+    queries,
+    queue,
+    recipes,
+    search,
+    settings,
+    watches,
+)
+from csi.requests import ClientRequest
 from csi.settings import OWN_HOST
 from wire_protocol.http import Request, Response, host_of, plain, split_url
 
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
-
 _PUBLIC = ("/ca.pem", "/proxy.pac", "/static/icon.svg")
 """Browsers fetch these by themselves, with no referrer."""
+_HANDLERS = (
+    overview,
+    queue,
+    forms,
+    cache,
+    packages,
+    search,
+    watches,
+    recipes,
+    queries,
+    meter,
+    settings,
+    actions,
+)
 
 
 class Site:
-    def __init__(self, csi: "Csi") -> None:
+    """Answers the requests that are for artour itself."""
+
+    def __init__(self, csi: Csi) -> None:
         self.command_token = secrets.token_urlsafe(24)
-        self.signer = Signer(csi.folder)
-        self.messages: dict[str, dict[str, object]] = {}
-        self.news = News(csi)
         self._csi = csi
+        self._context = Context(csi)
+        router = Router([each for handler in _HANDLERS for each in handler.ROUTES], default=_not_found)
+        self._pages = ExceptionMiddleware(router, {404: _error_page})
         commands = Route("/api/{name}", self._command, methods=["POST"])
-        self._unproxied = Router([*SET_UP_ROUTES, STATIC, commands])
+        self._unproxied = Router([*overview.SET_UP_ROUTES, actions.STATIC, commands])
 
-    @cached_property
-    def sections(self) -> list[Section]:
-        found = (view.SECTION for view in self._views if hasattr(view, "SECTION"))
-        return sorted(found, key=lambda section: section.order)
-
-    @cached_property
-    def _views(self) -> list[ModuleType]:
-        return list(modules_with("csi.pages.views", "ROUTES").values())
-
-    @cached_property
-    def _pages(self) -> ASGIApp:
-        router = Router([each for view in self._views for each in view.ROUTES], default=_not_found)
-        return ExceptionMiddleware(router, {404: _error_page})
-
-    async def run(self) -> None:
-        await self.news.run()
-
-    async def respond(self, request: Request) -> Response:
-        if host_of(request.url) != OWN_HOST:
+    async def respond(self, request: ClientRequest) -> Response:
+        if request.host != OWN_HOST:
             return plain(404, f"artour's pages are at http://{OWN_HOST}/.", *SAFETY_FIELDS)
         if not is_admitted(request) and split_url(request.url)[2] not in _PUBLIC:
             return plain(403, "Other sites cannot use artour's pages.", *SAFETY_FIELDS)
@@ -76,7 +81,7 @@ class Site:
         return plain(421, f"This is artour's proxy. Open http://{self._csi.address}/ to set it up.")
 
     async def _answer(self, app: ASGIApp, request: Request) -> Response:
-        response = await call_asgi(app, request, csi=self._csi)
+        response = await call_asgi(app, request, context=self._context)
         response.headers = response.headers.plus(*SAFETY_FIELDS, ("Cache-Control", "no-store"))
         if request.url.startswith("https:"):
             # Browsers heed this only over https, and complain of it elsewhere.
@@ -90,7 +95,7 @@ class Site:
         if request.path_params["name"] == "events":
             return responses.StreamingResponse(self._event_lines(), media_type="application/jsonl")
         try:
-            result = await self._csi.api.call(request.path_params["name"], await request.json())
+            result = await self._context.api.call(request.path_params["name"], await request.json())
         except UserError as error:
             return responses.PlainTextResponse(str(error).encode(errors="replace"), 400)
         if isinstance(result, Download):

@@ -1,7 +1,7 @@
 """How the user's browser asks for a page, so that a request queued by hand gets the page that it would."""
 
-from artour_core.browsing.sites import is_navigation
 from artour_core.storage.database import Database, state_statement
+from csi.requests import ClientRequest
 from wire_protocol.http import Headers, Request
 
 _UNTIL_SEEN = {
@@ -14,12 +14,14 @@ _COPIED = ("user-agent", "accept", "accept-language")
 
 
 class BrowserFields:
+    """Remembers the header fields of the browser's last navigation."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
         self._fields = db.state("browser_fields", dict[str, str], _UNTIL_SEEN)
 
-    def observe(self, request: Request) -> None:
-        if is_navigation(request) and request.headers.get("user-agent").startswith("Mozilla/"):
+    def observe(self, request: ClientRequest) -> None:
+        if request.is_navigation and request.is_from_browser:
             fields = {name: request.headers.get(name) for name in _COPIED if name in request.headers}
             if fields != self._fields:
                 self._fields = fields

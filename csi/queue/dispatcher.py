@@ -8,64 +8,63 @@ from contextlib import suppress
 from functools import partial
 
 from artour_core.runtime.tasks import Tasks
-from artour_core.storage.bodies import retain
 from artour_core.storage.database import StoreError
 from artour_core.storage.drafts import has_room
+from csi.cache.catalog import Catalog
+from csi.cache.names import title_for
+from csi.cache.private_cache import PrivateCache
 from csi.cookies import CookieMirror
-from csi.events import Events
-from csi.link.link import Link
+from csi.costs.policy import CostPolicy
+from csi.events import Events, next_batch
 from csi.link.links import Links
-from csi.private_cache import PrivateCache
-from csi.queue.choosing import FULL_DISK_RETRY_S, Chooser, Retries
-from csi.queue.entries import OUTSTANDING, Attributes, Entry, adding_parts
-from csi.queue.errand import BodyLost, Offer, Postponed, ServerIsFull
-from csi.queue.outcomes import title_for
+from csi.queue.activity import FULL_DISK_RETRY_S, Flight, Flights, Retries
+from csi.queue.choosing import Chooser
+from csi.queue.entries import Attributes, Entry, QueueName
+from csi.queue.offer import BodyLost, NeverLeft, Offer, ServerIsFull
 from csi.queue.portal import PortalCheck
-from csi.queue.queue import Queue
-from csi.saved.listing import lacks_embeds
+from csi.queue.states import Concluded, Event, NotSent, Offered, Postponed, Result
+from csi.queue.store import Store, keeping_snapshot
 from wire_protocol.forms import NEW_COOKIES, Verdict
 from wire_protocol.http import FetchError
 from wire_protocol.streams import StreamLost
 
 log = logging.getLogger(__name__)
 
-_TICK_S = 0.5
-_IDLE_TICK_S = 30
 _ROOM_CHECK_S = 2
 _SPARE_BYTES = 1024 * 1024
 _PORTAL = (
     "This network may be showing a sign-in page in the site's place. Sign in to it, or choose to try now."
 )
+_BODY_LOST = Verdict("failed", "Its stored body is damaged, so it was not sent.")
+_OUR_FAULT = "artour failed on this entry. Its log has the details."
 
 
 class Dispatcher:
-    def __init__(
-        self, queue: Queue, links: Links, cache: PrivateCache, cookies: CookieMirror, events: Events
-    ) -> None:
-        self.portal = PortalCheck(links, cache.bodies)
-        self.is_blocked: Callable[[str], bool] = lambda host: False
-        self.max_bytes_on: Callable[[Link], int] = lambda link: 0
-        self.may_use: Callable[[Link], bool] = lambda link: True
-        self.retries = Retries()
-        self._queue, self._entries, self._links = queue, queue.entries, links
-        self._cache, self._cookies, self._events = cache, cookies, events
-        self._chooser = Chooser(
-            queue, links, cache.db, cookies, self.retries, lambda link: self.may_use(link)
-        )
-        self._offers: dict[int, tuple[Offer, asyncio.Task[None]]] = {}
-        self._tasks = Tasks()
-        queue.interrupt = self._interrupt
+    """The loop that offers to an SSI whatever the chooser picks, each time that something has changed."""
 
-    def progress_of(self, entry_id: int) -> tuple[int, int] | None:
-        """Bytes so far, and in all if that is known, for an entry on its way."""
-        offer = self._offers[entry_id][0] if entry_id in self._offers else None
-        return (
-            (offer.progress_bytes, offer.total_bytes) if offer and offer.entries[0].queue == "main" else None
-        )
+    def __init__(
+        self,
+        store: Store,
+        chooser: Chooser,
+        flights: Flights,
+        retries: Retries,
+        attributes_of: Callable[[QueueName], Attributes],
+        links: Links,
+        policy: CostPolicy,
+        cache: PrivateCache,
+        catalog: Catalog,
+        cookies: CookieMirror,
+        events: Events,
+    ) -> None:
+        self._store, self._chooser, self._flights, self._retries = store, chooser, flights, retries
+        self._attributes_of, self._links, self._policy = attributes_of, links, policy
+        self._cache, self._catalog, self._cookies, self._events = cache, catalog, cookies, events
+        self._portal = PortalCheck(links, cache.bodies)
+        self._tasks = Tasks()
 
     def try_now(self) -> None:
-        self.retries.by_origin.clear()
-        self.portal.clear()
+        self._retries.clear()
+        self._portal.clear()
         if self._links.remote:
             self._links.remote.try_now()
         self._events.publish("retry")
@@ -80,170 +79,123 @@ class Dispatcher:
                     began_at = time.monotonic()
                     with suppress(StoreError):
                         await self._dispatch()
-                    batch = []
-                    is_timed = self.retries.is_any_ahead(began_at) or any(
-                        until > began_at for until in self._queue.editing.values()
-                    )
-                    with suppress(TimeoutError):
-                        batch.append(
-                            await asyncio.wait_for(events.get(), _TICK_S if is_timed else _IDLE_TICK_S)
-                        )
-                    self._chooser.note([*batch, *(events.get_nowait() for _ in range(events.qsize()))])
+                    self._chooser.note(await next_batch(events, self._chooser.next_look_s(began_at)))
         finally:
             await self._tasks.cancel()
 
     async def _dispatch(self) -> None:
-        async with self._queue.turn:
-            batches = self._chooser.batches(
-                [offer.entries for offer in {o for o, _ in self._offers.values()}]
-            )
-            entries = [entry for batch in batches for entry in batch]
-            for entry in entries:
-                entry.state = "partial" if entry.state == "partial" else "sending"
-                entry.details.left_at = entry.details.left_at or time.time()
-            if entries:
-                await self._entries.save(entries, durable=False)
-            for batch in batches:
-                link = self._links.to(batch[0].url)
-                offer = Offer(batch, link, self._queue, self._cache, self._cookies, self.is_blocked)
+        if not (batches := self._chooser.batches()):
+            return
+        chosen = [entry for batch in batches for entry in batch]
+        offered = {entry.id: entry for entry in await self._store.report(chosen, Offered(), durable=False)}
+        for batch in batches:
+            if entries := [offered[entry.id] for entry in batch if entry.id in offered]:
+                link = self._links.to(entries[0].url)
+                offer = Offer(entries, link, self._store, self._cache, self._cookies, self._policy)
                 task = self._tasks.start(self._run(offer))
-                task.add_done_callback(partial(self._finished, offer))
-                self._offers.update((entry.id, (offer, task)) for entry in batch)
+                self._flights.add(flight := Flight(entries, task.cancel, offer.progress))
+                task.add_done_callback(partial(self._finished, offer, flight))
 
     async def _run(self, offer: Offer) -> None:
-        first, link = offer.entries[0], offer.link
-        attributes = first.details.attributes.over(self._queue.attributes_of(first.queue))
-        attributes = attributes.over(Attributes(images=self._links.images_on(link)))
+        origin = offer.entries[0].origin
         try:
-            if self._would_go_as_another(first):
-                return await self._finish(first, NEW_COOKIES)
-            if await self._use_saved_copies(offer, attributes):
-                return None
-            if link.is_embedded and not first.details.is_in_doubt and not await self._is_clear(first.url):
-                raise Postponed(_PORTAL)
-            conversation = await link.ready()
-            max_bytes = 0 if first.details.is_any_size or first.is_unsafe else self.max_bytes_on(link)
-            await offer.run(conversation, attributes, max_bytes)
-            self.retries.by_origin.pop(first.origin, None)
-        except Postponed as error:
-            self.portal.suspect()
-            await self._postpone(offer, str(error), is_certain=True)
+            await self._send(offer)
+        except NeverLeft as error:
+            self._portal.suspect()
+            await self._put_off(offer, NotSent(str(error)))
         except BodyLost:
-            # It is offered again if the verdict cannot be stored.
-            self.retries.note_failure(first.origin)
-            with suppress(StoreError):
-                await self._finish(
-                    first, Verdict("failed", "Its stored body is damaged, so it was not sent.")
-                )
+            await self._put_off(offer, Concluded.by(_BODY_LOST))
         except StreamLost:
             if offer.stream and not offer.stream.conversation.is_over:
-                await self._postpone(offer, "The server broke it off. It will be tried again.")
+                await self._put_off(offer, Postponed("The server broke it off. It will be tried again."))
         except ServerIsFull as error:
-            self.retries.note_failure(first.origin, self.retries.rest_for_room_s(first.origin))
-            await self._postpone(offer, str(error), is_certain=True)
+            await self._put_off(offer, NotSent(str(error)), self._retries.backoff_for_room_s(origin))
         except StoreError as error:
-            self._tasks.start(self._go_on_with_room(offer, self.retries.rest_for_room_s(first.origin)))
+            self._tasks.start(self._go_on_with_room(offer, self._retries.backoff_for_room_s(origin)))
             # Each attempt brings the result across the link again.
-            self.retries.note_failure(first.origin, FULL_DISK_RETRY_S)
-            await self._postpone(offer, f"{error} Make room on the disk, and it will go on.")
+            note = f"{error} Make room on the disk, and it will go on."
+            await self._put_off(offer, Postponed(note), FULL_DISK_RETRY_S)
         except (FetchError, OSError) as error:
-            await self._postpone(offer, str(error))
+            await self._put_off(offer, Postponed(str(error)))
         except Exception:
             log.exception("An entry failed")
-            await self._give_up(offer, "artour failed on this entry. Its log has the details.")
+            # Trying a read again would only hold back its origin's others, but a write's outcome must be collected.
+            if offer.entries[0].kind == "write":
+                await self._put_off(offer, Postponed(_OUR_FAULT))
+            else:
+                await self._store.report(offer.entries, Concluded("failed", _OUR_FAULT))
 
-    async def _go_on_with_room(self, offer: Offer, rest_s: float) -> None:
-        origin, size = offer.entries[0].origin, max(offer.total_bytes, offer.progress_bytes) + _SPARE_BYTES
-        await asyncio.sleep(rest_s)
-        while self.retries.is_resting(origin):
+    async def _send(self, offer: Offer) -> None:
+        first, link = offer.entries[0], offer.link
+        attributes = first.details.attributes.over(self._attributes_of(first.queue))
+        attributes = attributes.over(Attributes(images=self._links.images_on(link)))
+        if self._would_go_as_another(first):
+            await self._store.report([first], Concluded.by(NEW_COOKIES))
+            return
+        if await self._use_saved_copies(offer, attributes):
+            return
+        if link.is_embedded and not first.is_handed_over:
+            await self._rule_out_portal(first.url)
+        conversation = await link.ready()
+        is_any_size = first.details.is_any_size or first.kind == "write"
+        await offer.run(conversation, attributes, 0 if is_any_size else self._policy.max_bytes_on(link))
+        self._retries.note_success(first.origin)
+
+    async def _put_off(self, offer: Offer, event: Event, least_s: float = 0) -> None:
+        """Backs off from the origin. If the event cannot be stored, the entries are simply offered again."""
+        self._retries.note_failure(offer.entries[0].origin, least_s)
+        with suppress(StoreError):
+            await self._store.report(offer.entries, event)
+
+    async def _go_on_with_room(self, offer: Offer, backoff_s: float) -> None:
+        origin = offer.entries[0].origin
+        size = max(offer.progress()) + _SPARE_BYTES
+        await asyncio.sleep(backoff_s)
+        while origin in self._retries.backing_off(time.monotonic()):
             if has_room(self._cache.db.path.parent, size):
-                self.retries.by_origin[origin].at = 0
+                self._retries.end_backoff(origin)
                 self._events.publish("retry")
             await asyncio.sleep(_ROOM_CHECK_S)
 
     def _would_go_as_another(self, entry: Entry) -> bool:
-        """With no page to check, the cookies are all that there is to go by."""
+        """For a write with no page to check, the cookies are all that there is to go by."""
         details = entry.details
-        if not entry.is_unsafe or details.check or details.is_in_doubt:
+        if entry.kind != "write" or details.check or entry.is_handed_over:
             return False
         return self._cookies.has_other_sign_in(
             entry.request, details.sign_in_confirmed_at or entry.created_at
         )
 
-    async def _is_clear(self, url: str) -> bool:
+    async def _rule_out_portal(self, url: str) -> None:
         try:
-            return await self.portal.is_ruled_out(url)
+            is_ruled_out = await self._portal.is_ruled_out(url)
         except FetchError as error:
-            raise Postponed(str(error)) from None
+            raise NeverLeft(str(error)) from None
+        if not is_ruled_out:
+            raise NeverLeft(_PORTAL)
 
     async def _use_saved_copies(self, offer: Offer, attributes: Attributes) -> bool:
         """Finishes entries whose saved copies are young enough, and whole. The rest of a batch then goes afresh."""
-        if not attributes.coherency_s or offer.entries[0].is_unsafe:
+        if not attributes.coherency_s or offer.entries[0].kind == "write":
             return False
         is_any = False
-        await self._cache.settle_embeds()
-        for offered in offer.entries:
-            copy = self._cache.offline_copy(offered.request)
+        await self._catalog.settle()
+        for entry in offer.entries:
+            copy = self._cache.offline_copy(entry.request)
             if not copy or copy.status != 200 or time.time() - copy.received_at >= attributes.coherency_s:
                 continue
-            if attributes.embeds is False or not lacks_embeds(self._cache.db, copy.url):
-                title, parts = await title_for(self._cache.bodies, copy), self._cache.with_embeds(copy)
-                async with self._queue.turn:
-                    entry = self._queue.get(offered.id)
-                    entry.state, entry.title, entry.finished_at = "done", title, time.time()
-                    entry.is_unread, entry.details.result_url = entry.queue == "main", copy.url
-                    entry.details.result_status = copy.status
-                    entry.details.result_bytes = sum(part.size for part in parts.values())
-                    kept = retain(entry.owner("result"), *(part.name for part in parts.values()))
-                    statements = [adding_parts(entry, "result", parts), kept] if entry.queue == "main" else []
-                    await self._entries.save([entry], *statements)
+            if attributes.embeds is False or not self._catalog.lacks_embeds(copy.url):
+                title = await title_for(self._cache.bodies, copy)
+                parts = self._cache.with_embeds(copy)
+                result = Result(copy.url, copy.status, sum(part.size for part in parts.values()), title)
+                statements = keeping_snapshot(entry, "result", parts) if entry.kind == "page" else []
+                await self._store.report([entry], Concluded("done", result=result), *statements)
                 is_any = True
         return is_any
 
-    async def _finish(self, offered: Entry, verdict: Verdict) -> None:
-        async with self._queue.turn:
-            entry = self._queue.get(offered.id)
-            entry.state, entry.note, entry.details.verdict = verdict.state, verdict.note, verdict
-            entry.finished_at, entry.is_unread, entry.details.run_ids = time.time(), True, []
-            await self._entries.save([entry])
-
-    async def _postpone(self, offer: Offer, note: str, *, is_certain: bool = False) -> None:
-        """`is_certain` that nothing was sent or will be. Otherwise an unsafe entry stays on its way."""
-        self.retries.note_failure(offer.entries[0].origin)
-        async with self._queue.turn:
-            entries = self._still_outstanding(offer)
-            for entry in entries:
-                entry.note = note
-                if is_certain:
-                    entry.details.take_new_id()
-                if not entry.details.is_in_doubt:
-                    entry.state = "queued"
-            with suppress(StoreError):
-                await self._entries.save(entries)
-
-    async def _give_up(self, offer: Offer, note: str) -> None:
-        """Trying again would only hold back the origin's others. But a form's outcome must still be collected."""
-        if offer.entries[0].is_unsafe:
-            return await self._postpone(offer, note)
-        async with self._queue.turn:
-            entries = self._still_outstanding(offer)
-            for entry in entries:
-                entry.state, entry.note, entry.finished_at = "failed", note, time.time()
-                entry.is_unread = entry.queue == "main"
-            await self._entries.save(entries)
-
-    def _still_outstanding(self, offer: Offer) -> list[Entry]:
-        current = self._entries.with_ids([entry.id for entry in offer.entries])
-        return [entry for entry in current if entry.state in OUTSTANDING]
-
-    def _finished(self, offer: Offer, _: object) -> None:
-        for entry in offer.entries:
-            self._offers.pop(entry.id, None)
-        if not self._offers and offer.link.conversation:
+    def _finished(self, offer: Offer, flight: Flight, _: object) -> None:
+        self._flights.remove(flight)
+        if not self._flights.all() and offer.link.conversation:
             # What tells the SSI to let go of results has been waiting for other traffic.
             offer.link.conversation.wake()
         self._events.publish("retry")
-
-    def _interrupt(self, entry_id: int) -> None:
-        if entry_id in self._offers:
-            self._offers[entry_id][1].cancel()

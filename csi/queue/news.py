@@ -5,17 +5,17 @@ import html
 import shutil
 import subprocess
 import time
-from typing import TYPE_CHECKING
 
-from artour_core.browsing.sites import is_navigation
 from artour_core.http_cache.responses import Saved
+from artour_core.runtime.tasks import Tasks
 from artour_core.storage.database import state_statement
+from csi.cache.private_cache import PrivateCache
+from csi.events import Events
 from csi.queue.entries import Entry
-from csi.settings import OWN_HOST
-from wire_protocol.http import Request
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
+from csi.queue.queue import Queue
+from csi.queue.store import Store
+from csi.requests import ClientRequest
+from csi.settings import OWN_HOST, CsiSettings
 
 # Whoever is looking at the queue page or a stand-in has seen the result by then, and needs no popup.
 _GRACE_S = 2
@@ -24,41 +24,50 @@ _APPLE_SCRIPT = 'on run argv\ndisplay notification (item 1 of argv) with title "
 
 
 class News:
-    def __init__(self, csi: "Csi") -> None:
-        self._csi, self._queue = csi, csi.queue
-        self._seen_at = csi.db.state("queue_seen_at", float, 0.0)
+    """Follows the queue, and tells the user of the first result that they have not seen."""
+
+    def __init__(
+        self,
+        store: Store,
+        queue: Queue,
+        cache: PrivateCache,
+        settings: CsiSettings,
+        events: Events,
+        tasks: Tasks,
+    ) -> None:
+        self._store, self._queue, self._db = store, queue, cache.db
+        self._settings, self._events, self._tasks = settings, events, tasks
+        self._seen_at = cache.db.state("queue_seen_at", float, 0.0)
         self._popup: asyncio.Task[None] | None = None
-        self._queue.has_news = self._first_unseen() is not None
-        csi.cache.on_shown.append(self._note_shown)
+        self.is_raised = self._first_unseen() is not None
+        """The notice has been raised, and the queue page not visited since."""
+        cache.on_shown.append(self._note_shown)
 
     def mark_seen(self) -> None:
         self._seen_at = time.time()
-        if self._queue.has_news:
-            self._queue.has_news = False
-            self._csi.db.write_later(state_statement("queue_seen_at", self._seen_at))
+        if self.is_raised:
+            self.is_raised = False
+            self._db.write_later(state_statement("queue_seen_at", self._seen_at))
 
     async def run(self) -> None:
-        async for batch in self._csi.events.batches():
+        async for batch in self._events.batches():
             for warning in (event["text"] for event in batch if event["kind"] == "budget"):
-                self._csi.tasks.start(self._notify(warning))
-            entry, had_news = self._first_unseen(), self._queue.has_news
-            self._queue.has_news = entry is not None
+                self._tasks.start(self._notify(warning))
+            entry, had_news = self._first_unseen(), self.is_raised
+            self.is_raised = entry is not None
             if entry and not had_news:
-                self._csi.events.publish("notice", id=entry.id)
+                self._events.publish("notice", id=entry.id)
                 if self._popup:
                     self._popup.cancel()
-                self._popup = self._csi.tasks.start(self._pop_up())
+                self._popup = self._tasks.start(self._pop_up())
 
-    def _note_shown(self, request: Request, saved: Saved) -> None:
+    def _note_shown(self, request: ClientRequest, saved: Saved) -> None:
         """A result is also read by following the same link again."""
-        sql = """SELECT id FROM entries JOIN parts ON entry_id = id AND role = 'result' AND parts.url = ?1
-            WHERE entries.url = ?1 AND is_unread AND method = 'GET' AND name = ?2"""
-        if is_navigation(request) and (rows := self._csi.db.rows(sql, saved.url, saved.name)):
-            self._csi.tasks.start(self._queue.mark_read(*(row[0] for row in rows)))
+        if request.is_navigation and (ids := self._store.unread_with_result(saved)):
+            self._tasks.start(self._queue.mark_read(*ids))
 
     def _first_unseen(self) -> Entry | None:
-        unseen = "is_unread AND finished_at > ? ORDER BY finished_at LIMIT 1"
-        return next(iter(self._queue.entries.where(unseen, self._seen_at)), None)
+        return self._store.first_unread_since(self._seen_at)
 
     async def _pop_up(self) -> None:
         await asyncio.sleep(_GRACE_S)
@@ -72,7 +81,7 @@ class News:
         literal = html.escape(text, quote=False).replace("\\", "\\\\")
         commands = ["notify-send", "--", "artour", literal], ["osascript", "-e", _APPLE_SCRIPT, text]
         command = next((each for each in commands if shutil.which(each[0])), None)
-        if command and self._csi.settings.notify:
+        if command and self._settings.notify:
             await asyncio.create_subprocess_exec(
                 *command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
             )

@@ -1,19 +1,19 @@
 """What an errand's outcome means for its entry and for the saved copies."""
 
 import asyncio
+import time
 from collections.abc import Callable
-from email.message import Message
-from urllib.parse import unquote, urlsplit
 
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.forms.accounts import is_sign_in_page, signed_in
 from artour_core.hypertext.forms.pages import Page, parse_page
-from artour_core.hypertext.title import title_of
-from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Statement
-from csi.private_cache import PrivateCache, has_password_in
-from csi.queue.entries import Entry, adding_parts
+from csi.cache.names import title_for
+from csi.cache.private_cache import PrivateCache, has_password_in
+from csi.queue.entries import Entry, State
 from csi.queue.parts import noting_embeds
+from csi.queue.states import Concluded, Event, FoundLarge, Result
+from csi.queue.store import adding_parts
 from csi.wording import size_text
 from wire_protocol.http import Request, Response, host_of, location_of, normal_url
 from wire_protocol.messages import Outcome
@@ -21,129 +21,105 @@ from wire_protocol.messages import Outcome
 _LAPSED = "Its sign-in has lapsed, so the old copy was kept. Sign in, then refresh it again."
 
 
-def file_name_of(saved: Saved) -> str:
-    disposition = Message()
-    disposition["content-disposition"] = saved.headers.get("content-disposition")
-    return disposition.get_filename() or unquote(urlsplit(saved.url).path.rpartition("/")[2])
-
-
-async def title_for(bodies: Bodies, saved: Saved) -> str:
-    if saved.headers.is_html and (data := await bodies.start_of(saved.name)):
-        return await asyncio.to_thread(title_of, data, saved.headers.get("content-type"))
-    return file_name_of(saved)[:300]
-
-
 class Conclusion:
+    """Reads the outcome of one entry, whose responses are `parts`."""
+
     def __init__(
         self,
         cache: PrivateCache,
+        entry: Entry,
         outcome: Outcome,
         parts: dict[str, Saved],
         is_blocked: Callable[[str], bool],
     ) -> None:
-        self._cache, self._outcome, self._parts = cache, outcome, parts
+        self._cache, self._entry, self._outcome, self._parts = cache, entry, outcome, parts
         self._page = parts.get(normal_url(outcome.page_url)) if outcome.page_url else None
-        self._embeds = [url for url in map(normal_url, outcome.embeds) if not is_blocked(host_of(url))]
-        self._title = ""
-        self._has_lapsed = False
-        self._has_copy = False
+        self._embed_urls = [url for url in map(normal_url, outcome.embeds) if not is_blocked(host_of(url))]
+        self._embeds = [parts[url] for url in self._embed_urls if url in parts]
         self._copies: list[Saved] = []
+        """The responses that become their URLs' saved copies."""
 
-    async def examine(self, entry: Entry) -> None:
-        old = next((saved for saved in self._cache.responses.of_url(entry.url) if saved.is_good), None)
-        self._has_copy = old is not None
-        if self._page:
-            self._title = await title_for(self._cache.bodies, self._page)
-            if old and old.is_personal and not entry.is_unsafe and old.name != self._page.name:
-                self._has_lapsed = await self._is_signed_out(old, self._page)
-
-    def apply_to(self, entry: Entry) -> list[Statement]:
-        outcome, page, details = self._outcome, self._page, entry.details
-        entry.is_unread = entry.queue == "main"
+    async def draw(self) -> tuple[Event, list[Statement]]:
+        """What has happened to the entry, and the statements that store its responses."""
+        entry, outcome, page = self._entry, self._outcome, self._page
         if outcome.oversize:
-            entry.state, entry.finished_at, entry.is_unread = "held", None, False
-            entry.note = f"It is {size_text(outcome.oversize)}. Release it to fetch it."
-            details.is_any_size = True
-            details.take_new_id()
-            return []
-        if entry.queue == "refresh" and not outcome.page_url and not outcome.failure:
-            return self._take_unchanged(entry)
-        if outcome.verdict:
-            entry.state, entry.note, details.verdict = (
-                outcome.verdict.state,
-                outcome.verdict.note,
-                outcome.verdict,
-            )
-            entry.is_in_line = entry.state != "done"
-        elif outcome.failure or not page:
-            entry.state, entry.note = (
+            return FoundLarge(f"It is {size_text(outcome.oversize)}. Release it to fetch it."), []
+        old = next((saved for saved in self._cache.responses.of_url(entry.url) if saved.is_good), None)
+        is_unchanged = entry.kind == "refresh" and not outcome.page_url and not outcome.failure
+        has_lapsed = False
+        if page and old and old.is_personal and entry.kind != "write" and old.name != page.name:
+            has_lapsed = await self._is_signed_out(old, page)
+        state: State
+        state, note = ("done", "") if is_unchanged else self._judge(has_lapsed)
+        if entry.kind == "refresh" and state == "failed" and old:
+            note += " The old copy was kept."
+        missing = [url for url in self._embed_urls if url not in self._parts] if page or is_unchanged else []
+        if missing and state == "done" and entry.kind != "write":
+            state, note = (
                 "failed",
-                outcome.failure.message if outcome.failure else "No page arrived.",
+                f"The page is here, but {len(missing)} of its embeds could not be fetched.",
             )
-        elif self._has_lapsed and entry.queue == "refresh":
-            entry.state, entry.note = "needs-sign-in", _LAPSED
-        elif page.status >= 400:
-            entry.state, entry.note = "failed", f"The site answered with status {page.status}."
-        else:
-            entry.state, entry.note = "done", ""
-        if entry.queue == "refresh" and entry.state == "failed" and self._has_copy:
-            entry.note += " The old copy was kept."
-        return self._take_page(entry, page) if page else []
+        if not page:
+            statements = self._take_unchanged() if is_unchanged else []
+            return Concluded(state, note, outcome.verdict, None, missing), statements
+        size = page.size + sum(embed.size for embed in self._embeds)
+        result = Result(page.url, page.status, size, await title_for(self._cache.bodies, page))
+        return Concluded(state, note, outcome.verdict, result, missing), self._take_page(page, has_lapsed)
 
-    def announce(self, entry: Entry) -> None:
+    def announce(self) -> None:
+        """Tells the cache's listeners of the new copies, once they are committed."""
         for saved in self._copies:
-            request = entry.request if saved is self._page else Request("GET", saved.url)
-            for listener in self._cache.on_body:
-                listener(request, saved, True)
+            self._cache.announce(
+                self._entry.request if saved is self._page else Request("GET", saved.url), saved
+            )
 
-    def _take_unchanged(self, entry: Entry) -> list[Statement]:
-        entry.state, entry.note = "done", ""
-        self._copies = self._take_embeds(entry)
+    def _judge(self, has_lapsed: bool) -> tuple[State, str]:
+        outcome, page = self._outcome, self._page
+        if outcome.verdict:
+            return outcome.verdict.state, outcome.verdict.note
+        if outcome.failure or not page:
+            return "failed", outcome.failure.message if outcome.failure else "No page arrived."
+        if has_lapsed and self._entry.kind == "refresh":
+            return "needs-sign-in", _LAPSED
+        if page.status >= 400:
+            return "failed", f"The site answered with status {page.status}."
+        return "done", ""
+
+    def _take_unchanged(self) -> list[Statement]:
         checked = "UPDATE responses SET received_at = ? WHERE url = ?"
         # With embeds that it lacked, such as a stylesheet, there may be more to learn of the page.
         listed = "UPDATE pages SET saved_at = ?, is_read = is_read AND NOT ? WHERE url = ?"
-        is_richer = any(not self._cache.responses.of_url(saved.url) for saved in self._copies)
-        now = entry.finished_at
-        return [(checked, (now, entry.url)), (listed, (now, is_richer, entry.url)), *self._storing()]
+        is_richer = any(not self._cache.responses.of_url(saved.url) for saved in self._embeds)
+        now, url = time.time(), self._entry.url
+        return [(checked, (now, url)), (listed, (now, is_richer, url)), *self._storing(self._embeds)]
 
-    def _take_embeds(self, entry: Entry) -> list[Saved]:
-        missing = entry.details.missing = [url for url in self._embeds if url not in self._parts]
-        if missing and entry.state == "done" and not entry.is_unsafe:
-            entry.state = "failed"
-            entry.note = f"The page is here, but {len(missing)} of its embeds could not be fetched."
-        return [self._parts[url] for url in self._embeds if url in self._parts]
+    def _take_page(self, page: Saved, has_lapsed: bool) -> list[Statement]:
+        entry, substitutes = self._entry, self._outcome.substitutes
+        statements = []
+        if entry.kind != "refresh":
+            known = ((url, self._parts.get(normal_url(other))) for url, other in substitutes.items())
+            statements.append(adding_parts(entry, "result", {normal_url(url): s for url, s in known if s}))
+        if entry.kind == "write":
+            # A form's result never answers another request, but what it embeds is like anything else.
+            return statements + self._storing([embed for embed in self._embeds if not embed.is_no_store])
+        if page.status >= 400 or has_lapsed:
+            return statements
+        chain = [*self._redirects_from(entry.url), page]
+        pinning = (
+            "INSERT OR IGNORE INTO url_pins SELECT owner, ? FROM url_pins WHERE owner = 'pin' AND url = ?"
+        )
+        statements.append((pinning, [(hop.url, entry.url) for hop in chain[1:]]))
+        if self._outcome.embeds:
+            statements.append(noting_embeds(page.url, self._embed_urls, substitutes))
+        return statements + self._storing([*chain, *self._embeds])
 
-    def _storing(self) -> list[Statement]:
-        self._copies = [saved for saved in self._copies if not has_password_in(saved.url)]
+    def _storing(self, copies: list[Saved]) -> list[Statement]:
+        self._copies = [saved for saved in copies if not has_password_in(saved.url)]
         return [
             statement
             for saved in self._copies
             for statement in self._cache.responses.storing(saved) + self._cache.also_storing(saved)
         ]
-
-    def _take_page(self, entry: Entry, page: Saved) -> list[Statement]:
-        outcome, details, embeds = self._outcome, entry.details, self._take_embeds(entry)
-        details.result_url, details.result_status = page.url, page.status
-        details.result_bytes = page.size + sum(embed.size for embed in embeds)
-        if not (entry.is_unsafe and entry.title):
-            entry.title = self._title or entry.title
-        statements = []
-        if entry.queue == "main":
-            known = ((url, self._parts.get(normal_url(other))) for url, other in outcome.substitutes.items())
-            statements.append(adding_parts(entry, "result", {normal_url(url): s for url, s in known if s}))
-        if entry.is_unsafe:
-            # A form's result never answers another request, but what it embeds is like anything else.
-            self._copies = [embed for embed in embeds if not embed.is_no_store]
-        elif page.status < 400 and not self._has_lapsed:
-            chain = [*self._redirects_from(entry.url), page]
-            self._copies = [*chain, *embeds]
-            pinning = (
-                "INSERT OR IGNORE INTO url_pins SELECT owner, ? FROM url_pins WHERE owner = 'pin' AND url = ?"
-            )
-            statements.append((pinning, [(hop.url, entry.url) for hop in chain[1:]]))
-            if outcome.embeds:
-                statements.append(noting_embeds(page.url, self._embeds, outcome.substitutes))
-        return statements + self._storing()
 
     def _redirects_from(self, url: str) -> list[Saved]:
         chain: list[Saved] = []

@@ -8,7 +8,7 @@ from artour_core.http_cache.responses import Saved
 from artour_core.storage.bodies import Bodies, retain
 from artour_core.storage.database import Statement
 from artour_core.storage.drafts import Draft
-from csi.private_cache import PrivateCache, has_password_in
+from csi.cache.private_cache import PrivateCache, has_password_in
 from csi.queue.entries import Entry
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.failures import FailureKind
@@ -21,7 +21,7 @@ from wire_protocol.transfer import receive_body
 def held_name_for(cache: PrivateCache, entry: Entry) -> bytes:
     """A refresh gives only a reference, which asks for no more than a word if the page is unchanged."""
     copies = cache.responses.of_url(entry.url)
-    if entry.queue == "refresh" and copies and copies[0].status == 200:
+    if entry.kind == "refresh" and copies and copies[0].status == 200:
         return copies[0].name[:REF_BYTES]
     return next((saved.name for saved in copies if saved.size > MAX_SEGMENT_BYTES), b"")
 
@@ -50,9 +50,9 @@ async def store_part(bodies: Bodies, draft: Draft, saved: Saved, owner: str, *st
     await bodies.save(draft, site_of(saved.url), retain(owner, saved.name), *statements)
 
 
-def noting_embeds(page_url: str, embeds: list[str], stand_ins: dict[str, str]) -> Statement:
+def noting_embeds(page_url: str, embeds: list[str], substitutes: dict[str, str]) -> Statement:
     rows = [(page_url, normal_url(url), None) for url in embeds]
-    others = [(page_url, normal_url(url), normal_url(other)) for url, other in stand_ins.items()]
+    others = [(page_url, normal_url(url), normal_url(other)) for url, other in substitutes.items()]
     return "REPLACE INTO embeds VALUES (?, ?, ?)", [
         row for row in [*rows, *others] if not has_password_in(row[1])
     ]

@@ -2,42 +2,44 @@
 
 import asyncio
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from artour_core.browsing.sites import is_navigation
 from artour_core.http_cache import rules
 from artour_core.http_cache.responses import Saved, storable_fields
 from artour_core.hypertext.forms.pages import BUTTONS, Form, parse_page
+from csi.cache.private_cache import PrivateCache
+from csi.cache.shown_forms import ShownForms
 from csi.errors import UserError
+from csi.requests import ClientRequest
+from csi.saved.snapshot_url import as_attachment, is_download, snapshot_url
 from csi.saved.status_bar import StatusBar
-from csi.saved.way_in import as_attachment, is_download, way_in
-from wire_protocol.http import Request, Response, body_of
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
+from csi.tickets import Tickets
+from wire_protocol.http import Response, body_of
 
 
 class Copies:
-    def __init__(self, csi: "Csi") -> None:
-        self._cache = csi.cache
-        self._tickets, self._shown_forms = csi.tickets, csi.intake.shown
-        self.bar = StatusBar(csi)
+    """Answers with a saved copy, whatever its age, and labels it with that age."""
 
-    async def show(self, request: Request, saved: Saved) -> Response | None:
+    def __init__(
+        self, cache: PrivateCache, shown_forms: ShownForms, tickets: Tickets, bar: StatusBar
+    ) -> None:
+        self._cache, self._shown_forms, self._tickets = cache, shown_forms, tickets
+        self._bar = bar
+
+    async def show(self, request: ClientRequest, saved: Saved) -> Response | None:
         # The browser's own copy may be another version with the same date, or carry an outdated status bar.
         unconditional = replace(request, headers=request.headers.without(*rules.CONDITIONALS))
         response = await self._cache.answer(unconditional, saved, "hit; detail=offline")
         if response:
             self._cache.note_shown(request, saved)
             response.headers = response.headers.without("expires").with_value("Cache-Control", "no-store")
-            if is_navigation(request) and saved.headers.is_html:
+            if request.is_navigation and saved.headers.is_html:
                 # Firefox keeps nothing that was typed into a no-store page. With no validators, only Back reuses this.
                 headers = response.headers.without("etag", "last-modified")
                 response.headers = headers.with_value("Cache-Control", "private, no-cache")
-            response = self.bar.on_copy(request, response, saved)
+            response = self._bar.on_copy(request, response, saved)
         return response
 
-    async def show_form_again(self, request: Request) -> Response | None:
+    async def show_form_again(self, request: ClientRequest) -> Response | None:
         """A no-store page with a form to fill in, from memory.
 
         On going Back to one, a browser asks for it again and puts what was typed into the answer, so a stand-in
@@ -52,12 +54,12 @@ class Copies:
         headers = storable_fields(saved.headers).without("expires", "clear-site-data", "refresh")
         headers = headers.with_value("Cache-Control", "no-store").with_value("Content-Length", str(len(data)))
         headers = headers.plus(("Cache-Status", f"{self._cache.label}; hit; detail=memory"))
-        return self.bar.on_copy(request, Response(200, headers, body_of(data)), saved)
+        return self._bar.on_copy(request, Response(200, headers, body_of(data)), saved)
 
     def address(self, url: str) -> str:
         """Opens the saved copy even if the link is up."""
 
-        async def opened(request: Request) -> Response | None:
+        async def opened(request: ClientRequest) -> Response | None:
             if not (response := await self.show(replace(request, method="GET"), saved)):
                 return None
             # Going back to a posted page needs the browser's copy of it, which answers nothing else.
@@ -67,7 +69,7 @@ class Copies:
         if not (copies := self._cache.responses.of_url(url)):
             raise UserError(f"{url} is no longer saved.")
         saved = copies[0]
-        return way_in(self._tickets, saved, opened)
+        return snapshot_url(self._tickets, saved, opened)
 
 
 def _takes_typing(form: Form) -> bool:

@@ -1,28 +1,46 @@
 """What the user can do about saved pages: pin, keep, refresh and delete them."""
 
 import json
-from typing import TYPE_CHECKING
 
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.responses import Saved, unpack_headers
+from csi.cache.catalog import Catalog
+from csi.cache.index import SavedIndex
+from csi.cache.private_cache import PrivateCache, has_password_in
+from csi.cookies import CookieMirror
+from csi.costs.accounts import Accounts
 from csi.errors import UserError
-from csi.private_cache import has_password_in
+from csi.queue.queue import Queue
+from csi.queue.store import SITES_WITH_ENTRIES, Store
+from csi.saved.erasures import Erasures
 from csi.saved.listing import PIN, saved_pages
 from wire_protocol.http import Request, Response, location_of, normal_url
 
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
-
 _MAX_REDIRECTS = 10
-_HELD = (
+_PINNED = (
     "(SELECT url FROM url_pins UNION SELECT embeds.url FROM embeds JOIN url_pins ON url_pins.url = page_url)"
 )
 _CHOSEN = "(SELECT value FROM json_each(?1))"
 
 
 class Keeping:
-    def __init__(self, csi: "Csi") -> None:
-        self._csi, self._db, self._cache = csi, csi.db, csi.cache
+    """Decides which saved pages outlast eviction, and takes pages off the disk with all their traces."""
+
+    def __init__(
+        self,
+        cache: PrivateCache,
+        catalog: Catalog,
+        index: SavedIndex,
+        cookies: CookieMirror,
+        store: Store,
+        queue: Queue,
+        accounts: Accounts,
+        erasures: Erasures,
+    ) -> None:
+        self._cache, self._catalog, self._index = cache, catalog, index
+        self._cookies, self._store, self._queue = cookies, store, queue
+        self._accounts, self._erasures = accounts, erasures
+        self._db, self._bodies = cache.db, cache.bodies
 
     async def pin(self, urls: list[str]) -> None:
         """What is missing of them is queued."""
@@ -34,8 +52,10 @@ class Keeping:
         pages = [chain[-1] for chain in chains]
         for url in pages:
             await self._save_shown(url)
-        await self._csi.catalog.settle()
-        complete = {page.url for page in await saved_pages(self._db, pinned=True) if not page.missing}
+        await self._catalog.settle()
+        complete = {
+            page.url for page in await saved_pages(self._db, self._store, pinned=True) if not page.missing
+        }
         await self.refresh([url for url in pages if url not in complete])
 
     async def unpin(self, urls: list[str]) -> None:
@@ -47,31 +67,31 @@ class Keeping:
     async def keep(self, site: str) -> None:
         kept = "INSERT INTO sites (site, is_kept) VALUES (?, 1) ON CONFLICT (site) DO UPDATE SET is_kept = 1"
         held = "INSERT OR IGNORE INTO url_pins SELECT 'site ' || site, url FROM responses WHERE site = ?"
-        await self._db.write((kept, (site,)), (held, (site,)), self._csi.cookies.saving(site), durable=True)
+        await self._db.write((kept, (site,)), (held, (site,)), self._cookies.saving(site), durable=True)
         self._cache.kept_sites.add(site)
         self._cache.hidden_sites.add(site)
         for shown in self._cache.shown_pages(site):
             await self._save_shown(shown.saved.url)
 
     async def stop_keeping(self, site: str) -> None:
-        await self._let_go(site)
+        await self._stop_sparing(site)
         rows = await self._db.scan("SELECT * FROM responses WHERE site = ?", site)
         await self.remove([saved.url for saved in map(Saved.from_row, rows) if saved.is_no_store], site)
 
     async def refresh(self, urls: list[str]) -> int:
         """Queues them, each with the fields that it was fetched with."""
-        queue, entries = self._csi.queue, []
+        queue, entries = self._queue, []
         for url in urls:
             packed = self._db.value("SELECT fields FROM pages WHERE url = ?", url)
             request = (
                 Request("GET", url, unpack_headers(packed)) if packed else queue.browser.navigation_to(url)
             )
-            entries.append(queue.new_entry(request, "refresh"))
+            entries.append(queue.new_entry(request, is_refresh=True))
         return len(await queue.add(entries)) if entries else 0
 
     async def delete(self, urls: list[str]) -> None:
         """With those of their embeds that no other page has."""
-        await self._csi.catalog.settle()
+        await self._catalog.settle()
         chosen, ours = json.dumps(urls), f"(owner = '{PIN}' OR owner LIKE 'site %')"
         if url := self._db.value(f"SELECT url FROM url_pins WHERE url IN {_CHOSEN} AND NOT {ours}", chosen):
             raise UserError(f"{url} belongs to a package. Delete the package instead.")
@@ -86,34 +106,34 @@ class Keeping:
 
     async def forget(self, site: str) -> tuple[int, int]:
         """Returns how many pages went and stayed. Results in the queue and packages stay until they are deleted."""
-        await self._csi.catalog.settle()
+        await self._catalog.settle()
         counting = "SELECT count(*) FROM pages WHERE site = ?"
         before: int = self._db.value(counting, site)
         pins = [url for (url,) in self._db.rows("SELECT url FROM url_pins WHERE owner = ?", PIN)]
         rows = [(PIN, url) for url in pins if site_of(url) == site]
         await self._db.write(("DELETE FROM url_pins WHERE owner = ? AND url = ?", list(rows)))
-        await self._let_go(site)
+        await self._stop_sparing(site)
         urls = {url for (url,) in await self._db.scan("SELECT url FROM responses WHERE site = ?", site)}
         await self.remove([*urls, *(shown.saved.url for shown in self._cache.shown_pages(site))], site)
         if not self._db.value("SELECT 1 FROM cookies WHERE site = ?", site):
-            self._csi.cookies.forget(site)
-        await self._csi.thrift.forget(site)
-        await self._csi.erasures.add(site)
+            self._cookies.forget(site)
+        await self._accounts.forget(site)
+        await self._erasures.add(site)
         left: int = self._db.value(counting, site)
         return before - left, left
 
-    async def _let_go(self, site: str) -> None:
+    async def _stop_sparing(self, site: str) -> None:
         await self._db.write(
             ("UPDATE sites SET is_kept = 0 WHERE site = ?", (site,)),
             ("DELETE FROM url_pins WHERE owner = ?", (f"site {site}",)),
-            self._csi.cookies.tidying(),
+            self._cookies.tidying(SITES_WITH_ENTRIES),
             durable=True,
         )
         self._cache.kept_sites.discard(site)
 
     async def remove(self, urls: list[str], site: str = "") -> None:
         """Takes off the disk those that nothing holds, and with `site` the earlier versions of its bodies."""
-        sql = f"SELECT value FROM json_each(?1) WHERE value NOT IN {_HELD}"
+        sql = f"SELECT value FROM json_each(?1) WHERE value NOT IN {_PINNED}"
         free = [url for (url,) in await self._db.scan(sql, json.dumps(urls))]
         chosen = json.dumps(free)
         names = await self._db.scan(
@@ -121,8 +141,7 @@ class Keeping:
             chosen,
             site,
         )
-        refreshes = f"SELECT id FROM entries WHERE queue = 'refresh' AND url IN {_CHOSEN}"
-        await self._csi.queue.delete([entry_id for (entry_id,) in self._db.rows(refreshes, chosen)])
+        await self._queue.delete([entry.id for entry in self._store.with_urls("refresh", free)])
         columns = {"responses": "url", "pages": "url", "embeds": "page_url"}
         await self._db.write(
             *((f"DELETE FROM {table} WHERE {url} IN {_CHOSEN}", (chosen,)) for table, url in columns.items()),
@@ -130,20 +149,20 @@ class Keeping:
         )
         self._cache.forget_shown(free)
         self._cache.hidden_sites.update(map(site_of, free))
-        await self._csi.bodies.drop_unused([name for (name,) in names])
-        await self._csi.index.settle()
+        await self._bodies.drop_unused([name for (name,) in names])
+        await self._index.settle()
         await self._db.empty_log()
 
     async def _save_shown(self, url: str) -> None:
         """A no-store page that is on screen need not be fetched again to be kept."""
-        shown, bodies = self._cache.shown(url), self._csi.bodies
+        shown, bodies = self._cache.shown(url), self._bodies
         if not shown or shown.method != "GET" or shown.saved.status != 200 or has_password_in(url):
             return
         saved = shown.saved
         if saved.is_no_store and (data := bodies.find(saved.name)) is not None:
             statements = *self._cache.responses.storing(saved), *self._cache.also_storing(saved)
             await bodies.save(bodies.draft(data), site_of(url), *statements)
-            self._csi.catalog.add(Request("GET", url, shown.fields), saved)
+            self._catalog.add(Request("GET", url, shown.fields), saved)
 
     def _with_embeds(self, urls: list[str]) -> list[Saved]:
         pages = [page for url in urls for page in self._cache.responses.of_url(url)]

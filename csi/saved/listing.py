@@ -3,24 +3,20 @@
 from dataclasses import dataclass
 
 from artour_core.storage.database import Database
+from csi.cache.catalog import COUNT_MISSING
 from csi.filtering import having_words
+from csi.queue.store import Store
 
 PIN = "pin"
 
-_MISSING = (
-    "SELECT count(*) FROM json_each(needs) WHERE NOT EXISTS (SELECT 1 FROM responses WHERE url = value)"
-)
 _PAGES = f"""
 SELECT url, site, title, saved_at,
     coalesce((SELECT max(size) FROM responses WHERE url = page.url), 0) + (
         SELECT coalesce(sum((SELECT max(size) FROM responses WHERE url = embeds.url)), 0)
         FROM embeds WHERE page_url = page.url
     ),
-    ({_MISSING}),
-    EXISTS (SELECT 1 FROM url_pins WHERE owner = '{PIN}' AND url = page.url),
-    (SELECT state FROM entries INDEXED BY entries_by_url WHERE url = page.url AND queue = 'refresh'),
-    (SELECT note FROM entries INDEXED BY entries_by_url
-        WHERE url = page.url AND queue = 'refresh' AND coalesce(finished_at, 1e18) >= saved_at)
+    ({COUNT_MISSING}),
+    EXISTS (SELECT 1 FROM url_pins WHERE owner = '{PIN}' AND url = page.url)
 FROM (SELECT * FROM pages WHERE {{}} ORDER BY saved_at DESC LIMIT ? OFFSET ?) AS page
 ORDER BY saved_at DESC"""
 _SITES = """
@@ -44,9 +40,9 @@ class SavedPage:
     missing: int
     """How many embeds that it needs are not saved."""
     is_pinned: bool
-    refresh: str | None
+    refresh: str | None = None
     """The state of its last refresh."""
-    note: str | None
+    note: str | None = None
 
     def __post_init__(self) -> None:
         self.is_pinned = bool(self.is_pinned)
@@ -65,15 +61,23 @@ class SavedSite:
 
 
 async def saved_pages(
-    db: Database, site: str = "", search: str = "", pinned: bool = False, limit: int = -1, offset: int = 0
+    db: Database,
+    store: Store,
+    site: str = "",
+    search: str = "",
+    pinned: bool = False,
+    limit: int = -1,
+    offset: int = 0,
 ) -> list[SavedPage]:
     """Newest first."""
     where, values = _filter(site, search, pinned)
-    return [SavedPage(*row) for row in await db.scan(_PAGES.format(where), *values, limit, offset)]
-
-
-def lacks_embeds(db: Database, url: str) -> bool:
-    return bool(db.value(f"SELECT ({_MISSING}) FROM pages WHERE pages.url = ?", url))
+    pages = {row[0]: SavedPage(*row) for row in await db.scan(_PAGES.format(where), *values, limit, offset)}
+    for refresh in store.with_urls("refresh", list(pages)):
+        page = pages[refresh.url]
+        page.refresh = refresh.state
+        if not refresh.finished_at or refresh.finished_at >= page.saved_at:
+            page.note = refresh.explanation
+    return list(pages.values())
 
 
 async def count_pages(db: Database, site: str, search: str, pinned: bool) -> int:

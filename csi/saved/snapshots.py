@@ -3,19 +3,21 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
-from artour_core.browsing.sites import foreign_initiator, is_navigation, site_of
+from artour_core.browsing.sites import site_of
 from artour_core.http_cache import rules
 from artour_core.http_cache.responses import Saved, storable_fields
 from artour_core.hypertext.splice import splice_into_head
+from csi.cache.private_cache import PrivateCache
 from csi.errors import UserError
 from csi.queue.entries import Entry, Role
-from csi.saved.way_in import as_attachment, is_download, way_in
+from csi.queue.queue import Queue
+from csi.queue.store import Store
+from csi.requests import ClientRequest
+from csi.saved.snapshot_url import as_attachment, is_download, snapshot_url
+from csi.saved.status_bar import StatusBar
+from csi.tickets import Tickets
 from wire_protocol.http import Headers, Request, Response, body_of, normal_url, plain
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
 
 type Splice = Callable[[bytes, Headers], tuple[bytes, Headers]]
 """Is given a page and its header fields, and returns both as they are to be sent."""
@@ -35,7 +37,7 @@ class _Snapshot:
 
     @property
     def is_form_result(self) -> bool:
-        return self.entry.is_unsafe and self.role == "result"
+        return self.entry.kind == "write" and self.role == "result"
 
     @property
     def method(self) -> str:
@@ -46,15 +48,16 @@ class _Snapshot:
 
 
 class Snapshots:
-    def __init__(self, csi: "Csi") -> None:
-        self._csi = csi
+    """A snapshot is a page with its embeds that belongs to an entry, and never changes as the cache does."""
+
+    def __init__(
+        self, store: Store, queue: Queue, cache: PrivateCache, tickets: Tickets, bar: StatusBar
+    ) -> None:
+        self._store, self._queue, self._cache = store, queue, cache
+        self._tickets, self._bar = tickets, bar
         self._on_screen: dict[str, tuple[_Snapshot, float]] = {}
         """By site: whose embeds are being asked for, and until when."""
         self._reloading: dict[str, tuple[_Snapshot, float]] = {}
-
-    def page_of(self, entry: Entry, role: Role = "result") -> Saved | None:
-        url = entry.details.result_url if role == "result" else entry.details.form_url
-        return self._csi.queue.entries.part(entry.id, role, url) if url else None
 
     def address(self, entry: Entry, role: Role = "result", splice: Splice | None = None) -> str:
         """Where to send the browser. Whoever has the address can open the snapshot."""
@@ -64,14 +67,14 @@ class Snapshots:
         """Makes the next navigation to a queued GET's URL open its result, for its stand-in to reload into."""
         self._reloading[entry.url] = self._snapshot(entry, "result"), time.monotonic() + _RELOAD_BOUND_S
 
-    async def respond(self, request: Request) -> Response | None:
+    async def respond(self, request: ClientRequest) -> Response | None:
         if request.method != "GET" or not (self._on_screen or self._reloading):
             return None
         url = normal_url(request.url)
         for bound in (self._on_screen, self._reloading):
             for key in [key for key, (_, until) in bound.items() if until < time.monotonic()]:
                 del bound[key]
-        if is_navigation(request) and url in self._reloading:
+        if request.is_navigation and url in self._reloading:
             snapshot = self._reloading.pop(url)[0]
             if snapshot.page.url == url and not is_download(snapshot.page):
                 return await self._open(request, snapshot)
@@ -79,27 +82,27 @@ class Snapshots:
         for snapshot, _ in reversed(self._on_screen.values()):
             if embed := self._embed_of(snapshot, request):
                 return await self._answer(request, embed, "no-store")
-        if is_navigation(request):
-            self._on_screen.pop(site_of(url), None)
+        if request.is_navigation:
+            self._on_screen.pop(request.site, None)
         return None
 
     def _snapshot(self, entry: Entry, role: Role, splice: Splice | None = None) -> _Snapshot:
-        if page := self.page_of(entry, role):
+        if page := self._store.page_of(entry, role):
             return _Snapshot(entry, role, page, splice)
         raise UserError(f"Entry {entry.id} has no saved {role} to open.")
 
     def _address(self, snapshot: _Snapshot) -> str:
-        return way_in(self._csi.tickets, snapshot.page, lambda request: self._open(request, snapshot))
+        return snapshot_url(self._tickets, snapshot.page, lambda request: self._open(request, snapshot))
 
-    async def _open(self, request: Request, snapshot: _Snapshot) -> Response | None:
+    async def _open(self, request: ClientRequest, snapshot: _Snapshot) -> Response | None:
         entry, page = snapshot.entry, snapshot.page
         # Going back to a posted page needs the browser's copy of it, which answers nothing else.
         caching = "private, no-cache" if request.method == "POST" else "no-store"
-        response = self._csi.queue.entries.get(entry.id) and await self._answer(request, page, caching)
+        response = self._store.get(entry.id) and await self._answer(request, page, caching)
         if not response:
             return None
         if snapshot.role == "result":
-            await self._csi.queue.mark_read(entry.id)
+            await self._queue.mark_read(entry.id)
         if is_download(page):
             return as_attachment(response, page)
         self._on_screen.pop(site_of(page.url), None)
@@ -107,28 +110,28 @@ class Snapshots:
         if self._has_outdated_embeds(snapshot):
             # The browser would take the newer ones from its own cache without asking.
             response.headers = response.headers.plus(("Clear-Site-Data", '"cache"'))
-        if page.headers.is_html and (data := self._csi.bodies.find(page.name)):
-            self._csi.cache.note_shown(replace(request, method=snapshot.method), page)
+        if page.headers.is_html and (data := self._cache.bodies.find(page.name)):
+            self._cache.note_shown(replace(request, method=snapshot.method), page)
             data, headers = _spliced(snapshot, request, data, response.headers)
             response = Response(
                 page.status, headers.with_value("Content-Length", str(len(data))), body_of(data)
             )
-        return response if snapshot.splice else self._csi.copies.bar.on_copy(request, response, page)
+        return response if snapshot.splice else self._bar.on_copy(request, response, page)
 
-    async def _answer(self, request: Request, part: Saved, caching: str) -> Response | None:
+    async def _answer(self, request: ClientRequest, part: Saved, caching: str) -> Response | None:
         unconditional = Request("GET", request.url, request.headers.without(*rules.CONDITIONALS))
         headers = storable_fields(part.headers).without("expires", "etag", "last-modified")
         part = replace(part, headers=headers.with_value("Cache-Control", caching))
-        return await self._csi.cache.answer(unconditional, part, "hit; detail=snapshot")
+        return await self._cache.answer(unconditional, part, "hit; detail=snapshot")
 
-    def _embed_of(self, snapshot: _Snapshot, request: Request) -> Saved | None:
+    def _embed_of(self, snapshot: _Snapshot, request: ClientRequest) -> Saved | None:
         page_url = snapshot.page.url
         if normal_url(request.url) in (page_url, normal_url(snapshot.entry.url)):
             return None
-        if foreign_initiator(request) not in (None, site_of(page_url)):
+        if request.initiator not in (None, site_of(page_url)):
             return None
-        embed = self._csi.queue.entries.part(snapshot.entry.id, snapshot.role, request.url)
-        if embed and is_navigation(request):
+        embed = self._store.part(snapshot.entry.id, snapshot.role, request.url)
+        if embed and request.is_navigation:
             # Over plain http a frame looks like a navigation.
             may_be_frame = (
                 "sec-fetch-dest" not in request.headers and request.headers.get("referer") == page_url
@@ -139,10 +142,12 @@ class Snapshots:
     def _has_outdated_embeds(self, snapshot: _Snapshot) -> bool:
         sql = """SELECT 1 FROM parts JOIN responses USING (url)
             WHERE entry_id = ? AND role = ? AND url != ? AND responses.name != parts.name LIMIT 1"""
-        return bool(self._csi.db.value(sql, snapshot.entry.id, snapshot.role, snapshot.page.url))
+        return bool(self._cache.db.value(sql, snapshot.entry.id, snapshot.role, snapshot.page.url))
 
 
-def _spliced(snapshot: _Snapshot, request: Request, data: bytes, headers: Headers) -> tuple[bytes, Headers]:
+def _spliced(
+    snapshot: _Snapshot, request: ClientRequest, data: bytes, headers: Headers
+) -> tuple[bytes, Headers]:
     if snapshot.splice:
         return snapshot.splice(data, headers)
     has_policy = any(name.lower().startswith("content-security-policy") for name, _ in headers)

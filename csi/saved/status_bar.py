@@ -4,20 +4,19 @@ import re
 import time
 from collections.abc import AsyncGenerator
 from functools import partial
-from typing import TYPE_CHECKING
 
-from artour_core.browsing.sites import is_navigation
 from artour_core.http_cache import rules
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.splice import body_offset, splice_into_body
-from csi.packages.marks import marks_for
-from csi.pages.rendering import render
-from csi.queue.entries import OUTSTANDING, PENDING
+from csi.cache.private_cache import PrivateCache
+from csi.queue.listing import Listing
+from csi.queue.news import News
+from csi.rendering import render
+from csi.requests import ClientRequest
+from csi.saved.marks import marks_for
+from csi.settings import CsiSettings
 from csi.wording import span_text
-from wire_protocol.http import Body, ClosingBody, Headers, Request, Response, close_body, normal_url
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
+from wire_protocol.http import Body, ClosingBody, Headers, Response, close_body, normal_url
 
 _HELD_BYTES = 2048
 _MAX_HEAD_BYTES = 1024 * 1024
@@ -25,39 +24,42 @@ _POLICY_FIELDS = ("content-security-policy", "content-security-policy-report-onl
 
 
 class StatusBar:
-    def __init__(self, csi: "Csi") -> None:
-        self._csi = csi
+    """Splices the bar into a page as the page passes."""
 
-    def on_live(self, request: Request, response: Response) -> Response:
-        if not self._csi.settings.status_bar or not self._suits(request, response):
+    def __init__(self, settings: CsiSettings, cache: PrivateCache, listing: Listing, news: News) -> None:
+        self._settings, self._cache, self._listing = settings, cache, listing
+        self._news = news
+
+    def on_live(self, request: ClientRequest, response: Response) -> Response:
+        if not self._settings.status_bar or not self._suits(request, response):
             return response
         if "no-store" not in rules.directives(response.headers):
             # The browser's own cache would go on showing today's counts.
             response.headers = response.headers.without("expires").with_value("Cache-Control", "no-cache")
         return self._added(request, response, None)
 
-    def on_copy(self, request: Request, response: Response, saved: Saved) -> Response:
+    def on_copy(self, request: ClientRequest, response: Response, saved: Saved) -> Response:
         return self._added(request, response, saved) if self._suits(request, response) else response
 
-    def _suits(self, request: Request, response: Response) -> bool:
+    def _suits(self, request: ClientRequest, response: Response) -> bool:
         headers = response.headers
-        if not is_navigation(request) or request.method == "HEAD" or response.status != 200:
+        if not request.is_navigation or request.method == "HEAD" or response.status != 200:
             return False
         if not headers.is_html or headers.get("content-disposition").lower().startswith("attachment"):
             return False
         # Over plain http a frame looks like a navigation.
         is_frame = "SELECT 1 FROM embeds WHERE page_url = ? AND url = ?"
-        return "sec-fetch-dest" in request.headers or not self._csi.db.value(
+        return "sec-fetch-dest" in request.headers or not self._cache.db.value(
             is_frame, request.headers.get("referer"), normal_url(request.url)
         )
 
-    def _added(self, request: Request, response: Response, saved: Saved | None) -> Response:
+    def _added(self, request: ClientRequest, response: Response, saved: Saved | None) -> Response:
         headers = response.headers.without("content-length", "etag", "last-modified", "accept-ranges")
         chunks = self._spliced(request, response.body, response.headers, saved)
         return Response(response.status, headers, ClosingBody(chunks, partial(close_body, response.body)))
 
     async def _spliced(
-        self, request: Request, body: Body, headers: Headers, saved: Saved | None
+        self, request: ClientRequest, body: Body, headers: Headers, saved: Saved | None
     ) -> AsyncGenerator[bytes]:
         """The head is passed on as it comes, so that the browser can ask for what it names."""
         content_type, start, sent, offset = headers.get("content-type"), b"", 0, None
@@ -69,7 +71,7 @@ class StatusBar:
                 yield start[sent:]
                 sent = len(start)
         is_styled = _may_be_styled(headers, start)
-        marks = await marks_for(self._csi.cache, saved) if saved and is_styled else ""
+        marks = await marks_for(self._cache, saved) if saved and is_styled else ""
         markup = self._markup(request, saved, is_styled) + marks
         spliced = splice_into_body(start, content_type, markup)
         if offset is not None and offset >= sent:
@@ -87,17 +89,13 @@ class StatusBar:
         if late:
             yield late
 
-    def _markup(self, request: Request, saved: Saved | None, is_styled: bool) -> str:
-        counts = self._csi.queue.entries.counts()
+    def _markup(self, request: ClientRequest, saved: Saved | None, is_styled: bool) -> str:
         return render(
             "status_bar.html",
             age=span_text(time.time() - saved.received_at) if saved else "",
-            done=counts.get("done", 0),
-            outstanding=sum(counts.get(state, 0) for state in OUTSTANDING),
-            held=counts.get("held", 0),
-            troubled=sum(count for state, count in counts.items() if state not in (*PENDING, "done")),
+            counts=self._listing.counts(),
             watchable_url=request.url if request.method == "GET" else "",
-            has_news=self._csi.queue.has_news,
+            has_news=self._news.is_raised,
             is_styled=is_styled,
         ).decode()
 

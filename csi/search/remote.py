@@ -3,21 +3,24 @@
 import asyncio
 import time
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal
 
 import msgspec
+from cachetools import LRUCache
 
 from artour_core.jobs.view.messages import SEARCH_CALL, Answer, Ask
+from artour_core.runtime.tasks import Tasks
+from artour_core.storage.database import Database
 from csi.errors import UserError
+from csi.events import Events
+from csi.jobs.jobs import Jobs
 from csi.jobs.records import JobRecord
 from csi.link.link import Link, LinkDown
+from csi.link.links import Links
 from wire_protocol.http import FetchError, read_body
 from wire_protocol.messages import Call
 from wire_protocol.streams import Priority, StreamLost
 from wire_protocol.transfer import BodyWriter, receive_body
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
 
 _FRESH_S = 600
 _PARTIAL_FRESH_S = 10
@@ -27,11 +30,12 @@ _NAME_CHARS = 100
 
 
 @dataclass
-class Outcome:
+class SearchState:
     state: Literal["new", "queued", "done", "failed"]
     answer: Answer = field(default_factory=lambda: Answer([], False, [], []))
     note: str = ""
     answered_at: float = 0
+    hold: dict[str, Any] | None = None
 
     @property
     def is_fresh(self) -> bool:
@@ -40,41 +44,46 @@ class Outcome:
 
 
 class RemoteSearches:
-    def __init__(self, csi: "Csi") -> None:
-        self._csi = csi
-        self._outcomes: dict[Ask, Outcome] = {}
+    """Asks the SSI, and remembers the latest answers."""
+
+    def __init__(self, db: Database, jobs: Jobs, links: Links, events: Events, tasks: Tasks) -> None:
+        self._db, self._jobs, self._links = db, jobs, links
+        self._events, self._tasks = events, tasks
+        self._outcomes: LRUCache[Ask, SearchState] = LRUCache(_KEPT_ANSWERS)
         self._asking: dict[Ask, asyncio.Task[None]] = {}
 
     @property
     def has_link(self) -> bool:
-        return self._csi.jobs.can_use(self._csi.links.main, is_local=False)
+        return self._jobs.can_use(self._links.main, is_local=False)
 
     @property
     def may_have_views(self) -> bool:
         """False if the SSI had none when it last answered."""
-        return self._csi.db.state("has_views", bool, True)
+        return self._db.state("has_views", bool, True)
 
-    def outcome_of(self, ask: Ask) -> Outcome:
+    def outcome_of(self, ask: Ask) -> SearchState:
         """What is known, with nothing sent."""
-        live = self._outcomes.get(ask, Outcome("new"))
+        live = self._outcomes.get(ask, SearchState("new"))
         if not (job := self._job_for(ask)):
             return live
-        for answer, at in self._csi.db.rows(
+        for answer, at in self._db.rows(
             "SELECT answer, answered_at FROM search_answers WHERE number = ?", job.number
         ):
-            return live if live.answered_at > at else Outcome("done", _decoded(answer), answered_at=at)
+            return live if live.answered_at > at else SearchState("done", _decoded(answer), answered_at=at)
         if live.answered_at:
             return live
-        return Outcome("failed" if job.state == "failed" else "queued", note=job.note)
+        return SearchState(
+            "failed" if job.state == "failed" else "queued", note=job.note, hold=self._jobs.hold_on(job)
+        )
 
-    async def ask(self, ask: Ask) -> Outcome:
+    async def ask(self, ask: Ask) -> SearchState:
         """It goes on if the caller leaves, and two callers share one exchange."""
-        if not self._csi.links.remote:
+        if not self._links.remote:
             raise UserError(
                 "No server is paired, so only saved pages can be searched. `artour pair` pairs one."
             )
         if ask not in self._asking:
-            self._asking[ask] = self._csi.tasks.start(self._ask(ask), quiet=True)
+            self._asking[ask] = self._tasks.start(self._ask(ask), quiet=True)
         await asyncio.shield(self._asking[ask])
         return self.outcome_of(ask)
 
@@ -82,17 +91,17 @@ class RemoteSearches:
         try:
             if not self.has_link:
                 return await self._queue(ask)
-            answer = await _exchange(self._csi.links.main, ask)
-            self._keep(ask, Outcome("done", answer, answered_at=time.time()))
+            answer = await _exchange(self._links.main, ask)
+            self._outcomes[ask] = SearchState("done", answer, answered_at=time.time())
             if answer.has_views != self.may_have_views:
-                await self._csi.db.set_state("has_views", answer.has_views)
+                await self._db.set_state("has_views", answer.has_views)
         except (LinkDown, StreamLost):
             await self._queue(ask)
         except FetchError as error:
-            self._keep(ask, Outcome("failed", note=str(error), answered_at=time.time()))
+            self._outcomes[ask] = SearchState("failed", note=str(error), answered_at=time.time())
         finally:
             del self._asking[ask]
-            self._csi.events.publish("search")
+            self._events.publish("search")
 
     async def _queue(self, ask: Ask) -> None:
         known = self.outcome_of(ask)
@@ -100,17 +109,11 @@ class RemoteSearches:
             return
         self._outcomes.pop(ask, None)
         name = f"Links of {ask.links_of}" if ask.links_of else f"Search for {ask.text}"
-        await self._csi.jobs.add("search", name[:_NAME_CHARS], ask, page="/search/queued/{}")
-
-    def _keep(self, ask: Ask, outcome: Outcome) -> None:
-        self._outcomes.pop(ask, None)
-        self._outcomes[ask] = outcome
-        if len(self._outcomes) > _KEPT_ANSWERS:
-            del self._outcomes[next(iter(self._outcomes))]
+        await self._jobs.add("search", name[:_NAME_CHARS], ask, page="/search/queued/{}")
 
     def _job_for(self, ask: Ask) -> JobRecord | None:
         condition = "kind = 'search' AND spec = ? AND NOT is_deleted ORDER BY number DESC LIMIT 1"
-        return next(iter(self._csi.jobs.where(condition, msgspec.json.encode(ask))), None)
+        return next(iter(self._jobs.where(condition, msgspec.json.encode(ask))), None)
 
 
 async def _exchange(link: Link, ask: Ask) -> Answer:

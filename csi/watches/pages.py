@@ -2,46 +2,43 @@
 
 import asyncio
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from artour_core.http_cache.responses import Saved
 from artour_core.jobs.watch.reading import Unreadable, read
 from artour_core.jobs.watch.spec import Spec
 from artour_core.storage.database import Statement
+from csi.cache.private_cache import PrivateCache
 from csi.difference import Passage, difference
 from csi.jobs.records import JobRecord
-
-if TYPE_CHECKING:
-    from csi.interceptor import Csi
 
 _PAGES_SHOWN = 20
 _OF_WATCH = "FROM watch_replaced_texts WHERE number = ?"
 
 
-async def keeping_text(csi: "Csi", job: JobRecord, old: Saved) -> list[Statement]:
+async def keeping_text(cache: PrivateCache, job: JobRecord, old: Saved) -> list[Statement]:
     """For a copy that is about to be replaced."""
-    if not old.headers.is_html or csi.db.value(f"SELECT count(*) {_OF_WATCH}", job.number) >= _PAGES_SHOWN:
+    if not old.headers.is_html or cache.db.value(f"SELECT count(*) {_OF_WATCH}", job.number) >= _PAGES_SHOWN:
         return []
     spec = job.spec_as(Spec)
-    if old.url not in spec.pages or (text := await _text_of(csi, spec, old)) is None:
+    if old.url not in spec.pages or (text := await _text_of(cache, spec, old)) is None:
         return []
     sql = "INSERT OR IGNORE INTO watch_replaced_texts SELECT number, ?, ? FROM watches WHERE number = ?"
     return [(sql, (old.url, text, job.number))]
 
 
-async def differences(csi: "Csi", number: int, spec: Spec) -> tuple[list[Passage], Statement]:
+async def differences(cache: PrivateCache, number: int, spec: Spec) -> tuple[list[Passage], Statement]:
     """Each page's under its URL, and the statement that forgets the texts."""
     passages = []
-    for url, old in csi.db.rows(f"SELECT url, text {_OF_WATCH} ORDER BY url", number):
-        for copy in csi.cache.responses.of_url(url)[:1]:
-            new = await _text_of(csi, spec, copy)
+    for url, old in cache.db.rows(f"SELECT url, text {_OF_WATCH} ORDER BY url", number):
+        for copy in cache.responses.of_url(url)[:1]:
+            new = await _text_of(cache, spec, copy)
             if new is not None and (found := await asyncio.to_thread(difference, old, new)):
                 passages += [[(0, f"{url}\n"), *found[0]], *found[1:]]
     return passages, (f"DELETE {_OF_WATCH}", (number,))
 
 
-async def _text_of(csi: "Csi", spec: Spec, copy: Saved) -> str | None:
+async def _text_of(cache: PrivateCache, spec: Spec, copy: Saved) -> str | None:
     with suppress(Unreadable):
-        if copy.status == 200 and (body := csi.bodies.find(copy.name)):
+        if copy.status == 200 and (body := cache.bodies.find(copy.name)):
             return (await read(body, copy.headers.get("content-type"), copy.url, spec.terms.filter))[1]
     return None

@@ -9,7 +9,7 @@ import pytest
 
 from artour import Client, UserError
 from artour.uses import LISTING, SETTING_UP
-from csi.discovery import modules_with
+from csi.api.calls import GROUPS
 from tests.artour.commanding import command
 from tests.support.processes import artour
 
@@ -71,9 +71,8 @@ def test_the_status_on_an_ssis_machine_does_not_make_it_a_csis(tmp_path):
 
 
 def test_every_call_that_is_said_to_need_no_data_exists():
-    groups = modules_with("csi.api", "CALLS")
     names = (name.split(".") for name in LISTING | SETTING_UP)
-    assert [(group, verb) for group, verb in names if not hasattr(groups[group].CALLS, verb)] == []
+    assert [(group, verb) for group, verb in names if not hasattr(GROUPS[group], verb)] == []
 
 
 @pytest.mark.parametrize(("path", "cause"), [("", "is empty"), (__file__, "Not a directory")])

@@ -8,7 +8,7 @@ import pytest
 
 from artour import Client, UserError
 from artour.commands.queue import queue
-from csi.api.calls import Download
+from csi.api.download import Download
 from csi.api.queue import QueueApi
 from tests.support.processes import artour
 

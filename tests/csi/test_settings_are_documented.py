@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from csi.costs.profiles import Profile
+from csi.profiles import Profile
 from csi.settings import CsiSettings
 from ssi.settings import SsiSettings
 

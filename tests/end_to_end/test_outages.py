@@ -88,7 +88,7 @@ def test_a_silent_link_is_down_but_a_slow_origin_is_not(csi, ssi, world, origin)
 
 
 def test_a_queued_upload_resumes_after_either_end_is_killed(world, origin):
-    csi, ssi = world.pair(hold_at_start=False)
+    csi, ssi = world.pair()
     body = random.Random(4).randbytes(3_000_000)
     csi.cut()
     csi.submit(origin.serve("/log", status=201), body, {"Content-Type": "application/octet-stream"})

@@ -28,7 +28,7 @@ class Rig:
         for name in ("csi", "ssi") if disks else ():
             (folder / name).symlink_to(disks / name)
         self.ssi = Ssi(folder / "ssi", authority, min_watch_interval="1s")
-        self.csi = Csi(folder / "csi", authority, hold_at_start=False)
+        self.csi = Csi(folder / "csi", authority)
         self.ends = self.csi, self.ssi
         self.call = _RunningOnly(self.csi.data).call
         self._spoiled = []

@@ -11,7 +11,7 @@ from artour_core.storage.database import Database
 from artour_core.storage.spool import Spool
 from csi.interceptor import Csi
 from csi.proxy.authority import authority_file
-from csi.router import Router
+from csi.requests import ClientRequest
 from csi.settings import CsiSettings
 from ssi.identity import key_file
 from ssi.interceptor import Ssi
@@ -67,7 +67,7 @@ async def test_a_queued_request_is_synced_before_the_browser_hears_of_it(
         disk.clear()
         headers = Headers([*NAVIGATION.items(), ("Content-Type", "text/plain")])
         request = Request(method, "https://site.test/", headers, body_of(b"x" * size) if size else None)
-        reply = await Router(csi).respond(request)
+        reply = await csi.router.respond(ClientRequest.of(request))
         assert "queued" in reply.headers.get("proxy-status")
         assert [event for event in disk if event != "commit"] == [*synced, "synced commit"]
     finally:

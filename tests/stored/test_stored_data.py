@@ -12,6 +12,7 @@ import msgspec
 import pytest
 
 from artour import Client
+from csi.api.calls import Api
 from csi.interceptor import Csi
 from csi.settings import CsiSettings
 from csi.status import stopped_status
@@ -37,6 +38,7 @@ def test_stored_data_opens_whole_and_its_form_is_delivered(archive, tmp_path, wo
     assert [(each["name"], bool(each["revoked_at"])) for each in devices] == [("csi1", False), ("lost", True)]
     entries = {entry["url"]: entry for entry in csi.entries()}
     assert [entries[f"{SITE}/{path}"]["state"] for path in ("tides", "later")] == ["done", "held"]
+    assert entries[f"{SITE}/later"]["hold_reason"] == "user"
     result = Client(csi.data).download("queue.result", tmp_path, id=entries[f"{SITE}/tides"]["id"])
     assert "All about the tides" in result.read_text()
     assert [page["url"] for page in csi.call("cache.pages", pinned=True)] == [f"{SITE}/chart"]
@@ -86,7 +88,7 @@ async def test_the_quick_status_of_a_stopped_csi_is_what_the_whole_csi_says(tmp_
     csi = await Csi.open(tmp_path / "csi1" / "csi", settings, None)
     try:
         status = stopped_status(csi.db, settings)
-        assert status == await csi.api.call("link.status", {})
+        assert status == await Api(csi).call("link.status", {})
         assert status["warning"] and status["unread"] and status["link"]["server"]
     finally:
         await csi.close()

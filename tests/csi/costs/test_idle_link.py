@@ -2,6 +2,7 @@ import asyncio
 import time
 from types import SimpleNamespace
 
+from csi.api.calls import Api
 from csi.interceptor import Csi
 from csi.link import remote
 from csi.settings import CsiSettings
@@ -34,10 +35,10 @@ async def test_a_flapping_idle_link_keeps_to_its_budget_and_is_metered(world, tm
                 await until(lambda: link.state == "up")
             await asyncio.sleep(0)
         await asyncio.sleep(0.6)
-        return (await csi.api.call("meter.report", {}))["total"]
+        return (await Api(csi).call("meter.report", {}))["total"]
 
     try:
-        await csi.api.call("link.pair", {"invite": ssi.invite("laptop", relay.port)})
+        await Api(csi).call("link.pair", {"invite": ssi.invite("laptop", relay.port)})
         csi.links.start(lambda conversation: (b"", b""))
         link = csi.links.remote
         await until(lambda: link.state == "up")

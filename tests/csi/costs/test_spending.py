@@ -10,9 +10,9 @@ from unittest.mock import AsyncMock
 import pytest
 
 from artour_core.storage.database import StoreError
-from csi.costs.meter import Meter
-from csi.costs.profiles import Profile
 from csi.errors import UserError
+from csi.link.meter import Meter
+from csi.profiles import Profile
 from tests.support.origin import HTML
 from tests.support.processes import wait_until
 

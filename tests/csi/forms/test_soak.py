@@ -91,7 +91,7 @@ class Soak:
 
 @pytest.mark.timeout(180 + FORMS * 2)
 def test_none_is_lost_none_goes_twice_and_each_site_sees_them_in_order(world, origin):
-    soak, numbers, faults = Soak(*world.pair(hold_at_start=False), origin, seed=4), count(), []
+    soak, numbers, faults = Soak(*world.pair(), origin, seed=4), count(), []
     with ThreadPoolExecutor(1) as pool:
         while len(soak.acknowledged) < FORMS:
             faults = faults or soak.random.sample(FAULTS, len(FAULTS))

@@ -1,7 +1,6 @@
 """A CSI and its SSI in this process, so that a test can do one thing in the very middle of another."""
 
 import asyncio
-import socket
 from contextlib import aclosing
 
 import msgspec
@@ -9,12 +8,15 @@ import pytest
 
 from artour_core.jobs.job import Status
 from artour_core.jobs.watch.spec import News
+from artour_core.runtime.backoff import Backoff
 from artour_core.storage.database import StoreError
+from csi.api.calls import Api
 from csi.errors import UserError
 from csi.interceptor import Csi
 from csi.jobs import mail
 from csi.settings import CsiSettings
 from csi.watches.listing import watch_numbered
+from csi.watches.notices import WatchNotices
 from ssi.interceptor import Ssi
 from ssi.settings import SsiSettings
 
@@ -23,10 +25,9 @@ from ssi.settings import SsiSettings
 async def laptop(tmp_path):
     ssi = await Ssi.open(tmp_path / "data/ssi", SsiSettings(), is_embedded=True)
     csi = await Csi.open(tmp_path / "data/csi", CsiSettings(), None)
-    with socket.create_server(("127.0.0.1", 0)) as sock:
-        await csi.start(sock, ssi.join)
-        yield csi
-        await csi.close()
+    await csi.start("127.0.0.1:0", ssi.join)
+    yield csi
+    await csi.close()
     await ssi.close()
 
 
@@ -49,7 +50,7 @@ async def until(condition):
 
 async def ask(csi, url):
     text = f'SELECT {{"tide"}} START {url} WHERE DOC_OF(START) DOC_OF("tide")'
-    return (await csi.api.call("query.run", {"text": text}))["id"]
+    return (await Api(csi).call("query.run", {"text": text}))["id"]
 
 
 async def ended(csi, number):
@@ -91,7 +92,7 @@ async def test_a_report_that_finds_no_room_is_fetched_ever_less_often(laptop, se
         if len(times) <= 2:
             raise StoreError("The disk is full.")
 
-    monkeypatch.setattr(mail, "_RETRY_S", 0.6)
+    monkeypatch.setattr(mail, "_BACKOFF", Backoff(0.6, 300))
     before_reports(laptop, monkeypatch, be_full_twice)
     assert (await ended(laptop, await ask(laptop, serve("tide")))).state == "done"
     assert times[2] - times[1] > 1.1
@@ -108,12 +109,12 @@ async def test_a_job_that_is_run_again_while_its_report_comes_in_does_run_again(
     assert job.note == "Found 0 of the 1 page read."
 
 
-async def test_a_job_and_its_line_are_deleted_in_one_commit(laptop, serve, monkeypatch):
+async def test_a_job_and_its_entry_are_deleted_in_one_commit(laptop, serve, monkeypatch):
     job, write, left = await ended(laptop, await ask(laptop, serve("Tide"))), laptop.db.write, set()
 
     async def noting_what_is_left(*statements, **options):
         await write(*statements, **options)
-        left.add((len(laptop.jobs.of_kind("query")), len(laptop.queue.entries.where("method = 'JOB'"))))
+        left.add((len(laptop.jobs.of_kind("query")), len(laptop.store.all_ids())))
 
     monkeypatch.setattr(laptop.db, "write", noting_what_is_left)
     await laptop.jobs.delete(job)
@@ -121,32 +122,32 @@ async def test_a_job_and_its_line_are_deleted_in_one_commit(laptop, serve, monke
 
 
 async def test_nothing_that_was_under_way_brings_a_deleted_watch_back(laptop, serve):
-    added = await laptop.api.call("watch.add", {"url": serve("Calm")})
+    added = await Api(laptop).call("watch.add", {"url": serve("Calm")})
     job = laptop.jobs.get("watch", added["id"])
-    await laptop.repository.delete(job)
+    await laptop.watches.delete(job)
     with pytest.raises(UserError, match="no watch"):
         await laptop.jobs.update(job, msgspec.Raw(job.spec))
     with pytest.raises(UserError, match="deleted"):
         watch_numbered(laptop.db, job.number)
-    await laptop.repository.tell(job, job.name, "It has changed.")
+    await WatchNotices(laptop.db, laptop.store, laptop.queue).tell(job.number, job.name, "It has changed.")
     assert not await laptop.jobs.set_status(job.number, job.version, Status("done"))
-    assert await laptop.api.call("queue.entries", {}) == []
+    assert await Api(laptop).call("queue.entries", {}) == []
 
 
 @pytest.mark.parametrize("address", ["http://a.test/" + "a" * 16_000, "file:///etc"], ids=["long", "file"])
 async def test_a_watch_does_not_move_to_an_address_that_it_cannot_have(laptop, serve, address):
-    added = await laptop.api.call("watch.add", {"url": serve("Calm")})
+    added = await Api(laptop).call("watch.add", {"url": serve("Calm")})
     news = msgspec.Raw(msgspec.json.encode(News("", "", None, "", address, False, [], 0, 0)))
     statements = await laptop.jobs.receivers["watch"].take_report(laptop.jobs.get("watch", added["id"]), news)
     assert not [sql for sql, values in statements if address in values]
 
 
-async def test_waiting_for_a_job_ends_when_its_line_is_held(laptop, serve, monkeypatch):
+async def test_waiting_for_a_job_ends_when_its_entry_is_held(laptop, serve, monkeypatch):
     # With no link to use, it stays queued.
     monkeypatch.setattr(laptop.links.embedded, "state", "connecting")
     async with aclosing(laptop.jobs.follow("query", await ask(laptop, serve("tide")))) as changes:
         job = await anext(changes)
         waiting = asyncio.ensure_future(anext(changes))
-        await laptop.api.call("queue.hold", {"ids": [job.entry_id]})
+        await Api(laptop).call("queue.hold", {"ids": [job.entry_id]})
         await asyncio.wait_for(waiting, 20)
         assert await anext(changes, None) is None

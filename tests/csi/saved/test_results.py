@@ -74,7 +74,7 @@ def test_an_embed_that_fails_once_is_tried_again(csi, origin):
 
 
 def test_a_large_download_resumes_after_either_end_is_killed(world, origin):
-    csi, ssi = world.pair(hold_at_start=False)
+    csi, ssi = world.pair()
     atlas = random.Random(1).randbytes(6_000_000)
     url = origin.serve("/atlas.bin", atlas, {"Content-Type": "application/octet-stream"})
     csi.link.bytes_per_s = 1_000_000

@@ -1,0 +1,83 @@
+"""What the CSI answers, under a site's own origin, when it has nothing from that site to give."""
+
+from artour_core.storage.database import StoreError
+from csi.answers.stand_ins import StandIns
+from csi.cache.private_cache import PrivateCache
+from csi.forms.intake import PasswordNotSent
+from csi.link.link import LinkDown
+from csi.queue.entries import Entry
+from csi.rendering import notice_page
+from csi.requests import ClientRequest
+from csi.saved.copies import Copies
+from csi.settings import CsiSettings
+from wire_protocol.failures import FailureKind
+from wire_protocol.http import FetchError, Headers, Response, plain
+
+_STATUSES = {
+    FailureKind.HTTP_REQUEST_ERROR: 400,
+    FailureKind.HTTP_REQUEST_DENIED: 403,
+    FailureKind.DESTINATION_IP_PROHIBITED: 403,
+    FailureKind.CONNECTION_TIMEOUT: 504,
+    FailureKind.HTTP_RESPONSE_TIMEOUT: 504,
+}
+
+
+class Notices:
+    """An error or a receipt is a page for a browser that will show it, and plain text for anything else."""
+
+    def __init__(
+        self, settings: CsiSettings, cache: PrivateCache, copies: Copies, stand_ins: StandIns
+    ) -> None:
+        self._settings, self._cache, self._copies = settings, cache, copies
+        self._stand_ins = stand_ins
+
+    def failure(self, request: ClientRequest, error: FetchError) -> Response:
+        kind = error.kind
+        status = 504 if isinstance(error, LinkDown) else _STATUSES.get(kind, 502)
+        heading, text = "This could not be fetched", str(error)
+        if isinstance(error, PasswordNotSent):
+            status, heading = 503, "Signing in needs the link"
+            fate = (
+                "It may have reached the site: go back" if error.sent else "It was not sent: reload this page"
+            )
+            text = f"{text} A password is never stored. {fate} to try again when the link is up."
+        return self._error(request, status, kind, heading, text)
+
+    def not_stored(self, request: ClientRequest, error: StoreError) -> Response:
+        text = f"{error} Nothing was queued or sent. Make room on the disk, then reload this page."
+        return self._error(request, 507, FailureKind.PROXY_INTERNAL_ERROR, "This could not be saved", text)
+
+    def queued(self, request: ClientRequest, entry: Entry, cause: FetchError | None = None) -> Response:
+        status = 503 if request.is_navigation else 202
+        if self._settings.stand_in == "204" and entry.kind != "write":
+            response = Response(204, Headers([("Cache-Control", "no-store")]))
+        elif request.wants_page:
+            response = self._stand_ins.page(request, status, entry, str(cause or ""))
+        else:
+            response = plain(status, f"{cause or ''} Your request is saved, as entry {entry.id}.".strip())
+        return _reporting(response, 'details="queued"')
+
+    def _error(
+        self, request: ClientRequest, status: int, kind: FailureKind, heading: str, text: str
+    ) -> Response:
+        if request.wants_page:
+            may_repeat = request.method == "GET"
+            saved = self._cache.offline_copy(request) if request.is_navigation else None
+            copy = saved and {"address": self._copies.address(saved.url), "saved_at": saved.received_at}
+            response = notice_page(
+                status,
+                "failure.html",
+                url=request.url,
+                heading=heading,
+                text=text,
+                may_repeat=may_repeat,
+                copy=copy,
+            )
+        else:
+            response = plain(status, text)
+        return _reporting(response, f"error={kind}")
+
+
+def _reporting(response: Response, proxy_status: str) -> Response:
+    response.headers = response.headers.plus(("Proxy-Status", f"artour; {proxy_status}"))
+    return response

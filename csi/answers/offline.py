@@ -1,0 +1,58 @@
+"""Answers a read without waiting for the link: with the newest saved copy, or with a place in the queue."""
+
+from contextlib import suppress
+
+from artour_core.http_cache import rules
+from artour_core.storage.database import StoreError
+from csi.answers.notices import Notices
+from csi.answers.upgrades import Upgrades
+from csi.cache.private_cache import PrivateCache
+from csi.forms.intake import Intake
+from csi.link.link import LinkDown
+from csi.proxy.handler import Reset
+from csi.queue.queue import Queue
+from csi.requests import ClientRequest
+from csi.saved.copies import Copies
+from wire_protocol.http import FetchError, Response
+
+
+class Offline:
+    """In both methods, `cause` says why the link cannot be used."""
+
+    def __init__(
+        self,
+        cache: PrivateCache,
+        copies: Copies,
+        queue: Queue,
+        intake: Intake,
+        notices: Notices,
+        upgrades: Upgrades,
+    ) -> None:
+        self._cache, self._copies, self._queue = cache, copies, queue
+        self._intake, self._notices, self._upgrades = intake, notices, upgrades
+
+    async def copy_or_queue(self, request: ClientRequest, cause: FetchError | None) -> Response:
+        """For a page. `cause` is None in async mode, where the link is there but the user does not wait for it."""
+        if response := await self._copy(request):
+            if cause is None or rules.demands_revalidation(request.headers):
+                with suppress(StoreError):
+                    await self._queue.add([self._queue.new_entry(request, is_refresh=True)])
+            return response
+        if self._upgrades.has_plain_copy(request):
+            raise Reset
+        entry = await self._intake.queue_navigation(request)
+        return await self._copies.show_form_again(request) or self._notices.queued(request, entry, cause)
+
+    async def copy_or_fail(self, request: ClientRequest, cause: FetchError) -> Response:
+        """For any other read."""
+        if response := await self._copy(request):
+            return response
+        if request.purpose == "download":
+            # It is queued, but the browser would save a stand-in as the file.
+            with suppress(FetchError, StoreError):
+                await self._intake.queue_navigation(request)
+        raise LinkDown(str(cause))
+
+    async def _copy(self, request: ClientRequest) -> Response | None:
+        saved = self._cache.offline_copy(request)
+        return await self._copies.show(request, saved) if saved else None

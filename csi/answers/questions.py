@@ -1,0 +1,115 @@
+"""Asks before a large download and before going past the budget, and says what is blocked."""
+
+from artour_core.http_cache.oversize import is_oversize
+from csi.costs.consent import Answer, Consent
+from csi.costs.policy import CostPolicy
+from csi.link.link import Link, LinkDown
+from csi.link.links import Links
+from csi.profiles import MB
+from csi.queue.queue import Queue
+from csi.rendering import notice_page
+from csi.requests import ClientRequest
+from csi.settings import OWN_HOST
+from csi.tickets import Tickets
+from csi.wording import size_text
+from wire_protocol.http import Body, ClosingBody, Request, Response, close_body, plain
+
+OVERDRAFT_MINUTES = 10
+_CONSENT_S = 3600
+_DECLINED_S = 5
+# Enough for the scripts and pictures of a page that is loading as the budget runs out.
+_GRACE_BYTES = MB
+
+
+class Questions:
+    """Each `check` returns the page to show in a request's place, or None if the request may go on."""
+
+    def __init__(
+        self, links: Links, policy: CostPolicy, consent: Consent, queue: Queue, tickets: Tickets
+    ) -> None:
+        self._links, self._policy, self._consent = links, policy, consent
+        self._queue, self._tickets = queue, tickets
+
+    def check_blocked(self, request: ClientRequest) -> Response | None:
+        if not (reason := self._policy.refuse(request)):
+            return None
+        choices = {"Change what is blocked": f"http://{OWN_HOST}/meter/?host={request.host}#blocking"}
+        return _question(request, 403, "error=http_request_denied", "This is blocked", reason, choices)
+
+    def check_request(self, request: ClientRequest, link: Link) -> Response | None:
+        """For a read that needs the link. Raises LinkDown if it must do without."""
+        self._policy.check_live(link)
+        if self._links.is_metered(link) and request.purpose == "prefetch":
+            return plain(503, "Nothing is prefetched on a metered link.")
+        is_paid_for = self._links.pushes.has_promised(request.url)
+        if is_paid_for or not self._consent.is_past_budget(link):
+            return None
+        warning = self._policy.budget.warning
+        if not request.is_navigation or self._consent.has("do without", request.url):
+            raise LinkDown(warning)
+        overdraft = self._ticket(request.url, "overdraft", "", OVERDRAFT_MINUTES * 60)
+        choices = {
+            f"Browse for {OVERDRAFT_MINUTES} more minutes": overdraft,
+            "Show the saved copy, or queue it": self._ticket(
+                request.url, "do without", request.url, _DECLINED_S
+            ),
+        }
+        return _question(request, 503, 'details="budget"', "The budget is spent", warning, choices)
+
+    async def check_response(self, request: ClientRequest, response: Response, link: Link) -> Response | None:
+        """For a response whose head has arrived."""
+        status = response.headers.get("cache-status")
+        is_local = "fwd-status=304" in status or "; hit" in status
+        max_bytes = self._consent.max_bytes_for(request, link)
+        if is_local or not is_oversize(response.status, response.headers, max_bytes):
+            return None
+        await close_body(response.body)
+        text = self._about(response.headers.content_length)
+        if request.is_from_browser and not request.is_navigation:
+            # A link marked as a download shows no page, and a frame may be hidden, so the queue asks too.
+            await self._queue.add([self._queue.new_entry(request)])
+        choices = {"Download it": self._ticket(request.url, "any size", request.url, _CONSENT_S)}
+        return _question(request, 503, 'details="large"', "This is a large download", text, choices)
+
+    def within_budget(self, request: ClientRequest, body: Body, link: Link) -> Body:
+        """Nobody was asked about a page's own request, such as for a video, so it ends where the budget does."""
+
+        async def chunks() -> Body:
+            size = 0
+            async for chunk in body:
+                if (size := size + len(chunk)) > _GRACE_BYTES and self._consent.is_past_budget(link):
+                    raise LinkDown(self._policy.budget.warning)
+                yield chunk
+
+        return body if request.is_users_own else ClosingBody(chunks(), lambda: close_body(body))
+
+    def _about(self, size: int | None) -> str:
+        if size is None:
+            return "The site does not say how large this is, and the link is metered."
+        price = self._links.profile.price_per_mb * size / MB
+        cost = f", which would cost about {price:,.2f}" if price else ""
+        is_over = self._policy.budget.share_after(size) > 1
+        warning = " That is more than is left of the budget." if is_over else ""
+        return f"It is {size_text(size)}{cost}, and the link is metered.{warning}"
+
+    def _ticket(self, url: str, answer: Answer, about_url: str, lasts_s: float) -> str:
+        """An address that records the answer and then leads back to `url`."""
+
+        async def take(_: Request, __: str) -> Response:
+            self._consent.give(answer, about_url, lasts_s)
+            return plain(303, "Going on.", ("Location", url))
+
+        return self._tickets.issue(url, take)
+
+
+def _question(
+    request: ClientRequest, status: int, report: str, heading: str, text: str, choices: dict[str, str]
+) -> Response:
+    field = "Proxy-Status", f"artour; {report}"
+    if not request.is_navigation:
+        return plain(status, "\n".join([text, *(f"{what}: {url}" for what, url in choices.items())]), field)
+    response = notice_page(
+        status, "question.html", url=request.url, heading=heading, text=text, choices=choices
+    )
+    response.headers = response.headers.plus(field)
+    return response

@@ -1,0 +1,87 @@
+"""What may use the link, and how much of it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from artour_core.storage.database import Database
+from csi.costs.block_lists import BlockLists
+from csi.costs.browser_traffic import is_browser_traffic
+from csi.costs.budget import Budget
+from csi.events import Events
+from csi.link.link import Link, LinkDown
+from csi.link.links import Links
+from csi.profiles import MB
+from csi.requests import ClientRequest
+from csi.settings import CsiSettings, is_listed
+from wire_protocol.failures import FailureKind
+from wire_protocol.http import FetchError
+
+_SYNC_ONLY = "The link is up only to send the queue."
+
+
+class CostPolicy:
+    """The block lists, the budget and the profile's rules, which every part asks before it spends."""
+
+    def __init__(
+        self, settings: CsiSettings, folder: Path, db: Database, links: Links, events: Events
+    ) -> None:
+        self._settings, self._links = settings, links
+        self.lists = BlockLists(settings, folder, links.note_block_lists)
+        self.budget = Budget(db, links, events)
+        self.blocked_requests = 0
+        self._is_syncing = False
+        self._is_for_queue_alone = False
+
+    @contextmanager
+    def syncing(self, *, is_for_queue_alone: bool) -> Iterator[None]:
+        """Lets queued work go on a profile that holds it. A link that was raised only for that is closed to tabs."""
+        self._is_syncing, self._is_for_queue_alone = True, is_for_queue_alone
+        try:
+            yield
+        finally:
+            self._is_syncing = self._is_for_queue_alone = False
+
+    def is_blocked(self, host: str) -> bool:
+        return self.lists.list_with(host) is not None
+
+    def may_use(self, link: Link) -> bool:
+        """Whether queued work and jobs may go over this link now."""
+        if self.is_spent_on(link):
+            return False
+        return link is not self._links.main or not self._links.profile.hold_queue or self._is_syncing
+
+    def is_spent_on(self, link: Link) -> bool:
+        return link is self._links.remote and self.budget.is_spent
+
+    def max_bytes_on(self, link: Link) -> int:
+        """The size above which a download asks first, or 0 if none does."""
+        return round(self._links.profile.ask_above_mb * MB) if self._links.is_metered(link) else 0
+
+    def check_live(self, link: Link) -> None:
+        """Raises LinkDown if requests that the browser waits for must do without this link."""
+        if self._is_for_queue_alone and link is self._links.main:
+            raise LinkDown(_SYNC_ONLY)
+
+    def check_host(self, host: str) -> None:
+        """Raises FetchError if the host is blocked, and counts that."""
+        if reason := self._why_listed(host):
+            self.blocked_requests += 1
+            raise FetchError(FailureKind.HTTP_REQUEST_DENIED, reason, sent=False)
+
+    def refuse(self, request: ClientRequest) -> str:
+        """Why this request is blocked, which is counted, or "" if it is not."""
+        reason = self._why_listed(request.host) or self._why_not_for_the_browser(request)
+        self.blocked_requests += bool(reason)
+        return reason
+
+    def _why_listed(self, host: str) -> str:
+        found = self.lists.list_with(host)
+        return "" if found is None else f"{host} is on your block list {found.file_name}."
+
+    def _why_not_for_the_browser(self, request: ClientRequest) -> str:
+        profile = self._links.profile
+        if not (profile.metered and profile.block_browser_traffic and is_browser_traffic(request)):
+            return ""
+        is_excepted = is_listed(request.host, tuple(self._settings.never_block))
+        return "" if is_excepted else "The browser's updates and telemetry are blocked on a metered link."

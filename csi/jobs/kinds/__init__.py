@@ -1,1 +1,0 @@
-"""One module for each kind of job, named as the kind is, with its Receiver as RECEIVER."""

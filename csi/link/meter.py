@@ -1,0 +1,101 @@
+"""Bytes and money by day, profile and site. docs/costs.md says what is counted and what is estimated."""
+
+import datetime
+import math
+import operator
+from collections import defaultdict
+from dataclasses import astuple, dataclass, replace
+
+from artour_core.storage.database import Database
+from csi.profiles import MB, Profile
+from wire_protocol.http import SAFE_METHODS
+from wire_protocol.messages import Fetch, Push, Recall
+from wire_protocol.streams import Stream
+
+LINK_ITSELF = "(the link itself)"
+FORGOTTEN = "(forgotten sites)"
+KEPT_DAYS = 400
+
+_SEGMENT_BYTES = 1448
+# IPv4 and TCP headers with timestamps, and an acknowledgement for every second segment.
+_SEGMENT_OVERHEAD_BYTES = 52 + 26
+# Three packets open a TCP connection and four close it.
+_CONNECTION_BYTES = 2 * 60 + 5 * 52
+_WITH_HEADERS = 1 + _SEGMENT_OVERHEAD_BYTES / _SEGMENT_BYTES
+_ADDING = """ON CONFLICT (day, profile, site) DO UPDATE SET spent_bytes = spent_bytes + excluded.spent_bytes,
+    alone_bytes = alone_bytes + excluded.alone_bytes, spent_money = spent_money + excluded.spent_money,
+    alone_money = alone_money + excluded.alone_money, connections = connections + excluded.connections"""
+
+
+@dataclass(slots=True)
+class _Tally:
+    spent_bytes: float = 0
+    alone_bytes: float = 0
+    connections: int = 0
+
+    def priced(self, profile: Profile) -> tuple[float, ...]:
+        """In the order of the table's columns."""
+        sizes, price = (self.spent_bytes, self.alone_bytes), profile.price_per_mb / MB
+        return *sizes, *(size * price for size in sizes), self.connections
+
+
+class Meter:
+    """Counting is an addition in memory. `save` dates and prices what has been counted since the last time."""
+
+    def __init__(self, db: Database) -> None:
+        self.unsaved_bytes = 0
+        self._db = db
+        self._tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
+
+    def count_link(self, size: int) -> None:
+        """One read or write on the socket, TLS included."""
+        self._spend(size + math.ceil(size / _SEGMENT_BYTES) * _SEGMENT_OVERHEAD_BYTES)
+
+    def count_connection(self) -> None:
+        self._spend(_CONNECTION_BYTES)
+        self._tallies[LINK_ITSELF].connections += 1
+
+    def count_stream(self, stream: Stream, size: int) -> None:
+        """Says which site some of the link's bytes were for. The total does not change."""
+        if site := stream.context.partition(" ")[0]:
+            share = size * _WITH_HEADERS
+            self._tallies[LINK_ITSELF].spent_bytes -= share
+            self._tallies[site].spent_bytes += share
+            if not _is_estimated(stream):
+                self._tallies[site].alone_bytes += share
+
+    def count_alone(self, site: str, size: float) -> None:
+        self._tallies[site].alone_bytes += size * _WITH_HEADERS
+
+    async def save(self, name: str, profile: Profile) -> None:
+        """One call at a time. What cannot be written stays counted, so a full disk does not lift the budget."""
+        tallies = {site: replace(each) for site, each in self._tallies.items()}
+        saved_bytes, day = self.unsaved_bytes, datetime.date.today()
+        rows = [(str(day), name, site, *tally.priced(profile)) for site, tally in tallies.items()]
+        if rows:
+            await self._db.write(
+                (f"INSERT INTO meter VALUES (?, ?, ?, ?, ?, ?, ?, ?) {_ADDING}", list(rows)),
+                ("DELETE FROM meter WHERE day < ?", (str(day - datetime.timedelta(KEPT_DAYS)),)),
+            )
+        self.unsaved_bytes -= saved_bytes
+        for site, saved in tallies.items():
+            if (now := self._tallies.pop(site)) != saved:
+                self._tallies[site] = _Tally(*map(operator.sub, astuple(now), astuple(saved)))
+
+    async def forget(self, site: str) -> None:
+        """The name goes. The bytes stay, since they were paid for."""
+        move = f"""INSERT INTO meter SELECT day, profile, ?, spent_bytes, alone_bytes, spent_money, alone_money,
+            connections FROM meter WHERE site = ? {_ADDING}"""
+        await self._db.write((move, (FORGOTTEN, site)), ("DELETE FROM meter WHERE site = ?", (site,)))
+
+    def _spend(self, size: int) -> None:
+        self.unsaved_bytes += size
+        self._tallies[LINK_ITSELF].spent_bytes += size
+
+
+def _is_estimated(stream: Stream) -> bool:
+    """Only live reads are compared with the browser alone. For the rest no saving is claimed."""
+    opening = stream.opening
+    if isinstance(opening, Fetch):
+        return opening.method in SAFE_METHODS and "upgrade" not in opening.headers
+    return isinstance(opening, Push | Recall)

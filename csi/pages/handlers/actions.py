@@ -1,0 +1,42 @@
+"""What every page uses: its forms' calls, the event stream, and the files of the frame."""
+
+from collections.abc import AsyncIterator
+from mimetypes import guess_type
+
+import msgspec
+from starlette.exceptions import HTTPException
+from starlette.responses import Response, StreamingResponse
+
+from csi.api.download import Download
+from csi.pages.frame import Visit, attachment, route
+from csi.rendering import TEMPLATES
+
+_STATIC = {file.name: file for file in (TEMPLATES / "static").iterdir()}
+
+
+async def act(visit: Visit) -> Response:
+    name, form = visit.params["call"], visit.form
+    texts = {key: list(map(str, form.getlist(key))) for key in form if not key.startswith("_")}
+    result = await visit.call(name, **visit.api.arguments_from(name, texts))
+    if isinstance(result, Download):
+        return attachment(result)
+    return visit.back(str(form.get("_done", "")).replace("{result}", str(result)))
+
+
+async def events(visit: Visit) -> Response:
+    async def lines() -> AsyncIterator[bytes]:
+        yield b"retry: 1000\n\n"
+        async for batch in visit.csi.events.batches():
+            yield b"data: %b\n\n" % msgspec.json.encode(sorted({event["kind"] for event in batch}))
+
+    return StreamingResponse(lines(), media_type="text/event-stream")
+
+
+async def static(visit: Visit) -> Response:
+    if not (file := _STATIC.get(visit.params["name"])):
+        raise HTTPException(404)
+    return Response(file.read_bytes(), media_type=guess_type(file.name)[0])
+
+
+STATIC = route("/static/{name}", static)
+ROUTES = [route("/do/{call}", act, "post"), route("/events", events), STATIC]

@@ -1,0 +1,66 @@
+"""The pages for running recipes and reading their rows."""
+
+from typing import Any
+
+from starlette.responses import Response
+
+from csi.errors import UserError
+from csi.pages.frame import Visit, route
+from csi.recipes.parameters import parameters_of
+
+PER_PAGE = 200
+
+
+async def recipes(visit: Visit, fault: str = "", trial: dict[str, Any] | None = None) -> Response:
+    typed = {"url": "", "text": "", "parameters": "", "saved": ""}
+    if visit.query.get("like"):
+        like = await visit.call("recipe.show", id=visit.query["like"], limit=0)
+        pairs = (f"{name}={value}" for name, values in like["parameters"].items() for value in values)
+        typed |= {"text": like["text"], "parameters": "\n".join(pairs), "saved": "on" * like["saved"]}
+    return await visit.page(
+        "recipes.html",
+        400 if fault else 200,
+        recipes=await visit.call("recipe.all"),
+        typed=typed | dict(visit.form),
+        fault=fault,
+        trial=trial,
+    )
+
+
+async def run(visit: Visit) -> Response:
+    """A recipe that is faulty, or only tried, comes back in its form as it was typed."""
+    form = visit.form
+    try:
+        if "url" in form:
+            added = await visit.call("recipe.readable", url=form["url"])
+        else:
+            recipe = {
+                "text": form.get("text"),
+                "parameters": parameters_of(str(form.get("parameters", "")).splitlines()),
+            }
+            if "try" in form:
+                return await recipes(visit, trial=await visit.call("recipe.trial", **recipe))
+            added = await visit.call("recipe.run", saved="saved" in form, **recipe)
+    except UserError as error:
+        return await recipes(visit, fault=str(error))
+    return visit.back(to=f"/recipes/{added['id']}")
+
+
+async def again(visit: Visit) -> Response:
+    return visit.back(to=f"/recipes/{(await visit.call('recipe.again', id=visit.params['id']))['id']}")
+
+
+async def rows(visit: Visit) -> Response:
+    page = visit.page_number()
+    recipe = await visit.call(
+        "recipe.show", id=visit.params["id"], offset=(page - 1) * PER_PAGE, limit=PER_PAGE
+    )
+    return await visit.page("recipe.html", recipe=recipe, page=page, per_page=PER_PAGE)
+
+
+ROUTES = [
+    route("/recipes/", recipes),
+    route("/recipes/run", run, "post"),
+    route("/recipes/{id:int}", rows),
+    route("/recipes/{id:int}/again", again, "post"),
+]

@@ -1,1 +1,0 @@
-"""The pages at artour.web.express. Each module gives ROUTES, and a SECTION if it is in the navigation."""

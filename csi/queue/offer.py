@@ -1,0 +1,228 @@
+"""One errand from the CSI's side: offering entries to the SSI, and storing what comes back."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from artour_core.browsing.sites import context_of, foreign_initiator
+from artour_core.http_cache.responses import Saved
+from artour_core.storage.bodies import drop_refs
+from artour_core.storage.drafts import Draft
+from csi.cache.names import title_for
+from csi.cache.private_cache import PrivateCache
+from csi.cookies import CookieMirror
+from csi.costs.policy import CostPolicy
+from csi.link.exchanges import is_outage
+from csi.link.link import Link
+from csi.queue.entries import Attributes, Entry, new_errand_id
+from csi.queue.outcomes import Conclusion
+from csi.queue.parts import held_name_for, receive_part, store_part
+from csi.queue.states import Amended, Event, HandedOver, PageArrived
+from csi.queue.store import Store, adding_parts
+from wire_protocol.conversation import Conversation
+from wire_protocol.failures import FailureKind
+from wire_protocol.http import REDIRECTS, FetchError, Headers, body_of, host_of
+from wire_protocol.messages import (
+    REF_BYTES,
+    Accepted,
+    Errand,
+    Failure,
+    Hosts,
+    Outcome,
+    Part,
+    Release,
+    Submission,
+    Wanted,
+)
+from wire_protocol.streams import Priority, Stream, StreamLost
+from wire_protocol.transfer import Base, BodyWriter
+
+
+class NeverLeft(Exception):
+    """Nothing reached the origin, for a reason that may pass."""
+
+
+class ServerIsFull(Exception):
+    """The SSI fetched a page, and had no room for it."""
+
+
+class BodyLost(Exception):
+    """The stored body of a queued request is damaged."""
+
+
+async def hand_over(entry: Entry, link: Link, store: Store) -> None:
+    """Runs before the end of a write's body leaves, since from then on only the SSI knows whether it has gone.
+
+    Raises StreamLost if the entry has meanwhile been held, edited or deleted.
+    """
+    await link.restores.outdate_backups()
+    if not await store.report([entry], HandedOver(link.run_id)):
+        raise StreamLost
+
+
+class Offer:
+    """One attempt at an entry, or at a batch of refreshes, which share an errand."""
+
+    def __init__(
+        self,
+        entries: list[Entry],
+        link: Link,
+        store: Store,
+        cache: PrivateCache,
+        cookies: CookieMirror,
+        policy: CostPolicy,
+    ) -> None:
+        self.entries, self.link = entries, link
+        self.stream: Stream | None = None
+        self._total_bytes = 0
+        self._store, self._cache, self._cookies, self._policy = store, cache, cookies, policy
+        self._first = entries[0]
+        self._is_main = self._first.queue == "main"
+        self._id = self._first.details.errand_id if self._is_main else new_errand_id()
+        self._owner = self._first.owner("result") if self._is_main else f"refresh {self._id.hex()}"
+        self._parts: dict[str, Saved] = {}
+        self._draft: Draft | None = None
+        self._sent_bytes = 0
+
+    def progress(self) -> tuple[int, int]:
+        """The bytes so far and in all: of the request while it goes out, and then of the result."""
+        received = sum(part.size for part in self._parts.values()) + (self._draft.size if self._draft else 0)
+        return received or self._sent_bytes, self._total_bytes
+
+    async def run(self, conversation: Conversation, attributes: Attributes, max_bytes: int) -> None:
+        details, request = self._first.details, self._first.request
+        wanted = [*map(self._want, self.entries), *self._form_page()]
+        errand = Errand(self._id, wanted, attributes.embeds is not False, attributes.images or "original")
+        errand.max_bytes, errand.is_urgent = max_bytes, details.is_urgent
+        if details.partial_name and (path := self._cache.bodies.partial_path(str(self._first.id))).exists():
+            errand.partial_name, errand.partial_size = details.partial_name, path.stat().st_size
+        if self._first.kind == "write":
+            errand.submission = Submission(
+                request.method,
+                details.body_size,
+                details.body_name,
+                details.check,
+                details.was_offered,
+                details.run_ids + self.link.forgotten_runs(self._id, self._first.created_at),
+            )
+            if not details.was_offered:
+                await self._update(Amended(was_offered=True))
+        stream = self.stream = conversation.open(errand, Priority.BULK, context_of(request))
+        try:
+            if errand.submission:
+                await self._upload(stream, errand.submission)
+            await self._collect(stream)
+            stream.end()
+            self.link.notify(Release(self._id), hurry=self.link.is_embedded)
+        except BaseException:
+            stream.reset()
+            raise
+        finally:
+            if not self._is_main:
+                self._cache.db.write_later(drop_refs(self._owner))
+
+    def _want(self, entry: Entry) -> Wanted:
+        headers = self._cookies.filled(entry.request)
+        if entry.kind == "refresh":
+            headers = headers.plus(("cache-control", "max-age=0"))
+        return Wanted(entry.url, headers, held_name_for(self._cache, entry))
+
+    def _form_page(self) -> list[Wanted]:
+        """The page that the SSI will check the form against, if it gets cookies that the form does not."""
+        check, request = self._first.details.check, self._first.request
+        if not check or not check.page_url or foreign_initiator(request) is not None:
+            return []
+        cookies = self._cookies.header_for(check.page_url)
+        is_covered = host_of(check.page_url) == host_of(request.url) and cookies == self._cookies.header_for(
+            request.url
+        )
+        return [Wanted(check.page_url, Headers([("Cookie", cookies)]))] if cookies and not is_covered else []
+
+    async def _upload(self, stream: Stream, submission: Submission) -> None:
+        offset = (await stream.expect(Accepted)).offset if submission.is_repeat else 0
+        if offset is None:
+            return
+        bodies, rest = self._cache.bodies, range(offset, submission.size)
+        if (body := await bodies.open(submission.name, rest) if rest else body_of()) is None:
+            raise BodyLost
+        page = self._store.part(self._first.id, "page", self._first.details.form_url or self._first.url)
+        data = bodies.find(page.name) if page and self._first.details.check else None
+        writer = BodyWriter(stream, [Base(page.name[:REF_BYTES], data)] if page and data else [])
+        self._total_bytes = submission.size
+        sending = asyncio.create_task(
+            writer.write_all(body, partial(hand_over, self._first, self.link, self._store))
+        )
+        try:
+            # An SSI that has ended the stream has refused the body, and says why in what is waiting to be read.
+            while not sending.done() and not stream.peer_ended:
+                await asyncio.wait([sending], timeout=0.5)
+                self._sent_bytes = offset + writer.sent_bytes
+        finally:
+            sending.cancel()
+            with suppress(asyncio.CancelledError, FetchError):
+                await sending
+
+    async def _collect(self, stream: Stream) -> None:
+        unanswered = dict(enumerate(self.entries))
+        while unanswered:
+            message: Part | Outcome | Hosts | Accepted = await stream.expect(Part, Outcome, Hosts, Accepted)
+            if isinstance(message, Part):
+                await self._take_part(stream, message)
+            elif isinstance(message, Hosts):
+                stream.send(Hosts([host for host in message.hosts if not self._policy.is_blocked(host)]))
+            elif isinstance(message, Outcome) and (entry := unanswered.pop(message.wanted, None)):
+                await self._conclude(entry, message)
+
+    async def _take_part(self, stream: Stream, part: Part) -> None:
+        bodies, is_page = self._cache.bodies, all(saved.status in REDIRECTS for saved in self._parts.values())
+        if is_page:
+            self._total_bytes = part.head.headers.content_length or 0
+        if part.name and self._is_main:
+            if not part.offset:
+                bodies.partial_path(str(self._first.id)).unlink(missing_ok=True)
+                await self._update(Amended(partial_name=part.name))
+            self._draft = await bodies.resume_draft(str(self._first.id))
+        else:
+            self._draft = bodies.draft()
+        saved = await receive_part(stream, part, bodies, self._draft)
+        statements = [adding_parts(self._first, "result", {saved.url: saved})] if self._is_main else []
+        await store_part(bodies, self._draft, saved, self._owner, *statements)
+        self._parts[saved.url], self._draft = saved, None
+        if is_page and self._first.kind == "page" and saved.status not in REDIRECTS:
+            self._total_bytes = 0
+            await self._update(PageArrived(saved.url, await title_for(bodies, saved)))
+
+    async def _conclude(self, offered: Entry, outcome: Outcome) -> None:
+        for url, headers in outcome.set_cookies:
+            self._cookies.take_late(url, headers, offered.details.left_at)
+        if outcome.failure and outcome.failure.kind.is_own_fault and offered.kind != "write":
+            self.link.notify(Release(self._id))
+            raise ServerIsFull(outcome.failure.message)
+        await self._note_https(offered, outcome.failure)
+        if outcome.failure and not outcome.failure.sent:
+            error = outcome.failure.as_error()
+            if is_outage(self.link, error) or (
+                offered.kind == "write" and error.kind is not FailureKind.DESTINATION_IP_PROHIBITED
+            ):
+                self.link.notify(Release(self._id))
+                raise NeverLeft(str(error))
+        conclusion = Conclusion(self._cache, offered, outcome, self._parts, self._policy.is_blocked)
+        event, statements = await conclusion.draw()
+        if await self._store.report([offered], event, *statements, durable=self._is_main):
+            conclusion.announce()
+
+    async def _note_https(self, offered: Entry, failure: Failure | None) -> None:
+        # With no SSI between, silence is likelier to be the laptop's own network.
+        is_lacking = (
+            failure is not None
+            and not failure.sent
+            and (
+                failure.kind.rejects_https
+                or (failure.kind is FailureKind.CONNECTION_TIMEOUT and not self.link.is_embedded)
+            )
+        )
+        if self._is_main and is_lacking != offered.details.lacks_https:
+            await self._update(Amended(lacks_https=is_lacking))
+
+    async def _update(self, event: Event) -> None:
+        await self._store.report(self.entries, event, durable=False)

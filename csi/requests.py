@@ -1,0 +1,86 @@
+"""What a request from a browser or a program is. That is worked out once, where the request enters."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from artour_core.browsing.sites import (
+    destination_of,
+    foreign_initiator,
+    is_from_browser,
+    is_marked_download,
+    is_navigation,
+    site_of_host,
+)
+from wire_protocol.http import Request, host_of
+
+type Purpose = Literal[
+    "navigation", "download", "prefetch", "frame", "picture", "report", "script", "program"
+]
+"""A "download" is a link marked as one, and "script" is anything else that a page asks for by itself."""
+
+
+@dataclass(slots=True, kw_only=True)
+class ClientRequest(Request):
+    """A request, with what its header fields tell of who made it and why."""
+
+    purpose: Purpose
+    host: str
+    site: str
+    initiator: str | None
+    """The other site that started it ("?" if that hides its name), or None if none did."""
+    is_from_browser: bool
+    wants_page: bool
+    """True if the answer is shown as a document, in a tab or in a frame."""
+
+    @classmethod
+    def of(cls, request: Request) -> "ClientRequest":
+        if isinstance(request, cls):
+            return request
+        host = host_of(request.url)
+        return cls(
+            request.method,
+            request.url,
+            request.headers,
+            request.body,
+            purpose=_purpose_of(request),
+            host=host,
+            site=site_of_host(host),
+            initiator=foreign_initiator(request),
+            is_from_browser=is_from_browser(request),
+            wants_page=request.headers.get("accept").startswith("text/html"),
+        )
+
+    @property
+    def is_navigation(self) -> bool:
+        return self.purpose == "navigation"
+
+    @property
+    def is_page_visit(self) -> bool:
+        """True for a navigation by GET, which can wait in the queue as a page."""
+        return self.purpose == "navigation" and self.method == "GET"
+
+    @property
+    def is_users_own(self) -> bool:
+        """True for a page, a download, or a request from a program such as curl, as against a page's own."""
+        if mode := self.headers.get("sec-fetch-mode"):
+            return mode == "navigate"
+        return self.purpose in ("navigation", "download") or not self.is_from_browser
+
+
+def _purpose_of(request: Request) -> Purpose:
+    if is_navigation(request):
+        return "navigation"
+    if is_marked_download(request):
+        return "download"
+    headers, destination = request.headers, destination_of(request)
+    guess = headers.get("sec-purpose") or headers.get("purpose")
+    # The embeds of a page that is being prerendered are no guess: it may be shown, and would be shown without them.
+    if guess.startswith("prefetch") and ("prerender" not in guess or destination == "document"):
+        return "prefetch"
+    if destination == "image" and headers.get("sec-fetch-mode") in ("", "no-cors"):
+        return "picture"
+    if destination == "iframe":
+        return "frame"
+    if destination == "report":
+        return "report"
+    return "script" if is_from_browser(request) else "program"

@@ -1,0 +1,25 @@
+"""Signs the addresses and forms that only this CSI may make."""
+
+import hashlib
+import hmac
+from functools import cached_property
+from pathlib import Path
+
+from csi.proxy.authority import authority_file
+
+
+class Signer:
+    """Its key is derived from one that lasts, so a page that is left open across a restart still works."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @cached_property
+    def _key(self) -> bytes:
+        return hashlib.sha256(b"pages" + authority_file(self._folder).read_bytes()).digest()
+
+    def sign(self, purpose: str) -> str:
+        return hmac.digest(self._key, purpose.encode(), "sha256")[:16].hex()
+
+    def is_signed(self, purpose: str, signature: object) -> bool:
+        return hmac.compare_digest(self.sign(purpose).encode(), str(signature).encode())
