@@ -170,6 +170,7 @@ def test_a_live_form_does_not_overtake_a_larger_one_on_a_slow_link(csi, desk):
         pool.submit(desk.submit, csi, "large&text=" + random.Random(0).randbytes(150_000).hex())
         wait_until(lambda: csi.link.up_bytes > begun + 5000)
         desk.submit(csi, "small")
+    wait_until(lambda: len(desk.notes) == 2)
     assert desk.notes == ["large", "small"]
 
 

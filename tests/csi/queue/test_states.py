@@ -150,6 +150,8 @@ def test_the_manual_has_the_same_table():
 
 def test_only_the_store_has_sql_on_entries():
     sources = [path for folder in ("csi", "artour") for path in (ROOT / folder).rglob("*.py")]
+    # The text index is another database, with a table of the same name.
+    sources.remove(ROOT / "csi/cache/index.py")
     sql = re.compile(r"\b(FROM|INTO|UPDATE|JOIN) entries\b")
     assert [path.relative_to(ROOT).as_posix() for path in sources if sql.search(path.read_text("utf-8"))] == [
         "csi/queue/store.py"
