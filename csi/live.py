@@ -41,7 +41,8 @@ class Live:
         self, plain: Request, link: Link, form_id: bytes = b"", before_end: BeforeEnd | None = None
     ) -> Response:
         request = ClientRequest.of(plain)
-        fetch = Fetch(request.method, request.url, request.headers, self.images_for(request, link))
+        fetch = Fetch.of(request)
+        fetch.images = self.images_for(request, link)
         fetch.max_bytes = self._consent.max_bytes_for(request, link)
         may_push = self._links.profile.push and not link.is_embedded
         if may_push and request.is_navigation and not rules.is_hard_reload(request.headers):
@@ -74,7 +75,7 @@ class Live:
         return response
 
     async def _fetch_rest(self, link: Link, request: Request) -> Response:
-        fetch = Fetch(request.method, request.url, request.headers)
+        fetch = Fetch.of(request)
         response = await exchange(link, fetch, None, self._cache.bodies, timeout_s=TIMEOUT_S)
         # The SSI takes all that it sends to be held here, and may code the next version against it.
         return self._cache.record(request, response, as_base_only=True)

@@ -42,6 +42,7 @@ class ClientRequest(Request):
             request.url,
             request.headers,
             request.body,
+            request.connection_sign_in,
             purpose=_purpose_of(request),
             host=host,
             site=site_of_host(host),

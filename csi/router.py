@@ -78,7 +78,7 @@ class Router:
             return self._notices.failure(ClientRequest.of(Request("CONNECT", f"https://{host}/")), error)
 
     async def upgrade(self, request: ClientRequest) -> Response | tuple[Response, Stream]:
-        opening = Fetch("GET", request.url, request.headers)
+        opening = Fetch.of(request)
         try:
             head, stream = await open_duplex(self._open_link(request.host), opening, context_of(request))
         except FetchError as error:

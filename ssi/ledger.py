@@ -122,7 +122,7 @@ class Ledger:
             body.name,
             kind_of(headers) if body.sketch else "",
             body.sketch,
-            rules.is_personal(request.headers, headers) or request.method != "GET",
+            rules.is_personal_reply(request, headers) or request.method != "GET",
             fresh_until(status, headers) if is_cached else 0,
             stream,
         )

@@ -35,14 +35,14 @@ async def serve_fetch(session: Session, stream: Stream, fetch: Fetch) -> None:
 
 async def _serve_in_slot(session: Session, stream: Stream, fetch: Fetch, slot: AsyncExitStack) -> None:
     """WebSockets and event streams release their `slot` early, or open tabs would starve the device."""
-    request = Request(fetch.method, fetch.url, fetch.headers)
+    request = fetch.request()
     stream.context, stream.priority = context_of(request), priority_of(request)
     session.note_request(request)
     if fetch.has_body:
         body = receive_body(stream, session.ledger.holdings(site_of(request.url)))
         request.body = body if session.pace.is_local else session.ledger.uploads.record(request.url, body)
     if "upgrade" in request.headers and request.method == "GET":
-        response, duplex = await session.services.origins.upgrade(request)
+        response, duplex = await session.services.origins.upgrade(session.device.id, request)
         if duplex:
             await slot.aclose()
             stream.send(Head(response.status, response.headers))
@@ -58,7 +58,8 @@ async def _serve_in_slot(session: Session, stream: Stream, fetch: Fetch, slot: A
         if is_oversize(reply.status, reply.headers, fetch.max_bytes):
             stream.send(reply.head, hurry=False)
             raise FetchError(FailureKind.HTTP_RESPONSE_BODY_SIZE, "It is larger than was asked for.")
-        if fetch.push:
+        # A push would not go as the sign-in of the page's connection.
+        if fetch.push and not request.connection_sign_in:
             await Pusher(session, fetch).begin(stream, reply)
         elif not session.pace.is_local:
             session.device.predictor.note_request(request, reply.status, reply.headers)
@@ -83,7 +84,7 @@ async def _respond(session: Session, fetch: Fetch, request: Request) -> Response
             return await session.device.live_forms.send(fetch.once_id, request)
         return await services.send_once(session.device.id, fetch.once_id, request, _SCRIPT_MARK_LIFETIME_S)
     try:
-        return await services.fetch(request)
+        return await session.device.fetchers.fetch(request)
     except FetchError as error:
         may_be_upgraded = (
             request.url.startswith("https:") and port_of(request.url) == 443 and is_navigation(request)

@@ -124,7 +124,7 @@ async def _send_whole(stream: Stream, ledger: Ledger, reply: Reply, is_kept: boo
 
 def _shared_as(reply: Reply, name: bytes) -> bytes:
     request, headers = reply.request, reply.headers
-    is_public = not rules.is_personal(request.headers, headers) and not is_secret(request, headers)
+    is_public = not rules.is_personal_reply(request, headers) and not is_secret(request, headers)
     return name + site_of(request.url).encode() if is_public else b""
 
 

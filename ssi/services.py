@@ -1,6 +1,7 @@
 """The parts of an SSI that all of its devices share."""
 
 import asyncio
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from artour_core.runtime.tasks import Tasks
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database, StoreError
 from ssi.cpu import CpuScheduler
+from ssi.fetchers import Fetchers
 from ssi.images.reducer import ImageReducer
 from ssi.metrics import Metrics
 from ssi.origins.client import Origins, origin_tls_context
@@ -27,14 +29,14 @@ from ssi.settings import SsiSettings
 from ssi.shared_cache import SharedCache
 from ssi.views.places import Places
 from wire_protocol.failures import FailureKind
-from wire_protocol.http import FetchError, Request, Response, host_of, port_of
+from wire_protocol.http import FetchError, Request, Response
 
 _MEMORY_BYTES = 48 * 1024 * 1024
 
 
 @dataclass
 class Services:
-    """Builds the shared parts of an SSI, and fetches from origins through its cache and its journal."""
+    """Builds the shared parts of an SSI, and sends unsafe requests through its journal."""
 
     folder: Path
     settings: SsiSettings
@@ -45,9 +47,7 @@ class Services:
     """An SSI inside a CSI has none, because it would only repeat the CSI's."""
     images: ImageReducer
     origins: Origins
-    """For what a device asks for by its URL."""
     guarded_origins: Origins
-    """For what a public page leads to. It is the same, unless the SSI is inside a CSI."""
     tasks: Tasks
     host: Host = field(init=False)
     views: Views = field(init=False)
@@ -66,7 +66,7 @@ class Services:
         self.views = Views(
             self.host,
             self.folder / "views",
-            self.guarded_origins.fetch,
+            partial(self.guarded_origins.fetch, "views"),
             Places(self.settings.places, self.settings.geoip).locate,
             self.settings.peer_patience_s,
         )
@@ -92,21 +92,9 @@ class Services:
             await db.close()
             raise
 
-    async def fetch(self, request: Request) -> Response:
-        return await self._through_cache(request, self.origins.fetch)
-
-    async def fetch_guarded(self, request: Request) -> Response:
-        return await self._through_cache(request, self.guarded_origins.fetch)
-
-    async def fetcher_from(self, url: str) -> Fetcher:
-        """For what the page at `url` leads to: private addresses only if it is at one itself."""
-        if self.origins is not self.guarded_origins:
-            try:
-                await self.guarded_origins.guard.resolve(host_of(url), port_of(url))
-            except FetchError as error:
-                if error.kind is FailureKind.DESTINATION_IP_PROHIBITED:
-                    return self.fetch
-        return self.fetch_guarded
+    def fetchers_of(self, owner: Hashable) -> Fetchers:
+        """`owner` is a device's id, or stands for anything else whose connections are its own."""
+        return Fetchers(owner, self.origins, self.guarded_origins, self.cache, self.metrics)
 
     async def send_once(
         self, device_id: int, request_id: bytes, request: Request, lifetime_s: float = 0
@@ -127,7 +115,7 @@ class Services:
                     FailureKind.HTTP_REQUEST_DENIED, f"This was {earlier} before.", sent=earlier == "sent"
                 )
 
-        return await self._through_cache(request, lambda outgoing: self.origins.fetch(outgoing, journal))
+        return await self.fetchers_of(device_id).fetch(request, journal)
 
     async def close(self) -> None:
         await self.tasks.cancel()
@@ -142,7 +130,8 @@ class Services:
         return call_named(self.host, self.views, name)
 
     async def _job_fetcher_from(self, url: str) -> Fetcher:
-        laptop, fetch = self.host.laptop, await self.fetcher_from(url)
+        # Some jobs serve several devices or a peer, so each fetcher has connections of its own.
+        laptop, fetch = self.host.laptop, await self.fetchers_of(object()).fetcher_from(url)
 
         async def fetch_if_online(request: Request) -> Response:
             if laptop:
@@ -150,10 +139,3 @@ class Services:
             return await fetch(request)
 
         return fetch_if_online
-
-    async def _through_cache(self, request: Request, upstream: Fetcher) -> Response:
-        async def timed(outgoing: Request) -> Response:
-            return await self.metrics.timed(partial(upstream, outgoing))
-
-        self.metrics.requests.inc()
-        return await (self.cache.fetch(request, timed) if self.cache else timed(request))

@@ -33,6 +33,7 @@ class Device:
         self.session: Session | None = None
         self.image_accept = ""
         self.erasing_lock = asyncio.Lock()
+        self.fetchers = services.fetchers_of(device_id)
         self.share = CpuShare(services.cpu)
         self.predictor = PushPredictor(services.db, device_id)
         self.live_forms = LiveForms(services, device_id)

@@ -106,6 +106,11 @@ class Headers:
         return any(SECRET_FIELD.search(name) for name in self._by_name)
 
     @property
+    def signs_in_connection(self) -> bool:
+        """Whether the origin will take later requests on the same connection for this user's (RFC 4559)."""
+        return self.get("authorization").lower().startswith(("ntlm ", "negotiate ", "kerberos "))
+
+    @property
     def is_html(self) -> bool:
         return self.media_type in ("text/html", "application/xhtml+xml") and "content-encoding" not in self
 
@@ -168,6 +173,11 @@ class Request:
     url: str
     headers: Headers = field(default_factory=Headers)
     body: Body | None = None
+    connection_sign_in: str = ""
+    """A random name for the browser's connection, once that has signed in as NTLM and Negotiate do.
+
+    Such a request has an origin connection that serves this name alone, and its reply is personal.
+    """
 
 
 @dataclass(slots=True)

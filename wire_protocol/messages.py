@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from wire_protocol.failures import FailureKind
 from wire_protocol.forms import FormCheck, Verdict
-from wire_protocol.http import FetchError, Headers
+from wire_protocol.http import FetchError, Headers, Request
 
 type Images = Literal["original", "lean", "tiny", "off"]
 
@@ -99,6 +99,18 @@ class Fetch(Message, tag=4):
     is_form: bool = False
     max_bytes: int = 0
     """Of a larger download only the head is sent. Zero is no limit."""
+    connection_sign_in: str = ""
+
+    @classmethod
+    def of(cls, request: Request) -> "Fetch":
+        return cls(
+            request.method, request.url, request.headers, connection_sign_in=request.connection_sign_in
+        )
+
+    def request(self) -> Request:
+        """A sign-in that the device gave no name must still be kept from its other requests."""
+        name = self.connection_sign_in or ("unnamed" if self.headers.signs_in_connection else "")
+        return Request(self.method, self.url, self.headers, connection_sign_in=name)
 
 
 class Tunnel(Message, tag=5):

@@ -22,13 +22,14 @@ def redirected(request: Request, status: int, headers: Headers) -> Request | Non
     if not (url := location_of(request.url, Response(status, headers))):
         return None
     carried = headers_toward(url, request)
+    sign_in = request.connection_sign_in if origin_of(url) == origin_of(request.url) else ""
     if (
         request.method == "GET"
         or (status == 303 and request.method != "HEAD")
         or (request.method == "POST" and status < 307)
     ):
-        return Request("GET", url, carried.without("origin", *ABOUT_THE_BODY))
-    return Request(request.method, url, carried)
+        return Request("GET", url, carried.without("origin", *ABOUT_THE_BODY), connection_sign_in=sign_in)
+    return Request(request.method, url, carried, connection_sign_in=sign_in)
 
 
 def headers_toward(url: str, request: Request) -> Headers:

@@ -33,7 +33,7 @@ class Saved:
 
     @classmethod
     def of(cls, request: Request, status: int, headers: Headers, name: bytes, size: int) -> "Saved":
-        is_personal, stored = rules.is_personal(request.headers, headers), storable_fields(headers)
+        is_personal, stored = rules.is_personal_reply(request, headers), storable_fields(headers)
         if "clear-site-data" in headers and not is_personal and "max-age" in rules.directives(headers):
             # The origin has said that anyone may be given this again, as a cached sign-out page must be.
             stored = stored.with_value("Clear-Site-Data", headers.get("clear-site-data"))

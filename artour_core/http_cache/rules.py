@@ -2,11 +2,12 @@
 
 import hashlib
 import re
+import time
 from collections.abc import Mapping
 from functools import lru_cache
 from http import HTTPStatus
 
-from wire_protocol.http import Headers, parse_date
+from wire_protocol.http import Headers, Request, parse_date
 
 CONDITIONALS = ("if-none-match", "if-modified-since")
 _HEURISTICALLY_CACHEABLE = frozenset({200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501})
@@ -54,6 +55,17 @@ def is_personal(request: Headers, response: Headers) -> bool:
     control = directives(response)
     credentials = request.has_credentials or "set-cookie" in response
     return "private" in control or (credentials and "public" not in control)
+
+
+def is_personal_reply(request: Request, response: Headers) -> bool:
+    """As `is_personal`, for a request whose connection may have signed in with nothing to show in its fields."""
+    return bool(request.connection_sign_in) or is_personal(request.headers, response)
+
+
+def has_explicit_lifetime(response: Headers) -> bool:
+    """Whether the origin itself says that a shared cache may use this again for a time (RFC 9111 section 4.2.1)."""
+    is_stated = "expires" in response or not directives(response).keys().isdisjoint(("max-age", "s-maxage"))
+    return is_stated and lifetime_s(200, response, time.time(), shared=True) > 0
 
 
 def lifetime_s(status: int, response: Headers, received_at: float, *, shared: bool = False) -> float:

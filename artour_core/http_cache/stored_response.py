@@ -30,7 +30,7 @@ class StoredResponse(Struct, array_like=True, tag="piece"):
         cls, request: Request, status: int, headers: Headers, name: bytes, size: int, is_embed: bool
     ) -> "StoredResponse":
         asked = Headers(pair for pair in request.headers if pair[0].lower() in _TELLS_WHOSE)
-        if request.headers.has_credentials or "set-cookie" in headers:
+        if request.headers.has_credentials or request.connection_sign_in or "set-cookie" in headers:
             asked = asked.plus(("cookie", "?"))
         stored = storable_fields(headers).with_value("Content-Length", str(size))
         variant, digest = rules.variant_of(request.headers, headers), cookie_digest(request.headers)

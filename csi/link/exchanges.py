@@ -7,7 +7,7 @@ from contextlib import suppress
 from artour_core.browsing.sites import context_of, priority_of
 from artour_core.http_cache.cache import is_endless
 from csi.link.link import Link, LinkDown
-from wire_protocol.http import SAFE_METHODS, Body, ClosingBody, FetchError, Request, Response
+from wire_protocol.http import SAFE_METHODS, Body, ClosingBody, FetchError, Response
 from wire_protocol.messages import Fetch, Head, Tunnel
 from wire_protocol.streams import Priority, Stream, StreamLost
 from wire_protocol.transfer import Base, BeforeEnd, BodyWriter, Holdings, receive_body
@@ -28,7 +28,7 @@ async def exchange(
     before_end: BeforeEnd | None = None,
 ) -> Response:
     """Gives up, with LinkDown, if the link is down for `timeout_s` before the response begins."""
-    request = Request(fetch.method, fetch.url, fetch.headers)
+    request = fetch.request()
     fetch.has_body = body is not None
     is_repeatable = fetch.method in SAFE_METHODS and body is None
     while True:

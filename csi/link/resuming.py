@@ -9,6 +9,7 @@ by repeating the last bytes that were passed on. Otherwise the body fails as it 
 
 import re
 from collections.abc import AsyncGenerator
+from dataclasses import replace
 from typing import NamedTuple
 
 from artour_core.http_cache import rules
@@ -107,7 +108,7 @@ class _Download:
         if rules.is_no_store(headers, self._headers):
             # Both ends then keep the rest off their disks, even if its own fields do not say so again.
             headers = headers.with_value("Cache-Control", "no-store")
-        return Request("GET", self._request.url, headers)
+        return replace(self._request, headers=headers)
 
     def _is_same_file(self, rest: Headers, validator_name: str) -> bool:
         # A 206 need not repeat Last-Modified, but must repeat ETag (RFC 9110 section 15.3.7).

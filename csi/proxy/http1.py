@@ -1,6 +1,7 @@
 """HTTP/1.1 with the browser, on h11."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from http.client import responses
@@ -20,6 +21,7 @@ class Http1:
         self._channel = channel
         self._h11 = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEAD_BYTES)
         self._reading = asyncio.Lock()
+        self._sign_in = ""
 
     async def next_request(self) -> Request | None:
         """With its target as `url`, and every field that it came with. None when the connection is done."""
@@ -40,7 +42,9 @@ class Http1:
         if not isinstance(event, h11.Request):
             return None
         headers = Headers.from_bytes(event.headers.raw_items())
-        request = Request(event.method.decode(), event.target.decode("latin-1"), headers)
+        if headers.signs_in_connection and not self._sign_in:
+            self._sign_in = secrets.token_hex(8)
+        request = Request(event.method.decode(), event.target.decode("latin-1"), headers, None, self._sign_in)
         if "transfer-encoding" in headers:
             request.headers, request.body = headers.without("content-length"), self._body()
         elif headers.content_length:

@@ -69,6 +69,11 @@ class Http2:
     def _take(self, event: events.Event) -> None:
         if isinstance(event, events.RequestReceived):
             request = _request(Headers.from_bytes(event.headers))
+            if request.headers.signs_in_connection:
+                # Such a sign-in needs a connection with one request at a time, so the browser asks again on one.
+                with suppress(H2Error):
+                    self._h2.reset_stream(event.stream_id, ErrorCodes.HTTP_1_1_REQUIRED)
+                return
             if not event.stream_ended:
                 self._uploads[event.stream_id] = asyncio.Queue()
                 request.body = self._body(event.stream_id, self._uploads[event.stream_id])

@@ -15,6 +15,7 @@ from artour_core.storage.database import StoreError
 from artour_core.storage.drafts import has_room
 from ssi.errands.quota import ErrandQuota, disk_full
 from ssi.errands.results import Result
+from ssi.fetchers import Fetchers
 from ssi.forms.hops import MAX_REDIRECTS, Hops
 from ssi.services import Services
 from wire_protocol.failures import FailureKind
@@ -41,6 +42,7 @@ class Collector:
     def __init__(
         self,
         services: Services,
+        fetchers: Fetchers,
         errand: Errand,
         result: Result,
         owner: str,
@@ -49,6 +51,7 @@ class Collector:
         is_blocked: Callable[[str], bool],
     ) -> None:
         self._services, self._errand, self._result, self._owner = services, errand, result, owner
+        self._fetchers = fetchers
         self._quota, self._pace, self._is_blocked = quota, pace, is_blocked
         self._embeds: dict[str, asyncio.Task[StoredResponse | None]] = {}
         self._dead: set[str] = set()
@@ -81,7 +84,7 @@ class Collector:
     ) -> None:
         if not self._errand.embeds:
             return
-        page_fetch = await self._services.fetcher_from(page.url)
+        page_fetch = await self._fetchers.fetcher_from(page.url)
 
         async def get(asked: Request, embed: Embed, frames: tuple[str, ...]) -> StoredResponse | None:
             fetch = page_fetch
@@ -109,7 +112,7 @@ class Collector:
     async def _collect(self, index: int, wanted: Wanted) -> Outcome:
         outcome, request = Outcome(index), Request("GET", wanted.url, wanted.headers)
         try:
-            request, page, set_cookies = await self._follow(request, self._services.fetch, outcome)
+            request, page, set_cookies = await self._follow(request, self._fetchers.fetch, outcome)
             is_unchanged = (
                 page.url == wanted.url and page.status == 200 and page.name[:REF_BYTES] == wanted.held_name
             )
@@ -142,14 +145,14 @@ class Collector:
             if not following:
                 return request, stored, set_cookies
             self._result.add(stored)
-            fetch = await self._services.fetcher_from(request.url)
+            fetch = await self._fetchers.fetcher_from(request.url)
             request = following
         raise FetchError(
             FailureKind.PROXY_LOOP_DETECTED, f"The site redirected more than {MAX_REDIRECTS} times."
         )
 
     async def _narrower(self, fetch: Fetcher, url: str) -> Fetcher:
-        return fetch if fetch == self._services.fetch_guarded else await self._services.fetcher_from(url)
+        return fetch if fetch == self._fetchers.fetch_guarded else await self._fetchers.fetcher_from(url)
 
     async def _fetch_embed(self, request: Request, embed: Embed, fetch: Fetcher) -> StoredResponse | None:
         for _ in range(_ATTEMPTS):

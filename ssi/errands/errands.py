@@ -49,6 +49,7 @@ class Errands:
         self.sending_lock = asyncio.Lock()
         self._services, self._device_id, self._live_forms = services, device_id, live_forms
         self._is_blocked = is_blocked
+        self._fetchers = services.fetchers_of(device_id)
         self._quota = ErrandQuota(services.db, services.bodies, services.settings.queue_disk_mb, device_id)
         self._uploads = Uploads(services.bodies, device_id, self._quota)
         self._running: dict[bytes, tuple[Result, asyncio.Task[None]]] = {}
@@ -132,7 +133,14 @@ class Errands:
     ) -> Result:
         result, owner = Result(), owner_of(self._device_id, errand.id)
         collector = Collector(
-            self._services, errand, result, owner, self._quota, stream.conversation.pace, self._is_blocked
+            self._services,
+            self._fetchers,
+            errand,
+            result,
+            owner,
+            self._quota,
+            stream.conversation.pace,
+            self._is_blocked,
         )
 
         async def run() -> None:
@@ -165,7 +173,7 @@ class Errands:
     async def _send(self, errand: Errand, submission: Submission) -> Delivery:
         wanted = errand.wanted[0]
         request = Request(submission.method, wanted.url, wanted.headers)
-        fetch = await self._services.fetcher_from(wanted.url)
+        fetch = await self._fetchers.fetcher_from(wanted.url)
         send = partial(self._services.send_once, self._device_id, errand.id)
         with await self._uploads.open(errand, submission) as body:
             delivery = await deliver(request, body, submission.check, fetch, send, _page_cookies(errand))
@@ -183,7 +191,7 @@ class Errands:
                 raise
             verdict = Verdict("unknown", f"No reply came. {error} {_LOOK_FIRST}", True)
             return Delivery(verdict, live.request.url, Headers(), None, [])
-        fetch = await self._services.fetcher_from(live.request.url)
+        fetch = await self._fetchers.fetcher_from(live.request.url)
         body = live.spool.as_file()
         return await conclude(live.request, reply, submission.check, fetch, body, _page_cookies(errand))
 

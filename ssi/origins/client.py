@@ -4,7 +4,7 @@ import base64
 import ssl
 import time
 from collections import OrderedDict
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Iterator
 from contextlib import contextmanager
 from email.utils import formatdate
 from typing import Any
@@ -42,7 +42,7 @@ _KEEP_ALIVE_S = 50
 
 
 class Origins:
-    """The SSI's HTTP client. It pools connections by origin, and reports every failure as a FetchError."""
+    """The SSI's HTTP client. It pools connections by owner, sign-in and origin, and fails with FetchError."""
 
     def __init__(self, guard: Guard, tls: ssl.SSLContext, upstream_proxy: str = "") -> None:
         self.guard = guard
@@ -50,18 +50,20 @@ class Origins:
         self._proxy = _proxy_at(upstream_proxy, tls) if upstream_proxy else None
         # The operator chose the proxy, wherever it is. What is asked of it is checked by name instead.
         self._network = Network(OPEN if self._proxy else guard)
-        self._pools: OrderedDict[tuple[str, bool], httpcore2.AsyncConnectionPool] = OrderedDict()
+        self._pools: OrderedDict[Hashable, httpcore2.AsyncConnectionPool] = OrderedDict()
         self._swept_at = time.monotonic()
         self._closing = Tasks()
 
-    async def fetch(self, request: Request, before_write: BeforeWrite | None = None) -> Response:
+    async def fetch(
+        self, owner: Hashable, request: Request, before_write: BeforeWrite | None = None
+    ) -> Response:
         """`before_write` runs once there is a connection, before the request's first byte."""
-        reply = await self._send(request, before_write)
+        reply = await self._send(owner, request, before_write)
         return _response(request, reply)
 
-    async def upgrade(self, request: Request) -> tuple[Response, Duplex | None]:
+    async def upgrade(self, owner: Hashable, request: Request) -> tuple[Response, Duplex | None]:
         """For a request to switch protocols. There is a connection to talk on if the origin agreed."""
-        reply = await self._send(request, None)
+        reply = await self._send(owner, request, None)
         if reply.status != 101:
             return _response(request, reply), None
         return Response(101, Headers.from_bytes(reply.headers)), _Upgraded(reply)
@@ -89,7 +91,9 @@ class Origins:
             await pool.aclose()
         await self._closing.finish()
 
-    async def _send(self, request: Request, before_write: BeforeWrite | None) -> httpcore2.Response:
+    async def _send(
+        self, owner: Hashable, request: Request, before_write: BeforeWrite | None
+    ) -> httpcore2.Response:
         is_written = is_new_connection = False
 
         async def trace(event: str, info: dict[str, Any]) -> None:
@@ -112,7 +116,7 @@ class Origins:
         with _named_errors(host, lambda: is_written):
             while True:
                 try:
-                    reply = await self._pool(request.url, is_repeatable).handle_async_request(outgoing)
+                    reply = await self._pool(owner, request, is_repeatable).handle_async_request(outgoing)
                     if self._proxy and reply.status == 407:
                         # The browser would take it for the CSI's own challenge.
                         await reply.aclose()
@@ -123,9 +127,10 @@ class Origins:
                     if is_new_connection or not is_repeatable:
                         raise
 
-    def _pool(self, url: str, keeps_alive: bool) -> httpcore2.AsyncConnectionPool:
+    def _pool(self, owner: Hashable, request: Request, is_repeatable: bool) -> httpcore2.AsyncConnectionPool:
         """What cannot be repeated gets a new connection, so that its outcome never hangs on an idle one's."""
-        key = origin_of(url), keeps_alive
+        keeps_alive = is_repeatable or bool(request.connection_sign_in)
+        key = owner, request.connection_sign_in, origin_of(request.url), keeps_alive
         if time.monotonic() - self._swept_at > _KEEP_ALIVE_S:
             self._sweep()
         if key not in self._pools:

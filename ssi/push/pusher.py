@@ -132,7 +132,7 @@ class Pusher:
             if job.embed:
                 await self._prepare_embed(job, job.embed)
             else:
-                response = await self._session.services.fetch_guarded(job.request)
+                response = await self._session.device.fetchers.fetch_guarded(job.request)
                 reply = await self._session.services.images.gather(
                     job.request, response, "original", self._session.pace, self._session.buffers
                 )
@@ -153,7 +153,7 @@ class Pusher:
         # On a slow link it matters more that small replies come together, and so share packets.
         async with nullcontext() if pace.is_slow else self._stagger.turn():
             async with self._slots, asyncio.timeout(_TIMEOUT_S):
-                response = await services.fetch_guarded(job.request)
+                response = await self._session.device.fetchers.fetch_guarded(job.request)
             reply = await services.images.gather(
                 job.request, response, images, pace, self._session.buffers, whole=True
             )

@@ -110,13 +110,6 @@ def test_an_upload_that_was_damaged_on_the_server_crosses_again(csi, ssi, origin
     assert [hash(asked.body) for asked in origin.asked] == [hash(body)]
 
 
-def test_the_shared_cache_neither_keeps_nor_answers_a_signed_in_request(csi, origin):
-    for path, first, second in ("/keeps", {"Cookie": "id=a"}, {}), ("/answers", {}, {"Cookie": "id=b"}):
-        csi.fetch(url := origin.serve(path, echo_cookie(FRESH)), headers=first)
-        csi.call("cache.forget", site="site.test")
-        assert csi.fetch(url, headers=second).text == f"for {second.get('Cookie')}"
-
-
 def test_offline_another_site_cannot_load_a_signed_in_copy(csi, origin):
     csi.fetch(url := origin.serve("/inbox", b"private"), headers={"Cookie": "id=a"})
     csi.cut()

@@ -14,7 +14,7 @@ CODERS = frozenset({Coder.RAW, Coder.ZSTD})
 
 @pytest.fixture
 async def services(tmp_path):
-    """An SSI in this process. A test stands in for the Web by replacing its `fetch`."""
+    """An SSI in this process."""
     opened = await Services.open(tmp_path, SsiSettings(), is_embedded=False)
     yield opened
     await opened.close()

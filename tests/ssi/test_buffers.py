@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from ssi import buffers
+from ssi.fetchers import Fetchers
 from tests.ssi.waiting import until
 from wire_protocol.http import FetchError, Headers, Response, body_of, read_body
 from wire_protocol.messages import IMAGES_FIELD, Collect, Fetch, Head, Lane, Same
@@ -50,7 +51,8 @@ class Web:
 @pytest.fixture
 def web(services, monkeypatch):
     monkeypatch.setattr(buffers, "MAX_GATHERED_BYTES", 15 * MIB)
-    monkeypatch.setattr(services, "fetch", (made := Web()).fetch)
+    made = Web()
+    monkeypatch.setattr(Fetchers, "fetch", lambda _, request: made.fetch(request))
     return made
 
 
@@ -123,7 +125,7 @@ async def test_requests_past_the_limit_wait_before_their_site_is_asked(web, conn
 
 
 async def test_event_streams_and_websockets_leave_their_places_to_others(web, services, connect, monkeypatch):
-    async def upgrade(request):
+    async def upgrade(owner, request):
         silent = SimpleNamespace(
             read=lambda size: asyncio.Future(), write=None, aclose=lambda: asyncio.sleep(0)
         )

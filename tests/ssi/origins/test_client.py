@@ -30,7 +30,7 @@ async def test_a_refusal_is_heard_though_the_origin_resets_in_the_middle_of_the_
             yield bytes(100_000)
 
     async with origins_and_url(refuse) as (origins, url):
-        response = await origins.fetch(Request("POST", url, body=upload()))
+        response = await origins.fetch(1, Request("POST", url, body=upload()))
         assert (response.status, await read_body(response.body, 9)) == (413, b"no")
 
 
@@ -44,8 +44,8 @@ async def test_an_idle_connection_is_closed_though_its_origin_is_never_asked_aga
     is_closed = asyncio.Event()
     monkeypatch.setattr(client, "_KEEP_ALIVE_S", 0.2)
     async with origins_and_url(answer) as (origins, url), asyncio.timeout(20):
-        await read_body((await origins.fetch(Request("GET", url))).body, 0)
+        await read_body((await origins.fetch(1, Request("GET", url))).body, 0)
         while not is_closed.is_set():
             await read_body(
-                (await origins.fetch(Request("GET", plain_origin.url(host="127.0.0.1")))).body, 99
+                (await origins.fetch(1, Request("GET", plain_origin.url(host="127.0.0.1")))).body, 99
             )

@@ -1,0 +1,50 @@
+"""The ways in which the SSI fetches for one device or one job."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
+
+from artour_core.http_cache.cache import Fetcher
+from ssi.metrics import Metrics
+from ssi.origins.client import BeforeWrite, Origins
+from ssi.shared_cache import SharedCache
+from wire_protocol.failures import FailureKind
+from wire_protocol.http import FetchError, Request, Response, host_of, port_of
+
+
+@dataclass
+class Fetchers:
+    """Fetches through the shared cache, on connections to origins that nobody but `owner` ever uses."""
+
+    owner: Hashable
+    origins: Origins
+    """For what a device asks for by its URL."""
+    guarded_origins: Origins
+    """For what a public page leads to. It is the same, unless the SSI is inside a CSI."""
+    cache: SharedCache | None
+    metrics: Metrics
+
+    async def fetch(self, request: Request, before_write: BeforeWrite | None = None) -> Response:
+        return await self._through_cache(self.origins, request, before_write)
+
+    async def fetch_guarded(self, request: Request) -> Response:
+        return await self._through_cache(self.guarded_origins, request, None)
+
+    async def fetcher_from(self, url: str) -> Fetcher:
+        """For what the page at `url` leads to: private addresses only if it is at one itself."""
+        if self.origins is not self.guarded_origins:
+            try:
+                await self.guarded_origins.guard.resolve(host_of(url), port_of(url))
+            except FetchError as error:
+                if error.kind is FailureKind.DESTINATION_IP_PROHIBITED:
+                    return self.fetch
+        return self.fetch_guarded
+
+    async def _through_cache(
+        self, origins: Origins, request: Request, before_write: BeforeWrite | None
+    ) -> Response:
+        async def timed(outgoing: Request) -> Response:
+            return await self.metrics.timed(partial(origins.fetch, self.owner, outgoing, before_write))
+
+        self.metrics.requests.inc()
+        return await (self.cache.fetch(request, timed) if self.cache else timed(request))
