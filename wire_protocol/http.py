@@ -4,6 +4,7 @@ import re
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
+from functools import lru_cache
 from urllib.parse import quote, urldefrag, urljoin, urlsplit
 
 from wire_protocol.failures import FailureKind
@@ -17,6 +18,8 @@ DEFAULT_PORTS = {"http": 80, "https": 443}
 MAX_HEAD_BYTES = 256 * 1024
 SECRET_FIELD = re.compile("cookie|authorization|token|secret|[cx]srf|api-?key|session", re.IGNORECASE)
 
+_LIST_MEMBER = re.compile(r'(?:[^,"]+|"[^"]*"?)+')
+_CHARSET = re.compile(r""";\s*charset\s*=\s*["']?([^\s;"']+)""", re.IGNORECASE)
 # RFC 9110 section 7.6.1, with the fields that are meant for a proxy.
 _HOP_BY_HOP = (
     "connection",
@@ -29,6 +32,22 @@ _HOP_BY_HOP = (
     "transfer-encoding",
     "upgrade",
 )
+
+
+@lru_cache(maxsize=512)
+def parse_content_type(text: str) -> tuple[str, str]:
+    """The media type and the charset's label, as browsers read them. Either is empty if there is none.
+
+    Of several types the last counts, and keeps the charset of an earlier mention (Fetch, "extract a MIME type").
+    """
+    media_type = charset = ""
+    for value in _LIST_MEMBER.findall(text):
+        named = re.split(r"[\s;(]", value.strip(), maxsplit=1)[0].lower()
+        if "/" in named and named != "*/*":
+            label = _CHARSET.search(value)
+            charset = label[1] if label else charset if named == media_type else ""
+            media_type = named
+    return media_type, charset
 
 
 class Headers:
@@ -94,7 +113,7 @@ class Headers:
 
     @property
     def media_type(self) -> str:
-        return self.get("content-type").partition(";")[0].strip().lower()
+        return parse_content_type(self.get("content-type"))[0]
 
     @property
     def content_length(self) -> int | None:

@@ -21,6 +21,7 @@ from turbohtml import (
     parse_xml,
     tokenize,
 )
+from turbohtml.detect import detect
 
 __all__ = [
     "Comment",
@@ -38,6 +39,7 @@ __all__ = [
     "Tokenizer",
     "XPath",
     "XPathString",
+    "detect",
     "extract",
     "parse",
     "parse_xml",

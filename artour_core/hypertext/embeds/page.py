@@ -11,7 +11,7 @@ import webencodings
 from artour_core.hypertext.css.cascade import Cascade, Place, Source
 from artour_core.hypertext.css.media import media_holds
 from artour_core.hypertext.css.sheet import parse_sheet
-from artour_core.hypertext.document import charset_of, parse
+from artour_core.hypertext.document import charset_of, encoding_named, parse
 from artour_core.hypertext.dom import Element
 from artour_core.hypertext.embeds import elements
 from artour_core.hypertext.embeds.embed import MAX_EMBEDS, Embed, Kind, embed_for, merge
@@ -72,7 +72,7 @@ class Page:
         if embed.kind is not Kind.STYLE:
             return []
         rule = _CHARSET_RULE.match(body)
-        charset = charset_of(content_type) or (rule and charset_of(f"charset={rule[1].decode()}"))
+        charset = charset_of(content_type) or (rule and encoding_named(rule[1].decode()))
         text, encoding = webencodings.decode(body, charset or self._base.charset)
         sheet = parse_sheet(text)
         with self._lock:

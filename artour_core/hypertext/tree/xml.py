@@ -6,7 +6,7 @@ import re
 import webencodings
 
 from artour_core.hypertext import dom
-from artour_core.hypertext.document import charset_of
+from artour_core.hypertext.document import charset_of, encoding_named
 
 _MAX_DEPTH = 500
 _NAME = r"[^\W\d][\w.-]*+(?::[^\W\d][\w.-]*+)?"
@@ -31,7 +31,7 @@ def namespaces_in(text: str) -> dict[str, str]:
 def parse_xml(body: bytes, content_type: str) -> dom.Document:
     """Default namespaces are dropped, and CDATA becomes text. Raises ValueError if it is beyond repair."""
     declared = _DECLARED.match(body)
-    charset = charset_of(content_type) or (declared and charset_of(f"charset={declared[1].decode()}"))
+    charset = charset_of(content_type) or (declared and encoding_named(declared[1].decode()))
     text = webencodings.decode(body, charset or "utf-8")[0]
     try:
         return dom.parse_xml(_ILLEGAL.sub("", _well_formed(text)))

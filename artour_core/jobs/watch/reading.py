@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import re2
-import webencodings
 
 from artour_core.hypertext import dom
-from artour_core.hypertext.document import charset_of
+from artour_core.hypertext.document import decoded, media_type_of
 from artour_core.hypertext.text import readable, text_type_of
 from artour_core.hypertext.title import title_in
 from artour_core.hypertext.tree.source import Source
@@ -88,11 +87,11 @@ async def read(body: bytes, content_type: str, url: str, chosen: Filter) -> tupl
 
 
 def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[str, str]:
-    media_type, title = content_type.partition(";")[0].strip().lower(), ""
+    media_type, title = media_type_of(content_type), ""
     may_be_empty = not body.strip() or bool(chosen.json_path)
     is_tree = text_type_of(content_type) == "html" or media_type.endswith(("/xml", "+xml"))
     if chosen.json_path or (media_type.endswith("json") and not (chosen.select or chosen.xpath)):
-        text = _from_json(_decoded(body, content_type), chosen.json_path)
+        text = _from_json(decoded(body, content_type), chosen.json_path)
     elif is_tree or chosen.select or chosen.xpath or chosen.wants_links:
         try:
             source = Source(url, body, content_type)
@@ -110,7 +109,7 @@ def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[s
     elif media_type == "application/pdf" and (found := readable(body, content_type)) and found.text:
         title, text = found.title, found.text
     elif media_type.startswith("text/") or not re.search(rb"[\x00-\x08]", body[:4096]):
-        text = _decoded(body, content_type)
+        text = decoded(body, content_type)
     else:
         text = f"{len(body):,} bytes of {media_type or 'data'}, with {_digest(body)}"
     return title, _tidy(text, may_be_empty, chosen.ignore, body)
@@ -155,14 +154,6 @@ def _json_path(path: str) -> Callable[[Any], list[object]]:
 
 def _digest(body: bytes) -> str:
     return f"SHA-256 {hashlib.sha256(body).hexdigest()[:16]}"
-
-
-def _decoded(body: bytes, content_type: str) -> str:
-    charset = charset_of(content_type)
-    try:
-        return str(webencodings.decode(body, charset or "utf-8", "replace" if charset else "strict")[0])
-    except UnicodeError:
-        return str(webencodings.decode(body, "windows-1252")[0])
 
 
 def _from_json(text: str, path: str) -> str:
