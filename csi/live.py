@@ -4,7 +4,7 @@ import secrets
 from functools import partial
 
 from artour_core.http_cache import rules
-from csi.cache.private_cache import PrivateCache
+from csi.cache.private_cache import PrivateCache, has_password_in
 from csi.cookies import CookieMirror
 from csi.costs.consent import Consent
 from csi.link.exchanges import exchange
@@ -43,6 +43,9 @@ class Live:
         request = ClientRequest.of(plain)
         fetch = Fetch.of(request)
         fetch.images = self.images_for(request, link)
+        if has_password_in(request.url):
+            # The SSI would otherwise keep the address with its reply.
+            fetch.headers = fetch.headers.plus(("Cache-Control", "no-store"))
         fetch.max_bytes = self._consent.max_bytes_for(request, link)
         may_push = self._links.profile.push and not link.is_embedded
         if may_push and request.is_navigation and not rules.is_hard_reload(request.headers):

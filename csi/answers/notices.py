@@ -3,7 +3,7 @@
 from artour_core.storage.database import StoreError
 from csi.answers.stand_ins import StandIns
 from csi.cache.private_cache import PrivateCache
-from csi.forms.intake import PasswordNotSent
+from csi.forms.intake import SecretNotSent
 from csi.link.link import LinkDown
 from csi.queue.entries import Entry
 from csi.rendering import notice_page
@@ -35,13 +35,17 @@ class Notices:
         kind = error.kind
         status = 504 if isinstance(error, LinkDown) else _STATUSES.get(kind, 502)
         heading, text = "This could not be fetched", str(error)
-        if isinstance(error, PasswordNotSent):
-            status, heading = 503, "Signing in needs the link"
-            fate = (
-                "It may have reached the site: go back" if error.sent else "It was not sent: reload this page"
-            )
-            text = f"{text} A password is never stored. {fate} to try again when the link is up."
-        return self._error(request, status, kind, heading, text)
+        if not isinstance(error, SecretNotSent):
+            return self._error(request, status, kind, heading, text)
+        secret = error.secret
+        heading = f"A form with a {secret.noun} needs the link"
+        fate = (
+            "It may have reached the site: look there before you send it again."
+            if error.sent
+            else "It was not sent. Keep this tab open, and reload it when the link is up to send all that you typed."
+        )
+        text = f"{text} A {secret.noun} is never stored, so this cannot wait in the queue. {fate}"
+        return self._error(request, 503, kind, heading, text, secret.typed)
 
     def not_stored(self, request: ClientRequest, error: StoreError) -> Response:
         text = f"{error} Nothing was queued or sent. Make room on the disk, then reload this page."
@@ -58,7 +62,13 @@ class Notices:
         return _reporting(response, 'details="queued"')
 
     def _error(
-        self, request: ClientRequest, status: int, kind: FailureKind, heading: str, text: str
+        self,
+        request: ClientRequest,
+        status: int,
+        kind: FailureKind,
+        heading: str,
+        text: str,
+        typed: tuple[tuple[str, str], ...] = (),
     ) -> Response:
         if request.wants_page:
             may_repeat = request.method == "GET"
@@ -72,6 +82,7 @@ class Notices:
                 text=text,
                 may_repeat=may_repeat,
                 copy=copy,
+                typed=typed,
             )
         else:
             response = plain(status, text)

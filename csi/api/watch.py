@@ -134,7 +134,7 @@ class WatchApi:
         if new.pages and new.terms.parts != "embeds":
             raise UserError("A package is watched through its pages and their embeds.")
         if any(map(has_password_in, filter(re.compile("https?:").match, [new.url, *new.terms.notify]))):
-            raise UserError("That address holds a password, and a password is never stored.")
+            raise UserError("That address holds a password or a card number, which is never stored.")
         if new.terms.save and (not spec.terms.save or new.terms.view != spec.terms.view):
             pages = [new.url, *new.pages]
             held = await self._csi.watches.held_of(pages)

@@ -12,7 +12,7 @@ from artour_core.browsing.sites import site_of
 from artour_core.http_cache import rules
 from artour_core.http_cache.cache import Cache, is_endless
 from artour_core.http_cache.responses import Saved
-from artour_core.hypertext.forms.passwords import has_password
+from artour_core.hypertext.forms.secrets import secret_in
 from artour_core.hypertext.forms.submissions import parse_submission
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database, Statement
@@ -152,8 +152,9 @@ class PrivateCache(Cache):
 
 @lru_cache(maxsize=4096)
 def has_password_in(url: str) -> bool:
+    """A payment card's number or security code counts as a password."""
     _, authority, target = split_url(url)
-    is_in_query = "?" in target and has_password(parse_submission("GET", url), None)
+    is_in_query = "?" in target and secret_in(parse_submission("GET", url), None) is not None
     return is_in_query or ":" in authority.rpartition("@")[0]
 
 

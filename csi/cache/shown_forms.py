@@ -5,7 +5,7 @@ from cachetools import FIFOCache
 from artour_core.browsing.form_checks import digest, sign_in_cookies
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.responses import Saved
-from artour_core.hypertext.forms.passwords import unusual_password_names
+from artour_core.hypertext.forms.secrets import names_to_note
 from artour_core.storage.database import state_statement
 from csi.cache.private_cache import PrivateCache, ShownPage
 from csi.cookies import CookieMirror
@@ -95,7 +95,7 @@ class ShownForms:
             self._outdated.discard(saved.url)
         self._copies.pop(key, None)
         self._copies[key] = ShownPage(saved, request.method, self._cookies.header_for(saved.url)), data
-        names = {digest(site_of(saved.url), name) for name in unusual_password_names(data)}
+        names = {digest(site_of(saved.url), name) for name in names_to_note(data)}
         if names - self._password_names.keys():
             self._password_names = dict.fromkeys([*self._password_names, *names][-_PASSWORD_NAMES:])
             self._cache.db.write_later(state_statement("password_names", list(self._password_names)))

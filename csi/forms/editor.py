@@ -14,7 +14,7 @@ from artour_core.storage.spool import Spool
 from csi.errors import UserError
 from csi.events import Events
 from csi.forms.reopening import Reopened, with_own_fields
-from csi.forms.revisions import PasswordTyped, Revisions, version_of
+from csi.forms.revisions import Revisions, SecretTyped, version_of
 from csi.forms.stored import StoredForms
 from csi.queue.activity import EDITING_S, Editing
 from csi.queue.entries import Entry
@@ -117,8 +117,10 @@ class Editor:
             saved = await self._revisions.save(int(number), role, version, edit)
             await self.stop_editing(int(number))
         except (UserError, ValueError, StoreError, FetchError) as error:
-            shown = edit.fields if edit and not isinstance(error, PasswordTyped) else ()
+            shown = edit.fields if edit else ()
             typed = [(field.name.removeprefix(EXTRA), field.value) for field in shown if field.value]
+            if isinstance(error, SecretTyped):
+                typed = list(error.secret.typed)
             return notice_page(409, "form_not_saved.html", url=request.url, cause=str(error), typed=typed)
         return plain(
             303,

@@ -14,6 +14,7 @@ from weakref import WeakValueDictionary
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.forms.accounts import is_sign_out_url
+from artour_core.hypertext.forms.secrets import Secret
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.bodies import read_file
 from artour_core.storage.database import StoreError
@@ -48,8 +49,12 @@ _NOT_KEPT = (
 )
 
 
-class PasswordNotSent(FetchError):
-    """It could not be sent now, and cannot be stored for later."""
+class SecretNotSent(FetchError):
+    """A form could not be sent now, and holds a secret, so it cannot be stored for later."""
+
+    def __init__(self, secret: Secret, kind: FailureKind, text: str, *, sent: bool) -> None:
+        super().__init__(kind, text, sent=sent)
+        self.secret = secret
 
 
 class _Form:
@@ -119,20 +124,22 @@ class Intake:
             await asyncio.sleep(0.01)
 
     async def may_store(self, request: ClientRequest) -> bool:
-        """False for a GET whose address holds a password."""
-        return not (await self._source_of_navigation(request)).has_password
+        """False for a GET whose address holds a password or a card number."""
+        return not (await self._source_of_navigation(request)).secret
 
     async def queue_navigation(self, request: ClientRequest) -> Entry:
         """Queues a GET, with the page that it came from if a form made it."""
         source = await self._source_of_navigation(request)
-        if source.has_password:
-            raise PasswordNotSent(FailureKind.HTTP_REQUEST_DENIED, "The link is down.", sent=False)
+        if source.secret:
+            raise SecretNotSent(
+                source.secret, FailureKind.HTTP_REQUEST_DENIED, "The link is down.", sent=False
+            )
         page = await self._snapshot_of(source)
         entry = self._queue.new_entry(request, title=source.title, form_url=source.url)
         return (await self._queue.add([entry], page))[0]
 
     async def _source_of_navigation(self, request: ClientRequest) -> Source:
-        return await source_of(request, None, self._shown, []) if "?" in request.url else Source(False)
+        return await source_of(request, None, self._shown, []) if "?" in request.url else Source(None)
 
     async def _take(self, form: _Form, abandoned: asyncio.Event) -> Response | Entry:
         request, link = form.request, self._links.to_host(form.request.host)
@@ -153,10 +160,10 @@ class Intake:
         if not ahead and mode == "sync" and not self._queue.holds_forms:
             return False
         source = await form.source()
-        if source.has_password and mode == "offline":
-            raise PasswordNotSent(FailureKind.DESTINATION_UNAVAILABLE, SET_OFFLINE, sent=False)
+        if source.secret and mode == "offline":
+            raise SecretNotSent(source.secret, FailureKind.DESTINATION_UNAVAILABLE, SET_OFFLINE, sent=False)
         is_urgent = mode != "offline" and _changes_sign_in(form.request.url, source, ahead)
-        return not source.has_password and not is_urgent
+        return not source.secret and not is_urgent
 
     async def _send(self, form: _Form, link: Link, abandoned: asyncio.Event) -> Response | Entry:
         attempt = Attempt(form.spool, link, self._live, self._store)
@@ -173,7 +180,7 @@ class Intake:
 
             # A script's slow write, such as a long poll, must not put the site's others in line behind it.
             await _wait_for(sending, self._stopping, STORE_AFTER_S if form.request.wants_page else None)
-            if not sending.done() and not (await form.source()).has_password:
+            if not sending.done() and not (await form.source()).secret:
                 # With no room on the disk, the reply may still come.
                 with suppress(StoreError):
                     await store()
@@ -208,8 +215,8 @@ class Intake:
         if not attempt.entry:
             if not is_cut and not error.sent:
                 raise error
-            if (await form.source()).has_password:
-                raise PasswordNotSent(error.kind, str(error), sent=is_in_doubt)
+            if secret := (await form.source()).secret:
+                raise SecretNotSent(secret, error.kind, str(error), sent=is_in_doubt)
             if not attempt.left_at or not error.sent:
                 return await self._enqueue(form)
             try:

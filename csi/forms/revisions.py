@@ -8,8 +8,8 @@ from functools import partial
 from msgspec import structs
 
 from artour_core.browsing.form_checks import check_for, digest
-from artour_core.hypertext.forms.passwords import has_password
 from artour_core.hypertext.forms.revising import revise
+from artour_core.hypertext.forms.secrets import Secret, secret_in
 from artour_core.hypertext.forms.submissions import Submission
 from artour_core.storage.bodies import Bodies, drop_refs, retain
 from artour_core.storage.drafts import Draft
@@ -33,8 +33,12 @@ _TOO_LATE = (
 _COPIED = "It is a copy of entry {}, which has been delivered."
 
 
-class PasswordTyped(UserError):
-    pass
+class SecretTyped(UserError):
+    """An edit is refused because it puts a secret into a stored form."""
+
+    def __init__(self, secret: Secret) -> None:
+        super().__init__(f"It now has a {secret.noun} in it, and that is never stored.")
+        self.secret = secret
 
 
 def version_of(entry: Entry) -> str:
@@ -95,8 +99,8 @@ class Revisions:
     def _revise(self, reopened: Reopened, edit: Submission) -> tuple[Submission, Draft]:
         layout = reopened.layout()
         revised = revise(layout, edit)
-        if has_password(revised, layout.form):
-            raise PasswordTyped("It now has a password in it, and a password is never stored.")
+        if secret := secret_in(revised, layout.form):
+            raise SecretTyped(secret)
         if revised.length > MAX_UPLOAD_BYTES:
             raise too_large()
         return revised, self._draft_of(revised)

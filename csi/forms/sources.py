@@ -10,7 +10,7 @@ from artour_core.browsing.form_checks import check_for
 from artour_core.hypertext.forms.accounts import is_sign_in_url, signed_in
 from artour_core.hypertext.forms.matching import Match, match
 from artour_core.hypertext.forms.pages import Page, parse_page
-from artour_core.hypertext.forms.passwords import has_password
+from artour_core.hypertext.forms.secrets import Secret, secret_in
 from artour_core.hypertext.forms.submissions import Submission, parse_or_opaque
 from artour_core.hypertext.title import title_of
 from csi.cache.private_cache import ShownPage
@@ -23,7 +23,7 @@ from wire_protocol.http import Request
 class Source:
     """What is known of where a submission came from."""
 
-    has_password: bool
+    secret: Secret | None
     page: ShownPage | None = None
     data: bytes = b""
     title: str = ""
@@ -73,14 +73,14 @@ def _examine(
     if not best or not best.found.same_query:
         best = _likeliest(others, submission, is_named=False) or best
     if not best:
-        return Source(has_password(submission, None, is_masked))
+        return Source(secret_in(submission, None, is_masked))
     (shown, data), page, found = best.copy, best.page, best.found
     # The reply to a POST cannot be fetched again to compare.
     facts = request.method, request.url, submission, shown.cookies, token_names
     check = check_for(page, *facts) if shown.method == "GET" else None
     is_outside = not (check.sign_in.signed_in if check else signed_in(page))
     return Source(
-        has_password(found.submission, found.form, is_masked),
+        secret_in(found.submission, found.form, is_masked),
         shown,
         data,
         title_of(data, shown.saved.headers.get("content-type")),

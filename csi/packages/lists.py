@@ -37,7 +37,7 @@ class Addresses:
             self.skipped.append(f"{place}{text[:_MAX_QUOTED]!r} is not a Web address.")
         elif has_password_in(url) or (has_scheme and has_password_in(text)):
             self.skipped.append(
-                f"{place}An address at {host_of(url)} holds a password, which is never stored."
+                f"{place}An address at {host_of(url)} holds a password or a card number, which is never stored."
             )
         else:
             self.urls[url] = None

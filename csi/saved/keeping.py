@@ -45,7 +45,7 @@ class Keeping:
     async def pin(self, urls: list[str]) -> None:
         """What is missing of them is queued."""
         if any(map(has_password_in, urls)):
-            raise UserError("That address holds a password, and a password is never stored.")
+            raise UserError("That address holds a password or a card number, which is never stored.")
         chains = [self._redirects_from(url) for url in urls]
         rows = [(PIN, url) for chain in chains for url in chain]
         await self._db.write(("INSERT OR IGNORE INTO url_pins VALUES (?, ?)", list(rows)), durable=True)

@@ -34,6 +34,21 @@ def test_a_password_is_never_stored_and_goes_ahead_of_waiting_forms(csi, ssi, or
     assert b"correct-horse" not in csi.stored_bytes() + ssi.stored_bytes()
 
 
+def test_a_card_is_never_stored_and_the_rest_of_the_form_is_shown_again(csi, ssi, origin):
+    url = origin.serve("/pay", "<title>Paid</title>", {"Cache-Control": "max-age=600"})
+    body = b"n=4111111111111111&cvc=737&note=Leave+it+at+<berth>+9"
+    csi.cut()
+    refusal = csi.submit(url, body).text
+    assert (
+        "card number or security code needs the link" in refusal and "Leave it at &lt;berth&gt; 9" in refusal
+    )
+    assert "4111111111111111" not in refusal and ">737<" not in refusal
+    assert csi.navigate(f"{url}?n=4111111111111111").status == 503 and csi.entries() == []
+    csi.reconnect()
+    assert csi.submit(url, body).status == csi.navigate(f"{url}?n=4111111111111111").status == 200
+    assert b"4111111111111111" not in csi.stored_bytes() + ssi.stored_bytes()
+
+
 def test_a_body_over_the_limit_is_refused_before_it_is_read(csi, desk):
     reply = csi.fetch(desk.save_url, "POST", {**NAVIGATION, "Content-Length": MAX_UPLOAD_BYTES + 1})
     assert (reply.status, csi.entries()) == (400, []) and "limit of 2 GiB" in reply.text

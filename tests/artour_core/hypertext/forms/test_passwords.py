@@ -3,12 +3,17 @@ import io
 import pytest
 
 from artour_core.hypertext.forms.pages import parse_page
-from artour_core.hypertext.forms.passwords import has_password, unusual_password_names
+from artour_core.hypertext.forms.secrets import names_to_note, secret_in
 from artour_core.hypertext.forms.spans import CHUNK_BYTES
 from artour_core.hypertext.forms.submissions import parse_submission
 
 URL = "https://example.com/"
 URLENCODED = "application/x-www-form-urlencoded"
+
+
+def has_password(submission, form):
+    secret = secret_in(submission, form)
+    return bool(secret and secret.kind == "password")
 
 
 def submission(body, content_type=URLENCODED, url=URL):
@@ -68,4 +73,4 @@ def test_a_password_in_the_address_counts():
 def test_unusual_names_are_found_wherever_the_markup_is():
     source = b"""<input name="a[b]" type="password"><template><INPUT TYPE=Password NAME=c></template>
         <input type='password' name='pwd'><input data-type=password name=d><input type=password>"""
-    assert unusual_password_names(source) == {"a[b]", "c"}
+    assert names_to_note(source) == {"a[b]", "c"}
