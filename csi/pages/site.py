@@ -73,7 +73,9 @@ class Site:
             return plain(403, "Other sites cannot use artour's pages.", *SAFETY_FIELDS)
         return await self._answer(self._pages, request)
 
-    async def respond_unproxied(self, request: Request) -> Response:
+    async def respond_unproxied(self, request: Request, *, may_set_up: bool) -> Response:
+        if not may_set_up and not self._has_token(request.headers.get("authorization")):
+            return plain(403, "This proxy serves only the account that runs it, until that sets a password.")
         # A name could be any site's, pointed at this address to read what is served here.
         with suppress(ValueError):
             if (host := host_of(request.url)) == "localhost" or ip_address(host):
@@ -88,9 +90,11 @@ class Site:
             response.headers = response.headers.plus(("Cross-Origin-Opener-Policy", "same-origin"))
         return response
 
+    def _has_token(self, authorization: str) -> bool:
+        return secrets.compare_digest(authorization.encode(), f"Bearer {self.command_token}".encode())
+
     async def _command(self, request: requests.Request) -> responses.Response:
-        given = request.headers.get("authorization", "").encode()
-        if not secrets.compare_digest(given, f"Bearer {self.command_token}".encode()):
+        if not self._has_token(request.headers.get("authorization", "")):
             return responses.PlainTextResponse("This needs the token in the data directory.", 403)
         if request.path_params["name"] == "events":
             return responses.StreamingResponse(self._event_lines(), media_type="application/jsonl")

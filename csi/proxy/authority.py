@@ -18,7 +18,7 @@ def authority_file(folder: Path) -> Path:
 
 
 def certificate_pem(folder: Path) -> bytes:
-    """The certificate without its key."""
+    """Returns the certificate without its key."""
     return x509.load_pem_x509_certificate(authority_file(folder).read_bytes()).public_bytes(Encoding.PEM)
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import cast
+from typing import Any, cast
 
 from csi.proxy.interception import Interception, Interceptor
 
@@ -10,6 +10,8 @@ _BUFFER_BYTES = 512 * 1024
 
 
 class Channel(asyncio.Protocol):
+    """Reads and writes one connection's bytes, and cancels the work for it when the browser goes away."""
+
     def __init__(self, serve: Callable[["Channel"], asyncio.Task[None]]) -> None:
         self.tls: Interception | None = None
         self.is_tunnel = False
@@ -47,8 +49,15 @@ class Channel(asyncio.Protocol):
     def resume_writing(self) -> None:
         self._writable.set()
 
+    def addresses(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        """Returns the client's socket address and our own."""
+        far, near = map(self._transport.get_extra_info, ("peername", "sockname"))
+        if not far or not near:
+            raise ConnectionResetError
+        return far, near
+
     async def peek(self) -> bytes:
-        """What has arrived, left in place. Empty at the end."""
+        """Returns what has arrived and leaves it in place. At the end it returns nothing."""
         self._is_reading = asyncio.current_task() is self._task
         try:
             while not self._inbox and not self._is_closed:

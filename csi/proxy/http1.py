@@ -17,6 +17,8 @@ _TOO_LONG = f"This request's address and headers are over the limit of {MAX_HEAD
 
 
 class Http1:
+    """Reads one connection's requests and writes their responses, in turn."""
+
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._h11 = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEAD_BYTES)
@@ -24,7 +26,7 @@ class Http1:
         self._sign_in = ""
 
     async def next_request(self) -> Request | None:
-        """With its target as `url`, and every field that it came with. None when the connection is done."""
+        """Returns the request as it came, with its target as `url`, or None when the connection is done."""
         if self._h11.our_state is h11.DONE:
             await self._finish_cycle()
         if self._h11.states != {h11.CLIENT: h11.IDLE, h11.SERVER: h11.IDLE}:

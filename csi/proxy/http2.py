@@ -37,6 +37,8 @@ class _PlainEncoder(hpack.Encoder):
 
 
 class Http2:
+    """Serves one connection, with a task for each of its streams."""
+
     def __init__(self, channel: Channel, respond: Callable[[Request], Awaitable[Response]]) -> None:
         self._channel, self._respond = channel, respond
         self._h2 = H2Connection(_CONFIGURATION)

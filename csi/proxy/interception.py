@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 
 class Interceptor:
+    """Makes the certificate that the proxy shows for each host, and remembers the recent ones."""
+
     def __init__(self, folder: Path) -> None:
         pem = authority_file(folder).read_bytes()
         key = certs.load_pem_private_key(pem, None)
@@ -79,7 +81,7 @@ class _Plaintext(layer.Layer):
 
 
 class Interception:
-    """One connection's TLS: bytes in, bytes out."""
+    """Decrypts and encrypts one connection's bytes, with no socket of its own."""
 
     def __init__(
         self,

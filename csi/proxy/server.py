@@ -4,19 +4,24 @@ import asyncio
 import base64
 import logging
 import re
-import secrets
 import socket
+from collections.abc import Hashable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import h11
 
 from artour_core.runtime.tasks import Tasks
 from csi.proxy.channel import Channel
-from csi.proxy.handler import Handler, Reset
+from csi.proxy.guesses import Guesses
+from csi.proxy.handler import Credentials, Handler, Identify, Reset
 from csi.proxy.http1 import Http1
 from csi.proxy.http2 import Http2
 from csi.proxy.interception import Interceptor
+from csi.proxy.local_accounts import Endpoint, LocalAccounts
 from wire_protocol.http import FetchError, Headers, Request, Response, host_of, plain, port_of
 from wire_protocol.invites import parse_address
 from wire_protocol.relaying import relay
@@ -27,19 +32,48 @@ log = logging.getLogger(__name__)
 MAX_STRANGERS = 256
 _TLS_HANDSHAKE = b"\x16"
 _HTTP_START = re.compile(rb"[A-Z]+( |$)")
+_WHO_ARE_YOU = (
+    "This proxy needs a password. If its owner has set none, it serves only the account that runs it, "
+    "and `artour settings password` lets others in."
+)
+
+
+@dataclass
+class _Client:
+    """This is the other end of one connection."""
+
+    channel: Channel
+    is_owner: bool
+    source: Hashable
+    """Wrong guesses are counted against this."""
+    accepted: Credentials | None = None
+
+
+class _Tunnel(NamedTuple):
+    """The requests inside a CONNECT take their origin and their person from it."""
+
+    scheme: str
+    authority: str
+    person: str
 
 
 class Proxy:
-    def __init__(self, folder: Path, handler: Handler, password: str) -> None:
-        self._handler, self._password = handler, password
+    """Finds out who is behind each connection, reads its requests, and passes them to the handler."""
+
+    def __init__(self, folder: Path, handler: Handler, identify: Identify) -> None:
+        self._handler = handler
+        self._identify = identify
+        self._guesses = Guesses(identify)
         self._interceptor = Interceptor(folder)
         self._tasks = Tasks()
         self._strangers: dict[Channel, None] = {}
-        """The connections that have yet to give the password, oldest first."""
+        """These connections have yet to be identified. The oldest is first."""
 
     async def serve(self, sock: socket.socket) -> None:
+        accounts = LocalAccounts(sock)
+
         def connect() -> Channel:
-            return Channel(lambda channel: self._tasks.start(self._serve(channel)))
+            return Channel(lambda channel: self._tasks.start(self._serve(channel, accounts)))
 
         server = await asyncio.get_running_loop().create_server(connect, sock=sock, backlog=512)
         try:
@@ -48,73 +82,78 @@ class Proxy:
             server.close()
             await self._tasks.cancel()
 
-    async def _serve(self, channel: Channel) -> None:
-        if self._password:
-            self._strangers[channel] = None
-            if len(self._strangers) > MAX_STRANGERS:
-                del self._strangers[oldest := next(iter(self._strangers))]
-                oldest.close()
+    async def _serve(self, channel: Channel, accounts: LocalAccounts) -> None:
         # Each of these ends the connection without a proper end, which is how HTTP/1.1 says that it failed.
         try:
             with suppress(FetchError, ConnectionError, h11.ProtocolError, Reset):
-                await self._serve_http1(channel, None)
+                await self._serve_http1(await self._meet(channel, accounts), None)
                 channel.close(is_whole=True)
         finally:
             self._strangers.pop(channel, None)
             channel.close()
 
-    async def _serve_http1(self, channel: Channel, tunnel: tuple[str, str] | None) -> None:
-        """`tunnel` is the scheme and the authority, inside a CONNECT."""
-        http = Http1(channel)
+    async def _meet(self, channel: Channel, accounts: LocalAccounts) -> _Client:
+        far, near = map(Endpoint.of, channel.addresses())
+        is_owner = await accounts.is_owner(far, near)
+        if await self._identify(None, is_owner) is None:
+            self._strangers[channel] = None
+            if len(self._strangers) > MAX_STRANGERS:
+                del self._strangers[oldest := next(iter(self._strangers))]
+                oldest.close()
+        # Any local account can choose among millions of loopback addresses, so they count as one.
+        return _Client(channel, is_owner, (is_owner, far.address.is_loopback or far.address))
+
+    async def _serve_http1(self, client: _Client, tunnel: _Tunnel | None) -> None:
+        http = Http1(client.channel)
         while request := await http.next_request():
             is_proxied = tunnel is not None or not request.url.startswith("/")
             if request.url.startswith("/"):
-                scheme, authority = tunnel or ("http", "")
+                scheme, authority = tunnel[:2] if tunnel else ("http", "")
                 request.url = f"{scheme}://{request.headers.get('host') or authority}{request.url}"
             outcome: Response | None
             if not is_proxied:
-                outcome = await self._handler.respond_unproxied(request)
-            elif not tunnel and not self._admit(channel, request.headers):
-                challenge = "Proxy-Authenticate", 'Basic realm="artour"'
-                outcome = plain(407, "This proxy needs its password, with any user name.", challenge)
+                outcome = await self._handler.respond_unproxied(request, client.is_owner)
+            elif (person := tunnel.person if tunnel else await self._admit(client, request.headers)) is None:
+                outcome = plain(407, _WHO_ARE_YOU, ("Proxy-Authenticate", 'Basic realm="artour"'))
             elif request.method == "CONNECT":
-                outcome = await self._connect(channel, http, request.url)
+                outcome = await self._connect(client, http, request.url, person)
             elif "websocket" in request.headers.tokens("upgrade") and request.method == "GET":
-                outcome = await self._upgrade(channel, http, request)
+                outcome = await self._upgrade(client.channel, http, request, person)
             else:
-                outcome = await self._respond(request)
+                outcome = await self._respond(request, person)
             if not outcome:
                 return
             await http.send(outcome, request.method)
 
-    async def _respond(self, request: Request) -> Response:
+    async def _respond(self, request: Request, person: str) -> Response:
         if refusal := _refusal_of(request):
             return refusal
         request.headers = request.headers.end_to_end().without("host", "expect")
         try:
-            return await self._handler.respond(request)
+            return await self._handler.respond(request, person)
         except (Reset, FetchError):
             raise
         except Exception:
             log.exception("A request failed")
             return plain(500, "artour failed on this request. Its log has the details.")
 
-    async def _upgrade(self, channel: Channel, http: Http1, request: Request) -> Response | None:
+    async def _upgrade(self, channel: Channel, http: Http1, request: Request, person: str) -> Response | None:
         request.headers = request.headers.without("host", "proxy-authorization", "proxy-connection")
-        outcome = _refusal_of(request) or await self._handler.upgrade(request)
+        outcome = _refusal_of(request) or await self._handler.upgrade(request, person)
         if isinstance(outcome, Response):
             return outcome
         http.switch(101, outcome[0].headers)
         await _relay(channel, outcome[1])
         return None
 
-    async def _connect(self, channel: Channel, http: Http1, authority: str) -> Response | None:
+    async def _connect(self, client: _Client, http: Http1, authority: str, person: str) -> Response | None:
+        channel = client.channel
         try:
             host, port = parse_address(authority.lower())
         except ValueError as error:
             return plain(400, str(error))
         if self._handler.passes_through(host):
-            if isinstance(outcome := await self._handler.tunnel(host, port), Response):
+            if isinstance(outcome := await self._handler.tunnel(host, port, person), Response):
                 return outcome
             http.switch(200, Headers())
             await _relay(channel, outcome)
@@ -124,28 +163,33 @@ class Proxy:
         if start.startswith(_TLS_HANDSHAKE):
             channel.intercept(self._interceptor, host)
             if await channel.peek() and channel.tls and channel.tls.is_http2:
-                await Http2(channel, self._respond).serve()
+                await Http2(channel, partial(self._respond, person=person)).serve()
             else:
-                await self._serve_http1(channel, ("https", authority))
+                await self._serve_http1(client, _Tunnel("https", authority, person))
         elif _HTTP_START.match(start):
             # Browsers send ws:// this way.
-            await self._serve_http1(channel, ("http", authority))
-        elif start and not isinstance(outcome := await self._handler.tunnel(host, port), Response):
+            await self._serve_http1(client, _Tunnel("http", authority, person))
+        elif start and not isinstance(outcome := await self._handler.tunnel(host, port, person), Response):
             await _relay(channel, outcome)
         return None
 
-    def _admit(self, channel: Channel, headers: Headers) -> bool:
-        if is_authorized := self._is_authorized(headers):
-            self._strangers.pop(channel, None)
-        return is_authorized
+    async def _admit(self, client: _Client, headers: Headers) -> str | None:
+        credentials = _credentials_in(headers)
+        if credentials is None or credentials == client.accepted:
+            person = await self._identify(credentials, client.is_owner)
+        else:
+            person = await self._guesses.check(client.source, credentials, client.is_owner)
+        if person is not None:
+            client.accepted = credentials
+            self._strangers.pop(client.channel, None)
+        return person
 
-    def _is_authorized(self, headers: Headers) -> bool:
-        if not self._password:
-            return True
-        with suppress(ValueError):
-            given = base64.b64decode(headers.get("proxy-authorization").partition(" ")[2]).partition(b":")[2]
-            return secrets.compare_digest(given, self._password.encode())
-        return False
+
+def _credentials_in(headers: Headers) -> Credentials | None:
+    with suppress(ValueError):
+        name, password = base64.b64decode(headers.get("proxy-authorization").partition(" ")[2]).split(b":", 1)
+        return name.decode(errors="replace"), password.decode()
+    return None
 
 
 async def _relay(channel: Channel, stream: Stream) -> None:
