@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from ipaddress import ip_address
 
 import msgspec
 from starlette import requests, responses
@@ -32,11 +31,12 @@ from csi.pages.handlers import (
     settings,
     watches,
 )
+from csi.pages.reaching import is_name_of_box
 from csi.requests import ClientRequest
 from csi.settings import OWN_HOST
-from wire_protocol.http import Request, Response, host_of, plain, split_url
+from wire_protocol.http import Request, Response, host_of, plain, port_of, split_url
 
-_PUBLIC = ("/ca.pem", "/proxy.pac", "/static/icon.svg")
+_PUBLIC = ("/ca.pem", "/ca.crt", "/ca.mobileconfig", "/proxy.pac", "/static/icon.svg")
 """Browsers fetch these by themselves, with no referrer."""
 _HANDLERS = (
     overview,
@@ -76,11 +76,12 @@ class Site:
     async def respond_unproxied(self, request: Request, *, may_set_up: bool) -> Response:
         if not may_set_up and not self._has_token(request.headers.get("authorization")):
             return plain(403, "This proxy serves only the account that runs it, until that sets a password.")
-        # A name could be any site's, pointed at this address to read what is served here.
         with suppress(ValueError):
-            if (host := host_of(request.url)) == "localhost" or ip_address(host):
+            if is_name_of_box(host_of(request.url)) and port_of(request.url):
                 return await self._answer(self._unproxied, request)
-        return plain(421, f"This is artour's proxy. Open http://{self._csi.address}/ to set it up.")
+        return plain(
+            421, "This is artour's proxy. To set it up, open it by its IP address or its name in .local."
+        )
 
     async def _answer(self, app: ASGIApp, request: Request) -> Response:
         response = await call_asgi(app, request, context=self._context)

@@ -1,8 +1,10 @@
 """This installation's certificate authority, which signs what the proxy shows the browser."""
 
 import datetime
+import plistlib
 import secrets
 from pathlib import Path
+from uuid import UUID
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
@@ -17,9 +19,35 @@ def authority_file(folder: Path) -> Path:
     return ensure_key_file(folder / "authority.pem", _make)
 
 
-def certificate_pem(folder: Path) -> bytes:
+def certificate_of(folder: Path) -> x509.Certificate:
     """Returns the certificate without its key."""
-    return x509.load_pem_x509_certificate(authority_file(folder).read_bytes()).public_bytes(Encoding.PEM)
+    return x509.load_pem_x509_certificate(authority_file(folder).read_bytes())
+
+
+def certificate_pem(folder: Path) -> bytes:
+    return certificate_of(folder).public_bytes(Encoding.PEM)
+
+
+def name_of(certificate: x509.Certificate) -> str:
+    return certificate.subject.rfc4514_string().removeprefix("CN=")
+
+
+def apple_profile(certificate: x509.Certificate) -> bytes:
+    """Wraps the certificate in the configuration profile that iOS installs. Installing it again replaces it."""
+    digest = certificate.fingerprint(hashes.SHA256())
+
+    def payload(kind: str, content: object, unique: bytes) -> dict[str, object]:
+        return {
+            "PayloadType": kind,
+            "PayloadVersion": 1,
+            "PayloadIdentifier": f"express.web.artour.{unique.hex()}",
+            "PayloadUUID": str(UUID(bytes=unique, version=4)),
+            "PayloadDisplayName": name_of(certificate),
+            "PayloadContent": content,
+        }
+
+    root = payload("com.apple.security.root", certificate.public_bytes(Encoding.DER), digest[:16])
+    return plistlib.dumps(payload("Configuration", [root], digest[16:]))
 
 
 def _make() -> tuple[ec.EllipticCurvePrivateKey, x509.Certificate]:

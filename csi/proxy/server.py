@@ -43,6 +43,7 @@ class _Client:
     """This is the other end of one connection."""
 
     channel: Channel
+    proxy_port: int
     is_owner: bool
     source: Hashable
     """Wrong guesses are counted against this."""
@@ -101,7 +102,7 @@ class Proxy:
                 del self._strangers[oldest := next(iter(self._strangers))]
                 oldest.close()
         # Any local account can choose among millions of loopback addresses, so they count as one.
-        return _Client(channel, is_owner, (is_owner, far.address.is_loopback or far.address))
+        return _Client(channel, near.port, is_owner, (is_owner, far.address.is_loopback or far.address))
 
     async def _serve_http1(self, client: _Client, tunnel: _Tunnel | None) -> None:
         http = Http1(client.channel)
@@ -153,7 +154,7 @@ class Proxy:
         except ValueError as error:
             return plain(400, str(error))
         if self._handler.passes_through(host):
-            if isinstance(outcome := await self._handler.tunnel(host, port, person), Response):
+            if isinstance(outcome := await self._tunnel(client, host, port, person), Response):
                 return outcome
             http.switch(200, Headers())
             await _relay(channel, outcome)
@@ -169,9 +170,15 @@ class Proxy:
         elif _HTTP_START.match(start):
             # Browsers send ws:// this way.
             await self._serve_http1(client, _Tunnel("http", authority, person))
-        elif start and not isinstance(outcome := await self._handler.tunnel(host, port, person), Response):
+        elif start and not isinstance(outcome := await self._tunnel(client, host, port, person), Response):
             await _relay(channel, outcome)
         return None
+
+    async def _tunnel(self, client: _Client, host: str, port: int, person: str) -> Response | Stream:
+        # Any name could lead back here, where the CSI's own connection would pass for the owner's.
+        if port == client.proxy_port and not client.is_owner:
+            return plain(403, f"This proxy opens no undecrypted tunnel to port {port}, which is its own.")
+        return await self._handler.tunnel(host, port, person)
 
     async def _admit(self, client: _Client, headers: Headers) -> str | None:
         credentials = _credentials_in(headers)

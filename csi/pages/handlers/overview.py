@@ -1,10 +1,19 @@
 """The first page, and what a browser needs before it uses the proxy."""
 
+import re
+
+import segno
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.x509 import Certificate
 from starlette.responses import HTMLResponse, Response
 
 from csi.pages.frame import Visit, route
-from csi.proxy.authority import certificate_pem
+from csi.pages.reaching import addresses_for_phones
+from csi.proxy.authority import apple_profile, certificate_of, certificate_pem, name_of
 from csi.rendering import render
+from csi.settings import OWN_HOST
+from wire_protocol.invites import format_address, parse_address
 
 _UNREAD_SHOWN = 5
 
@@ -18,20 +27,71 @@ async def overview(visit: Visit) -> Response:
 
 async def set_up(visit: Visit) -> Response:
     """Needs no password, so it tells nothing of the user's."""
-    return HTMLResponse(render("set_up.html", address=visit.request.url.netloc))
+    address, certificate = _proxy_address(visit), _certificate(visit)
+    phones = [_for_phone(*each) for each in addresses_for_phones(address, visit.csi.settings.listen)]
+    page = render(
+        "set_up.html",
+        address=address,
+        port=parse_address(address)[1],
+        phones=phones,
+        device=_device_of(visit.request.headers.get("user-agent", "")),
+        authority=name_of(certificate),
+        fingerprint=certificate.fingerprint(SHA256()).hex(" ").upper(),
+    )
+    return HTMLResponse(page)
 
 
 async def authority(visit: Visit) -> Response:
     return Response(certificate_pem(visit.csi.folder), media_type="application/x-x509-ca-cert")
 
 
+async def android_authority(visit: Visit) -> Response:
+    fields = {"Content-Disposition": 'attachment; filename="artour-ca.crt"'}
+    return Response(_certificate(visit).public_bytes(Encoding.DER), 200, fields, "application/x-x509-ca-cert")
+
+
+async def apple_authority(visit: Visit) -> Response:
+    return Response(apple_profile(_certificate(visit)), media_type="application/x-apple-aspen-config")
+
+
 async def pac(visit: Visit) -> Response:
-    # Another device knows the proxy by the address at which it asked.
-    address = visit.request.url.netloc if visit.request.url.port else visit.csi.address
-    script = f'function FindProxyForURL(url, host) {{ return "PROXY {address}"; }}\n'
+    script = f'function FindProxyForURL(url, host) {{ return "PROXY {_proxy_address(visit)}"; }}\n'
     return Response(script, media_type="application/x-ns-proxy-autoconfig")
 
 
-_FILES = [route("/ca.pem", authority), route("/proxy.pac", pac)]
+def _certificate(visit: Visit) -> Certificate:
+    return certificate_of(visit.csi.folder)
+
+
+def _proxy_address(visit: Visit) -> str:
+    """Another device knows the proxy by the address at which it asked."""
+    url = visit.request.url
+    if url.hostname == OWN_HOST:
+        return visit.csi.address
+    return format_address(url.hostname or "", url.port or 80)
+
+
+def _for_phone(host: str, port: int) -> dict[str, object]:
+    url = f"http://{format_address(host, port)}/"
+    return {
+        "host": host,
+        "port": port,
+        "url": url,
+        "qr": segno.make_qr(url).svg_data_uri(scale=6, light="#fff"),
+    }
+
+
+def _device_of(user_agent: str) -> str:
+    if "Android" in user_agent:
+        return "android"
+    return "ios" if re.search("iPhone|iPad", user_agent) else "computer"
+
+
+_FILES = [
+    route("/ca.pem", authority),
+    route("/ca.crt", android_authority),
+    route("/ca.mobileconfig", apple_authority),
+    route("/proxy.pac", pac),
+]
 SET_UP_ROUTES = [route("/", set_up), *_FILES]
-ROUTES = [route("/", overview), *_FILES]
+ROUTES = [route("/", overview), route("/set-up", set_up), *_FILES]

@@ -3,6 +3,7 @@ import socket
 
 import pytest
 
+from csi.proxy.local_accounts import LocalAccounts
 from csi.proxy.server import Proxy
 from wire_protocol.http import plain
 
@@ -52,3 +53,26 @@ async def test_the_handler_hears_whose_each_request_is(tmp_path, words, expected
         serving.cancel()
         await asyncio.wait([serving])
     assert names.seen == [(each, "Kim") for each in expected]
+
+
+async def test_nobody_else_can_tunnel_back_to_the_proxy_to_pass_for_its_owner(tmp_path, monkeypatch):
+    async def is_owner(*_):
+        return False
+
+    async def identify(*_):
+        return "Kim"
+
+    monkeypatch.setattr(LocalAccounts, "is_owner", is_owner)
+    with socket.create_server(("127.0.0.1", 0)) as sock:
+        port = sock.getsockname()[1]
+        serving = asyncio.create_task(Proxy(tmp_path, names := Names(), identify).serve(sock))
+        for target in f"bank.test:{port}", f"localhost:{port}", "localhost:22":
+            reader, writer = await asyncio.open_connection("127.0.0.1", port)
+            writer.write(
+                f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\nConnection: close\r\n\r\n\0".encode()
+            )
+            await reader.read()
+            writer.close()
+        serving.cancel()
+        await asyncio.wait([serving])
+    assert names.seen == [("tunnel", "Kim")]
