@@ -1,8 +1,9 @@
-"""The difference between two texts, by words, for people to read."""
+"""The difference between two texts, by words, for people to read and for merging."""
 
 import re
 import time
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from diff_match_patch import diff_match_patch
 
@@ -15,6 +16,14 @@ _TIMEOUT_S = 2
 # Scripts that put no spaces between words are compared by character.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"\d+(?:[.,:]\d+)+|[^\W{_UNSPACED}]+|.", re.DOTALL)
+
+
+class Change(NamedTuple):
+    """The old text's tokens from `start` up to `end` are replaced by `text`."""
+
+    start: int
+    end: int
+    text: str
 
 
 def difference(old: str, new: str) -> list[Passage]:
@@ -39,10 +48,34 @@ def difference(old: str, new: str) -> list[Passage]:
 
 def by_words(old: str, new: str, deadline: float | None = None) -> Passage:
     """Both texts in full."""
-    return _runs(_WORD.findall(old), _WORD.findall(new), deadline or time.time() + _TIMEOUT_S, joins=True)
+    return _runs(words_in(old), words_in(new), deadline or time.time() + _TIMEOUT_S, joins=True)
+
+
+def words_in(text: str) -> list[str]:
+    """Splits a text into its words and each character between them."""
+    return _WORD.findall(text)
+
+
+def changes_between(old: list[str], new: list[str]) -> list[Change]:
+    """Compares two lists of tokens, such as lines or words."""
+    changes: list[Change] = []
+    at = 0
+    for kind, tokens in _token_runs(old, new, time.time() + _TIMEOUT_S, joins=False):
+        end = at + (len(tokens) if kind <= 0 else 0)
+        if kind:
+            begun = changes.pop() if changes and changes[-1].end == at else Change(at, at, "")
+            changes.append(Change(begun.start, end, begun.text + ("".join(tokens) if kind > 0 else "")))
+        at = end
+    return changes
 
 
 def _runs(old: Iterable[str], new: Iterable[str], deadline: float, *, joins: bool = False) -> Passage:
+    return [(kind, "".join(tokens)) for kind, tokens in _token_runs(old, new, deadline, joins=joins)]
+
+
+def _token_runs(
+    old: Iterable[str], new: Iterable[str], deadline: float, *, joins: bool
+) -> list[tuple[int, list[str]]]:
     """Each token stands as one character, so none is split. Past the deadline the runs are right, but coarse."""
     codes: dict[str, str] = {}
     coded = [
@@ -53,7 +86,7 @@ def _runs(old: Iterable[str], new: Iterable[str], deadline: float, *, joins: boo
     found = differ.diff_main(*coded, checklines=False, deadline=deadline)
     if joins:
         differ.diff_cleanupSemantic(found)
-    return [(kind, "".join(tokens[ord(code)] for code in run)) for kind, run in found]
+    return [(kind, [tokens[ord(code)] for code in run]) for kind, run in found]
 
 
 def _passages(runs: Passage) -> list[Passage]:

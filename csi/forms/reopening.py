@@ -2,14 +2,16 @@
 
 import secrets
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from artour_core.hypertext.forms.filling import Rewrite, fill
 from artour_core.hypertext.forms.pages import URLENCODED, Form, parse_page
 from artour_core.hypertext.forms.policies import admit_editor
-from artour_core.hypertext.forms.revising import EXTRA, REMOVE_FILE, Layout, rebase
+from artour_core.hypertext.forms.revising import EXTRA, REMOVE_FILE, Layout, rebase, with_texts
 from artour_core.hypertext.forms.submissions import Submission
 from artour_core.hypertext.splice import splice_into_body
+from csi.forms.merging import CLASH_MARK, Merge, merge_fields
 from csi.forms.stored import Copy, StoredForm
 from csi.rendering import render
 from csi.settings import OWN_HOST
@@ -32,7 +34,14 @@ class Reopened:
         if not self.copy or self.copy is stored.original:
             return stored.submission
         old = stored.original.found.form if stored.original else None
-        return rebase(stored.submission, old, self.copy.found.form)
+        return with_texts(rebase(stored.submission, old, self.copy.found.form), self.merge.texts)
+
+    @cached_property
+    def merge(self) -> Merge:
+        original = self.stored.original
+        if not self.copy or not original or self.copy is original:
+            return Merge({}, [], [])
+        return merge_fields(self.stored.submission, original.found.form, self.copy.found.form)
 
     def layout(self) -> Layout:
         submission = self.submission
@@ -47,6 +56,7 @@ class Reopened:
         nonce, layout = secrets.token_urlsafe(), self.layout()
         values: dict[str, Any] = {"stored": self.stored, "layout": layout, "nonce": nonce, "result": result}
         values |= {"address": address, "extra": EXTRA, "remove_file": REMOVE_FILE, "form_id": _FORM_ID}
+        values |= {"merge": self.merge, "clash_mark": CLASH_MARK.pattern.removeprefix("(?m)")}
         # The browser enforces this, so nothing gets to the origin even if this process is restarted meanwhile.
         fence = f"form-action {address} http://{OWN_HOST}; connect-src {address}"
         if not self.copy:

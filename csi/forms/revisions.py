@@ -16,6 +16,7 @@ from artour_core.storage.drafts import Draft
 from artour_core.storage.spool import too_large
 from csi.cookies import CookieMirror
 from csi.errors import UserError
+from csi.forms.merging import CLASH_MARK
 from csi.forms.reopening import Reopened
 from csi.forms.stored import Copy, StoredForms
 from csi.queue.entries import PENDING, Details, Entry
@@ -30,6 +31,7 @@ _TOO_LATE = (
     "This edit came too late: entry {} had been sent or changed since you opened it. "
     "Your changes are kept here, and go nowhere unless you send them."
 )
+_UNSETTLED = "{} still has a marked clash. Go back, keep the words that you want, and delete the marks."
 _COPIED = "It is a copy of entry {}, which has been delivered."
 
 
@@ -101,6 +103,9 @@ class Revisions:
         revised = revise(layout, edit)
         if secret := secret_in(revised, layout.form):
             raise SecretTyped(secret)
+        for name in reopened.merge.clashes:
+            if any(map(CLASH_MARK.search, revised.values.get(name, ()))):
+                raise UserError(_UNSETTLED.format(reopened.stored.label_of(name)))
         if revised.length > MAX_UPLOAD_BYTES:
             raise too_large()
         return revised, self._draft_of(revised)

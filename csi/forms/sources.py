@@ -75,6 +75,9 @@ def _examine(
     if not best:
         return Source(secret_in(submission, None, is_masked))
     (shown, data), page, found = best.copy, best.page, best.found
+    if submission.kind == "query" and not found.is_whole:
+        # It is a link to a form's action, or else a script has made it of the form's values.
+        return Source(secret_in(found.submission, found.form, is_masked))
     # The reply to a POST cannot be fetched again to compare.
     facts = request.method, request.url, submission, shown.cookies, token_names
     check = check_for(page, *facts) if shown.method == "GET" else None

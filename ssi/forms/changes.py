@@ -37,13 +37,16 @@ def changed_fields(found: Match, check: FormCheck, today: date) -> Changes:
     The user's own earlier form counts like anybody's: this one was filled in without its values.
     """
     digests = split_digests(check.defaults)
-    before = dict(zip(digests[::2], digests[1::2], strict=False))
+    pairs = set(zip(digests[::2], digests[1::2], strict=False))
     now, submitted = visible_defaults(found.form), found.submission.values
+    unchanged = {name: pair for name in now if (pair := (digest(name), digest(*now[name]))) in pairs}
+    # Among thousands of names two may share a digest, so only the pairs that no field accounts for are changes.
+    outdated = {name_digest for name_digest, _ in pairs - set(unchanged.values())}
     clock_fields = _clock_fields(found.form, now, today)
     names, changes = found.form.names, {}
     for name in dict.fromkeys([*(control.name for control in found.form.controls), *submitted]):
-        old, values = before.get(digest(name)), now.get(name, ())
-        if old == (digest(*values) if values else None) or (old and name in clock_fields):
+        had_value, values = digest(name) in outdated, now.get(name, ())
+        if name in unchanged or not (had_value or values) or (had_value and name in clock_fields):
             continue
         if name not in names or _trimmed(values) != _trimmed(submitted.get(name, ())):
             changes[name] = values

@@ -11,7 +11,7 @@ from urllib.parse import unquote_plus
 from stdnum import luhn
 
 from artour_core.hypertext.forms.names import words_of
-from artour_core.hypertext.forms.pages import BUTTONS, CHOICES, Control
+from artour_core.hypertext.forms.pages import Control
 from artour_core.hypertext.forms.submissions import Field, Submission
 
 AUTOCOMPLETE = re.compile("(?i)cc-(?:number|csc)")
@@ -60,7 +60,7 @@ _OVERLAP_CHARS = 256
 def is_card_field(field: Field, controls: list[Control], is_marked: Callable[[str], bool]) -> bool:
     """`is_marked` tells the names that the site gives to card controls, for a field whose control is unknown."""
     value = field.value
-    if not value or (controls and all(each.kind in CHOICES | BUTTONS for each in controls)):
+    if not value:
         return False
     if any(AUTOCOMPLETE.search(each.element.attr("autocomplete") or "") for each in controls):
         return True

@@ -8,9 +8,8 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Mapping
 from html import escape
 
-import webencodings
-
 from artour_core.hypertext.dom import Element
+from artour_core.hypertext.encodings import encode
 from artour_core.hypertext.forms.pages import BUTTONS, Control, Form, Page
 from artour_core.hypertext.forms.submissions import one_line_end
 
@@ -45,7 +44,7 @@ class Rewrite:
             pieces += [source[at:start], text]
             at = end
         encoding = "utf-8" if self._page.encoding.startswith("utf-16") else self._page.encoding
-        data = webencodings.encode("".join(pieces) + source[at:], encoding, "xmlcharrefreplace")
+        data = encode("".join(pieces) + source[at:], encoding)
         return data, f"text/html; charset={encoding}"
 
     def _splices(self, source: str) -> list[tuple[int, int, str]]:

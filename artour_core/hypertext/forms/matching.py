@@ -26,6 +26,14 @@ class Match:
     def named_button(self) -> bool:
         return self.button is not None and bool(self.button.name)
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has every name that the form always sends, and no other. A link to the action has not."""
+        unknown = self.submission.values.keys() - self.form.names
+        if self.button and self.button.kind == "image":
+            unknown = {name for name in unknown if name.rpartition(".")[2] not in ("x", "y")}
+        return _always_sent(self.form) <= self.shared_names and not unknown
+
     def agrees_on(self, hidden_name: str) -> bool:
         return self.form.hidden.get(hidden_name) in self.submission.values.get(hidden_name, ())
 

@@ -4,14 +4,14 @@ from bisect import bisect_right
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from urllib.parse import urldefrag, urljoin
 
-import webencodings
-
 from artour_core.hypertext import dom
-from artour_core.hypertext.document import parse
+from artour_core.hypertext.document import encoding_named, parse
 from artour_core.hypertext.dom import Document, Element, Namespace, Text, TokenType
+from artour_core.hypertext.encodings import decode_document
 from artour_core.hypertext.forms.submissions import one_line_end
 
 URLENCODED = "application/x-www-form-urlencoded"
@@ -40,7 +40,7 @@ class Control:
         return self.kind != "hidden"
 
 
-@dataclass(slots=True)
+@dataclass
 class Form:
     index: int
     method: str
@@ -59,7 +59,7 @@ class Form:
     def buttons(self) -> list[Control]:
         return [each for each in self.controls if each.kind in ("submit", "image") and not each.disabled]
 
-    @property
+    @cached_property
     def hidden(self) -> dict[str, str]:
         return {each.name: each.defaults[0] for each in self.controls if not each.visible and each.name}
 
@@ -82,9 +82,9 @@ class Page:
 
 
 def parse_page(source: bytes, content_type: str, url: str) -> Page:
-    text, encoding = webencodings.decode(source, parse(source, content_type).encoding)
+    text, encoding = decode_document(source, parse(source, content_type).encoding or "utf-8")
     document = dom.parse(text, source_locations=True, scripting=True)
-    return Page(url, encoding.name, text, document, _forms(document, text, url, encoding.name))
+    return Page(url, encoding, text, document, _forms(document, text, url, encoding))
 
 
 def _forms(document: Document, text: str, url: str, encoding: str) -> list[Form]:
@@ -140,7 +140,7 @@ def _form_pointer(text: str) -> tuple[list[_Position], list[_Position | None]]:
 
 
 def _form(index: int, element: Element, url: str, base_url: str, page_encoding: str) -> Form:
-    accepted = map(_encoding, (element.attr("accept-charset") or "").replace(",", " ").split())
+    accepted = map(encoding_named, (element.attr("accept-charset") or "").replace(",", " ").split())
     encoding = next(filter(None, accepted), page_encoding)
     enctype = (element.attr("enctype") or "").lower()
     return Form(
@@ -185,10 +185,6 @@ def _text_beside(control: Element, label: Element) -> str:
 
 def _method(attribute: str) -> str:
     return attribute.upper() if attribute.upper() in ("POST", "DIALOG") else "GET"
-
-
-def _encoding(label: str) -> str | None:
-    return str(found.name) if (found := webencodings.lookup(label)) else None
 
 
 def _resolve(base_url: str, reference: str | None) -> str:

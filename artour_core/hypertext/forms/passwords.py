@@ -3,7 +3,7 @@
 import re
 
 from artour_core.hypertext.forms.names import words_of
-from artour_core.hypertext.forms.pages import BUTTONS, CHOICES, Control
+from artour_core.hypertext.forms.pages import Control
 from artour_core.hypertext.forms.submissions import Field, Submission
 
 _PLAINLY = re.compile(
@@ -14,6 +14,9 @@ _PLAINLY = re.compile(
 _PERHAPS = re.compile(
     r"(^|_)((user|login|new|old)?(pass|pw|pwd)|pin|otp|totp|secret|credentials?|mdp)\d*(_|$)"
 )
+# In an address these are as likely a postcode or a mountain pass, unless a user is named beside them.
+_EVERYDAY = re.compile(r"pin(_code)?|pass")
+_USER = re.compile(r"user|login|account|mail|member|(^|_)(u|uid|usr|name|card)(_|$)")
 # A key that has a string or a number for its value. The backslashes allow for JSON within a JSON string.
 _JSON_KEY = re.compile(rb'"([^"\\]{1,100})\\?"\s{0,50}:\s{0,50}(?:\\?"(?!\\?")|\d)')
 # The name of a filled field, in a form that is too large or too broken to parse.
@@ -30,11 +33,11 @@ def is_password(field: Field, controls: list[Control], submission: Submission) -
         for each in controls
     ):
         return True
-    if controls and all(each.kind in CHOICES | BUTTONS for each in controls):
-        return False
     if any(each.visible for each in controls):
         # The page shows it, so "pass" is likelier to be a test result. A script may still mask a "password".
         return bool(_PLAINLY.search(words_of(field.name)))
+    if submission.kind == "query" and _is_everyday_word(field.name, submission):
+        return False
     value = field.value or ""
     return (
         names_password(field.name)
@@ -51,6 +54,12 @@ def text_has_password(submission: Submission) -> bool:
         if _has_password_key(tail) or any(names_password(name.decode(errors="replace")) for name in names):
             return True
     return False
+
+
+def _is_everyday_word(name: str, submission: Submission) -> bool:
+    return bool(_EVERYDAY.fullmatch(words_of(name))) and not any(
+        _USER.search(words_of(other)) for other in submission.values
+    )
 
 
 def _has_password_key(json: bytes) -> bool:

@@ -7,7 +7,7 @@ from html import unescape
 from typing import Literal
 
 from artour_core.hypertext.forms import cards, passwords
-from artour_core.hypertext.forms.pages import BUTTONS, Control, Form
+from artour_core.hypertext.forms.pages import BUTTONS, CHOICES, Control, Form
 from artour_core.hypertext.forms.submissions import Submission, parse_submission
 
 _MASKED_INPUT = re.compile(rb"""(?i)<input\s[^<>]{0,2000}?(?<![\w-])type\s*=\s*["']?password[^<>]*""")
@@ -42,10 +42,15 @@ def secret_in(
     controls: dict[str, list[Control]] = {}
     for control in form.controls if form else ():
         controls.setdefault(control.name, []).append(control)
+    only_choices = {
+        name for name, own in controls.items() if all(each.kind in CHOICES | BUTTONS for each in own)
+    }
     in_address = parse_submission("GET", submission.url).fields if submission.kind != "query" else ()
     card_fields, password_fields = cards.parts_of_split_card(submission.fields), []
     for field in submission.fields + in_address:
         own = controls.get(field.name, [])
+        if field.name in only_choices:
+            continue
         if cards.is_card_field(field, own, lambda name: is_noted(_CARD_MARK + name)):
             card_fields.append(field)
         elif passwords.is_password(field, own, submission) or (
@@ -88,9 +93,13 @@ def _has_no_fields(submission: Submission) -> bool:
 def _typed(
     submission: Submission, controls: dict[str, list[Control]], hidden: set[str | None]
 ) -> tuple[tuple[str, str], ...]:
+    shown_by_name = {
+        name: [each for each in own if each.visible and each.kind not in BUTTONS]
+        for name, own in controls.items()
+    }
     typed = []
     for field in submission.fields:
-        shown = [each for each in controls.get(field.name, []) if each.visible and each.kind not in BUTTONS]
+        shown = shown_by_name.get(field.name)
         if field.value and field.value not in hidden and (shown or not controls):
             label = shown[0].label if shown else ""
             typed.append((label or field.name, cards.without_card_numbers(field.value)))

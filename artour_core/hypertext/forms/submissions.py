@@ -11,10 +11,10 @@ from itertools import islice
 from typing import BinaryIO, Literal
 from urllib.parse import quote_plus, unquote_to_bytes
 
-import webencodings
 from python_multipart.multipart import parse_options_header
 
-from artour_core.hypertext.forms.spans import Span
+from artour_core.hypertext.encodings import decode, encode
+from artour_core.hypertext.forms.spans import CHUNK_BYTES, Span
 
 MAX_FIELDS = 50_000
 MAX_HEAD_BYTES = 4096
@@ -125,7 +125,7 @@ class Submission:
         return re.sub(rb'["\r\n]', lambda found: b"%%%02X" % found[0][0], self._encode(text))
 
     def _encode(self, text: str) -> bytes:
-        return bytes(webencodings.encode(text, self.encoding, "xmlcharrefreplace"))
+        return encode(text, self.encoding)
 
     def _pieces(self) -> Iterator[bytes | Span]:
         yield self.opening
@@ -219,12 +219,8 @@ def _multipart(whole: Span, boundary: bytes) -> tuple[Span, list[_Part], Span]:
 
 
 def _read_fields(parts: list[_Part], kind: Kind, encoding: str) -> tuple[Field, ...]:
-    codec = webencodings.lookup(encoding).codec_info
-
     def text(raw: bytes) -> str:
-        if kind in ("query", "urlencoded"):
-            raw = unquote_to_bytes(raw.replace(b"+", b" "))
-        return one_line_end(codec.decode(raw, "replace")[0])
+        return one_line_end(decode(_unescaped(raw) if kind in ("query", "urlencoded") else raw, encoding))
 
     fields, room = [], MAX_TEXT_BYTES
     for head, content in parts:
@@ -238,6 +234,18 @@ def _read_fields(parts: list[_Part], kind: Kind, encoding: str) -> tuple[Field, 
         shown_filename = None if filename is None else text(filename)
         fields.append(Field(text(name), value, head, content, shown_filename, content_type))
     return tuple(fields)
+
+
+def _unescaped(raw: bytes) -> bytes:
+    """Works piece by piece, since the library takes some fifty bytes of memory for each escape."""
+    pieces, start = [], 0
+    while start < len(raw):
+        end = start + CHUNK_BYTES
+        if end < len(raw) and (cut_escape := raw.rfind(b"%", end - 2, end)) >= 0:
+            end = cut_escape
+        pieces.append(unquote_to_bytes(raw[start:end].replace(b"+", b" ")))
+        start = end
+    return b"".join(pieces)
 
 
 def _part_headers(head: bytes) -> tuple[bytes, bytes | None, str]:

@@ -224,3 +224,12 @@ def test_a_token_that_the_user_has_listed_is_refreshed(world, origin):
     csi.call("link.set_mode", mode="sync")
     csi.wait_for_states("done")
     assert origin.requests("/save")[0].body == b"house_guard=second&note=late&save=1"
+
+
+def test_a_link_to_a_search_forms_action_is_no_form(csi, origin):
+    page = "<form action=/index><input type=hidden name=title value=Search><input name=words></form>"
+    csi.navigate(url := origin.serve("/start", page))
+    csi.cut()
+    for query in ("title=Tides", "title=Search&words=tides"):
+        csi.navigate(origin.url(f"/index?{query}"), {"Referer": url})
+    assert [entry["is_form"] for entry in csi.entries()] == [False, True]

@@ -96,7 +96,9 @@ def mend(case, user, entry):
     if case.name == "edited":
         open_editor(page, entry)
         assert THEIRS in page.inner_text("#artour-editor")
-        assert user.control(app.text_field).input_value() == MINE
+        assert (
+            user.control(app.text_field).input_value().startswith(f"<<<<<<< yours\n{MINE}\n=======\n{THEIRS}")
+        )
         user.enter({app.text_field: f"{THEIRS}\n\n{MINE}"})
         save(page, f"[name='{app.save_button}']")
         return Stored(f"{THEIRS}\n\n{MINE}", ME)
@@ -170,3 +172,19 @@ def test_a_round_of_reports_from_one_blank_form_makes_one_record_each(csi, page,
     save(page)
     csi.wait_for_states("done", "done")
     assert (len(app.ids("north")), len(app.ids("south")), app.photo("south")) == (1, 1, photo)
+
+
+def test_edit_and_send_after_a_colleague_changed_another_section_keeps_both_changes(csi, page, start):
+    app, text = start("mediawiki"), "== Deck ==\n{}\n\n== Hold ==\n{}"
+    app.write("sections", text.format("Dry.", "Empty."))
+    user = User(csi, page, app)
+    page.goto(user.site + app.edit_path("sections"))
+    user.enter({app.text_field: text.format("Awash.", "Empty.")})
+    entry = user.submit_offline()
+    app.write("sections", text.format("Dry.", "Full of cod."))
+    user.deliver("conflict")
+    open_editor(page, entry)
+    assert "both their changes and yours" in page.inner_text("#artour-editor")
+    save(page)
+    csi.wait_for_states("done")
+    assert app.stored("sections") == Stored(text.format("Awash.", "Full of cod."), ME)

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from artour_core.browsing.cookies import Cookie
-from artour_core.browsing.form_checks import check_for
+from artour_core.browsing.form_checks import check_for, digest
 from artour_core.hypertext.forms.pages import parse_page
 from artour_core.hypertext.forms.submissions import parse_submission
 from ssi.forms.delivery import conclude, deliver
@@ -120,6 +120,19 @@ async def test_what_changes_on_every_load_is_no_conflict(control):
 async def test_a_changed_value_is_a_conflict_that_shows_theirs(before, after, theirs):
     verdict = await verdict_for(form(before), form(after), form(after), body=b"note=hi&x=1&y=")
     assert (verdict.state, verdict.sent, verdict.theirs) == ("conflict", False, (("x", theirs),))
+
+
+async def test_names_that_share_a_digest_make_no_conflict_and_hide_none():
+    seen = {}
+    names = next(
+        (seen[key], n) for n in map("f{}".format, count()) if seen.setdefault(key := digest(n), n) != n
+    )
+    controls = "<input name={} value=1><input name={} value='{}'>"
+    for value in ("2", ""):
+        page = form(controls.format(*names, value))
+        assert (await verdict_for(page, page)).state == "done"
+    changed = form(controls.format(*names, "3"))
+    assert (await verdict_for(page, *[changed] * 3)).theirs == ((names[1], ("3",)),)
 
 
 @pytest.mark.parametrize(("left", "state"), [((1, 3), "conflict"), ((2, 3), "done"), ((0, 1, 2), "done")])

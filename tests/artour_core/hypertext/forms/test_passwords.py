@@ -70,6 +70,14 @@ def test_a_password_in_the_address_counts():
     assert has_password(submission("a=1", url=f"{URL}?password=1"), None)
 
 
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [("pin=110001", False), ("pass=stelvio", False), ("user=kim&pin=1234", True), ("pwd=1", True)],
+)
+def test_an_everyday_word_in_a_link_is_a_password_only_beside_a_user(query, expected):
+    assert has_password(parse_submission("GET", f"{URL}?{query}"), None) is expected
+
+
 def test_unusual_names_are_found_wherever_the_markup_is():
     source = b"""<input name="a[b]" type="password"><template><INPUT TYPE=Password NAME=c></template>
         <input type='password' name='pwd'><input data-type=password name=d><input type=password>"""

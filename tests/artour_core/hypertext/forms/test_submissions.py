@@ -139,3 +139,13 @@ def test_a_bad_body_is_refused_with_its_cause(content_type, body, cause):
 def test_a_value_cannot_smuggle_in_a_part():
     with pytest.raises(ValueError, match="boundary"):
         parse(MULTIPART, b"--XyZ--").text_field("a", "\n--XyZ\n")
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_a_long_escaped_text_is_read_whole_in_a_few_times_its_size(shift):
+    body = b"text=" + b"x" * shift + b"%D0%BF%D1%80+" * 160_000
+    tracemalloc.start()
+    [field] = parse(URLENCODED, body).fields
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert field.value == "x" * shift + "пр " * 160_000 and peak < 8 * len(body)
