@@ -92,7 +92,7 @@ class Csi:
         shown_forms = ShownForms(cache, cookies)
 
         self.links = links = Links(settings, cache, events, tasks)
-        self.policy = policy = CostPolicy(settings, folder, db, links, events)
+        self.policy = policy = CostPolicy(settings, folder, links)
         self.accounts = Accounts(settings, save_settings, links, policy, events)
         consent = Consent(policy)
         live = Live(links, consent, cache, cookies)

@@ -1,10 +1,12 @@
 """Link profiles: how sparing to be on one kind of link, and what it costs."""
 
+import re
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.inspect import BoolType, LiteralType, type_info
+from msgspec.inspect import BoolType, FloatType, IntType, LiteralType, type_info
 
 type ImageSetting = Literal["auto", "original", "lean", "tiny", "off"]
 type Amount = Annotated[float, Meta(ge=0, le=1e9)]
@@ -24,10 +26,16 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     budget_mb: Amount = 0
     budget_money: Amount = 0
     budget_period: Literal["day", "month"] = "month"
+    budget_start_day: Annotated[int, Meta(ge=1, le=31)] = 1
+    networks: tuple[str, ...] = ()
+    only_hosts: tuple[str, ...] = ()
+
+    def price_of(self, size_bytes: float) -> float:
+        return self.price_per_mb * size_bytes / MB
 
 
 # None has a price, because only the user knows their tariff.
-_BUILT_IN: dict[str, dict[str, Any]] = {
+BUILT_IN: dict[str, dict[str, Any]] = {
     "unmetered": {"metered": False},
     "mobile": {},
     "satellite": {"images": "tiny", "ask_above_mb": 1},
@@ -37,7 +45,7 @@ _BUILT_IN: dict[str, dict[str, Any]] = {
 
 def profiles_from(tables: dict[str, dict[str, Any]]) -> dict[str, Profile]:
     """The built-in profiles and the user's. A table with a built-in name changes only what it names."""
-    merged = dict(_BUILT_IN)
+    merged = dict(BUILT_IN)
     for name, table in tables.items():
         changes = {key.lower().replace("-", "_"): value for key, value in table.items()}
         merged[name.lower()] = merged.get(name.lower(), {}) | changes
@@ -47,20 +55,35 @@ def profiles_from(tables: dict[str, dict[str, Any]]) -> dict[str, Profile]:
 def _checked(name: str, table: dict[str, Any]) -> Profile:
     try:
         profile = msgspec.convert(
-            {key: _as_meant(value) for key, value in table.items()}, Profile, strict=False
+            {key: _as_meant(key, value) for key, value in table.items()}, Profile, strict=False
         )
     except msgspec.ValidationError as error:
         key = str(error).partition("`$.")[2].rstrip("`")
         raise ValueError(f"in the profile {name}, {_complaint(table, key)}") from None
     if profile.budget_money and not profile.price_per_mb:
         raise ValueError(f"the profile {name} needs a price_per_mb, or its budget_money is never reached")
-    return profile
+    for pattern in profile.networks:
+        try:
+            networks_in(pattern)
+        except ValueError:
+            raise ValueError(
+                f"in the profile {name}, {pattern!r} is not a network. Write it like 203.0.113.0/24, "
+                "or like 192.168.1.0/24 via 203.0.113.0/24"
+            ) from None
+    return msgspec.structs.replace(profile, metered=True) if profile.price_per_mb else profile
 
 
-def _as_meant(value: object) -> object:
+def networks_in(pattern: str) -> list[IPv4Network | IPv6Network]:
+    """One, or the two of "OWN via SEEN". Raises ValueError for anything else."""
+    return [ip_network(each.strip(), strict=False) for each in pattern.split(" via ", 1)]
+
+
+def _as_meant(key: str, value: object) -> object:
     if not isinstance(value, str):
         return value
     word = value.strip().lower()
+    if key in ("networks", "only_hosts"):
+        return [" ".join(each.split()) for each in re.split(r"[,;\n]", word) if each.strip()]
     return {"yes": True, "no": False}.get(word, word)
 
 
@@ -71,7 +94,9 @@ def _complaint(table: dict[str, Any], key: str) -> str:
     if isinstance(kind := kinds[key], LiteralType):
         wanted = f"one of {', '.join(map(str, kind.values))}"
     else:
-        wanted = (
-            "yes or no" if isinstance(kind, BoolType) else "a number from 0 to a billion, written like 6.5"
-        )
+        wanted = {
+            BoolType: "yes or no",
+            IntType: "a day of the month, from 1 to 31",
+            FloatType: "a number from 0 to a billion, written like 6.5",
+        }.get(type(kind), "a list, with commas between its items")
     return f"{key} is {table[key]!r}, and must be {wanted}"

@@ -44,7 +44,8 @@ class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
         self.profile = self.profile.strip().lower()
         if self.profile not in (known := profiles_from(self.profiles)):
             raise ValueError(f"there is no profile named {self.profile!r}. Choose from {', '.join(known)}")
-        for pattern in self.direct + self.passthrough + self.never_block:
+        only_hosts = [host for profile in known.values() for host in profile.only_hosts]
+        for pattern in self.direct + self.passthrough + self.never_block + only_hosts:
             if not _is_network(pattern.strip()) and not _name_in(pattern):
                 raise ValueError(
                     f"{pattern!r} is not a host or a network. Write it like bank.example or 10.0.0.0/8"

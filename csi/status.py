@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from artour_core.storage.database import Database
-from csi.costs.budget import Budget
 from csi.events import Events
+from csi.link.budget import Budget
 from csi.link.meter import Meter
 from csi.profiles import Profile, profiles_from
 from csi.queue.store import Store

@@ -10,6 +10,10 @@ def size_text(size_bytes: float) -> str:
     return f"{size_bytes:.0f} B"
 
 
+def cost_text(size_bytes: float, price: float) -> str:
+    return size_text(size_bytes) + (f" (about {price:,.2f})" if price else "")
+
+
 def span_text(span_s: float) -> str:
     for unit, scale in (("days", 86400), ("h", 3600), ("min", 60)):
         if span_s >= 2 * scale:

@@ -19,7 +19,7 @@ from ssi.session import Device, Session
 from wire_protocol.coding.coders import available
 from wire_protocol.connection import Connection, tls_context
 from wire_protocol.frames import ProtocolError
-from wire_protocol.greetings import Hello, Refusal, VersionError, Welcome
+from wire_protocol.greetings import FEATURES, Hello, Refusal, VersionError, Welcome
 from wire_protocol.pace import Pace
 
 log = logging.getLogger(__name__)
@@ -126,9 +126,9 @@ class Listener:
         self._metrics.connections.labels("accepted").inc()
         coders = sorted(session.pace.coders)
         journal_id, run_id = self._services.records.ids_for(record.id, session.id)
-        await connection.greet(
-            Welcome(list(coders), journal_id, session.id, session.conversation.received, run_id)
-        )
+        welcome = Welcome(list(coders), journal_id, session.id, session.conversation.received, run_id)
+        welcome.features, welcome.seen_from = sorted(session.pace.features), address
+        await connection.greet(welcome)
         connection.carry(session.conversation)
         session.connected.set()
         return link
@@ -149,7 +149,8 @@ class Listener:
         if hello.store_id != record.store_id:
             self._services.db.write_later(("DELETE FROM ledger WHERE device_id = ?", (record.id,)))
         coders = frozenset(coder for coder in available() if coder in hello.coders or not coder)
-        return open_session(self._services, device, Pace(coders))
+        features = frozenset(FEATURES).intersection(hello.features)
+        return open_session(self._services, device, Pace(coders, features=features))
 
     def _is_rolled_back(self, device_id: int, session: Session | None, hello: Hello) -> bool:
         """Whether the device has heard from this server what the server does not remember saying."""

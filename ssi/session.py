@@ -94,6 +94,7 @@ class Session:
                 case messages.Report():
                     self.pace.bytes_per_s = min(max(notice.bytes_per_s, 100), 10**10)
                     self.pace.rtt_s = min(max(notice.rtt_ms, 0), 60_000) / 1000
+                    self.pace.is_metered = notice.is_metered
                     if notice.has_block_list != self._has_block_list:
                         self.hosts.clear()
                     self._has_block_list = notice.has_block_list

@@ -110,6 +110,11 @@ class Connection:
         self._deliver()
 
     @property
+    def addresses(self) -> tuple[str, str]:
+        """This end's, and the other's."""
+        return self._sock.getsockname()[0], self._sock.getpeername()[0]
+
+    @property
     def is_mid_burst(self) -> bool:
         is_mid_data = bool(self._conversation and self._conversation.is_mid_burst)
         return self._is_mid_record or self._reader.is_mid_frame or is_mid_data

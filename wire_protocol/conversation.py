@@ -10,8 +10,10 @@ from collections.abc import Callable
 
 from wire_protocol.coding import varints
 from wire_protocol.frames import Frame, Kind, ProtocolError, read_varint
+from wire_protocol.grants import Account, Payer, Purse, Tab
+from wire_protocol.greetings import GRANTS
 from wire_protocol.header_reduction import MessageDecoder, MessageEncoder
-from wire_protocol.messages import Message
+from wire_protocol.messages import Charge, Close, Drawn, Grant, Message
 from wire_protocol.pace import Pace
 from wire_protocol.streams import Priority, Stream
 
@@ -22,16 +24,26 @@ _ACK_ALONE_BYTES = 512 * 1024
 _PING = 1
 # A frame that a cut falls in is sent again whole, so a link that keeps breaking must be able to carry one.
 _MAX_DATA_BYTES = 16 * 1024
+_MIN_DATA_BYTES = 256
+_PAID_KINDS = (Kind.MESSAGE, Kind.DATA, Kind.MORE)
 
 
 class Conversation:
     """One end's streams. It does no I/O: a connection feeds it frames, and pulls others when there is room."""
 
     def __init__(
-        self, *, is_client: bool, pace: Pace, on_stream: Callable[[Stream, Message], object]
+        self,
+        *,
+        is_client: bool,
+        pace: Pace,
+        on_stream: Callable[[Stream, Message], object],
+        purse: Purse | None = None,
     ) -> None:
+        """A client that gives a `purse` pays for the whole conversation from it."""
         self.pace = pace
         self.received = 0
+        self.delivered_bytes = 0
+        """Of the frames that the other end has acknowledged."""
         self.is_mid_burst = False
         self.is_over = False
         self.wake: Callable[[], object] = lambda: None
@@ -45,6 +57,8 @@ class Conversation:
         self._encoder, self._decoder = MessageEncoder(), MessageDecoder()
         self._ready: list[OrderedDict[int, Stream]] = [OrderedDict() for _ in Priority]
         """For each priority, the streams that can send, in the order of their turns."""
+        self._unpaid: dict[int, Stream] = {}
+        """The streams that could send if their tabs had room."""
         self._ahead: deque[Frame] = deque()
         self._unacknowledged: deque[bytes] = deque()
         self._unacknowledged_bytes = 0
@@ -52,6 +66,10 @@ class Conversation:
         self._to_repeat: deque[bytes] = deque()
         self._bytes_since_ack = 0
         self._ack: int | None = None
+        self.payer = purse and Payer(
+            self._tell, self._offer_room, self._tabs_in_use, purse, can_grant=GRANTS in pace.features
+        )
+        self._account = self.payer or Account(self._tell, self._offer_room)
 
     def open(self, message: Message, priority: Priority, context: str = "", *, hurry: bool = True) -> Stream:
         stream = Stream(self, self._next_id, priority, context)
@@ -63,6 +81,11 @@ class Conversation:
             self.streams[stream.id] = stream
             stream.send(message, hurry=hurry)
         return stream
+
+    def charge(self, stream: Stream, *purses: Purse) -> None:
+        """Has a stream that was just opened draw on these purses too."""
+        if self.payer:
+            stream.tabs += self.payer.tabs_for(list(purses))
 
     def resume(self, peer_received: int) -> None:
         """Goes on over a new connection."""
@@ -81,7 +104,13 @@ class Conversation:
 
     @property
     def is_awaiting(self) -> bool:
-        return any(s.is_awaited and not s.is_open_ended for s in self.streams.values() if s.id)
+        awaited = (s for s in self.streams.values() if s.id and s.is_awaited and not s.is_open_ended)
+        return any(not any(tab.is_exhausted for tab in stream.tabs) for stream in awaited)
+
+    @property
+    def is_busy(self) -> bool:
+        """True if a reply is awaited, or if there is more to send."""
+        return self.is_awaiting or any(self._ready[Priority.PAGE :])
 
     @property
     def has_bulk(self) -> bool:
@@ -94,10 +123,12 @@ class Conversation:
     def pull(self, room: int, *, with_bulk: bool = True) -> bytes:
         """The next frames, about `room` bytes of them. Empty when there is nothing to send."""
         out = bytearray()
+        if self._account.is_shut:
+            return b""
         while len(out) < room:
             if self._to_repeat:
                 out += self._to_repeat.popleft()
-            elif frame := self._next_frame(max(room - len(out), 256), with_bulk):
+            elif frame := self._next_frame(room - len(out), len(out), with_bulk):
                 encoded = frame.encode()
                 self._unacknowledged.append(encoded)
                 self._unacknowledged_bytes += len(encoded)
@@ -107,6 +138,8 @@ class Conversation:
         if self._ack is not None or (out and self._bytes_since_ack >= _ACK_WITH_OTHERS_BYTES):
             out[:0] = Frame(Kind.ACK, self._ack or 0, varints.pack(self.received)).encode()
             self._ack, self._bytes_since_ack = None, 0
+        if self.payer:
+            self.payer.note_pulled(len(out))
         return bytes(out)
 
     def take(self, frame: Frame) -> None:
@@ -126,6 +159,8 @@ class Conversation:
         self._dispatch(frame, known)
         if stream := known or self.streams.get(frame.stream_id):
             self.on_stream_bytes(stream, len(frame.payload))
+        if frame.stream_id and frame.kind in _PAID_KINDS:
+            self._account.count_received(stream.tabs if stream else (), len(frame.payload))
         if self._bytes_since_ack >= _ACK_ALONE_BYTES:
             self.acknowledge()
 
@@ -147,6 +182,7 @@ class Conversation:
 
     def discard(self, stream: Stream) -> None:
         self.streams.pop(stream.id, None)
+        self._unpaid.pop(stream.id, None)
         self._ready[stream.priority].pop(stream.id, None)
 
     def encode(self, message: Message, context: str) -> tuple[bytes, int]:
@@ -154,17 +190,44 @@ class Conversation:
             message, "" if self.pace.is_local else context, thorough=self.pace.is_slow
         )
 
-    def _next_frame(self, room: int, with_bulk: bool) -> Frame | None:
-        if self._ahead:
-            return self._ahead.popleft()
+    def _tell(self, message: Message) -> None:
+        self.send_ahead(Frame(Kind.MESSAGE, 0, self.encode(message, "")[0]))
+
+    def _offer_room(self) -> None:
+        unpaid, self._unpaid = self._unpaid, {}
+        for stream in unpaid.values():
+            self.schedule(stream, False)
+        if unpaid or self._ahead or self._to_repeat:
+            self.wake()
+
+    def _tabs_in_use(self) -> set[Tab]:
+        return {tab for stream in self.streams.values() for tab in stream.tabs}
+
+    def _next_frame(self, room: int, unwritten_bytes: int, with_bulk: bool) -> Frame | None:
+        while not self._ahead and (stream := self._next_stream(with_bulk)):
+            is_free = stream.has_only_its_end
+            paid_bytes = room if is_free else self._account.room_for(stream.tabs, unwritten_bytes)
+            if paid_bytes > 0:
+                return self._frame_of(stream, max(int(min(room, paid_bytes)), _MIN_DATA_BYTES))
+            self._unpaid[stream.id] = self._ready[stream.priority].pop(stream.id)
+        return self._ahead.popleft() if self._ahead else None
+
+    def _next_stream(self, with_bulk: bool) -> Stream | None:
         turns = next(filter(None, self._ready), None)
         if not turns or self._unacknowledged_bytes > _MAX_UNACKNOWLEDGED_BYTES:
             return None
         stream = turns[min(turns) if turns is self._ready[Priority.BACKGROUND] else next(iter(turns))]
-        if stream.priority >= Priority.BULK and not with_bulk:
-            return None
+        return stream if with_bulk or stream.priority < Priority.BULK else None
+
+    def _frame_of(self, stream: Stream, room: int) -> Frame:
+        is_opening = stream.id and not stream.has_started
+        charge = self._account.charge_for(stream.tabs) if is_opening else None
+        if charge:
+            return Frame(Kind.MESSAGE, 0, self.encode(charge, "")[0])
         frame = stream.next_frame(room if self.pace.is_local else min(room, _MAX_DATA_BYTES))
         self.on_stream_bytes(stream, len(frame.payload))
+        if stream.id and frame.kind in _PAID_KINDS:
+            self._account.count_sent(stream.tabs, len(frame.payload))
         # A turn ends with data, so a head and the start of its body stay together.
         if frame.kind is not Kind.MESSAGE or not stream.can_send:
             self._ready[stream.priority].pop(stream.id, None)
@@ -177,7 +240,9 @@ class Conversation:
         if frame.kind is Kind.MESSAGE:
             # Decoded even for a stream that is gone, to keep the header context in step.
             message, weight = self._decoder.decode(frame.payload)
-            if stream:
+            if isinstance(message, Grant | Drawn | Charge | Close):
+                self._account.take(message)
+            elif stream:
                 stream.take(message, weight)
             elif frame.stream_id % 2 != self._next_id % 2 and message.opens_stream:
                 self._accept(frame.stream_id, message, weight)
@@ -200,6 +265,7 @@ class Conversation:
             self.send_ahead(Frame(Kind.RESET, stream_id))
             return
         stream = self.streams[stream_id] = Stream(self, stream_id, Priority.EMBED, "")
+        stream.tabs = self._account.charged
         stream.take_opening(message, weight)
         self._on_stream(stream, message)
 
@@ -208,7 +274,9 @@ class Conversation:
             raise ProtocolError(f"{count} frames were acknowledged, but {self.sent} were sent")
         was_blocked = self._unacknowledged_bytes > _MAX_UNACKNOWLEDGED_BYTES
         for _ in range(count - self._acknowledged):
-            self._unacknowledged_bytes -= len(self._unacknowledged.popleft())
+            size = len(self._unacknowledged.popleft())
+            self._unacknowledged_bytes -= size
+            self.delivered_bytes += size
         self._acknowledged = count
         if was_blocked:
             self.wake()

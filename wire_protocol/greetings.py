@@ -9,6 +9,10 @@ from wire_protocol.frames import Frame, Kind, ProtocolError, read_varint
 VERSION = 1
 MAX_GREETING_BYTES = 1024
 
+GRANTS = "grants"
+FEATURES = (GRANTS,)
+"""What this release can do beyond the first. The client offers these, and the server answers with those it has too."""
+
 
 class Hello(Struct, array_like=True, tag=0):
     secret: bytes
@@ -17,6 +21,7 @@ class Hello(Struct, array_like=True, tag=0):
     """Changes when the device has lost its saved bodies."""
     conversation_id: bytes
     received: int
+    features: list[str] = []
 
 
 class Welcome(Struct, array_like=True, tag=1):
@@ -27,6 +32,9 @@ class Welcome(Struct, array_like=True, tag=1):
     received: int
     run_id: bytes = b""
     """Names this conversation to the journal, which can later say whether it has all that was sent in it."""
+    features: list[str] = []
+    seen_from: str = ""
+    """The client's address as the server sees it, which tells the client what network it is on."""
 
 
 class Refusal(Struct, array_like=True, tag=2):

@@ -237,6 +237,7 @@ class Report(Message, tag=17):
     bytes_per_s: int
     rtt_ms: int
     has_block_list: bool
+    is_metered: bool = False
 
 
 class Release(Message, tag=18):
@@ -249,6 +250,36 @@ class Forget(Message, tag=19):
 
 class Unused(Message, tag=20):
     urls: list[str]
+
+
+# Grants, on stream 0 and outside its window
+
+
+class Grant(Message, tag=40):
+    """The server may send on this tab until it has drawn this much in all. None is no limit."""
+
+    tab: int
+    limit_bytes: int | None
+    asks_count: bool = False
+
+
+class Drawn(Message, tag=41):
+    """The server's count, and the limit that it is going by."""
+
+    tab: int
+    drawn_bytes: int
+    limit_bytes: int
+    is_exhausted: bool = False
+
+
+class Charge(Message, tag=42):
+    """The streams that the sender opens from here on draw on these tabs."""
+
+    tabs: list[int]
+
+
+class Close(Message, tag=43):
+    tab: int
 
 
 # Jobs

@@ -6,6 +6,8 @@ from wire_protocol.coding.coders import Coder
 from wire_protocol.coding.worker import Worker
 
 SLOW_BELOW_BYTES_PER_S = 500_000
+_METERED_BYTES_PER_S = 16_000
+_METERED_BLOCK_BYTES = 16 * 1024
 
 
 def _clamp(value: float, least: float, most: float) -> float:
@@ -20,6 +22,9 @@ class Pace:
     bytes_per_s: float = 100_000
     rtt_s: float = 0
     worker: Worker = field(default_factory=Worker)
+    features: frozenset[str] = frozenset()
+    """Those that both ends have."""
+    is_metered: bool = False
 
     @classmethod
     def local(cls) -> "Pace":
@@ -31,8 +36,13 @@ class Pace:
         return len(self.coders) == 1
 
     @property
+    def coding_bytes_per_s(self) -> float:
+        """The speed by which coders are chosen. Where bytes are paid for, they are as dear as on a slow link."""
+        return min(self.bytes_per_s, _METERED_BYTES_PER_S) if self.is_metered else self.bytes_per_s
+
+    @property
     def is_slow(self) -> bool:
-        return self.bytes_per_s < SLOW_BELOW_BYTES_PER_S
+        return self.coding_bytes_per_s < SLOW_BELOW_BYTES_PER_S
 
     @property
     def write_bytes(self) -> int:
@@ -41,13 +51,13 @@ class Pace:
 
     @property
     def block_bytes(self) -> int:
-        """The coded bytes from one check to the next."""
-        return int(_clamp(self.bytes_per_s / 5, 2048, 1024 * 1024))
+        """The coded bytes from one check to the next. A transfer that is given up loses the block that it is in."""
+        return int(_clamp(self.bytes_per_s / 5, 2048, _METERED_BLOCK_BYTES if self.is_metered else 2**20))
 
     @property
     def lull_s(self) -> float:
         """How long an origin may pause before what it has sent so far goes ahead."""
-        return 0 if self.is_local else _clamp(self.rtt_s / 3, 0.05, 0.5)
+        return 0 if self.is_local else _clamp(self.rtt_s / 3, 0.2 if self.is_metered else 0.05, 0.5)
 
 
 class RateMeter:

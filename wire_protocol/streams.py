@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from wire_protocol.coding import varints
 from wire_protocol.failures import FailureKind
 from wire_protocol.frames import Frame, Kind, ProtocolError
+from wire_protocol.grants import Tabs
 from wire_protocol.header_reduction import MAX_MESSAGE_BYTES, fits
 from wire_protocol.http import Body, FetchError
 from wire_protocol.messages import Failure, Message
@@ -70,6 +71,8 @@ class Stream:
         self._priority = priority
         self.context = context
         self.opening: Message | None = None
+        self.tabs: Tabs = ()
+        """The limits that it draws on besides the link's. They are fixed once its first frame has left."""
         self.is_open_ended = False
         """Silence on it is normal, as on a tunnel or an event stream."""
         self.is_awaited = False
@@ -183,7 +186,11 @@ class Stream:
 
     @property
     def can_send(self) -> bool:
-        return bool(self._outbox) and (self._credit > 0 or self._outbox[0] is None)
+        return bool(self._outbox) and (self._credit > 0 or self.has_only_its_end)
+
+    @property
+    def has_only_its_end(self) -> bool:
+        return self._outbox[0] is None
 
     @property
     def is_finished(self) -> bool:

@@ -78,7 +78,7 @@ class BodyWriter:
             coded = Coded(Coder.RAW, data, ())
         else:
             offered = [base.data for base in bases]
-            coded = await pace.worker.encode(data, offered, pace.bytes_per_s, pace.coders, shared_as)
+            coded = await pace.worker.encode(data, offered, pace.coding_bytes_per_s, pace.coders, shared_as)
             self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
         blocks = min(_MAX_BLOCKS, len(coded.payload) // pace.block_bytes + 1)
         block_size = -(-len(data) // blocks)
@@ -171,6 +171,7 @@ async def _read(
         raise FetchError(FailureKind.HTTP_PROTOCOL_ERROR, "A body was damaged on its way across the link.")
     stream.conversation.notices.send(Forget(refs))
     recall = stream.conversation.open(Recall(stream.id, serial), Priority.PAGE)
+    recall.tabs = stream.tabs
     try:
         async for block in receive_body(recall, None):
             if rest := block[passed_on:]:

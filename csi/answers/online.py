@@ -72,7 +72,6 @@ class Online:
             self._shown_forms.note_new_reply(request.url)
         if not link.is_embedded:
             self._baseline.count(request, response, was_pushed=pushed is not None)
-            response.body = self._questions.within_budget(request, response.body, link)
             if (request.is_page_visit or request.purpose == "download") and response.status == 200:
                 response.body = self._queued_if_cut(request, link, response.body)
         if request.is_navigation and request.url.startswith("https:"):

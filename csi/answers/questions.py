@@ -1,24 +1,23 @@
 """Asks before a large download and before going past the budget, and says what is blocked."""
 
+from collections.abc import Callable
+from functools import partial
+
 from artour_core.http_cache.oversize import is_oversize
-from csi.costs.consent import Answer, Consent
+from csi.costs.consent import Consent
 from csi.costs.policy import CostPolicy
 from csi.link.link import Link, LinkDown
 from csi.link.links import Links
-from csi.profiles import MB
 from csi.queue.queue import Queue
 from csi.rendering import notice_page
 from csi.requests import ClientRequest
 from csi.settings import OWN_HOST
 from csi.tickets import Tickets
-from csi.wording import size_text
-from wire_protocol.http import Body, ClosingBody, Request, Response, close_body, plain
+from csi.wording import cost_text, size_text
+from wire_protocol.http import Request, Response, close_body, plain
 
-OVERDRAFT_MINUTES = 10
 _CONSENT_S = 3600
 _DECLINED_S = 5
-# Enough for the scripts and pictures of a page that is loading as the budget runs out.
-_GRACE_BYTES = MB
 
 
 class Questions:
@@ -42,17 +41,17 @@ class Questions:
         if self._links.is_metered(link) and request.purpose == "prefetch":
             return plain(503, "Nothing is prefetched on a metered link.")
         is_paid_for = self._links.pushes.has_promised(request.url)
-        if is_paid_for or not self._consent.is_past_budget(link):
+        if is_paid_for or not self._policy.is_spent_on(link):
             return None
         warning = self._policy.budget.warning
         if not request.is_navigation or self._consent.has("do without", request.url):
             raise LinkDown(warning)
-        overdraft = self._ticket(request.url, "overdraft", "", OVERDRAFT_MINUTES * 60)
+        step = self._policy.budget.step_bytes
+        more = partial(self._policy.allow_more, step, is_for_queue_too=False)
+        do_without = partial(self._consent.give, "do without", request.url, _DECLINED_S)
         choices = {
-            f"Browse for {OVERDRAFT_MINUTES} more minutes": overdraft,
-            "Show the saved copy, or queue it": self._ticket(
-                request.url, "do without", request.url, _DECLINED_S
-            ),
+            f"Browse for {self._cost(step)} more": self._ticket(request.url, more),
+            "Show the saved copy, or queue it": self._ticket(request.url, do_without),
         }
         return _question(request, 503, 'details="budget"', "The budget is spent", warning, choices)
 
@@ -68,35 +67,29 @@ class Questions:
         if request.is_from_browser and not request.is_navigation:
             # A link marked as a download shows no page, and a frame may be hidden, so the queue asks too.
             await self._queue.add([self._queue.new_entry(request)])
-        choices = {"Download it": self._ticket(request.url, "any size", request.url, _CONSENT_S)}
+        choices = {"Download it": self._any_size_ticket(request.url)}
         return _question(request, 503, 'details="large"', "This is a large download", text, choices)
 
-    def within_budget(self, request: ClientRequest, body: Body, link: Link) -> Body:
-        """Nobody was asked about a page's own request, such as for a video, so it ends where the budget does."""
-
-        async def chunks() -> Body:
-            size = 0
-            async for chunk in body:
-                if (size := size + len(chunk)) > _GRACE_BYTES and self._consent.is_past_budget(link):
-                    raise LinkDown(self._policy.budget.warning)
-                yield chunk
-
-        return body if request.is_users_own else ClosingBody(chunks(), lambda: close_body(body))
+    def _cost(self, size: float) -> str:
+        return cost_text(size, self._links.profile.price_of(size))
 
     def _about(self, size: int | None) -> str:
         if size is None:
             return "The site does not say how large this is, and the link is metered."
-        price = self._links.profile.price_per_mb * size / MB
+        price = self._links.profile.price_of(size)
         cost = f", which would cost about {price:,.2f}" if price else ""
         is_over = self._policy.budget.share_after(size) > 1
         warning = " That is more than is left of the budget." if is_over else ""
         return f"It is {size_text(size)}{cost}, and the link is metered.{warning}"
 
-    def _ticket(self, url: str, answer: Answer, about_url: str, lasts_s: float) -> str:
+    def _any_size_ticket(self, url: str) -> str:
+        return self._ticket(url, partial(self._consent.give, "any size", url, _CONSENT_S))
+
+    def _ticket(self, url: str, answer: Callable[[], object]) -> str:
         """An address that records the answer and then leads back to `url`."""
 
         async def take(_: Request, __: str) -> Response:
-            self._consent.give(answer, about_url, lasts_s)
+            answer()
             return plain(303, "Going on.", ("Location", url))
 
         return self._tickets.issue(url, take)

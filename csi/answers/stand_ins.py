@@ -18,7 +18,7 @@ from csi.saved.snapshots import Snapshots
 from csi.settings import OWN_HOST
 from csi.signer import Signer
 from csi.tickets import RESERVED_PATH
-from wire_protocol.http import Request, Response, origin_of, plain
+from wire_protocol.http import Request, Response, host_of, origin_of, plain
 
 _WORD = "queued"
 _LISTED = 8
@@ -52,7 +52,8 @@ class StandIns:
         return {
             "address": f"{RESERVED_PATH}{_WORD}/{entry.id}/{self._signer.sign(_purpose(request, entry.id))}",
             "heading": _heading(entry),
-            "is_held_back": not self._policy.may_use(link),
+            "is_held_back": not self._policy.may_use(link)
+            or self._policy.is_barred_by_profile(host_of(entry.url)),
             "entry": self._listing.record_of(entry),
             "is_pending": entry.state in PENDING,
             "others": self._store.pending_beside(entry, _LISTED),

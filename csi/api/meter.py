@@ -5,8 +5,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from csi.errors import UserError
 from csi.interceptor import Csi
 from csi.link.meter import KEPT_DAYS
+from csi.profiles import MB
 
 type Record = dict[str, Any]
 
@@ -33,14 +35,26 @@ class MeterApi:
             "sites": await self._sums("site", "GROUP BY site ORDER BY 2 DESC, site", dates[0]),
             "budget": {
                 "period": links.profile.budget_period,
+                "since": str(budget.since),
                 "mb": links.profile.budget_mb,
                 "money": links.profile.budget_money,
                 "spent_bytes": round(budget.spent_bytes),
                 "spent_money": round(budget.spent_money, 4),
                 "share": round(budget.share, 4),
                 "warning": budget.warning,
+                "is_spent": budget.is_spent_for_queue,
+                "step_bytes": budget.step_bytes,
             },
         }
+
+    async def allow_more(self, mb: Annotated[float, Meta(gt=0, le=1e6)]) -> None:
+        """Lets this much more cross past the budget, for all kinds of traffic."""
+        if not self._csi.links.is_started:
+            raise UserError(
+                "artour is not running. Start it first, or raise the budget with `artour profile set`."
+            )
+        await self._csi.accounts.settle()
+        self._csi.policy.allow_more(mb * MB, is_for_queue_too=True)
 
     async def _sums(self, column: str, grouping: str, since: str) -> list[Record]:
         sql = f"SELECT {column}, {_SUMS} FROM meter WHERE day >= ? {grouping}"

@@ -6,6 +6,7 @@ from typing import Any
 
 from artour_core.storage.database import StoreError
 from csi.costs.policy import CostPolicy
+from csi.errors import UserError
 from csi.events import Events
 from csi.link.links import Links
 from csi.profiles import profiles_from
@@ -28,6 +29,7 @@ class Accounts:
         self._settings, self._save_settings = settings, save_settings
         self._links, self._policy, self._events = links, policy, events
         self._lock = asyncio.Lock()
+        self._saved_profile = settings.profile
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
@@ -36,6 +38,7 @@ class Accounts:
                 while True:
                     await asyncio.sleep(_TICK_S)
                     await self.settle()
+                    self._follow_network()
             finally:
                 await self.settle()
 
@@ -48,15 +51,15 @@ class Accounts:
         """Saves these settings and puts them into effect."""
         saved = self._save_settings(changes)
         await self.settle()
-        # A profile that was added to the file by hand can be chosen at once.
-        for name in {*changes, "profiles"}:
-            setattr(self._settings, name, getattr(saved, name))
-        profiles = profiles_from(self._settings.profiles)
-        self._links.profile_name = (
-            self._settings.profile if self._settings.profile in profiles else saved.profile
-        )
-        self._links.profile = profiles[self._links.profile_name]
-        self._policy.budget.update()
+        async with self._lock:
+            # A profile that was added to the file by hand can be chosen at once.
+            for name in {*changes, "profiles"}:
+                setattr(self._settings, name, getattr(saved, name))
+            is_known = self._settings.profile in profiles_from(self._settings.profiles)
+            self._links.use_profile(self._settings.profile if is_known else saved.profile)
+            if "profile" in changes:
+                self._saved_profile = saved.profile
+                self._links.networks.choose(saved.profile)
         await self._policy.lists.refresh()
         self._events.publish("retry")
 
@@ -69,6 +72,16 @@ class Accounts:
             with suppress(StoreError):
                 await self._links.meter.save(self._links.profile_name, self._links.profile)
             self._policy.budget.update()
+            self._links.apply_limits()
+
+    def _follow_network(self) -> None:
+        links = self._links
+        # With the budget spent nothing is dialled, so no connection would show that the ship is in port.
+        if links.remote and links.budget.is_spent and (network := links.networks.look()):
+            links.arrive(network)
+        if links.profile_name != self._saved_profile:
+            with suppress(UserError, OSError):
+                self._saved_profile = self._save_settings({"profile": links.profile_name}).profile
 
     async def _follow_lists(self) -> None:
         while True:

@@ -9,13 +9,13 @@ from csi.costs.policy import CostPolicy
 from csi.link.link import Link, LinkDown
 from csi.requests import ClientRequest
 
-type Answer = Literal["any size", "overdraft", "do without"]
+type Answer = Literal["any size", "do without"]
 
 _ANSWERS = 1000
 
 
 class Consent:
-    """The user's answers to questions about a download's size or the budget, each for a while."""
+    """The user's answers to questions about what a request may cost, each for a while."""
 
     def __init__(self, policy: CostPolicy) -> None:
         self._policy = policy
@@ -24,7 +24,7 @@ class Consent:
     def give(self, answer: Answer, url: str, lasts_s: float) -> None:
         self._until[answer, url] = time.monotonic() + lasts_s
 
-    def has(self, answer: Answer, url: str = "") -> bool:
+    def has(self, answer: Answer, url: str) -> bool:
         return self._until.get((answer, url), 0) > time.monotonic()
 
     def max_bytes_for(self, request: ClientRequest, link: Link) -> int:
@@ -34,12 +34,9 @@ class Consent:
         )
         return self._policy.max_bytes_on(link) if is_limited else 0
 
-    def is_past_budget(self, link: Link) -> bool:
-        return self._policy.is_spent_on(link) and not self.has("overdraft")
-
     def admit(self, host: str, link: Link) -> None:
         """Raises FetchError if something that cannot be asked about may not use the link."""
         self._policy.check_host(host)
-        if self.is_past_budget(link):
+        if self._policy.is_spent_on(link):
             raise LinkDown(self._policy.budget.warning)
         self._policy.check_live(link)

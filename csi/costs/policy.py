@@ -4,11 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from artour_core.storage.database import Database
 from csi.costs.block_lists import BlockLists
 from csi.costs.browser_traffic import is_browser_traffic
-from csi.costs.budget import Budget
-from csi.events import Events
 from csi.link.link import Link, LinkDown
 from csi.link.links import Links
 from csi.profiles import MB
@@ -23,12 +20,10 @@ _SYNC_ONLY = "The link is up only to send the queue."
 class CostPolicy:
     """The block lists, the budget and the profile's rules, which every part asks before it spends."""
 
-    def __init__(
-        self, settings: CsiSettings, folder: Path, db: Database, links: Links, events: Events
-    ) -> None:
+    def __init__(self, settings: CsiSettings, folder: Path, links: Links) -> None:
         self._settings, self._links = settings, links
         self.lists = BlockLists(settings, folder, links.note_block_lists)
-        self.budget = Budget(db, links, events)
+        self.budget = links.budget
         self.blocked_requests = 0
         self._is_syncing = False
         self._is_for_queue_alone = False
@@ -43,16 +38,30 @@ class CostPolicy:
             self._is_syncing = self._is_for_queue_alone = False
 
     def is_blocked(self, host: str) -> bool:
-        return self.lists.list_with(host) is not None
+        return bool(self._why_listed(host))
+
+    def is_barred_by_profile(self, host: str) -> bool:
+        """True if the profile allows only other hosts. What is queued for this one waits for another profile."""
+        allowed = self._links.profile.only_hosts
+        return bool(allowed) and not is_listed(host, allowed) and not self._links.is_direct(host)
+
+    def may_run_jobs(self, link: Link) -> bool:
+        """A job may bring pages from any host."""
+        return self.may_use(link) and not self._links.profile.only_hosts
 
     def may_use(self, link: Link) -> bool:
         """Whether queued work and jobs may go over this link now."""
-        if self.is_spent_on(link):
+        if link is self._links.remote and self.budget.is_spent_for_queue:
             return False
         return link is not self._links.main or not self._links.profile.hold_queue or self._is_syncing
 
     def is_spent_on(self, link: Link) -> bool:
         return link is self._links.remote and self.budget.is_spent
+
+    def allow_more(self, size: float, *, is_for_queue_too: bool) -> None:
+        """The user's yes to going this far past the budget."""
+        self.budget.allow_more(size, is_for_queue_too=is_for_queue_too)
+        self._links.apply_limits()
 
     def max_bytes_on(self, link: Link) -> int:
         """The size above which a download asks first, or 0 if none does."""
@@ -76,6 +85,8 @@ class CostPolicy:
         return reason
 
     def _why_listed(self, host: str) -> str:
+        if self.is_barred_by_profile(host):
+            return f"{host} is not among the hosts that the profile {self._links.profile_name} allows."
         found = self.lists.list_with(host)
         return "" if found is None else f"{host} is on your block list {found.file_name}."
 

@@ -145,7 +145,7 @@ class Jobs:
         return self.can_use(self.link_of(job), is_local=job.is_local)
 
     def can_use(self, link: Link, *, is_local: bool) -> bool:
-        is_allowed = is_local or (self._links.mode != "offline" and self._policy.may_use(link))
+        is_allowed = is_local or (self._links.mode != "offline" and self._policy.may_run_jobs(link))
         return self._links.is_started and link.state != "down" and is_allowed
 
     def _new_entry(self, title: str, path: str) -> Entry:

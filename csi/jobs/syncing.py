@@ -118,7 +118,7 @@ class JobSync:
     async def _step(self) -> None:
         links = self._links
         for is_local, link in ((True, links.embedded), (False, links.main)):
-            is_allowed = link.is_embedded or self._policy.may_use(link)
+            is_allowed = link.is_embedded or self._policy.may_run_jobs(link)
             if link.state == "up" and is_allowed and self._journals.get(is_local) != link.journal_id:
                 journal_id = link.journal_id
                 await self._move_to(link, is_local)
@@ -133,7 +133,7 @@ class JobSync:
                     task = self._tasks.start(self._place(job, link))
                     task.add_done_callback(partial(self._placed, job.number))
         for (link, _), task in self._mailboxes.items():
-            if not link.is_embedded and not self._policy.may_use(link):
+            if not (link.is_embedded or self._policy.may_run_jobs(link) or self._policy.is_spent_on(link)):
                 task.cancel()
 
     def _waiting(self, is_local: bool) -> list[JobRecord]:

@@ -9,6 +9,7 @@ from artour_core.browsing.uploads import RecentUploads
 from csi.link.restores import Restores
 from wire_protocol.conversation import Conversation
 from wire_protocol.failures import FailureKind
+from wire_protocol.grants import Purse
 from wire_protocol.http import FetchError
 from wire_protocol.messages import Message
 from wire_protocol.pace import Pace
@@ -85,11 +86,11 @@ class Link:
         if self.conversation:
             self.conversation.notices.send(message, context=context, hurry=hurry)
 
-    def _begin_conversation(self, pace: Pace) -> Conversation:
+    def _begin_conversation(self, pace: Pace, purse: Purse | None = None) -> Conversation:
         if self.conversation:
             self.conversation.end()
         self.uploads = RecentUploads()
-        self.conversation = Conversation(is_client=True, pace=pace, on_stream=self._on_stream)
+        self.conversation = Conversation(is_client=True, pace=pace, on_stream=self._on_stream, purse=purse)
         return self.conversation
 
     def _set_state(self, state: State, cause: str = "") -> None:

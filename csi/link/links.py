@@ -10,14 +10,17 @@ from typing import Literal
 from artour_core.http_cache.cache import Cache
 from artour_core.runtime.tasks import Tasks
 from csi.events import Events
-from csi.link.link import EmbeddedLink, Link
+from csi.link.budget import Budget
+from csi.link.link import SET_OFFLINE, EmbeddedLink, Link
 from csi.link.meter import Meter
+from csi.link.networks import Network, Networks
 from csi.link.pushes import Pushes
 from csi.link.remote import RemoteLink
 from csi.link.restores import Restores
 from csi.profiles import Profile, profiles_from
 from csi.settings import CsiSettings, is_listed
 from wire_protocol.conversation import Conversation
+from wire_protocol.grants import Purse
 from wire_protocol.http import host_of
 from wire_protocol.invites import Invite
 from wire_protocol.messages import REF_BYTES, Forget, Images, Message, Push, Recall
@@ -31,7 +34,7 @@ _REFS_PER_NOTICE = 2000
 
 
 class Links:
-    """Holds the link to the SSI inside this process and the one to a paired SSI, with the mode and the meter."""
+    """Holds the link to the SSI inside this process and the one to a paired SSI, with the mode, meter and budget."""
 
     def __init__(self, settings: CsiSettings, cache: Cache, events: Events, tasks: Tasks) -> None:
         self._settings, self._db, self._events, self._tasks = settings, cache.db, events, tasks
@@ -44,6 +47,8 @@ class Links:
         self.meter = Meter(cache.db)
         self.profile_name = settings.profile
         self.profile: Profile = profiles_from(settings.profiles)[settings.profile]
+        self.budget = Budget(cache.db, self, events)
+        self.networks = Networks(cache.db)
         self._has_block_list = self._was_up = False
         self._running: asyncio.Task[None] | None = None
         self.is_started = False
@@ -89,7 +94,7 @@ class Links:
     def note_block_lists(self, has_any: bool) -> None:
         self._has_block_list = has_any
         if self.remote:
-            self.remote.note_block_lists(has_any)
+            self.remote.note_block_lists(has_any or bool(self.profile.only_hosts))
 
     async def set_mode(self, mode: Mode) -> None:
         await self._db.set_state("mode", mode)
@@ -98,9 +103,38 @@ class Links:
     def use_mode(self, mode: Mode) -> None:
         """Until the CSI stops."""
         self.mode = mode
-        if self.remote:
-            self.remote.switch(on=mode != "offline")
+        self.apply_limits()
         self._changed()
+
+    def use_profile(self, name: str) -> None:
+        """Until the CSI stops. The profile's own values may have changed too."""
+        self._settings.profile = self.profile_name = name
+        before, self.profile = self.profile, profiles_from(self._settings.profiles)[name]
+        if before.only_hosts != self.profile.only_hosts:
+            self.note_block_lists(self._has_block_list)
+        self.budget.update()
+        self.apply_limits()
+
+    def apply_limits(self) -> None:
+        """Call when the mode, the profile or what is left of the budget may have changed."""
+        if not self.remote:
+            return
+        self.remote.note_costs(is_metered=self.profile.metered)
+        if self.mode == "offline":
+            self.remote.switch_off(SET_OFFLINE)
+        elif self.budget.is_spent:
+            self.remote.switch_off(self.budget.warning)
+        else:
+            self.remote.switch_on()
+
+    def arrive(self, network: Network) -> None:
+        """Changes to the profile for this network, before anything but a handshake has crossed it."""
+        name = self.networks.arrive(network, self.profile_name, profiles_from(self._settings.profiles))
+        if name != self.profile_name:
+            self.use_profile(name)
+            why = "new, so it counts as metered" if self.networks.is_unknown else "known"
+            self._events.publish("budget", text=f"This network is {why}. The profile is now {name}.")
+            self._events.publish("retry")
 
     async def pair(self, invite: Invite | None) -> None:
         await self._db.set_state("paired_at", time.time())
@@ -116,21 +150,29 @@ class Links:
 
     def _use(self, invite: Invite) -> RemoteLink:
         store_id = self._db.state("store_id", bytes, b"")
-        self.remote = RemoteLink(invite, store_id, self.restores, self._accept, self._changed, self._count)
-        self.remote.note_block_lists(self._has_block_list)
-        self.remote.switch(on=self.mode != "offline")
+        hearers = self._accept, self._changed, self._count, self.arrive
+        self.remote = RemoteLink(invite, store_id, self.restores, *hearers, Purse(self.budget.room_bytes))
+        self.note_block_lists(self._has_block_list)
+        self.apply_limits()
         return self.remote
 
     def _count(self, sent: int, received: int) -> None:
         self.sent_bytes += sent
         self.received_bytes += received
         self.meter.count_link(sent + received)
+        self._stop_if_spent()
+
+    def _stop_if_spent(self) -> None:
+        if self.budget.is_spent and self.remote and not self.remote.is_switched_off:
+            self.budget.announce()
+            self.apply_limits()
 
     def _changed(self) -> None:
         was_up, self._was_up = self._was_up, bool(self.remote and self.remote.state == "up")
         if self._was_up and not was_up and self.main.conversation:
             self.main.conversation.on_stream_bytes = self.meter.count_stream
             self.meter.count_connection()
+            self._stop_if_spent()
         self._events.publish("link", state=self.main.state, mode=self.mode)
 
     def _accept(self, stream: Stream, opening: Message) -> None:

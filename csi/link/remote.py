@@ -1,4 +1,4 @@
-"""The link to a paired SSI: dialling with back-off, and noticing silence."""
+"""The link to a paired SSI: dialling with back-off, noticing silence, and stopping when it may not be used."""
 
 import asyncio
 import logging
@@ -10,14 +10,17 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from artour_core.runtime.backoff import Backoff
-from csi.link.link import Link
+from csi.link.link import SET_OFFLINE, Link
 from csi.link.liveness import Liveness
+from csi.link.networks import Network, plain_address
+from csi.link.progress import Progress
 from csi.link.restores import Restores
 from wire_protocol.coding.coders import available
 from wire_protocol.connection import Connection, dial, tls_context
 from wire_protocol.dialling import Duplicate, Refused, check_key, explain, introduce
 from wire_protocol.frames import ProtocolError
-from wire_protocol.greetings import Hello
+from wire_protocol.grants import LAST_BYTES, Purse
+from wire_protocol.greetings import FEATURES, Hello
 from wire_protocol.invites import Invite
 from wire_protocol.messages import Message, Report
 from wire_protocol.pace import Pace, RateMeter
@@ -32,6 +35,7 @@ _MIN_RETRY_S = 1
 _DIAL_SILENCE_S = 25
 _CONVERSATION_TIMEOUT_S = 1800
 _TICK_S = 0.25
+_CHECK_EVERY_S = 20
 # Most such links are slower upward.
 _UPWARD_SHARE = 0.25
 
@@ -47,11 +51,14 @@ class RemoteLink(Link):
         on_stream: Callable[[Stream, Message], object],
         on_change: Callable[[], object],
         on_bytes: Callable[[int, int], object],
+        on_network: Callable[[Network], object],
+        purse: Purse,
     ) -> None:
         super().__init__(restores, on_stream, on_change)
         self.invite = invite
         self._on_bytes = on_bytes
         """Hears of all bytes on the connection, TLS handshakes included."""
+        self._on_network, self._purse = on_network, purse
         self.rtt_s = 0.0
         self.heard_at: float | None = None
         self.next_attempt_at: float | None = None
@@ -59,7 +66,7 @@ class RemoteLink(Link):
         self.is_duplicate = False
         """Another running CSI has this invite, so this one dials only when the user asks."""
         self._store_id = store_id
-        self._has_block_list = False
+        self._has_block_list = self._is_metered = False
         self._tls = tls_context()
         self._connection: Connection | None = None
         self._conversation_id = b""
@@ -68,6 +75,8 @@ class RemoteLink(Link):
         self._report: Report | None = None
         self._frames_sent = 0
         self._failures = self._idle_drops = 0
+        self._progress = Progress()
+        self._checked_at = -math.inf
         self._logged_causes: set[str] = set()
         self._was_used = False
         self._attempted_at = self._down_at = 0.0
@@ -83,23 +92,50 @@ class RemoteLink(Link):
         self._was_used = True
         if self.state == "idle":
             self.try_now()
-        elif self.state == "down" and not self.is_duplicate:
+        elif self.state == "down" and not self.is_duplicate and not self._progress.is_stuck:
             self._attempt_at(min(self._next_attempt, self._attempted_at + _MIN_RETRY_S))
 
     def try_now(self) -> None:
         self._failures = 0
         self._attempt_at(0)
 
-    def switch(self, *, on: bool) -> None:
-        """While it is off, not a byte is sent."""
-        if on == self.is_switched_off:
-            self.is_switched_off = not on
-            self._hang_up()
-            if on:
-                self._set_state("idle")
-            else:
-                self._go_down("artour is set to stay offline.")
+    def check(self) -> None:
+        """Finds out whether the SSI is there, for somebody who is looking at the link's state."""
+        now = time.monotonic()
+        if now - self._checked_at < _CHECK_EVERY_S:
+            return
+        if self.state == "idle":
+            self._checked_at = now
             self.try_now()
+        elif self.state == "up" and self.conversation and time.time() - (self.heard_at or 0) > _CHECK_EVERY_S:
+            self._checked_at = now
+            self._liveness.asked(now)
+            self.conversation.acknowledge(ask_for_reply=True)
+
+    def switch_off(self, cause: str) -> None:
+        """Until it is switched on, not a byte is sent.
+
+        Unless the user has hung up, the connection is left open and silent, so that what has been paid for arrives.
+        """
+        self.is_switched_off = True
+        if cause == SET_OFFLINE:
+            self._hang_up()
+        self._go_down(cause)
+        self._poke.set()
+
+    def switch_on(self) -> None:
+        if self.is_switched_off:
+            self.is_switched_off = False
+            self._hang_up()
+            self._set_state("idle")
+            self.try_now()
+
+    def note_costs(self, *, is_metered: bool) -> None:
+        """The profile or a limit may have changed."""
+        self._is_metered = is_metered
+        if self.conversation and self.conversation.payer and self._meter:
+            self.conversation.payer.review()
+            self._update_pace()
 
     def note_block_lists(self, has_any: bool) -> None:
         """The SSI forgets which hosts are allowed when it hears that there is no list, so it hears that first."""
@@ -198,18 +234,23 @@ class RemoteLink(Link):
 
     async def _greet(self, connection: Connection) -> None:
         self._hang_up()
+        self._end_if_overcommitted()
         old = self.conversation if self.conversation and not self.conversation.is_over else None
         # A duplicate that named no conversation would pass for a restart, and displace the other device.
         known = self._conversation_id if old or self.is_duplicate else b"", old.received if old else 0
         asked_at = time.monotonic()
         welcome = await introduce(
-            connection, Hello(self.invite.secret, sorted(available()), self._store_id, *known)
+            connection, Hello(self.invite.secret, sorted(available()), self._store_id, *known, [*FEATURES])
         )
         rtt_s = time.monotonic() - asked_at
         if not self._meter or not self.rtt_s / 3 < rtt_s < self.rtt_s * 3:
             self._meter = RateMeter(rtt_s)
         self._meter.interrupt()
         self.rtt_s = rtt_s
+        own, server = map(plain_address, connection.addresses)
+        self._on_network(Network(own, plain_address(welcome.seen_from), server))
+        if old and welcome.conversation_id == self._conversation_id and self._end_if_overcommitted():
+            return
         if old and welcome.conversation_id == self._conversation_id:
             # If the server has forgotten what it acknowledged, the next greeting names a conversation that it
             # never had. That starts afresh, and tells it that it has been rolled back.
@@ -218,9 +259,9 @@ class RemoteLink(Link):
                 raise ConnectionAbortedError("it answered too late")
             old.resume(welcome.received)
         else:
-            conversation = self._begin_conversation(
-                Pace(frozenset(c for c in available() if c in welcome.coders))
-            )
+            pace = Pace(frozenset(c for c in available() if c in welcome.coders))
+            pace.features = frozenset(FEATURES).intersection(welcome.features)
+            conversation = self._begin_conversation(pace, self._purse)
             self._report, self._frames_sent = None, 0
         self._conversation_id, self.journal_id = welcome.conversation_id, welcome.journal_id
         self.run_id = welcome.run_id
@@ -237,6 +278,14 @@ class RemoteLink(Link):
         self._update_pace()
         log.info("Connected to the server at %s.", self.invite.address)
 
+    def _end_if_overcommitted(self) -> bool:
+        """An SSI goes on by its old grants as soon as it resumes, and they may be from before the ship left port."""
+        conversation = self.conversation
+        if not conversation or not conversation.payer or not conversation.payer.is_overcommitted:
+            return False
+        conversation.end()
+        return True
+
     def _hang_up(self) -> None:
         connection, self._connection = self._connection, None
         if connection:
@@ -250,6 +299,13 @@ class RemoteLink(Link):
         if isinstance(cause, ProtocolError):
             self.conversation.end()
             log.warning("The server broke the protocol: %s. Starting afresh.", cause)
+        self._progress.note_loss(self.conversation, time.monotonic() - self._attempted_at)
+        if self._progress.is_stuck and not self.is_switched_off:
+            self._go_down(
+                f"Each connection to the server at {self.invite.address} breaks before anything has crossed. "
+                "Every try costs a handshake, so they are made ever less often."
+            )
+            return self._attempt_at(time.monotonic() + self._progress.delay_s)
         # A link that comes and goes with nothing to send must not spend the day on handshakes.
         is_busy = self._was_used and not isinstance(cause, ProtocolError)
         self._idle_drops = 0 if is_busy else self._idle_drops + 1
@@ -260,9 +316,13 @@ class RemoteLink(Link):
 
     def _heard(self, size: int, is_news: bool) -> None:
         now, self.heard_at = time.monotonic(), time.time()
-        self._on_bytes(0, size)
+        self._count(0, size)
         self._liveness.heard(now, is_news=is_news)
-        if self._connection and self._meter and not self._connection.closed.done():
+        if self.is_switched_off:
+            # An SSI that knows no grants can be stopped in no other way.
+            if self._purse.room() < -2 * LAST_BYTES:
+                self._hang_up()
+        elif self._connection and self._meter and not self._connection.closed.done():
             self._meter.observe(now, size, more_follows=self._connection.is_mid_burst)
             if self.state == "down":
                 self._set_state("up")
@@ -270,18 +330,26 @@ class RemoteLink(Link):
 
     def _spoke(self, size: int) -> None:
         assert self.conversation
-        self._on_bytes(size, 0)
+        self._count(size, 0)
         if self.conversation.sent > self._frames_sent:
             self._frames_sent = self.conversation.sent
             self._was_used |= len(self.conversation.streams) > 1
             self._liveness.asked(time.monotonic())
 
+    def _count(self, sent: int, received: int) -> None:
+        assert self.conversation and self.conversation.payer
+        self._on_bytes(sent, received)
+        self.conversation.payer.note_metered(sent)
+
     def _update_pace(self) -> None:
         assert self.conversation and self._meter
         rate, last = self._meter.bytes_per_s, self._report
         self.conversation.pace.bytes_per_s, self.conversation.pace.rtt_s = rate * _UPWARD_SHARE, self.rtt_s
+        self.conversation.pace.is_metered = self._is_metered
         is_same = (
-            last and last.has_block_list == self._has_block_list and 2 / 3 < rate / last.bytes_per_s < 3 / 2
+            last
+            and (last.has_block_list, last.is_metered) == (self._has_block_list, self._is_metered)
+            and 2 / 3 < rate / last.bytes_per_s < 3 / 2
         )
         if not is_same:
             self._report = self._report_of(rate, has_block_list=self._has_block_list)
@@ -289,7 +357,7 @@ class RemoteLink(Link):
             self.notify(self._report, hurry=is_far_off and self.conversation.is_mid_burst)
 
     def _report_of(self, bytes_per_s: float, *, has_block_list: bool) -> Report:
-        return Report(max(1, int(bytes_per_s)), int(self.rtt_s * 1000), has_block_list)
+        return Report(max(1, int(bytes_per_s)), int(self.rtt_s * 1000), has_block_list, self._is_metered)
 
     async def _tick(self) -> None:
         while True:

@@ -84,6 +84,9 @@ class Chooser:
             if not among:
                 return []
         left_alone = [*self._retries.backing_off(time.monotonic()), *(o for o in busy if o in self._retries)]
+        if self._links.profile.only_hosts:
+            origins = set(self._store.outstanding_origins().values())
+            left_alone += [each for each in origins if self._policy.is_barred_by_profile(host_of(each))]
         next_of = partial(self._store.next_of, not_ids=offered, not_origins=left_alone, among=among)
         found = next_of("write", -1) + next_of("page", max(room, 0) + _URGENT_AT_ONCE)
         if room > 0:

@@ -25,7 +25,7 @@ from csi.queue.portal import PortalCheck
 from csi.queue.states import Concluded, Event, NotSent, Offered, Postponed, Result
 from csi.queue.store import Store, keeping_snapshot
 from wire_protocol.forms import NEW_COOKIES, Verdict
-from wire_protocol.http import FetchError
+from wire_protocol.http import FetchError, host_of
 from wire_protocol.streams import StreamLost
 
 log = logging.getLogger(__name__)
@@ -61,6 +61,7 @@ class Dispatcher:
         self._cache, self._catalog, self._cookies, self._events = cache, catalog, cookies, events
         self._portal = PortalCheck(links, cache.bodies)
         self._tasks = Tasks()
+        self._offers: dict[Offer, Flight] = {}
 
     def try_now(self) -> None:
         self._retries.clear()
@@ -78,10 +79,19 @@ class Dispatcher:
                 while True:
                     began_at = time.monotonic()
                     with suppress(StoreError):
+                        await self._call_back()
                         await self._dispatch()
                     self._chooser.note(await next_batch(events, self._chooser.next_look_s(began_at)))
         finally:
             await self._tasks.cancel()
+
+    async def _call_back(self) -> None:
+        """Stops what may no longer use its link. On a link that is spent it is left to go on from its last byte."""
+        for offer, flight in list(self._offers.items()):
+            is_barred = self._policy.is_barred_by_profile(host_of(offer.entries[0].url))
+            if is_barred or not (self._policy.may_use(offer.link) or self._policy.is_spent_on(offer.link)):
+                flight.interrupt()
+                await self._store.report(offer.entries, Postponed())
 
     async def _dispatch(self) -> None:
         if not (batches := self._chooser.batches()):
@@ -94,7 +104,8 @@ class Dispatcher:
                 offer = Offer(entries, link, self._store, self._cache, self._cookies, self._policy)
                 task = self._tasks.start(self._run(offer))
                 self._flights.add(flight := Flight(entries, task.cancel, offer.progress))
-                task.add_done_callback(partial(self._finished, offer, flight))
+                self._offers[offer] = flight
+                task.add_done_callback(partial(self._finished, offer))
 
     async def _run(self, offer: Offer) -> None:
         origin = offer.entries[0].origin
@@ -193,8 +204,8 @@ class Dispatcher:
                 is_any = True
         return is_any
 
-    def _finished(self, offer: Offer, flight: Flight, _: object) -> None:
-        self._flights.remove(flight)
+    def _finished(self, offer: Offer, _: object) -> None:
+        self._flights.remove(self._offers.pop(offer))
         if not self._flights.all() and offer.link.conversation:
             # What tells the SSI to let go of results has been waiting for other traffic.
             offer.link.conversation.wake()

@@ -46,7 +46,7 @@ class Sync:
     async def start(self) -> None:
         if not self._links.is_started:
             raise UserError("artour is not running. Start it with `artour`, then sync again.")
-        if self._policy.budget.is_spent:
+        if self._policy.budget.is_spent_for_queue:
             raise UserError("The budget is spent. Raise it with `artour profile set`, then sync again.")
         if self.state != "running":
             self.state, self._note, self._is_cancelled = "running", "Connecting.", False
@@ -102,7 +102,7 @@ class Sync:
                 seen, changed_at = progress, now
             if self._is_cancelled or self._links.mode == "offline":
                 return "Stopped at your word."
-            if self._policy.budget.is_spent:
+            if self._policy.budget.is_spent_for_queue:
                 return "The budget is spent."
             if link.state != "up":
                 link.want()

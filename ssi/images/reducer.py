@@ -64,7 +64,7 @@ class ImageReducer:
                 return None
             if data := self._bodies.find(known[0]):
                 return Reduced(data, known[1])
-        work = partial(reduce, original, images, accept, bytes_per_s=pace.bytes_per_s)
+        work = partial(reduce, original, images, accept, bytes_per_s=pace.coding_bytes_per_s)
         smaller = await pace.worker.run(work, is_slow=True)
         if smaller and len(smaller.body) > MAX_SEGMENT_BYTES:
             smaller = None

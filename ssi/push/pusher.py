@@ -61,6 +61,7 @@ class Pusher:
         if jobs := await self._jobs_after_page(reply):
             message = Push(page_stream.id, [job.request.url for job in jobs])
             stream = page_stream.conversation.open(message, Priority.PAGE, page_stream.context, hurry=False)
+            stream.tabs = page_stream.tabs
             self._jobs += jobs
             self._start(jobs)
             self._session.run(stream, self._send_all(stream))

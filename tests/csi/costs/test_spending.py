@@ -1,9 +1,7 @@
 import json
-import random
 import re
 import sqlite3
 from contextlib import closing
-from http.client import HTTPException
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
@@ -13,22 +11,13 @@ from artour_core.storage.database import StoreError
 from csi.errors import UserError
 from csi.link.meter import Meter
 from csi.profiles import Profile
+from tests.support.costs import FILE, choices, noise
 from tests.support.origin import HTML
 from tests.support.processes import wait_until
-
-FILE = {"Content-Type": "application/octet-stream"}
-
-
-def noise(size, seed=0):
-    return random.Random(f"{size} {seed}").randbytes(size)
 
 
 def row_of(csi, site):
     return next((row for row in csi.call("meter.report")["sites"] if row["site"] == site), None)
-
-
-def choices(page):
-    return re.findall(r'class="button[^"]*" href="([^"]+)"', page.text)
 
 
 def test_the_meter_counts_the_link_by_site_and_prices_it(csi, origin, profile):
@@ -112,16 +101,6 @@ def test_a_download_that_can_show_no_question_waits_in_the_queue(csi, origin, pl
     assert csi.wait_for_states(*states, "queued")[-1]["url"] == origin.url("/notes.txt")
 
 
-def test_a_pages_own_request_never_asks_but_ends_with_the_budget(csi, origin, profile):
-    profile(ask_above_mb=0.01, budget_mb=1.5)
-    own = {"Sec-Fetch-Mode": "no-cors"}
-    assert csi.fetch(origin.serve("/app.wasm", noise(1_200_000), FILE), headers=own).body == noise(1_200_000)
-    before = csi.link.total_bytes
-    with pytest.raises((HTTPException, OSError)):
-        csi.fetch(origin.serve("/video", noise(20_000_000), FILE), headers=own)
-    assert csi.link.total_bytes - before < 5_000_000
-
-
 def test_nothing_is_prefetched_on_a_metered_link(csi, origin, profile):
     url, guess = origin.serve("/next", "next"), {"Sec-Purpose": "prefetch"}
     assert csi.fetch(url, headers=guess).status == 200
@@ -160,7 +139,8 @@ def test_a_budget_warns_and_then_holds(csi, origin, profile):
     profile(budget_mb=0.1)
     csi.fetch(origin.serve("/most", noise(80_000), FILE))
     assert re.search(r"budget is [89]\d% spent", csi.call("meter.report")["budget"]["warning"])
-    csi.fetch(origin.serve("/rest", noise(30_000), FILE))
+    with csi.open(origin.serve("/rest", noise(60_000), FILE)):
+        wait_until(lambda: "Nothing crosses" in csi.call("link.status")["warning"])
     url = origin.serve("/page", "<title>Page</title>", {**HTML, "Cache-Control": "no-store"})
     assert csi.fetch(url).status == 504
     question = csi.navigate(url)

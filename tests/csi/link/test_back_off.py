@@ -3,7 +3,13 @@ import time
 
 from csi.link import remote
 from tests.support.programs import free_port
+from wire_protocol.grants import Purse
 from wire_protocol.invites import Invite
+
+
+def link_to_nowhere(on_change):
+    invite = Invite("127.0.0.1", free_port(), b"", b"")
+    return remote.RemoteLink(invite, b"", None, print, on_change, lambda *sizes: None, print, Purse())
 
 
 def test_the_wait_grows_but_never_misses_a_minute_of_link_and_trying_now_ends_it(monkeypatch):
@@ -11,9 +17,7 @@ def test_the_wait_grows_but_never_misses_a_minute_of_link_and_trying_now_ends_it
 
     async def waits_s():
         changed, waits = asyncio.Event(), []
-        link = remote.RemoteLink(
-            Invite("127.0.0.1", free_port(), b"", b""), b"", None, print, changed.set, lambda *sizes: None
-        )
+        link = link_to_nowhere(changed.set)
         running = asyncio.create_task(link.run())
         for hurry in [*[link.want] * 12, link.try_now, link.want]:
             while not link.next_attempt_at:
@@ -41,9 +45,7 @@ async def test_causes_that_take_turns_are_logged_once_in_an_outage(monkeypatch, 
     monkeypatch.setattr(remote, "dial", dial)
     monkeypatch.setattr(remote, "_FIRST_RETRY_S", 0.001)
     caplog.set_level("INFO", remote.log.name)
-    link = remote.RemoteLink(
-        Invite("127.0.0.1", free_port(), b"", b""), b"", None, print, lambda: None, lambda *sizes: None
-    )
+    link = link_to_nowhere(lambda: None)
     running = asyncio.create_task(link.run())
     await is_over.wait()
     running.cancel()

@@ -9,6 +9,7 @@ import pytest
 from csi.link import liveness, remote
 from csi.link.exchanges import exchange
 from tests.support.relay import Relay
+from wire_protocol.grants import Purse
 from wire_protocol.http import Headers, read_body
 from wire_protocol.invites import Invite
 from wire_protocol.messages import Fetch
@@ -24,7 +25,7 @@ async def until(condition):
 async def linked(ssi, request):
     with closing(Relay(ssi.port)) as relay:
         invite = Invite.decode(ssi.invite(request.node.name[-30:], relay.port))
-        link = remote.RemoteLink(invite, b"", None, print, lambda: None, lambda *sizes: None)
+        link = remote.RemoteLink(invite, b"", None, print, lambda: None, lambda *sizes: None, print, Purse())
         running = asyncio.create_task(link.run())
         await until(lambda: link.state == "up")
         yield link, relay
