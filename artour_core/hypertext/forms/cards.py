@@ -51,8 +51,10 @@ _OTHER_NUMBER = re.compile(
     r"|token|nonce|(^|_)(tel|fax|awb|ref|sku|ean|gtin|\w?id|ids))_?(number|num|no|nr|code)?_?\d?(_is)?$"
 )
 # A name with digits for its value, in JSON, in XML, or in a form that is too large or too broken to parse.
-_NAMED_DIGITS = re.compile(r"""(?:"\s{0,9}:\s{0,9}\\?"?|[=>]|"\r\n\r\n)(\d[\d -]{2,22})(?![\w.])""")
-_KEY = re.compile(r"[\w.\[\]-]+(?=\\?$)")
+_NAMED_DIGITS = re.compile(
+    r"""["&<] ([\w.\[\]\ -]{1,100}+) (?: \\?"\s{0,9}:\s{0,9}\\?"? | [=>] | "\r\n\r\n ) (\d[\d\ -]{2,22}) (?![\w.])""",
+    re.VERBOSE,
+)
 _CONTEXT_CHARS = 40
 _OVERLAP_CHARS = 256
 
@@ -116,8 +118,8 @@ def _numbers_in(text: str) -> Iterator[re.Match[str]]:
 
 def _text_has_card(text: str) -> bool:
     text = re.sub(r"\\[nrt]", "\n", text)
-    keys = ((_KEY.search(_before(found)), found[1]) for found in _NAMED_DIGITS.finditer(text))
-    return any(key and _is_named_as_card(key[0], value) for key, value in keys) or any(_numbers_in(text))
+    named = set(_NAMED_DIGITS.findall(f"&{text}"))
+    return any(_is_named_as_card(name, value) for name, value in named) or any(_numbers_in(text))
 
 
 def _is_named_as_card(name: str, value: str) -> bool:

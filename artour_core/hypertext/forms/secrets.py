@@ -59,15 +59,14 @@ def secret_in(
             password_fields.append(field)
     # Scripts send JSON under any media type.
     is_text = submission.kind != "multipart" and form is None
-    has_card = bool(card_fields) or (
-        is_text and _has_no_fields(submission) and cards.text_has_card(submission)
-    )
+    is_fieldless = is_text and _has_no_fields(submission)
+    has_card = bool(card_fields) or (is_fieldless and cards.text_has_card(submission))
     if not (has_card or password_fields or (is_text and passwords.text_has_password(submission))):
         return None
     hidden = {each.value for each in password_fields}
     hidden |= {each.value for each in card_fields if not re.search(r"[^\W\d]{2}", each.value or "")}
     # Without the form, any other field could be a second password.
-    may_show = form is not None or (has_card and not password_fields and not _has_no_fields(submission))
+    may_show = form is not None or (has_card and not password_fields and not is_fieldless)
     return Secret(
         "card" if has_card else "password", _typed(submission, controls, hidden) if may_show else ()
     )
@@ -85,9 +84,11 @@ def _names_of(tags: re.Pattern[bytes], source: bytes) -> set[str]:
 
 
 def _has_no_fields(submission: Submission) -> bool:
-    return submission.kind == "opaque" or any(
-        each.name.startswith(("{", "[", "<")) for each in submission.fields[:1]
-    )
+    """JSON, XML or prose that is sent under a form's media type is parsed into fields that mean nothing."""
+    if submission.kind == "query" or not submission.fields:
+        return submission.kind == "opaque"
+    first = submission.fields[0]
+    return first.name.startswith(("{", "[", "<")) or not first.head.endswith(b"=")
 
 
 def _typed(

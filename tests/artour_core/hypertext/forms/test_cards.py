@@ -100,6 +100,12 @@ def test_a_name_that_the_site_has_given_to_a_card_control_is_remembered():
     assert secret("z=737", noted=noted).kind == "card" and not secret("z=737")
 
 
+@pytest.mark.parametrize("content_type", [URLENCODED, "text/plain", "application/xml"])
+@pytest.mark.parametrize("body", [f"Charge {VISA} please\r\n", "<pay><cvv>737</cvv></pay>"])
+def test_prose_and_xml_are_searched_under_any_type(body, content_type):
+    assert secret(body, content_type=content_type).kind == "card"
+
+
 def test_a_number_across_two_chunks_is_found():
     assert secret(f'{{"a":"{"x" * (CHUNK_BYTES - 15)} {VISA}"}}', content_type="application/json")
 
