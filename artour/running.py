@@ -74,12 +74,13 @@ def locked(folder: Path, what: str) -> Iterator[None]:
         yield
 
 
-async def mending[T](database: Path, opening: Callable[[], Awaitable[T]]) -> T:
-    """Opens an end, and if that meets damage in its database, mends it and opens the end again."""
+async def mending[T](folder: Path, opening: Callable[[], Awaitable[T]]) -> T:
+    """Opens an end, and if that meets damage in a database, mends it and opens the end again."""
     try:
         return await opening()
     except Damaged:
-        mend(database)
+        for database in main_databases_of(folder):
+            mend(database)
         return await opening()
 
 
@@ -90,7 +91,7 @@ async def run_csi(
     on_ready: Callable[[str, str | None], object],
 ) -> None:
     """`on_ready` is given the proxy's address and the paired SSI's."""
-    from csi.interceptor import Csi
+    from csi.crew import Crew
     from csi.serving import serve
     from ssi.interceptor import Ssi
 
@@ -102,14 +103,16 @@ async def run_csi(
         sock = stack.enter_context(_listen(settings.listen))
         ssi = await Ssi.open(data.embedded_ssi, ssi_settings, is_embedded=True)
         stack.push_async_callback(ssi.close)
-        opening = partial(Csi.open, data.csi, settings, partial(save_csi_settings, data.settings_file))
-        csi = await mending(data.csi / "csi.db", opening)
-        stack.push_async_callback(csi.close)
-        token = await serve(csi, sock, ssi.join)
-        write_private(data.running_file, json.dumps({"address": csi.address, "token": token}).encode())
+        opening = partial(Crew.open, data.csi, settings, partial(save_csi_settings, data.settings_file))
+        crew = await mending(data.csi, opening)
+        stack.push_async_callback(crew.close)
+        box = crew.box
+        settings.check_closed(has_log_ins=box.people.has_log_ins)
+        token = await serve(crew, sock, ssi.join)
+        write_private(data.running_file, json.dumps({"address": box.address, "token": token}).encode())
         stack.callback(data.running_file.unlink, missing_ok=True)
-        server = csi.links.remote.invite.address if csi.links.remote else None
-        await _until_stopped(partial(on_ready, csi.address, server))
+        server = box.links.remote.invite.address if box.links.remote else None
+        await _until_stopped(partial(on_ready, box.address, server))
         await ssi.finish_sending()
 
 

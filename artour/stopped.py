@@ -40,19 +40,19 @@ def call_stopped[T](
 
     async def call(folder: Path) -> T:
         from csi.api.calls import Api
-        from csi.interceptor import Csi
+        from csi.crew import Crew
 
         opening = partial(
-            Csi.open, folder, load_settings(file, CsiSettings), partial(save_csi_settings, file)
+            Crew.open, folder, load_settings(file, CsiSettings), partial(save_csi_settings, file)
         )
-        csi = await mending(folder / "csi.db", opening)
+        crew = await mending(folder, opening)
         try:
-            csi.tasks.start(pass_on(csi.events))
+            crew.box.tasks.start(pass_on(crew.owner.events))
             # It must have subscribed before the call publishes anything.
             await asyncio.sleep(0)
-            return await take(await Api(csi).call(name, arguments))
+            return await take(await Api(crew.owner, crew).call(name, arguments))
         finally:
-            await csi.close()
+            await crew.close()
 
     with data.folder_for("csi", use_of(name)) as folder, locked(folder, "CSI"):
         return run(status(folder) if name == "link.status" and not arguments else call(folder))

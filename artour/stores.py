@@ -35,7 +35,7 @@ _EXPENDABLE_TABLES = frozenset(
 
 
 def databases_in(folder: Path) -> list[Path]:
-    return sorted([*folder.glob("*.db"), *folder.glob("ssi/*.db")])
+    return sorted([*folder.glob("*.db"), *folder.glob("ssi/*.db"), *folder.glob("people/*/*.db")])
 
 
 def reading(database: Path) -> closing[sqlite3.Connection]:
@@ -45,8 +45,14 @@ def reading(database: Path) -> closing[sqlite3.Connection]:
 
 
 def main_databases_of(folder: Path) -> list[Path]:
-    """An end's own database and, for a CSI, that of the SSI inside it. They need not exist."""
-    return [folder / "ssi.db"] if folder.name == "ssi" else [folder / "csi.db", folder / "ssi" / "ssi.db"]
+    """An end's own database and, for a CSI, those of its people and of the SSI inside it. They need not exist."""
+    if folder.name == "ssi":
+        return [folder / "ssi.db"]
+    return [
+        folder / "csi.db",
+        folder / "ssi" / "ssi.db",
+        *(each / "csi.db" for each in folder.glob("people/*")),
+    ]
 
 
 def refuse_if_unusable(folder: Path) -> None:

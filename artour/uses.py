@@ -5,13 +5,21 @@ from artour.data import Use
 SETTING_UP = {
     *("blocks.add", "blocks.allow", "profiles.set", "profiles.use", "settings.change"),
     *("cache.keep", "cache.pin", "forms.queue_scripts", "queue.add", "queue.configure"),
-    *("link.pair", "link.set_mode"),
+    *("people.add", "people.password", "link.pair", "link.set_mode"),
     *("package.add", "package.import_file", "package.mark_links", "package.record"),
     *("query.run", "recipe.readable", "recipe.run", "watch.add"),
 }
 LISTING = {
     *("blocks.status", "link.status", "meter.report", "profiles.all", "settings.show", "sync.progress"),
-    *("cache.pages", "cache.sites", "forms.script_sites", "search.saved"),
+    *(
+        "people.all",
+        "people.me",
+        "ship.packages",
+        "cache.pages",
+        "cache.sites",
+        "forms.script_sites",
+        "search.saved",
+    ),
     *("queue.describe", "queue.entries", "queue.find", "queue.summary"),
     *("package.all", "query.all", "query.write", "recipe.all", "watch.all", "watch.history"),
 }

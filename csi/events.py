@@ -13,7 +13,9 @@ _BACKLOG = 1000
 class Events:
     """Publishing never waits: a subscriber that falls far behind is told so, and reads the state afresh."""
 
-    def __init__(self) -> None:
+    def __init__(self, shared: "Events | None" = None) -> None:
+        """Subscribers also hear what is published to `shared`."""
+        self._shared = shared
         self._subscribers: set[asyncio.Queue[Event]] = set()
 
     def publish(self, kind: str, **facts: Any) -> None:
@@ -28,11 +30,14 @@ class Events:
     @contextmanager
     def subscribe(self) -> Iterator[asyncio.Queue[Event]]:
         queue: asyncio.Queue[Event] = asyncio.Queue(_BACKLOG)
-        self._subscribers.add(queue)
+        streams = (self, self._shared) if self._shared else (self,)
+        for stream in streams:
+            stream._subscribers.add(queue)
         try:
             yield queue
         finally:
-            self._subscribers.discard(queue)
+            for stream in streams:
+                stream._subscribers.discard(queue)
 
     async def batches(self) -> AsyncIterator[list[Event]]:
         """All that has happened since the last batch. The first says that nothing is missed from here on."""

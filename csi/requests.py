@@ -11,7 +11,9 @@ from artour_core.browsing.sites import (
     is_navigation,
     site_of_host,
 )
+from artour_core.http_cache.responses import Saved
 from wire_protocol.http import Request, host_of
+from wire_protocol.parties import party_of
 
 type Purpose = Literal[
     "navigation", "download", "prefetch", "frame", "picture", "report", "script", "program"
@@ -31,9 +33,17 @@ class ClientRequest(Request):
     is_from_browser: bool
     wants_page: bool
     """True if the answer is shown as a document, in a tab or in a frame."""
+    person: str = ""
+    """The key of the person who made it."""
+    sign_in: str = ""
+    """Names whatever tells the site who is asking, or is empty if nothing does. `csi.sign_ins` works it out."""
+    author: str | None = None
+    """Whose cookies and credentials it would go with later. None if no browser or program made it."""
+    chosen: str = ""
+    """Another sign-in, whose saved copies the user has chosen to read offline."""
 
     @classmethod
-    def of(cls, request: Request) -> "ClientRequest":
+    def of(cls, request: Request, person: str = "") -> "ClientRequest":
         if isinstance(request, cls):
             return request
         host = host_of(request.url)
@@ -49,7 +59,25 @@ class ClientRequest(Request):
             initiator=foreign_initiator(request),
             is_from_browser=is_from_browser(request),
             wants_page=request.headers.get("accept").startswith("text/html"),
+            person=person,
         )
+
+    @property
+    def party(self) -> str:
+        return party_of(self.person, self.sign_in)
+
+    @property
+    def partition(self) -> str:
+        """The other site whose page asks for it. As in a browser, that page has personal copies of its own."""
+        return "" if self.is_navigation else self.initiator or ""
+
+    def may_have(self, saved: Saved, *, is_offline: bool = False) -> bool:
+        """Whether this copy may answer it, as far as whose it is goes."""
+        if not saved.is_personal:
+            return True
+        sign_in, _, partition = saved.asker.partition(" ")
+        is_own = sign_in in ("", self.sign_in) or (is_offline and sign_in == self.chosen)
+        return is_own and partition == self.partition != "?"
 
     @property
     def is_navigation(self) -> bool:
@@ -66,6 +94,11 @@ class ClientRequest(Request):
         if mode := self.headers.get("sec-fetch-mode"):
             return mode == "navigate"
         return self.purpose in ("navigation", "download") or not self.is_from_browser
+
+
+def asker_of(sign_in: str, partition: str) -> str:
+    """The value of `Saved.asker`."""
+    return f"{sign_in} {partition}" if partition else sign_in
 
 
 def _purpose_of(request: Request) -> Purpose:

@@ -10,7 +10,6 @@ from csi.answers.online import Online
 from csi.answers.questions import Questions
 from csi.answers.upgrades import Upgrades
 from csi.cache.private_cache import PrivateCache
-from csi.cookies import CookieMirror
 from csi.costs.consent import Consent
 from csi.forms.intake import Intake
 from csi.link.exchanges import is_outage, open_duplex, response_body
@@ -35,7 +34,6 @@ class Router:
         links: Links,
         live: Live,
         cache: PrivateCache,
-        cookies: CookieMirror,
         consent: Consent,
         snapshots: Snapshots,
         intake: Intake,
@@ -45,7 +43,7 @@ class Router:
         notices: Notices,
         upgrades: Upgrades,
     ) -> None:
-        self._links, self._live, self._cache, self._cookies = links, live, cache, cookies
+        self._links, self._live, self._cache = links, live, cache
         self._consent, self._snapshots, self._intake = consent, snapshots, intake
         self._online, self._offline, self._questions = online, offline, questions
         self._notices, self._upgrades = notices, upgrades
@@ -54,7 +52,6 @@ class Router:
         self._upgrades.observe(request)
         if refusal := self._questions.check_blocked(request):
             return refusal
-        late_cookies = self._cookies.observe_request(request)
         try:
             response = await self._snapshots.respond(request) or await self._decide(request)
         except FetchError as error:
@@ -65,22 +62,23 @@ class Router:
             # The browser's own cache must not pass this off as the original.
             response.headers = response.headers.without("etag", "last-modified", "expires")
             response.headers = response.headers.with_value("Cache-Control", "no-store")
-        if late_cookies:
-            lines = self._cookies.hand_over(request.url, late_cookies)
-            fields = [("Set-Cookie", line) for line in lines + response.headers.get_all("set-cookie")]
-            response.headers = response.headers.without("set-cookie").plus(*fields)
         return response
 
-    async def tunnel(self, host: str, port: int) -> Response | Stream:
+    async def tunnel(self, host: str, port: int, person: str) -> Response | Stream:
         try:
-            return (await open_duplex(self._open_link(host), Tunnel(host, port), site_of_host(host)))[1]
+            return (await open_duplex(self._open_link(host), Tunnel(host, port), site_of_host(host), person))[
+                1
+            ]
         except FetchError as error:
             return self._notices.failure(ClientRequest.of(Request("CONNECT", f"https://{host}/")), error)
 
     async def upgrade(self, request: ClientRequest) -> Response | tuple[Response, Stream]:
         opening = Fetch.of(request)
+        opening.party = request.party
         try:
-            head, stream = await open_duplex(self._open_link(request.host), opening, context_of(request))
+            head, stream = await open_duplex(
+                self._open_link(request.host), opening, context_of(request), request.party
+            )
         except FetchError as error:
             return self._notices.failure(request, error)
         if head.status == 101:
@@ -92,7 +90,7 @@ class Router:
         if request.method not in SAFE_METHODS:
             is_form = self._intake.takes(request)
             return await (self._send_or_queue(request) if is_form else self._send_or_fail(request))
-        saved = self._online.copy_for(request, link)
+        saved = await self._online.copy_for(request, link)
         if saved and (hit := await self._online.if_fresh(request, saved)):
             return hit
         if "only-if-cached" in rules.directives(request.headers):

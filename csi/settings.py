@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from csi.errors import UserError
 from csi.profiles import profiles_from
 from wire_protocol.invites import parse_address
 
@@ -38,9 +39,7 @@ class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     never_block: list[str] = []
 
     def __post_init__(self) -> None:
-        host, _ = parse_address(self.listen)
-        if not self.password and not is_listed(host, ("localhost", "127.0.0.0/8", "::1")):
-            raise ValueError(f"to listen on {host}, where others can reach it, set a password under [csi]")
+        parse_address(self.listen)
         self.profile = self.profile.strip().lower()
         if self.profile not in (known := profiles_from(self.profiles)):
             raise ValueError(f"there is no profile named {self.profile!r}. Choose from {', '.join(known)}")
@@ -50,6 +49,15 @@ class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
                 raise ValueError(
                     f"{pattern!r} is not a host or a network. Write it like bank.example or 10.0.0.0/8"
                 )
+
+    def check_closed(self, *, has_log_ins: bool) -> None:
+        """Raises UserError if strangers could use the proxy."""
+        host, _ = parse_address(self.listen)
+        if not (self.password or has_log_ins or is_listed(host, ("localhost", "127.0.0.0/8", "::1"))):
+            raise UserError(
+                f"To listen on {host}, where others can reach it, set a password under [csi], "
+                "or give everybody a log-in with `artour person add`."
+            )
 
 
 def is_own_host(host: str) -> bool:

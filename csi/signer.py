@@ -1,4 +1,4 @@
-"""Signs the addresses and forms that only this CSI may make."""
+"""Signs the addresses and forms that only this CSI may make, with a key for each person."""
 
 import hashlib
 import hmac
@@ -11,12 +11,14 @@ from csi.proxy.authority import authority_file
 class Signer:
     """Its key is derived from one that lasts, so a page that is left open across a restart still works."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, person: str) -> None:
+        self._folder, self._person = folder, person
 
     @cached_property
     def _key(self) -> bytes:
-        return hashlib.sha256(b"pages" + authority_file(self._folder).read_bytes()).digest()
+        return hashlib.sha256(
+            f"pages{self._person}".encode() + authority_file(self._folder).read_bytes()
+        ).digest()
 
     def sign(self, purpose: str) -> str:
         return hmac.digest(self._key, purpose.encode(), "sha256")[:16].hex()

@@ -24,6 +24,7 @@ async def serve_errand(session: Session, stream: Stream, errand: Errand) -> None
         raise FetchError(FailureKind.HTTP_REQUEST_ERROR, "The errand asks for nothing.", sent=False)
     first = errand.wanted[0]
     stream.context = context_of(Request("GET", first.url, first.headers))
+    stream.party = errand.party
     is_urgent = errand.is_urgent or errand.submission is not None
     stream.priority = Priority.BULK if is_urgent else Priority.BACKGROUND
     errands = session.device.errands

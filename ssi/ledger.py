@@ -25,6 +25,7 @@ from wire_protocol.coding.coders import MAX_BASES
 from wire_protocol.coding.similarity import SKETCH_BYTES, most_similar, sketch
 from wire_protocol.http import Body, Headers, Request, normal_url
 from wire_protocol.messages import NAME_BYTES, REF_BYTES
+from wire_protocol.parties import person_in
 from wire_protocol.streams import Stream
 from wire_protocol.transfer import Base
 
@@ -32,7 +33,7 @@ _RECENT = 256
 _CANDIDATES = 600
 _VERSIONS_PER_URL = 3
 _PLACES_PER_BODY = 50
-_COLUMNS = "site, url, name, kind, sketch, is_personal, fresh_until"
+_COLUMNS = "site, url, name, kind, sketch, is_personal, fresh_until, party"
 _TEXT_KINDS = ("html", "css", "script", "json", "xml", "text")
 
 
@@ -45,8 +46,13 @@ class Held:
     sketch: bytes
     is_personal: bool
     fresh_until: float
+    party: str
     stream: Stream | None = None
     """The stream that it is still waiting on."""
+
+    def is_for(self, party: str) -> bool:
+        """A personal body serves its own sign-in, and one that was sent to no sign-in serves all of that person's."""
+        return not self.is_personal or self.party in (party, person_in(party))
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,15 +86,23 @@ class Ledger:
         self._commits: WeakSet[asyncio.Task[None]] = WeakSet()
         self.uploads = RecentUploads()
 
-    def newest(self, url: str) -> Held | None:
+    def newest(self, url: str, party: str) -> Held | None:
         url = normal_url(url)
-        recent = (held for held in reversed(self._recent) if held.url == url and not held.stream)
-        return next(recent, None) or next(iter(self._stored("url = ?", url, limit=1)), None)
+        recent = [held for held in reversed(self._recent) if held.url == url and not held.stream]
+        return next(
+            (
+                held
+                for held in recent + self._stored("url = ?", url, limit=_PLACES_PER_BODY)
+                if held.is_for(party)
+            ),
+            None,
+        )
 
     def holds(self, request: Request, stream: Stream, name: bytes) -> bool:
+        """Any party's body will do: the site has just given this party the very same bytes."""
         recent = [held for held in self._recent if held.name == name]
         return bool(
-            self._usable(request, stream, recent + self._stored("name = ?", name, limit=_PLACES_PER_BODY))
+            self._reachable(request, stream, recent + self._stored("name = ?", name, limit=_PLACES_PER_BODY))
         )
 
     async def bases_for(
@@ -96,12 +110,14 @@ class Ledger:
     ) -> list[Base]:
         """The URL's previous version, then the site's bodies that best cover the one with this sketch."""
         url, kind = normal_url(request.url), kind_of(headers)
-        versions = self._stored("url = ?", url)[::-1] + [held for held in self._recent if held.url == url]
+        versions = self._stored("url = ?", url, limit=_PLACES_PER_BODY)[::-1] + [
+            held for held in self._recent if held.url == url
+        ]
         chosen = [held.name for held in self._usable(request, stream, versions)[-1:]]
         if kind:
             recent = [held for held in self._usable(request, stream, list(self._recent)) if held.kind]
             alike = {held.name: held.sketch for held in recent if held.kind == kind}
-            sketches = self._stored_sketches(request, kind) | alike
+            sketches = self._stored_sketches(request, stream.party, kind) | alike
             if not sketches:
                 # The site's first body of a kind still shares words with those of other kinds.
                 sketches = {held.name: held.sketch for held in recent}
@@ -124,6 +140,7 @@ class Ledger:
             body.sketch,
             rules.is_personal_reply(request, headers) or request.method != "GET",
             fresh_until(status, headers) if is_cached else 0,
+            stream.party,
             stream,
         )
         is_durable = body.is_kept or not is_secret(request, headers)
@@ -140,8 +157,8 @@ class Ledger:
 
         stream.when_sent(sent)
 
-    def freshen(self, url: str, not_modified: Headers) -> None:
-        if held := self.newest(url):
+    def freshen(self, url: str, party: str, not_modified: Headers) -> None:
+        if held := self.newest(url, party):
             held.fresh_until = fresh_until(200, not_modified)
             sql = "UPDATE ledger SET fresh_until = ? WHERE device_id = ? AND url = ? AND name = ?"
             self._db.write_later((sql, (held.fresh_until, self._device_id, held.url, held.name)))
@@ -169,6 +186,9 @@ class Ledger:
         return next((name for name in known if name.startswith(ref)), None)
 
     def _usable(self, request: Request, stream: Stream, known: list[Held]) -> list[Held]:
+        return [held for held in self._reachable(request, stream, known) if held.is_for(stream.party)]
+
+    def _reachable(self, request: Request, stream: Stream, known: list[Held]) -> list[Held]:
         # Another site could learn about a private body from how well it shortens one of its own choosing.
         site, is_foreign = site_of(request.url), foreign_initiator(request) is not None
         return [
@@ -177,28 +197,31 @@ class Ledger:
             if held.site == site and held.stream in (None, stream) and not (is_foreign and held.is_personal)
         ]
 
-    def _stored(self, condition: str, *values: object, limit: int = _VERSIONS_PER_URL) -> list[Held]:
+    def _stored(self, condition: str, *values: object, limit: int) -> list[Held]:
         sql = f"SELECT {_COLUMNS} FROM ledger WHERE device_id = ? AND {condition} ORDER BY rowid DESC LIMIT ?"
         return [Held(*row) for row in self._db.rows(sql, self._device_id, *values, limit)]
 
-    def _stored_sketches(self, request: Request, kind: str) -> dict[bytes, bytes]:
+    def _stored_sketches(self, request: Request, party: str, kind: str) -> dict[bytes, bytes]:
         """By name, oldest first, of those that `_usable` would let through."""
         # As one value, because sqlite3 gives up the interpreter's lock for each row and may wait long to have it back.
         # In hex, because SQLite 3.34 ends a concatenation at its first zero byte.
         sql = """SELECT group_concat(hex(name) || hex(sketch), '') FROM (SELECT name, sketch FROM ledger
-            WHERE device_id = ? AND site = ? AND kind = ? AND is_personal <= ? ORDER BY rowid DESC LIMIT ?)"""
+            WHERE device_id = ? AND site = ? AND kind = ? AND (NOT is_personal OR (? AND party IN (?, ?)))
+            ORDER BY rowid DESC LIMIT ?)"""
         is_own = foreign_initiator(request) is None
-        packed = self._db.value(sql, self._device_id, site_of(request.url), kind, is_own, _CANDIDATES)
+        packed = self._db.value(
+            sql, self._device_id, site_of(request.url), kind, is_own, party, person_in(party), _CANDIDATES
+        )
         return dict(
             reversed(list(struct.iter_unpack(f"{NAME_BYTES}s{SKETCH_BYTES}s", bytes.fromhex(packed or ""))))
         )
 
     async def _commit(self, held: Held, data: bytes | None) -> None:
         row = held.site, held.url, held.name, held.kind, held.sketch, held.is_personal, held.fresh_until
-        insert = "REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (self._device_id, *row)
-        prune = """DELETE FROM ledger WHERE device_id = ?1 AND url = ?2 AND rowid NOT IN
-            (SELECT rowid FROM ledger WHERE device_id = ?1 AND url = ?2 ORDER BY rowid DESC LIMIT ?3)"""
-        statements = insert, (prune, (self._device_id, held.url, _VERSIONS_PER_URL))
+        insert = "REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (self._device_id, *row, held.party)
+        prune = """DELETE FROM ledger WHERE device_id = ?1 AND url = ?2 AND party = ?4 AND rowid NOT IN
+            (SELECT rowid FROM ledger WHERE device_id = ?1 AND url = ?2 AND party = ?4 ORDER BY rowid DESC LIMIT ?3)"""
+        statements = insert, (prune, (self._device_id, held.url, _VERSIONS_PER_URL, held.party))
         with suppress(StoreError):
             if data is None or self._bodies.size_of(held.name) is not None:
                 await self._db.write(*statements)

@@ -37,10 +37,13 @@ async def _serve_in_slot(session: Session, stream: Stream, fetch: Fetch, slot: A
     """WebSockets and event streams release their `slot` early, or open tabs would starve the device."""
     request = fetch.request()
     stream.context, stream.priority = context_of(request), priority_of(request)
+    stream.party = fetch.party
     session.note_request(request)
     if fetch.has_body:
         body = receive_body(stream, session.ledger.holdings(site_of(request.url)))
-        request.body = body if session.pace.is_local else session.ledger.uploads.record(request.url, body)
+        request.body = (
+            body if session.pace.is_local else session.ledger.uploads.record(request.url, body, fetch.party)
+        )
     if "upgrade" in request.headers and request.method == "GET":
         response, duplex = await session.services.origins.upgrade(session.device.id, request)
         if duplex:
@@ -62,7 +65,7 @@ async def _serve_in_slot(session: Session, stream: Stream, fetch: Fetch, slot: A
         if fetch.push and not request.connection_sign_in:
             await Pusher(session, fetch).begin(stream, reply)
         elif not session.pace.is_local:
-            session.device.predictor.note_request(request, reply.status, reply.headers)
+            session.device.predictor_of(fetch.party).note_request(request, reply.status, reply.headers)
         stream.send(reply.head, hurry=False)
         await send_body(stream, session.ledger, reply)
     finally:

@@ -32,16 +32,16 @@ class Visit:
 
 
 class PushPredictor:
-    """Predicts which embeds are worth pushing with a page, from what the device used on earlier visits."""
+    """Predicts which embeds are worth pushing with a page, from what one person used on earlier visits."""
 
-    def __init__(self, db: Database, device_id: int) -> None:
-        self._db, self._device_id = db, device_id
+    def __init__(self, db: Database, device_id: int, person: str = "") -> None:
+        self._db, self._device_id, self._person = db, device_id, person
         self._visits: deque[Visit] = deque(maxlen=_VISITS)
 
     def visit(self, url: str, embeds: list[Embed]) -> tuple[Visit, list[Embed]]:
         """Starts a visit, and returns what earlier ones loaded that the page does not promise to."""
         code = sorted(re.sub(r"\d+", "", e.url) for e in embeds if e.kind in (Kind.SCRIPT, Kind.STYLE))
-        visit = Visit(url, _key(url), _key(origin_of(url), *code))
+        visit = Visit(url, _key(self._person + url), _key(self._person + origin_of(url), *code))
         self._visits = deque([*(each for each in self._visits if each.url != url), visit], _VISITS)
         sql = """SELECT url, kind, is_cors FROM habits WHERE device_id = ? AND page_key IN (?, ?)
             ORDER BY rowid DESC LIMIT 200"""

@@ -104,7 +104,7 @@ async def send_body(stream: Stream, ledger: Ledger, reply: Reply, *, is_kept: bo
         else:
             await _send_whole(stream, ledger, reply, is_kept)
         if reply.status == 304 and not is_local:
-            ledger.freshen(reply.request.url, reply.headers)
+            ledger.freshen(reply.request.url, stream.party, reply.headers)
     finally:
         reply.close()
 

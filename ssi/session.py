@@ -3,7 +3,10 @@
 import asyncio
 import secrets
 from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any
+
+from cachetools import LRUCache
 
 from artour_core.browsing.sites import destination_of
 from ssi.buffers import Buffers
@@ -18,11 +21,14 @@ from wire_protocol import messages
 from wire_protocol.conversation import Conversation
 from wire_protocol.http import Request, host_of
 from wire_protocol.pace import Pace
+from wire_protocol.parties import person_in
 from wire_protocol.streams import Stream
 
 type Serve = Callable[["Session", Stream, messages.Message], Coroutine[Any, Any, None]]
 
 _MAX_HOSTS = 10_000
+
+_PEOPLE = 100
 
 
 class Device:
@@ -35,9 +41,15 @@ class Device:
         self.erasing_lock = asyncio.Lock()
         self.fetchers = services.fetchers_of(device_id)
         self.share = CpuShare(services.cpu)
-        self.predictor = PushPredictor(services.db, device_id)
+        self._new_predictor = partial(PushPredictor, services.db, device_id)
+        self.predictors: LRUCache[str, PushPredictor] = LRUCache(_PEOPLE)
         self.live_forms = LiveForms(services, device_id)
         self.errands = Errands(services, device_id, self.live_forms, self._is_blocked)
+
+    def predictor_of(self, party: str) -> PushPredictor:
+        if (person := person_in(party)) not in self.predictors:
+            self.predictors[person] = self._new_predictor(person)
+        return self.predictors[person]
 
     async def stop(self) -> None:
         """Once this returns, nothing more is stored for it."""
@@ -103,4 +115,5 @@ class Session:
                 case messages.Forget():
                     self.ledger.forget(messages.split_refs(notice.refs))
                 case messages.Unused():
-                    self.device.predictor.note_unused(notice.urls)
+                    for predictor in self.device.predictors.values():
+                        predictor.note_unused(notice.urls)

@@ -71,9 +71,11 @@ class Conversation:
         )
         self._account = self.payer or Account(self._tell, self._offer_room)
 
-    def open(self, message: Message, priority: Priority, context: str = "", *, hurry: bool = True) -> Stream:
+    def open(
+        self, message: Message, priority: Priority, context: str = "", *, hurry: bool = True, party: str = ""
+    ) -> Stream:
         stream = Stream(self, self._next_id, priority, context)
-        stream.opening = message
+        stream.opening, stream.party = message, party
         self._next_id += 2
         if self.is_over:
             stream.lose()

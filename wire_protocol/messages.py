@@ -100,6 +100,8 @@ class Fetch(Message, tag=4):
     max_bytes: int = 0
     """Of a larger download only the head is sent. Zero is no limit."""
     connection_sign_in: str = ""
+    party: str = ""
+    """Whose it is, as `wire_protocol.parties` describes."""
 
     @classmethod
     def of(cls, request: Request) -> "Fetch":
@@ -186,6 +188,8 @@ class Errand(Message, tag=11):
     submission: Submission | None = None
     partial_name: bytes = b""
     partial_size: int = 0
+    party: str = ""
+    """Whose it is, as `wire_protocol.parties` describes."""
 
 
 class Accepted(Message, tag=12):

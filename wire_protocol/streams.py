@@ -13,6 +13,7 @@ from wire_protocol.grants import Tabs
 from wire_protocol.header_reduction import MAX_MESSAGE_BYTES, fits
 from wire_protocol.http import Body, FetchError
 from wire_protocol.messages import Failure, Message
+from wire_protocol.parties import person_in
 
 if TYPE_CHECKING:
     from wire_protocol.conversation import Conversation
@@ -70,6 +71,8 @@ class Stream:
         self.id = stream_id
         self._priority = priority
         self.context = context
+        self.party = ""
+        """Whose exchange it is. Each person has header contexts of their own."""
         self.opening: Message | None = None
         self.tabs: Tabs = ()
         """The limits that it draws on besides the link's. They are fixed once its first frame has left."""
@@ -109,7 +112,8 @@ class Stream:
     def send(self, message: Message, *, context: str | None = None, hurry: bool = True) -> None:
         """Without `hurry`, the message waits to share a packet with whatever is sent next."""
         if fits(message):
-            self._enqueue((message, self.context if context is None else context), hurry)
+            key = self.context if context is None else context
+            self._enqueue((message, key and f"{key} {person_in(self.party)}"), hurry)
         elif self.id:
             # The other end would take it for a breach, and drop every stream along with this one.
             cause = f"Its addresses and headers are over the limit of {MAX_MESSAGE_BYTES >> 10} KiB."

@@ -250,3 +250,13 @@ def _summary_of(shown: dict[str, Any]) -> str:
         f"{shown['name']}: {count_text(shown['ready'], 'page')} ready{troubles}, {size_text(shown['size'])}."
     )
     return printable(f"{text} {shown['note']}".strip())
+
+
+@package.command()
+@click.argument("name")
+@click.option("--stop", is_flag=True, help="Make it yours alone again.")
+@data_option
+def share(name: str, stop: bool) -> None:
+    """Mark a package as the ship's, so that everybody on this CSI can list and search it."""
+    client().ship.mark(name=name, on=not stop)
+    click.echo(f"{name} is {'yours alone' if stop else "the ship's"}.")

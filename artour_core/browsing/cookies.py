@@ -52,6 +52,8 @@ def parse_set_cookie(url: str, line: str, now: float) -> Cookie | None:
         return None
     if sum(map(len, _pair(first))) > MAX_COOKIE_BYTES:
         return None
+    if not _keeps_its_promises(url, _pair(first)[0].lower(), attributes):
+        return None
     path = attributes.get("path", "")
     expires_at = parse_date(attributes.get("expires", ""))
     with suppress(KeyError, ValueError, OverflowError):
@@ -111,6 +113,19 @@ class Jar:
         if complete:
             for cookie in unseen:
                 self._cookies.pop(cookie.key, None)
+
+
+def _keeps_its_promises(url: str, name: str, attributes: dict[str, str]) -> bool:
+    """RFC 6265bis section 5.7: what `Secure`, `SameSite=None` and the two prefixes demand of a cookie."""
+    is_secure = "secure" in attributes
+    if is_secure and not url.startswith("https:") and host_of(url) not in ("localhost", "127.0.0.1", "::1"):
+        return False
+    if name.startswith("__host-") and (attributes.get("domain") or attributes.get("path") != "/"):
+        return False
+    needs_secure = (
+        name.startswith(("__secure-", "__host-")) or attributes.get("samesite", "").lower() == "none"
+    )
+    return is_secure or not needs_secure
 
 
 def _pair(text: str) -> tuple[str, str]:

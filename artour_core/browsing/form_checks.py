@@ -30,8 +30,10 @@ TOKEN_NAMES = frozenset(
     }
 )
 # Cookies that change under one sign-in: forgery guards, analytics, bot filters, notices and preferences.
-_NOT_A_SIGN_IN = re.compile(
-    r"(?i)[cx]srf|antiforgery|^_(ga|gid|gcl|fbp|hj|pk_|_utm|_cf|cl[cs]k)|^awsalb|consent|^messages$|flash|prefs"
+_INCIDENTAL = re.compile(
+    r"(?i)[cx]srf|antiforgery|consent|optanon|^messages$|flash|prefs|^awsalb|^(lang(uage)?|locale|theme|tz|timezone)$"
+    r"|^_+(ga|gid|gcl|fb[pc]|hj|pk_|utm|cf|cl[cs]k|uet|hs[st]|ttp|pin_|scid|vwo|dd_s|stripe_|shopify_[sy]$)"
+    r"|^(ai_(session|user)|ajs_|amp_|mp_|ph_|sbjs_|hubspotutk|intercom-|cf_clearance|s_(cc|sq|fid|vi)$|amcvs?_)"
 )
 
 
@@ -95,7 +97,12 @@ def sign_in_cookies(header: str) -> list[bytes]:
 
 def may_carry_sign_in(name: str, value: str | None) -> bool:
     """`value` is None for a cookie that is gone."""
-    return (value is None or len(value) >= MIN_SIGN_IN_COOKIE_CHARS) and not _NOT_A_SIGN_IN.search(name)
+    return (value is None or len(value) >= MIN_SIGN_IN_COOKIE_CHARS) and not is_incidental(name)
+
+
+def is_incidental(name: str) -> bool:
+    """True for the name of a cookie or a header field that is known to change under one sign-in."""
+    return bool(_INCIDENTAL.search(name))
 
 
 def _chosen_by_server(control: Control) -> tuple[str, ...]:

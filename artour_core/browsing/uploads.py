@@ -15,21 +15,23 @@ _SIZES = range(256, 512 * 1024)
 
 class RecentUploads:
     def __init__(self) -> None:
-        self._by_url: FIFOCache[str, Base] = FIFOCache(_URLS)
+        self._by_url: FIFOCache[tuple[str, str], Base] = FIFOCache(_URLS)
 
-    def last_to(self, url: str) -> Base | None:
-        return self._by_url.get(url.partition("?")[0])
+    def last_to(self, url: str, party: str) -> Base | None:
+        return self._by_url.get((url.partition("?")[0], party))
 
     def find(self, site: str, ref: bytes) -> bytes | None:
-        found = (base.data for url, base in self._by_url.items() if base.ref == ref and site_of(url) == site)
+        found = (
+            base.data for (url, _), base in self._by_url.items() if base.ref == ref and site_of(url) == site
+        )
         return next(found, None)
 
-    async def record(self, url: str, body: Body) -> AsyncGenerator[bytes]:
+    async def record(self, url: str, body: Body, party: str) -> AsyncGenerator[bytes]:
         copy = bytearray()
         async for chunk in body:
             if len(copy) < _SIZES.stop:
                 copy += chunk
             yield chunk
         if len(copy) in _SIZES:
-            key, data = url.partition("?")[0], bytes(copy)
+            key, data = (url.partition("?")[0], party), bytes(copy)
             self._by_url[key] = Base(name_of(data)[:REF_BYTES], data)

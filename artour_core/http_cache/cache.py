@@ -61,6 +61,9 @@ class Cache:
             and not rules.is_no_store(request.headers, response.headers)
         )
 
+    def saved_of(self, request: Request, status: int, headers: Headers, name: bytes, size: int) -> Saved:
+        return Saved.of(request, status, headers, name, size)
+
     def also_storing(self, saved: Saved) -> list[Statement]:
         return []
 
@@ -72,10 +75,14 @@ class Cache:
             return 0
         return rules.lifetime_s(saved.status, saved.headers, saved.received_at, shared=self.is_shared)
 
+    def copies_for(self, request: Request) -> list[Saved]:
+        """The saved responses that this request may be given, best first."""
+        return self.responses.of_url(request.url)
+
     def match(self, request: Request, images: Images = "original") -> Saved | None:
         if request.method not in ("GET", "HEAD") or any(name in request.headers for name in _PRECONDITIONS):
             return None
-        return next((s for s in self.responses.of_url(request.url) if s.suits(request, images)), None)
+        return next((s for s in self.copies_for(request) if s.suits(request, images)), None)
 
     def is_fresh(self, request: Request, saved: Saved) -> bool:
         age_s = rules.age_s(saved.headers, saved.received_at, time.time())
@@ -183,7 +190,7 @@ class Cache:
 
     async def _freshen(self, request: Request, saved: Saved, news: Headers) -> Response | None:
         headers = rules.freshened(saved.headers, news)
-        fresh = Saved.of(request, saved.status, headers, saved.name, saved.size)
+        fresh = self.saved_of(request, saved.status, headers, saved.name, saved.size)
         if self.may_store(replace(request, method="GET"), Response(saved.status, headers)):
             await self._write(*self.responses.storing(fresh))
         else:
@@ -268,7 +275,7 @@ class _Recording:
         if copy is None or (self._size < MIN_BASE_BYTES and not self._is_stored):
             return
         name = copy.name if isinstance(copy, Draft) else cache.bodies.remember(bytes(copy))
-        saved = Saved.of(self._request, response.status, response.headers, name, self._size)
+        saved = cache.saved_of(self._request, response.status, response.headers, name, self._size)
         if self._variant is not None:
             saved = replace(saved, variant=self._variant)
         if isinstance(copy, Draft):

@@ -14,6 +14,7 @@ from wire_protocol.http import REDIRECTS, Field, Headers, Request, normal_url
 from wire_protocol.messages import IMAGES_FIELD, Images
 
 _VARIANTS_PER_URL = 6
+_COPIES_PER_URL = 24
 _IMAGE_SETTINGS: tuple[str, ...] = get_args(Images.__value__)
 ORDERS = ("set-cookie", "clear-site-data")
 """Fields that change the browser's state."""
@@ -30,6 +31,10 @@ class Saved:
     variant: bytes = b""
     is_personal: bool = False
     is_doubted: bool = False
+    asker: str = ""
+    """The sign-in that it was fetched under and, after a space, the other site that asked for it, if one did."""
+    is_shareable: bool = False
+    """Other people on the same box may be given it."""
 
     @classmethod
     def of(cls, request: Request, status: int, headers: Headers, name: bytes, size: int) -> "Saved":
@@ -57,10 +62,17 @@ class Saved:
             row["name"],
             row["size"],
             row["received_at"],
-            row["variant"],
+            row["variant"].removesuffix(row["asker"].encode()),
             bool(row["is_personal"]),
             bool(row["is_doubted"]),
+            row["asker"],
+            bool(row["is_shareable"]),
         )
+
+    @property
+    def sign_in(self) -> str:
+        """Whose alone it is, or "" if any sign-in may be given it."""
+        return self.asker.partition(" ")[0] if self.is_personal else ""
 
     @property
     def images(self) -> str:
@@ -112,18 +124,23 @@ class Responses:
         """The statements that store this, unless it would replace a good copy with a bad one."""
         if not saved.is_good and any(held.is_good for held in self.of_url(saved.url)):
             return [doubting(saved.url)]
-        # One person uses a private cache, so of the copies that differ by cookie only the newest matters.
+        # Of one asker's copies that differ by cookie, only the newest matters.
         kept = 0 if "cookie" in saved.headers.tokens("vary") or not saved.variant else _VARIANTS_PER_URL - 1
-        prune = """DELETE FROM responses WHERE url = :url AND images = :images AND rowid NOT IN
-            (SELECT rowid FROM responses WHERE url = :url AND images = :images ORDER BY rowid DESC LIMIT :kept)"""
+        rivals = "url = :url AND images = :images AND (asker = :asker OR NOT (is_personal OR :is_personal))"
+        prune = f"""DELETE FROM responses WHERE {rivals}
+            AND rowid NOT IN (SELECT rowid FROM responses WHERE {rivals} ORDER BY rowid DESC LIMIT :kept)"""
+        bound = f"""DELETE FROM responses WHERE rowid IN
+            (SELECT rowid FROM responses WHERE url = :url ORDER BY rowid DESC LIMIT -1 OFFSET {_COPIES_PER_URL})"""
         # From `bodies`, so that nothing is stored if the body has been dropped meanwhile.
         insert = """REPLACE INTO responses SELECT :url, :variant, :images, :site, :status, :headers, name, :size,
-            :received_at, :is_personal, :is_doubted FROM bodies WHERE name = :name"""
+            :received_at, :is_personal, :is_doubted, :asker, :is_shareable FROM bodies WHERE name = :name"""
         values = {field.name: getattr(saved, field.name) for field in fields(saved)}
         values.update(
             images=saved.images, site=site_of(saved.url), headers=pack_headers(saved.headers), kept=kept
         )
-        return [(prune, values), (insert, values)]
+        # The asker is part of the key, as what `Vary` names is.
+        values["variant"] += saved.asker.encode()
+        return [(prune, values), (insert, values), (bound, values)]
 
 
 def doubting(url: str) -> Statement:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from http import HTTPStatus
 
-from wire_protocol.http import Headers, Request, parse_date
+from wire_protocol.http import SECRET_FIELD, Headers, Request, parse_date, split_url
 
 CONDITIONALS = ("if-none-match", "if-modified-since")
 _HEURISTICALLY_CACHEABLE = frozenset({200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501})
@@ -21,6 +21,14 @@ _DIRECTIVE = re.compile(r'([^\s,="]+)(?:=(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?')
 _ENTITY_TAG = re.compile(r'(?:W/)?("[^"]*"|[^\s,]+)')
 # These describe the stored bytes, so a 304 cannot change them (RFC 9111 section 3.2).
 _OF_THE_BYTES = ("content-length", "content-encoding", "content-range", "content-md5", "etag")
+# Any other field may be a credential, whatever its name.
+_SENT_BY_EVERY_BROWSER = frozenset(
+    {"accept", "accept-encoding", "accept-language", "user-agent", "referer", "origin", "priority"}
+    | {"cache-control", "pragma", "if-none-match", "if-modified-since", "range", "if-range"}
+    | {"upgrade-insecure-requests", "dnt", "sec-gpc", "save-data", "purpose", "sec-purpose"}
+    | {"sec-fetch-site", "sec-fetch-mode", "sec-fetch-dest", "sec-fetch-user", "sec-fetch-storage-access"}
+    | {"sec-ch-ua", "sec-ch-ua-mobile", "sec-ch-ua-platform"}
+)
 
 
 def directives(headers: Headers) -> Mapping[str, str]:
@@ -54,12 +62,23 @@ def is_personal(request: Headers, response: Headers) -> bool:
     """Whether the response may be meant for one user alone."""
     control = directives(response)
     credentials = request.has_credentials or "set-cookie" in response
-    return "private" in control or (credentials and "public" not in control)
+    is_tailored = "public" not in control or any(map(SECRET_FIELD.search, response.tokens("vary")))
+    return "private" in control or (credentials and is_tailored)
 
 
 def is_personal_reply(request: Request, response: Headers) -> bool:
     """As `is_personal`, for a request whose connection may have signed in with nothing to show in its fields."""
     return bool(request.connection_sign_in) or is_personal(request.headers, response)
+
+
+def is_anonymous(request: Request) -> bool:
+    """Whether nothing in the request could have had the reply tailored to whoever sent it."""
+    return (
+        all(name.lower() in _SENT_BY_EVERY_BROWSER for name, _ in request.headers)
+        and not request.connection_sign_in
+        and request.body is None
+        and "@" not in split_url(request.url)[1]
+    )
 
 
 def has_explicit_lifetime(response: Headers) -> bool:

@@ -21,8 +21,8 @@ class Offline(Exception):
 class Laptop(Protocol):
     """The CSI that an embedded SSI runs inside."""
 
-    async def fetch_saved(self, request: Request) -> Response:
-        """Answers from its saved copies alone."""
+    async def fetch_saved(self, job_id: bytes, request: Request) -> Response:
+        """Answers from the saved copies of the person whose job this is, and from nothing else."""
 
     def check_online(self, url: str) -> None:
         """Raises Offline."""

@@ -89,7 +89,7 @@ class Run[S]:
             return Crawler(await self.host.fetcher_from(start_url), self.host.politeness, bounds)
         if not self.host.laptop:
             raise FetchError(FailureKind.HTTP_REQUEST_DENIED, "Only a laptop has saved pages.")
-        return Crawler(self.host.laptop.fetch_saved, None, bounds)
+        return Crawler(partial(self.host.laptop.fetch_saved, self.id), None, bounds)
 
     async def store(self, document: Document, *, is_embed: bool = False) -> StoredResponse:
         """Keeps a document, to be sent by `commit`, until the job is deleted or calls `keeping_only`."""

@@ -22,6 +22,7 @@ from artour_core.storage.drafts import INLINE_BYTES, Draft, name_of_file
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.http import Body, body_of
 from wire_protocol.messages import NAME_BYTES, REF_BYTES, name_of
+from wire_protocol.transfer import Holdings
 
 _CHUNK_BYTES = 256 * 1024
 _NAMES_PER_DROP = 2000
@@ -31,7 +32,11 @@ _USES_PER_WRITE = 200
 class Bodies:
     """Stores each body once, under its hash, and evicts the least recently used that nothing refers to."""
 
-    def __init__(self, db: Database, limit_bytes: int, memory_bytes: int) -> None:
+    def __init__(
+        self, db: Database, limit_bytes: int, memory_bytes: int, others: Holdings | None = None
+    ) -> None:
+        """A body that is asked for and is not here is looked for among `others`."""
+        self._others = others
         self.limit_bytes = limit_bytes
         self._drop_watchers: list[Callable[[list[bytes]], object]] = []
         self._db = db
@@ -64,6 +69,10 @@ class Bodies:
 
     def find(self, ref: bytes) -> bytes | None:
         """The body, of at most a segment's size, whose name starts with `ref`."""
+        data = self.find_own(ref)
+        return self._others.find(ref) if data is None and self._others else data
+
+    def find_own(self, ref: bytes) -> bytes | None:
         if (held := self._memory.get(ref[:REF_BYTES])) and held[0].startswith(ref):
             self._memory.move_to_end(ref[:REF_BYTES])
             return held[1]
@@ -102,8 +111,9 @@ class Bodies:
     async def open(self, name: bytes, span: range | None = None) -> Body | None:
         if (data := self.find(name)) is not None:
             return body_of(data if span is None else data[span.start : span.stop])
-        file = await self.open_file(name)
-        return read_file(file, span) if file else None
+        if file := await self.open_file(name):
+            return read_file(file, span)
+        return await self._others.open(name) if self._others and span is None else None
 
     def remember(self, data: bytes) -> bytes:
         """Holds a body in memory only, for as long as there is room."""

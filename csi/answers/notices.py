@@ -51,12 +51,19 @@ class Notices:
         text = f"{error} Nothing was queued or sent. Make room on the disk, then reload this page."
         return self._error(request, 507, FailureKind.PROXY_INTERNAL_ERROR, "This could not be saved", text)
 
-    def queued(self, request: ClientRequest, entry: Entry, cause: FetchError | None = None) -> Response:
+    def queued(
+        self,
+        request: ClientRequest,
+        entry: Entry,
+        cause: FetchError | None = None,
+        offer: dict[str, object] | None = None,
+    ) -> Response:
+        """`offer` gives the address and the age of a copy that another sign-in has."""
         status = 503 if request.is_navigation else 202
-        if self._settings.stand_in == "204" and entry.kind != "write":
+        if self._settings.stand_in == "204" and entry.kind != "write" and not offer:
             response = Response(204, Headers([("Cache-Control", "no-store")]))
         elif request.wants_page:
-            response = self._stand_ins.page(request, status, entry, str(cause or ""))
+            response = self._stand_ins.page(request, status, entry, str(cause or ""), offer)
         else:
             response = plain(status, f"{cause or ''} Your request is saved, as entry {entry.id}.".strip())
         return _reporting(response, 'details="queued"')
@@ -73,7 +80,7 @@ class Notices:
         if request.wants_page:
             may_repeat = request.method == "GET"
             saved = self._cache.offline_copy(request) if request.is_navigation else None
-            copy = saved and {"address": self._copies.address(saved.url), "saved_at": saved.received_at}
+            copy = saved and {"address": self._copies.address_of(saved), "saved_at": saved.received_at}
             response = notice_page(
                 status,
                 "failure.html",

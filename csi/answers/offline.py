@@ -6,14 +6,18 @@ from artour_core.http_cache import rules
 from artour_core.storage.database import StoreError
 from csi.answers.notices import Notices
 from csi.answers.upgrades import Upgrades
-from csi.cache.private_cache import PrivateCache
+from csi.cache.private_cache import PrivateCache, Withheld
+from csi.errors import UserError
 from csi.forms.intake import Intake
 from csi.link.link import LinkDown
 from csi.proxy.handler import Reset
+from csi.queue.entries import Entry
 from csi.queue.queue import Queue
 from csi.requests import ClientRequest
 from csi.saved.copies import Copies
-from wire_protocol.http import FetchError, Response
+from csi.sign_ins.registry import SignIns
+from csi.tickets import Tickets
+from wire_protocol.http import FetchError, Response, plain
 
 
 class Offline:
@@ -22,17 +26,24 @@ class Offline:
     def __init__(
         self,
         cache: PrivateCache,
+        sign_ins: SignIns,
+        tickets: Tickets,
         copies: Copies,
         queue: Queue,
         intake: Intake,
         notices: Notices,
         upgrades: Upgrades,
     ) -> None:
+        self._sign_ins, self._tickets = sign_ins, tickets
         self._cache, self._copies, self._queue = cache, copies, queue
         self._intake, self._notices, self._upgrades = intake, notices, upgrades
 
     async def copy_or_queue(self, request: ClientRequest, cause: FetchError | None) -> Response:
         """For a page. `cause` is None in async mode, where the link is there but the user does not wait for it."""
+        if withheld := self._cache.withheld_from(request):
+            entry = await self._intake.queue_navigation(request)
+            offer = {"address": self._offer(withheld, entry), "saved_at": withheld.saved_at}
+            return self._notices.queued(request, entry, cause, offer)
         if response := await self._copy(request):
             if cause is None or rules.demands_revalidation(request.headers):
                 with suppress(StoreError):
@@ -52,6 +63,23 @@ class Offline:
             with suppress(FetchError, StoreError):
                 await self._intake.queue_navigation(request)
         raise LinkDown(str(cause))
+
+    def _offer(self, withheld: Withheld, entry: Entry) -> str:
+        """The address by which the user chooses to read another sign-in's copies."""
+
+        async def choose(request: ClientRequest, rest: str) -> Response:
+            # The site's scripts can read this address. Over https, a browser says whether the user clicked.
+            is_clicked = "sec-fetch-mode" not in request.headers or "sec-fetch-user" in request.headers
+            if not request.is_navigation or (request.is_from_browser and not is_clicked):
+                return plain(
+                    403, "Only your own click can open the saved copy. Go back, and press its button."
+                )
+            self._sign_ins.choose(request, withheld.sign_in)
+            with suppress(UserError, StoreError):
+                await self._queue.delete([entry.id])
+            return plain(303, "Going on.", ("Location", entry.url))
+
+        return self._tickets.issue(entry.url, choose)
 
     async def _copy(self, request: ClientRequest) -> Response | None:
         saved = self._cache.offline_copy(request)

@@ -12,7 +12,7 @@ from csi.cache.shown_forms import ShownForms
 from csi.costs.baseline import BaselineEstimator
 from csi.forms.intake import Intake
 from csi.link.link import Link
-from csi.link.links import Links
+from csi.link.pushes import Pushes
 from csi.live import Live
 from csi.requests import ClientRequest
 from csi.saved.status_bar import StatusBar
@@ -25,7 +25,8 @@ class Online:
 
     def __init__(
         self,
-        links: Links,
+        pushes: Pushes,
+        baseline: BaselineEstimator,
         live: Live,
         cache: PrivateCache,
         catalog: Catalog,
@@ -35,15 +36,23 @@ class Online:
         bar: StatusBar,
         tasks: Tasks,
     ) -> None:
-        self._pushes, self._live, self._cache, self._catalog = links.pushes, live, cache, catalog
+        self._pushes, self._live, self._cache, self._catalog = pushes, live, cache, catalog
         self._shown_forms, self._questions, self._intake = shown_forms, questions, intake
         self._bar, self._tasks = bar, tasks
-        self._baseline = BaselineEstimator(links.meter)
+        self._baseline = baseline
 
-    def copy_for(self, request: ClientRequest, link: Link) -> Saved | None:
+    async def copy_for(self, request: ClientRequest, link: Link) -> Saved | None:
         """The saved response that suits the request, whether or not it is fresh."""
         self._catalog.note_request(request)
-        return self._cache.match(request, self._live.images_for(request, link))
+        images = self._live.images_for(request, link)
+        saved = self._cache.match(request, images)
+        if saved and self._cache.is_fresh(request, saved):
+            return saved
+        return (
+            self._cache.match(request, images)
+            if await self._cache.take_from_others(request, images)
+            else saved
+        )
 
     async def if_fresh(self, request: ClientRequest, saved: Saved) -> Response | None:
         if not self._cache.is_fresh(request, saved) or not (hit := await self._cache.answer(request, saved)):

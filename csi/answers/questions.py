@@ -8,6 +8,7 @@ from csi.costs.consent import Consent
 from csi.costs.policy import CostPolicy
 from csi.link.link import Link, LinkDown
 from csi.link.links import Links
+from csi.link.pushes import Pushes
 from csi.queue.queue import Queue
 from csi.rendering import notice_page
 from csi.requests import ClientRequest
@@ -24,10 +25,16 @@ class Questions:
     """Each `check` returns the page to show in a request's place, or None if the request may go on."""
 
     def __init__(
-        self, links: Links, policy: CostPolicy, consent: Consent, queue: Queue, tickets: Tickets
+        self,
+        links: Links,
+        pushes: Pushes,
+        policy: CostPolicy,
+        consent: Consent,
+        queue: Queue,
+        tickets: Tickets,
     ) -> None:
         self._links, self._policy, self._consent = links, policy, consent
-        self._queue, self._tickets = queue, tickets
+        self._pushes, self._queue, self._tickets = pushes, queue, tickets
 
     def check_blocked(self, request: ClientRequest) -> Response | None:
         if not (reason := self._policy.refuse(request)):
@@ -40,7 +47,7 @@ class Questions:
         self._policy.check_live(link)
         if self._links.is_metered(link) and request.purpose == "prefetch":
             return plain(503, "Nothing is prefetched on a metered link.")
-        is_paid_for = self._links.pushes.has_promised(request.url)
+        is_paid_for = self._pushes.has_promised(request.url)
         if is_paid_for or not self._policy.is_spent_on(link):
             return None
         warning = self._policy.budget.warning

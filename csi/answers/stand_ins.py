@@ -1,12 +1,13 @@
 """Follows a queued request for its stand-in or receipt, and leads on to the result.
 
 These answers are under the site's own origin, where its scripts can read them. So they name that origin's
-requests only, and give counts of the rest. Their addresses are signed, and so outlast a restart.
+requests of the same sign-in only, and give counts of the rest. Their addresses are signed, and so outlast a restart.
 """
 
 from typing import Any
 
 from csi.cache.index import SavedIndex
+from csi.cache.private_cache import PrivateCache
 from csi.costs.policy import CostPolicy
 from csi.link.links import Links
 from csi.queue.entries import PENDING, Entry
@@ -14,11 +15,13 @@ from csi.queue.listing import Listing
 from csi.queue.queue import Queue
 from csi.queue.store import Store
 from csi.rendering import notice_page, render
+from csi.requests import ClientRequest
 from csi.saved.snapshots import Snapshots
 from csi.settings import OWN_HOST
+from csi.sign_ins.registry import SignIns
 from csi.signer import Signer
 from csi.tickets import RESERVED_PATH
-from wire_protocol.http import Request, Response, host_of, origin_of, plain
+from wire_protocol.http import Response, host_of, origin_of, plain
 
 _WORD = "queued"
 _LISTED = 8
@@ -33,21 +36,34 @@ class StandIns:
         queue: Queue,
         listing: Listing,
         snapshots: Snapshots,
+        cache: PrivateCache,
+        sign_ins: SignIns,
         index: SavedIndex,
         links: Links,
         policy: CostPolicy,
         signer: Signer,
     ) -> None:
+        self._cache, self._sign_ins = cache, sign_ins
         self._store, self._queue, self._listing = store, queue, listing
         self._snapshots, self._index, self._links = snapshots, index, links
         self._policy, self._signer = policy, signer
 
-    def page(self, request: Request, status: int, entry: Entry, cause: str = "") -> Response:
-        values = self._facts(request, entry) | {"url": entry.url, "cause": cause}
+    def page(
+        self,
+        request: ClientRequest,
+        status: int,
+        entry: Entry,
+        cause: str = "",
+        offer: dict[str, object] | None = None,
+    ) -> Response:
+        values = self._facts(request, entry) | {"url": entry.url, "cause": cause, "offer": offer}
         similar = self._index.like(entry.url) if entry.method == "GET" else []
+        similar = [
+            hit for hit in similar if all(map(request.may_have, self._cache.responses.of_url(hit.url)[:1]))
+        ]
         return notice_page(status, "stand_in.html", similar=similar, **values)
 
-    def _facts(self, request: Request, entry: Entry) -> dict[str, Any]:
+    def _facts(self, request: ClientRequest, entry: Entry) -> dict[str, Any]:
         link = self._links.to(entry.url)
         return {
             "address": f"{RESERVED_PATH}{_WORD}/{entry.id}/{self._signer.sign(_purpose(request, entry.id))}",
@@ -56,12 +72,19 @@ class StandIns:
             or self._policy.is_barred_by_profile(host_of(entry.url)),
             "entry": self._listing.record_of(entry),
             "is_pending": entry.state in PENDING,
-            "others": self._store.pending_beside(entry, _LISTED),
+            "others": [
+                each
+                for each in self._store.pending_beside(entry, _LISTED)
+                if self._sign_in_of(each) in ("", self._sign_in_of(entry))
+            ],
             "counts": self._listing.counts(),
             "link_state": "off" if self._links.mode_of(link) == "offline" else link.state,
         }
 
-    async def follow(self, request: Request, rest: str) -> Response:
+    def _sign_in_of(self, entry: Entry) -> str:
+        return self._sign_ins.sign_in_of(entry.site, entry.details.author)
+
+    async def follow(self, request: ClientRequest, rest: str) -> Response:
         """Ends in "/status" for a script, which is told what to do. A browser without scripts is led there."""
         number, _, signature = rest.removesuffix("/status").removesuffix("/plain").partition("/")
         if not self._signer.is_signed(_purpose(request, number), signature):
@@ -84,10 +107,17 @@ class StandIns:
         else:
             self._snapshots.bind(entry)
             onward = entry.url
-        return plain(201 if is_script else 303, "It has arrived.", ("Location", onward))
+        # A browser that had no cookie is known only by this address.
+        lines = [] if request.sign_in else self._sign_ins.first_cookies_of(entry.site, entry.details.author)
+        return plain(
+            201 if is_script else 303,
+            "It has arrived.",
+            ("Location", onward),
+            *(("Set-Cookie", line) for line in lines),
+        )
 
 
-def _purpose(request: Request, entry_id: int | str) -> str:
+def _purpose(request: ClientRequest, entry_id: int | str) -> str:
     return f"{_WORD} {origin_of(request.url)} {entry_id}"
 
 

@@ -17,15 +17,19 @@ from csi.api.forms import FormsApi
 from csi.api.link import LinkApi
 from csi.api.meter import MeterApi
 from csi.api.package import PackageApi
+from csi.api.people import PeopleApi
 from csi.api.profiles import ProfilesApi
 from csi.api.query import QueryApi
 from csi.api.queue import QueueApi
 from csi.api.recipe import RecipeApi
+from csi.api.rights import check_may_call
 from csi.api.search import SearchApi
 from csi.api.settings import SettingsApi
+from csi.api.ship import ShipApi
 from csi.api.sync import SyncApi
 from csi.api.watch import WatchApi
 from csi.api.web import WebApi
+from csi.crew import Crew
 from csi.errors import UserError
 from csi.interceptor import Csi
 
@@ -40,23 +44,31 @@ GROUPS: dict[str, Callable[[Csi], object]] = {
     "query": QueryApi,
     "queue": QueueApi,
     "recipe": RecipeApi,
-    "search": SearchApi,
-    "settings": SettingsApi,
-    "sync": SyncApi,
     "watch": WatchApi,
     "web": WebApi,
 }
+CREW_GROUPS: dict[str, Callable[[Csi, Crew], object]] = {
+    "people": PeopleApi,
+    "search": SearchApi,
+    "settings": SettingsApi,
+    "ship": ShipApi,
+    "sync": SyncApi,
+}
+"""These reach beyond the person who calls."""
 
 
 class Api:
-    """The one way in for pages, commands and scripts."""
+    """The one way in for one person's pages, commands and scripts."""
 
-    def __init__(self, csi: Csi) -> None:
+    def __init__(self, csi: Csi, crew: Crew) -> None:
+        self._person = csi.person
         self._groups = {name: group(csi) for name, group in GROUPS.items()}
+        self._groups |= {name: group(csi, crew) for name, group in CREW_GROUPS.items()}
 
     async def call(self, name: str, arguments: dict[str, Any]) -> Any:
         """Text stands for numbers and booleans too, as it does when a page's form is the caller."""
         method = self._find(name)
+        check_may_call(self._person, name)
         signature = inspect.signature(method)
         try:
             given = signature.bind(**arguments).arguments

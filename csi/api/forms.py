@@ -7,6 +7,7 @@ from typing import Any
 from csi.addresses import site_named
 from csi.api.download import Download
 from csi.errors import UserError
+from csi.forms.authors import accounts_of
 from csi.forms.export import exported, field_record
 from csi.forms.stored import StoredForm
 from csi.interceptor import Csi
@@ -40,6 +41,10 @@ class FormsApi:
             "waits_for": line[0] if id in line[1:] else None,
             "holds_back": line[1:] if id in line[:1] else [],
         }
+        if entry.state == "needs-sign-in":
+            record["accounts"] = await accounts_of(
+                entry, self._csi.store, self._csi.cache, self._csi.sign_ins
+            )
         async with self._csi.stored_forms.open(entry) as stored:
             return record | _values(stored)
 
@@ -100,7 +105,9 @@ class FormsApi:
         entry = self._needing_attention(id, "needs-sign-in")
         waivers = {"signed_in_again": True} | ({"other_sign_in": True} if as_anyone else {})
         others = self._csi.store.line_of(entry.site) if whole_site else []
-        await self._queue.confirm_sign_in([id, *(each.id for each in others)], **waivers)
+        await self._queue.confirm_sign_in(
+            [id, *(each.id for each in others if each.details.author == entry.details.author)], **waivers
+        )
 
     async def script_sites(self) -> list[str]:
         """The sites whose scripts' writes are queued."""

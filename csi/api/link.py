@@ -14,10 +14,10 @@ class LinkApi:
 
     async def status(self) -> dict[str, Any]:
         links, remote = self._links, self._links.remote
-        state = links.main.state if self._csi.address else "stopped"
+        state = links.main.state if self._csi.box.address else "stopped"
         return {
-            "running": bool(self._csi.address),
-            "proxy": self._csi.address,
+            "running": bool(self._csi.box.address),
+            "proxy": self._csi.box.address,
             "mode": links.mode,
             "link": {
                 "state": state,
@@ -34,8 +34,8 @@ class LinkApi:
             "warning": self._csi.policy.budget.warning,
             "sent_bytes": links.sent_bytes,
             "received_bytes": links.received_bytes,
-            "pushed_bytes": links.pushes.pushed_bytes,
-            "pushed_unused_bytes": links.pushes.unused_bytes,
+            "pushed_bytes": self._csi.pushes.pushed_bytes,
+            "pushed_unused_bytes": self._csi.pushes.unused_bytes,
         }
 
     async def set_mode(self, mode: Mode) -> None:

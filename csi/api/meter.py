@@ -32,7 +32,7 @@ class MeterApi:
             "profile": links.profile_name,
             "total": (await self._sums("coalesce(sum(connections), 0) AS connections", "", dates[0]))[0],
             "days": [by_day.get(day, {"day": day, **_NOTHING}) for day in dates],
-            "sites": await self._sums("site", "GROUP BY site ORDER BY 2 DESC, site", dates[0]),
+            "sites": await self._sums("site", "GROUP BY site ORDER BY 2 DESC, site", dates[0], is_own=True),
             "budget": {
                 "period": links.profile.budget_period,
                 "since": str(budget.since),
@@ -56,6 +56,11 @@ class MeterApi:
         await self._csi.accounts.settle()
         self._csi.policy.allow_more(mb * MB, is_for_queue_too=True)
 
-    async def _sums(self, column: str, grouping: str, since: str) -> list[Record]:
-        sql = f"SELECT {column}, {_SUMS} FROM meter WHERE day >= ? {grouping}"
-        return [dict(row) for row in await self._csi.db.scan(sql, since)]
+    async def _sums(self, column: str, grouping: str, since: str, *, is_own: bool = False) -> list[Record]:
+        """An administrator is given the whole box's totals, and nobody is given another person's sites."""
+        person = self._csi.person
+        sql = f"SELECT {column}, {_SUMS} FROM meter WHERE day >= ? AND (? OR person = ?) {grouping}"
+        return [
+            dict(row)
+            for row in await self._csi.box.db.scan(sql, since, person.is_admin and not is_own, person.key)
+        ]

@@ -30,7 +30,7 @@ class ProfilesApi:
                 f"{name!r} will not do for a profile's name. Use up to 40 letters, digits and dashes."
             )
         # From the file, which may have been edited since the CSI started.
-        tables = {each.lower(): table for each, table in self._csi.save_settings({}).profiles.items()}
+        tables = {each.lower(): table for each, table in self._csi.box.save_settings({}).profiles.items()}
         table = {
             key.lower().replace("-", "_"): value for key, value in (tables.get(name, {}) | values).items()
         }

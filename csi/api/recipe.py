@@ -60,7 +60,7 @@ class RecipeApi:
     async def trial(self, text: str, parameters: Parameters | None = None) -> Record:
         """Runs a recipe on the saved pages, keeps nothing, and tells what each query matched."""
         recipe = _checked(text, parameters, True, None)[1]
-        reading = Reading(recipe, Crawler(self._csi.saved_copies.fetch_saved, None, recipe.limits), {})
+        reading = Reading(recipe, Crawler(self._csi.cache.fetch_saved, None, recipe.limits), {})
         rows = await reading.rows()
         return {
             "columns": recipe.columns,

@@ -10,6 +10,7 @@ from artour_core.jobs.view.scope import Scope, checked
 from artour_core.search.entries import Hit
 from artour_core.search.question import MAX_SEARCH_CHARS, question_in
 from csi.addresses import web_url
+from csi.crew import Crew
 from csi.errors import UserError
 from csi.interceptor import Csi
 from csi.search.remote import SearchState
@@ -32,7 +33,8 @@ def ask_for(text: str, view: str = "", scope: Scope | None = None, limit: int = 
 
 
 class SearchApi:
-    def __init__(self, csi: Csi) -> None:
+    def __init__(self, csi: Csi, crew: Crew) -> None:
+        self._crew = crew
         self._csi, self._remote = csi, csi.searches
 
     async def saved(
@@ -40,7 +42,9 @@ class SearchApi:
     ) -> list[Hit]:
         """Best first. Unless `is_patient`, it does not wait for pages that are still being indexed."""
         await self._csi.index.catch_up(None if is_patient else _TIMEOUT_S)
-        return await self._csi.index.search(question_in(text), limit, offset)
+        keepers = (each for each in self._crew.members.values() if each is not self._csi)
+        ships = [each.index for each in keepers if each.db.value("SELECT 1 FROM packages WHERE is_ships")]
+        return await self._csi.index.search(question_in(text), limit, offset, ships)
 
     async def remote(
         self, text: str, view: Line = "", scope: Scope | None = None, limit: Limit = 10, offset: Offset = 0

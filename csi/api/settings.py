@@ -1,9 +1,11 @@
 """Calls about the CSI's settings."""
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
+from csi.crew import Crew
 from csi.errors import UserError
 from csi.interceptor import Csi
 
@@ -12,8 +14,8 @@ ON_THE_METER_PAGE = ("profile", "profiles", "block_lists", "never_block")
 
 
 class SettingsApi:
-    def __init__(self, csi: Csi) -> None:
-        self._csi = csi
+    def __init__(self, csi: Csi, crew: Crew) -> None:
+        self._csi, self._crew = csi, crew
         self._for_next_start: dict[str, Any] = {}
 
     async def show(self) -> dict[str, Any]:
@@ -29,8 +31,18 @@ class SettingsApi:
                 raise UserError(f"Change {name} on the meter page, or with its own command.")
             if value is None:
                 raise UserError(f"Give {name} a value.")
+        ahead = {
+            name: str(value)
+            for name, value in (self._for_next_start | changes).items()
+            if name in AT_NEXT_START
+        }
+        with suppress(ValueError):
+            # Saving says what is wrong with an address.
+            msgspec.structs.replace(self._csi.settings, **ahead).check_closed(
+                has_log_ins=self._csi.box.people.has_log_ins
+            )
         try:
-            saved = self._csi.save_settings(changes)
+            saved = self._csi.box.save_settings(changes)
         except OSError as error:
             raise UserError(f"Could not write the settings: {error.strerror}. Nothing was changed.") from None
         for name in changes:
@@ -39,7 +51,8 @@ class SettingsApi:
             else:
                 setattr(self._csi.settings, name, getattr(saved, name))
         if "cache_mb" in changes:
-            self._csi.bodies.limit_bytes = saved.cache_mb * 2**20
-            await self._csi.bodies.evict()
-        self._csi.events.publish("settings", names=list(changes))
+            self._crew.share_cache()
+            for csi in list(self._crew.members.values()):
+                await csi.bodies.evict()
+        self._csi.box.events.publish("settings", names=list(changes))
         return [name for name in changes if name in AT_NEXT_START]

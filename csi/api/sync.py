@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from csi.crew import Crew
 from csi.interceptor import Csi
 
 
 class SyncApi:
-    def __init__(self, csi: Csi) -> None:
-        self._sync = csi.sync
+    def __init__(self, csi: Csi, crew: Crew) -> None:
+        self._sync = crew.sync
 
     async def start(self) -> None:
         """Returns at once. It goes on in the CSI until the state of `progress` is no longer "running"."""

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from artour_core.jobs.watch.spec import Spec, Terms
 from csi.addresses import web_url
+from csi.api.rights import check_may_name_files
 from csi.cache.private_cache import has_password_in
 from csi.errors import UserError
 from csi.interceptor import Csi
@@ -39,6 +40,8 @@ class WatchApi:
         package_id = package_named(self._csi.db, package).id if package else None
         url, *pages = self._csi.watches.pages_of(package_id) if package_id else [_address(url)]
         terms, is_file = terms or {}, url.startswith("file:")
+        if is_file:
+            check_may_name_files(self._csi.person)
         if on_server and not is_file:
             raise UserError("Give the whole path of the file or folder on the server, as in /srv/notices.")
         if on_server and not self._csi.links.remote:

@@ -23,9 +23,7 @@ class WebApi:
 
     async def fetch(self, url: str, saved: bool = False) -> dict[str, Any]:
         """Follows redirects. With `saved`, no link or no CSI running, it gives the saved copy."""
-        fetch = (
-            self._through_router if self._csi.address and not saved else self._csi.saved_copies.fetch_saved
-        )
+        fetch = self._through_router if self._csi.box.address and not saved else self._csi.cache.fetch_saved
         try:
             document = await Crawler(fetch, None, Bounds(seconds=86_400)).get(
                 web_url(url), _ASKING, may_follow=lambda target: not is_own_host(host_of(target))
@@ -36,7 +34,7 @@ class WebApi:
         return {"url": document.url, "status": document.status, "headers": headers, "body": document.body}
 
     async def _through_router(self, request: Request) -> Response:
-        response = await self._csi.router.respond(ClientRequest.of(request))
+        response = await self._csi.router.respond(ClientRequest.of(request, self._csi.person.key))
         if _OUR_ERROR in response.headers.get("proxy-status"):
             cause = await read_body(response.body, 10_000) or b""
             raise FetchError(FailureKind.DESTINATION_UNAVAILABLE, cause.decode(errors="replace").strip())

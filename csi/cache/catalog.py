@@ -15,9 +15,9 @@ from artour_core.http_cache.responses import Saved, pack_headers
 from artour_core.storage.database import Statement, StoreError
 from csi.cache.private_cache import PrivateCache, has_password_in
 from csi.cache.reading import Reading, read
-from csi.cookies import CookieMirror
 from csi.events import Events
 from csi.requests import ClientRequest
+from csi.sign_ins.credentials import stripped
 from wire_protocol.http import Request, normal_url, origin_of
 
 log = logging.getLogger(__name__)
@@ -38,9 +38,9 @@ _ORPHANS = """DELETE FROM embeds WHERE page_url IN (
 class Catalog:
     """Fills the tables `pages` and `embeds` from what passes through the cache, when browsing is quiet."""
 
-    def __init__(self, cache: PrivateCache, cookies: CookieMirror, events: Events) -> None:
+    def __init__(self, cache: PrivateCache, events: Events) -> None:
         self._db, self._cache = cache.db, cache
-        self._cookies, self._events = cookies, events
+        self._events = events
         self._recent: deque[str] = deque(maxlen=_RECENT_PAGES)
         """The pages that were opened last, oldest first."""
         self._unread: dict[str, Saved] = {}
@@ -52,7 +52,7 @@ class Catalog:
 
     def add(self, request: Request, saved: Saved) -> None:
         """Lists a stored response as a page."""
-        headers = self._cookies.stripped(request).without(*rules.CONDITIONALS)
+        headers = stripped(request.headers).without(*rules.CONDITIONALS)
         if has_password_in(headers.get("referer")):
             headers = headers.without("referer")
         sql = """INSERT INTO pages (url, site, name, saved_at, fields)

@@ -6,12 +6,11 @@ It holds nothing that the cache lacks, so one that is damaged is deleted and mad
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from itertools import islice
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from itertools import groupby, islice
 from pathlib import Path
 
-from artour_core.http_cache.cache import Cache
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.text import text_type_of
 from artour_core.runtime.tasks import Tasks
@@ -21,12 +20,14 @@ from artour_core.search.question import Question
 from artour_core.search.ranking import ranked
 from artour_core.search.worker import WorkFailed, in_worker
 from artour_core.storage.database import Statement, StoreError
+from csi.cache.private_cache import PrivateCache
 from csi.cache.schema import SOURCES_SCHEMA
 
 log = logging.getLogger(__name__)
 
 MAX_INDEXED_BYTES = 64 * 1024 * 1024
 _LOOK_EVERY_S = 2
+_SPARE_HITS = 200
 _BATCH = 50
 _BATCH_CHARS = 2_000_000
 _SCRUB_SHARE = 0.01
@@ -34,7 +35,7 @@ _SCRUB_SHARE = 0.01
 
 
 class SavedIndex:
-    def __init__(self, cache: Cache, path: Path) -> None:
+    def __init__(self, cache: PrivateCache, path: Path) -> None:
         self._cache, self._db, self._path = cache, cache.db, path
         self._index: TextIndex | None = None
         self._tasks = Tasks()
@@ -69,12 +70,26 @@ class SavedIndex:
             self._catching_up = self._tasks.start(self._catch_up())
         await asyncio.wait([self._catching_up], timeout=timeout_s)
 
-    async def search(self, question: Question, limit: int, offset: int) -> list[Hit]:
+    async def search(
+        self, question: Question, limit: int, offset: int, others: Sequence["SavedIndex"] = ()
+    ) -> list[Hit]:
+        """Of other people's indexes, only the pages of the ship's packages count."""
         try:
-            async with self._opened() as index:
-                found = ranked([await index.find(question, offset + limit)])
-                urls = (candidate.url for _, candidate in found if self._copy_of(candidate.url))
-                return await index.describe(list(islice(urls, offset, offset + limit)), question)
+            async with AsyncExitStack() as stack:
+                indexes = [await stack.enter_async_context(each._opened()) for each in (self, *others)]
+                findings = [
+                    await each.find(question, offset + limit + _SPARE_HITS * bool(at))
+                    for at, each in enumerate(indexes)
+                ]
+                for other, found in zip(others, findings[1:], strict=True):
+                    found.candidates[:] = [
+                        each for each in found.candidates if other._cache.is_ships(each.url)
+                    ]
+                shown = ((at, each.url) for at, each in ranked(findings) if at or self._copy_of(each.url))
+                hits = []
+                for at, run in groupby(islice(shown, offset, offset + limit), key=lambda pair: pair[0]):
+                    hits += await indexes[at].describe([url for _, url in run], question)
+                return hits
         except FAILURES as error:
             if is_damage(error):
                 raise StoreError(

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 
@@ -15,11 +16,13 @@ from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.forms.secrets import secret_in
 from artour_core.hypertext.forms.submissions import parse_submission
 from artour_core.storage.bodies import Bodies
-from artour_core.storage.database import Database, Statement
-from csi.cookies import CookieMirror
-from csi.requests import ClientRequest
+from artour_core.storage.database import Database, Statement, StoreError
+from csi.cache.commons import Commons
+from csi.requests import ClientRequest, asker_of
 from csi.settings import CsiSettings
-from wire_protocol.http import Headers, Request, Response, normal_url, split_url
+from csi.sign_ins.registry import SignIns
+from wire_protocol.failures import FailureKind
+from wire_protocol.http import FetchError, Headers, Request, Response, normal_url, split_url
 from wire_protocol.messages import Images
 
 _RECENT_PAGES = 200
@@ -37,10 +40,19 @@ class ShownPage:
     """Of the request."""
 
 
+class Withheld(NamedTuple):
+    """A saved page that a browser could read if it had another of the person's sign-ins."""
+
+    sign_in: str
+    saved_at: float
+
+
 class PrivateCache(Cache):
     """The laptop's HTTP cache. Parts that learn from what passes through it add themselves as listeners."""
 
-    def __init__(self, db: Database, bodies: Bodies, cookies: CookieMirror, settings: CsiSettings) -> None:
+    def __init__(
+        self, db: Database, bodies: Bodies, sign_ins: SignIns, commons: Commons, settings: CsiSettings
+    ) -> None:
         super().__init__(db, bodies)
         self.kept_sites: set[str] = {site for (site,) in db.rows("SELECT site FROM sites WHERE is_kept")}
         self.on_body: list[Callable[[ClientRequest, Saved, bool], object]] = []
@@ -48,7 +60,7 @@ class PrivateCache(Cache):
         """Unlike `on_body`, these hear of cache hits too."""
         self.hidden_sites: set[str] = set()
         """Sites of which the browser's own cache may hold what this one lacks."""
-        self._cookies, self._settings = cookies, settings
+        self._sign_ins, self._commons, self._settings = sign_ins, commons, settings
         self._shown: LRUCache[str, ShownPage] = LRUCache(_RECENT_PAGES)
 
     def may_store(self, request: Request, response: Response) -> bool:
@@ -62,10 +74,16 @@ class PrivateCache(Cache):
             request = replace(request, headers=request.headers.with_value("Cache-Control", "no-store"))
         return super().record(request, response, **options)
 
+    def saved_of(self, request: Request, status: int, headers: Headers, name: bytes, size: int) -> Saved:
+        asked, saved = ClientRequest.of(request), Saved.of(request, status, headers, name, size)
+        return owned(saved, asked, asked.sign_in, asked.partition)
+
     def also_storing(self, saved: Saved) -> list[Statement]:
         site = site_of(saved.url)
-        hold = "INSERT OR IGNORE INTO url_pins VALUES (?, ?)", (f"site {site}", saved.url)
-        return [hold] if site in self.kept_sites else []
+        is_kept = site in self.kept_sites
+        pin = "INSERT OR IGNORE INTO url_pins VALUES (?, ?)", (f"site {site}", saved.url)
+        # The copy could not be matched to its sign-in after a restart without this.
+        return [*self._sign_ins.saving(site, saved.sign_in, with_cookies=is_kept), *[pin] * is_kept]
 
     def body_passed(self, request: Request, saved: Saved, is_stored: bool) -> None:
         request = ClientRequest.of(request)
@@ -88,8 +106,15 @@ class PrivateCache(Cache):
         for listener in self.on_shown:
             listener(request, saved)
         if saved.headers.is_html and request.wants_page:
-            cookies = self._cookies.header_for(saved.url)
-            self._shown[saved.url] = ShownPage(saved, request.method, cookies, request.headers)
+            self._shown[saved.url] = ShownPage(
+                saved, request.method, self.cookies_after(request), request.headers
+            )
+
+    def cookies_after(self, request: ClientRequest) -> str:
+        """The Cookie header that the browser has for this address, now that it has had the reply."""
+        return self._sign_ins.header_for(
+            self._sign_ins.next_of(request.site, request.author or ""), request.url
+        )
 
     def shown(self, url: str) -> ShownPage | None:
         return self._shown.get(normal_url(url))
@@ -100,6 +125,20 @@ class PrivateCache(Cache):
 
     def shown_pages(self, site: str) -> list[ShownPage]:
         return [self._shown[url] for url in list(self._shown) if site_of(url) == site]
+
+    def pages_of(self, site: str, sign_in: str, limit: int) -> list[Saved]:
+        """Some pages that were fetched under one sign-in, newest first."""
+        sql = "SELECT responses.* FROM pages JOIN responses USING (url) WHERE pages.site = ? AND asker = ? LIMIT ?"
+        stored = map(Saved.from_row, self.db.rows(sql, site, sign_in, limit))
+        shown = (page.saved for page in self.shown_pages(site) if page.saved.asker == sign_in)
+        return sorted([*shown, *stored], key=lambda saved: -saved.received_at)[:limit] if sign_in else []
+
+    def copies_for(self, request: Request, *, is_offline: bool = False) -> list[Saved]:
+        """The copies that may be given to whoever asks: those of their own sign-in first, and then the newest."""
+        asked = ClientRequest.of(request)
+        copies = self.responses.of_url(request.url) or (self._substitutes(request.url) if is_offline else [])
+        allowed = [saved for saved in copies if asked.may_have(saved, is_offline=is_offline)]
+        return sorted(allowed, key=lambda saved: not saved.sign_in)
 
     def match(self, request: Request, images: Images = "original") -> Saved | None:
         saved = super().match(request, images)
@@ -114,27 +153,94 @@ class PrivateCache(Cache):
             and not saved.is_doubted
             and not rules.demands_revalidation(request.headers)
         ):
-            return _may_see(request, saved)
+            return True
         return super().is_fresh(request, saved)
 
     def offline_copy(self, request: Request) -> Saved | None:
         """The best saved copy, however old, and even if a cookie has changed since."""
         if request.method not in ("GET", "HEAD"):
             return None
-        copies = self.responses.of_url(request.url) or self._substitutes(request.url)
-        copies = [saved for saved in copies if saved.status < 400 and _may_see(request, saved)]
+        copies = [saved for saved in self.copies_for(request, is_offline=True) if saved.status < 400]
         suited = (saved for saved in copies if saved.suits(request, "off"))
         return next(suited, None) or next(iter(copies), None)
 
-    def with_embeds(self, page: Saved) -> dict[str, Saved]:
-        """A page and whatever is saved of its embeds, by the URLs that the browser will ask for."""
+    def withheld_from(self, request: ClientRequest) -> Withheld | None:
+        """Another sign-in's copy of a page, or of an embed that it needs, if that is better than what may be shown."""
+        best = self.offline_copy(request)
+        if best and best.sign_in:
+            return None
+        for saved in self.responses.of_url(request.url):
+            if best and best.is_good and (saved.received_at <= best.received_at or saved.name == best.name):
+                break
+            if saved.is_good and saved.sign_in == saved.asker != "":
+                return Withheld(saved.sign_in, saved.received_at)
+        lacking = """SELECT max(asker) FROM pages, json_each(needs) JOIN responses ON responses.url = value
+            WHERE pages.url = ?1 AND responses.site = pages.site GROUP BY value
+            HAVING NOT max(NOT is_personal OR asker IN ('', ?2, ?3) OR instr(asker, ' ')) LIMIT 1"""
+        other = best and self.db.value(lacking, best.url, request.sign_in, request.chosen)
+        return Withheld(other, best.received_at) if best and other else None
+
+    async def take_from_others(self, request: ClientRequest, images: Images) -> bool:
+        """Saves another person's public copy, if it is newer than any here. Returns whether there was one."""
+        if self._commons.is_empty or request.method not in ("GET", "HEAD"):
+            return False
+        own = self.copies_for(request)
+        newer = [
+            s for s in self._commons.copies_of(request.url) if all(s.received_at > o.received_at for o in own)
+        ]
+        suited = [saved for saved in newer if saved.suits(request, images)]
+        for saved in (suited or ([] if own else newer))[:1]:
+            with suppress(StoreError):
+                if body := await self.bodies.open(saved.name):
+                    copy = replace(saved, asker="")
+                    statements = *self.responses.storing(copy), *self.also_storing(copy)
+                    await self.bodies.save(await self.bodies.draft_of(body), request.site, *statements)
+                    return True
+        return False
+
+    def copies_for_others(self, url: str) -> list[Saved]:
+        """The public copies, and whatever is not personal of a package that is the ship's."""
+        # A substitute is only good for reading offline.
+        substitutes = (
+            replace(saved, url=normal_url(url), is_doubted=True) for saved in self._substitutes(url)
+        )
+        return [
+            saved
+            for saved in self.responses.of_url(url) or substitutes
+            if saved.is_shareable or (not saved.is_personal and self._is_pinned_for_ship(saved.url))
+        ]
+
+    def is_ships(self, url: str) -> bool:
+        """Whether a page is in a package of the ship's, with no personal copy that its title or words could be from."""
+        copies = self.responses.of_url(url)
+        return (
+            bool(copies) and not any(saved.is_personal for saved in copies) and self._is_pinned_for_ship(url)
+        )
+
+    async def fetch_saved(self, request: Request) -> Response:
+        """A fetcher that answers from saved copies alone."""
+        # The person's own program or job has no sign-in, and may read all that is theirs.
+        saved = next((each for each in self.responses.of_url(request.url) if each.status < 400), None)
+        if (saved := saved or self.offline_copy(request)) and (response := await self.answer(request, saved)):
+            return response
+        raise FetchError(FailureKind.DESTINATION_UNAVAILABLE, "It is not saved on this laptop.", sent=False)
+
+    def with_embeds(self, page: Saved, sign_in: str = "") -> dict[str, Saved]:
+        """A page and what is saved of its embeds for its sign-in or for this one, by the URLs that are asked for."""
         parts = {page.url: page}
         for url, substitute in self.db.rows(
             "SELECT url, substitute FROM embeds WHERE page_url = ?", page.url
         ):
-            if copies := self.responses.of_url(url) or self.responses.of_url(substitute or url):
-                parts.setdefault(url, copies[0])
+            for copy in self.responses.of_url(url) or self.responses.of_url(substitute or url):
+                if copy.sign_in in ("", page.sign_in, sign_in) or copy.asker.endswith(
+                    f" {site_of(page.url)}"
+                ):
+                    parts.setdefault(url, copy)
         return parts
+
+    def _is_pinned_for_ship(self, url: str) -> bool:
+        sql = "SELECT 1 FROM url_pins JOIN packages ON owner GLOB 'package ' || id || ' *' WHERE url = ? AND is_ships"
+        return bool(self.db.value(sql, url))
 
     def _is_wanted(self, url: str) -> bool:
         """Whether the user has asked for this to be on the disk, whatever its headers say."""
@@ -158,7 +264,8 @@ def has_password_in(url: str) -> bool:
     return is_in_query or ":" in authority.rpartition("@")[0]
 
 
-def _may_see(request: Request, saved: Saved) -> bool:
-    """Offline there is no origin to refuse another site's request for a signed-in copy."""
-    asked = ClientRequest.of(request)
-    return not saved.is_personal or asked.is_navigation or asked.initiator is None
+def owned(saved: Saved, request: Request, sign_in: str, partition: str) -> Saved:
+    """A response that has just arrived, with whose it is."""
+    but_cookies = replace(request, headers=request.headers.without("cookie"))
+    is_shareable = not saved.is_personal and not saved.is_no_store and rules.is_anonymous(but_cookies)
+    return replace(saved, asker=asker_of(sign_in, partition), is_shareable=is_shareable)

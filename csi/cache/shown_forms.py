@@ -1,14 +1,15 @@
 """What the browser has been shown of forms, since any of it may still be open in a tab."""
 
+from dataclasses import replace
+
 from cachetools import FIFOCache
 
-from artour_core.browsing.form_checks import digest, sign_in_cookies
+from artour_core.browsing.form_checks import digest
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.forms.secrets import names_to_note
 from artour_core.storage.database import state_statement
 from csi.cache.private_cache import PrivateCache, ShownPage
-from csi.cookies import CookieMirror
 from csi.requests import ClientRequest
 from wire_protocol.http import Request, normal_url, origin_of
 
@@ -23,8 +24,8 @@ type PageCopy = tuple[ShownPage, bytes]
 class ShownForms:
     """Recent copies of pages that have forms, by which a submission is matched to what its tab showed."""
 
-    def __init__(self, cache: PrivateCache, cookies: CookieMirror) -> None:
-        self._cache, self._cookies = cache, cookies
+    def __init__(self, cache: PrivateCache) -> None:
+        self._cache = cache
         self._copies: FIFOCache[tuple[str, bytes], PageCopy] = FIFOCache(_MEMORY_BYTES, _weight_of)
         """In memory only, and apart from other bodies, so that no download pushes out a half-filled form."""
         self._outdated: set[str] = set()
@@ -36,14 +37,16 @@ class ShownForms:
     def is_password_name(self, url: str, name: str) -> bool:
         return digest(site_of(url), name) in self._password_names
 
-    def last_for(self, request: Request) -> PageCopy | None:
-        """The page that this GET last brought, unless the browser has since lost the sign-in that it had then."""
-        url, cookies = normal_url(request.url), set(sign_in_cookies(request.headers.get("cookie")))
+    def last_for(self, request: ClientRequest) -> PageCopy | None:
+        """The page that this GET last brought, to this sign-in."""
+        url = normal_url(request.url)
         if url in self._outdated:
             return None
         for page, data in self._newest_first():
-            if (page.saved.url, page.method, page.saved.status) == (url, "GET", 200):
-                return (page, data) if cookies.issuperset(sign_in_cookies(page.cookies)) else None
+            if (page.saved.url, page.method, page.saved.status) == (url, "GET", 200) and request.may_have(
+                page.saved, is_offline=True
+            ):
+                return page, data
         return None
 
     def note_new_reply(self, url: str) -> None:
@@ -57,11 +60,13 @@ class ShownForms:
             return []
         url = normal_url(referrer)
         if copies := [each for each in self._newest_first() if each[0].saved.url == url]:
+            asked = ClientRequest.of(request)
+            copies.sort(key=lambda copy: not asked.may_have(copy[0].saved, is_offline=True))
             return copies[:_COPIES_TRIED]
         page = cache.shown(url)
-        if not page and (stored := cache.responses.of_url(url)):
+        if not page and (stored := cache.copies_for(replace(request, url=url), is_offline=True)):
             # The browser showed it from its own cache, or before this CSI started.
-            page = ShownPage(stored[0], "GET", self._cookies.header_for(url))
+            page = ShownPage(stored[0], "GET", request.headers.get("cookie"))
         return [(page, data)] if page and (data := cache.bodies.find(page.saved.name)) else []
 
     def beside(self, request: Request) -> list[PageCopy]:
@@ -94,7 +99,7 @@ class ShownForms:
         if request.method == "GET" and saved.status == 200:
             self._outdated.discard(saved.url)
         self._copies.pop(key, None)
-        self._copies[key] = ShownPage(saved, request.method, self._cookies.header_for(saved.url)), data
+        self._copies[key] = ShownPage(saved, request.method, self._cache.cookies_after(request)), data
         names = {digest(site_of(saved.url), name) for name in names_to_note(data)}
         if names - self._password_names.keys():
             self._password_names = dict.fromkeys([*self._password_names, *names][-_PASSWORD_NAMES:])

@@ -63,9 +63,9 @@ class Accounts:
         await self._policy.lists.refresh()
         self._events.publish("retry")
 
-    async def forget(self, site: str) -> None:
+    async def forget(self, person: str, site: str | None = None) -> None:
         await self.settle()
-        await self._links.meter.forget(site)
+        await self._links.meter.forget(person, site)
 
     async def _settle(self) -> None:
         async with self._lock:

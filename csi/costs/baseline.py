@@ -2,6 +2,7 @@
 
 import re
 import time
+from functools import partial
 
 import zstandard
 from cachetools import LRUCache
@@ -24,8 +25,8 @@ _SAMPLE_BYTES = 256 * 1024
 class BaselineEstimator:
     """Adds the estimate for each read to the meter, beside what the read really cost."""
 
-    def __init__(self, meter: Meter) -> None:
-        self._meter = meter
+    def __init__(self, meter: Meter, person: str) -> None:
+        self._count = partial(meter.count_alone, person)
         self._used_at: LRUCache[str, float] = LRUCache(_ORIGINS)
         self._compressor = zstandard.ZstdCompressor(level=6)
 
@@ -34,12 +35,12 @@ class BaselineEstimator:
         page = request.headers.get("referer") if was_pushed and not request.is_navigation else ""
         # A push is spent in its page's name, so it is compared there.
         site = site_of(page) if page else request.site
-        self._meter.count_alone(site, _HEADS_BYTES + self._handshake_bytes(origin_of(request.url)))
+        self._count(site, _HEADS_BYTES + self._handshake_bytes(origin_of(request.url)))
         is_held = rules.is_not_modified(request.headers, response.headers)
         if is_held or "fwd-status=304" in response.headers.get("cache-status"):
             return
         if original := re.search(r"was=(\d+)", response.headers.get(IMAGES_FIELD)):
-            self._meter.count_alone(site, int(original[1]))
+            self._count(site, int(original[1]))
         else:
             response.body = self._weighing(site, response.body)
 
@@ -63,7 +64,7 @@ class BaselineEstimator:
         async def clean_up() -> None:
             if sample:
                 share = len(self._compressor.compress(sample)) / len(sample)
-                self._meter.count_alone(site, size * min(1, share))
+                self._count(site, size * min(1, share))
             await close_body(body)
 
         return ClosingBody(chunks(), clean_up)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from artour_core.storage.bodies import read_file
 from artour_core.storage.spool import Spool
 from csi.link.link import Link
+from csi.link.restores import Restores
 from csi.live import Live
 from csi.queue.entries import Entry, new_errand_id
 from csi.queue.offer import hand_over
@@ -22,7 +23,8 @@ _SHORT_BODY_BYTES = 16 * 1024
 class Attempt:
     """Sends the form under an errand id, so that its entry can ask the SSI for the outcome and never repeats it."""
 
-    def __init__(self, spool: Spool, link: Link, live: Live, store: Store) -> None:
+    def __init__(self, spool: Spool, link: Link, live: Live, store: Store, restores: Restores) -> None:
+        self._restores = restores
         self._spool, self._link, self._live, self._store = spool, link, live, store
         self.errand_id = new_errand_id()
         self.left_at = 0.0
@@ -53,5 +55,5 @@ class Attempt:
     async def _hand_over(self) -> None:
         async with self._lock:
             if self.entry:
-                await hand_over(self.entry, self._link, self._store)
+                await hand_over(self.entry, self._link, self._store, self._restores)
             self.run_id = self._link.run_id

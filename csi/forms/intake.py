@@ -9,6 +9,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
+from typing import Any
 from weakref import WeakValueDictionary
 
 from artour_core.browsing.sites import site_of
@@ -29,7 +30,6 @@ from csi.forms.sources import Source, source_of
 from csi.link.exchanges import is_outage
 from csi.link.link import SET_OFFLINE, Link, LinkDown
 from csi.link.links import Links
-from csi.live import Live
 from csi.queue.activity import Flight, Flights
 from csi.queue.entries import Entry
 from csi.queue.queue import Queue
@@ -80,7 +80,7 @@ class Intake:
         self,
         settings: CsiSettings,
         links: Links,
-        live: Live,
+        new_attempt: Callable[[Spool, Link], Attempt],
         cache: PrivateCache,
         catalog: Catalog,
         shown: ShownForms,
@@ -90,7 +90,7 @@ class Intake:
         events: Events,
         tasks: Tasks,
     ) -> None:
-        self._settings, self._links, self._live = settings, links, live
+        self._settings, self._links, self._new_attempt = settings, links, new_attempt
         self._cache, self._catalog, self._shown = cache, catalog, shown
         self._store, self._queue, self._flights = store, queue, flights
         self._events, self._tasks = events, tasks
@@ -134,7 +134,7 @@ class Intake:
             raise SecretNotSent(
                 source.secret, FailureKind.HTTP_REQUEST_DENIED, "The link is down.", sent=False
             )
-        page = await self._snapshot_of(source)
+        page = await self._snapshot_of(source, request)
         entry = self._queue.new_entry(request, title=source.title, form_url=source.url)
         return (await self._queue.add([entry], page))[0]
 
@@ -158,7 +158,8 @@ class Intake:
     async def _must_wait(self, form: _Form, link: Link) -> bool:
         ahead, mode = self._store.first_in_line(form.request.site), self._links.mode_of(link)
         if not ahead and mode == "sync" and not self._queue.holds_forms:
-            return False
+            # A form from the saved page of a sign-in that the browser has lost must go with that sign-in's cookies.
+            return bool(form.request.chosen) and _is_from_chosen(form.request, await form.source())
         source = await form.source()
         if source.secret and mode == "offline":
             raise SecretNotSent(source.secret, FailureKind.DESTINATION_UNAVAILABLE, SET_OFFLINE, sent=False)
@@ -166,7 +167,7 @@ class Intake:
         return not source.secret and not is_urgent
 
     async def _send(self, form: _Form, link: Link, abandoned: asyncio.Event) -> Response | Entry:
-        attempt = Attempt(form.spool, link, self._live, self._store)
+        attempt = self._new_attempt(form.spool, link)
         sending = self._tasks.start(self._cache.forward(form.request, None, attempt.send), quiet=True)
         async with AsyncExitStack() as in_flight:
 
@@ -242,25 +243,26 @@ class Intake:
         await add(entry := self._queue.as_configured(entry))
         return entry
 
-    async def _prepare(
-        self, form: _Form, **details: object
-    ) -> tuple[Entry, Callable[[Entry], Awaitable[None]]]:
+    async def _prepare(self, form: _Form, **details: Any) -> tuple[Entry, Callable[[Entry], Awaitable[None]]]:
         """A new entry for the form, and the function that stores it with its body and its page."""
         source = await form.source()
-        page = await self._snapshot_of(source)
+        page = await self._snapshot_of(source, form.request)
         body = await self._cache.bodies.draft_of(read_file(form.spool.as_file()))
         details.update(body_name=body.name, body_size=body.size, form_url=source.url, check=source.check)
+        details.update(
+            is_page_own=bool(source.page and form.request.may_have(source.page.saved, is_offline=True))
+        )
         entry = self._queue.new_entry(form.request, is_refresh=False, title=source.title, **details)
         return entry, partial(self._queue.add_write, body=body, page=page)
 
-    async def _snapshot_of(self, source: Source) -> dict[str, Saved]:
+    async def _snapshot_of(self, source: Source, request: ClientRequest) -> dict[str, Saved]:
         """Stores the page that a form came from, and returns it with its embeds."""
         if not source.page:
             return {}
         bodies = self._cache.bodies
         await bodies.save(bodies.draft(source.data), site_of(source.url))
         await self._catalog.settle()
-        return self._cache.with_embeds(source.page.saved)
+        return self._cache.with_embeds(source.page.saved, request.chosen or request.sign_in)
 
 
 async def _wait_for(
@@ -272,6 +274,10 @@ async def _wait_for(
         await asyncio.wait([task, waiting], timeout=timeout_s, return_when=asyncio.FIRST_COMPLETED)
     finally:
         waiting.cancel()
+
+
+def _is_from_chosen(request: ClientRequest, source: Source) -> bool:
+    return not source.secret and bool(source.page and source.page.saved.sign_in == request.chosen)
 
 
 def _changes_sign_in(url: str, source: Source, ahead: Entry | None) -> bool:

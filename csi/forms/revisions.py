@@ -14,7 +14,6 @@ from artour_core.hypertext.forms.submissions import Submission
 from artour_core.storage.bodies import Bodies, drop_refs, retain
 from artour_core.storage.drafts import Draft
 from artour_core.storage.spool import too_large
-from csi.cookies import CookieMirror
 from csi.errors import UserError
 from csi.forms.merging import CLASH_MARK
 from csi.forms.reopening import Reopened
@@ -57,10 +56,9 @@ class Revisions:
         queue: Queue,
         forms: StoredForms,
         bodies: Bodies,
-        cookies: CookieMirror,
     ) -> None:
         self._settings, self._store, self._queue = settings, store, queue
-        self._forms, self._bodies, self._cookies = forms, bodies, cookies
+        self._forms, self._bodies = forms, bodies
 
     async def save(self, entry_id: int, role: str, version: str, edit: Submission) -> Entry:
         """The entry that now holds the edit. `role` names the page that it was made in."""
@@ -136,7 +134,7 @@ class Revisions:
     ) -> Entry | None:
         """Puts the edit in the entry's place, unless the entry has been sent or changed since `version`."""
         details = structs.replace(_with_body(entry, body), check=check)
-        statements = [drop_refs(entry.owner("request")), self._cookies.saving(entry.site)]
+        statements = [drop_refs(entry.owner("request"))]
         if copy and _is_refetched(entry, copy):
             details = structs.replace(details, form_url=copy.saved.url)
             statements += [
@@ -165,6 +163,7 @@ class Revisions:
         )
         check = old.check and structs.replace(old.check, **waivers)
         details = Details(old.fields, old.attributes, old.body_name, old.body_size, old.form_url, check)
+        details = structs.replace(details, author=old.author, is_page_own=old.is_page_own)
         twin = self._store.new_entry(entry.kind, entry.method, url, details, entry.title)
         twin = apply(structs.replace(twin, created_at=entry.created_at), event, time.time())
         page = self._store.parts(entry.id, "page")

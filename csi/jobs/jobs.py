@@ -109,6 +109,17 @@ class Jobs:
         if had_entry:
             await self._db.empty_log()
 
+    async def cancel_for_another(self, jobs: list[JobRecord]) -> None:
+        """Sees that the SSI is told to drop these jobs of a person who is being removed."""
+        sql = """INSERT INTO jobs (number, id, kind, name, spec, version, is_local, is_standing, is_deleted, created_at)
+            VALUES (?, ?, ?, '', x'', ?, ?, 0, 1, 0)"""
+        first, self._last_number = self._last_number + 1, self._last_number + len(jobs)
+        rows = [
+            (number, job.id, job.kind, job.version, job.is_local) for number, job in enumerate(jobs, first)
+        ]
+        await self._db.write((sql, rows), durable=True)
+        self._events.publish("retry")
+
     async def set_status(
         self, number: int, version: int, status: Status, *statements: Statement, only_if_queued: bool = False
     ) -> bool:

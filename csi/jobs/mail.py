@@ -1,4 +1,4 @@
-"""Collects one lane of an SSI's outbox.
+"""Collects the SSIs' outboxes, and gives each item to the person whose job it is from.
 
 Each item takes effect exactly once, since it is committed together with its place in the lane. One that cannot be read
 is passed over, or it would hold up all that follows and cross the link again and again.
@@ -7,7 +7,9 @@ is passed over, or it would hold up all that follows and cross the link again an
 import asyncio
 import logging
 import time
-from typing import NoReturn
+from collections.abc import Collection
+from functools import partial
+from typing import NoReturn, Protocol
 
 import msgspec
 
@@ -16,12 +18,16 @@ from artour_core.http_cache.cache import MIN_BASE_BYTES
 from artour_core.http_cache.responses import Saved
 from artour_core.jobs.job import Report, Status
 from artour_core.runtime.backoff import Backoff
+from artour_core.runtime.tasks import Tasks
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database, Statement, StoreError, state_statement
 from csi.costs.policy import CostPolicy
+from csi.events import Events, next_batch
 from csi.jobs.jobs import Jobs
 from csi.jobs.records import JobRecord
 from csi.link.link import Link
+from csi.link.links import Links
+from csi.people import Person
 from csi.queue.parts import receive_part
 from wire_protocol.http import FetchError, read_body
 from wire_protocol.messages import Collect, Collected, Hosts, Lane, Mail, Part
@@ -32,21 +38,75 @@ log = logging.getLogger(__name__)
 
 _MAX_REPORT_BYTES = 256 * 1024 * 1024
 _PAGES_PER_RECEIPT = 100
+_LOOK_EVERY_S = 30
 _BACKOFF = Backoff(5, 300)
 _UNREADABLE = Status(
     "failed", "artour could not read the server's result. This laptop's log has the details."
 )
 
 
-class Mailbox:
-    """Collects mail for as long as the conversation lasts that the link has now."""
+class Addressee(Protocol):
+    """One person's jobs, and where their results are stored."""
+
+    person: Person
+    jobs: Jobs
+    bodies: Bodies
+    db: Database
+
+
+class Post:
+    """Keeps a mailbox open for each lane of each link on which anybody has a job that may report."""
 
     def __init__(
-        self, link: Link, lane: Lane, jobs: Jobs, policy: CostPolicy, bodies: Bodies, db: Database
+        self, addressees: Collection[Addressee], links: Links, policy: CostPolicy, events: Events
     ) -> None:
+        self._addressees, self._links, self._policy, self._events = addressees, links, policy, events
+        self._mailboxes: dict[tuple[Link, Lane], asyncio.Task[None]] = {}
+        self._tasks = Tasks()
+
+    async def run(self) -> None:
+        try:
+            with self._events.subscribe() as events:
+                while True:
+                    self._step()
+                    await next_batch(events, _LOOK_EVERY_S)
+        finally:
+            await self._tasks.cancel()
+
+    def _step(self) -> None:
+        wanted = "SELECT 1 FROM jobs WHERE is_local = ? AND (is_standing OR state NOT IN ('done', 'failed')) LIMIT 1"
+        for is_local, link in ((True, self._links.embedded), (False, self._links.main)):
+            is_allowed = link.is_embedded or self._policy.may_run_jobs(link)
+            for lane in Lane:
+                if task := self._mailboxes.get((link, lane)):
+                    if not is_allowed and not self._policy.is_spent_on(link):
+                        task.cancel()
+                elif (
+                    is_allowed
+                    and link.state == "up"
+                    and any(e.db.value(wanted, is_local) for e in self._addressees)
+                ):
+                    task = self._tasks.start(Mailbox(link, lane, self._addressees, self._policy).collect())
+                    task.add_done_callback(partial(self._closed, link, lane))
+                    self._mailboxes[link, lane] = task
+
+    def _closed(self, link: Link, lane: Lane, _: object) -> None:
+        del self._mailboxes[link, lane]
+        self._events.publish("retry")
+
+
+class Mailbox:
+    """Collects one lane for as long as the conversation lasts that the link has now.
+
+    An item's place in the lane is committed to its addressee's database, so the lane has got to the highest of those.
+    """
+
+    def __init__(self, link: Link, lane: Lane, addressees: Collection[Addressee], policy: CostPolicy) -> None:
         assert link.conversation
         self._link, self._conversation, self._lane = link, link.conversation, lane
-        self._jobs, self._policy, self._bodies, self._db = jobs, policy, bodies, db
+        self._addressees, self._policy = addressees, policy
+        self._to = next(iter(addressees))
+        """Whose the latest item is. The owner is given those of jobs that nobody has."""
         self._cursor = f"mail {link.journal_id.hex()} {lane.value}"
         self._unconfirmed = 0
         self._failures = 0
@@ -54,7 +114,7 @@ class Mailbox:
     async def collect(self) -> None:
         """Until the conversation is over."""
         while not self._conversation.is_over:
-            after = self._db.state(self._cursor, int, 0)
+            after = max(each.db.state(self._cursor, int, 0) for each in self._addressees)
             stream = self._conversation.open(Collect(self._lane, after), Priority.EMBED)
             try:
                 await self._take_all(stream)
@@ -81,20 +141,28 @@ class Mailbox:
             if isinstance(message, Hosts):
                 stream.send(Hosts([host for host in message.hosts if not self._policy.is_blocked(host)]))
             elif isinstance(message, Mail):
-                mail = message
+                await self._address(stream, mail := message)
                 if not mail.is_page:
                     await self._take_report(stream, mail)
             elif mail:
                 await self._take_page(stream, mail, message)
 
+    async def _address(self, stream: Stream, mail: Mail) -> None:
+        found = (each for each in self._addressees if each.jobs.where("id = ?", mail.job_id))
+        to = next(found, None) or next(iter(self._addressees))
+        if to is not self._to and self._to in self._addressees:
+            # A later item must not reach the disk without the earlier ones.
+            await self._to.db.write(durable=True)
+        self._to, stream.party = to, to.person.key
+
     def _job(self, mail: Mail) -> JobRecord | None:
-        return next(iter(self._jobs.where("id = ? AND NOT is_deleted", mail.job_id)), None)
+        return next(iter(self._to.jobs.where("id = ? AND NOT is_deleted", mail.job_id)), None)
 
     def _advancing(self, mail: Mail) -> Statement:
         return state_statement(self._cursor, mail.serial)
 
     async def _take_report(self, stream: Stream, mail: Mail) -> None:
-        bodies, jobs = self._bodies, self._jobs
+        bodies, jobs = self._to.bodies, self._to.jobs
         data = await read_body(receive_body(stream, bodies), _MAX_REPORT_BYTES) or b""
         job = self._job(mail)
         status, statements = await self._read_report(job, data) if job else (None, [])
@@ -106,7 +174,7 @@ class Mailbox:
             is_current = await jobs.set_status(job.number, mail.version, status, *statements)
             is_over = is_current and status.state == "done" and not job.is_standing
         else:
-            await self._db.write(*statements, durable=True)
+            await self._to.db.write(*statements, durable=True)
             is_over = not job
         self._confirm(stream, mail, is_over=is_over)
         if job:
@@ -117,7 +185,7 @@ class Mailbox:
             report = msgspec.json.decode(data, type=Report)
             if bytes(report.content) == b"null":
                 return report.status, []
-            return report.status, await self._jobs.receivers[job.kind].take_report(job, report.content)
+            return report.status, await self._to.jobs.receivers[job.kind].take_report(job, report.content)
         except StoreError:
             raise
         except Exception:
@@ -126,7 +194,7 @@ class Mailbox:
 
     async def _read_page(self, job: JobRecord, page: Saved) -> list[Statement]:
         try:
-            return await self._jobs.receivers[job.kind].take_page(job, page)
+            return await self._to.jobs.receivers[job.kind].take_page(job, page)
         except StoreError:
             raise
         except Exception:
@@ -134,7 +202,7 @@ class Mailbox:
             return []
 
     async def _take_page(self, stream: Stream, mail: Mail, part: Part) -> None:
-        bodies = self._bodies
+        bodies = self._to.bodies
         draft = bodies.draft()
         page = await receive_part(stream, part, bodies, draft)
         job, statements = self._job(mail), [self._advancing(mail)]
@@ -144,7 +212,7 @@ class Mailbox:
         is_due = self._unconfirmed >= _PAGES_PER_RECEIPT
         await bodies.save(draft, site_of(page.url), *statements, durable=is_due)
         if job:
-            self._jobs.receivers[job.kind].committed(job, page)
+            self._to.jobs.receivers[job.kind].committed(job, page)
         if is_due:
             self._confirm(stream, mail, is_over=False)
 

@@ -1,4 +1,4 @@
-"""Keeps each SSI's jobs in step with the laptop's, and a stream open for their mail."""
+"""Keeps each SSI's jobs in step with the laptop's."""
 
 import asyncio
 import json
@@ -9,20 +9,18 @@ from itertools import batched
 
 from artour_core.jobs.job import Status
 from artour_core.runtime.tasks import Tasks
-from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database, StoreError
 from csi.costs.policy import CostPolicy
 from csi.errors import UserError
 from csi.events import Events, next_batch
 from csi.jobs.jobs import Jobs
-from csi.jobs.mail import Mailbox
 from csi.jobs.records import JobRecord
 from csi.link.link import Link
 from csi.link.links import Links
 from csi.queue.store import Store
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError
-from wire_protocol.messages import REF_BYTES, Failure, Job, Lane, name_of
+from wire_protocol.messages import REF_BYTES, Failure, Job, name_of
 from wire_protocol.streams import Priority
 from wire_protocol.transfer import Base, BodyWriter
 
@@ -42,15 +40,15 @@ class JobSync:
         store: Store,
         links: Links,
         policy: CostPolicy,
-        bodies: Bodies,
         db: Database,
         events: Events,
+        shared_events: Events,
     ) -> None:
         self._jobs, self._store, self._links = jobs, store, links
-        self._policy, self._bodies, self._db = policy, bodies, db
+        self._policy, self._db = policy, db
         self._events = events
+        self._shared_events = shared_events
         self._placing: set[int] = set()
-        self._mailboxes: dict[tuple[Link, Lane], asyncio.Task[None]] = {}
         self._journals: dict[bool, bytes] = {}
         self._tasks = Tasks()
 
@@ -127,14 +125,10 @@ class JobSync:
             if waiting and link.state == "idle":
                 link.want()
             if link.state == "up" and is_allowed:
-                self._open_mailboxes(link, is_local)
                 for job in waiting:
                     self._placing.add(job.number)
                     task = self._tasks.start(self._place(job, link))
                     task.add_done_callback(partial(self._placed, job.number))
-        for (link, _), task in self._mailboxes.items():
-            if not (link.is_embedded or self._policy.may_run_jobs(link) or self._policy.is_spent_on(link)):
-                task.cancel()
 
     def _waiting(self, is_local: bool) -> list[JobRecord]:
         found = self._jobs.where(
@@ -146,22 +140,10 @@ class JobSync:
         )
         return [job for job in found if job.number not in self._placing]
 
-    def _open_mailboxes(self, link: Link, is_local: bool) -> None:
-        wanted = "SELECT 1 FROM jobs WHERE is_local = ? AND (is_standing OR state NOT IN ('done', 'failed')) LIMIT 1"
-        for lane in Lane:
-            if (link, lane) not in self._mailboxes and self._db.value(wanted, is_local):
-                task = self._mailboxes[link, lane] = self._tasks.start(
-                    Mailbox(link, lane, self._jobs, self._policy, self._bodies, self._db).collect()
-                )
-                task.add_done_callback(partial(self._closed, link, lane))
-
-    def _closed(self, link: Link, lane: Lane, _: object) -> None:
-        del self._mailboxes[link, lane]
-        self._events.publish("retry")
-
     def _placed(self, number: int, _: object) -> None:
         self._placing.remove(number)
-        self._events.publish("retry")
+        # The whole box hears it, since a mailbox may now be wanted.
+        self._shared_events.publish("retry")
 
     async def _place(self, job: JobRecord, link: Link) -> None:
         try:

@@ -33,7 +33,7 @@ async def exchange(
     is_repeatable = fetch.method in SAFE_METHODS and body is None
     while True:
         stream = (await link.ready()).open(
-            fetch, priority_of(request), context_of(request), hurry=body is None
+            fetch, priority_of(request), context_of(request), hurry=body is None, party=fetch.party
         )
         upload = (
             asyncio.create_task(_upload(link, stream, fetch.url, body, bases, before_end)) if body else None
@@ -51,8 +51,8 @@ async def exchange(
             return Response(head.status, head.headers, response_body(stream, head, holdings, upload))
 
 
-async def open_duplex(link: Link, opening: Fetch | Tunnel, context: str) -> tuple[Head, Stream]:
-    stream = (await link.ready()).open(opening, Priority.EMBED, context)
+async def open_duplex(link: Link, opening: Fetch | Tunnel, context: str, party: str) -> tuple[Head, Stream]:
+    stream = (await link.ready()).open(opening, Priority.EMBED, context, party=party)
     try:
         async with link.outage_timeout(0):
             return await stream.expect(Head), stream
@@ -84,7 +84,7 @@ async def _upload(
 ) -> None:
     with suppress(FetchError):
         await BodyWriter(stream, bases).write_all(
-            body if link.is_embedded else link.uploads.record(url, body), before_end
+            body if link.is_embedded else link.uploads.record(url, body, stream.party), before_end
         )
 
 

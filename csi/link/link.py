@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from typing import Literal
 
 from artour_core.browsing.uploads import RecentUploads
-from csi.link.restores import Restores
 from wire_protocol.conversation import Conversation
 from wire_protocol.failures import FailureKind
 from wire_protocol.grants import Purse
@@ -33,11 +32,9 @@ class Link:
 
     def __init__(
         self,
-        restores: Restores,
         on_stream: Callable[[Stream, Message], object],
         on_change: Callable[[], object],
     ) -> None:
-        self.restores = restores
         self.state: State = "idle"
         self.cause = ""
         """Why it is down, as a sentence."""
@@ -50,10 +47,6 @@ class Link:
 
     def want(self) -> None:
         """Something has use for the link now."""
-
-    def forgotten_runs(self, errand_id: bytes, created_at: float) -> list[bytes]:
-        """The run ids that a form has lost to a restore of the CSI's data, if there was one."""
-        return self.restores.forgotten_runs(errand_id, created_at, is_embedded=self.is_embedded)
 
     async def ready(self) -> Conversation:
         """Waits for a connection that is being made, but never for a link that is down."""

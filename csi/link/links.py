@@ -7,8 +7,8 @@ from collections.abc import Callable
 from itertools import batched
 from typing import Literal
 
-from artour_core.http_cache.cache import Cache
 from artour_core.runtime.tasks import Tasks
+from artour_core.storage.database import Database
 from csi.events import Events
 from csi.link.budget import Budget
 from csi.link.link import SET_OFFLINE, EmbeddedLink, Link
@@ -16,15 +16,15 @@ from csi.link.meter import Meter
 from csi.link.networks import Network, Networks
 from csi.link.pushes import Pushes
 from csi.link.remote import RemoteLink
-from csi.link.restores import Restores
 from csi.profiles import Profile, profiles_from
 from csi.settings import CsiSettings, is_listed
 from wire_protocol.conversation import Conversation
 from wire_protocol.grants import Purse
 from wire_protocol.http import host_of
 from wire_protocol.invites import Invite
-from wire_protocol.messages import REF_BYTES, Forget, Images, Message, Push, Recall
+from wire_protocol.messages import REF_BYTES, Fetch, Forget, Images, Message, Push, Recall
 from wire_protocol.pace import SLOW_BELOW_BYTES_PER_S
+from wire_protocol.parties import person_in
 from wire_protocol.streams import Stream
 from wire_protocol.transfer import answer_recall
 
@@ -36,29 +36,32 @@ _REFS_PER_NOTICE = 2000
 class Links:
     """Holds the link to the SSI inside this process and the one to a paired SSI, with the mode, meter and budget."""
 
-    def __init__(self, settings: CsiSettings, cache: Cache, events: Events, tasks: Tasks) -> None:
-        self._settings, self._db, self._events, self._tasks = settings, cache.db, events, tasks
+    def __init__(self, settings: CsiSettings, db: Database, events: Events, tasks: Tasks) -> None:
+        self._settings, self._db, self._events, self._tasks = settings, db, events, tasks
         self.mode: Mode = self._db.state("mode", Mode.__value__, "sync")
-        self.pushes = Pushes(cache, tasks)
-        self.restores = Restores(cache.db)
-        self.embedded = EmbeddedLink(self.restores, self._accept, self._changed)
+        self.pushes: dict[str, Pushes] = {}
+        """Where each person's pushes go, by their key."""
+        self.embedded = EmbeddedLink(self._accept, self._changed)
         self.remote: RemoteLink | None = None
         self.sent_bytes = self.received_bytes = 0
-        self.meter = Meter(cache.db)
+        self.meter = Meter(db)
         self.profile_name = settings.profile
         self.profile: Profile = profiles_from(settings.profiles)[settings.profile]
-        self.budget = Budget(cache.db, self, events)
-        self.networks = Networks(cache.db)
+        self.budget = Budget(db, self, events)
+        self.networks = Networks(db)
         self._has_block_list = self._was_up = False
         self._running: asyncio.Task[None] | None = None
         self.is_started = False
-        cache.bodies.watch_drops(self._forget)
         if pairing := self._db.state("pairing", str, ""):
             self._use(Invite.decode(pairing))
 
     @property
     def main(self) -> Link:
         return self.remote or self.embedded
+
+    @property
+    def paired_at(self) -> float:
+        return self._db.state("paired_at", float, 0.0)
 
     def start(self, embedded_ssi: Callable[[Conversation], tuple[bytes, bytes]]) -> None:
         self.is_started = True
@@ -151,7 +154,7 @@ class Links:
     def _use(self, invite: Invite) -> RemoteLink:
         store_id = self._db.state("store_id", bytes, b"")
         hearers = self._accept, self._changed, self._count, self.arrive
-        self.remote = RemoteLink(invite, store_id, self.restores, *hearers, Purse(self.budget.room_bytes))
+        self.remote = RemoteLink(invite, store_id, *hearers, Purse(self.budget.room_bytes))
         self.note_block_lists(self._has_block_list)
         self.apply_limits()
         return self.remote
@@ -177,15 +180,24 @@ class Links:
 
     def _accept(self, stream: Stream, opening: Message) -> None:
         if isinstance(opening, Push):
-            if page := stream.conversation.streams.get(opening.page_stream_id):
-                stream.context = page.context
-            self.pushes.accept(stream, opening)
+            page = stream.conversation.streams.get(opening.page_stream_id)
+            # With the page's stream gone, nothing says whose it is, and the browser has left that page.
+            if (
+                page
+                and isinstance(page.opening, Fetch)
+                and (pushes := self.pushes.get(person_in(page.party)))
+            ):
+                stream.context, stream.party = page.context, page.party
+                pushes.accept(stream, opening, page.opening)
+            else:
+                stream.reset()
         elif isinstance(opening, Recall):
             stream.on_lost = self._tasks.start(answer_recall(stream, opening)).cancel
         else:
             stream.reset()
 
-    def _forget(self, names: list[bytes]) -> None:
+    def forget(self, names: list[bytes]) -> None:
+        """Tells the SSI of bodies that the device holds no longer."""
         if self.remote:
             for batch in batched(names, _REFS_PER_NOTICE):
                 self.remote.notify(Forget(b"".join(name[:REF_BYTES] for name in batch)))

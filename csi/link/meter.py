@@ -10,6 +10,7 @@ from artour_core.storage.database import Database
 from csi.profiles import MB, Profile
 from wire_protocol.http import SAFE_METHODS
 from wire_protocol.messages import Fetch, Push, Recall
+from wire_protocol.parties import person_in
 from wire_protocol.streams import Stream
 
 LINK_ITSELF = "(the link itself)"
@@ -22,7 +23,7 @@ _SEGMENT_OVERHEAD_BYTES = 52 + 26
 # Three packets open a TCP connection and four close it.
 _CONNECTION_BYTES = 2 * 60 + 5 * 52
 _WITH_HEADERS = 1 + _SEGMENT_OVERHEAD_BYTES / _SEGMENT_BYTES
-_ADDING = """ON CONFLICT (day, profile, site) DO UPDATE SET spent_bytes = spent_bytes + excluded.spent_bytes,
+_ADDING = """ON CONFLICT (day, profile, site, person) DO UPDATE SET spent_bytes = spent_bytes + excluded.spent_bytes,
     alone_bytes = alone_bytes + excluded.alone_bytes, spent_money = spent_money + excluded.spent_money,
     alone_money = alone_money + excluded.alone_money, connections = connections + excluded.connections"""
 
@@ -45,7 +46,8 @@ class Meter:
     def __init__(self, db: Database) -> None:
         self.unsaved_bytes = 0
         self._db = db
-        self._tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
+        self._tallies: defaultdict[tuple[str, str], _Tally] = defaultdict(_Tally)
+        """By site and person."""
 
     def count_link(self, size: int) -> None:
         """One read or write on the socket, TLS included."""
@@ -53,44 +55,55 @@ class Meter:
 
     def count_connection(self) -> None:
         self._spend(_CONNECTION_BYTES)
-        self._tallies[LINK_ITSELF].connections += 1
+        self._tallies[LINK_ITSELF, ""].connections += 1
 
     def count_stream(self, stream: Stream, size: int) -> None:
         """Says which site some of the link's bytes were for. The total does not change."""
         if site := stream.context.partition(" ")[0]:
-            share = size * _WITH_HEADERS
-            self._tallies[LINK_ITSELF].spent_bytes -= share
-            self._tallies[site].spent_bytes += share
+            share, tally = size * _WITH_HEADERS, self._tallies[site, person_in(stream.party)]
+            self._tallies[LINK_ITSELF, ""].spent_bytes -= share
+            tally.spent_bytes += share
             if not _is_estimated(stream):
-                self._tallies[site].alone_bytes += share
+                tally.alone_bytes += share
 
-    def count_alone(self, site: str, size: float) -> None:
-        self._tallies[site].alone_bytes += size * _WITH_HEADERS
+    def count_alone(self, person: str, site: str, size: float) -> None:
+        self._tallies[site, person].alone_bytes += size * _WITH_HEADERS
 
     async def save(self, name: str, profile: Profile) -> None:
         """One call at a time. What cannot be written stays counted, so a full disk does not lift the budget."""
-        tallies = {site: replace(each) for site, each in self._tallies.items()}
+        tallies = {key: replace(each) for key, each in self._tallies.items()}
         saved_bytes, day = self.unsaved_bytes, datetime.date.today()
-        rows = [(str(day), name, site, *tally.priced(profile)) for site, tally in tallies.items()]
+        rows = [
+            (str(day), name, site, *tally.priced(profile), person)
+            for (site, person), tally in tallies.items()
+        ]
         if rows:
             await self._db.write(
-                (f"INSERT INTO meter VALUES (?, ?, ?, ?, ?, ?, ?, ?) {_ADDING}", list(rows)),
+                (f"INSERT INTO meter VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) {_ADDING}", list(rows)),
                 ("DELETE FROM meter WHERE day < ?", (str(day - datetime.timedelta(KEPT_DAYS)),)),
             )
         self.unsaved_bytes -= saved_bytes
-        for site, saved in tallies.items():
-            if (now := self._tallies.pop(site)) != saved:
-                self._tallies[site] = _Tally(*map(operator.sub, astuple(now), astuple(saved)))
+        for key, saved in tallies.items():
+            if (now := self._tallies.pop(key)) != saved:
+                self._tallies[key] = _Tally(*map(operator.sub, astuple(now), astuple(saved)))
 
-    async def forget(self, site: str) -> None:
-        """The name goes. The bytes stay, since they were paid for."""
-        move = f"""INSERT INTO meter SELECT day, profile, ?, spent_bytes, alone_bytes, spent_money, alone_money,
-            connections FROM meter WHERE site = ? {_ADDING}"""
-        await self._db.write((move, (FORGOTTEN, site)), ("DELETE FROM meter WHERE site = ?", (site,)))
+    async def forget(self, person: str, site: str | None) -> None:
+        """Removes a site's name from a person's share, or all names. The bytes stay, since they were paid for."""
+        chosen = "person = ?1 AND site = coalesce(?2, site) AND site != ?3"
+        move = f"""INSERT INTO meter SELECT day, profile, ?3, spent_bytes, alone_bytes, spent_money, alone_money,
+            connections, person FROM meter WHERE {chosen} {_ADDING}"""
+        values = person, site, FORGOTTEN
+        await self._db.write((move, values), (f"DELETE FROM meter WHERE {chosen}", values))
+
+    def spent_by_person(self, since: datetime.date) -> dict[str, tuple[float, float]]:
+        """The bytes and the money that have been saved for each person's key, without the link's own."""
+        sql = """SELECT person, total(spent_bytes), total(spent_money) FROM meter
+            WHERE day >= ? AND site != ? GROUP BY person"""
+        return {person: (size, money) for person, size, money in self._db.rows(sql, str(since), LINK_ITSELF)}
 
     def _spend(self, size: int) -> None:
         self.unsaved_bytes += size
-        self._tallies[LINK_ITSELF].spent_bytes += size
+        self._tallies[LINK_ITSELF, ""].spent_bytes += size
 
 
 def _is_estimated(stream: Stream) -> bool:

@@ -9,11 +9,23 @@ from dataclasses import dataclass, field
 from artour_core.browsing.sites import is_navigation, site_of
 from artour_core.http_cache import rules
 from artour_core.http_cache.cache import Cache
+from artour_core.hypertext.forms.accounts import is_sign_in_url
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.spool import Replay
+from csi.requests import ClientRequest
 from wire_protocol.failures import FailureKind
-from wire_protocol.http import Body, ClosingBody, FetchError, Headers, Request, Response, close_body
-from wire_protocol.messages import IMAGES_FIELD, Part, Promise, Push, Retraction, Unused, cookie_digest
+from wire_protocol.http import (
+    Body,
+    ClosingBody,
+    FetchError,
+    Headers,
+    Request,
+    Response,
+    close_body,
+    origin_of,
+)
+from wire_protocol.messages import IMAGES_FIELD, Fetch, Part, Promise, Push, Retraction, Unused, cookie_digest
+from wire_protocol.parties import sign_in_in
 from wire_protocol.streams import Stream
 from wire_protocol.transfer import receive_body
 
@@ -26,6 +38,8 @@ _MAX_PROMISES = 2000
 class _Promised:
     url: str
     stream: Stream
+    is_cached: bool = False
+    """It went into the cache as it arrived, under its page's sign-in."""
     part: Part | None = None
     body: Callable[[], Body] | None = None
     is_settled: asyncio.Event = field(default_factory=asyncio.Event)
@@ -42,10 +56,10 @@ class Pushes:
         self._promised: dict[str, _Promised] = {}
         self._by_stream: dict[Stream, list[_Promised]] = {}
 
-    def accept(self, stream: Stream, push: Push) -> None:
+    def accept(self, stream: Stream, push: Push, page: Fetch) -> None:
         self._by_stream[stream] = []
         self._promise(stream, push.urls)
-        self._tasks.start(self._receive(stream))
+        self._tasks.start(self._receive(stream, page))
 
     def has_promised(self, url: str) -> bool:
         return url in self._promised
@@ -58,7 +72,7 @@ class Pushes:
         """A write may have outdated what was pushed."""
         self._promised = {url: each for url, each in self._promised.items() if site_of(url) != site}
 
-    async def claim(self, request: Request, images: str) -> Response | None:
+    async def claim(self, request: ClientRequest, images: str) -> Response | None:
         """Waits for a response that was promised for this URL. None if there is none, or it will not do."""
         is_plain = request.method == "GET" and "range" not in request.headers
         if (
@@ -84,7 +98,7 @@ class Pushes:
 
         headers = part.head.headers
         response = Response(part.head.status, headers, ClosingBody(body(), clean_up))
-        if not _is_for_anyone(part):
+        if not promised.is_cached:
             response = self._cache.record(request, response)
         response.headers = headers.plus(("Cache-Status", "artour; fwd=miss; detail=pushed"))
         return response
@@ -105,7 +119,7 @@ class Pushes:
         if promised.arrived_at is None and not any(each.is_awaited for each in others):
             promised.stream.reset()
 
-    async def _receive(self, stream: Stream) -> None:
+    async def _receive(self, stream: Stream, page: Fetch) -> None:
         promises = self._by_stream[stream]
         try:
             while (message := await stream.receive()) is not None:
@@ -117,7 +131,7 @@ class Pushes:
                     )
                     promised = next(waiting, None) or _Promised(message.url, stream)
                     if isinstance(message, Part):
-                        await self._receive_part(stream, promised, message)
+                        await self._receive_part(page, promised, message)
                     promised.is_settled.set()
             stream.end()
         except FetchError:
@@ -132,12 +146,15 @@ class Pushes:
         if unused := [each.url for each in promises if each.arrived_at and not each.is_used]:
             stream.conversation.notices.send(Unused(unused), context=site_of(unused[0]), hurry=False)
 
-    async def _receive_part(self, stream: Stream, promised: _Promised, part: Part) -> None:
-        before, head = stream.data_bytes_read, part.head
-        request = Request("GET", part.url, Headers([("cookie", "?")] if part.cookie_digest else []))
+    async def _receive_part(self, page: Fetch, promised: _Promised, part: Part) -> None:
+        stream, head = promised.stream, part.head
+        before, request = stream.data_bytes_read, _request_for(page, part)
+        # After a form or a sign-in, the cookies that the SSI sent may be those of a sign-in that has no name yet.
+        is_named = not part.cookie_digest or (page.method == "GET" and not is_sign_in_url(page.url))
+        promised.is_cached = is_named and _is_reusable(part)
         response = Response(head.status, head.headers, receive_body(stream, self._cache.bodies))
         body = self._cache.record(
-            request, response, variant=part.variant, as_base_only=not _is_for_anyone(part)
+            request, response, variant=part.variant, as_base_only=not promised.is_cached
         ).body
         promised.part = part
         if part.is_streamed:
@@ -180,18 +197,39 @@ async def _hand_over(promised: _Promised, body: Body) -> None:
     await is_read.wait()
 
 
-def _is_for_anyone(part: Part) -> bool:
-    """Whether any cache on the way could have given this response to any request, whatever its cookies."""
+def _request_for(page: Fetch, part: Part) -> ClientRequest:
+    """Stands for the request that the SSI made for an embed, as far as whose its reply is goes."""
+    is_own = origin_of(part.url) == origin_of(page.url)
+    is_signed = bool(part.cookie_digest) or (is_own and "authorization" in page.headers)
+    fields = [("referer", page.url), *[("cookie", "?")] * is_signed]
+    request = ClientRequest.of(Request("GET", part.url, Headers(fields)))
+    request.sign_in = sign_in_in(page.party) if is_signed else ""
+    return request
+
+
+def _is_reusable(part: Part) -> bool:
+    """Whether the site lets this response answer later requests, though their cookies may differ."""
     headers = part.head.headers
     is_fresh = rules.lifetime_s(part.head.status, headers, time.time()) > 0
     return part.head.status == 200 and is_fresh and not rules.is_personal(Headers(), headers)
 
 
-def _answers(promised: _Promised, part: Part, request: Request, images: str) -> bool:
+def _is_from_same(promised: _Promised, part: Part, request: ClientRequest) -> bool:
+    """Whether the site would take the request and the push to be from the same user."""
+    pushed_for = sign_in_in(promised.stream.party)
+    if site_of(part.url) != promised.stream.context.partition(" ")[0]:
+        pushed_for = ""
+    if promised.is_cached and pushed_for in ("", request.sign_in):
+        return True
+    same_credential = pushed_for.partition("+")[2] in ("", request.sign_in.partition("+")[2])
+    return same_credential and part.cookie_digest == cookie_digest(request.headers)
+
+
+def _answers(promised: _Promised, part: Part, request: ClientRequest, images: str) -> bool:
     headers, age_s = part.head.headers, time.monotonic() - (promised.arrived_at or time.monotonic())
     return (
         part.variant == rules.variant_of(request.headers, headers)
-        and (part.cookie_digest == cookie_digest(request.headers) or _is_for_anyone(part))
+        and _is_from_same(promised, part, request)
         and (IMAGES_FIELD not in headers or images != "original")
         and (age_s < _PAGE_LIFETIME_S or not is_navigation(request))
     )

@@ -14,7 +14,6 @@ from csi.link.link import SET_OFFLINE, Link
 from csi.link.liveness import Liveness
 from csi.link.networks import Network, plain_address
 from csi.link.progress import Progress
-from csi.link.restores import Restores
 from wire_protocol.coding.coders import available
 from wire_protocol.connection import Connection, dial, tls_context
 from wire_protocol.dialling import Duplicate, Refused, check_key, explain, introduce
@@ -47,14 +46,13 @@ class RemoteLink(Link):
         self,
         invite: Invite,
         store_id: bytes,
-        restores: Restores,
         on_stream: Callable[[Stream, Message], object],
         on_change: Callable[[], object],
         on_bytes: Callable[[int, int], object],
         on_network: Callable[[Network], object],
         purse: Purse,
     ) -> None:
-        super().__init__(restores, on_stream, on_change)
+        super().__init__(on_stream, on_change)
         self.invite = invite
         self._on_bytes = on_bytes
         """Hears of all bytes on the connection, TLS handshakes included."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from artour_core.storage.database import Database, StoreError, state_statement
 from artour_core.storage.witness import Witness
+from csi.link.links import Links
 from wire_protocol.errand_ids import runs_since, stem_of
 
 log = logging.getLogger(__name__)
@@ -18,8 +19,8 @@ class Restores:
     journal covers all that time and lacks the form. Any other, such as the one inside the CSI, says `unknown`.
     """
 
-    def __init__(self, db: Database) -> None:
-        self._db, self._witness = db, Witness(db)
+    def __init__(self, db: Database, links: Links) -> None:
+        self._db, self._links, self._witness = db, links, Witness(db)
         self._stems = db.state("restored_forms", set[bytes], set())
 
     async def check(self, errand_ids: Iterable[bytes]) -> None:
@@ -44,5 +45,5 @@ class Restores:
         """What to add to the run ids of a form that is offered."""
         if stem_of(errand_id) not in self._stems:
             return []
-        has_one_journal = not is_embedded and created_at > self._db.state("paired_at", float, 0.0)
+        has_one_journal = not is_embedded and created_at > self._links.paired_at
         return [runs_since(created_at if has_one_journal else 0)]

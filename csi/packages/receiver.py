@@ -67,6 +67,10 @@ class PackageReceiver(Receiver):
         if has_password_in(page.url) or is_kept_signed_in(self._db, page.url):
             return counting
         # It was fetched with no credentials, whatever its headers say.
+        # An older copy of some sign-in would be shown in its place.
+        counting.append(
+            ("DELETE FROM responses WHERE url = ? AND is_personal AND ?", (page.url, page.is_good))
+        )
         return [*counting, *self._cache.responses.storing(replace(page, is_personal=False))]
 
     def committed(self, job: JobRecord, page: Saved | None) -> None:

@@ -15,6 +15,7 @@ from starlette.routing import Route
 
 from csi.api.calls import Api
 from csi.api.download import Download
+from csi.crew import Crew
 from csi.errors import UserError
 from csi.interceptor import Csi
 from csi.rendering import render
@@ -26,6 +27,7 @@ _EXPIRED = "That did not come from a page of this artour, so nothing was done. O
 class Section(NamedTuple):
     path: str
     label: str
+    is_for_admins: bool = False
 
 
 SECTIONS = (
@@ -38,17 +40,18 @@ SECTIONS = (
     Section("/recipes/", "Recipes"),
     Section("/queries/", "Queries"),
     Section("/meter/", "Meter"),
-    Section("/settings/", "Settings"),
+    Section("/people/", "People"),
+    Section("/settings/", "Settings", is_for_admins=True),
 )
 """The navigation, in order."""
 
 
 class Context:
-    """What every visit shares."""
+    """What all of one person's visits share."""
 
-    def __init__(self, csi: Csi) -> None:
+    def __init__(self, csi: Csi, crew: Crew) -> None:
         self.csi = csi
-        self.api = Api(csi)
+        self.api = Api(csi, crew)
         self.messages: FIFOCache[str, dict[str, object]] = FIFOCache(_MESSAGES)
 
 
@@ -70,7 +73,8 @@ class Visit:
 
     async def page(self, template: str, status_code: int = 200, /, **values: Any) -> Response:
         frame = {
-            "sections": SECTIONS,
+            "me": await self.call("people.me"),
+            "sections": [each for each in SECTIONS if self.csi.person.is_admin or not each.is_for_admins],
             "section": next(each for each in reversed(SECTIONS) if self.path.startswith(each.path)),
             "here": self.link(),
             "link_to": self.link,

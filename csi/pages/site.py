@@ -12,6 +12,7 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
 from csi.api.download import Download
+from csi.crew import Crew
 from csi.errors import UserError
 from csi.interceptor import Csi
 from csi.pages.asgi import call_asgi
@@ -24,11 +25,13 @@ from csi.pages.handlers import (
     meter,
     overview,
     packages,
+    people,
     queries,
     queue,
     recipes,
     search,
     settings,
+    ship,
     watches,
 )
 from csi.pages.reaching import is_name_of_box
@@ -40,10 +43,12 @@ _PUBLIC = ("/ca.pem", "/ca.crt", "/ca.mobileconfig", "/proxy.pac", "/static/icon
 """Browsers fetch these by themselves, with no referrer."""
 _HANDLERS = (
     overview,
+    people,
     queue,
     forms,
     cache,
     packages,
+    ship,
     search,
     watches,
     recipes,
@@ -57,10 +62,10 @@ _HANDLERS = (
 class Site:
     """Answers the requests that are for artour itself."""
 
-    def __init__(self, csi: Csi) -> None:
+    def __init__(self, csi: Csi, crew: Crew) -> None:
         self.command_token = secrets.token_urlsafe(24)
         self._csi = csi
-        self._context = Context(csi)
+        self._context = Context(csi, crew)
         router = Router([each for handler in _HANDLERS for each in handler.ROUTES], default=_not_found)
         self._pages = ExceptionMiddleware(router, {404: _error_page})
         commands = Route("/api/{name}", self._command, methods=["POST"])

@@ -3,7 +3,6 @@
 import time
 from functools import partial
 
-from csi.cookies import CookieMirror
 from csi.costs.policy import CostPolicy
 from csi.events import Event
 from csi.link.link import Link
@@ -11,6 +10,7 @@ from csi.link.links import Links
 from csi.queue.activity import Editing, Flights, Retries
 from csi.queue.entries import Attributes, Entry
 from csi.queue.store import Store
+from csi.sign_ins.registry import SignIns
 from wire_protocol.http import host_of
 
 MAX_OFFERS = 100
@@ -29,12 +29,12 @@ class Chooser:
         store: Store,
         links: Links,
         policy: CostPolicy,
-        cookies: CookieMirror,
+        sign_ins: SignIns,
         flights: Flights,
         editing: Editing,
         retries: Retries,
     ) -> None:
-        self._store, self._links, self._policy, self._cookies = store, links, policy, cookies
+        self._store, self._links, self._policy, self._sign_ins = store, links, policy, sign_ins
         self._flights, self._editing, self._retries = flights, editing, retries
         self._direct_ids: set[int] | None = None
         """Outstanding entries that can go with the main link shut. None until they have been looked for."""
@@ -56,12 +56,14 @@ class Chooser:
         busy = {flight.entries[0].origin for flight in flights}
         room = MAX_OFFERS - len(flights)
         batches: list[list[Entry]] = []
-        filling: dict[tuple[str, Link, Attributes], tuple[list[Entry], int]] = {}
+        filling: dict[tuple[str, str, Link, Attributes], tuple[list[Entry], int]] = {}
         for entry in self._candidates([entry.id for each in flights for entry in each.entries], busy, room):
-            key = entry.site, self._links.to(entry.url), entry.details.attributes
+            key = entry.site, entry.details.author, self._links.to(entry.url), entry.details.attributes
             # The stored fields lack the cookies' values, which each request of the errand will carry.
             weight = (
-                len(str(entry.details.fields)) + len(entry.url) + len(self._cookies.header_for(entry.url))
+                len(str(entry.details.fields))
+                + len(entry.url)
+                + len(self._sign_ins.header_for(entry.details.author, entry.url))
             )
             batch, size = filling.get(key, ([], 0))
             is_open = 0 < len(batch) < REFRESHES_PER_ERRAND and size < _REFRESH_BYTES_PER_ERRAND

@@ -13,9 +13,9 @@ from artour_core.storage.drafts import has_room
 from csi.cache.catalog import Catalog
 from csi.cache.names import title_for
 from csi.cache.private_cache import PrivateCache
-from csi.cookies import CookieMirror
 from csi.costs.policy import CostPolicy
 from csi.events import Events, next_batch
+from csi.link.link import Link
 from csi.link.links import Links
 from csi.queue.activity import FULL_DISK_RETRY_S, Flight, Flights, Retries
 from csi.queue.choosing import Chooser
@@ -24,6 +24,7 @@ from csi.queue.offer import BodyLost, NeverLeft, Offer, ServerIsFull
 from csi.queue.portal import PortalCheck
 from csi.queue.states import Concluded, Event, NotSent, Offered, Postponed, Result
 from csi.queue.store import Store, keeping_snapshot
+from csi.sign_ins.registry import SignIns
 from wire_protocol.forms import NEW_COOKIES, Verdict
 from wire_protocol.http import FetchError, host_of
 from wire_protocol.streams import StreamLost
@@ -36,6 +37,9 @@ _PORTAL = (
     "This network may be showing a sign-in page in the site's place. Sign in to it, or choose to try now."
 )
 _BODY_LOST = Verdict("failed", "Its stored body is damaged, so it was not sent.")
+_SIGNED_OUT = (
+    "Not fetched: your sign-in has changed since you asked for it. Retry fetches it under the present one."
+)
 _OUR_FAULT = "artour failed on this entry. Its log has the details."
 
 
@@ -48,17 +52,19 @@ class Dispatcher:
         chooser: Chooser,
         flights: Flights,
         retries: Retries,
+        new_offer: Callable[[list[Entry], Link], Offer],
         attributes_of: Callable[[QueueName], Attributes],
         links: Links,
         policy: CostPolicy,
         cache: PrivateCache,
         catalog: Catalog,
-        cookies: CookieMirror,
+        sign_ins: SignIns,
         events: Events,
     ) -> None:
         self._store, self._chooser, self._flights, self._retries = store, chooser, flights, retries
         self._attributes_of, self._links, self._policy = attributes_of, links, policy
-        self._cache, self._catalog, self._cookies, self._events = cache, catalog, cookies, events
+        self._cache, self._catalog, self._sign_ins, self._events = cache, catalog, sign_ins, events
+        self._new_offer = new_offer
         self._portal = PortalCheck(links, cache.bodies)
         self._tasks = Tasks()
         self._offers: dict[Offer, Flight] = {}
@@ -101,7 +107,7 @@ class Dispatcher:
         for batch in batches:
             if entries := [offered[entry.id] for entry in batch if entry.id in offered]:
                 link = self._links.to(entries[0].url)
-                offer = Offer(entries, link, self._store, self._cache, self._cookies, self._policy)
+                offer = self._new_offer(entries, link)
                 task = self._tasks.start(self._run(offer))
                 self._flights.add(flight := Flight(entries, task.cancel, offer.progress))
                 self._offers[offer] = flight
@@ -140,8 +146,13 @@ class Dispatcher:
         first, link = offer.entries[0], offer.link
         attributes = first.details.attributes.over(self._attributes_of(first.queue))
         attributes = attributes.over(Attributes(images=self._links.images_on(link)))
-        if self._would_go_as_another(first):
-            await self._store.report([first], Concluded.by(NEW_COOKIES))
+        if self._cannot_go_as_author(first):
+            stop = (
+                Concluded.by(NEW_COOKIES)
+                if first.kind == "write"
+                else Concluded("needs-sign-in", _SIGNED_OUT)
+            )
+            await self._store.report(offer.entries, stop)
             return
         if await self._use_saved_copies(offer, attributes):
             return
@@ -168,13 +179,14 @@ class Dispatcher:
                 self._events.publish("retry")
             await asyncio.sleep(_ROOM_CHECK_S)
 
-    def _would_go_as_another(self, entry: Entry) -> bool:
-        """For a write with no page to check, the cookies are all that there is to go by."""
+    def _cannot_go_as_author(self, entry: Entry) -> bool:
         details = entry.details
-        if entry.kind != "write" or details.check or entry.is_handed_over:
+        if entry.is_handed_over:
             return False
-        return self._cookies.has_other_sign_in(
-            entry.request, details.sign_in_confirmed_at or entry.created_at
+        # For a write with no page to check, the cookies are all that there is to go by.
+        is_blind = entry.kind == "write" and not details.check and not details.sign_in_confirmed_at
+        return self._sign_ins.has_ended(entry.site, details.author) or (
+            is_blind and self._sign_ins.has_lost_cookie(details.author, entry.request)
         )
 
     async def _rule_out_portal(self, url: str) -> None:
@@ -192,12 +204,13 @@ class Dispatcher:
         is_any = False
         await self._catalog.settle()
         for entry in offer.entries:
-            copy = self._cache.offline_copy(entry.request)
+            request = self._sign_ins.as_from(entry.details.author, entry.request)
+            copy = self._cache.offline_copy(request)
             if not copy or copy.status != 200 or time.time() - copy.received_at >= attributes.coherency_s:
                 continue
             if attributes.embeds is False or not self._catalog.lacks_embeds(copy.url):
                 title = await title_for(self._cache.bodies, copy)
-                parts = self._cache.with_embeds(copy)
+                parts = self._cache.with_embeds(copy, request.sign_in)
                 result = Result(copy.url, copy.status, sum(part.size for part in parts.values()), title)
                 statements = keeping_snapshot(entry, "result", parts) if entry.kind == "page" else []
                 await self._store.report([entry], Concluded("done", result=result), *statements)

@@ -65,7 +65,7 @@ class Details(Struct, frozen=True, omit_defaults=True):
     """The fields of an entry that are stored as one msgpack blob, and never used in SQL."""
 
     fields: list[Field]
-    """The request's header fields, as `CookieMirror.stripped` leaves them."""
+    """The request's header fields, as `csi.sign_ins.credentials.stripped` leaves them."""
     attributes: Attributes = Attributes()
     body_name: bytes = b""
     body_size: int = 0
@@ -95,6 +95,10 @@ class Details(Struct, frozen=True, omit_defaults=True):
     result_bytes: int = 0
     missing: list[str] = []
     """Embeds that could not be fetched."""
+    author: str = "earlier"
+    """Whose cookies and credentials it goes with. The default is for entries from before sign-ins were told apart."""
+    is_page_own: bool = False
+    """The page that it was filled in on was its author's, so new cookies since then are only the site's renewals."""
 
 
 class Entry(Struct, frozen=True):

@@ -5,6 +5,7 @@ import html
 import shutil
 import subprocess
 import time
+from collections.abc import Callable
 
 from artour_core.http_cache.responses import Saved
 from artour_core.runtime.tasks import Tasks
@@ -15,7 +16,7 @@ from csi.queue.entries import Entry
 from csi.queue.queue import Queue
 from csi.queue.store import Store
 from csi.requests import ClientRequest
-from csi.settings import OWN_HOST, CsiSettings
+from csi.settings import OWN_HOST
 
 # Whoever is looking at the queue page or a stand-in has seen the result by then, and needs no popup.
 _GRACE_S = 2
@@ -31,12 +32,12 @@ class News:
         store: Store,
         queue: Queue,
         cache: PrivateCache,
-        settings: CsiSettings,
+        may_pop_up: Callable[[], bool],
         events: Events,
         tasks: Tasks,
     ) -> None:
         self._store, self._queue, self._db = store, queue, cache.db
-        self._settings, self._events, self._tasks = settings, events, tasks
+        self._may_pop_up, self._events, self._tasks = may_pop_up, events, tasks
         self._seen_at = cache.db.state("queue_seen_at", float, 0.0)
         self._popup: asyncio.Task[None] | None = None
         self.is_raised = self._first_unseen() is not None
@@ -81,7 +82,7 @@ class News:
         literal = html.escape(text, quote=False).replace("\\", "\\\\")
         commands = ["notify-send", "--", "artour", literal], ["osascript", "-e", _APPLE_SCRIPT, text]
         command = next((each for each in commands if shutil.which(each[0])), None)
-        if command and self._settings.notify:
+        if command and self._may_pop_up():
             await asyncio.create_subprocess_exec(
                 *command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
             )

@@ -4,23 +4,29 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
+from msgspec.structs import replace
+
+from artour_core.browsing.form_checks import sign_in_cookies
 from artour_core.browsing.sites import context_of, foreign_initiator
 from artour_core.http_cache.responses import Saved
 from artour_core.storage.bodies import drop_refs
 from artour_core.storage.drafts import Draft
 from csi.cache.names import title_for
 from csi.cache.private_cache import PrivateCache
-from csi.cookies import CookieMirror
 from csi.costs.policy import CostPolicy
 from csi.link.exchanges import is_outage
 from csi.link.link import Link
+from csi.link.restores import Restores
 from csi.queue.entries import Attributes, Entry, new_errand_id
 from csi.queue.outcomes import Conclusion
 from csi.queue.parts import held_name_for, receive_part, store_part
 from csi.queue.states import Amended, Event, HandedOver, PageArrived
 from csi.queue.store import Store, adding_parts
+from csi.requests import ClientRequest
+from csi.sign_ins.registry import SignIns
 from wire_protocol.conversation import Conversation
 from wire_protocol.failures import FailureKind
+from wire_protocol.forms import FormCheck
 from wire_protocol.http import REDIRECTS, FetchError, Headers, body_of, host_of
 from wire_protocol.messages import (
     REF_BYTES,
@@ -34,6 +40,7 @@ from wire_protocol.messages import (
     Submission,
     Wanted,
 )
+from wire_protocol.parties import party_of
 from wire_protocol.streams import Priority, Stream, StreamLost
 from wire_protocol.transfer import Base, BodyWriter
 
@@ -50,12 +57,12 @@ class BodyLost(Exception):
     """The stored body of a queued request is damaged."""
 
 
-async def hand_over(entry: Entry, link: Link, store: Store) -> None:
+async def hand_over(entry: Entry, link: Link, store: Store, restores: Restores) -> None:
     """Runs before the end of a write's body leaves, since from then on only the SSI knows whether it has gone.
 
     Raises StreamLost if the entry has meanwhile been held, edited or deleted.
     """
-    await link.restores.outdate_backups()
+    await restores.outdate_backups()
     if not await store.report([entry], HandedOver(link.run_id)):
         raise StreamLost
 
@@ -67,15 +74,18 @@ class Offer:
         self,
         entries: list[Entry],
         link: Link,
+        person: str,
         store: Store,
+        restores: Restores,
         cache: PrivateCache,
-        cookies: CookieMirror,
+        sign_ins: SignIns,
         policy: CostPolicy,
     ) -> None:
         self.entries, self.link = entries, link
         self.stream: Stream | None = None
         self._total_bytes = 0
-        self._store, self._cache, self._cookies, self._policy = store, cache, cookies, policy
+        self._store, self._cache, self._sign_ins, self._policy = store, cache, sign_ins, policy
+        self._person, self._restores = person, restores
         self._first = entries[0]
         self._is_main = self._first.queue == "main"
         self._id = self._first.details.errand_id if self._is_main else new_errand_id()
@@ -93,6 +103,7 @@ class Offer:
         details, request = self._first.details, self._first.request
         wanted = [*map(self._want, self.entries), *self._form_page()]
         errand = Errand(self._id, wanted, attributes.embeds is not False, attributes.images or "original")
+        errand.party = party_of(self._person, self._request_of(self._first).sign_in)
         errand.max_bytes, errand.is_urgent = max_bytes, details.is_urgent
         if details.partial_name and (path := self._cache.bodies.partial_path(str(self._first.id))).exists():
             errand.partial_name, errand.partial_size = details.partial_name, path.stat().st_size
@@ -101,13 +112,18 @@ class Offer:
                 request.method,
                 details.body_size,
                 details.body_name,
-                details.check,
+                self._check(),
                 details.was_offered,
-                details.run_ids + self.link.forgotten_runs(self._id, self._first.created_at),
+                details.run_ids
+                + self._restores.forgotten_runs(
+                    self._id, self._first.created_at, is_embedded=self.link.is_embedded
+                ),
             )
             if not details.was_offered:
                 await self._update(Amended(was_offered=True))
-        stream = self.stream = conversation.open(errand, Priority.BULK, context_of(request))
+        stream = self.stream = conversation.open(
+            errand, Priority.BULK, context_of(request), party=errand.party
+        )
         try:
             if errand.submission:
                 await self._upload(stream, errand.submission)
@@ -121,20 +137,37 @@ class Offer:
             if not self._is_main:
                 self._cache.db.write_later(drop_refs(self._owner))
 
+    def _request_of(self, entry: Entry) -> ClientRequest:
+        return self._sign_ins.as_from(entry.details.author, entry.request)
+
+    def _check(self) -> FormCheck | None:
+        """The form's check. Cookies that the site has renewed under one sign-in are no reason to stop."""
+        details, request = self._first.details, self._first.request
+        if (
+            not details.check
+            or not details.is_page_own
+            or self._sign_ins.has_lost_cookie(details.author, request)
+        ):
+            return details.check
+        cookies = sign_in_cookies(
+            self._sign_ins.header_for(details.author, details.check.page_url or request.url)
+        )
+        return replace(details.check, sign_in=replace(details.check.sign_in, cookies=b"".join(cookies)))
+
     def _want(self, entry: Entry) -> Wanted:
-        headers = self._cookies.filled(entry.request)
+        headers = self._sign_ins.filled(entry.details.author, entry.request)
         if entry.kind == "refresh":
             headers = headers.plus(("cache-control", "max-age=0"))
-        return Wanted(entry.url, headers, held_name_for(self._cache, entry))
+        return Wanted(entry.url, headers, held_name_for(self._cache, entry, self._request_of(entry)))
 
     def _form_page(self) -> list[Wanted]:
         """The page that the SSI will check the form against, if it gets cookies that the form does not."""
         check, request = self._first.details.check, self._first.request
         if not check or not check.page_url or foreign_initiator(request) is not None:
             return []
-        cookies = self._cookies.header_for(check.page_url)
-        is_covered = host_of(check.page_url) == host_of(request.url) and cookies == self._cookies.header_for(
-            request.url
+        cookies = self._sign_ins.header_for(self._first.details.author, check.page_url)
+        is_covered = host_of(check.page_url) == host_of(request.url) and cookies == self._sign_ins.header_for(
+            self._first.details.author, request.url
         )
         return [Wanted(check.page_url, Headers([("Cookie", cookies)]))] if cookies and not is_covered else []
 
@@ -150,7 +183,7 @@ class Offer:
         writer = BodyWriter(stream, [Base(page.name[:REF_BYTES], data)] if page and data else [])
         self._total_bytes = submission.size
         sending = asyncio.create_task(
-            writer.write_all(body, partial(hand_over, self._first, self.link, self._store))
+            writer.write_all(body, partial(hand_over, self._first, self.link, self._store, self._restores))
         )
         try:
             # An SSI that has ended the stream has refused the body, and says why in what is waiting to be read.
@@ -193,8 +226,9 @@ class Offer:
             await self._update(PageArrived(saved.url, await title_for(bodies, saved)))
 
     async def _conclude(self, offered: Entry, outcome: Outcome) -> None:
-        for url, headers in outcome.set_cookies:
-            self._cookies.take_late(url, headers, offered.details.left_at)
+        self._sign_ins.take_late(
+            offered.site, offered.details.author, outcome.set_cookies, offered.details.left_at
+        )
         if outcome.failure and outcome.failure.kind.is_own_fault and offered.kind != "write":
             self.link.notify(Release(self._id))
             raise ServerIsFull(outcome.failure.message)
@@ -206,7 +240,9 @@ class Offer:
             ):
                 self.link.notify(Release(self._id))
                 raise NeverLeft(str(error))
-        conclusion = Conclusion(self._cache, offered, outcome, self._parts, self._policy.is_blocked)
+        conclusion = Conclusion(
+            self._cache, offered, self._request_of(offered), outcome, self._parts, self._policy.is_blocked
+        )
         event, statements = await conclusion.draw()
         if await self._store.report([offered], event, *statements, durable=self._is_main):
             conclusion.announce()

@@ -3,17 +3,21 @@
 import asyncio
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
+from artour_core.browsing.sites import site_of
+from artour_core.http_cache import rules
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.forms.accounts import is_sign_in_page, signed_in
 from artour_core.hypertext.forms.pages import Page, parse_page
 from artour_core.storage.database import Statement
 from csi.cache.names import title_for
-from csi.cache.private_cache import PrivateCache, has_password_in
+from csi.cache.private_cache import PrivateCache, has_password_in, owned
 from csi.queue.entries import Entry, State
 from csi.queue.parts import noting_embeds
 from csi.queue.states import Concluded, Event, FoundLarge, Result
 from csi.queue.store import adding_parts
+from csi.requests import ClientRequest
 from csi.wording import size_text
 from wire_protocol.http import Request, Response, host_of, location_of, normal_url
 from wire_protocol.messages import Outcome
@@ -28,11 +32,13 @@ class Conclusion:
         self,
         cache: PrivateCache,
         entry: Entry,
+        request: ClientRequest,
         outcome: Outcome,
         parts: dict[str, Saved],
         is_blocked: Callable[[str], bool],
     ) -> None:
         self._cache, self._entry, self._outcome, self._parts = cache, entry, outcome, parts
+        self._request = request
         self._page = parts.get(normal_url(outcome.page_url)) if outcome.page_url else None
         self._embed_urls = [url for url in map(normal_url, outcome.embeds) if not is_blocked(host_of(url))]
         self._embeds = [parts[url] for url in self._embed_urls if url in parts]
@@ -44,7 +50,7 @@ class Conclusion:
         entry, outcome, page = self._entry, self._outcome, self._page
         if outcome.oversize:
             return FoundLarge(f"It is {size_text(outcome.oversize)}. Release it to fetch it."), []
-        old = next((saved for saved in self._cache.responses.of_url(entry.url) if saved.is_good), None)
+        old = next((saved for saved in self._cache.copies_for(self._request) if saved.is_good), None)
         is_unchanged = entry.kind == "refresh" and not outcome.page_url and not outcome.failure
         has_lapsed = False
         if page and old and old.is_personal and entry.kind != "write" and old.name != page.name:
@@ -70,7 +76,8 @@ class Conclusion:
         """Tells the cache's listeners of the new copies, once they are committed."""
         for saved in self._copies:
             self._cache.announce(
-                self._entry.request if saved is self._page else Request("GET", saved.url), saved
+                self._request if self._page and saved.url == self._page.url else Request("GET", saved.url),
+                saved,
             )
 
     def _judge(self, has_lapsed: bool) -> tuple[State, str]:
@@ -86,12 +93,16 @@ class Conclusion:
         return "done", ""
 
     def _take_unchanged(self) -> list[Statement]:
-        checked = "UPDATE responses SET received_at = ? WHERE url = ?"
+        checked = "UPDATE responses SET received_at = ? WHERE url = ? AND name = ?"
         # With embeds that it lacked, such as a stylesheet, there may be more to learn of the page.
         listed = "UPDATE pages SET saved_at = ?, is_read = is_read AND NOT ? WHERE url = ?"
         is_richer = any(not self._cache.responses.of_url(saved.url) for saved in self._embeds)
         now, url = time.time(), self._entry.url
-        return [(checked, (now, url)), (listed, (now, is_richer, url)), *self._storing(self._embeds)]
+        return [
+            (checked, [(now, url, saved.name) for saved in self._cache.copies_for(self._request)[:1]]),
+            (listed, (now, is_richer, url)),
+            *self._storing(self._embeds),
+        ]
 
     def _take_page(self, page: Saved, has_lapsed: bool) -> list[Statement]:
         entry, substitutes = self._entry, self._outcome.substitutes
@@ -114,12 +125,24 @@ class Conclusion:
         return statements + self._storing([*chain, *self._embeds])
 
     def _storing(self, copies: list[Saved]) -> list[Statement]:
-        self._copies = [saved for saved in copies if not has_password_in(saved.url)]
+        self._copies = [self._owned(saved) for saved in copies if not has_password_in(saved.url)]
         return [
             statement
             for saved in self._copies
             for statement in self._cache.responses.storing(saved) + self._cache.also_storing(saved)
         ]
+
+    def _owned(self, saved: Saved) -> Saved:
+        """Credentials other than cookies go only to the entry's own site, and the SSI does not say when they did."""
+        request, site = self._request, site_of(saved.url)
+        if site == request.site:
+            is_personal = saved.is_personal or (
+                "+" in request.sign_in and rules.is_personal(request.headers, saved.headers)
+            )
+            return owned(replace(saved, is_personal=is_personal), request, request.sign_in, "")
+        page_site = site_of(self._page.url) if self._page else request.site
+        partition = page_site if saved.url in self._embed_urls and site != page_site else ""
+        return owned(saved, Request("GET", saved.url), "", partition)
 
     def _redirects_from(self, url: str) -> list[Saved]:
         chain: list[Saved] = []

@@ -10,6 +10,7 @@ from artour_core.storage.database import Statement
 from artour_core.storage.drafts import Draft
 from csi.cache.private_cache import PrivateCache, has_password_in
 from csi.queue.entries import Entry
+from csi.requests import ClientRequest
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Headers, normal_url
@@ -18,9 +19,9 @@ from wire_protocol.streams import Stream
 from wire_protocol.transfer import receive_body
 
 
-def held_name_for(cache: PrivateCache, entry: Entry) -> bytes:
+def held_name_for(cache: PrivateCache, entry: Entry, request: ClientRequest) -> bytes:
     """A refresh gives only a reference, which asks for no more than a word if the page is unchanged."""
-    copies = cache.responses.of_url(entry.url)
+    copies = cache.copies_for(request)
     if entry.kind == "refresh" and copies and copies[0].status == 200:
         return copies[0].name[:REF_BYTES]
     return next((saved.name for saved in copies if saved.size > MAX_SEGMENT_BYTES), b"")
@@ -42,7 +43,7 @@ async def receive_part(stream: Stream, part: Part, bodies: Bodies, draft: Draft)
     headers = part.head.headers
     is_personal = rules.is_personal(Headers([("cookie", "?")] if part.cookie_digest else []), headers)
     facts = part.head.status, headers, draft.name, draft.size, time.time(), part.variant, is_personal
-    return Saved(normal_url(part.url), *facts)
+    return Saved(normal_url(part.url), *facts, is_shareable=not is_personal)
 
 
 async def store_part(bodies: Bodies, draft: Draft, saved: Saved, owner: str, *statements: Statement) -> None:

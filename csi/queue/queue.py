@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,7 +13,6 @@ from artour_core.http_cache.responses import Saved
 from artour_core.storage.bodies import Bodies, drop_refs, retain
 from artour_core.storage.database import Database, Statement, StoreError, state_statement
 from artour_core.storage.drafts import Draft
-from csi.cookies import CookieMirror
 from csi.errors import UserError
 from csi.events import Events
 from csi.link.links import Links
@@ -34,6 +34,9 @@ from csi.queue.states import (
 )
 from csi.queue.store import SITES_WITH_ENTRIES, Also, EventFor, Store, keeping_snapshot
 from csi.queue.withdrawal import raise_refusals, withdraw
+from csi.requests import ClientRequest
+from csi.sign_ins.credentials import stripped
+from csi.sign_ins.registry import SignIns
 from wire_protocol.http import SAFE_METHODS, Request, normal_url
 from wire_protocol.messages import Release
 
@@ -48,13 +51,13 @@ class Queue:
         db: Database,
         bodies: Bodies,
         store: Store,
-        cookies: CookieMirror,
+        sign_ins: SignIns,
         links: Links,
         events: Events,
         flights: Flights,
         editing: Editing,
     ) -> None:
-        self._db, self._bodies, self._store, self._cookies = db, bodies, store, cookies
+        self._db, self._bodies, self._store, self._sign_ins = db, bodies, store, sign_ins
         self._links, self._events, self._flights, self._editing = links, events, flights, editing
         self.browser = BrowserFields(db)
         self.holds_new = db.state("holds_new", bool, False)
@@ -84,16 +87,30 @@ class Queue:
     # Adding
 
     def new_entry(
-        self, request: Request, *, is_refresh: bool = False, title: str = "", **details: object
+        self,
+        request: Request,
+        *,
+        is_refresh: bool = False,
+        title: str = "",
+        author: str | None = None,
+        **details: Any,
     ) -> Entry:
-        """An entry that is not stored yet. The keyword arguments beyond `title` are fields of its details."""
-        headers, url = self._cookies.stripped(request), request.url
+        """An entry that is not stored yet. The other keyword arguments are fields of its details.
+
+        A request that no browser made, and that is given no `author`, goes under the person's latest sign-in.
+        """
+        headers, url = stripped(request.headers), request.url
+        asked = ClientRequest.of(request)
+        author = next((each for each in (author, asked.chosen or asked.author) if each is not None), None)
+        author = self._sign_ins.latest(asked.site) if author is None else author
         kind: Kind = "write"
         if request.method in SAFE_METHODS:
             kind = "refresh" if is_refresh else "page"
             headers, url = headers.without(*_NOT_FOR_LATER), normal_url(url)
+        else:
+            author = self._sign_ins.for_write(author)
         return self._store.new_entry(
-            kind, request.method, url, replace(Details(list(headers)), **details), title
+            kind, request.method, url, replace(Details(list(headers), author=author), **details), title
         )
 
     def as_configured(self, entry: Entry) -> Entry:
@@ -106,12 +123,12 @@ class Queue:
 
     async def add(self, entries: list[Entry], page: dict[str, Saved] | None = None) -> list[Entry]:
         """Queues GETs, with the page whose form made them. One that is pending is returned in its twin's place."""
-        unsaved_sites = {entry.site for entry in entries}
+        unsaved = {(entry.site, entry.details.author) for entry in entries}
 
         def also(entry: Entry) -> Iterable[Statement]:
-            if entry.site in unsaved_sites:
-                unsaved_sites.remove(entry.site)
-                yield self._cookies.saving(entry.site)
+            if (author := (entry.site, entry.details.author)) in unsaved:
+                unsaved.remove(author)
+                yield from self._saving_author(entry)
             if page:
                 yield from keeping_snapshot(entry, "page", page)
 
@@ -121,7 +138,7 @@ class Queue:
         """Stores an entry just as it is, with its body and the page that it came from."""
         statements = [retain(entry.owner("request"), body.name), *keeping_snapshot(entry, "page", page)]
         commit = partial(self._bodies.save, body, entry.site)
-        await self._store.add(entry, self._cookies.saving(entry.site), *statements, commit=commit)
+        await self._store.add(entry, *self._saving_author(entry), *statements, commit=commit)
 
     # Changing. Each of these returns how many entries it changed.
 
@@ -130,11 +147,6 @@ class Queue:
         held, refusals = await self._take_back(ids, Held(), self._interrupting)
         raise_refusals(refusals, len(held), "held")
         return len(held)
-
-    async def check_for_restore(self) -> None:
-        """Runs at start. A form that is `unknown` already needs no second warning."""
-        waiting = [entry for entry in self._store.undelivered_writes() if entry.state != "unknown"]
-        await self._links.restores.check(entry.next_errand_id() for entry in waiting)
 
     async def hold_outstanding(self) -> None:
         """Holds, at start-up, all that has not been handed over."""
@@ -166,6 +178,12 @@ class Queue:
 
     async def send_again(self, ids: list[int], **waivers: bool) -> int:
         """Queues troubled entries anew. For a write, this is the user's own decision to repeat it."""
+
+        def move_on(entry: Entry) -> Event | None:
+            is_stopped = entry.kind != "write" and entry.state == "needs-sign-in"
+            return Amended(author=self._present_author(entry)) if is_stopped else None
+
+        await self._store.apply(ids, move_on, also=self._saving_author)
         return await self._apply(
             ids, lambda entry: Resent(entry.details.check and replace(entry.details.check, **waivers))
         )
@@ -175,9 +193,10 @@ class Queue:
 
         def confirm(entry: Entry) -> Event | None:
             check = entry.details.check and replace(entry.details.check, **waivers)
-            return None if entry.is_handed_over else Amended(check=check, sign_in_confirmed_at=time.time())
+            event = Amended(check=check, sign_in_confirmed_at=time.time(), author=self._present_author(entry))
+            return None if entry.is_handed_over else event
 
-        await self._apply(ids, confirm)
+        await self._store.apply(ids, confirm, also=self._saving_author)
         await self._store.apply(ids, lambda entry: Resent() if entry.state == "needs-sign-in" else None)
 
     async def set_aside(self, ids: list[int]) -> int:
@@ -284,5 +303,11 @@ class Queue:
             ("DELETE FROM responses WHERE url = ? AND name = ? AND name NOT IN spared", [*secrets]),
         ]
 
+    def _present_author(self, entry: Entry) -> str:
+        return self._sign_ins.latest(entry.site, entry.details.author) or entry.details.author
+
+    def _saving_author(self, entry: Entry) -> list[Statement]:
+        return self._sign_ins.saving(entry.site, entry.details.author, with_cookies=True)
+
     def _tidying(self) -> Statement:
-        return self._cookies.tidying(SITES_WITH_ENTRIES)
+        return self._sign_ins.tidying(SITES_WITH_ENTRIES)

@@ -267,6 +267,7 @@ class Amended(Event):
     attributes: Attributes | UnsetType = UNSET
     check: FormCheck | UnsetType | None = UNSET
     sign_in_confirmed_at: float | UnsetType = UNSET
+    author: str | UnsetType = UNSET
     was_offered: bool | UnsetType = UNSET
     is_urgent: bool | UnsetType = UNSET
     lacks_https: bool | UnsetType = UNSET

@@ -39,7 +39,8 @@ _COLUMNS = [*_FIELDS, "site", "origin", "hold_reason", "details"]
 _SAVE = f"""INSERT INTO entries ({", ".join(_COLUMNS)}) VALUES ({", ".join("?" * len(_COLUMNS))})
     ON CONFLICT (id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)}"""
 _SELECT = f"SELECT {', '.join(Entry.__struct_fields__)} FROM entries"
-_SELECT_PARTS = """SELECT *, x'' AS variant, 0 AS is_personal, 0 AS is_doubted FROM parts
+_SELECT_PARTS = """SELECT *, x'' AS variant, 0 AS is_personal, 0 AS is_doubted,
+    '' AS asker, 0 AS is_shareable FROM parts
     WHERE entry_id = ? AND role = ?"""
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _IN_QUEUE = {"main": "kind != 'refresh'", "refresh": "kind = 'refresh'"}
@@ -74,14 +75,17 @@ class Store:
         await self._save([entry], [], statements, commit, durable=True)
 
     async def add_unless_pending(self, entries: list[Entry], also: Also) -> list[Entry]:
-        """Adds GETs. Where the same one is pending already, that is returned in its new twin's place."""
+        """Adds GETs. Where the same author has the same one pending, that is returned in its new twin's place."""
 
         async def add() -> list[Entry]:
-            by_url = {each.url: self.pending_for(each.url, each.kind) or each for each in entries}
+            by_url = {each.url: self._twin_of(each) or each for each in entries}
             if new := [each for each in entries if by_url[each.url] is each]:
-                earlier = [(each.url, each.id) for each in new if each.kind == "refresh"]
+                earlier = [(each.url,) for each in new if each.kind == "refresh"]
                 statements: list[Statement] = [
-                    ("DELETE FROM entries WHERE kind = 'refresh' AND url = ? AND id != ?", [*earlier])
+                    (
+                        "DELETE FROM entries WHERE url = ? AND +kind = 'refresh' AND finished_at NOT NULL",
+                        [*earlier],
+                    )
                 ]
                 await self._save(new, [], statements + [s for each in new for s in also(each)], None, True)
             return [by_url[each.url] for each in entries]
@@ -265,6 +269,10 @@ class Store:
     def page_of(self, entry: Entry, role: Role = "result") -> Saved | None:
         url = entry.details.result_url if role == "result" else entry.details.form_url
         return self.part(entry.id, role, url) if url else None
+
+    def _twin_of(self, entry: Entry) -> Entry | None:
+        pending = self._select(f"WHERE url = ? AND +kind = ? AND +state IN {PENDING}", entry.url, entry.kind)
+        return next((each for each in pending if each.details.author == entry.details.author), None)
 
     def _ids(self, sql: str, *values: Any) -> list[int]:
         return [row[0] for row in self._db.rows(sql, *values)]

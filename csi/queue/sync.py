@@ -1,8 +1,10 @@
-"""Sync and hang up: connects, drains the queue, and goes offline."""
+"""Sync and hang up: connects, drains everybody's queue, and goes offline."""
 
 import asyncio
 import time
-from typing import Any, Literal
+from collections import Counter
+from collections.abc import Collection
+from typing import Any, Literal, Protocol
 
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.database import StoreError
@@ -11,7 +13,7 @@ from csi.errors import UserError
 from csi.events import Events
 from csi.link.links import Links
 from csi.queue.dispatcher import Dispatcher
-from csi.queue.entries import OUTSTANDING
+from csi.queue.entries import OUTSTANDING, QueueName
 from csi.queue.queue import Queue
 from csi.queue.store import Store
 
@@ -23,20 +25,26 @@ _DOWN_S = 60
 _SILENT_S = 300
 
 
+class Member(Protocol):
+    """One person's queue."""
+
+    store: Store
+    queue: Queue
+    dispatcher: Dispatcher
+
+
 class Sync:
     """One run at a time of "sync and hang up", with its progress."""
 
     def __init__(
         self,
-        store: Store,
-        queue: Queue,
-        dispatcher: Dispatcher,
+        members: Collection[Member],
         links: Links,
         policy: CostPolicy,
         events: Events,
         tasks: Tasks,
     ) -> None:
-        self._store, self._queue, self._dispatcher = store, queue, dispatcher
+        self._members = members
         self._links, self._policy, self._events, self._tasks = links, policy, events, tasks
         self.state: Literal["idle", "running", "done", "stopped"] = "idle"
         self._note = ""
@@ -70,13 +78,15 @@ class Sync:
     async def _run(self) -> None:
         cause = "It failed. The log has the details."
         try:
-            await self._queue.release_held_at_start()
+            for member in list(self._members):
+                await member.queue.release_held_at_start()
             is_dialled = self._links.mode == "offline"
             with self._policy.syncing(is_for_queue_alone=is_dialled):
                 if is_dialled:
                     # Not remembered, so that a crash leaves the link hung up.
                     self._links.use_mode("async")
-                self._dispatcher.try_now()
+                for member in self._members:
+                    member.dispatcher.try_now()
                 outcome = await self._drain()
                 await self._links.set_mode("offline")
             cause = outcome
@@ -118,13 +128,16 @@ class Sync:
             await asyncio.sleep(_LOOK_S)
 
     def _summary(self) -> str:
-        counts = self._store.counts()
+        counts = self._counts("main")
         others = [f"{count} {state}" for state, count in counts.items() if state != "done"]
         return f"Nothing is left to send. See the queue for {', '.join(others)}." if others else "All done."
 
     def _waiting(self, states: tuple[str, ...] = OUTSTANDING) -> int:
-        counts = self._store.counts(None)
+        counts = self._counts(None)
         return sum(counts.get(state, 0) for state in states)
+
+    def _counts(self, queue: QueueName | None) -> Counter[str]:
+        return sum((Counter(member.store.counts(queue)) for member in self._members), Counter())
 
     def _link_bytes(self) -> int:
         return self._links.sent_bytes + self._links.received_bytes

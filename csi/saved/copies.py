@@ -12,6 +12,7 @@ from csi.errors import UserError
 from csi.requests import ClientRequest
 from csi.saved.snapshot_url import as_attachment, is_download, snapshot_url
 from csi.saved.status_bar import StatusBar
+from csi.sign_ins.registry import SignIns
 from csi.tickets import Tickets
 from wire_protocol.http import Response, body_of
 
@@ -20,10 +21,15 @@ class Copies:
     """Answers with a saved copy, whatever its age, and labels it with that age."""
 
     def __init__(
-        self, cache: PrivateCache, shown_forms: ShownForms, tickets: Tickets, bar: StatusBar
+        self,
+        cache: PrivateCache,
+        sign_ins: SignIns,
+        shown_forms: ShownForms,
+        tickets: Tickets,
+        bar: StatusBar,
     ) -> None:
         self._cache, self._shown_forms, self._tickets = cache, shown_forms, tickets
-        self._bar = bar
+        self._sign_ins, self._bar = sign_ins, bar
 
     async def show(self, request: ClientRequest, saved: Saved) -> Response | None:
         # The browser's own copy may be another version with the same date, or carry an outdated status bar.
@@ -57,18 +63,21 @@ class Copies:
         return self._bar.on_copy(request, Response(200, headers, body_of(data)), saved)
 
     def address(self, url: str) -> str:
-        """Opens the saved copy even if the link is up."""
+        """Opens the newest saved copy, whichever sign-in's it is, even if the link is up."""
+        if not (copies := self._cache.responses.of_url(url)):
+            raise UserError(f"{url} is no longer saved.")
+        return self.address_of(copies[0])
+
+    def address_of(self, saved: Saved) -> str:
 
         async def opened(request: ClientRequest) -> Response | None:
             if not (response := await self.show(replace(request, method="GET"), saved)):
                 return None
+            self._sign_ins.lend(saved.url, saved.sign_in)
             # Going back to a posted page needs the browser's copy of it, which answers nothing else.
             response.headers = response.headers.with_value("Cache-Control", "private, no-cache")
             return as_attachment(response, saved) if is_download(saved) else response
 
-        if not (copies := self._cache.responses.of_url(url)):
-            raise UserError(f"{url} is no longer saved.")
-        saved = copies[0]
         return snapshot_url(self._tickets, saved, opened)
 
 

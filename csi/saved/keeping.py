@@ -1,19 +1,19 @@
 """What the user can do about saved pages: pin, keep, refresh and delete them."""
 
 import json
+from collections.abc import Awaitable, Callable
 
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.responses import Saved, unpack_headers
 from csi.cache.catalog import Catalog
 from csi.cache.index import SavedIndex
 from csi.cache.private_cache import PrivateCache, has_password_in
-from csi.cookies import CookieMirror
-from csi.costs.accounts import Accounts
 from csi.errors import UserError
 from csi.queue.queue import Queue
 from csi.queue.store import SITES_WITH_ENTRIES, Store
 from csi.saved.erasures import Erasures
 from csi.saved.listing import PIN, saved_pages
+from csi.sign_ins.registry import SignIns
 from wire_protocol.http import Request, Response, location_of, normal_url
 
 _MAX_REDIRECTS = 10
@@ -31,15 +31,15 @@ class Keeping:
         cache: PrivateCache,
         catalog: Catalog,
         index: SavedIndex,
-        cookies: CookieMirror,
+        sign_ins: SignIns,
         store: Store,
         queue: Queue,
-        accounts: Accounts,
+        forget_costs: Callable[[str], Awaitable[None]],
         erasures: Erasures,
     ) -> None:
         self._cache, self._catalog, self._index = cache, catalog, index
-        self._cookies, self._store, self._queue = cookies, store, queue
-        self._accounts, self._erasures = accounts, erasures
+        self._sign_ins, self._store, self._queue = sign_ins, store, queue
+        self._forget_costs, self._erasures = forget_costs, erasures
         self._db, self._bodies = cache.db, cache.bodies
 
     async def pin(self, urls: list[str]) -> None:
@@ -67,7 +67,7 @@ class Keeping:
     async def keep(self, site: str) -> None:
         kept = "INSERT INTO sites (site, is_kept) VALUES (?, 1) ON CONFLICT (site) DO UPDATE SET is_kept = 1"
         held = "INSERT OR IGNORE INTO url_pins SELECT 'site ' || site, url FROM responses WHERE site = ?"
-        await self._db.write((kept, (site,)), (held, (site,)), self._cookies.saving(site), durable=True)
+        await self._db.write((kept, (site,)), (held, (site,)), *self._sign_ins.saving_all(site), durable=True)
         self._cache.kept_sites.add(site)
         self._cache.hidden_sites.add(site)
         for shown in self._cache.shown_pages(site):
@@ -79,14 +79,14 @@ class Keeping:
         await self.remove([saved.url for saved in map(Saved.from_row, rows) if saved.is_no_store], site)
 
     async def refresh(self, urls: list[str]) -> int:
-        """Queues them, each with the fields that it was fetched with."""
+        """Queues them, each with the fields and under the sign-in that it was fetched with."""
         queue, entries = self._queue, []
         for url in urls:
             packed = self._db.value("SELECT fields FROM pages WHERE url = ?", url)
             request = (
                 Request("GET", url, unpack_headers(packed)) if packed else queue.browser.navigation_to(url)
             )
-            entries.append(queue.new_entry(request, is_refresh=True))
+            entries.append(queue.new_entry(request, is_refresh=True, author=self._author_of(url)))
         return len(await queue.add(entries)) if entries else 0
 
     async def delete(self, urls: list[str]) -> None:
@@ -115,9 +115,8 @@ class Keeping:
         await self._stop_sparing(site)
         urls = {url for (url,) in await self._db.scan("SELECT url FROM responses WHERE site = ?", site)}
         await self.remove([*urls, *(shown.saved.url for shown in self._cache.shown_pages(site))], site)
-        if not self._db.value("SELECT 1 FROM cookies WHERE site = ?", site):
-            self._cookies.forget(site)
-        await self._accounts.forget(site)
+        await self._sign_ins.forget(site)
+        await self._forget_costs(site)
         await self._erasures.add(site)
         left: int = self._db.value(counting, site)
         return before - left, left
@@ -126,7 +125,7 @@ class Keeping:
         await self._db.write(
             ("UPDATE sites SET is_kept = 0 WHERE site = ?", (site,)),
             ("DELETE FROM url_pins WHERE owner = ?", (f"site {site}",)),
-            self._cookies.tidying(SITES_WITH_ENTRIES),
+            self._sign_ins.tidying(SITES_WITH_ENTRIES),
             durable=True,
         )
         self._cache.kept_sites.discard(site)
@@ -163,6 +162,11 @@ class Keeping:
             statements = *self._cache.responses.storing(saved), *self._cache.also_storing(saved)
             await bodies.save(bodies.draft(data), site_of(url), *statements)
             self._catalog.add(Request("GET", url, shown.fields), saved)
+
+    def _author_of(self, url: str) -> str | None:
+        """None, which means the latest sign-in, if no saved copy has one that can still be used."""
+        signed = (saved.sign_in for saved in self._cache.responses.of_url(url) if saved.sign_in)
+        return next((each for each in signed if not self._sign_ins.has_ended(site_of(url), each)), None)
 
     def _with_embeds(self, urls: list[str]) -> list[Saved]:
         pages = [page for url in urls for page in self._cache.responses.of_url(url)]

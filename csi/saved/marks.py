@@ -19,11 +19,13 @@ async def marks_for(cache: PrivateCache, page: Saved) -> str:
     data = cache.bodies.find(page.name) if cache.db.state(MARKS_LINKS, bool, False) else None
     if not data or not page.headers.is_html:
         return ""
-    is_saved = "SELECT 1 FROM responses WHERE url = ? AND status < 400"
+    is_saved = (
+        "SELECT 1 FROM responses WHERE url = ? AND status < 400 AND (NOT is_personal OR asker IN ('', ?))"
+    )
     selectors = [
         f'[href="{_escaped(reference)}"],[href^="{_escaped(reference)}#"]'
         for reference, url in (await asyncio.to_thread(_own_links, page, data)).items()
-        if cache.db.value(is_saved, url)
+        if cache.db.value(is_saved, url, page.sign_in)
     ]
     return f"<style>a:is({','.join(selectors)}){_LOOK}</style>" if selectors else ""
 

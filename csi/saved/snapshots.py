@@ -16,6 +16,7 @@ from csi.queue.store import Store
 from csi.requests import ClientRequest
 from csi.saved.snapshot_url import as_attachment, is_download, snapshot_url
 from csi.saved.status_bar import StatusBar
+from csi.sign_ins.registry import SignIns
 from csi.tickets import Tickets
 from wire_protocol.http import Headers, Request, Response, body_of, normal_url, plain
 
@@ -51,10 +52,17 @@ class Snapshots:
     """A snapshot is a page with its embeds that belongs to an entry, and never changes as the cache does."""
 
     def __init__(
-        self, store: Store, queue: Queue, cache: PrivateCache, tickets: Tickets, bar: StatusBar
+        self,
+        store: Store,
+        queue: Queue,
+        cache: PrivateCache,
+        sign_ins: SignIns,
+        tickets: Tickets,
+        bar: StatusBar,
     ) -> None:
         self._store, self._queue, self._cache = store, queue, cache
         self._tickets, self._bar = tickets, bar
+        self._sign_ins = sign_ins
         self._on_screen: dict[str, tuple[_Snapshot, float]] = {}
         """By site: whose embeds are being asked for, and until when."""
         self._reloading: dict[str, tuple[_Snapshot, float]] = {}
@@ -74,7 +82,11 @@ class Snapshots:
         for bound in (self._on_screen, self._reloading):
             for key in [key for key, (_, until) in bound.items() if until < time.monotonic()]:
                 del bound[key]
-        if request.is_navigation and url in self._reloading:
+        if (
+            request.is_navigation
+            and url in self._reloading
+            and self._is_author(self._reloading[url][0], request)
+        ):
             snapshot = self._reloading.pop(url)[0]
             if snapshot.page.url == url and not is_download(snapshot.page):
                 return await self._open(request, snapshot)
@@ -130,6 +142,12 @@ class Snapshots:
             return None
         if request.initiator not in (None, site_of(page_url)):
             return None
+        referrer = request.headers.get("referer")
+        is_its_own = referrer == page_url or (
+            referrer and self._store.part(snapshot.entry.id, snapshot.role, referrer)
+        )
+        if request.site == site_of(page_url) and not is_its_own and not self._is_author(snapshot, request):
+            return None
         embed = self._store.part(snapshot.entry.id, snapshot.role, request.url)
         if embed and request.is_navigation:
             # Over plain http a frame looks like a navigation.
@@ -138,6 +156,15 @@ class Snapshots:
             )
             return embed if may_be_frame and embed.status == 200 else None
         return embed
+
+    def _is_author(self, snapshot: _Snapshot, request: ClientRequest) -> bool:
+        """Whether the request is of the sign-in that the snapshot was fetched under, if it was under any."""
+        entry = snapshot.entry
+        return self._sign_ins.sign_in_of(entry.site, entry.details.author) in (
+            "",
+            request.sign_in,
+            request.chosen,
+        )
 
     def _has_outdated_embeds(self, snapshot: _Snapshot) -> bool:
         sql = """SELECT 1 FROM parts JOIN responses USING (url)

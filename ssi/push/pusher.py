@@ -60,7 +60,9 @@ class Pusher:
         """Call before the page's head is sent."""
         if jobs := await self._jobs_after_page(reply):
             message = Push(page_stream.id, [job.request.url for job in jobs])
-            stream = page_stream.conversation.open(message, Priority.PAGE, page_stream.context, hurry=False)
+            stream = page_stream.conversation.open(
+                message, Priority.PAGE, page_stream.context, hurry=False, party=page_stream.party
+            )
             stream.tabs = page_stream.tabs
             self._jobs += jobs
             self._start(jobs)
@@ -71,7 +73,11 @@ class Pusher:
             self._redirects += 1
             return [_Job(following, Priority.PAGE)]
         url, content_type, data = reply.request.url, reply.headers.get("content-type"), reply.start
-        if reply.status == 304 and (held := self._session.ledger.newest(url)) and held.kind == "html":
+        if (
+            reply.status == 304
+            and (held := self._session.ledger.newest(url, self._fetch.party))
+            and held.kind == "html"
+        ):
             data = self._session.services.bodies.find(held.name) or b""
         elif not reply.headers.is_html or 300 <= reply.status < 400:
             return []
@@ -79,7 +85,7 @@ class Pusher:
             return []
         page = await self._session.pace.worker.run(partial(Page, data, content_type, url))
         embeds = await self._session.pace.worker.run(page.embeds)
-        visit, learned = self._session.device.predictor.visit(url, embeds)
+        visit, learned = self._session.device.predictor_of(self._fetch.party).visit(url, embeds)
         self._page = (
             page,
             EmbedRequests(reply.request, reply.headers, self._session.device.image_accept),
@@ -101,7 +107,7 @@ class Pusher:
                 continue
             self._seen.add(embed.url)
             visit.named.add(embed.url)
-            held = self._session.ledger.newest(embed.url)
+            held = self._session.ledger.newest(embed.url, self._fetch.party)
             if held and held.fresh_until > time.time():
                 data = self._session.services.bodies.find(held.name) if embed.kind is Kind.STYLE else None
                 jobs += await self._jobs_within(embed, data, "") if data else []

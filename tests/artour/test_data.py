@@ -9,7 +9,7 @@ import pytest
 
 from artour import Client, UserError
 from artour.uses import LISTING, SETTING_UP
-from csi.api.calls import GROUPS
+from csi.api.calls import CREW_GROUPS, GROUPS
 from tests.artour.commanding import command
 from tests.support.processes import artour
 
@@ -72,7 +72,7 @@ def test_the_status_on_an_ssis_machine_does_not_make_it_a_csis(tmp_path):
 
 def test_every_call_that_is_said_to_need_no_data_exists():
     names = (name.split(".") for name in LISTING | SETTING_UP)
-    assert [(group, verb) for group, verb in names if not hasattr(GROUPS[group], verb)] == []
+    assert [(group, verb) for group, verb in names if not hasattr((GROUPS | CREW_GROUPS)[group], verb)] == []
 
 
 @pytest.mark.parametrize(("path", "cause"), [("", "is empty"), (__file__, "Not a directory")])

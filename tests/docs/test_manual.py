@@ -8,13 +8,13 @@ import click
 import pytest
 
 from artour.cli import artour
-from csi.api.calls import GROUPS
+from csi.api.calls import CREW_GROUPS, GROUPS
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 CALLS = {
     group: [name for name, _ in inspect.getmembers(calls, inspect.iscoroutinefunction) if name[0] != "_"]
-    for group, calls in GROUPS.items()
+    for group, calls in (GROUPS | CREW_GROUPS).items()
 }
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 

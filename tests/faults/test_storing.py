@@ -9,7 +9,8 @@ import pytest
 from artour.data import DataDirectory
 from artour_core.storage.database import Database
 from artour_core.storage.spool import Spool
-from csi.interceptor import Csi
+from csi.crew import Crew
+from csi.errors import UserError
 from csi.proxy.authority import authority_file
 from csi.requests import ClientRequest
 from csi.settings import CsiSettings
@@ -60,7 +61,8 @@ async def services(tmp_path):
 async def test_a_queued_request_is_synced_before_the_browser_hears_of_it(
     tmp_path, disk, method, size, synced
 ):
-    csi = await Csi.open(tmp_path, CsiSettings(), lambda changes: None)
+    crew = await Crew.open(tmp_path, CsiSettings(), lambda changes: None)
+    csi = crew.owner
     try:
         await csi.links.set_mode("offline")
         authority_file(tmp_path)
@@ -71,11 +73,12 @@ async def test_a_queued_request_is_synced_before_the_browser_hears_of_it(
         assert "queued" in reply.headers.get("proxy-status")
         assert [event for event in disk if event != "commit"] == [*synced, "synced commit"]
     finally:
-        await csi.close()
+        await crew.close()
 
 
 async def test_a_cached_file_is_synced_before_a_pin_or_a_result_can_come_to_rest_on_it(tmp_path, disk):
-    csi = await Csi.open(tmp_path, CsiSettings(), lambda changes: None)
+    crew = await Crew.open(tmp_path, CsiSettings(), lambda changes: None)
+    csi = crew.owner
     try:
         disk.clear()
         response = Response(200, Headers([("Cache-Control", "max-age=60")]), body_of(b"x" * 600_000))
@@ -83,7 +86,7 @@ async def test_a_cached_file_is_synced_before_a_pin_or_a_result_can_come_to_rest
         assert [event for event in disk if "commit" not in event] == ["file", "folder"]
         assert disk[-1] == "commit"
     finally:
-        await csi.close()
+        await crew.close()
 
 
 async def test_an_id_is_synced_to_the_journal_before_the_first_byte_and_never_runs_again(
@@ -116,7 +119,7 @@ async def test_a_journalled_form_is_not_even_checked_against_its_page_again(serv
 
 async def test_what_one_device_holds_is_no_base_for_another(services):
     row = 1, "site.test", "https://site.test/inbox", name_of(b"mail"), "html", b"", True, 0
-    await services.db.write(("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row))
+    await services.db.write(("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, '')", row))
     own, other = (Ledger(services.db, services.bodies, services.tasks, device) for device in (1, 2))
     assert own.newest("https://site.test/inbox") and not other.newest("https://site.test/inbox")
 
@@ -138,6 +141,7 @@ def test_only_its_owner_can_enter_the_data_directory_or_read_a_key(tmp_path):
 
 def test_the_proxy_listens_on_loopback_unless_it_has_a_password():
     assert CsiSettings().listen.startswith("127.0.0.1:")
-    with pytest.raises(ValueError, match="set a password"):
-        CsiSettings(listen="0.0.0.0:8080")
-    CsiSettings(listen="0.0.0.0:8080", password="tide table")
+    with pytest.raises(UserError, match="set a password"):
+        CsiSettings(listen="0.0.0.0:8080").check_closed(has_log_ins=False)
+    CsiSettings(listen="0.0.0.0:8080").check_closed(has_log_ins=True)
+    CsiSettings(listen="0.0.0.0:8080", password="tide table").check_closed(has_log_ins=False)

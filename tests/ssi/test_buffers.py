@@ -81,7 +81,7 @@ async def test_beside_them_a_page_is_still_held_and_a_photograph_reduced(web, co
     await stall(conversation, 6)
     stream, _ = await ask(conversation, "page")
     assert await read_body(receive_body(stream, None), MIB) == BODIES["page"][1]
-    await until(lambda: session.ledger.newest("https://a.test/page"))
+    await until(lambda: session.ledger.newest("https://a.test/page", ""))
     assert len(PHOTO) > buffers.RATION_BYTES
     assert IMAGES_FIELD in (await ask(conversation, "photo", images="lean"))[1].headers
 
@@ -104,7 +104,7 @@ async def test_a_reply_that_can_still_be_recalled_counts_but_a_lane_of_jobs_does
     lane = conversation.open(Collect(Lane.BULK, 0), Priority.EMBED)
     first, _ = await ask(conversation, "page")
     await read_body(receive_body(first, None), MIB)
-    await until(lambda: session.ledger.newest("https://a.test/page"))
+    await until(lambda: session.ledger.newest("https://a.test/page", ""))
     session.conversation.streams[lane.id].recallable.keep(body_of, 20 * MIB)
     again, _ = await ask(conversation, "page")
     await again.expect(Same)

@@ -13,7 +13,7 @@ import pytest
 
 from artour import Client
 from csi.api.calls import Api
-from csi.interceptor import Csi
+from csi.crew import Crew
 from csi.settings import CsiSettings
 from csi.status import stopped_status
 from ssi.identity import fingerprint
@@ -85,10 +85,10 @@ def test_newer_data_is_refused_untouched(tmp_path, database, commands):
 async def test_the_quick_status_of_a_stopped_csi_is_what_the_whole_csi_says(tmp_path):
     unpack(HERE / f"{version('artour')}.tar.xz", tmp_path)
     settings = CsiSettings(profile="minimal")
-    csi = await Csi.open(tmp_path / "csi1" / "csi", settings, None)
+    crew = await Crew.open(tmp_path / "csi1" / "csi", settings, None)
     try:
-        status = stopped_status(csi.db, settings)
-        assert status == await Api(csi).call("link.status", {})
+        status = stopped_status(crew.box.db, settings)
+        assert status == await Api(crew.owner, crew).call("link.status", {})
         assert status["warning"] and status["unread"] and status["link"]["server"]
     finally:
-        await csi.close()
+        await crew.close()

@@ -141,6 +141,9 @@ class Ssi(End):
 
 
 class Csi(End):
+    proxy_headers = None
+    """The log-in that requests give the proxy, if any."""
+
     def __init__(self, data, authority, flags=(), ports=None, **settings):
         super().__init__(
             data, "csi", ["--origin-ca", authority.file, *flags], {"images": "original", **settings}, ports
@@ -195,10 +198,11 @@ class Csi(End):
             connection = http.client.HTTPSConnection(
                 "127.0.0.1", self.port, context=context, timeout=timeout_s
             )
-            connection.set_tunnel(parts.hostname, parts.port or 443)
+            connection.set_tunnel(parts.hostname, parts.port or 443, self.proxy_headers)
             target = url.removeprefix(f"https://{parts.netloc}")
         else:
             connection, target = http.client.HTTPConnection("127.0.0.1", self.port, timeout=timeout_s), url
+            headers = {**(self.proxy_headers or {}), **(headers or {})}
         connection.putrequest(method, target, skip_host=True, skip_accept_encoding=True)
         length = {} if body is None else {"Content-Length": len(body)}
         for name, value in {"Host": parts.netloc, **length, **(headers or {}), "Connection": "close"}.items():

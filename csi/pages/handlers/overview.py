@@ -22,7 +22,7 @@ async def overview(visit: Visit) -> Response:
     unread = await visit.call("queue.find", show="unread", order="news")
     entries = await visit.call("queue.describe", ids=unread[:_UNREAD_SHOWN])
     summary = await visit.call("queue.summary")
-    return await visit.page("overview.html", address=visit.csi.address, summary=summary, entries=entries)
+    return await visit.page("overview.html", address=visit.csi.box.address, summary=summary, entries=entries)
 
 
 async def set_up(visit: Visit) -> Response:
@@ -42,7 +42,7 @@ async def set_up(visit: Visit) -> Response:
 
 
 async def authority(visit: Visit) -> Response:
-    return Response(certificate_pem(visit.csi.folder), media_type="application/x-x509-ca-cert")
+    return Response(certificate_pem(visit.csi.box.folder), media_type="application/x-x509-ca-cert")
 
 
 async def android_authority(visit: Visit) -> Response:
@@ -60,14 +60,14 @@ async def pac(visit: Visit) -> Response:
 
 
 def _certificate(visit: Visit) -> Certificate:
-    return certificate_of(visit.csi.folder)
+    return certificate_of(visit.csi.box.folder)
 
 
 def _proxy_address(visit: Visit) -> str:
     """Another device knows the proxy by the address at which it asked."""
     url = visit.request.url
     if url.hostname == OWN_HOST:
-        return visit.csi.address
+        return visit.csi.box.address
     return format_address(url.hostname or "", url.port or 80)
 
 

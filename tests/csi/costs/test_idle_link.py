@@ -3,7 +3,7 @@ import time
 from types import SimpleNamespace
 
 from csi.api.calls import Api
-from csi.interceptor import Csi
+from csi.crew import Crew
 from csi.link import remote
 from csi.settings import CsiSettings
 from tests.support.relay import Relay
@@ -17,7 +17,8 @@ async def test_a_flapping_idle_link_keeps_to_its_budget_and_is_metered(world, tm
     monkeypatch.setattr(remote, "time", SimpleNamespace(monotonic=lambda: clock.now, time=time.time))
     ssi = world.ssi()
     relay = Relay(ssi.port)
-    csi = await Csi.open(tmp_path / "laptop", CsiSettings(), None)
+    crew = await Crew.open(tmp_path / "laptop", CsiSettings(), None)
+    csi = crew.owner
 
     async def until(condition):
         async with asyncio.timeout(30):
@@ -35,10 +36,10 @@ async def test_a_flapping_idle_link_keeps_to_its_budget_and_is_metered(world, tm
                 await until(lambda: link.state == "up")
             await asyncio.sleep(0)
         await asyncio.sleep(0.6)
-        return (await Api(csi).call("meter.report", {}))["total"]
+        return (await Api(csi, crew).call("meter.report", {}))["total"]
 
     try:
-        await Api(csi).call("link.pair", {"invite": ssi.invite("laptop", relay.port)})
+        await Api(csi, crew).call("link.pair", {"invite": ssi.invite("laptop", relay.port)})
         csi.links.start(lambda conversation: (b"", b""))
         link = csi.links.remote
         await until(lambda: link.state == "up")
@@ -48,5 +49,5 @@ async def test_a_flapping_idle_link_keeps_to_its_budget_and_is_metered(world, tm
         idle = await an_hour(flaps=False)
         assert link.state == "up" and idle["spent_bytes"] - flapping["spent_bytes"] < IDLE_HOUR_BYTES
     finally:
-        await csi.close()
+        await crew.close()
         relay.close()

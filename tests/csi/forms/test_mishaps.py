@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from artour_core.storage.database import StoreError
-from csi.interceptor import Csi
+from csi.crew import Crew
 from csi.link.link import LinkDown
 from csi.proxy.authority import authority_file
 from csi.requests import ClientRequest
@@ -18,9 +18,9 @@ URL = "https://site.test/report"
 
 @pytest.fixture
 async def csi(tmp_path):
-    opened = await Csi.open(tmp_path, CsiSettings(), lambda changes: None)
+    opened = await Crew.open(tmp_path, CsiSettings(), lambda changes: None)
     authority_file(tmp_path)
-    yield opened
+    yield opened.owner
     await opened.close()
 
 

@@ -11,8 +11,8 @@ from artour_core.jobs.watch.spec import News
 from artour_core.runtime.backoff import Backoff
 from artour_core.storage.database import StoreError
 from csi.api.calls import Api
+from csi.crew import Crew
 from csi.errors import UserError
-from csi.interceptor import Csi
 from csi.jobs import mail
 from csi.settings import CsiSettings
 from csi.watches.listing import watch_numbered
@@ -24,10 +24,11 @@ from ssi.settings import SsiSettings
 @pytest.fixture
 async def laptop(tmp_path):
     ssi = await Ssi.open(tmp_path / "data/ssi", SsiSettings(), is_embedded=True)
-    csi = await Csi.open(tmp_path / "data/csi", CsiSettings(), None)
-    await csi.start("127.0.0.1:0", ssi.join)
-    yield csi
-    await csi.close()
+    crew = await Crew.open(tmp_path / "data/csi", CsiSettings(), None)
+    await crew.start("127.0.0.1:0", ssi.join)
+    crew.owner.call = Api(crew.owner, crew).call
+    yield crew.owner
+    await crew.close()
     await ssi.close()
 
 
@@ -50,7 +51,7 @@ async def until(condition):
 
 async def ask(csi, url):
     text = f'SELECT {{"tide"}} START {url} WHERE DOC_OF(START) DOC_OF("tide")'
-    return (await Api(csi).call("query.run", {"text": text}))["id"]
+    return (await csi.call("query.run", {"text": text}))["id"]
 
 
 async def ended(csi, number):
@@ -122,7 +123,7 @@ async def test_a_job_and_its_entry_are_deleted_in_one_commit(laptop, serve, monk
 
 
 async def test_nothing_that_was_under_way_brings_a_deleted_watch_back(laptop, serve):
-    added = await Api(laptop).call("watch.add", {"url": serve("Calm")})
+    added = await laptop.call("watch.add", {"url": serve("Calm")})
     job = laptop.jobs.get("watch", added["id"])
     await laptop.watches.delete(job)
     with pytest.raises(UserError, match="no watch"):
@@ -131,12 +132,12 @@ async def test_nothing_that_was_under_way_brings_a_deleted_watch_back(laptop, se
         watch_numbered(laptop.db, job.number)
     await WatchNotices(laptop.db, laptop.store, laptop.queue).tell(job.number, job.name, "It has changed.")
     assert not await laptop.jobs.set_status(job.number, job.version, Status("done"))
-    assert await Api(laptop).call("queue.entries", {}) == []
+    assert await laptop.call("queue.entries", {}) == []
 
 
 @pytest.mark.parametrize("address", ["http://a.test/" + "a" * 16_000, "file:///etc"], ids=["long", "file"])
 async def test_a_watch_does_not_move_to_an_address_that_it_cannot_have(laptop, serve, address):
-    added = await Api(laptop).call("watch.add", {"url": serve("Calm")})
+    added = await laptop.call("watch.add", {"url": serve("Calm")})
     news = msgspec.Raw(msgspec.json.encode(News("", "", None, "", address, False, [], 0, 0)))
     statements = await laptop.jobs.receivers["watch"].take_report(laptop.jobs.get("watch", added["id"]), news)
     assert not [sql for sql, values in statements if address in values]
@@ -148,6 +149,6 @@ async def test_waiting_for_a_job_ends_when_its_entry_is_held(laptop, serve, monk
     async with aclosing(laptop.jobs.follow("query", await ask(laptop, serve("tide")))) as changes:
         job = await anext(changes)
         waiting = asyncio.ensure_future(anext(changes))
-        await Api(laptop).call("queue.hold", {"ids": [job.entry_id]})
+        await laptop.call("queue.hold", {"ids": [job.entry_id]})
         await asyncio.wait_for(waiting, 20)
         assert await anext(changes, None) is None

@@ -9,7 +9,7 @@ from wire_protocol.invites import Invite
 
 def link_to_nowhere(on_change):
     invite = Invite("127.0.0.1", free_port(), b"", b"")
-    return remote.RemoteLink(invite, b"", None, print, on_change, lambda *sizes: None, print, Purse())
+    return remote.RemoteLink(invite, b"", print, on_change, lambda *sizes: None, print, Purse())
 
 
 def test_the_wait_grows_but_never_misses_a_minute_of_link_and_trying_now_ends_it(monkeypatch):

@@ -25,7 +25,7 @@ async def until(condition):
 async def linked(ssi, request):
     with closing(Relay(ssi.port)) as relay:
         invite = Invite.decode(ssi.invite(request.node.name[-30:], relay.port))
-        link = remote.RemoteLink(invite, b"", None, print, lambda: None, lambda *sizes: None, print, Purse())
+        link = remote.RemoteLink(invite, b"", print, lambda: None, lambda *sizes: None, print, Purse())
         running = asyncio.create_task(link.run())
         await until(lambda: link.state == "up")
         yield link, relay

@@ -109,7 +109,7 @@ def test_the_page_shows_the_next_attempt_and_the_queue_moves_when_the_link_is_ba
     page.fill("[name=urls]", origin.serve("/later", "<title>Later</title>"))
     page.keyboard.press("Enter")
     expect(page.locator("#link-down")).to_contain_text(
-        re.compile(r"Last contact .* Next attempt in \d+ s", re.S)
+        re.compile(r"Last contact .*\sNext attempt in \d+ s", re.S)
     )
     (entry,) = csi.entries()
     row(page, entry).get_by_role("checkbox").check()
@@ -209,6 +209,7 @@ def test_the_basics_work_without_scripts(browser, csi, origin):
 
 def test_after_kill_9_one_button_releases_what_was_outstanding_and_open_tabs_carry_on(page, csi, origin):
     csi.cut()
+    csi.call("settings.change", changes={"hold_at_start": True})
     csi.call("queue.add", urls=[origin.url("/mine")], hold=True)
     page.goto(origin.serve("/kept", "<h1>Kept</h1>"))
     with page.context.new_page() as overview:
@@ -217,7 +218,8 @@ def test_after_kill_9_one_button_releases_what_was_outstanding_and_open_tabs_car
         expect(overview.locator("#link-state")).to_have_text("artour is not running")
         csi.start()
         csi.reconnect()
-        expect(page.locator("#status")).to_contain_text("Held when artour started")
+        csi.call("settings.change", changes={"hold_at_start": False})
+        expect(page.locator("#status")).to_contain_text("held when artour started")
         assert not origin.asked
         overview.get_by_role("button", name="Release it").click()
         csi.wait_for_states("held", "done")

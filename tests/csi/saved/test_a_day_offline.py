@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from mimetypes import guess_type
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -76,17 +77,20 @@ def test_all_that_was_visited_or_queued_reopens_after_a_crash_with_the_link_cut(
     csi.kill()
     csi.start()
     csi.reconnect()
-    [entry] = csi.wait_for_states("held")
-    csi.call("queue.release", ids=None)
-    csi.wait_for_states("done")
+    [entry] = csi.wait_for_states("done")
     csi.cut()
 
     # A new profile has no cache of its own to help, and none of the cookies.
     with chromium(csi, tmp_path / "another browser") as browser:
-        page = browser.pages[0]
+        page, chosen = browser.pages[0], []
         for url in urls:
+            if page.goto(url).status == 503:
+                chosen.append(urlsplit(url).hostname)
+                page.get_by_role("link", name="Open my saved copy").click()
+                page.get_by_text("Saved copy,").wait_for()
             assert looks_of(page, url) == online[url], url
             assert page.get_by_text("Saved copy").is_visible(), url
+        assert len(chosen) == len(set(chosen)) == 3, "one click for each application"
         page.goto(csi.call("cache.address", entry_id=entry["id"]), wait_until="commit")
         page.wait_for_url(unseen)
         result = page.evaluate(LOOKS)

@@ -1,0 +1,25 @@
+"""Who may make which call."""
+
+from csi.errors import UserError
+from csi.people import Person
+
+# These groups are about what the whole box shares, so a call in one of them is for administrators unless it is listed.
+_SHARED_GROUPS = ("blocks", "link", "meter", "people", "profiles", "settings", "ship", "sync")
+_FOR_ANYBODY = (
+    *("blocks.status", "link.status", "link.try_now", "people.me", "people.password"),
+    *("meter.report", "profiles.all", "ship.packages", "sync.progress"),
+)
+# These name a file on the box, and so could read another person's data.
+_FOR_THE_OWNER = ("blocks.add", "package.import_file")
+
+
+def check_may_call(person: Person, name: str) -> None:
+    if name in _FOR_THE_OWNER:
+        check_may_name_files(person)
+    if not person.is_admin and name.partition(".")[0] in _SHARED_GROUPS and name not in _FOR_ANYBODY:
+        raise UserError("Only an administrator can do that, since it concerns everybody who uses this link.")
+
+
+def check_may_name_files(person: Person) -> None:
+    if not person.is_owner:
+        raise UserError("Only the box's owner can name its files.")

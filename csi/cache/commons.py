@@ -1,0 +1,56 @@
+"""What the people on one box may take from each other's caches: public replies, and bodies that the SSI names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from artour_core.http_cache.responses import Saved
+from artour_core.storage.bodies import Bodies
+from wire_protocol.http import Body
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one person offers the others."""
+
+    copies_of: Callable[[str], list[Saved]]
+    bodies: Bodies
+
+
+class Commons:
+    """One person's view of the others' caches. `shares` is one dict for the whole box, by each person's key."""
+
+    def __init__(self, shares: dict[str, Share], person: str) -> None:
+        self._shares, self._person = shares, person
+
+    def join(self, share: Share) -> None:
+        self._shares[self._person] = share
+
+    def leave(self) -> None:
+        del self._shares[self._person]
+
+    @property
+    def is_empty(self) -> bool:
+        return len(self._shares) < 2
+
+    def copies_of(self, url: str) -> list[Saved]:
+        """The others' public copies, newest first."""
+        found = [saved for share in self._others() for saved in share.copies_of(url)]
+        return sorted(found, key=lambda saved: -saved.received_at)
+
+    def has(self, name: bytes) -> bool:
+        return any(share.bodies.has(name) for share in self._others())
+
+    # The SSI knows only that the device holds a body. It names another person's personal one only if the site has
+    # sent this person the very same bytes.
+
+    def find(self, ref: bytes) -> bytes | None:
+        return next(
+            (data for share in self._others() if (data := share.bodies.find_own(ref)) is not None), None
+        )
+
+    async def open(self, name: bytes) -> Body | None:
+        holder = next((share.bodies for share in self._others() if share.bodies.has(name)), None)
+        return await holder.open(name) if holder else None
+
+    def _others(self) -> list[Share]:
+        return [share for person, share in self._shares.items() if person != self._person]
