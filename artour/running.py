@@ -9,7 +9,7 @@ import signal
 import socket
 import sys
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ from wire_protocol.invites import format_address, parse_address
 log = logging.getLogger(__name__)
 
 _LOCK_TIMEOUT_S = 3
+_OPEN_FILES = 10_240  # The most that macOS allows.
 _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
@@ -165,16 +166,24 @@ def _explaining(address: str, flag: str) -> Iterator[None]:
 
 def _warm_up() -> None:
     """Spares the first page the loading of data and modules, and later ones a collection over every module."""
-    import anyio
-
     from artour_core.browsing.sites import site_of_host
 
     site_of_host("example.org")
-    # This loads the backend that httpcore2 uses.
-    anyio.current_time()
     # The event loop gives up the interpreter's lock at every system call, and waits this long to have it back.
     sys.setswitchinterval(0.0005)
     gc.freeze()
+
+
+def _allow_many_files() -> None:
+    """Each connection is a file, and macOS starts a program with room for only 256."""
+    if sys.platform != "win32":
+        import resource
+
+        now, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(most, _OPEN_FILES)
+        if 0 <= now < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def _on_hang_up(handler: Callable[..., None] | signal.Handlers) -> None:
@@ -196,6 +205,7 @@ async def _until_stopped(announce: Callable[[], object]) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, stop)
     _on_hang_up(stop)
+    _allow_many_files()
     _warm_up()
     announce()
     await stopped.wait()

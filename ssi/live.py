@@ -3,14 +3,11 @@
 import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from functools import partial
-
-import httpcore2
 
 from artour_core.browsing.sites import context_of, destination_of, is_navigation, priority_of, site_of
 from artour_core.http_cache.cache import is_endless
 from artour_core.http_cache.oversize import is_oversize
-from ssi.origins.client import Duplex
+from ssi.origins.duplex import Duplex
 from ssi.push.pusher import Pusher
 from ssi.replies import send_body
 from ssi.session import Session
@@ -24,7 +21,6 @@ from wire_protocol.transfer import receive_body
 # A device never offers a script's request again, so its id need not be kept for good.
 _SCRIPT_MARK_LIFETIME_S = 30 * 86400
 _PLAIN_HTTP_PROBE_S = 2
-_READ_BYTES = 64 * 1024
 
 
 async def serve_fetch(session: Session, stream: Stream, fetch: Fetch) -> None:
@@ -45,7 +41,7 @@ async def _serve_in_slot(session: Session, stream: Stream, fetch: Fetch, slot: A
             body if session.pace.is_local else session.ledger.uploads.record(request.url, body, fetch.party)
         )
     if "upgrade" in request.headers and request.method == "GET":
-        response, duplex = await session.services.origins.upgrade(session.device.id, request)
+        response, duplex = await session.services.origins.upgrade(request)
         if duplex:
             await slot.aclose()
             stream.send(Head(response.status, response.headers))
@@ -113,6 +109,4 @@ async def serve_tunnel(session: Session, stream: Stream, tunnel: Tunnel) -> None
 
 
 async def _relay(stream: Stream, duplex: Duplex) -> None:
-    await relay(
-        stream, partial(duplex.read, _READ_BYTES), duplex.write, duplex.aclose, httpcore2.NetworkError
-    )
+    await relay(stream, duplex.read, duplex.write, duplex.aclose, OSError)

@@ -21,8 +21,9 @@ from ssi.cpu import CpuScheduler
 from ssi.fetchers import Fetchers
 from ssi.images.reducer import ImageReducer
 from ssi.metrics import Metrics
-from ssi.origins.client import Origins, origin_tls_context
+from ssi.origins.client import Origins
 from ssi.origins.network import OPEN, Guard
+from ssi.origins.trust import Trust
 from ssi.peers.links import PeerLinks
 from ssi.records import Records, open_database
 from ssi.settings import SsiSettings
@@ -76,15 +77,15 @@ class Services:
     @classmethod
     async def open(cls, folder: Path, settings: SsiSettings, *, is_embedded: bool) -> "Services":
         try:
-            tls = origin_tls_context(settings.origin_ca)
+            trust = Trust(settings.origin_ca)
         except OSError as error:
             cause = error.strerror if isinstance(error, FileNotFoundError) else "it holds no PEM certificate"
             raise StoreError(f"Cannot use {settings.origin_ca} as an origin CA: {cause}.") from None
         db = await open_database(folder)
         try:
             bodies = Bodies(db, (64 if is_embedded else settings.cache_mb) * 2**20, _MEMORY_BYTES)
-            guarded = Origins(Guard(settings.allow_net), tls, settings.upstream_proxy)
-            origins = Origins(OPEN, tls, settings.upstream_proxy) if is_embedded else guarded
+            guarded = Origins(Guard(settings.allow_net), trust, settings.upstream_proxy)
+            origins = Origins(OPEN, trust, settings.upstream_proxy) if is_embedded else guarded
             cache = None if is_embedded else SharedCache(db, bodies)
             images = ImageReducer(bodies)
             return cls(folder, settings, db, Records(db), bodies, cache, images, origins, guarded, Tasks())
@@ -120,8 +121,8 @@ class Services:
     async def close(self) -> None:
         await self.tasks.cancel()
         await self.records.end_run()
-        await self.origins.close()
-        await self.guarded_origins.close()
+        self.origins.close()
+        self.guarded_origins.close()
         await self.views.close()
         await self.bodies.close()
         await self.db.close()

@@ -10,6 +10,8 @@ from artour_core.jobs.settings import JobSettings
 from artour_core.jobs.view.earth import Place
 from wire_protocol.invites import parse_address
 
+_PROXY_SCHEMES = ("http", "https", "socks4", "socks4a", "socks5", "socks5h")
+
 
 class SsiSettings(JobSettings, forbid_unknown_fields=True, kw_only=True):
     listen: str = "0.0.0.0:7443"
@@ -35,6 +37,8 @@ class SsiSettings(JobSettings, forbid_unknown_fields=True, kw_only=True):
                 raise ValueError(f"{network!r} is not a network. Write it like 10.1.0.0/16") from None
         proxy = urlsplit(self.upstream_proxy)
         if self.upstream_proxy and (
-            proxy.scheme not in ("http", "https") or not proxy.hostname or proxy.port == 0
+            proxy.scheme not in _PROXY_SCHEMES or not proxy.hostname or proxy.port == 0
         ):
-            raise ValueError("the upstream proxy must be a URL like http://proxy.example:3128")
+            raise ValueError(
+                "the upstream proxy must be a URL like http://proxy.example:3128 or socks5://proxy.example"
+            )

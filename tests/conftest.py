@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.browser import chromium
+from tests.support.http2_origin import Http2Origin
 from tests.support.origin import Authority, Origin
 from tests.support.processes import World
 
@@ -20,6 +21,12 @@ def authority(tmp_path_factory):
 def origin(authority):
     """An https site."""
     with closing(Origin(authority)) as site:
+        yield site
+
+
+@pytest.fixture
+def http2_origin(authority):
+    with closing(Http2Origin(authority)) as site:
         yield site
 
 

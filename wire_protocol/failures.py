@@ -22,6 +22,8 @@ class FailureKind(StrEnum):
     HTTP_RESPONSE_TIMEOUT = auto()
     PROXY_INTERNAL_ERROR = auto()
     PROXY_LOOP_DETECTED = auto()
+    TLS_ALERT_RECEIVED = auto()
+    """The origin turns away a client that has no certificate."""
     TLS_CERTIFICATE_ERROR = auto()
     TLS_PROTOCOL_ERROR = auto()
 

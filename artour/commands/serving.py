@@ -13,7 +13,7 @@ _ORIGIN_OPTIONS = ("allow_net", "origin_ca", "upstream_proxy", "min_watch_interv
 _origin_options = stacked(
     click.option("--allow-net", metavar="CIDR", multiple=True, help="Allow a private network. Repeatable."),
     click.option("--origin-ca", metavar="FILE", help="Also trust the authorities in this PEM file."),
-    click.option("--upstream-proxy", metavar="URL", help="Reach origins through this HTTP proxy."),
+    click.option("--upstream-proxy", metavar="URL", help="Reach origins through this HTTP or SOCKS proxy."),
     click.option(
         "--min-watch-interval", metavar="INTERVAL", help="The least that a watch may ask for.  [default: 1m]"
     ),

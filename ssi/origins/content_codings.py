@@ -4,6 +4,7 @@ import asyncio
 import re
 import zlib
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
@@ -19,6 +20,10 @@ FREELY_EXPANDED_BYTES = 64 * 2**20
 MAX_CODINGS = 4
 _CHUNK_BYTES = 256 * 1024
 _MAX_ZSTD_WINDOW_BYTES = 8 * 2**20  # RFC 9659
+_GZIP_MARK = b"\x1f\x8b"
+_GZIP_TRAILER_BYTES = 8
+_MAX_GZIP_HEADER_BYTES = 128 * 1024
+_FLUSH_MARK = b"\0\0\xff\xff"
 _TEXT = re.compile(r"^text/|(json|xml|javascript)$")
 # All of these describe the coded bytes.
 _OUTDATED = (
@@ -29,6 +34,14 @@ _OUTDATED = (
     "repr-digest",
     "accept-ranges",
 )
+
+
+@dataclass(frozen=True)
+class Leniency:
+    """A browser reads a coded body up to the end of its data, and asks nothing of what should follow that."""
+
+    is_framed: bool
+    """Whether HTTP itself marks the body's end, so that a connection that is cut cannot pass for it."""
 
 
 class _Decoder(Protocol):
@@ -55,19 +68,76 @@ class _Zlib:
         """Returns what follows the member's end."""
         if not self._inner or self._inner.eof:
             data = self._start = self._start + data
-            is_gzip = data.startswith(b"\x1f\x8b")
+            is_gzip = data.startswith(_GZIP_MARK)
             if len(data) < 2 or (self._inner and not is_gzip):
                 self._start = data[:2]
                 return b""
-            # As browsers do, take "deflate" with or without the zlib wrapper that RFC 9110 asks for.
-            is_wrapped = is_gzip or (data[0] & 15 == 8 and int.from_bytes(data[:2]) % 31 == 0)
+            is_wrapped = is_gzip or _has_zlib_header(data)
             self._inner, self._start = zlib.decompressobj(47 if is_wrapped else -15), b""
-        while (chunk := self._inner.decompress(data, _CHUNK_BYTES)) or self._inner.unconsumed_tail:
-            yield chunk
-            if self._inner.eof:
-                break
-            data = self._inner.unconsumed_tail
-        return self._inner.unused_data
+        return (yield from _inflate(self._inner, data))
+
+
+class _LenientZlib:
+    """Goes by the deflate data alone, whatever has become of the checksum and the length after it."""
+
+    def __init__(self) -> None:
+        self._held = b""
+        self._inner: zlib._Decompress | None = None
+        self._has_garbage = False
+
+    @property
+    def is_finished(self) -> bool:
+        return bool(self._inner and self._inner.eof)
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        while data and not self._has_garbage:
+            if not self._inner or self._inner.eof:
+                data = self._begin_member(self._held + data)
+            if self._inner and not self._inner.eof:
+                data = yield from _inflate(self._inner, data)
+
+    def _begin_member(self, data: bytes) -> bytes:
+        """Returns what follows the header, once all of that has come."""
+        member = data[_GZIP_TRAILER_BYTES:] if self._inner else data
+        self._held, start = data, None
+        if member.startswith(_GZIP_MARK):
+            start = _after_gzip_header(member)
+        elif len(member) >= 2:
+            self._has_garbage = self._inner is not None
+            start = None if self._inner else 2 if _has_zlib_header(member) else 0
+        if start is None:
+            if len(data) > _MAX_GZIP_HEADER_BYTES and not self._has_garbage:
+                raise zlib.error
+            return b""
+        self._inner, self._held = zlib.decompressobj(-15), b""
+        return member[start:]
+
+
+def _after_gzip_header(member: bytes) -> int | None:
+    """RFC 1952 section 2.3. None until more has come."""
+    flags, end = member[3] if len(member) > 3 else 0, 10
+    if flags & 4:
+        end += 2 + int.from_bytes(member[end : end + 2], "little")
+    for is_there in flags & 8, flags & 16:
+        if is_there and not (end := member.find(0, end) + 1):
+            return None
+    end += flags & 2
+    return end if end <= len(member) else None
+
+
+def _has_zlib_header(data: bytes) -> bool:
+    """Browsers take "deflate" with or without the wrapper that RFC 9110 asks for."""
+    return data[0] & 15 == 8 and int.from_bytes(data[:2]) % 31 == 0
+
+
+def _inflate(inner: "zlib._Decompress", data: bytes) -> Generator[bytes, None, bytes]:
+    """Returns what follows the end of the deflate data."""
+    while (chunk := inner.decompress(data, _CHUNK_BYTES)) or inner.unconsumed_tail:
+        yield chunk
+        if inner.eof:
+            break
+        data = inner.unconsumed_tail
+    return inner.unused_data
 
 
 class _Brotli:
@@ -133,7 +203,7 @@ class _Expansion:
             raise FetchError(FailureKind.HTTP_RESPONSE_CONTENT_CODING, message)
 
 
-def decoded(request: Headers, response: Response) -> Response:
+def decoded(request: Headers, response: Response, leniency: Leniency | None = None) -> Response:
     """A range of coded bytes, or a coding that is not known, passes unchanged."""
     codings = response.headers.tokens("content-encoding")
     if (
@@ -148,7 +218,7 @@ def decoded(request: Headers, response: Response) -> Response:
     body, expansion = response.body, _Expansion()
     for coding in reversed(codings):
         if coding != "identity":
-            chunks = _decode(body, coding, expansion, is_outermost=body is response.body)
+            chunks = _decode(body, coding, expansion, leniency, is_outermost=body is response.body)
             body = ClosingBody(chunks, partial(close_body, body))
     return Response(response.status, response.headers.without(*_OUTDATED), body)
 
@@ -159,12 +229,13 @@ def _is_asked_for(request: Headers, codings: list[str]) -> bool:
 
 
 async def _decode(
-    body: Body, coding: str, expansion: _Expansion, *, is_outermost: bool
+    body: Body, coding: str, expansion: _Expansion, leniency: Leniency | None, *, is_outermost: bool
 ) -> AsyncGenerator[bytes]:
-    decoder, is_empty = _DECODERS[coding](), True
+    kind, tail = _DECODERS[coding], b""
+    decoder = _LenientZlib() if leniency and kind is _Zlib else kind()
     try:
         async for data in body:
-            is_empty = False
+            tail = (tail + data[-len(_FLUSH_MARK) :])[-len(_FLUSH_MARK) :]
             if is_outermost:
                 expansion.note_sent(len(data))
             for chunk in decoder.feed(data):
@@ -174,9 +245,16 @@ async def _decode(
                 if len(chunk) >= _CHUNK_BYTES:
                     # More can follow with no wait for the site, and other requests must have their turn.
                     await asyncio.sleep(0)
+    except FetchError as error:
+        # Coded data marks its own end, so a fault in HTTP's framing after that has cost nothing.
+        is_harmless = error.kind is FailureKind.HTTP_RESPONSE_INCOMPLETE and decoder.is_finished
+        if not (leniency and is_harmless):
+            raise
     except (zlib.error, brotli.error, zstandard.ZstdError):
         raise FetchError(
             FailureKind.HTTP_RESPONSE_CONTENT_CODING, f"The site sent damaged {coding} data."
         ) from None
-    if not is_empty and not decoder.is_finished:
+    # Some servers flush their coder after the last byte, and forget to close it.
+    is_flushed = leniency and leniency.is_framed and kind is _Zlib and tail == _FLUSH_MARK
+    if tail and not decoder.is_finished and not is_flushed:
         raise FetchError(FailureKind.HTTP_RESPONSE_INCOMPLETE, "The site's reply ended early. Try again.")

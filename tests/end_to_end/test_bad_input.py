@@ -76,7 +76,7 @@ def test_a_bad_origin_certificate_an_unknown_host_and_a_closed_port(csi, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "answer", [b"", b"SSH-2.0\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: -1\r\n\r\n"]
+    "answer", [b"", b"SSH-2.0\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: 1, 2\r\n\r\n"]
 )
 def test_an_origin_that_does_not_speak_http(csi, origin, answer):
     reply = csi.fetch(origin.serve("/", lambda asked: (asked.handler.wfile.write(answer), None)[1]))

@@ -214,11 +214,11 @@ def test_a_stalled_reader_stops_the_origin_and_nothing_else(csi, origin):
         assert all(response.read(len(block)) == block for _ in range(len(written) + 2))
 
 
-def test_many_requests_wait_side_by_side(csi, origin):
+def test_many_requests_wait_side_by_side(csi, http2_origin):
     everyone = threading.Barrier(40, timeout=40)
-    origin.fallback = lambda asked: (everyone.wait(), (200, {}, asked.target))[1]
+    http2_origin.fallback = lambda asked: (everyone.wait(), (200, {}, asked.target))[1]
     with ThreadPoolExecutor(40) as pool:
-        replies = pool.map(lambda number: csi.fetch(origin.url(f"/{number}")).text, range(40))
+        replies = pool.map(lambda number: csi.fetch(http2_origin.url(f"/{number}")).text, range(40))
         assert list(replies) == [f"/{number}" for number in range(40)]
 
 

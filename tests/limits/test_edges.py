@@ -101,12 +101,10 @@ def request_head(csi, origin, size):
     return reply.status == 200
 
 
-@edge("ssi.origins.client.MAX_REPLY_HEAD_BYTES", slack=1000)
+@edge("ssi.origins.exchange.MAX_REPLY_HEAD_BYTES", slack=1000)
 def reply_head(csi, origin, size):
-    # The client looks at the size after each read of 64 KiB.
-    size += 64 * 1024 * (size > 100 * 1024)
     reply = csi.fetch(origin.serve("/", b"in", fields_of(size)))
-    assert reply.body == b"in" or (reply.status == 502 and "over the limit of 100 KiB" in reply.text)
+    assert reply.body == b"in" or (reply.status == 502 and "over the limit of 256 KiB" in reply.text)
     return reply.status == 200
 
 

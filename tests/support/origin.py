@@ -26,16 +26,16 @@ class Authority:
         identifier = x509.SubjectKeyIdentifier.from_public_key(self._key.public_key())
         self.file.write_bytes(self._sign("tests", x509.BasicConstraints(True, None), usage, identifier))
 
-    def server_context(self):
-        context = self._context_for("localhost")
+    def server_context(self, protocols=()):
+        context = self._context_for("localhost", protocols)
         context.sni_callback = lambda tls, name, _: setattr(
-            tls, "context", self._context_for(name or "localhost")
+            tls, "context", self._context_for(name or "localhost", protocols)
         )
         return context
 
-    def _context_for(self, name):
+    def _context_for(self, name, protocols):
         with self._lock:
-            if name not in self._contexts:
+            if (name, protocols) not in self._contexts:
                 issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
                 pem = self._sign(name, x509.SubjectAlternativeName([x509.DNSName(name)]), issuer)
                 formats = (
@@ -45,9 +45,10 @@ class Authority:
                 )
                 file = self._folder / f"{name}.pem"
                 file.write_bytes(self._key.private_bytes(*formats) + pem)
-                self._contexts[name] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-                self._contexts[name].load_cert_chain(file)
-            return self._contexts[name]
+                self._contexts[name, protocols] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                self._contexts[name, protocols].load_cert_chain(file)
+                self._contexts[name, protocols].set_alpn_protocols(protocols)
+            return self._contexts[name, protocols]
 
     def _sign(self, subject, *extensions):
         names = (
@@ -79,6 +80,8 @@ class Asked:
 class Origin:
     """It answers for every name: `url("/a", host="other.test")` is another site on the same server."""
 
+    protocols = ()
+
     def __init__(self, authority=None, port=0):
         self.scheme = "https" if authority else "http"
         self.asked = []
@@ -86,7 +89,7 @@ class Origin:
         self.fallback = lambda asked: (404, HTML, b"<title>Not found</title>")
         self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.origin = self
-        self._server.tls = authority and authority.server_context()
+        self._server.tls = authority and authority.server_context(self.protocols)
         self.port = self._server.server_port
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -97,6 +100,10 @@ class Origin:
         """`body` may be a function from the request to (status, headers, body), and that body an iterator."""
         self.routes[path] = body if callable(body) else lambda asked: (status, headers, body)
         return self.url(path)
+
+    def answer(self, asked):
+        self.asked.append(asked)
+        return self.routes.get(asked.path, self.fallback)(asked)
 
     def requests(self, path, method=None):
         return [each for each in self.asked if each.path == path and method in (None, each.method)]
@@ -116,7 +123,10 @@ class _Server(ThreadingHTTPServer):
             suppress(OSError),
             self.tls.wrap_socket(request, server_side=True) if self.tls else request as sock,
         ):
-            super().finish_request(sock, address)
+            if self.tls and sock.selected_alpn_protocol() == "h2":
+                self.origin.converse(sock)
+            else:
+                super().finish_request(sock, address)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -144,8 +154,7 @@ class _Handler(BaseHTTPRequestHandler):
         origin, reply = self.server.origin, None
         if not self.server.is_closed:
             asked = Asked(self.command, self.requestline.split(" ")[1], self.headers, self._read_body(), self)
-            origin.asked.append(asked)
-            reply = origin.routes.get(asked.path, origin.fallback)(asked)
+            reply = origin.answer(asked)
         if reply is None:
             self.close_connection = True
             return
