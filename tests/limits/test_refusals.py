@@ -39,7 +39,7 @@ def test_a_requests_head(csi, plain_origin, size):
 
 def test_a_replys_head(csi, origin):
     reply = csi.fetch(origin.serve("/", b"", {f"X-{n}": "x" * 1000 for n in range(2000)}))
-    assert reply.status == 502 and "headers are over the limit of 100 KiB" in reply.text
+    assert reply.status == 502 and "headers are over the limit of 256 KiB" in reply.text
 
 
 @pytest.mark.parametrize("layers", [2, 4])
