@@ -72,16 +72,28 @@ async def _send_item(session: Session, stream: Stream, errand: Errand, result: R
         # The outcomes of a long refresh are a few bytes each, and would otherwise take a packet each.
         stream.send(_fitted(item), hurry=len(errand.wanted) == 1)
         return
-    host = host_of(item.url)
-    if item.is_embed and session.allows_host(host) is None:
-        hosts = {host_of(later.url) for later in result.items[index:] if isinstance(later, StoredResponse)}
-        stream.send(Hosts(sorted(hosts)))
-        allowed = (await stream.expect(Hosts)).hosts
-        session.hosts.update({each: each in allowed for each in hosts})
-    if item.is_embed and not session.allows_host(host):
+    if (
+        item.is_embed
+        and session.has_block_list
+        and not await _is_allowed(session, stream, errand, result, index)
+    ):
         return
     held, begun = {wanted.held_name for wanted in errand.wanted}, (errand.partial_name, errand.partial_size)
     is_sent = await send_stored(stream, session.services.bodies, session.ledger, item, held, begun)
     if not is_sent and not errand.submission:
         session.device.errands.release(errand.id)
         raise FetchError(FailureKind.PROXY_INTERNAL_ERROR, "The server lost its copy.", sent=False)
+
+
+async def _is_allowed(session: Session, stream: Stream, errand: Errand, result: Result, index: int) -> bool:
+    """Whether the device's block lists let this embed through. It is asked about the later ones at the same time."""
+    stored = [(at, each) for at, each in enumerate(result.items) if isinstance(each, StoredResponse)]
+    pages = [each.url for at, each in stored if at < index and not each.is_embed]
+    site = site_of(pages[-1] if pages else errand.wanted[0].url)
+    hosts = [host_of(each.url) for at, each in stored if at >= index]
+    if session.allows_host(hosts[0], site) is None:
+        stream.send(Hosts(sorted(set(hosts)), site))
+        allowed = (await stream.expect(Hosts)).hosts
+        for host in hosts:
+            session.note_host(host, site, is_allowed=host in allowed)
+    return bool(session.allows_host(hosts[0], site))

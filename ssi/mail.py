@@ -71,6 +71,7 @@ class Mailer:
         self._answers: asyncio.Queue[Hosts] = asyncio.Queue()
         self._unconfirmed: dict[bytes, _Report] = {}
         """Each job's last report, until the device says that it has it."""
+        self._page_site = ""
 
     async def serve(self) -> None:
         lane, serial, outbox = self._collect.lane, self._collect.after, self._scheduler.outbox
@@ -124,6 +125,8 @@ class Mailer:
             request = Request("GET", f"http://{item.job_id.hex()}.invalid/")
             await send_body(stream, session.ledger, Reply(request, 200, _JSON, content))
         elif not content.is_embed or await self._is_allowed(host_of(content.url)):
+            if not content.is_embed:
+                self._page_site = site_of(content.url)
             stream.send(Mail(item.job_id, item.version, item.serial, is_page=True), context="", hurry=False)
             send = partial(send_stored, stream, session.services.bodies, session.ledger)
             if not await send(content) and (again := await self._fetched_again(content)):
@@ -143,7 +146,8 @@ class Mailer:
         return None
 
     async def _is_allowed(self, host: str) -> bool:
-        if self._session.allows_host(host) is None:
-            self._stream.send(Hosts([host]))
-            self._session.hosts[host] = host in (await self._answers.get()).hosts
-        return bool(self._session.allows_host(host))
+        session, site = self._session, self._page_site
+        if session.allows_host(host, site) is None:
+            self._stream.send(Hosts([host], site))
+            session.note_host(host, site, is_allowed=host in (await self._answers.get()).hosts)
+        return bool(session.allows_host(host, site))

@@ -8,7 +8,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from artour_core.browsing.sites import destination_of
+from artour_core.browsing.sites import destination_of, foreign_initiator, is_navigation, site_of_host
 from ssi.buffers import Buffers
 from ssi.cpu import CpuShare
 from ssi.errands.errands import Errands
@@ -58,8 +58,8 @@ class Device:
             await self.session.ledger.forget_recent(lambda site: True)
         await self.errands.stop()
 
-    def _is_blocked(self, host: str) -> bool:
-        return self.session is not None and self.session.allows_host(host) is False
+    def _is_blocked(self, host: str, page_site: str) -> bool:
+        return self.session is not None and self.session.allows_host(host, page_site) is False
 
 
 class Session:
@@ -73,24 +73,28 @@ class Session:
         self.ledger = Ledger(services.db, services.bodies, services.tasks, device.id)
         self.conversation = Conversation(is_client=False, pace=pace, on_stream=self._accept)
         self.buffers = Buffers(self.conversation)
-        self.hosts: dict[str, bool] = {}
-        """Which hosts the device's block lists let through, as far as is known."""
+        self._hosts: dict[tuple[str, bool], bool] = {}
+        """Whether the device's block lists let a host through, as a third party or not, as far as is known."""
         self.connected = asyncio.Event()
         """Clear while the device is known to be away."""
         self.connected.set()
-        self._has_block_list = False
+        self.has_block_list = False
         if device.session:
             device.session.conversation.end()
         device.session = self
         self.run(self.conversation.notices, self._take_notices())
 
-    def allows_host(self, host: str) -> bool | None:
-        return self.hosts.get(host) if self._has_block_list else True
+    def allows_host(self, host: str, page_site: str) -> bool | None:
+        return self._hosts.get(_use_of(host, page_site)) if self.has_block_list else True
+
+    def note_host(self, host: str, page_site: str, *, is_allowed: bool) -> None:
+        if len(self._hosts) >= _MAX_HOSTS:
+            self._hosts.clear()
+        self._hosts[_use_of(host, page_site)] = is_allowed
 
     def note_request(self, request: Request) -> None:
-        if len(self.hosts) >= _MAX_HOSTS:
-            self.hosts.clear()
-        self.hosts[host_of(request.url)] = True
+        page_site = "" if is_navigation(request) else foreign_initiator(request) or ""
+        self.note_host(host_of(request.url), page_site, is_allowed=True)
         if destination_of(request) == "image":
             self.device.image_accept = request.headers.get("accept")
 
@@ -107,9 +111,9 @@ class Session:
                     self.pace.bytes_per_s = min(max(notice.bytes_per_s, 100), 10**10)
                     self.pace.rtt_s = min(max(notice.rtt_ms, 0), 60_000) / 1000
                     self.pace.is_metered = notice.is_metered
-                    if notice.has_block_list != self._has_block_list:
-                        self.hosts.clear()
-                    self._has_block_list = notice.has_block_list
+                    if notice.has_block_list != self.has_block_list:
+                        self._hosts.clear()
+                    self.has_block_list = notice.has_block_list
                 case messages.Release():
                     self.device.errands.release(notice.id)
                 case messages.Forget():
@@ -117,3 +121,7 @@ class Session:
                 case messages.Unused():
                     for predictor in self.device.predictors.values():
                         predictor.note_unused(notice.urls)
+
+
+def _use_of(host: str, page_site: str) -> tuple[str, bool]:
+    return host, page_site not in ("", site_of_host(host))

@@ -217,6 +217,8 @@ class Hosts(Message, tag=14):
     """From the SSI, hosts that it would send embeds of. From the CSI, those of them that are not blocked."""
 
     hosts: list[str]
+    page_site: str = ""
+    """The site of the page that embeds them, if the SSI knows it."""
 
 
 class Withdraw(Message, tag=15):

@@ -12,7 +12,7 @@ from csi.wording import count_text
 @click.group(cls=Group)
 @data_option
 def block() -> None:
-    """Keep hosts off the link, by hosts files or lists of domains."""
+    """Keep hosts off the link, by hosts files, lists of domains or ad blockers' lists."""
 
 
 @block.command("list")
@@ -23,9 +23,14 @@ def list_blocks(as_json: bool) -> None:
     status = client().call("blocks.status")
     if as_json:
         return print_json(status)
-    rows = ([each["file"], f"{each['hosts']:,}", each["problem"]] for each in status["lists"])
+    rows = (
+        [each["file"], f"{each['hosts']:,}", f"{each['unapplied_rules']:,}", each["problem"]]
+        for each in status["lists"]
+    )
     print_table(
-        ["FILE", "HOSTS", "PROBLEM"], rows, "There is no block list. Add one with `artour block add FILE`."
+        ["FILE", "HOSTS", "RULES NOT APPLIED", "PROBLEM"],
+        rows,
+        "There is no block list. Add one with `artour block add FILE`.",
     )
     if status["never_block"]:
         click.echo(f"Never blocked: {', '.join(status['never_block'])}")
@@ -35,8 +40,8 @@ def list_blocks(as_json: bool) -> None:
 @click.argument("file")
 @data_option
 def add(file: str) -> None:
-    """Block the hosts in FILE, and follow its changes."""
-    hosts = client().call("blocks.add", file=os.path.abspath(file))
+    """Block the hosts in FILE, which may be a Web address, and follow its changes."""
+    hosts = client().call("blocks.add", file=file if "://" in file else os.path.abspath(file))
     click.echo(f"It blocks {count_text(hosts, 'host')}.")
 
 

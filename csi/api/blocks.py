@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from csi.addresses import web_url
 from csi.errors import UserError
 from csi.interceptor import Csi
 
@@ -14,14 +15,23 @@ class BlocksApi:
         await self._policy.lists.refresh()
         lists = self._policy.lists.lists
         return {
-            "lists": [{"file": each.name, "hosts": len(each), "problem": each.problem} for each in lists],
+            "lists": [
+                {
+                    "file": each.name,
+                    "hosts": each.rules.hosts,
+                    "unapplied_rules": each.rules.unapplied,
+                    "problem": each.fetch_problem or each.problem,
+                }
+                for each in lists
+            ],
             "never_block": self._settings.never_block,
             "blocked_requests": self._policy.blocked_requests,
         }
 
     async def add(self, file: str) -> int:
-        """Follows this file from now on. Returns how many hosts it names."""
-        hosts = await self._policy.lists.check(file := file.strip())
+        """Follows this file or address from now on. Returns how many hosts it names."""
+        file = web_url(file) if "://" in file else file.strip()
+        hosts = await self._accounts.check_list(file)
         await self._accounts.change(block_lists=_with(self._settings.block_lists, file))
         return hosts
 

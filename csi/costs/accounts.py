@@ -1,10 +1,12 @@
 """Keeps the stored meter, the budget and the block lists up to date."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
 from artour_core.storage.database import StoreError
+from csi.costs.list_updates import ListUpdates
 from csi.costs.policy import CostPolicy
 from csi.errors import UserError
 from csi.events import Events
@@ -28,12 +30,14 @@ class Accounts:
     ) -> None:
         self._settings, self._save_settings = settings, save_settings
         self._links, self._policy, self._events = links, policy, events
+        self._updates = ListUpdates(links, policy)
         self._lock = asyncio.Lock()
         self._saved_profile = settings.profile
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._follow_lists())
+            group.create_task(_every_tick(self._policy.lists.refresh))
+            group.create_task(_every_tick(self._updates.fetch_due))
             try:
                 while True:
                     await asyncio.sleep(_TICK_S)
@@ -63,6 +67,18 @@ class Accounts:
         await self._policy.lists.refresh()
         self._events.publish("retry")
 
+    async def check_list(self, name: str) -> int:
+        """How many hosts a block list names. One named by address is fetched. Raises UserError if it is no list."""
+        candidate = self._policy.lists.candidate(name)
+        if candidate.is_address:
+            if not self._links.is_started:
+                raise UserError("artour is not running, so it cannot fetch the list. Start it first.")
+            await self._updates.fetch(candidate)
+        await candidate.refresh()
+        if candidate.problem:
+            raise UserError(candidate.problem)
+        return candidate.rules.hosts
+
     async def forget(self, person: str, site: str | None = None) -> None:
         await self.settle()
         await self._links.meter.forget(person, site)
@@ -83,7 +99,8 @@ class Accounts:
             with suppress(UserError, OSError):
                 self._saved_profile = self._save_settings({"profile": links.profile_name}).profile
 
-    async def _follow_lists(self) -> None:
-        while True:
-            await self._policy.lists.refresh()
-            await asyncio.sleep(_TICK_S)
+
+async def _every_tick(work: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await work()
+        await asyncio.sleep(_TICK_S)

@@ -1,21 +1,19 @@
 """The user's block lists.
 
-Each file is read once, into a sorted array of its hosts' digests that is kept on the disk. So start-up parses
-nothing, a host takes eight bytes of memory, and a look-up is a binary search.
+Each file is read once, into an index that is kept on the disk. So start-up parses nothing.
 """
 
 import asyncio
-import hashlib
 import logging
 import os
-from array import array
-from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from artour_core.storage.key_files import write_private
-from csi.costs.hosts_files import hosts_in
+from csi.costs.filter_rules import Rules, Ruling, Use, digest_of, read_rules
 from csi.errors import UserError
 from csi.settings import CsiSettings, is_listed
 
@@ -25,38 +23,38 @@ MAX_LIST_BYTES = 100_000_000
 
 
 class BlockList:
+    """One list, and the index of its file. For a list that is named by address, the file is the last copy fetched."""
+
     def __init__(self, name: str, data: Path) -> None:
         """A relative `name` starts from the data directory."""
         self.name, self.problem = name, ""
-        self._file = data.parent / os.path.expanduser(name)
-        self.file_name = self._file.name
-        self.index = data / "block-lists" / f"{_digest(name):016x}"
-        self._stamp, self._digests = 0, array("Q")
-        with suppress(OSError, ValueError, IndexError):
-            self._digests.frombytes(self.index.read_bytes())
-            self._stamp = self._digests.pop()
-
-    def __len__(self) -> int:
-        return len(self._digests)
-
-    def has(self, digest: int) -> bool:
-        at = bisect_left(self._digests, digest)
-        return at < len(self._digests) and self._digests[at] == digest
+        self.is_address = name.lower().startswith(("http://", "https://"))
+        self.fetch_problem = ""
+        self._index = data / "block-lists" / f"{digest_of(name):016x}"
+        self.file = (
+            self._index.with_suffix(".txt") if self.is_address else data.parent / os.path.expanduser(name)
+        )
+        self.file_name = name.rpartition("/")[2] if self.is_address else self.file.name
+        self._stamp, self.rules = 0, Rules()
+        with suppress(OSError, msgspec.DecodeError):
+            self._stamp, self.rules = msgspec.msgpack.decode(self._index.read_bytes(), type=tuple[int, Rules])
 
     async def refresh(self) -> bool:
         """Whether it changed. While the file cannot be read, its hosts of before stay blocked."""
         try:
-            facts = self._file.stat()
-            if (stamp := _digest(f"{facts.st_mtime_ns} {facts.st_size}")) == self._stamp:
+            facts = self.file.stat()
+            if (stamp := digest_of(f"{facts.st_mtime_ns} {facts.st_size}")) == self._stamp:
                 self.problem = "" if self.problem.startswith("Cannot read") else self.problem
                 return False
-            if facts.st_size > MAX_LIST_BYTES or not self._file.is_file():
-                raise UserError(f"{self._file} is not a file of at most {MAX_LIST_BYTES // 10**6} MB.")
-            self._digests, self.problem = await asyncio.to_thread(self._read, stamp), ""
+            if facts.st_size > MAX_LIST_BYTES or not self.file.is_file():
+                raise UserError(f"{self.file} is not a file of at most {MAX_LIST_BYTES // 10**6} MB.")
+            self.rules, self.problem = await asyncio.to_thread(self._read, stamp), ""
             self._stamp = stamp
             return True
         except OSError as error:
-            self._stamp, problem = 0, f"Cannot read {self._file}: {error.strerror}."
+            self._stamp, problem = 0, f"Cannot read {self.file}: {error.strerror}."
+            if self.is_address and isinstance(error, FileNotFoundError):
+                problem = "It has not been fetched yet."
         except UserError as error:
             self._stamp, problem = stamp, str(error)
         if problem != self.problem:
@@ -64,19 +62,32 @@ class BlockList:
         self.problem = problem
         return False
 
-    def _read(self, stamp: int) -> "array[int]":
-        with self._file.open(encoding="utf-8-sig", errors="replace") as lines:
-            digests = array("Q", sorted({_digest(host) for host in hosts_in(lines)}))
-        if not digests:
-            raise UserError(
-                f"{self._file} names no host. It must be UTF-8 text, with lines like "
-                "`0.0.0.0 ads.example` or `ads.example`."
-            )
+    async def check(self, data: bytes) -> None:
+        """Raises UserError if this is no block list."""
+        await asyncio.to_thread(self._rules_in, data)
+
+    def delete(self) -> None:
+        """Deletes what artour itself has stored of it."""
+        self._index.unlink(missing_ok=True)
+        if self.is_address:
+            self.file.unlink(missing_ok=True)
+
+    def _read(self, stamp: int) -> Rules:
+        rules = self._rules_in(self.file.read_bytes())
         # Without its index, as on a full disk, the list is only parsed again at the next start.
         with suppress(OSError):
-            self.index.parent.mkdir(parents=True, exist_ok=True)
-            write_private(self.index, digests.tobytes() + array("Q", [stamp]).tobytes())
-        return digests
+            self._index.parent.mkdir(parents=True, exist_ok=True)
+            write_private(self._index, msgspec.msgpack.encode((stamp, rules)))
+        return rules
+
+    def _rules_in(self, data: bytes) -> Rules:
+        rules = read_rules(data.decode("utf-8-sig", errors="replace").splitlines())
+        if not rules.digests and not rules.exceptions:
+            raise UserError(
+                f"{self.name if self.is_address else self.file} names no host. It must be UTF-8 text, with lines "
+                "like `0.0.0.0 ads.example` or `ads.example`."
+            )
+        return rules
 
 
 class BlockLists:
@@ -86,24 +97,17 @@ class BlockLists:
         self._settings, self._data, self._on_change = settings, data, on_change
         self._exceptions = tuple(settings.never_block)
         self._lock = asyncio.Lock()
-        on_change(any(self.lists))
+        on_change(bool(self.lists))
 
-    def list_with(self, host: str) -> BlockList | None:
-        """A listed name covers its subdomains."""
-        if not self.lists:
-            return None
-        labels = host.lower().rstrip(".").split(".")
-        digests = [_digest(".".join(labels[at:])) for at in range(len(labels) - 1)]
-        found = next((each for each in self.lists if any(map(each.has, digests))), None)
-        return None if found is None or is_listed(host, self._exceptions) else found
+    def list_against(self, use: Use) -> BlockList | None:
+        """The list that blocks this, if one does. An exception in any list holds against the rules of all."""
+        rulings = ((each.rules.ruling_on(use), each) for each in self.lists)
+        ruling, found = max(rulings, key=lambda pair: pair[0], default=(Ruling.NONE, None))
+        is_blocked = ruling in (Ruling.BLOCK, Ruling.INSIST) and not is_listed(use.host, self._exceptions)
+        return found if is_blocked else None
 
-    async def check(self, name: str) -> int:
-        """How many hosts it names. Raises UserError if it is no block list."""
-        candidate = BlockList(name, self._data)
-        await candidate.refresh()
-        if candidate.problem:
-            raise UserError(candidate.problem)
-        return len(candidate)
+    def candidate(self, name: str) -> BlockList:
+        return BlockList(name, self._data)
 
     async def refresh(self) -> None:
         """Follows the settings and the files."""
@@ -116,11 +120,7 @@ class BlockLists:
             ]
             self._exceptions = exceptions
             for removed in old.values():
-                removed.index.unlink(missing_ok=True)
+                removed.delete()
             changes += [await each.refresh() for each in self.lists]
             if any(changes):
-                self._on_change(any(self.lists))
-
-
-def _digest(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
+                self._on_change(bool(self.lists))

@@ -8,7 +8,7 @@ _SINKS = re.compile(r"0|0\.0\.0\.0|127\.\d+\.\d+\.\d+|::[01]?")
 _ADDRESS = re.compile(r"[\d.]+|[\da-f]*:[\da-f]*:\S*")
 # "example.org##.banner" hides part of a site in an ad blocker. Cut at "#", it would block the site.
 _ELEMENT_RULE = re.compile(r"[^\s#]*#[@?$%]?#")
-_NAME = re.compile(r"(?:\|\||\*?\.|https?://)?((?:[\w-]+\.)+(?!\d+\b)[\w-]+)\.?[/^]?")
+_NAME = re.compile(r"(?:\*?\.|https?://)?((?:[\w-]+\.)+(?!\d+\b)[\w-]+)\.?/?")
 _OWN_NAMES = ("localhost.localdomain", "localhost4.localdomain4", "localhost6.localdomain6")
 
 

@@ -4,15 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from artour_core.browsing.sites import site_of_host
 from csi.costs.block_lists import BlockLists
 from csi.costs.browser_traffic import is_browser_traffic
+from csi.costs.filter_rules import Use
 from csi.link.link import Link, LinkDown
 from csi.link.links import Links
 from csi.profiles import MB
 from csi.requests import ClientRequest
 from csi.settings import CsiSettings, is_listed
 from wire_protocol.failures import FailureKind
-from wire_protocol.http import FetchError
+from wire_protocol.http import FetchError, split_url
+from wire_protocol.messages import Hosts
 
 _SYNC_ONLY = "The link is up only to send the queue."
 
@@ -37,8 +40,12 @@ class CostPolicy:
         finally:
             self._is_syncing = self._is_for_queue_alone = False
 
-    def is_blocked(self, host: str) -> bool:
-        return bool(self._why_listed(host))
+    def is_blocked(self, host: str, page_site: str) -> bool:
+        """For an embed of a page of this site. With no site, rules for third parties do not apply."""
+        return bool(self._why_listed(Use(host, page_site not in ("", site_of_host(host)), "", page_site)))
+
+    def answer(self, question: Hosts) -> Hosts:
+        return Hosts([host for host in question.hosts if not self.is_blocked(host, question.page_site)])
 
     def is_barred_by_profile(self, host: str) -> bool:
         """True if the profile allows only other hosts. What is queued for this one waits for another profile."""
@@ -74,20 +81,21 @@ class CostPolicy:
 
     def check_host(self, host: str) -> None:
         """Raises FetchError if the host is blocked, and counts that."""
-        if reason := self._why_listed(host):
+        if reason := self._why_listed(Use(host)):
             self.blocked_requests += 1
             raise FetchError(FailureKind.HTTP_REQUEST_DENIED, reason, sent=False)
 
     def refuse(self, request: ClientRequest) -> str:
         """Why this request is blocked, which is counted, or "" if it is not."""
-        reason = self._why_listed(request.host) or self._why_not_for_the_browser(request)
+        reason = self._why_listed(_use_in(request)) or self._why_not_for_the_browser(request)
         self.blocked_requests += bool(reason)
         return reason
 
-    def _why_listed(self, host: str) -> str:
+    def _why_listed(self, use: Use) -> str:
+        host = use.host
         if self.is_barred_by_profile(host):
             return f"{host} is not among the hosts that the profile {self._links.profile_name} allows."
-        found = self.lists.list_with(host)
+        found = self.lists.list_against(use)
         return "" if found is None else f"{host} is on your block list {found.file_name}."
 
     def _why_not_for_the_browser(self, request: ClientRequest) -> str:
@@ -96,3 +104,11 @@ class CostPolicy:
             return ""
         is_excepted = is_listed(request.host, tuple(self._settings.never_block))
         return "" if is_excepted else "The browser's updates and telemetry are blocked on a metered link."
+
+
+def _use_in(request: ClientRequest) -> Use:
+    """A page that the user goes to is no third party, wherever the link was."""
+    if request.is_navigation or request.initiator is None:
+        return Use(request.host, False, split_url(request.url)[2], request.host)
+    page_host = request.headers.get("referer").partition("://")[2].partition("/")[0].partition(":")[0]
+    return Use(request.host, True, split_url(request.url)[2], page_host or request.initiator)

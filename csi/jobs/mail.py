@@ -139,7 +139,7 @@ class Mailbox:
             message: Mail | Part | Hosts = await stream.expect(Mail, Part, Hosts)
             stream.is_open_ended = False
             if isinstance(message, Hosts):
-                stream.send(Hosts([host for host in message.hosts if not self._policy.is_blocked(host)]))
+                stream.send(self._policy.answer(message))
             elif isinstance(message, Mail):
                 await self._address(stream, mail := message)
                 if not mail.is_page:

@@ -202,7 +202,7 @@ class Offer:
             if isinstance(message, Part):
                 await self._take_part(stream, message)
             elif isinstance(message, Hosts):
-                stream.send(Hosts([host for host in message.hosts if not self._policy.is_blocked(host)]))
+                stream.send(self._policy.answer(message))
             elif isinstance(message, Outcome) and (entry := unanswered.pop(message.wanted, None)):
                 await self._conclude(entry, message)
 

@@ -35,12 +35,13 @@ class Conclusion:
         request: ClientRequest,
         outcome: Outcome,
         parts: dict[str, Saved],
-        is_blocked: Callable[[str], bool],
+        is_blocked: Callable[[str, str], bool],
     ) -> None:
         self._cache, self._entry, self._outcome, self._parts = cache, entry, outcome, parts
         self._request = request
         self._page = parts.get(normal_url(outcome.page_url)) if outcome.page_url else None
-        self._embed_urls = [url for url in map(normal_url, outcome.embeds) if not is_blocked(host_of(url))]
+        site, urls = site_of(outcome.page_url or entry.url), map(normal_url, outcome.embeds)
+        self._embed_urls = [url for url in urls if not is_blocked(host_of(url), site)]
         self._embeds = [parts[url] for url in self._embed_urls if url in parts]
         self._copies: list[Saved] = []
         """The responses that become their URLs' saved copies."""

@@ -48,7 +48,7 @@ class Collector:
         owner: str,
         quota: ErrandQuota,
         pace: Pace,
-        is_blocked: Callable[[str], bool],
+        is_blocked: Callable[[str, str], bool],
     ) -> None:
         self._services, self._errand, self._result, self._owner = services, errand, result, owner
         self._fetchers = fetchers
@@ -96,7 +96,8 @@ class Collector:
                 self._embeds[embed.url] = asyncio.create_task(self._fetch_embed(asked, embed, fetch))
             return await asyncio.shield(self._embeds[embed.url])
 
-        walk = EmbedWalk(self._services.bodies, get, lambda url: not self._is_blocked(host_of(url)))
+        site = site_of(page.url)
+        walk = EmbedWalk(self._services.bodies, get, lambda url: not self._is_blocked(host_of(url), site))
         await walk.walk(request, page, set_cookies)
         outcome.embeds = [url for url, embed in walk.found.items() if self._counts(embed, page)]
         outcome.substitutes = walk.substitutes

@@ -44,7 +44,11 @@ class Errands:
     """Runs one device's queued requests, and keeps each result until the device releases it."""
 
     def __init__(
-        self, services: Services, device_id: int, live_forms: LiveForms, is_blocked: Callable[[str], bool]
+        self,
+        services: Services,
+        device_id: int,
+        live_forms: LiveForms,
+        is_blocked: Callable[[str, str], bool],
     ) -> None:
         self.sending_lock = asyncio.Lock()
         self._services, self._device_id, self._live_forms = services, device_id, live_forms

@@ -9,7 +9,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from artour_core.browsing.sites import context_of
+from artour_core.browsing.sites import context_of, site_of
 from artour_core.http_cache import rules
 from artour_core.http_cache.oversize import is_oversize
 from artour_core.hypertext.embeds import Embed, Kind, Page
@@ -120,7 +120,7 @@ class Pusher:
 
     def _is_wanted(self, embed: Embed, visit: Visit) -> bool:
         host = host_of(embed.url)
-        is_allowed = host == host_of(visit.url) or self._session.allows_host(host)
+        is_allowed = host == host_of(visit.url) or self._session.allows_host(host, site_of(visit.url))
         return bool(is_allowed) and embed.url not in visit.unused and len(self._seen) <= MAX_PUSHES
 
     async def _jobs_within(self, embed: Embed, data: bytes, content_type: str) -> list[_Job]:

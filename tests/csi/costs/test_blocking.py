@@ -1,4 +1,5 @@
 import asyncio
+import os
 import sqlite3
 from contextlib import closing
 
@@ -6,9 +7,11 @@ import pytest
 
 from csi.costs import block_lists
 from csi.costs.browser_traffic import is_browser_traffic
+from csi.costs.filter_rules import Ruling, Use, read_rules
 from csi.costs.hosts_files import hosts_in
 from csi.errors import UserError
 from csi.settings import CsiSettings
+from tests.support.costs import noise
 from tests.support.processes import wait_until
 from wire_protocol.http import Headers, Request
 
@@ -20,7 +23,6 @@ from wire_protocol.http import Headers, Request
         ("  127.0.0.1\tA.Example  b.example. # two", ["a.example", "b.example"]),
         (":: ads.example#why", ["ads.example"]),
         ("*.ads.example", ["ads.example"]),
-        ("||ads.example^", ["ads.example"]),
         ('"bücher.example",', ["xn--bcher-kva.example"]),
         ("127.0.0.1 localhost localhost.localdomain", []),
         ("0.0.0.0 0.0.0.0", []),
@@ -38,15 +40,59 @@ def test_a_line_gives_the_hosts_that_it_blocks_whole(line, hosts):
     assert list(hosts_in([line])) == hosts
 
 
+FILTERS = """[Adblock Plus 2.0]
+! Title: Mine
+||plain.example^
+||third.example^$third-party
+||short.example^$3p,important
+||own.example^$~third-party
+||all.example^$all
+||undone.example^
+||undone.example^$badfilter
+@@||cdn.plain.example^
+@@||short.example^
+@@||plain.example/player/*.js$script,domain=tv.example|~old.tv.example
+@@||all.example^$generichide
+||scripts.example^$script
+||news.example/ads/
+news.example##.banner
+"""
+
+
+@pytest.mark.parametrize(
+    ("use", "ruling"),
+    [
+        (Use("a.plain.example"), Ruling.BLOCK),
+        (Use("third.example"), Ruling.NONE),
+        (Use("third.example", True), Ruling.BLOCK),
+        (Use("short.example", True), Ruling.INSIST),
+        (Use("own.example"), Ruling.BLOCK),
+        (Use("own.example", True), Ruling.NONE),
+        (Use("all.example"), Ruling.BLOCK),
+        (Use("undone.example"), Ruling.NONE),
+        (Use("cdn.plain.example", True), Ruling.EXCEPT),
+        (Use("plain.example", True, "/player/v2.js?a", "www.tv.example"), Ruling.EXCEPT),
+        (Use("plain.example", True, "/player/v2.js", "old.tv.example"), Ruling.BLOCK),
+        (Use("plain.example", True, "/player/v2.js", "news.example"), Ruling.BLOCK),
+        (Use("plain.example", True, "/spy.js", "tv.example"), Ruling.BLOCK),
+        (Use("scripts.example"), Ruling.NONE),
+        (Use("news.example", True, "/ads/"), Ruling.NONE),
+    ],
+)
+def test_an_ad_blockers_rules_for_hosts_are_applied_and_the_rest_are_counted(use, ruling):
+    rules = read_rules(FILTERS.splitlines())
+    assert (rules.ruling_on(use), rules.hosts, rules.unapplied) == (ruling, 5, 4)
+
+
 async def test_a_long_list_is_not_parsed_again_at_start(tmp_path, monkeypatch):
     (tmp_path / "hosts").write_text("".join(f"0.0.0.0 h{n}.example\n" for n in range(20_000)), "utf-8-sig")
     settings = CsiSettings(block_lists=["hosts"], never_block=["ok.h7.example"])
     await block_lists.BlockLists(settings, tmp_path / ".data", bool).refresh()
-    monkeypatch.delattr(block_lists, "hosts_in")
+    monkeypatch.delattr(block_lists, "read_rules")
     lists = block_lists.BlockLists(settings, tmp_path / ".data", bool)
     await lists.refresh()
-    assert all(lists.list_with(host) for host in ("h0.example", "a.H19999.example.", "no.h7.example"))
-    assert not any(lists.list_with(host) for host in ("example", "xh0.example", "ok.h7.example"))
+    assert all(lists.list_against(Use(host)) for host in ("h0.example", "a.H19999.example.", "no.h7.example"))
+    assert not any(lists.list_against(Use(host)) for host in ("example", "xh0.example", "ok.h7.example"))
 
 
 async def test_a_list_blocks_though_its_index_cannot_be_written(tmp_path):
@@ -54,7 +100,7 @@ async def test_a_list_blocks_though_its_index_cannot_be_written(tmp_path):
     (tmp_path / ".data").write_text("in the way")
     lists = block_lists.BlockLists(CsiSettings(block_lists=["hosts"]), tmp_path / ".data", bool)
     await lists.refresh()
-    assert lists.list_with("ads.example").problem == ""
+    assert lists.list_against(Use("ads.example")).problem == ""
 
 
 async def test_a_list_whose_reading_was_cancelled_is_read_again(tmp_path):
@@ -64,13 +110,13 @@ async def test_a_list_whose_reading_was_cancelled_is_read_again(tmp_path):
     await asyncio.sleep(0)
     reading.cancel()
     await lists.refresh()
-    assert lists.list_with("ads.example")
+    assert lists.list_against(Use("ads.example"))
 
 
 async def test_a_list_in_the_home_of_no_user_is_a_file_that_is_missing(tmp_path):
     lists = block_lists.BlockLists(CsiSettings(), tmp_path / ".data", bool)
-    with pytest.raises(UserError, match="No such file"):
-        await lists.check("~no-such-user/hosts")
+    await (missing := lists.candidate("~no-such-user/hosts")).refresh()
+    assert "No such file" in missing.problem
 
 
 @pytest.fixture
@@ -103,7 +149,7 @@ def test_a_blocked_host_is_not_tunnelled_to(world, origin, tmp_path):
 def test_a_changed_list_stops_pushes_and_queued_embeds(csi, origin, hosts):
     script = origin.url("/spy.js", host="spy.test")
     origin.serve("/spy.js", bytes(range(256)), {"Content-Type": "text/javascript"})
-    assert csi.fetch(script).status == 200
+    assert csi.fetch(script, headers={"Referer": origin.url()}).status == 200
     csi.navigate(origin.serve("/before", f"<script src={script}></script>"))
     wait_until(lambda: len(origin.requests("/spy.js")) == 2, "the push")
     hosts.write_text("ads.test\nspy.test\n")
@@ -121,6 +167,52 @@ def test_a_changed_list_stops_pushes_and_queued_embeds(csi, origin, hosts):
             "queued",
             "own.js",
         }
+
+
+def test_a_third_party_is_blocked_on_other_sites_pages_and_not_on_its_own(csi, origin, hosts):
+    hosts.write_text("||social.test^$third-party")
+    script = origin.url("/like.js", host="cdn.social.test")
+    origin.serve("/like.js", b"//", {"Content-Type": "text/javascript"})
+    origin.serve("/embedding", f"<script src={script}></script>")
+    foreign = {"Sec-Fetch-Site": "cross-site", "Referer": origin.url()}
+    wait_until(lambda: csi.fetch(script, headers=foreign).status == 403)
+    assert csi.navigate(origin.url("/embedding", host="social.test"), foreign).status == 200
+    for states, host in enumerate(["other.test", "www.social.test", "another.test"], 1):
+        csi.call("queue.add", urls=[origin.url("/embedding", host=host)])
+        entries = csi.wait_for_states(*["done"] * states)
+    other, own, another = (entry["result_bytes"] for entry in entries)
+    assert other == own - len(b"//") == another
+
+
+def test_a_list_at_an_address_is_kept_current_for_the_cost_of_its_changes(csi, origin):
+    text = "".join(f"||{noise(8, n).hex()}.test^\n" for n in range(5000)) + "||news.test/ads\n"
+    url = origin.serve("/list.txt", text, {"Content-Type": "text/plain"})
+    csi.run("block", "add", url)
+    (listed,) = csi.call("blocks.status")["lists"]
+    assert (listed["hosts"], listed["unapplied_rules"]) == (5000, 1)
+    (copy,), before = csi.data.rglob("block-lists/*.txt"), csi.link.total_bytes
+    origin.serve("/list.txt", text + "||late.test^\n", {"Content-Type": "text/plain"})
+    os.utime(copy, (0, 0))
+    wait_until(lambda: csi.call("blocks.status")["lists"][0]["hosts"] == 5001)
+    assert csi.link.total_bytes - before < 2000 and csi.fetch(origin.url(host="late.test")).status == 403
+    origin.serve("/list.txt", "<h1>Sign in to this network</h1>")
+    os.utime(copy, (0, 0))
+    wait_until(lambda: "names no host" in csi.call("blocks.status")["lists"][0]["problem"])
+    assert csi.fetch(origin.url(host="late.test")).status == 403
+    csi.run("block", "remove", url)
+    assert not copy.exists()
+
+
+def test_a_profile_that_lists_hosts_lets_no_other_use_the_link(csi, origin, profile):
+    profile(only_hosts="Weather.test, mail.test")
+    origin.serve("/", f"<img src={origin.url('/logo.png', host='cdn.test')}>")
+    assert "not among the hosts" in csi.navigate(origin.url(host="news.test")).text
+    assert csi.navigate(origin.url(host="www.weather.test")).status == 200
+    csi.call("queue.add", urls=[origin.url(host="news.test"), origin.url(host="mail.test")])
+    csi.wait_for_states("queued", "done")
+    assert csi.call("queue.entries")[1]["result_bytes"] < 100
+    csi.call("profiles.use", name="unmetered")
+    csi.wait_for_states("done", "done")
 
 
 def test_a_file_that_is_no_list_is_refused_with_the_cause(csi, tmp_path):
