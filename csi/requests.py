@@ -89,6 +89,11 @@ class ClientRequest(Request):
         return self.purpose == "navigation" and self.method == "GET"
 
     @property
+    def shows_image(self) -> bool:
+        """True if a browser wants an image for a page. Only then will another size or quality do."""
+        return _is_for_showing(self)
+
+    @property
     def is_users_own(self) -> bool:
         """True for a page, a download, or a request from a program such as curl, as against a page's own."""
         if mode := self.headers.get("sec-fetch-mode"):
@@ -101,6 +106,12 @@ def asker_of(sign_in: str, partition: str) -> str:
     return f"{sign_in} {partition}" if partition else sign_in
 
 
+def _is_for_showing(request: Request) -> bool:
+    """A program may ask for an image by its Accept field too, and wants the file."""
+    is_browser = "sec-fetch-dest" in request.headers or is_from_browser(request)
+    return is_browser and destination_of(request) == "image"
+
+
 def _purpose_of(request: Request) -> Purpose:
     if is_navigation(request):
         return "navigation"
@@ -111,7 +122,7 @@ def _purpose_of(request: Request) -> Purpose:
     # The embeds of a page that is being prerendered are no guess: it may be shown, and would be shown without them.
     if guess.startswith("prefetch") and ("prerender" not in guess or destination == "document"):
         return "prefetch"
-    if destination == "image" and headers.get("sec-fetch-mode") in ("", "no-cors"):
+    if _is_for_showing(request) and headers.get("sec-fetch-mode") in ("", "no-cors"):
         return "picture"
     if destination == "iframe":
         return "frame"

@@ -33,9 +33,8 @@ async def serve_errand(session: Session, stream: Stream, errand: Errand) -> None
     while sent < len(result.items) or not result.is_finished:
         await result.wait_beyond(sent)
         async with AsyncExitStack() as lock:
-            # Results go one at a time, so that each can be coded against those before it.
             if not is_urgent and not session.pace.is_local:
-                await lock.enter_async_context(errands.sending_lock)
+                await lock.enter_async_context(errands.turns.sending(site_of(first.url)))
             while sent < len(result.items):
                 await _send_item(session, stream, errand, result, sent)
                 sent += 1

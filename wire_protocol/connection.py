@@ -163,9 +163,9 @@ class Connection:
         if not data:
             return self.close(ConnectionResetError("the other end closed the connection"))
         self._incoming.write(data)
-        self.on_read(len(data), self._deliver())
+        self.on_read(len(data), self._deliver(len(data)))
 
-    def _deliver(self) -> bool:
+    def _deliver(self, read_bytes: int = 0) -> bool:
         assert self._conversation
         before = self._conversation.received
         try:
@@ -173,7 +173,12 @@ class Connection:
                 self._conversation.take(frame)
         except (OSError, ProtocolError) as error:
             self.close(error)
-        return self._conversation.received > before or self._is_mid_record
+        is_news = self._conversation.received > before
+        is_unfinished = not is_news and (self._is_mid_record or self._reader.is_mid_frame)
+        self._conversation.arriving_bytes = (
+            self._conversation.arriving_bytes + read_bytes if is_unfinished else 0
+        )
+        return is_news or self._is_mid_record
 
     def _want_to_write(self) -> None:
         if not self._is_writing and not self.closed.done():

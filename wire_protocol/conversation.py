@@ -45,6 +45,8 @@ class Conversation:
         self.delivered_bytes = 0
         """Of the frames that the other end has acknowledged."""
         self.is_mid_burst = False
+        self.arriving_bytes = 0
+        """Set by the connection: what it has read of a frame that is not whole yet."""
         self.is_over = False
         self.wake: Callable[[], object] = lambda: None
         """Set by the connection: there is something to pull."""
@@ -53,6 +55,7 @@ class Conversation:
         self.notices = Stream(self, 0, Priority.NOTICE, "")
         self.streams = {0: self.notices}
         self._on_stream = on_stream
+        self._last_heard_id = 0
         self._next_id = 1 if is_client else 2
         self._encoder, self._decoder = MessageEncoder(), MessageDecoder()
         self._ready: list[OrderedDict[int, Stream]] = [OrderedDict() for _ in Priority]
@@ -118,6 +121,10 @@ class Conversation:
     def has_bulk(self) -> bool:
         return any(self._ready[Priority.BULK :])
 
+    def arriving_bytes_of(self, stream: Stream) -> int:
+        """Nothing tells whose an unfinished frame is. Most often it is for the same stream as the last."""
+        return self.arriving_bytes if stream.id == self._last_heard_id else 0
+
     def acknowledge(self, *, ask_for_reply: bool = False) -> None:
         self._ack = _PING if ask_for_reply else self._ack or 0
         self.wake()
@@ -162,6 +169,7 @@ class Conversation:
         if stream := known or self.streams.get(frame.stream_id):
             self.on_stream_bytes(stream, len(frame.payload))
         if frame.stream_id and frame.kind in _PAID_KINDS:
+            self._last_heard_id = frame.stream_id
             self._account.count_received(stream.tabs if stream else (), len(frame.payload))
         if self._bytes_since_ack >= _ACK_ALONE_BYTES:
             self.acknowledge()

@@ -88,6 +88,9 @@ class Stream:
         """The other end gave it up, so what was sent last may never have been read."""
         self.data_bytes_read = 0
         self.segments_read = 0
+        self.data_bytes_sent = 0
+        self.reading: tuple[int, float] = (0, 0)
+        """Of the segment being read: `data_bytes_read` at its last whole block, and what a byte decodes to."""
         self.recallable = Recallable()
         self._outbox: deque[tuple[Message, str] | memoryview | Callable[[], object] | None] = deque()
         self._outbox_bytes = 0
@@ -108,6 +111,12 @@ class Stream:
         earlier, self._priority = self._priority, priority
         if priority != earlier:
             self.conversation.reschedule(self, earlier)
+
+    @property
+    def undecoded_bytes(self) -> int:
+        """About how much of a body has arrived beyond what has been passed on, even in the middle of a frame."""
+        since, ratio = self.reading
+        return round((self.data_bytes_read - since + self.conversation.arriving_bytes_of(self)) * ratio)
 
     def send(self, message: Message, *, context: str | None = None, hurry: bool = True) -> None:
         """Without `hurry`, the message waits to share a packet with whatever is sent next."""
@@ -213,6 +222,7 @@ class Stream:
                 self._outbox.appendleft(item[size:])
             self._credit -= size
             self._outbox_bytes -= size
+            self.data_bytes_sent += size
             more_follows = self._outbox_bytes > 0 and self._credit > 0
             frame = Frame(Kind.MORE if more_follows else Kind.DATA, self.id, bytes(item[:size]))
         else:

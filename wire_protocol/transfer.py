@@ -53,9 +53,14 @@ class BodyWriter:
         self._tail = b""
         self._coded_bytes = 0
         self._runs: list[bytes] | None = [] if keeps_whole else None
-        self._size = 0
-        self.sent_bytes = 0
-        """Of the decoded body, counting whole segments once they have left."""
+        self._size = self._described_bytes = 0
+        self._data_bytes_before = stream.data_bytes_sent
+
+    @property
+    def sent_bytes(self) -> int:
+        """About how much of the decoded body has left."""
+        left_bytes = self._stream.data_bytes_sent - self._data_bytes_before
+        return round(self._described_bytes * min(1, left_bytes / max(1, self._coded_bytes)))
 
     @property
     def whole(self) -> bytes | None:
@@ -87,6 +92,7 @@ class BodyWriter:
         refs = b"".join(bases[index].ref for index in coded.bases)
         self._stream.recallable.keep(partial(body_of, data) if refs.strip(b"\0") else None, len(data))
         self._coded_bytes += len(coded.payload)
+        self._described_bytes = self._size
         if self._size > 2 * MAX_SEGMENT_BYTES:
             # No base reaches this far into a body.
             self._bases = []
@@ -95,7 +101,6 @@ class BodyWriter:
         segment = Segment(coded.coder, len(data), len(coded.payload), block_size, checks, refs, not last)
         self._stream.send(segment, context="")
         await self._stream.write(coded.payload)
-        self._stream.when_sent(partial(setattr, self, "sent_bytes", self._size))
 
     async def write_rest(self, gatherer: Gatherer, before_end: BeforeEnd | None = None) -> None:
         """Sends all that is left. If the source fails, the receiver is told, and FetchError is raised."""
@@ -215,6 +220,8 @@ async def _decode(
     is_light = segment.coder == Coder.RAW or (segment.coder <= Coder.BROTLI and segment.size < 512 * 1024)
     pending, checks = bytearray(), segment.checks
     coded_left, left = segment.coded_size, segment.size
+    start, ratio = stream.data_bytes_read, segment.size / max(1, segment.coded_size)
+    stream.reading = start, ratio
     while coded_left > 0:
         chunk = await stream.receive()
         if not isinstance(chunk, bytes):
@@ -234,7 +241,9 @@ async def _decode(
                 decoder = None
                 break
             checks, left = checks[CHECK_BYTES:], left - size
+            stream.reading = start + round((segment.size - left) / ratio), ratio
             yield block
+    stream.reading = 0, 0
 
 
 def _check(block: bytes | memoryview) -> bytes:

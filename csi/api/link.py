@@ -31,12 +31,17 @@ class LinkApi:
             },
             "queue": self._csi.store.counts(),
             "unread": self._csi.store.count_unread(),
-            "warning": self._csi.policy.budget.warning,
+            "warning": self._csi.policy.budget.warning or links.networks.warning,
             "sent_bytes": links.sent_bytes,
             "received_bytes": links.received_bytes,
             "pushed_bytes": self._csi.pushes.pushed_bytes,
             "pushed_unused_bytes": self._csi.pushes.unused_bytes,
         }
+
+    async def check(self) -> None:
+        """Has the link find out whether its server is there, if it has not lately heard from it."""
+        if self._links.remote:
+            self._links.remote.check()
 
     async def set_mode(self, mode: Mode) -> None:
         await self._links.set_mode(mode)

@@ -136,7 +136,11 @@ class PrivateCache(Cache):
     def copies_for(self, request: Request, *, is_offline: bool = False) -> list[Saved]:
         """The copies that may be given to whoever asks: those of their own sign-in first, and then the newest."""
         asked = ClientRequest.of(request)
-        copies = self.responses.of_url(request.url) or (self._substitutes(request.url) if is_offline else [])
+        copies = self.responses.of_url(request.url)
+        if is_offline and asked.shows_image:
+            copies = copies or self._substitutes(request.url)
+        elif is_offline:
+            copies = [saved for saved in copies if saved.images == "original"]
         allowed = [saved for saved in copies if asked.may_have(saved, is_offline=is_offline)]
         return sorted(allowed, key=lambda saved: not saved.sign_in)
 

@@ -64,6 +64,14 @@ class Networks:
             name for (name,) in db.rows("SELECT profile FROM meter GROUP BY profile ORDER BY max(day)")
         ]
 
+    @property
+    def warning(self) -> str:
+        return (
+            "This network is new, so it counts as metered until you choose its profile."
+            if self.is_unknown
+            else ""
+        )
+
     def arrive(self, network: Network, in_use: str, profiles: dict[str, Profile]) -> str:
         """The profile to use. On the same network as before, that is the one in use."""
         before, self.present = self.present, network

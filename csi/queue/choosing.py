@@ -1,6 +1,7 @@
 """Chooses the entries that go next."""
 
 import time
+from collections import Counter
 from functools import partial
 
 from csi.costs.policy import CostPolicy
@@ -14,6 +15,7 @@ from csi.sign_ins.registry import SignIns
 from wire_protocol.http import host_of
 
 MAX_OFFERS = 100
+MAX_OFFERS_PER_SITE = 80
 REFRESHES_PER_ERRAND = 500
 _REFRESH_BYTES_PER_ERRAND = 400_000
 _URGENT_AT_ONCE = 8
@@ -38,6 +40,7 @@ class Chooser:
         self._flights, self._editing, self._retries = flights, editing, retries
         self._direct_ids: set[int] | None = None
         """Outstanding entries that can go with the main link shut. None until they have been looked for."""
+        self._looked_past_at = 0.0
 
     def note(self, events: list[Event]) -> None:
         if any(event["kind"] in ("overflow", "settings") for event in events):
@@ -48,16 +51,21 @@ class Chooser:
     def next_look_s(self, last_look_at: float) -> float:
         """How soon to choose again if nothing happens, which is soon while a back-off or an editor may run out."""
         is_timed = self._retries.backing_off(last_look_at) or self._editing.is_any_ending_after(last_look_at)
-        return _TICK_S if is_timed else _IDLE_TICK_S
+        return _TICK_S if is_timed or last_look_at - self._looked_past_at < _TICK_S else _IDLE_TICK_S
 
     def batches(self) -> list[list[Entry]]:
         """The entries to offer now. Each list is for one errand."""
         flights = self._flights.all()
         busy = {flight.entries[0].origin for flight in flights}
         room = MAX_OFFERS - len(flights)
+        by_site = Counter(flight.entries[0].site for flight in flights)
+        full = {
+            each.entries[0].origin for each in flights if by_site[each.entries[0].site] >= MAX_OFFERS_PER_SITE
+        }
+        offered = [entry.id for each in flights for entry in each.entries]
         batches: list[list[Entry]] = []
         filling: dict[tuple[str, str, Link, Attributes], tuple[list[Entry], int]] = {}
-        for entry in self._candidates([entry.id for each in flights for entry in each.entries], busy, room):
+        for entry in self._candidates(offered, busy, full, room):
             key = entry.site, entry.details.author, self._links.to(entry.url), entry.details.attributes
             # The stored fields lack the cookies' values, which each request of the errand will carry.
             weight = (
@@ -67,7 +75,8 @@ class Chooser:
             )
             batch, size = filling.get(key, ([], 0))
             is_open = 0 < len(batch) < REFRESHES_PER_ERRAND and size < _REFRESH_BYTES_PER_ERRAND
-            has_slot = len(batches) < room or entry.kind == "write" or entry.details.is_urgent
+            has_room = len(batches) < room and by_site[entry.site] < MAX_OFFERS_PER_SITE
+            has_slot = has_room or entry.kind == "write" or entry.details.is_urgent
             if entry.kind == "refresh" and is_open:
                 filling[key] = batch, size + weight
                 batch.append(entry)
@@ -75,11 +84,12 @@ class Chooser:
             elif has_slot and not (entry.origin in self._retries and entry.origin in busy):
                 batches.append([entry])
                 busy.add(entry.origin)
+                by_site[entry.site] += 1
                 if entry.kind == "refresh":
                     filling[key] = batches[-1], weight
         return batches
 
-    def _candidates(self, offered: list[int], busy: set[str], room: int) -> list[Entry]:
+    def _candidates(self, offered: list[int], busy: set[str], full: set[str], room: int) -> list[Entry]:
         among = None
         if self._is_shut(self._links.main):
             among = [] if self._links.main.is_embedded else list(self._direct())
@@ -90,9 +100,13 @@ class Chooser:
             origins = set(self._store.outstanding_origins().values())
             left_alone += [each for each in origins if self._policy.is_barred_by_profile(host_of(each))]
         next_of = partial(self._store.next_of, not_ids=offered, not_origins=left_alone, among=among)
-        found = next_of("write", -1) + next_of("page", max(room, 0) + _URGENT_AT_ONCE)
-        if room > 0:
-            found += next_of("refresh", 4 * REFRESHES_PER_ERRAND)
+        found = next_of("write", -1) + next_of("page", _URGENT_AT_ONCE)
+        # A site that has its share must not hide the others. Looking past all of its entries is slow, so it is rare.
+        if room > 0 and (not full or time.monotonic() - self._looked_past_at >= _TICK_S):
+            self._looked_past_at = time.monotonic() if full else self._looked_past_at
+            not_full = partial(next_of, not_origins=[*left_alone, *full])
+            found += not_full("page", room, not_ids=offered + [entry.id for entry in found])
+            found += not_full("refresh", 4 * REFRESHES_PER_ERRAND)
         return [entry for entry in found if entry.id not in self._editing and self._is_up(entry.url)]
 
     def _direct(self) -> set[int]:

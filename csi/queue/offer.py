@@ -96,7 +96,9 @@ class Offer:
 
     def progress(self) -> tuple[int, int]:
         """The bytes so far and in all: of the request while it goes out, and then of the result."""
-        received = sum(part.size for part in self._parts.values()) + (self._draft.size if self._draft else 0)
+        received = sum(part.size for part in self._parts.values())
+        if self._draft and self.stream:
+            received += self._draft.size + max(0, self.stream.undecoded_bytes)
         return received or self._sent_bytes, self._total_bytes
 
     async def run(self, conversation: Conversation, attributes: Attributes, max_bytes: int) -> None:

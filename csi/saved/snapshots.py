@@ -149,6 +149,9 @@ class Snapshots:
         if request.site == site_of(page_url) and not is_its_own and not self._is_author(snapshot, request):
             return None
         embed = self._store.part(snapshot.entry.id, snapshot.role, request.url)
+        if embed and embed.headers.media_type.startswith("image/") and not request.shows_image:
+            # It may be reduced, or stand in for another size.
+            return None
         if embed and request.is_navigation:
             # Over plain http a frame looks like a navigation.
             may_be_frame = (

@@ -14,6 +14,7 @@ from artour_core.storage.database import StoreError
 from ssi.errands.collector import Collector, Oversize
 from ssi.errands.quota import ErrandQuota, owner_of
 from ssi.errands.results import Result
+from ssi.errands.turns import Turns
 from ssi.errands.uploads import Uploads
 from ssi.forms.delivery import Delivery, conclude, deliver
 from ssi.live_forms import LiveForm, LiveForms
@@ -27,7 +28,6 @@ from wire_protocol.streams import Stream
 from wire_protocol.transfer import Holdings
 
 MAX_RUNNING = 512
-_RUNNING_AT_ONCE = 8
 _LOOK_FIRST = "Look at the site before you send it again."
 _INTERRUPTED = f"The server sent this, but was interrupted before it had a reply. {_LOOK_FIRST}"
 _FORGOTTEN = (
@@ -50,14 +50,13 @@ class Errands:
         live_forms: LiveForms,
         is_blocked: Callable[[str, str], bool],
     ) -> None:
-        self.sending_lock = asyncio.Lock()
+        self.turns = Turns()
         self._services, self._device_id, self._live_forms = services, device_id, live_forms
         self._is_blocked = is_blocked
         self._fetchers = services.fetchers_of(device_id)
         self._quota = ErrandQuota(services.db, services.bodies, services.settings.queue_disk_mb, device_id)
         self._uploads = Uploads(services.bodies, device_id, self._quota)
         self._running: dict[bytes, tuple[Result, asyncio.Task[None]]] = {}
-        self._slots = asyncio.Semaphore(_RUNNING_AT_ONCE)
 
     async def accept(self, stream: Stream, errand: Errand, holdings: Holdings) -> Result:
         """The errand's result so far. One that was offered before is never started again."""
@@ -67,6 +66,8 @@ class Errands:
                 FailureKind.CONNECTION_LIMIT_REACHED, "The server has too much queued work.", sent=False
             )
         if submission is None:
+            if errand.is_urgent:
+                self.turns.hurry(errand.id)
             return result or self._start(stream, errand, self._collect)
         live = self._live_forms.get(errand.id)
         if result is None and live and live.sending:
@@ -171,7 +172,7 @@ class Errands:
             await self._services.records.save_result(self._device_id, errand.id, packed, durable=durable)
 
     async def _collect(self, errand: Errand, collector: Collector, result: Result) -> None:
-        async with self._slots:
+        async with self.turns.fetching(errand):
             await collector.collect_all()
 
     async def _send(self, errand: Errand, submission: Submission) -> Delivery:

@@ -57,7 +57,7 @@ def reduce(body: bytes, setting: Setting, accept: str, *, bytes_per_s: float = 3
         item.partition(";")[0].strip() for item in accept.lower().split(",") if not _REFUSED.search(item)
     }
     try:
-        picture = decode(body, first_frame_will_do=setting != "lean")
+        picture = decode(body, first_frame_will_do=setting == "off")
         if picture is None:
             return None
         coder = _Coder(accepted, _is_worth_care(picture.pixels.width * picture.pixels.height, bytes_per_s))

@@ -133,10 +133,10 @@ def test_transparency_is_never_lost_to_jpeg():
     assert opened(reduced).getpixel((0, 0))[3] == 0
 
 
-def test_an_animation_keeps_moving_in_lean_only():
+def test_an_animation_keeps_moving_unless_images_are_off():
     body = saved(photograph(), "GIF", save_all=True, append_images=[photograph().rotate(90)])
-    assert reduce(body, "lean", CHROMIUM) is None
-    assert opened(reduce(body, "tiny", CHROMIUM)).size == photograph().size
+    assert reduce(body, "lean", CHROMIUM) is reduce(body, "tiny", CHROMIUM) is None
+    assert opened(reduce(body, "off", CHROMIUM)).size == photograph().size
 
 
 def drawn_at_half_size():

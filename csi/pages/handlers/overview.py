@@ -19,6 +19,9 @@ _UNREAD_SHOWN = 5
 
 
 async def overview(visit: Visit) -> Response:
+    # A page that is left open redraws itself, and that must not keep a link dialling.
+    if visit.request.headers.get("accept", "").startswith("text/html"):
+        await visit.call("link.check")
     unread = await visit.call("queue.find", show="unread", order="news")
     entries = await visit.call("queue.describe", ids=unread[:_UNREAD_SHOWN])
     summary = await visit.call("queue.summary")

@@ -100,3 +100,19 @@ def test_files_with_integrity_hashes_are_exact_cold_as_a_difference_and_offline(
     csi.cut()
     page.goto(url)
     assert page.evaluate(shown) == ["v2", "2px"]
+
+
+def test_no_program_and_no_download_gets_a_reduced_image_or_another_size(csi, origin, profile):
+    profile(images="lean")
+    photo, shown = photograph("exact"), {"Sec-Fetch-Dest": "image", "Accept": "image/avif,image/*"}
+    url = origin.serve("/xray", photo, JPEG)
+    assert csi.fetch(origin.serve("/other", photo, JPEG), headers={"Accept": "image/jpeg"}).body == photo
+    assert len(csi.fetch(url, headers=shown).body) < len(photo)
+    sizes = {origin.serve(f"/{size}", size, {"Content-Type": "image/png"}): size.encode() for size in "sl"}
+    csi.call("queue.add", urls=[origin.serve("/set", '<img srcset="/s 1x, /l 3x">')])
+    csi.wait_for_states("done")
+    csi.call("link.set_mode", mode="offline")
+    assert [csi.fetch(each, headers=shown).status for each in (url, *sizes)] == [200] * 3
+    assert csi.fetch(url).status == 504
+    assert sorted(csi.fetch(each).body == size for each, size in sizes.items()) == [False, True]
+    assert sorted(csi.fetch(each).status for each in sizes) == [200, 504]
