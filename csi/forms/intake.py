@@ -39,7 +39,7 @@ from csi.requests import ClientRequest
 from csi.settings import CsiSettings
 from wire_protocol.failures import FailureKind
 from wire_protocol.forms import Verdict
-from wire_protocol.http import FetchError, Response, body_of
+from wire_protocol.http import FetchError, Response, body_of, host_of
 from wire_protocol.messages import MAX_UPLOAD_BYTES
 from wire_protocol.streams import StreamLost
 
@@ -249,9 +249,10 @@ class Intake:
         page = await self._snapshot_of(source, form.request)
         body = await self._cache.bodies.draft_of(read_file(form.spool.as_file()))
         details.update(body_name=body.name, body_size=body.size, form_url=source.url, check=source.check)
-        details.update(
-            is_page_own=bool(source.page and form.request.may_have(source.page.saved, is_offline=True))
-        )
+        if source.page:
+            details["is_page_own"] = form.request.may_have(source.page.saved, is_offline=True)
+            if not details["is_page_own"] and host_of(source.url) != form.request.host:
+                details["page_author"] = source.page.saved.sign_in
         entry = self._queue.new_entry(form.request, is_refresh=False, title=source.title, **details)
         return entry, partial(self._queue.add_write, body=body, page=page)
 

@@ -163,7 +163,9 @@ class Revisions:
         )
         check = old.check and structs.replace(old.check, **waivers)
         details = Details(old.fields, old.attributes, old.body_name, old.body_size, old.form_url, check)
-        details = structs.replace(details, author=old.author, is_page_own=old.is_page_own)
+        details = structs.replace(
+            details, author=old.author, page_author=old.page_author, is_page_own=old.is_page_own
+        )
         twin = self._store.new_entry(entry.kind, entry.method, url, details, entry.title)
         twin = apply(structs.replace(twin, created_at=entry.created_at), event, time.time())
         page = self._store.parts(entry.id, "page")

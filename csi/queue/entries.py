@@ -97,6 +97,8 @@ class Details(Struct, frozen=True, omit_defaults=True):
     """Embeds that could not be fetched."""
     author: str = "earlier"
     """Whose cookies and credentials it goes with. The default is for entries from before sign-ins were told apart."""
+    page_author: str = ""
+    """Whose cookies its page has, if that is on another host of the site and shares none with the form."""
     is_page_own: bool = False
     """The page that it was filled in on was its author's, so new cookies since then are only the site's renewals."""
 

@@ -142,6 +142,9 @@ class Offer:
     def _request_of(self, entry: Entry) -> ClientRequest:
         return self._sign_ins.as_from(entry.details.author, entry.request)
 
+    def _page_author(self) -> str:
+        return self._first.details.page_author or self._first.details.author
+
     def _check(self) -> FormCheck | None:
         """The form's check. Cookies that the site has renewed under one sign-in are no reason to stop."""
         details, request = self._first.details, self._first.request
@@ -152,7 +155,7 @@ class Offer:
         ):
             return details.check
         cookies = sign_in_cookies(
-            self._sign_ins.header_for(details.author, details.check.page_url or request.url)
+            self._sign_ins.header_for(self._page_author(), details.check.page_url or request.url)
         )
         return replace(details.check, sign_in=replace(details.check.sign_in, cookies=b"".join(cookies)))
 
@@ -167,7 +170,7 @@ class Offer:
         check, request = self._first.details.check, self._first.request
         if not check or not check.page_url or foreign_initiator(request) is not None:
             return []
-        cookies = self._sign_ins.header_for(self._first.details.author, check.page_url)
+        cookies = self._sign_ins.header_for(self._page_author(), check.page_url)
         is_covered = host_of(check.page_url) == host_of(request.url) and cookies == self._sign_ins.header_for(
             self._first.details.author, request.url
         )

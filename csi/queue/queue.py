@@ -307,7 +307,12 @@ class Queue:
         return self._sign_ins.latest(entry.site, entry.details.author) or entry.details.author
 
     def _saving_author(self, entry: Entry) -> list[Statement]:
-        return self._sign_ins.saving(entry.site, entry.details.author, with_cookies=True)
+        authors = entry.details.author, entry.details.page_author
+        return [
+            each
+            for author in authors
+            for each in self._sign_ins.saving(entry.site, author, with_cookies=True)
+        ]
 
     def _tidying(self) -> Statement:
         return self._sign_ins.tidying(SITES_WITH_ENTRIES)

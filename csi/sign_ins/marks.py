@@ -39,10 +39,13 @@ class Mark(Struct, array_like=True):
     is_http_only: bool = False
     is_rotated: bool = False
     """The site gives it new values as a matter of course."""
+    is_scripted: bool = False
+    """A script set it, beside an anchor that the site itself had set. Its name then says nothing."""
 
     @property
     def has_session_name(self) -> bool:
-        return bool(_SESSION_NAME.search(self.scope.name)) and not is_incidental(self.scope.name)
+        name = self.scope.name
+        return bool(_SESSION_NAME.search(name)) and not is_incidental(name) and not self.is_scripted
 
     @property
     def is_anchor(self) -> bool:
@@ -75,14 +78,9 @@ class Marks(Struct, array_like=True):
     def telling(self) -> dict[str, Mark]:
         """The cookies that must agree. Beside an anchor, those that only scripts use may come and go."""
         marks = {name: mark for name, mark in self.by_name.items() if not is_incidental(name)}
-        if not (anchors := [mark for mark in marks.values() if mark.is_anchor]):
+        if not any(mark.is_anchor and mark.is_shown for mark in marks.values()):
             return marks
-        is_sure = any(mark.is_issued for mark in anchors)
-        return {
-            name: mark
-            for name, mark in marks.items()
-            if mark.is_http_only or (mark.has_session_name and (mark.is_issued or not is_sure))
-        }
+        return {name: mark for name, mark in marks.items() if mark.is_http_only or mark.has_session_name}
 
     def agreement(self, url: str, given: Given, now: float) -> int:
         """How strongly these cookies are this sign-in's. It is 0 if they may be another's."""
@@ -105,8 +103,11 @@ class Marks(Struct, array_like=True):
         return int(is_same and not any(mark.is_shown for mark in telling.values()))
 
     def take_header(self, url: str, header: str) -> None:
+        is_sure = any(mark.is_anchor and mark.is_issued for mark in self.by_name.values())
         for name, value in cookie_pairs(header):
+            is_new = name not in self.by_name
             mark = self._with_value(Cookie(name, value, host_of(url), secure=url.startswith("https:")))
+            mark.is_scripted |= is_new and is_sure
             mark.is_shown = True
 
     def take_cookie(self, cookie: Cookie, *, is_http_only: bool, is_routine: bool) -> None:
@@ -114,7 +115,7 @@ class Marks(Struct, array_like=True):
         is_rotation = self.is_replaced_by(cookie)
         mark = self._with_value(cookie)
         mark.scope = replace(cookie, value="")
-        mark.is_issued, mark.is_http_only = True, is_http_only
+        mark.is_issued, mark.is_scripted, mark.is_http_only = True, False, is_http_only
         mark.is_rotated |= is_rotation and is_routine
 
     def allow_value(self, cookie: Cookie) -> None:

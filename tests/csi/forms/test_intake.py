@@ -118,16 +118,20 @@ def test_a_page_on_a_sibling_host_is_checked_with_its_own_cookies(csi, origin):
 
 def test_forms_with_no_page_ask_before_going_under_another_sign_in_and_one_click_sends_all(csi, origin):
     desk = Desk(origin, "shared.test")
+    origin.serve("/login", "Welcome", {"Set-Cookie": "session=the-next-user; Path=/"})
     csi.cut()
     for note in ("one", "two"):
         desk.submit(csi, note, {"Cookie": "session=the-first-user"})
-    csi.fetch(origin.url("/ping", desk.host), headers={"Cookie": "session=the-next-user"})
+    csi.call("queue.hold", ids=None)
     csi.reconnect()
+    csi.fetch(origin.url("/login", desk.host), headers={"Cookie": "session=the-first-user"})
+    csi.call("queue.release", ids=None)
     first, _ = csi.wait_for_states("needs-sign-in", "queued")
     assert desk.notes == []
     csi.run("form", "signed-in", first["id"], "--whole-site")
     csi.wait_for_states("done", "done")
     assert desk.notes == ["one", "two"]
+    assert {each.headers["Cookie"] for each in origin.requests("/save")} == {"session=the-next-user"}
 
 
 def test_a_redirect_to_a_sign_in_page_is_no_success_and_the_values_can_be_exported(csi, desk, origin):

@@ -58,6 +58,13 @@ def test_cookies_that_may_be_anothers_are(sign_ins, first, second):
     assert ask(sign_ins, first).sign_in != ask(sign_ins, second).sign_in
 
 
+def test_a_scripts_cookie_with_a_likely_name_may_change_beside_the_one_that_the_site_set(sign_ins):
+    ask(sign_ins, "", [f"{ALICE}; HttpOnly; Path=/"])
+    assert (
+        len({ask(sign_ins, f"{ALICE}; tracker_session=visit-number-{each}").sign_in for each in "123"}) == 1
+    )
+
+
 def test_credentials_of_any_scheme_tell_users_apart_and_a_digests_nonce_does_not(sign_ins):
     def digest(user, nonce):
         return f'Digest username="{user}", nonce="{nonce}"'
