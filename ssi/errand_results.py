@@ -34,7 +34,7 @@ async def serve_errand(session: Session, stream: Stream, errand: Errand) -> None
         await result.wait_beyond(sent)
         async with AsyncExitStack() as lock:
             if not is_urgent and not session.pace.is_local:
-                await lock.enter_async_context(errands.turns.sending(site_of(first.url)))
+                await lock.enter_async_context(errands.turns.sending(errand))
             while sent < len(result.items):
                 await _send_item(session, stream, errand, result, sent)
                 sent += 1

@@ -1,39 +1,56 @@
-"""Shares a device's queued work among sites, so that one which trickles holds up no other."""
+"""Shares a device's queued work among its people and their sites, so that one which trickles holds up no other."""
 
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import NamedTuple, Self
 from weakref import WeakValueDictionary
 
 from artour_core.browsing.sites import site_of
 from wire_protocol.messages import Errand
+from wire_protocol.parties import person_in
 
 MAX_FETCHING_PER_SITE = 8
 MAX_FETCHING = 24
 # Each holds a body in memory.
-_SENDING = 4
+_SENDING_PER_PERSON = 4
+_SENDING = 16
+
+
+class _Lane(NamedTuple):
+    """One person's work at one site."""
+
+    person: str
+    site: str
+
+    @classmethod
+    def of(cls, errand: Errand) -> Self:
+        return cls(person_in(errand.party), site_of(errand.wanted[0].url))
 
 
 class Turns:
-    """Errands fetch in the order of their offering. An urgent one never waits, nor does a site's only one."""
+    """Errands fetch in the order of their offering. An urgent one never waits, nor does a lane's only one."""
 
     def __init__(self) -> None:
-        self._running: Counter[str] = Counter()
-        self._waiting: dict[bytes, tuple[str, asyncio.Event]] = {}
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._running: Counter[_Lane] = Counter()
+        self._waiting: dict[bytes, tuple[_Lane, asyncio.Event]] = {}
+        self._locks: WeakValueDictionary[_Lane, asyncio.Lock] = WeakValueDictionary()
+        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._sending = asyncio.Semaphore(_SENDING)
 
     @asynccontextmanager
-    async def sending(self, site: str) -> AsyncIterator[None]:
-        """A site's results go one at a time, so that each can be coded against those before it."""
-        async with self._locks.setdefault(site, asyncio.Lock()), self._sending:
+    async def sending(self, errand: Errand) -> AsyncIterator[None]:
+        """A lane's results go one at a time, so that each can be coded against those before it."""
+        lane = _Lane.of(errand)
+        share = self._shares.setdefault(lane.person, asyncio.Semaphore(_SENDING_PER_PERSON))
+        async with self._locks.setdefault(lane, asyncio.Lock()), share, self._sending:
             yield
 
     @asynccontextmanager
     async def fetching(self, errand: Errand) -> AsyncIterator[None]:
-        site, may_start = site_of(errand.wanted[0].url), asyncio.Event()
-        self._waiting[errand.id] = site, may_start
+        lane, may_start = _Lane.of(errand), asyncio.Event()
+        self._waiting[errand.id] = lane, may_start
         try:
             if errand.is_urgent:
                 self.hurry(errand.id)
@@ -42,9 +59,9 @@ class Turns:
             yield
         finally:
             if may_start.is_set():
-                self._running -= Counter([site])
+                self._running -= Counter([lane])
                 self._start_next()
-            elif self._waiting.get(errand.id) == (site, may_start):
+            elif self._waiting.get(errand.id) == (lane, may_start):
                 del self._waiting[errand.id]
 
     def hurry(self, errand_id: bytes) -> None:
@@ -54,8 +71,8 @@ class Turns:
             waiting[1].set()
 
     def _start_next(self) -> None:
-        for errand_id, (site, _) in list(self._waiting.items()):
-            if not self._running[site] or (
-                self._running[site] < MAX_FETCHING_PER_SITE and self._running.total() < MAX_FETCHING
+        for errand_id, (lane, _) in list(self._waiting.items()):
+            if not self._running[lane] or (
+                self._running[lane] < MAX_FETCHING_PER_SITE and self._running.total() < MAX_FETCHING
             ):
                 self.hurry(errand_id)
