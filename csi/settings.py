@@ -6,6 +6,7 @@ from functools import lru_cache
 from ipaddress import ip_address, ip_network
 from typing import Annotated, Any, Literal
 
+from ada_url import idna_to_ascii
 from msgspec import Meta, Struct, field
 
 from csi.errors import UserError
@@ -17,7 +18,10 @@ type SaveSettings = Callable[[dict[str, Any]], CsiSettings]
 
 OWN_HOST = "artour.web.express"
 _PRIVATE_NETWORKS = ["127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16"]
-DEFAULT_DIRECT = ("localhost", "local", *_PRIVATE_NETWORKS, "::1", "fc00::/7", "fe80::/10")
+SINGLE_LABELS = "<local>"
+"""In a list of hosts, this stands for every name with no dot, as it does in a browser's proxy settings."""
+_PRIVATE_NAMES = ["localhost", "local", "lan", "home.arpa", "internal", SINGLE_LABELS]
+DEFAULT_DIRECT = (*_PRIVATE_NAMES, *_PRIVATE_NETWORKS, "::1", "fc00::/7", "fe80::/10")
 
 
 class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -45,7 +49,7 @@ class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
             raise ValueError(f"there is no profile named {self.profile!r}. Choose from {', '.join(known)}")
         only_hosts = [host for profile in known.values() for host in profile.only_hosts]
         for pattern in self.direct + self.passthrough + self.never_block + only_hosts:
-            if not _is_network(pattern.strip()) and not _name_in(pattern):
+            if not (_is_network(pattern.strip()) or _name_in(pattern) or pattern == SINGLE_LABELS):
                 raise ValueError(
                     f"{pattern!r} is not a host or a network. Write it like bank.example or 10.0.0.0/8"
                 )
@@ -70,6 +74,8 @@ def is_listed(host: str, patterns: tuple[str, ...]) -> bool:
     if _is_network(host):
         networks = filter(_is_network, map(str.strip, patterns))
         return any(ip_address(host) in ip_network(each, strict=False) for each in networks)
+    if SINGLE_LABELS in patterns and host and "." not in host:
+        return True
     names = filter(None, map(_name_in, patterns))
     return any(f".{host.rstrip('.')}".endswith(f".{name}") for name in names)
 
@@ -77,10 +83,7 @@ def is_listed(host: str, patterns: tuple[str, ...]) -> bool:
 def _name_in(pattern: str) -> str:
     """As a browser would send it. Empty if it is no host name."""
     found = re.fullmatch(r"(?:\*?\.)?([\w-]+(?:\.[\w-]+)*)\.?", pattern.strip().lower())
-    try:
-        return found[1].encode("idna").decode() if found else ""
-    except UnicodeError:
-        return ""
+    return idna_to_ascii(found[1]).decode() if found else ""
 
 
 def _is_network(text: str) -> bool:

@@ -1,11 +1,14 @@
 """HTTP requests and responses, as every layer passes them around."""
 
 import re
+import string
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache
-from urllib.parse import quote, urldefrag, urljoin, urlsplit
+from urllib.parse import quote, urlsplit
+
+import ada_url
 
 from wire_protocol.failures import FailureKind
 
@@ -18,6 +21,7 @@ DEFAULT_PORTS = {"http": 80, "https": 443}
 MAX_HEAD_BYTES = 256 * 1024
 SECRET_FIELD = re.compile("cookie|authorization|token|secret|[cx]srf|api-?key|session", re.IGNORECASE)
 
+_CREDENTIALS = re.compile("^(https?://)[^/]*@")
 _LIST_MEMBER = re.compile(r'(?:[^,"]+|"[^"]*"?)+')
 _CHARSET = re.compile(r""";\s*charset\s*=\s*["']?([^\s;"']+)""", re.IGNORECASE)
 # RFC 9110 section 7.6.1, with the fields that are meant for a proxy.
@@ -258,16 +262,25 @@ def normal_url(url: str) -> str:
     return origin_of(url) + split_url(url)[2]
 
 
-def location_of(url: str, response: Response) -> str | None:
-    """Where a redirect leads, if that is a Web address."""
-    locations = response.headers.get_all("location")
-    if response.status not in REDIRECTS or not locations:
-        return None
+def resolved_url(base: str, reference: str) -> str | None:
+    """The URL that a browser requests for a reference (the URL Standard), with no credentials or fragment."""
     try:
-        target = urldefrag(urljoin(url, quote(locations[0], "%/:?#[]@!$&'()*+,;=|", "latin-1"))).url
+        url = ada_url.join_url(base, reference).partition("#")[0]
     except ValueError:
         return None
-    return target if target.startswith(("http://", "https://")) else None
+    # Chromium escapes "|" in a path, which the standard does not.
+    path, mark, query = _CREDENTIALS.sub(r"\1", url).partition("?")
+    return path.replace("|", "%7C") + mark + query
+
+
+def location_of(url: str, response: Response) -> str | None:
+    """Where a redirect leads, if that is a Web address."""
+    location = next(filter(None, response.headers.get_all("location")), "")
+    if response.status not in REDIRECTS or not location:
+        return None
+    # The bytes beyond ASCII are in an encoding that only the site knows, so they go back as they came.
+    target = resolved_url(url, quote(location, string.punctuation + " \t", "latin-1"))
+    return target if target and target.startswith(("http://", "https://")) else None
 
 
 def parse_date(text: str) -> float | None:

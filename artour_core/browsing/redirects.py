@@ -1,6 +1,7 @@
 """The request that follows a redirect, as in the Fetch Standard's "HTTP-redirect fetch"."""
 
 from artour_core.browsing.sites import site_of
+from artour_core.hypertext.referrers import DEFAULT_POLICY, policy_among, referrer_for
 from wire_protocol.http import Headers, Request, Response, location_of, origin_of
 
 ABOUT_THE_BODY = (
@@ -22,6 +23,8 @@ def redirected(request: Request, status: int, headers: Headers) -> Request | Non
     if not (url := location_of(request.url, Response(status, headers))):
         return None
     carried = headers_toward(url, request)
+    if "referer" in carried and (policy := policy_among(headers.tokens("referrer-policy"))):
+        carried = carried.with_value("Referer", referrer_for(url, carried.get("referer"), policy))
     sign_in = request.connection_sign_in if origin_of(url) == origin_of(request.url) else ""
     if (
         request.method == "GET"
@@ -40,9 +43,7 @@ def headers_toward(url: str, request: Request) -> Headers:
     custom = [name.lower() for name, _ in request.headers if name.lower().startswith("x-")]
     headers = request.headers.without("authorization", "cookie", *custom)
     if referrer := headers.get("referer"):
-        # This is the default referrer policy, strict-origin-when-cross-origin.
-        is_downgrade = referrer.startswith("https:") and not url.startswith("https:")
-        headers = headers.with_value("Referer", "" if is_downgrade else f"{origin_of(referrer)}/")
+        headers = headers.with_value("Referer", referrer_for(url, referrer, DEFAULT_POLICY))
     if "origin" in headers:
         headers = headers.with_value("Origin", "null")
     # The field tells of the whole chain, and stays "none" for an address that the user typed.

@@ -4,7 +4,6 @@ import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
-from urllib.parse import urljoin
 
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache import rules
@@ -23,6 +22,7 @@ from wire_protocol.http import (
     close_body,
     origin_of,
     read_body,
+    resolved_url,
 )
 from wire_protocol.messages import Images
 
@@ -202,10 +202,8 @@ class Cache:
 
     async def _invalidate(self, request: Request, response: Headers) -> None:
         """RFC 9111 section 4.4. The copies stay, for reading offline."""
-        urls = {request.url}
-        for name in ("location", "content-location"):
-            with suppress(ValueError):
-                urls.add(urljoin(request.url, response.get(name)))
+        named = (resolved_url(request.url, response.get(name)) for name in ("location", "content-location"))
+        urls = {request.url, *filter(None, named)}
         held = [
             url for url in urls if origin_of(url) == origin_of(request.url) and self.responses.of_url(url)
         ]

@@ -1,10 +1,12 @@
 """URLs, spelled as the browser will request them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-import ada_url
 import webencodings
+
+from artour_core.hypertext.mentions import Mention
+from wire_protocol.http import resolved_url
 
 _MAX_URL_CHARS = 16_000
 
@@ -15,6 +17,8 @@ class Base:
 
     url: str
     charset: str = "utf-8"
+    mention: Mention = field(default=Mention())
+    """Where in their page they stand."""
 
     def resolve(self, reference: str) -> str | None:
         """The http or https URL that a reference makes the browser request, if any."""
@@ -22,15 +26,11 @@ class Base:
         if not reference or len(reference) > _MAX_URL_CHARS:
             return None
         path, mark, query = reference.partition("?")
-        try:
-            url = ada_url.join_url(self.url, path + mark + self._encode_query(query))
-        except ValueError:
-            return None
-        if not url.startswith(("http://", "https://")):
-            return None
-        # Chromium escapes "|" in a path, which the URL standard does not.
-        path, mark, query = re.sub("^(https?://)[^/]*@", r"\1", url).partition("?")
-        return path.replace("|", "%7C") + mark + query
+        url = resolved_url(self.url, path + mark + self._encode_query(query))
+        return url if url and url.startswith(("http://", "https://")) else None
+
+    def with_mention(self, mention: Mention) -> "Base":
+        return Base(self.url, self.charset, mention)
 
     def _encode_query(self, query: str) -> str:
         """A query goes out in its document's encoding, unlike a path (URL standard, section 4.4)."""

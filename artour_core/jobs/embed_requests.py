@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from artour_core.browsing.cookies import Jar
 from artour_core.browsing.sites import site_of
-from artour_core.hypertext.embeds import Embed, Kind
+from artour_core.hypertext.embeds import Embed, Kind, admitted
+from artour_core.hypertext.referrers import policy_among, referrer_for
 from wire_protocol.http import Headers, Request, origin_of
 
 _SAME_FOR_EMBEDS = frozenset(
@@ -36,20 +37,20 @@ class EmbedRequests:
     def cookies_for(self, url: str) -> str:
         return self._jar.header_for(url, time.time())
 
-    def allows(self, embed: Embed) -> bool:
-        """A browser does not load plain http into a secure page."""
-        return embed.url.startswith("https:") or self.page.url.startswith("http:")
+    def admitted(self, embeds: list[Embed]) -> list[Embed]:
+        return admitted(embeds, self.page.url, self.page_headers)
 
     def request_for(self, embed: Embed) -> Request:
         asked, origin = self.page.headers, origin_of(self.page.url)
         is_own = origin_of(embed.url) == origin
-        relation = "same-site" if site_of(embed.url) == site_of(origin) else "cross-site"
-        is_discreet = bool({"no-referrer", "same-origin"} & set(self.page_headers.tokens("referrer-policy")))
+        is_same_site = site_of(embed.url) == site_of(origin) and embed.url.startswith(origin.split("/")[0])
+        relation = "same-site" if is_same_site else "cross-site"
+        policy = embed.mention.referrer_policy or policy_among(self.page_headers.tokens("referrer-policy"))
         fields = [(name, value) for name, value in asked if name.lower() in _SAME_FOR_EMBEDS]
         fields += [
             ("accept", self._accept(embed.kind)),
             ("origin", origin if embed.cors else ""),
-            ("referer", self.page.url if is_own else "" if is_discreet else f"{origin}/"),
+            ("referer", referrer_for(embed.url, embed.mention.referrer or self.page.url, policy)),
             # Credentials go to the page's own origin only.
             ("cookie", self.cookies_for(embed.url) if is_own else ""),
             ("authorization", asked.get("authorization") if is_own else ""),

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from artour_core.http_cache.responses import Saved
 from artour_core.http_cache.stored_response import StoredResponse
@@ -49,8 +49,8 @@ class EmbedWalk:
         lock = asyncio.Lock()
 
         async def visit_all(embeds: list[Embed]) -> None:
-            fresh = [e for e in embeds if e.url not in self.found and e.url != stored.url]
-            fresh = [e for e in fresh if requests.allows(e) and self.is_wanted(e.url)]
+            fresh = [e for e in requests.admitted(embeds) if e.url not in self.found and e.url != stored.url]
+            fresh = [e for e in fresh if self.is_wanted(e.url)]
             fresh = fresh[: max(0, MAX_EMBEDS_PER_PAGE - len(self.found))]
             self.found.update((embed.url, embed) for embed in fresh)
             visits = [asyncio.create_task(visit(embed)) for embed in fresh]
@@ -66,13 +66,12 @@ class EmbedWalk:
             if not (got := await self.get(asked, embed, frames)):
                 return
             if url := location_of(got.url, Response(got.status, got.headers)):
-                await visit_all([replace(embed, url=url, stands_for=())])
+                await visit_all([embed.redirected_to(url)])
             elif embed.kind is Kind.FRAME and len(frames) < _MAX_FRAME_DEPTH:
                 await self.walk(asked, got, frames=(*frames, got.url))
             elif embed.kind in (Kind.STYLE, Kind.SCRIPT) and (text := await self.bodies.start_of(got.name)):
-                content_type = got.headers.get("content-type")
                 async with lock:
-                    named = await asyncio.to_thread(page.embeds_of, embed, text, content_type)
+                    named = await asyncio.to_thread(page.embeds_of, embed, text, got.headers)
                 await visit_all(named)
 
         await visit_all(await asyncio.to_thread(page.embeds))

@@ -66,7 +66,7 @@ def read_page(markup: str, sheet: str = "") -> None:
     for number, embed in enumerate(page.embeds()):
         if embed.kind is Kind.STYLE:
             # Parsed sheets are cached by their text.
-            page.embeds_of(embed, f"/*{next(_RUNS)}*/{sheet.replace('%', str(number))}".encode(), "text/css")
+            page.embeds_of(embed, f"/*{next(_RUNS)}*/{sheet.replace('%', str(number))}".encode(), Headers())
     readable(body, HTML)
     doc_graph(URL, body, HTML)
     splice_into_body(body, HTML, "<p>")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.responses import Saved
-from artour_core.hypertext.embeds import Embed, Kind, Page
+from artour_core.hypertext.embeds import Embed, Kind, Page, admitted
 from csi.cache.names import file_name_of
 from csi.cache.private_cache import PrivateCache
 from wire_protocol.http import Response, location_of, normal_url
@@ -29,7 +29,7 @@ async def read(cache: PrivateCache, saved: Saved, depth: int = 0) -> Reading:
         return Reading(file_name_of(saved)[:300])
     page = await asyncio.to_thread(Page, data, saved.headers.get("content-type"), saved.url)
     reading = Reading(page.title)
-    named = await asyncio.to_thread(page.embeds)
+    named = admitted(await asyncio.to_thread(page.embeds), saved.url, saved.headers)
     # The page's own images count even if they are lazy. Of what a stylesheet names, most is never shown.
     waiting = [replace(embed, eager=embed.eager or embed.kind is Kind.IMAGE) for embed in named]
     while waiting and len(reading.embeds) < _MAX_EMBEDS:
@@ -43,7 +43,7 @@ async def read(cache: PrivateCache, saved: Saved, depth: int = 0) -> Reading:
             continue
         reading.embeds = dict.fromkeys(sizes, url) | reading.embeds | {url: None}
         if copy := next(iter(cache.responses.of_url(url)), None):
-            waiting += await _named_by(cache, page, embed, copy)
+            waiting += admitted(await _named_by(cache, page, embed, copy), saved.url, saved.headers)
             if embed.kind is Kind.FRAME and depth < _MAX_FRAME_DEPTH:
                 frame = await read(cache, copy, depth + 1)
                 reading.embeds = frame.embeds | reading.embeds
@@ -53,8 +53,8 @@ async def read(cache: PrivateCache, saved: Saved, depth: int = 0) -> Reading:
 
 async def _named_by(cache: PrivateCache, page: Page, embed: Embed, copy: Saved) -> list[Embed]:
     if target := location_of(copy.url, Response(copy.status, copy.headers)):
-        return [replace(embed, url=target, stands_for=())]
+        return [embed.redirected_to(target)]
     may_name_more = embed.kind is Kind.STYLE or (embed.kind is Kind.SCRIPT and embed.cors)
     if may_name_more and copy.status == 200 and (data := await cache.bodies.start_of(copy.name)):
-        return await asyncio.to_thread(page.embeds_of, embed, data, copy.headers.get("content-type"))
+        return await asyncio.to_thread(page.embeds_of, embed, data, copy.headers)
     return []

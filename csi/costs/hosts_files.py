@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+
+from ada_url import idna_to_ascii
 
 _SINKS = re.compile(r"0|0\.0\.0\.0|127\.\d+\.\d+\.\d+|::[01]?")
 _ADDRESS = re.compile(r"[\d.]+|[\da-f]*:[\da-f]*:\S*")
@@ -25,5 +26,5 @@ def hosts_in(lines: Iterable[str]) -> Iterator[str]:
         elif _ADDRESS.fullmatch(words[0]) or not all(names := [_NAME.fullmatch(word) for word in words]):
             continue
         for name in (found[1] for found in names if found and found[1] not in _OWN_NAMES):
-            with suppress(UnicodeError):
-                yield name if name.isascii() else name.encode("idna").decode()
+            if spelled := name if name.isascii() else idna_to_ascii(name).decode():
+                yield spelled

@@ -6,7 +6,7 @@ Every URL is promised before the browser can learn of it, and every promise ends
 import asyncio
 import time
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from artour_core.browsing.sites import context_of, site_of
@@ -20,7 +20,7 @@ from ssi.push.redirects import request_after
 from ssi.push.stagger import Stagger
 from ssi.replies import Reply, send_body
 from ssi.session import Session
-from wire_protocol.http import FetchError, Request, host_of
+from wire_protocol.http import FetchError, Headers, Request, host_of
 from wire_protocol.messages import Fetch, Part, Promise, Push, Retraction, cookie_digest
 from wire_protocol.streams import Priority, Stream
 
@@ -91,26 +91,22 @@ class Pusher:
             EmbedRequests(reply.request, reply.headers, self._session.device.image_accept),
             visit,
         )
-        return await self._jobs_for(embeds + learned)
+        mention = page.mention._replace(was_seen=True)
+        return await self._jobs_for(embeds + [replace(each, mention=mention) for each in learned])
 
     async def _jobs_for(self, embeds: list[Embed]) -> list[_Job]:
         assert self._page
         _, requests, visit = self._page
         jobs = []
-        for embed in embeds:
-            if (
-                not embed.eager
-                or embed.kind is Kind.FRAME
-                or embed.url in self._seen
-                or not requests.allows(embed)
-            ):
+        for embed in requests.admitted(embeds):
+            if not embed.eager or embed.kind is Kind.FRAME or embed.url in self._seen:
                 continue
             self._seen.add(embed.url)
             visit.named.add(embed.url)
             held = self._session.ledger.newest(embed.url, self._fetch.party)
             if held and held.fresh_until > time.time():
                 data = self._session.services.bodies.find(held.name) if embed.kind is Kind.STYLE else None
-                jobs += await self._jobs_within(embed, data, "") if data else []
+                jobs += await self._jobs_within(embed, data, Headers()) if data else []
             elif self._is_wanted(embed, visit):
                 priority = Priority.IMAGE if embed.kind is Kind.IMAGE else Priority.EMBED
                 jobs.append(
@@ -123,10 +119,10 @@ class Pusher:
         is_allowed = host == host_of(visit.url) or self._session.allows_host(host, site_of(visit.url))
         return bool(is_allowed) and embed.url not in visit.unused and len(self._seen) <= MAX_PUSHES
 
-    async def _jobs_within(self, embed: Embed, data: bytes, content_type: str) -> list[_Job]:
+    async def _jobs_within(self, embed: Embed, data: bytes, headers: Headers) -> list[_Job]:
         assert self._page
         return await self._jobs_for(
-            await self._session.pace.worker.run(partial(self._page[0].embeds_of, embed, data, content_type))
+            await self._session.pace.worker.run(partial(self._page[0].embeds_of, embed, data, headers))
         )
 
     def _start(self, jobs: list[_Job]) -> None:
@@ -164,12 +160,13 @@ class Pusher:
             reply = await services.images.gather(
                 job.request, response, images, pace, self._session.buffers, whole=True
             )
-        if reply.rest or reply.status >= 500:
+        # A refusal may be of something in which the push differs from the browser's own request.
+        if reply.rest or reply.status >= 500 or reply.status in (401, 403):
             reply.close()
             return
         job.reply = reply
         if reply.status == 200 and embed.kind in (Kind.STYLE, Kind.SCRIPT):
-            job.leads_to = await self._jobs_within(embed, reply.start, reply.headers.get("content-type"))
+            job.leads_to = await self._jobs_within(embed, reply.start, reply.headers)
 
     async def _send_all(self, stream: Stream) -> None:
         try:

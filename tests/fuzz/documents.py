@@ -10,6 +10,7 @@ from artour_core.hypertext.forms.pages import URLENCODED, parse_page
 from artour_core.hypertext.forms.revising import Layout, revise
 from artour_core.hypertext.forms.submissions import parse_submission
 from tests.fuzz.target import target
+from wire_protocol.http import Headers
 
 URL = "https://site.test/"
 MULTIPART = "multipart/form-data; boundary=B"
@@ -32,7 +33,7 @@ def stylesheet(data):
     page = Page(STYLED, "text/html", URL)
     sheet = next(embed for embed in page.embeds() if embed.kind is Kind.STYLE)
     assert all(
-        each.url.startswith(("http://", "https://")) for each in page.embeds_of(sheet, data, "text/css")
+        each.url.startswith(("http://", "https://")) for each in page.embeds_of(sheet, data, Headers())
     )
 
 

@@ -60,11 +60,11 @@ type Contender = tuple[list[Element], str, Winner]
 
 
 class Cascade:
-    def __init__(self, document: Document, base_url: str) -> None:
+    def __init__(self, document: Document, attribute_base: Base) -> None:
         self.document = document
         self.sources: list[Source] = []
         # Chromium spells the queries in style attributes in UTF-8, whatever the page's encoding.
-        self.attribute_base = Base(base_url)
+        self.attribute_base = attribute_base
         self._selected: dict[str, list[Element]] = {}
         self._matched: dict[tuple[Source, str, float], list[Contender]] = {}
         self._earlier_rounds_s = self._round_s = 0.0

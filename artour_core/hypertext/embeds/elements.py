@@ -10,7 +10,7 @@ from artour_core.hypertext.embeds.embed import Embed, Kind, embed_for
 from artour_core.hypertext.urls import Base
 
 SELECTOR = (
-    "img, link, script, style, iframe, frame, video, input[src], object, embed, image, use, "
+    "meta, img, link, script, style, iframe, frame, video, input[src], object, embed, image, use, "
     "[background], [style], [data-bg]"
 )
 _CLASSIC_SCRIPT = re.compile(r"|(?:text|application)/(?:x-)?(?:java|ecma|j|live)script(?:1\.[0-5])?")

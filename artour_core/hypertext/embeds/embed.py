@@ -1,10 +1,11 @@
 """What an embed is, and how its URL is spelled."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import islice
 
+from artour_core.hypertext.mentions import Mention
 from artour_core.hypertext.urls import Base
 
 # For one page or one stylesheet; later ones are left out.
@@ -36,6 +37,10 @@ class Embed:
     stands_for: tuple[str, ...] = ()
     # It is shown in the tab, and not in the page.
     is_icon: bool = False
+    mention: Mention = field(default=Mention(), compare=False)
+
+    def redirected_to(self, url: str) -> "Embed":
+        return replace(self, url=url, stands_for=(), mention=self.mention._replace(is_redirected=True))
 
     def is_optional(self, is_third_party: bool) -> bool:
         """Whether the page reads the same without it, as it does without other sites' trackers and adverts."""
@@ -57,7 +62,7 @@ def embed_for(
     if not url:
         return []
     others = dict.fromkeys(other for other in map(base.resolve, references[1:]) if other and other != url)
-    return [Embed(url, kind, blocking, eager, cors, tuple(others))]
+    return [Embed(url, kind, blocking, eager, cors, tuple(others), mention=base.mention)]
 
 
 def merge(embeds: Iterable[Embed]) -> list[Embed]:
@@ -68,6 +73,8 @@ def merge(embeds: Iterable[Embed]) -> list[Embed]:
             merged[embed.url] = replace(
                 embed if embed.eager and not known.eager else known,
                 blocking=known.blocking or embed.blocking,
+                # The first request serves both, unless a policy lets only the second be made.
+                mention=embed.mention if embed.mention.nonce and not known.mention.nonce else known.mention,
                 stands_for=tuple(dict.fromkeys(known.stands_for + embed.stands_for))[:100],
             )
         elif len(merged) < MAX_EMBEDS:

@@ -68,7 +68,7 @@ def imports_of(script: str, base: Base, import_map: ImportMap, *, eager: bool) -
     """Static imports are as eager as their importer; import() may never run."""
     if "import" not in script and "export" not in script:
         return
-    base = Base(base.url)
+    base = Base(base.url, mention=base.mention)
     scan = _scan_cached if 1000 < len(script) <= _MAX_CACHED_CHARS else _scan
     for specifier, is_static in scan(script):
         if url := import_map.resolve(specifier, base):

@@ -5,6 +5,7 @@ import re
 import threading
 import time
 from collections.abc import Iterator
+from functools import reduce
 
 import webencodings
 
@@ -18,8 +19,11 @@ from artour_core.hypertext.embeds.embed import MAX_EMBEDS, Embed, Kind, embed_fo
 from artour_core.hypertext.embeds.modules import ImportMap, imports_of
 from artour_core.hypertext.embeds.styles import StyleEmbeds
 from artour_core.hypertext.links import base_of
+from artour_core.hypertext.mentions import Mention
+from artour_core.hypertext.referrers import DEFAULT_POLICY, policy_among
 from artour_core.hypertext.title import title_in
 from artour_core.hypertext.urls import Base
+from wire_protocol.http import Headers
 
 # Of a longer page, stylesheet or script, only the start is read.
 MAX_READ_BYTES = 4_000_000
@@ -40,9 +44,13 @@ class Page:
         self._document.remove("template")
         self.title = title_in(self._document)
         self._base = base_of(self._document, url)
+        self.mention = reduce(Mention.after, self._document.select("meta")[:MAX_EMBEDS], Mention())
+        """What holds once the whole page has been read, as for the files that its scripts add."""
         self._has_scripts = self._document.select_one("script") is not None
         self._lock = threading.Lock()
-        self._cascade = Cascade(self._document, self._base.url)
+        self._cascade = Cascade(
+            self._document, Base(self._base.url, mention=self.mention._replace(inline="style-src-attr"))
+        )
         self._import_map = ImportMap()
         self._places_by_url: dict[str, Place] = {}
         self._known_eager: set[str] = set()
@@ -52,32 +60,38 @@ class Page:
         with self._lock:
             self._cascade.sources.clear()
             self._cascade.restart(pixel_ratio)
-            found = self._document.select(elements.SELECTOR)[: 10 * MAX_EMBEDS]
+            found = dict(_with_mentions(self._document.select(elements.SELECTOR)[: 10 * MAX_EMBEDS]))
             inline_sheets = self._note_sheets_and_maps(found)
             styles = StyleEmbeds(self._cascade, has_scripts=self._has_scripts)
             self._known_eager = set(styles.eager)
             embeds = merge(self._embeds_in(found, inline_sheets, styles))
-            return merge([*embeds, *elements.icon([e for e in found if e.tag == "link"], self._base)])
+            links = [element for element in found if element.tag == "link"]
+            return merge([*embeds, *elements.icon(links, self._base.with_mention(self.mention))])
 
-    def embeds_of(self, embed: Embed, body: bytes, content_type: str) -> list[Embed]:
+    def embeds_of(self, embed: Embed, body: bytes, headers: Headers) -> list[Embed]:
         """What one of the page's stylesheets or scripts pulls in.
 
         A sheet can also bring into use a font or image that an earlier one named. That file is then
         listed again here, as eager.
         """
-        body = body[:MAX_READ_BYTES]
+        body, stated = body[:MAX_READ_BYTES], policy_among(headers.tokens("referrer-policy"))
         if embed.kind is Kind.SCRIPT:
             script = body.decode(errors="replace")
-            return merge(imports_of(script, Base(embed.url), self._import_map, eager=embed.eager))
+            base = Base(
+                embed.url, mention=embed.mention.through(embed.url, stated or embed.mention.referrer_policy)
+            )
+            return merge(imports_of(script, base, self._import_map, eager=embed.eager))
         if embed.kind is not Kind.STYLE:
             return []
         rule = _CHARSET_RULE.match(body)
-        charset = charset_of(content_type) or (rule and encoding_named(rule[1].decode()))
+        charset = charset_of(headers.get("content-type")) or (rule and encoding_named(rule[1].decode()))
         text, encoding = webencodings.decode(body, charset or self._base.charset)
         sheet = parse_sheet(text)
         with self._lock:
             place = self._places_by_url.get(embed.url, Place((math.inf,), embed.eager))
-            source = Source(sheet, Base(embed.url, encoding.name), place)
+            # Unlike a module, a stylesheet does not inherit its page's referrer policy.
+            mention = embed.mention.through(embed.url, stated or DEFAULT_POLICY)
+            source = Source(sheet, Base(embed.url, encoding.name, mention), place)
             self._cascade.sources.append(source)
             self._cascade.restart(self._cascade.pixel_ratio)
             styles = StyleEmbeds(self._cascade, has_scripts=self._has_scripts)
@@ -86,14 +100,15 @@ class Page:
             imports = self._imports(source, blocking=embed.blocking, eager=embed.eager)
             return merge([*imports, *styles.named_by(source), *newly_eager])
 
-    def _note_sheets_and_maps(self, found: list[Element]) -> dict[Element, Source]:
+    def _note_sheets_and_maps(self, found: dict[Element, Mention]) -> dict[Element, Source]:
         inline_sheets = {}
         for index, element in enumerate(found):
             if element.tag == "script" and elements.keyword(element, "type") == "importmap":
                 self._import_map.add(element.text, self._base)
             elif element.tag == "style" and elements.keyword(element, "type") in ("", "text/css"):
                 applies = elements.sheet_applies(element, self._cascade.pixel_ratio)
-                source = Source(parse_sheet(element.text), self._base, Place((index, math.inf), applies))
+                base = self._base.with_mention(found[element].within(element))
+                source = Source(parse_sheet(element.text), base, Place((index, math.inf), applies))
                 inline_sheets[element] = source
                 self._cascade.sources.append(source)
             elif element.tag == "link" and "stylesheet" in elements.keyword(element, "rel"):
@@ -104,20 +119,22 @@ class Page:
         return inline_sheets
 
     def _embeds_in(
-        self, found: list[Element], inline_sheets: dict[Element, Source], styles: StyleEmbeds
+        self, found: dict[Element, Mention], inline_sheets: dict[Element, Source], styles: StyleEmbeds
     ) -> Iterator[Embed]:
         deadline_s = time.thread_time() + _ELEMENTS_CPU_S
-        for element in found:
+        for element, mention in found.items():
             if time.thread_time() > deadline_s:
                 return
-            yield from elements.named_by(element, self._base, self._cascade.pixel_ratio)
+            base = self._base.with_mention(mention.by(element))
+            yield from elements.named_by(element, base, self._cascade.pixel_ratio)
             if source := inline_sheets.get(element):
                 yield from self._imports(source, blocking=True, eager=True)
                 yield from styles.named_by(source)
             if element.tag == "script" and element.attr("src") is None:
                 is_module = elements.keyword(element, "type") == "module"
                 if is_module or not elements.keyword(element, "type"):
-                    yield from imports_of(element.text, self._base, self._import_map, eager=is_module)
+                    base = self._base.with_mention(mention.within(element))
+                    yield from imports_of(element.text, base, self._import_map, eager=is_module)
             yield from styles.in_attribute(element.attr("style") or "")
 
     def _imports(self, source: Source, *, blocking: bool, eager: bool) -> Iterator[Embed]:
@@ -132,3 +149,13 @@ class Page:
             for embed in embed_for(source.base, [rule.reference], Kind.STYLE, blocking=blocks, eager=eager):
                 self._places_by_url.setdefault(embed.url, place)
                 yield embed
+
+
+def _with_mentions(found: list[Element]) -> Iterator[tuple[Element, Mention]]:
+    """A `<meta>` governs only what follows it."""
+    mention = Mention()
+    for element in found:
+        if element.tag == "meta":
+            mention = mention.after(element)
+        else:
+            yield element, mention

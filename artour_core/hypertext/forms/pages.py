@@ -2,17 +2,16 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from urllib.parse import urldefrag, urljoin
 
 from artour_core.hypertext import dom
 from artour_core.hypertext.document import encoding_named, parse
 from artour_core.hypertext.dom import Document, Element, Namespace, Text, TokenType
 from artour_core.hypertext.encodings import decode_document
 from artour_core.hypertext.forms.submissions import one_line_end
+from wire_protocol.http import resolved_url
 
 URLENCODED = "application/x-www-form-urlencoded"
 BUTTONS = frozenset({"submit", "image", "reset", "button"})
@@ -188,7 +187,4 @@ def _method(attribute: str) -> str:
 
 
 def _resolve(base_url: str, reference: str | None) -> str:
-    with suppress(ValueError):
-        if reference and reference.strip():
-            return urldefrag(urljoin(base_url, reference.strip())).url
-    return ""
+    return (reference and reference.strip() and resolved_url(base_url, reference)) or ""

@@ -2,6 +2,8 @@
 
 import re
 
+from artour_core.hypertext.content_security import directives_in
+
 _KEYED = re.compile(r"'(nonce|sha\d+)-|'strict-dynamic'", re.IGNORECASE)
 # The editor's own policy is stricter on each of these.
 _REPLACED = ("form-action", "connect-src", "report-uri", "report-to")
@@ -13,10 +15,7 @@ def admit_editor(policies: str, nonce: str, address: str) -> str:
 
 
 def _admit(policy: str, nonce: str, address: str) -> str:
-    directives: dict[str, list[str]] = {}
-    for name, *sources in filter(None, map(str.split, policy.split(";"))):
-        if name.lower() not in _REPLACED:
-            directives.setdefault(name.lower(), sources)
+    directives = {name: sources for name, sources in directives_in(policy).items() if name not in _REPLACED}
     for kind in ("script-src", "style-src"):
         ruling = next((each for each in (f"{kind}-elem", kind, "default-src") if each in directives), None)
         text = " ".join(directives[ruling]) if ruling else "'unsafe-inline'"

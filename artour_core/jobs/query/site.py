@@ -7,7 +7,6 @@ from contextlib import nullcontext
 from artour_core.http_cache.cache import Fetcher
 from artour_core.hypertext.doc_graph import doc_graph
 from artour_core.hypertext.text import readable, text_type_of
-from artour_core.hypertext.urls import Base
 from artour_core.jobs.crawler import BoundReached, Crawler, Document
 from artour_core.jobs.query.messages import Agent, Finding, News, Reading, Trail, rank
 from artour_core.jobs.query.pages import Digest, advance, digest_of, graph_of_text
@@ -130,7 +129,7 @@ class Site:
         return digest
 
     def _digest(self, url: str, document: Document) -> tuple[Reading, Digest]:
-        if target := Base(url).resolve(location_of(url, Response(document.status, document.headers)) or ""):
+        if target := location_of(url, Response(document.status, document.headers)):
             return Reading(url, is_redirect=True), Digest(redirect=target)
         if document.status >= 300:
             return Reading(url, failure=f"The site answered with status {document.status}."), Digest()

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from artour_core.hypertext.embeds import Embed, Kind, Page
 from artour_core.hypertext.embeds.embed import MAX_EMBEDS
 from tests.support.programs import need
+from wire_protocol.http import Headers
 
 SITE = "https://site.test/"
 
@@ -32,7 +33,8 @@ def all_embeds(serve, url=SITE, pixel_ratio=1):
     pending = page.embeds(pixel_ratio)
     for embed in pending:
         if embed.url not in found:
-            pending += page.embeds_of(embed, *serve(embed.url))
+            body, content_type = serve(embed.url)
+            pending += page.embeds_of(embed, body, Headers([("Content-Type", content_type)]))
         if embed.url not in found or embed.eager:
             found[embed.url] = embed
     return {url.removeprefix(SITE): embed for url, embed in found.items()}
