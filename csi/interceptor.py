@@ -8,6 +8,7 @@ from artour_core.storage.database import Database
 from csi.answers.notices import Notices
 from csi.answers.offline import Offline
 from csi.answers.online import Online
+from csi.answers.passthrough import Passthrough
 from csi.answers.questions import Questions
 from csi.answers.stand_ins import StandIns
 from csi.answers.upgrades import Upgrades
@@ -181,7 +182,10 @@ class Csi:
         self.stand_ins = StandIns(
             store, queue, self.listing, snapshots, cache, sign_ins, self.index, links, policy, self.signer
         )
-        notices = Notices(settings, cache, self.copies, self.stand_ins)
+        self.passthrough = Passthrough(
+            settings, box.save_settings, box.events, tickets, is_admin=person.is_admin
+        )
+        notices = Notices(settings, cache, self.copies, self.stand_ins, self.passthrough)
         questions = Questions(links, pushes, policy, consent, queue, tickets)
         upgrades = Upgrades(cache)
         online = Online(
@@ -209,6 +213,7 @@ class Csi:
             questions,
             notices,
             upgrades,
+            self.passthrough,
         )
 
     async def prepare(self) -> None:

@@ -7,6 +7,7 @@ from artour_core.storage.database import StoreError
 from csi.answers.notices import Notices
 from csi.answers.offline import Offline
 from csi.answers.online import Online
+from csi.answers.passthrough import Passthrough
 from csi.answers.questions import Questions
 from csi.answers.upgrades import Upgrades
 from csi.cache.private_cache import PrivateCache
@@ -42,11 +43,12 @@ class Router:
         questions: Questions,
         notices: Notices,
         upgrades: Upgrades,
+        passthrough: Passthrough,
     ) -> None:
         self._links, self._live, self._cache = links, live, cache
         self._consent, self._snapshots, self._intake = consent, snapshots, intake
         self._online, self._offline, self._questions = online, offline, questions
-        self._notices, self._upgrades = notices, upgrades
+        self._notices, self._upgrades, self._passthrough = notices, upgrades, passthrough
 
     async def respond(self, request: ClientRequest) -> Response:
         self._upgrades.observe(request)
@@ -54,6 +56,7 @@ class Router:
             return refusal
         try:
             response = await self._snapshots.respond(request) or await self._decide(request)
+            await self._passthrough.check_for_challenge(request, response)
         except FetchError as error:
             response = self._notices.failure(request, error)
         except StoreError as error:

@@ -26,7 +26,7 @@ class Desk:
 
     def __init__(self, csi: Csi, crew: Crew) -> None:
         self.site, self.router = Site(csi, crew), csi.router
-        self.person = csi.person.key
+        self.person, self.passthrough = csi.person.key, csi.passthrough
         self._sign_ins, self._tickets = csi.sign_ins, csi.tickets
         self._browser, self._reloads = csi.queue.browser, Reloads(csi.cache)
         self._signed = {"form": csi.editor.answer, "queued": csi.stand_ins.follow}
@@ -94,6 +94,10 @@ class Entrance:
             self._desks = {key: desk for key, desk in self._desks.items() if key in self._crew.members}
             self._desks[person.key] = Desk(self._crew.members[person.key], self._crew)
         return self._desks[person.key]
+
+    def note_handshake(self, host: str, person: str, *, was_used: bool, was_refused: bool) -> None:
+        if desk := self._desk_of(person):
+            desk.passthrough.note_handshake(host, was_used=was_used, was_refused=was_refused)
 
     def passes_through(self, host: str) -> bool:
         return not is_own_host(host) and is_listed(host, tuple(self._settings.passthrough))

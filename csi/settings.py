@@ -83,7 +83,8 @@ def is_listed(host: str, patterns: tuple[str, ...]) -> bool:
 def _name_in(pattern: str) -> str:
     """As a browser would send it. Empty if it is no host name."""
     found = re.fullmatch(r"(?:\*?\.)?([\w-]+(?:\.[\w-]+)*)\.?", pattern.strip().lower())
-    return idna_to_ascii(found[1]).decode() if found else ""
+    name = idna_to_ascii(found[1]).decode() if found else ""
+    return name if all(len(label) < 64 for label in name.split(".")) else ""
 
 
 def _is_network(text: str) -> bool:

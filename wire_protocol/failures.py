@@ -56,6 +56,16 @@ class FailureKind(StrEnum):
         )
 
     @property
+    def is_about_the_client(self) -> bool:
+        """The host answered, and a browser that spoke to it itself might fare better."""
+        return self in (
+            FailureKind.TLS_ALERT_RECEIVED,
+            FailureKind.TLS_CERTIFICATE_ERROR,
+            FailureKind.TLS_PROTOCOL_ERROR,
+            FailureKind.HTTP_PROTOCOL_ERROR,
+        )
+
+    @property
     def is_denial(self) -> bool:
         """artour itself chose not to fetch, so the failure says nothing about the site."""
         return self in (FailureKind.HTTP_REQUEST_DENIED, FailureKind.DESTINATION_IP_PROHIBITED)

@@ -1,6 +1,7 @@
 """What the CSI answers, under a site's own origin, when it has nothing from that site to give."""
 
 from artour_core.storage.database import StoreError
+from csi.answers.passthrough import Passthrough
 from csi.answers.stand_ins import StandIns
 from csi.cache.private_cache import PrivateCache
 from csi.forms.intake import SecretNotSent
@@ -26,17 +27,24 @@ class Notices:
     """An error or a receipt is a page for a browser that will show it, and plain text for anything else."""
 
     def __init__(
-        self, settings: CsiSettings, cache: PrivateCache, copies: Copies, stand_ins: StandIns
+        self,
+        settings: CsiSettings,
+        cache: PrivateCache,
+        copies: Copies,
+        stand_ins: StandIns,
+        passthrough: Passthrough,
     ) -> None:
         self._settings, self._cache, self._copies = settings, cache, copies
-        self._stand_ins = stand_ins
+        self._stand_ins, self._passthrough = stand_ins, passthrough
 
     def failure(self, request: ClientRequest, error: FetchError) -> Response:
         kind = error.kind
         status = 504 if isinstance(error, LinkDown) else _STATUSES.get(kind, 502)
         heading, text = "This could not be fetched", str(error)
         if not isinstance(error, SecretNotSent):
-            return self._error(request, status, kind, heading, text)
+            advice = self._passthrough.advice(request, error)
+            offer = self._passthrough.offer(request) if advice else None
+            return self._error(request, status, kind, heading, f"{text} {advice}".strip(), offer=offer)
         secret = error.secret
         heading = f"A form with a {secret.noun} needs the link"
         fate = (
@@ -76,6 +84,7 @@ class Notices:
         heading: str,
         text: str,
         typed: tuple[tuple[str, str], ...] = (),
+        offer: str | None = None,
     ) -> Response:
         if request.wants_page:
             may_repeat = request.method == "GET"
@@ -90,6 +99,7 @@ class Notices:
                 may_repeat=may_repeat,
                 copy=copy,
                 typed=typed,
+                passthrough=offer,
             )
         else:
             response = plain(status, text)

@@ -24,6 +24,14 @@ class SettingsApi:
         values["password"] = bool(values["password"])
         return {name: value for name, value in values.items() if name not in ON_THE_METER_PAGE}
 
+    async def distrusted(self) -> list[str]:
+        """The hosts for which one of your programs has refused artour's certificate since it started."""
+        return self._csi.passthrough.distrusted_hosts
+
+    async def pass_through(self, host: str) -> None:
+        """Adds a host to the `passthrough` list."""
+        self._csi.passthrough.add(host)
+
     async def change(self, changes: dict[str, Any]) -> list[str]:
         """Saves all or none. Returns the names of those that take effect only at the next start."""
         for name, value in changes.items():

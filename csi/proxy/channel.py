@@ -92,11 +92,12 @@ class Channel(asyncio.Protocol):
         if self._is_closed:
             raise ConnectionResetError
 
-    def intercept(self, interceptor: Interceptor, host: str) -> None:
+    def intercept(self, interceptor: Interceptor, host: str) -> Interception:
         self._flush()
         hello, self._inbox = bytes(self._inbox), bytearray()
         self.tls = Interception(interceptor, host, self._take, self._send, self._transport.close)
         self.tls.decrypt(hello)
+        return self.tls
 
     def close(self, *, is_whole: bool = False) -> None:
         self._flush()

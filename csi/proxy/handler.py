@@ -33,4 +33,7 @@ class Handler(Protocol):
 
     async def tunnel(self, host: str, port: int, person: str) -> Response | Stream: ...
 
+    def note_handshake(self, host: str, person: str, *, was_used: bool, was_refused: bool) -> None:
+        """Hears whether a client that was shown artour's certificate went on to ask for anything, or refused it."""
+
     def passes_through(self, host: str) -> bool: ...

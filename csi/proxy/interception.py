@@ -91,6 +91,7 @@ class Interception:
         on_ciphertext: Callable[[bytes], object],
         on_close: Callable[[], object],
     ) -> None:
+        self.was_refused = False
         self._interceptor, self._host = interceptor, host
         self._on_ciphertext, self._on_close = on_ciphertext, on_close
         self._client = connection.Client(
@@ -139,6 +140,7 @@ class Interception:
         if isinstance(hook, tls.TlsStartClientHook):
             hook.data.ssl_conn = self._interceptor.server_for(self._client.sni or self._host)
         elif isinstance(hook, tls.TlsFailedClientHook) and "does not trust" in (self._client.error or ""):
+            self.was_refused = True
             self._interceptor.warn_of_distrust(self._host)
 
 

@@ -8,7 +8,6 @@ import socket
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -107,6 +106,8 @@ class Proxy:
     async def _serve_http1(self, client: _Client, tunnel: _Tunnel | None) -> None:
         http = Http1(client.channel)
         while request := await http.next_request():
+            if tunnel:
+                self._check_still_decrypted(client, tunnel)
             is_proxied = tunnel is not None or not request.url.startswith("/")
             if request.url.startswith("/"):
                 scheme, authority = tunnel[:2] if tunnel else ("http", "")
@@ -162,17 +163,32 @@ class Proxy:
         http.switch(200, Headers())
         start = await channel.peek()
         if start.startswith(_TLS_HANDSHAKE):
-            channel.intercept(self._interceptor, host)
-            if await channel.peek() and channel.tls and channel.tls.is_http2:
-                await Http2(channel, partial(self._respond, person=person)).serve()
-            else:
-                await self._serve_http1(client, _Tunnel("https", authority, person))
+            await self._serve_decrypted(client, host, _Tunnel("https", authority, person))
         elif _HTTP_START.match(start):
             # Browsers send ws:// this way.
             await self._serve_http1(client, _Tunnel("http", authority, person))
         elif start and not isinstance(outcome := await self._tunnel(client, host, port, person), Response):
             await _relay(channel, outcome)
         return None
+
+    async def _serve_decrypted(self, client: _Client, host: str, tunnel: _Tunnel) -> None:
+        async def respond(request: Request) -> Response:
+            self._check_still_decrypted(client, tunnel)
+            return await self._respond(request, tunnel.person)
+
+        tls = client.channel.intercept(self._interceptor, host)
+        was_used = bool(await client.channel.peek())
+        self._handler.note_handshake(host, tunnel.person, was_used=was_used, was_refused=tls.was_refused)
+        if was_used and tls.is_http2:
+            await Http2(client.channel, respond).serve()
+        else:
+            await self._serve_http1(client, tunnel)
+
+    def _check_still_decrypted(self, client: _Client, tunnel: _Tunnel) -> None:
+        """Hangs up if its host is now passed through, so that the browser asks again in a new tunnel."""
+        if self._handler.passes_through(host_of(f"//{tunnel.authority}")):
+            client.channel.close()
+            raise Reset
 
     async def _tunnel(self, client: _Client, host: str, port: int, person: str) -> Response | Stream:
         # Any name could lead back here, where the CSI's own connection would pass for the owner's.

@@ -23,7 +23,7 @@ _ADDRESS = re.compile(r"[\d.]+|.*:.*")
 
 
 def admitted(embeds: Iterable[Embed], page_url: str, page_headers: Headers) -> list[Embed]:
-    """Without those that the page's policies or the rules on mixed content forbid, and moved to https where it is due."""
+    """Without those that a policy or the rules on mixed content forbid, and moved to https where that is due."""
     from_header = policies_in(page_headers.get("content-security-policy"))
     passed = (_admit(each, page_url, from_header + policies_in(each.mention.policies)) for each in embeds)
     return list({embed.url: embed for embed in passed if embed}.values())

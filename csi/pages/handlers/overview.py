@@ -25,7 +25,14 @@ async def overview(visit: Visit) -> Response:
     unread = await visit.call("queue.find", show="unread", order="news")
     entries = await visit.call("queue.describe", ids=unread[:_UNREAD_SHOWN])
     summary = await visit.call("queue.summary")
-    return await visit.page("overview.html", address=visit.csi.box.address, summary=summary, entries=entries)
+    distrusted = await visit.call("settings.distrusted")
+    return await visit.page(
+        "overview.html",
+        distrusted=distrusted,
+        address=visit.csi.box.address,
+        summary=summary,
+        entries=entries,
+    )
 
 
 async def set_up(visit: Visit) -> Response:

@@ -26,6 +26,9 @@ class Names:
         self.seen.append(("tunnel", person))
         return plain(403, "")
 
+    def note_handshake(self, host, person, **outcome):
+        pass
+
     def passes_through(self, host):
         return host == "bank.test"
 
