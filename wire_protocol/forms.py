@@ -18,6 +18,28 @@ class SignIn(Struct, frozen=True, array_like=True, omit_defaults=True):
     """Digests of the cookies that may carry a sign-in, joined."""
 
 
+class Lifted(Struct, frozen=True, array_like=True, omit_defaults=True):
+    """A value that a script took from its page or from a cookie, and put in a request."""
+
+    name: str
+    """What the page and the request call it."""
+    value: str
+    place: str
+    """The text that stood just before it in the page's source and nowhere else, or the cookie's name."""
+    is_from_cookie: bool = False
+    is_in_header: bool = False
+
+
+class Upload(Struct, frozen=True, array_like=True):
+    """A file that a page's script tried to send ahead of its form, and that now goes just before the form."""
+
+    method: str
+    url: str
+    fields: list[tuple[str, str]]
+    """Its header fields, less the cookies, which are the form's."""
+    size: int
+
+
 class FormCheck(Struct, frozen=True, array_like=True, omit_defaults=True):
     """The copy of a form that was filled in, for the SSI to compare with the form as it is now."""
 
@@ -43,6 +65,13 @@ class FormCheck(Struct, frozen=True, array_like=True, omit_defaults=True):
     """Waives changed values, and a form that is gone."""
     only_fetches: bool = False
     """The user wants the form as it is now, to edit on. Nothing is sent."""
+    lead_in: str = ""
+    """The address that redirected to the page, if that gave the form an id. Asking it again gives a new page."""
+    page_use: Literal["any", "same", "new"] = "any"
+    """It is "same" if the site holds a file under the page's id, and "new" if that id has been used."""
+    is_scripts: bool = False
+    """The request is a script's, so the page has no form to compare, and only its sign-in and tokens count."""
+    lifted: tuple[Lifted, ...] = ()
 
 
 class Verdict(Struct, frozen=True, array_like=True, omit_defaults=True):

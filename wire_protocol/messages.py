@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from wire_protocol.failures import FailureKind
-from wire_protocol.forms import FormCheck, Verdict
+from wire_protocol.forms import FormCheck, Upload, Verdict
 from wire_protocol.http import FetchError, Headers, Request
 
 type Images = Literal["original", "lean", "tiny", "off"]
@@ -175,6 +175,8 @@ class Submission(Struct, array_like=True):
     """The SSI may have some of it, so the body waits for Accepted."""
     run_ids: list[bytes] = []
     """The runs of an SSI that have been given the body's end, and so may have sent it."""
+    uploads: list[Upload] = []
+    """Their bodies follow the form's own, in this order, and count in `size` and `name`."""
 
 
 class Errand(Message, tag=11):

@@ -6,6 +6,7 @@ from hashlib import blake2s
 
 from artour_core.browsing.cookies import cookie_pairs
 from artour_core.browsing.sites import site_of
+from artour_core.browsing.tokens import TOKEN_NAMES
 from artour_core.hypertext.forms.accounts import account_words, signed_in
 from artour_core.hypertext.forms.matching import Match, matches
 from artour_core.hypertext.forms.pages import BUTTONS, Control, Form, Page
@@ -16,19 +17,6 @@ from wire_protocol.http import SAFE_METHODS
 DIGEST_BYTES = 4
 MIN_SIGN_IN_COOKIE_CHARS = 8
 
-# Only a list will do: guards against conflicting edits look just like tokens, and must never be refreshed.
-TOKEN_NAMES = frozenset(
-    {
-        "csrfmiddlewaretoken",  # Django
-        "authenticity_token",  # Rails
-        "_token",  # Laravel
-        "__RequestVerificationToken",  # ASP.NET
-        "_csrf",  # Spring
-        "_wpnonce",  # WordPress
-        "wpEditToken",  # MediaWiki
-        "sectok",  # DokuWiki
-    }
-)
 # Cookies that change under one sign-in: forgery guards, analytics, bot filters, notices and preferences.
 _INCIDENTAL = re.compile(
     r"(?i)[cx]srf|antiforgery|consent|optanon|^messages$|flash|prefs|^awsalb|^(lang(uage)?|locale|theme|tz|timezone)$"

@@ -5,12 +5,13 @@ import io
 import os
 import tempfile
 import weakref
-from collections.abc import AsyncGenerator, Buffer
+from collections.abc import AsyncGenerator
 from pathlib import Path
 from typing import BinaryIO
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from artour_core.runtime.files import FileView
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import Body, FetchError, close_body
 from wire_protocol.messages import MAX_UPLOAD_BYTES
@@ -52,36 +53,13 @@ class Spool:
         return self._crypt(self._file.read(size), offset)
 
     def as_file(self) -> BinaryIO:
-        return io.BufferedReader(_View(self))
+        return io.BufferedReader(FileView(self.read_at, lambda: self.size))
 
     def _crypt(self, data: bytes, offset: int) -> bytes:
         block, skip = divmod(offset, 16)
         cipher = Cipher(self._key, modes.CTR(block.to_bytes(16))).encryptor()
         cipher.update(bytes(skip))
         return cipher.update(data)
-
-
-class _View(io.RawIOBase):
-    def __init__(self, spool: Spool) -> None:
-        self._spool = spool
-        self._at = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._spool.size)[whence]
-        return self._at
-
-    def readinto(self, buffer: Buffer) -> int:
-        view = memoryview(buffer)
-        data = self._spool.read_at(self._at, len(view))
-        view[: len(data)] = data
-        self._at += len(data)
-        return len(data)
 
 
 class Replay:

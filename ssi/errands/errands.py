@@ -181,7 +181,9 @@ class Errands:
         fetch = await self._fetchers.fetcher_from(wanted.url)
         send = partial(self._services.send_once, self._device_id, errand.id)
         with await self._uploads.open(errand, submission) as body:
-            delivery = await deliver(request, body, submission.check, fetch, send, _page_cookies(errand))
+            delivery = await deliver(
+                request, body, submission.check, fetch, send, _page_cookies(errand), submission.uploads
+            )
         if (verdict := delivery.verdict).sent and not verdict.checked:
             delivery.verdict = replace(verdict, note=f"{verdict.note} {_UNCHECKED}")
         if delivery.verdict.state == "done":

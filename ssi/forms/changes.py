@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, timedelta
+from itertools import pairwise
 
 from artour_core.browsing.form_checks import digest, split_digests, visible_defaults
 from artour_core.hypertext.forms.matching import Match, matches
@@ -53,14 +54,16 @@ def changed_fields(found: Match, check: FormCheck, today: date) -> Changes:
     return changes
 
 
-def lasting(changes: Changes, first: Form, second: Form) -> Changes:
-    """Drops what also differs between two loads a moment apart, such as a clock or a random number."""
-    one, other = visible_defaults(first), visible_defaults(second)
-    names, names_are_random = second.names, one.keys() != other.keys()
+def lasting(changes: Changes, loads: list[Form]) -> Changes:
+    """Drops what is also new on each of several loads a moment apart, such as a clock or a random number."""
+    steps = list(pairwise(map(visible_defaults, loads)))
+    names = set.intersection(*(form.names for form in loads)) if changes else set()
+    names_are_random = all(one.keys() != other.keys() for one, other in steps)
     return {
         name: values
         for name, values in changes.items()
-        if one.get(name) == other.get(name) and (name in names or not names_are_random)
+        if any(one.get(name) == other.get(name) for one, other in steps)
+        and (name in names or not names_are_random)
     }
 
 

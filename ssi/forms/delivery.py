@@ -5,27 +5,25 @@ An exception leaves this module only while nothing has been sent, so the caller 
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
 from typing import BinaryIO
 
 from msgspec.structs import replace
 
 from artour_core.browsing.cookies import Cookie
-from artour_core.browsing.form_checks import TOKEN_NAMES
 from artour_core.http_cache.cache import Fetcher
 from artour_core.hypertext.forms.accounts import is_sign_in_url
-from artour_core.hypertext.forms.pages import Form
+from artour_core.hypertext.forms.json_bodies import with_strings_as_fields
+from artour_core.hypertext.forms.pages import Page
 from artour_core.hypertext.forms.spans import CHUNK_BYTES, Span
 from artour_core.hypertext.forms.submissions import Submission, parse_submission
-from ssi.forms.changes import changed_fields, find_form, lasting
 from ssi.forms.hops import Hops, Landing
 from ssi.forms.outcomes import LOOK_FIRST, classify
-from ssi.forms.sign_ins import sign_in_objection
-from wire_protocol.failures import FailureKind
-from wire_protocol.forms import FormCheck, Outcome, Verdict
+from ssi.forms.renewals import Renewals
+from ssi.forms.review import Review, Reviewer
+from wire_protocol.forms import FormCheck, Outcome, Upload, Verdict
 from wire_protocol.http import (
     Body,
     FetchError,
@@ -34,16 +32,10 @@ from wire_protocol.http import (
     Response,
     close_body,
     location_of,
-    origin_of,
 )
 
 log = logging.getLogger(__name__)
 
-_TRY_LATER = frozenset({408, 429, 502, 503, 504})
-_CHANGED = (
-    "Not sent: the values on the site have changed since your copy, perhaps by an earlier form of yours."
-)
-_GONE = "Not sent: the form is no longer on its page. What it edits may have been deleted or locked."
 _FETCHED = Verdict("refused", "Not sent again. A fresh form is here to put your values in.", checked=True)
 
 
@@ -59,13 +51,6 @@ class Delivery:
     """The URL and the line of every Set-Cookie on the way, in order."""
 
 
-@dataclass(slots=True)
-class _Review:
-    landing: Landing
-    objection: Verdict | None = None
-    form: Form | None = None
-
-
 async def deliver(
     request: Request,
     body: BinaryIO | None,
@@ -73,41 +58,87 @@ async def deliver(
     fetch: Fetcher,
     send: Fetcher,
     cookies: Iterable[Cookie] = (),
+    uploads: Sequence[Upload] = (),
 ) -> Delivery:
-    """`send` is called at most once. `body` stands in for `request.body`.
+    """`send` is called at most once, for the first request that writes. `body` stands in for `request.body`.
 
     `cookies` are the site's, with their scopes. Without them only the request's own host gets any.
     """
-    hops = Hops(request, fetch, cookies)
+    hops, files = Hops(request, fetch, cookies), []
+    if body and uploads:
+        sizes = [upload.size for upload in uploads]
+        body, *files = Span.of(body).as_files([Span.of(body).length - sum(sizes), *sizes])
     submission = await _parse(request, body, check)
-    url, checked = request.url, False
+    writes = _Writes(hops, check)
     if check and submission:
-        review = await _review(hops, check.page_url or url, submission, check)
+        review = await Reviewer(hops, submission, check).review()
         if review.objection or check.only_fetches:
             return _delivery(review.objection or _FETCHED, review.landing, hops)
         await close_body(review.landing.response.body)
-        tokens, checked = _fresh_tokens(review, url, check), review.form is not None
-        submission = submission.with_values(tokens)
-        if not tokens.keys().isdisjoint((query := parse_submission("GET", url)).values):
-            url = query.with_values(tokens).url
+        writes.review = review
 
-    content = submission or Span.of(body or b"")
-    headers = hops.headers_for(request.url)
-    if body is not None:
-        headers = headers.with_value("Content-Length", str(content.length))
+    for upload, file in zip(uploads, files, strict=True):
+        asked = Request(upload.method, upload.url, Headers(upload.fields))
+        done = await writes.send(asked, file, await _parse(asked, file, None), send, is_upload=True)
+        if done.verdict.state != "done":
+            state = done.verdict.state if done.verdict.state == "needs-sign-in" else "refused"
+            note = f"Not sent, since its file did not arrive. {done.verdict.note.replace(LOOK_FIRST, '')}"
+            done.verdict = Verdict(state, " ".join(note.split()), True, done.verdict.checked)
+            return done
+        await close_body(done.response.body if done.response else None)
+        send = fetch
+    return await writes.send(request, body, submission, send)
 
-    def new_body() -> Body:
-        return _stream(content.chunks())
 
-    outgoing = Request(request.method, url, headers, None if body is None else new_body())
-    try:
-        reply = await send(outgoing)
-    except FetchError as error:
-        if not error.sent:
-            raise
-        verdict = Verdict("unknown", f"No reply came. {_sentence(error)} {LOOK_FIRST}", True, checked)
-        return Delivery(verdict, url, headers, None, hops.set_cookies)
-    return await _conclude(hops, outgoing, reply, new_body, submission, check, checked=checked)
+@dataclass(slots=True)
+class _Writes:
+    """Sends the requests of one delivery, which are a form and any uploads before it, with the review's values."""
+
+    hops: Hops
+    check: FormCheck | None
+    review: Review | None = None
+    has_begun: bool = False
+
+    async def send(
+        self,
+        request: Request,
+        body: BinaryIO | None,
+        submission: Submission | None,
+        send: Fetcher,
+        *,
+        is_upload: bool = False,
+    ) -> Delivery:
+        hops, renewals = self.hops, self.review.renewals if self.review else Renewals()
+        url, checked = (
+            renewals.in_url(request.url, is_upload=is_upload),
+            bool(self.review and self.review.is_found),
+        )
+        headers = hops.headers_for(request.url)
+        if is_upload:
+            headers = request.headers.with_value("Cookie", hops.cookies_for(url))
+        headers = renewals.in_headers(headers)
+        if submission and renewals.new:
+            submission = renewals.in_fields(with_strings_as_fields(submission), is_upload=is_upload)
+        content = submission or Span.of(body or b"")
+        if body is not None:
+            headers = headers.with_value("Content-Length", str(content.length))
+
+        def new_body() -> Body:
+            return _stream(content.chunks())
+
+        outgoing = Request(request.method, url, headers, None if body is None else new_body())
+        try:
+            reply = await send(outgoing)
+        except FetchError as error:
+            if not error.sent and not self.has_begun:
+                raise
+            verdict = Verdict("unknown", f"No reply came. {_sentence(error)} {LOOK_FIRST}", True, checked)
+            if not error.sent:
+                verdict = Verdict("failed", f"Not sent. {_sentence(error)}", True, checked)
+            return Delivery(verdict, url, headers, None, hops.set_cookies)
+        self.has_begun = True
+        own_page = self.review.landing.page if self.review else None
+        return await _conclude(hops, outgoing, reply, new_body, submission, self.check, checked, own_page)
 
 
 async def conclude(
@@ -134,59 +165,6 @@ async def _parse(request: Request, body: BinaryIO | None, check: FormCheck | Non
     return None
 
 
-async def _review(hops: Hops, page_url: str, submission: Submission, check: FormCheck) -> _Review:
-    cookies = hops.cookies_for(page_url)
-    earlier = None
-    while True:
-        landing = await _load(hops, page_url)
-        if (status := landing.response.status) >= 500 and not check.despite_conflict:
-            note = f"Not sent: the form's page gave an error (status {status}), so it could not be checked."
-            return _Review(landing, Verdict("failed", note))
-        found = await asyncio.to_thread(find_form, landing.page, submission, check)
-        objection = sign_in_objection(check, landing, found is not None, cookies, hops.cookies_for(page_url))
-        if objection or check.despite_conflict:
-            return _Review(landing, objection, found.form if found else None)
-        if found is None:
-            return _Review(landing, Verdict("conflict", _GONE, checked=True))
-        changes = changed_fields(found, check, date.today())
-        if earlier and (changes := lasting(changes, earlier, found.form)):
-            return _Review(
-                landing, Verdict("conflict", _CHANGED, checked=True, theirs=tuple(changes.items()))
-            )
-        if not changes:
-            return _Review(landing, None, found.form)
-        # A second load shows which values change by themselves.
-        earlier = found.form
-        await close_body(landing.response.body)
-
-
-async def _load(hops: Hops, page_url: str) -> Landing:
-    try:
-        landing = await hops.load(page_url)
-    except FetchError as error:
-        # Whatever became of this request, the form itself has not gone.
-        raise FetchError(error.kind, str(error), sent=False) from error
-    if (status := landing.response.status) in _TRY_LATER:
-        await close_body(landing.response.body)
-        raise FetchError(
-            FailureKind.DESTINATION_UNAVAILABLE, f"The form's page gave status {status}.", sent=False
-        )
-    return landing
-
-
-def _fresh_tokens(review: _Review, url: str, check: FormCheck) -> dict[str, str]:
-    page = review.landing.page
-    # When the user sends a form that is gone, another form for that origin may have the session's token.
-    forms = [review.form] if review.form else page.forms if page else []
-    names = TOKEN_NAMES.union(check.token_names)
-    tokens: dict[str, str] = {}
-    for form in forms:
-        if form is review.form or form.action.startswith(origin_of(url) + "/"):
-            in_action = parse_submission("GET", form.action).values
-            tokens |= {name: values[0] for name, values in in_action.items() if values} | form.hidden
-    return {name: value for name, value in tokens.items() if name in names}
-
-
 async def _conclude(
     hops: Hops,
     request: Request,
@@ -195,11 +173,12 @@ async def _conclude(
     submission: Submission | None,
     check: FormCheck | None,
     checked: bool,
+    own_page: Page | None = None,
 ) -> Delivery:
     try:
         landing = await hops.follow(request, reply, new_body)
         state, note = await asyncio.to_thread(
-            classify, request.method, reply.status, landing, submission, check
+            classify, request.method, reply.status, landing, submission, check, own_page
         )
     except Exception as error:
         if not isinstance(error, FetchError):

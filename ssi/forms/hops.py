@@ -1,6 +1,7 @@
 """The requests that a browser would make around one submission, with its cookies and its redirects."""
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncGenerator, Callable, Iterable
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from dataclasses import dataclass, replace
 from artour_core.browsing.cookies import Cookie, Jar, parse_set_cookie
 from artour_core.browsing.redirects import ABOUT_THE_BODY, CONDITIONS, headers_toward, redirected
 from artour_core.http_cache.cache import Fetcher
+from artour_core.hypertext.document import decoded
 from artour_core.hypertext.forms.pages import Page, parse_page
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import (
@@ -21,6 +23,13 @@ from wire_protocol.http import (
 
 MAX_REDIRECTS = 20
 MAX_PAGE_BYTES = 8 * 1024 * 1024
+_MAX_TEXT_BYTES = 1024 * 1024
+_SAY_NOTHING = ("user-agent", "accept-language", "accept-encoding")
+_AS_A_PAGE = {
+    "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
+    "Sec-Fetch-Mode": "navigate",
+    "Sec-Fetch-Dest": "document",
+}
 
 
 @dataclass(slots=True)
@@ -30,6 +39,8 @@ class Landing:
     request: Request
     response: Response
     page: Page | None
+    text: str = ""
+    """A short reply that is no page, such as JSON."""
 
 
 class Hops:
@@ -44,6 +55,12 @@ class Hops:
         self._jar.take_header(submitted.url, submitted.headers.get("cookie"))
         self._guessed = [cookie for cookie in self._jar.cookies if cookie.key not in known]
         self._first_cookies = self.cookies_for(submitted.url)
+
+    def as_stranger(self) -> "Hops":
+        """The same browser with no cookies or credentials. What it is given stays with it."""
+        fields = self._submitted.headers
+        headers = Headers((name, text) for name, text in fields if name.lower() in _SAY_NOTHING)
+        return Hops(Request("GET", self._submitted.url, headers), self._fetch, ())
 
     def cookies_for(self, url: str) -> str:
         return self._jar.header_for(url, time.time())
@@ -64,6 +81,14 @@ class Hops:
 
     async def load(self, url: str) -> Landing:
         request = self.get(url)
+        if not request.headers.get("accept").startswith("text/html"):
+            # A script's own fields would have the site answer as it does to scripts.
+            kept = (
+                each
+                for each in request.headers
+                if each[0].lower() in (*_SAY_NOTHING, "cookie", "authorization")
+            )
+            request.headers = Headers([*kept, *_AS_A_PAGE.items()])
         request.headers = request.headers.with_value("Cache-Control", "no-cache")
         return await self.follow(request, await self._fetch(request), None)
 
@@ -105,23 +130,28 @@ class Hops:
 
 
 async def _land(request: Request, response: Response) -> Landing:
-    if not response.headers.is_html:
+    headers = response.headers
+    is_text = re.search("json|javascript|text/plain", headers.media_type)
+    if not headers.is_html and not is_text:
         return Landing(request, response, None)
-    start = bytearray()
+    start, limit = bytearray(), MAX_PAGE_BYTES if headers.is_html else _MAX_TEXT_BYTES
     async for chunk in response.body:
         start += chunk
-        if len(start) > MAX_PAGE_BYTES:
+        if len(start) > limit:
             break
-    source = bytes(start)
-    page = await asyncio.to_thread(parse_page, source, response.headers.get("content-type"), request.url)
-    return Landing(request, replace(response, body=_replay(source, response.body)), page)
+    source, content_type = bytes(start), headers.get("content-type")
+    response = replace(response, body=_replay(source, response.body, is_whole=len(source) <= limit))
+    # Scripts are often sent JSON under the type of a page.
+    if is_text or source.lstrip().startswith((b"{", b"[")):
+        return Landing(request, response, None, decoded(source, content_type))
+    return Landing(request, response, await asyncio.to_thread(parse_page, source, content_type, request.url))
 
 
-async def _replay(start: bytes, rest: Body) -> AsyncGenerator[bytes]:
+async def _replay(start: bytes, rest: Body, *, is_whole: bool) -> AsyncGenerator[bytes]:
     try:
         if start:
             yield start
-        if len(start) > MAX_PAGE_BYTES:
+        if not is_whole:
             async for chunk in rest:
                 yield chunk
     finally:

@@ -1,9 +1,11 @@
 """What a site's reply says about a submission. No reply proves that it was saved, so no note says so."""
 
-from artour_core.browsing.form_checks import TOKEN_NAMES
+from artour_core.browsing.tokens import TOKEN_NAMES
 from artour_core.hypertext.forms.accounts import is_sign_in_page, signed_in
+from artour_core.hypertext.forms.json_bodies import json_of
 from artour_core.hypertext.forms.matching import matches
 from artour_core.hypertext.forms.pages import Page
+from artour_core.hypertext.forms.remarks import Remarks, remarks_in_page, remarks_in_text
 from artour_core.hypertext.forms.submissions import Submission
 from ssi.forms.hops import Landing
 from wire_protocol.forms import FormCheck, Outcome
@@ -12,12 +14,40 @@ LOOK_FIRST = "It may have taken effect: look at the site before you send it agai
 
 
 def classify(
-    method: str, first_status: int, landing: Landing, submission: Submission | None, check: FormCheck | None
+    method: str,
+    first_status: int,
+    landing: Landing,
+    submission: Submission | None,
+    check: FormCheck | None,
+    own_page: Page | None = None,
 ) -> tuple[Outcome, str]:
-    status, page = landing.response.status, landing.page
+    """Returns the state, and a note that quotes the site. `own_page` is the form's page as it was just before."""
     # After a 307 or a 308 the last request is still the submission itself.
     moved_on = landing.request.method != method
-    if status == 401 or (page and _turned_to_sign_in(page, first_status != status, check)):
+    if landing.page:
+        remarks = remarks_in_page(landing.page, only_notices=moved_on)
+        remarks = remarks.besides(remarks_in_page(own_page)) if own_page else remarks
+    else:
+        sent = json_of(submission) if submission else None
+        remarks = remarks_in_text(landing.text, landing.response.headers.media_type, sent)
+    state, note = _judge(moved_on, first_status, landing, submission, check, remarks)
+    return state, note + remarks.quoted
+
+
+def _judge(
+    moved_on: bool,
+    first_status: int,
+    landing: Landing,
+    submission: Submission | None,
+    check: FormCheck | None,
+    remarks: Remarks,
+) -> tuple[Outcome, str]:
+    status, page = landing.response.status, landing.page
+    if (
+        status == 401
+        or remarks.asks_to_sign_in
+        or (page and _turned_to_sign_in(page, first_status != status, check))
+    ):
         return "needs-sign-in", "The site asked you to sign in. Sign in, then send it again."
     if status >= 500:
         return "unknown", f"The site answered with an error (status {status}). {LOOK_FIRST}"
@@ -29,6 +59,10 @@ def classify(
         return "refused", f"The site refused it (status {status})."
     if not moved_on and status in (307, 308):
         return "failed", "The site asked for it to be sent to another address, and that was not done."
+    if remarks.errors and remarks.confirms:
+        return "unknown", f"The site reported both a success and an error. {LOOK_FIRST}"
+    if remarks.errors:
+        return "refused", "The site answered with an error."
     if not moved_on and page and submission and _came_back(page, submission):
         return "refused", "The site showed the form again, which usually means a refusal. Read its reply."
     return "done", "Delivered."

@@ -2,8 +2,11 @@
 
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import BinaryIO
+
+from artour_core.runtime.files import FileView
 
 CHUNK_BYTES = 256 * 1024
 
@@ -31,6 +34,19 @@ class Span:
 
     def through(self, last: "Span") -> "Span":
         return Span(self.source, self.offset, last.offset + last.length - self.offset)
+
+    def as_files(self, lengths: list[int]) -> list[BinaryIO]:
+        """Cuts it into stretches of these lengths, each of which reads as a file of its own."""
+        starts = accumulate(lengths, initial=0)
+        return [
+            replace(self.after(start), length=length)._as_file()
+            for start, length in zip(starts, lengths, strict=False)
+        ]
+
+    def _as_file(self) -> BinaryIO:
+        return io.BufferedReader(
+            FileView(lambda offset, size: self.after(offset).read(size), lambda: self.length)
+        )
 
     def chunks(self, overlap: int = 0) -> Iterator[bytes]:
         """With an `overlap`, each chunk also holds that much of the next, so that a search misses nothing."""

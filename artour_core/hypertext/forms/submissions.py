@@ -3,6 +3,7 @@
 Parsing only notes where each field lies, so whatever is not replaced is rebuilt from its own bytes.
 """
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -21,7 +22,8 @@ MAX_HEAD_BYTES = 4096
 MAX_TEXT_BYTES = 32 * 1024 * 1024
 CRLF = b"\r\n"
 
-type Kind = Literal["query", "urlencoded", "multipart", "plain", "opaque"]
+type Kind = Literal["query", "urlencoded", "multipart", "plain", "opaque", "json"]
+"""A body is "json" only once `with_strings_as_fields` has been asked to read it so."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +94,9 @@ class Submission:
     def text_field(self, name: str, value: str) -> Field:
         """A new field, coded as a browser would code it for this form."""
         value = one_line_end(value)
+        if self.kind == "json":
+            head = next(field.head for field in self.fields if field.name == name)
+            return Field(name, value, head, Span.of(json.dumps(value).encode()))
         content = self._encode(value.replace("\n", "\r\n"))
         if self.kind == "multipart":
             return self._part(Field(name, value, self._disposition(name) + CRLF * 2, Span.of(content)))
@@ -133,7 +138,7 @@ class Submission:
             if self.kind == "multipart":
                 yield from (b"--" + self.boundary + field.head, field.content, CRLF)
             else:
-                separator = CRLF if self.kind == "plain" else b"&"
+                separator = {"plain": CRLF, "json": b""}.get(self.kind, b"&")
                 yield from ((separator if index else b"") + field.head, field.content)
         yield self.ending
 

@@ -99,7 +99,7 @@ async def test_a_change_that_sending_cannot_overwrite_is_no_conflict(before, aft
 
 @pytest.mark.parametrize("control", ["<input name=number value={}>", "<input name=trap{} value=keep>"])
 async def test_what_changes_on_every_load_is_no_conflict(control):
-    pages = [form("<input name=size>" + control.format(load)) for load in range(3)]
+    pages = [form("<input name=size>" + control.format(load)) for load in range(4)]
     assert (await verdict_for(*pages, body=b"note=hi&size=1&trap0=keep")).state == "done"
 
 
@@ -132,7 +132,7 @@ async def test_names_that_share_a_digest_make_no_conflict_and_hide_none():
         page = form(controls.format(*names, value))
         assert (await verdict_for(page, page)).state == "done"
     changed = form(controls.format(*names, "3"))
-    assert (await verdict_for(page, *[changed] * 3)).theirs == ((names[1], ("3",)),)
+    assert (await verdict_for(page, changed, changed)).theirs == ((names[1], ("3",)),)
 
 
 @pytest.mark.parametrize(("left", "state"), [((1, 3), "conflict"), ((2, 3), "done"), ((0, 1, 2), "done")])

@@ -1,0 +1,233 @@
+"""What a request from a page's script is for, judged from its address and its body.
+
+HTTP's methods say too little: applications read, and show that they are alive, by POST. In doubt a call is a write,
+since a write that is taken for a read would be answered from a saved reply and never sent.
+"""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+from urllib.parse import unquote, urlsplit
+
+from artour_core.browsing.tokens import is_id_name, is_token_name, tells_time
+from artour_core.hypertext.forms.json_bodies import json_of, leaves_of
+from artour_core.hypertext.forms.names import words_of
+from artour_core.hypertext.forms.submissions import Submission
+from wire_protocol.http import SAFE_METHODS, Headers
+
+type Intent = Literal["read", "heartbeat", "write"]
+
+# An earlier time than this may be what the request is about, such as the start of the last hour.
+_NOW_S = 30
+_BUSTER = re.compile(r"(?i)_+(t|ts|dc|r|cb)?|(cache)?_?bust(er)?|no_?cache|cb|rnd|rand(om)?")
+_BUSTER_VALUE = re.compile(r"(0\.)?(?=.*\d)[\w-]{6,}")
+_ROUTE_NAMES = ("rest_route", "route", "r", "path")
+_VERB_NAMES = ("action", "method", "op", "operation", "cmd", "command", "do", "operation_name", "func")
+_READS = frozenset(
+    {"search", "query", "get", "find", "fetch", "lookup", "autocomplete", "suggest", "msearch"}
+)
+# Alone in a path these may be nouns, or mark a message as read. They count as the first of several words.
+_READS_IF_VERBS = frozenset({"list", "load", "describe", "count", "browse", "retrieve"})
+_SAVES = frozenset({"save", "autosave", "autosaves", "set", "update", "put", "edit", "upsert"})
+_WRITES = _SAVES | {
+    *(
+        "add",
+        "create",
+        "new",
+        "insert",
+        "delete",
+        "remove",
+        "send",
+        "submit",
+        "mark",
+        "move",
+        "copy",
+        "replace",
+    ),
+    *(
+        "saved",
+        "store",
+        "upload",
+        "import",
+        "publish",
+        "reset",
+        "clear",
+        "toggle",
+        "vote",
+        "pay",
+        "and",
+        "or",
+    ),
+}
+_HEARTBEAT = re.compile(
+    r"(^|_)(heart_?beat|keep_?alive|telemetry|analytics|beacon|presence|long_?poll(ing)?|check_recent)(_|$)"
+    r"|^(ping|refresh|poll|typing|rum|csp_report)$|(^|_)(refresh|remove|renew|release)_(\w+_)?lock$"
+)
+_OPERATION = re.compile(r'"""[\s\S]*?"""|"(?:[^"\\]|\\.)*"|#.*|\b(mutation|subscription)\b')
+_STATEMENT = re.compile(r"(?i)\b(insert|update|delete|drop|create|alter|merge|replace|set)\b")
+_NO_ID = ("", "0", "null", "false", "new")
+_OWN_KEYS = ("key", "name", "slug", "path")
+
+
+@dataclass(frozen=True)
+class Call:
+    """A script's request. Its submission has no body if that is too long to be looked at."""
+
+    submission: Submission
+    headers: Headers
+    now: float
+
+    @cached_property
+    def json(self) -> object:
+        return json_of(self.submission)
+
+    @cached_property
+    def values(self) -> list[tuple[str, str]]:
+        """The names and values of its body."""
+        if self.json is not None:
+            return list(leaves_of(self.json))
+        return [(field.name, field.value) for field in self.submission.fields if field.value is not None]
+
+    @cached_property
+    def in_query(self) -> list[tuple[str, str]]:
+        pairs = (pair.partition("=") for pair in urlsplit(self.address).query.split("&") if pair)
+        return [(unquote(name), unquote(value)) for name, _, value in pairs]
+
+    @cached_property
+    def address(self) -> str:
+        return steady_address(self.submission.url, self.now)
+
+    @cached_property
+    def steps(self) -> list[str]:
+        """Those of its path, and of a path that it gives as a parameter."""
+        routes = [value for name, value in self.in_query if name in _ROUTE_NAMES and "/" in value]
+        return [
+            step
+            for path in (unquote(urlsplit(self.address).path), *routes)
+            for step in path.split("/")
+            if step
+        ]
+
+    @cached_property
+    def method(self) -> str:
+        """The method that the site takes it for."""
+        named = (value for name, value in self.in_query + self.values if name == "_method")
+        return (self.headers.get("x-http-method-override") or next(named, self.submission.method)).upper()
+
+    @cached_property
+    def intent(self) -> Intent:
+        if self.method in SAFE_METHODS:
+            return "read"
+        if self.method != "POST" or any(field.filename is not None for field in self.submission.fields):
+            return "write"
+        is_unheard = self.headers.media_type in (
+            "text/ping",
+            "application/csp-report",
+            "application/reports+json",
+        )
+        if is_unheard or any(map(_HEARTBEAT.search, self._verbs)):
+            return "heartbeat"
+        if documents := self._graphql_documents():
+            return "write" if any(any(_OPERATION.findall(each)) for each in documents) else "read"
+        return "read" if self._is_named_as_read() else "write"
+
+    @cached_property
+    def record(self) -> list[tuple[str, str]]:
+        """The values that say which record it is about."""
+        return [
+            (name, value)
+            for name, value in self.in_query + self.values
+            if "." not in name and (is_id_name(name) or name in _OWN_KEYS or words_of(name) in _VERB_NAMES)
+        ]
+
+    @cached_property
+    def is_save(self) -> bool:
+        """Whether it gives one known record new values, so that doing it twice is as good as doing it once."""
+        if self.intent != "write" or self.method not in ("POST", "PUT", "PATCH"):
+            return False
+        if self.method != "POST":
+            return isinstance(self.json, dict) or self.method == "PUT"
+        words = {word for verb in self._verbs for word in verb.split("_")}
+        own_ids = [
+            value
+            for name, value in self.record
+            if words_of(name) in ("id", "uuid", "key") and value not in _NO_ID
+        ]
+        if words & _SAVES and not words & (_WRITES - _SAVES):
+            return bool(own_ids) or any(map(is_id_step, self.steps[-2:]))
+        return bool(self.steps) and self.steps[-1] in own_ids
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for two calls that ask the same thing, whatever their time stamps and tokens."""
+        is_rpc = isinstance(self.json, dict) and "jsonrpc" in self.json
+        steady = [
+            (name, value)
+            for name, value in self.values
+            if not (_is_volatile(name.rpartition(".")[2], value, self.now) or is_token_name(name))
+            and not (is_rpc and name == "id")
+        ]
+        # A preflight asks about the request that these fields describe.
+        asked = [self.headers.get(f"access-control-request-{each}") for each in ("method", "headers")]
+        digest = hashlib.sha256(ascii((self.method, self.address, asked, steady)).encode())
+        if self.submission.kind != "query" and not self.values:
+            digest.update(b"".join(self.submission.chunks()))
+        return digest.hexdigest()[:24]
+
+    @cached_property
+    def _verbs(self) -> list[str]:
+        """Where it says what to do: in parameters named for that, or else in the end of its path."""
+        named = [value for name, value in self.in_query + self.values if words_of(name) in _VERB_NAMES]
+        last = [re.sub(r"\.(json|php|aspx?|do)$", "", step) for step in self.steps[-1:]]
+        return [words_of(each) for each in [*named, *last] if len(each) < 80]
+
+    def _graphql_documents(self) -> list[str]:
+        queries = [value for name, value in self.values if re.fullmatch(r"(\d+\.)?query", name)]
+        is_graphql = re.compile(
+            r"\s*(#.*\s*)*(\{\s*[\w.]|(query|mutation|subscription|fragment)\b[^{]*\{)"
+        ).match
+        return queries if all(map(is_graphql, queries)) else []
+
+    def _is_named_as_read(self) -> bool:
+        verbs = [verb.split("_") for verb in self._verbs]
+        context = words_of(" ".join(self.steps[-2:-1])).split("_")
+        if any(_WRITES.intersection(words) for words in [*verbs, context]):
+            return False
+        # A database's own language can write through an address that is named for reading.
+        if any(
+            name in ("q", "query", "sql") and _STATEMENT.match(value.strip()) for name, value in self.values
+        ):
+            return False
+        is_in_path = [False] * (len(verbs) - 1) + [bool(self.steps)]
+        return any(
+            _READS.intersection((words[0], words[-1]))
+            or (words[0] in _READS_IF_VERBS and (words[1:] or not in_path))
+            for words, in_path in zip(verbs, is_in_path, strict=False)
+        )
+
+
+def is_id_step(step: str) -> bool:
+    """Whether a step of a path looks like a record's id, as opposed to a word or a version."""
+    return bool(re.search(r"\d", step)) and not re.fullmatch(r"v\d+|\d+\.\d+", step)
+
+
+def steady_address(url: str, now: float) -> str:
+    """Leaves out the parameters that only tell the time, or only keep caches from answering."""
+    path, _, query = url.partition("?")
+    pairs = query.split("&")
+    named = (pair.split("=", 1) if "=" in pair else ("", pair) for pair in pairs)
+    steady = [
+        pair for pair, (name, value) in zip(pairs, named, strict=True) if not _is_volatile(name, value, now)
+    ]
+    return url if steady == pairs else "?".join(filter(None, [path, "&".join(steady)]))
+
+
+def _is_volatile(name: str, value: str, now: float) -> bool:
+    if len(value) > 40 or is_id_name(name):
+        return False
+    if _BUSTER.fullmatch(name):
+        return bool(_BUSTER_VALUE.fullmatch(value))
+    is_random = len(name) <= 1 and name not in ("x", "y", "z", "q") and re.fullmatch(r"0\.\d{10,}", value)
+    return bool(is_random) or tells_time(unquote(value), now, _NOW_S)
