@@ -15,7 +15,15 @@ from wire_protocol.preset import PRESET
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "protocol.md").read_text()
 TAGGED = [*messages.Message.__subclasses__(), greetings.Hello, greetings.Welcome, greetings.Refusal]
-RECORDS = [messages.Wanted, messages.Submission, forms.FormCheck, forms.SignIn, forms.Verdict]
+RECORDS = [
+    messages.Wanted,
+    messages.Submission,
+    forms.FormCheck,
+    forms.Lifted,
+    forms.Upload,
+    forms.SignIn,
+    forms.Verdict,
+]
 
 
 def frames_in(label):

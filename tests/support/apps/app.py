@@ -1,4 +1,4 @@
-"""What the three applications have in common: named records of text, two users, and a server process."""
+"""What the applications have in common: named records of text, two users, and a server process."""
 
 import os
 import signal
@@ -16,7 +16,6 @@ from tests.support.programs import need
 USERS = ("inspector", "colleague")
 PASSWORD = "wet-boots-in-march-41"
 RECORDS = {name: f"First visit to {name}.\n\nNothing to report." for name in ("alpha", "bravo", "charlie")}
-START_TIMEOUT_S = 30
 
 
 class Stored(NamedTuple):
@@ -27,7 +26,7 @@ class Stored(NamedTuple):
 
 @dataclass
 class App:
-    """Besides these, each application has:
+    """Besides these, each application in `APPS` has:
 
     - `view_path(name)` and `edit_path(name)`: a record's page, and its form;
     - `stored(name)`: what is really stored, as `Stored`, or None;
@@ -39,7 +38,7 @@ class App:
     folder: Path
     port: int
 
-    name: ClassVar[str]
+    name: ClassVar[str] = "A server"
     sign_in_path: ClassVar[str]
     # The names of controls: two in the sign-in form, then three in a record's form.
     user_field: ClassVar[str]
@@ -49,6 +48,7 @@ class App:
     save_button: ClassVar[str]
     invalid_input: ClassVar[tuple[str, str]]
     """A control, and a value that the application refuses in it. "{name}" stands for the record's name."""
+    start_timeout_s: ClassVar = 30
     users: ClassVar = USERS
     password: ClassVar = PASSWORD
 
@@ -83,7 +83,7 @@ class App:
                 start_new_session=True,
             )
         try:
-            deadline = time.monotonic() + START_TIMEOUT_S
+            deadline = time.monotonic() + self.start_timeout_s
             while not _listens(self.port):
                 if server.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"{self.name} did not start:\n{log.read_text()}")
