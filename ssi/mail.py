@@ -137,7 +137,7 @@ class Mailer:
         host = self._scheduler.host
         with suppress(FetchError, Offline, StoreError):
             crawler = Crawler(await host.fetcher_from(lost.url), host.politeness, Bounds(seconds=_REFETCH_S))
-            got = await crawler.get(lost.url, is_robot=False, may_follow=lambda url: False)
+            got = await crawler.get(lost.url, is_robot=False, follow="nothing")
             if got.status == lost.status:
                 await host.bodies.save(draft := host.bodies.draft(got.body), site_of(lost.url))
                 return StoredResponse.of(

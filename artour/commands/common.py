@@ -46,6 +46,11 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]], if_empty
     click.echo("\n".join(padded))
 
 
+def print_skipped(sentences: Iterable[str]) -> None:
+    for sentence in sentences:
+        click.echo(f"Skipped: {printable(sentence)}", err=True)
+
+
 def printable(value: object) -> str:
     """Text from the Web must not drive the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", "" if value is None else str(value))

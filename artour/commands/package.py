@@ -4,13 +4,14 @@ import os
 import shlex
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
 
-from artour.commands.common import client, print_json, print_table, printable, target_of
-from artour.commands.options import Group, data_option, given, json_option, refuse_together
+from artour.commands.common import client, print_json, print_skipped, print_table, printable, target_of
+from artour.commands.options import Group, data_option, given, json_option, refuse_together, stacked
 from artour.commands.progress import progress_bar, progress_of
 from artour_core.jobs.intervals import interval_s
 from csi.errors import UserError
@@ -18,6 +19,10 @@ from csi.wording import ago_text, count_text, size_text
 
 _POLL_S = 0.2
 _PROBLEMS_SHOWN = 10
+_QUESTIONS = {
+    "size": ("Fetch it?", "refresh {} --yes", "fetches it"),
+    "loss": ("Take the site as it is now?", "approve {}", "takes the site as it is now"),
+}
 
 no_wait_option = click.option("--no-wait", is_flag=True, help="Return at once.")
 yes_option = click.option("--yes", is_flag=True, help="Fetch it even if it is over its budget.")
@@ -34,6 +39,34 @@ def _interval_s(context: click.Context, parameter: click.Parameter, text: str | 
         raise click.BadParameter(str(error)) from None
 
 
+rule_options = stacked(
+    click.option("--depth", type=click.IntRange(0), help="Follow links this far. [default: 0]"),
+    click.option("--scope", type=click.Choice(["path", "host", "any"]), help="Which links. [default: host]"),
+    click.option(
+        "--include", metavar="PATTERN", multiple=True, help="Follow only addresses with this in them."
+    ),
+    click.option("--exclude", metavar="PATTERN", multiple=True, help="Follow no address with this in it."),
+    click.option(
+        "--budget", "budget_mb", type=float, metavar="MB", help="Ask before sending more. [default: 20]"
+    ),
+    click.option(
+        "--every",
+        "every_s",
+        metavar="INTERVAL",
+        callback=_interval_s,
+        help="Refresh it, as in 12h, 7d or never.",
+    ),
+    click.option(
+        "--scripts", type=click.Choice(["auto", "all", "off"]), help="Which pages the SSI's Chromium loads."
+    ),
+    click.option("--max-pages", "pages", type=int, help="Stop at this many pages. [default: 5000]"),
+    click.option(
+        "--max-mb", "megabytes", type=float, help="Stop at this much, uncompressed. [default: 1000]"
+    ),
+    click.option("--max-seconds", "seconds", type=float, help="Stop after this long. [default: 3600]"),
+)
+
+
 @click.group(cls=Group)
 @data_option
 def package() -> None:
@@ -46,22 +79,7 @@ def package() -> None:
 @click.option(
     "--from", "files", type=click.File("rb"), multiple=True, help="A list, bookmarks, feed or sitemap."
 )
-@click.option("--depth", type=click.IntRange(0), help="Follow links this far. [default: 0]")
-@click.option("--scope", type=click.Choice(["path", "host", "any"]), help="Which links. [default: host]")
-@click.option("--include", metavar="PATTERN", multiple=True, help="Follow only addresses with this in them.")
-@click.option("--exclude", metavar="PATTERN", multiple=True, help="Follow no address with this in it.")
-@click.option(
-    "--budget", "budget_mb", type=float, metavar="MB", help="Ask before sending more. [default: 20]"
-)
-@click.option(
-    "--every", "every_s", metavar="INTERVAL", callback=_interval_s, help="Refresh it, as in 12h, 7d or never."
-)
-@click.option(
-    "--scripts", type=click.Choice(["auto", "all", "off"]), help="Which pages the SSI's Chromium loads."
-)
-@click.option("--max-pages", "pages", type=int, help="Stop at this many pages. [default: 5000]")
-@click.option("--max-mb", "megabytes", type=float, help="Stop at this much, uncompressed. [default: 1000]")
-@click.option("--max-seconds", "seconds", type=float, help="Stop after this long. [default: 3600]")
+@rule_options
 @click.option("--signed-in", is_flag=True, help="Fetch exactly these pages, with your cookies.")
 @yes_option
 @no_wait_option
@@ -76,19 +94,49 @@ def add(
     **options: Any,
 ) -> None:
     """Make a package, or add to one, and wait until it is on board. A URL may be a feed or a sitemap."""
-    import webencodings
+    from csi.lists import list_text
 
     refuse_together("--yes", "--no-wait")
     # "bookmarks.html" would otherwise be taken for a host.
     paths = [url for url in urls if os.path.isfile(url)]
-    contents = [*(file.read() for file in files), *(Path(path).read_bytes() for path in paths)]
-    lists = [webencodings.decode(content, "utf-8")[0] for content in contents]
+    lists = [list_text(file.read(), file.name) for file in files]
+    lists += [list_text(Path(path).read_bytes(), path) for path in paths]
     urls = tuple(url for url in urls if url not in paths)
-    added = client().package.add(name=name, urls=urls, lists=lists, rules=given(options), signed_in=signed_in)
-    for sentence in added["skipped"]:
-        click.echo(f"Skipped: {printable(sentence)}", err=True)
+    added = client().package.add(
+        name=name, urls=urls, lists=lists, rules=_rules(options), signed_in=signed_in
+    )
+    print_skipped(added["skipped"])
     if not no_wait:
         _wait_for(name, yes)
+
+
+@package.command()
+@click.argument("name")
+@click.option("--add", "added", metavar="URL", multiple=True, help="Add this address. Repeatable.")
+@click.option("--remove", "removed", metavar="URL", multiple=True, help="Take this address out. Repeatable.")
+@rule_options
+@yes_option
+@no_wait_option
+@data_option
+def edit(
+    name: str, added: tuple[str, ...], removed: tuple[str, ...], yes: bool, no_wait: bool, **options: Any
+) -> None:
+    """Change a package's addresses or options. An empty --include or --exclude drops those patterns."""
+    refuse_together("--yes", "--no-wait")
+    if not (added or removed or given(options)):
+        raise click.UsageError("Give something to change, such as --every 7d or --remove URL.")
+    client().package.edit(name=name, rules=_rules(options), add=added, remove=removed)
+    if not no_wait:
+        _wait_for(name, yes)
+
+
+@package.command()
+@click.argument("name")
+@data_option
+def approve(name: str) -> None:
+    """Answer yes to what a package asks: to go over its budget, or to give up pages that its site has lost."""
+    client().package.approve(name=name)
+    _wait_for(name, yes=False)
 
 
 @package.command("list")
@@ -138,7 +186,7 @@ def refresh(names: tuple[str, ...], yes: bool, no_wait: bool) -> None:
     calls = client().package
     names = names or tuple(each["name"] for each in calls.all())
     for name in names:
-        is_answer = yes and calls.progress(name=name)["state"] == "held"
+        is_answer = yes and calls.progress(name=name)["question"] == "size"
         (calls.approve if is_answer else calls.refresh)(name=name)
         if yes and no_wait and not is_answer:
             click.echo(
@@ -183,11 +231,10 @@ def export(name: str, place: str, signed_in: bool) -> None:
 @click.option("--name", help="The package. [default: the file's name]")
 @data_option
 def import_file(file: Path, name: str | None) -> None:
-    """Take in a WARC file."""
+    """Take in a WARC, WACZ or ARC file."""
     with progress_of("import", str(file), file.name):
         result = client().package.import_file(name=name, path=str(file))
-    for sentence in result["skipped"]:
-        click.echo(f"Skipped: {printable(sentence)}", err=True)
+    print_skipped(result["skipped"])
     pages, files = count_text(result["pages"], "page"), count_text(result["files"], "file")
     click.echo(f"Imported {pages} into {printable(result['name'])} ({files} in all).")
 
@@ -201,13 +248,22 @@ def delete(name: str) -> None:
     click.echo(f"Deleted {name}.")
 
 
+def _rules(options: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: [*filter(None, each)] if isinstance(each, tuple) else each
+        for key, each in given(options).items()
+    }
+
+
 def _wait_for(name: str, yes: bool) -> None:
     calls = client().package
     while (progress := _follow(name))["state"] == "held":
         click.echo(printable(progress["note"]), err=True)
-        if not yes and not (sys.stdin.isatty() and click.confirm("Fetch it?", err=True)):
-            command = f"artour package refresh {shlex.quote(name)} --yes"
-            raise UserError(f"It is waiting for your answer. `{command}` fetches it.")
+        question, command, effect = _QUESTIONS[progress["question"]]
+        is_answered = yes and progress["question"] == "size"
+        if not is_answered and not (sys.stdin.isatty() and click.confirm(question, err=True)):
+            command = command.format(shlex.quote(name))
+            raise UserError(f"It is waiting for your answer. `artour package {command}` {effect}.")
         calls.approve(name=name)
     if progress["is_busy"]:
         return click.echo(
@@ -225,11 +281,18 @@ def _wait_for(name: str, yes: bool) -> None:
 
 
 def _follow(name: str) -> dict[str, Any]:
-    """Shows a bar until the package stops, or cannot go on."""
+    """Shows a bar until the package stops, or cannot go on. Its size is said as soon as that is known."""
+    progress = _with_bar(name, lambda progress: not progress["link_bytes"])
+    if progress["link_bytes"]:
+        click.echo(f"It takes up to {size_text(progress['link_bytes'])} on the link.", err=True)
+    return _with_bar(name, lambda progress: True) if progress["is_busy"] else progress
+
+
+def _with_bar(name: str, goes_on: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
     calls = client().package
     with progress_bar(name) as bar:
         progress: dict[str, Any] = calls.progress(name=name)
-        while progress["is_busy"] and progress["can_run"]:
+        while progress["is_busy"] and progress["can_run"] and goes_on(progress):
             bar.show(progress["done"], progress["total"], progress["note"])
             time.sleep(_POLL_S)
             progress = calls.progress(name=name)

@@ -4,7 +4,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from artour.commands.common import client, print_json, print_table, printable, target_of, text_of
+from artour.commands.common import client, print_json, print_skipped, print_table, printable, target_of
 from artour.commands.options import (
     Group,
     always_json_option,
@@ -61,7 +61,13 @@ def list_entries(words: tuple[str, ...], show: str, which: str | None, as_json: 
 
 @queue.command()
 @click.argument("urls", nargs=-1)
-@click.option("--from", "files", type=click.File("rb"), multiple=True, help="One URL a line. Repeatable.")
+@click.option(
+    "--from",
+    "files",
+    type=click.File("rb"),
+    multiple=True,
+    help="A list, bookmarks, feed or sitemap. Repeatable.",
+)
 @click.option("--hold", is_flag=True, help="Add them as held.")
 @_attribute_options
 @json_option
@@ -70,8 +76,7 @@ def add(
     urls: tuple[str, ...], files: tuple[BinaryIO, ...], hold: bool, as_json: bool, **attributes: Any
 ) -> None:
     """Queue pages or files. It needs no link."""
-    lines = (line.strip() for file in files for line in text_of(file).splitlines())
-    listed = [line for line in lines if line and not line.startswith("#")]
+    listed = _listed_in(files) if files else []
     if not urls and not listed:
         raise UserError("Give at least one URL.")
     entries = client().queue.add(urls=[*urls, *listed], attributes=given(attributes), hold=hold)
@@ -79,6 +84,16 @@ def add(
         return print_json(entries)
     for entry in entries:
         click.echo(f"Entry {entry['id']} is {entry['state']}: {entry['url']}")
+
+
+def _listed_in(files: tuple[BinaryIO, ...]) -> list[str]:
+    from csi.lists import Addresses, list_text
+
+    addresses = Addresses()
+    for file in files:
+        addresses.add_list(list_text(file.read(), file.name))
+    print_skipped(addresses.skipped)
+    return list(addresses.urls)
 
 
 @queue.command()

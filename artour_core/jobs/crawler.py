@@ -4,26 +4,28 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Hashable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from operator import itemgetter
 from typing import Annotated
 
+from cachetools import LRUCache
 from msgspec import Meta, Struct
 
-from artour_core.browsing.redirects import redirected
+from artour_core.browsing.cookies import Cookie, Jar
 from artour_core.http_cache.cache import Fetcher, is_endless
 from artour_core.jobs.politeness import Politeness
+from artour_core.jobs.way import Document, Follow, Way
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import (
     FetchError,
     Headers,
     Request,
+    Response,
     close_body,
     read_body,
 )
 
 MAX_DOCUMENT_BYTES = 32 * 1024 * 1024
-MAX_REDIRECTS = 10
+_WAYS_REMEMBERED = 1000
 _VISITS_AT_ONCE = 8
 _DOCUMENTS_AT_ONCE = 12
 _MAX_STEPS = 500_000
@@ -46,26 +48,12 @@ class BoundReached(FetchError):
         super().__init__(FailureKind.HTTP_REQUEST_DENIED, message, sent=False)
 
 
-@dataclass(frozen=True, slots=True)
-class Document:
-    request: Request
-    """The last one, after any redirects."""
-    status: int
-    headers: Headers
-    body: bytes
-    redirects: tuple["Document", ...] = ()
-
-    @property
-    def url(self) -> str:
-        return self.request.url
-
-    @property
-    def content_type(self) -> str:
-        return self.headers.get("content-type")
-
-
 class Crawler:
-    """For one run of one job. With no `politeness` it reads saved copies, where nobody needs sparing."""
+    """Fetches for one run of one job. With no `politeness` it reads saved copies, where nobody needs sparing.
+
+    Otherwise every request goes to the site, past any cache. It has no cookie of the user's. Those that a site
+    sets on the way to a page last to the end of that way, and for the whole run if they are what let it in.
+    """
 
     def __init__(self, fetch: Fetcher, politeness: Politeness | None, bounds: Bounds) -> None:
         self.pages = self.bytes = 0
@@ -75,6 +63,9 @@ class Crawler:
         self._deadline = time.monotonic() + bounds.seconds
         # A page may name a thousand large embeds, which must not all pass the bounds before any is counted.
         self._slots = asyncio.Semaphore(_DOCUMENTS_AT_ONCE)
+        self._passes = Jar()
+        self._cookies_ahead: LRUCache[str, list[Cookie]] = LRUCache(_WAYS_REMEMBERED)
+        """For the rest of a way that its caller takes one step at a time."""
 
     async def get(
         self,
@@ -83,33 +74,43 @@ class Crawler:
         *,
         is_robot: bool = True,
         is_page: bool = True,
+        follow: Follow = "forwards",
         may_follow: Callable[[str], bool] = lambda url: True,
         fetch: Fetcher | None = None,
     ) -> Document:
-        """Follows redirects, and never takes credentials to another origin. An embed does not count as a page.
+        """Never takes credentials to another origin. An embed does not count as a page.
 
         A job with several starts passes the `fetch` that the host gave it for the one that led here.
         """
         self.count(0, is_page=is_page)
         headers = headers or Headers()
-        defaults = ("Accept", PAGE_ACCEPT), ("Accept-Encoding", "gzip, br, zstd")
+        defaults = [("Accept", PAGE_ACCEPT), ("Accept-Encoding", "gzip, br, zstd")]
+        defaults += [("Cache-Control", "no-cache")] * bool(self._politeness)
         request = Request(
             "GET", url, headers.plus(*(pair for pair in defaults if pair[0].lower() not in headers))
         )
-        redirects: list[Document] = []
+        jar = Jar([*self._passes.cookies, *self._cookies_ahead.get(url, ())])
+        way = Way(request, jar, follow, may_follow)
         try:
             async with asyncio.timeout(self._deadline - time.monotonic()), self._slots:
-                while len(redirects) <= MAX_REDIRECTS:
-                    self._check_bounds(is_page=False)
-                    document = await self._get_one(fetch or self._fetch, request, is_robot, tuple(redirects))
-                    following = redirected(request, document.status, document.headers)
-                    if not following or not may_follow(following.url):
-                        return document
-                    redirects.append(document)
-                    request = following
+                return await self._go(way, fetch or self._fetch, is_robot)
         except TimeoutError:
             raise self._stop_for_time() from None
-        raise FetchError(FailureKind.PROXY_LOOP_DETECTED, f"It redirects more than {MAX_REDIRECTS} times.")
+
+    async def _go(self, way: Way, fetch: Fetcher, is_robot: bool) -> Document:
+        try:
+            while request := way.next_request():
+                self._check_bounds(is_page=False)
+                response = await self._ask(fetch, request, is_robot)
+                await way.take(response, await self._body_of(response, is_wanted=way.wants_body(response)))
+        except FetchError:
+            # What lies beyond the first step is for the caller to meet when it gets there.
+            if not way.is_scouting:
+                raise
+        for cookie in way.passes:
+            self._passes.put(cookie, time.time())
+        self._cookies_ahead.update(way.cookies_ahead)
+        return way.result
 
     def count(self, size: int, *, is_page: bool) -> None:
         """Holds a document against the bounds, as when the caller has it already. Raises BoundReached."""
@@ -164,18 +165,26 @@ class Crawler:
                 worker.cancel()
         return [step for _, step in sorted(found.values(), key=itemgetter(0))]
 
-    async def _get_one(
-        self, fetch: Fetcher, request: Request, is_robot: bool, redirects: tuple[Document, ...]
-    ) -> Document:
-        if self._politeness:
-            response = await self._politeness.fetch(fetch, request, is_robot=is_robot)
-        else:
-            response = await fetch(request)
+    async def _ask(self, fetch: Fetcher, request: Request, is_robot: bool) -> Response:
+        if not self._politeness:
+            return await fetch(request)
+        response = await self._politeness.fetch(fetch, request, is_robot=is_robot)
+        if "stale-if-error" in response.headers.get("cache-status"):
+            await close_body(response.body)
+            raise FetchError(
+                FailureKind.HTTP_PROTOCOL_ERROR, "The site is failing, and a cache answered for it."
+            )
+        return response
+
+    async def _body_of(self, response: Response, *, is_wanted: bool) -> bytes:
+        if not is_wanted:
+            await close_body(response.body)
+            return b""
         if is_endless(response.headers) or (response.headers.content_length or 0) > MAX_DOCUMENT_BYTES:
             await close_body(response.body)
         elif (body := await read_body(response.body, MAX_DOCUMENT_BYTES)) is not None:
             self.bytes += len(body)
-            return Document(request, response.status, response.headers, body, redirects)
+            return body
         raise FetchError(
             FailureKind.HTTP_RESPONSE_BODY_SIZE, f"It is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB."
         )

@@ -13,6 +13,7 @@ _SAME_FOR_EMBEDS = frozenset(
     {"user-agent", "accept-language", "accept-encoding", "dnt", "sec-gpc", "save-data"}
     | {"sec-ch-ua", "sec-ch-ua-mobile", "sec-ch-ua-platform"}
 )
+_PAGES = Kind.FRAME, Kind.DOCUMENT
 _ACCEPT = {
     Kind.STYLE: "text/css,*/*;q=0.1",
     Kind.IMAGE: "image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8",
@@ -56,7 +57,7 @@ class EmbedRequests:
             ("authorization", asked.get("authorization") if is_own else ""),
         ]
         if embed.url.startswith("https:"):
-            mode = "navigate" if embed.kind is Kind.FRAME else "cors" if embed.cors else "no-cors"
+            mode = "navigate" if embed.kind in _PAGES else "cors" if embed.cors else "no-cors"
             fields += [
                 ("sec-fetch-site", "same-origin" if is_own else relation),
                 ("sec-fetch-mode", mode),
@@ -65,7 +66,7 @@ class EmbedRequests:
         return Request("GET", embed.url, Headers(pair for pair in fields if pair[1]))
 
     def _accept(self, kind: Kind) -> str:
-        if kind is Kind.FRAME:
+        if kind in _PAGES:
             return self.page.headers.get("accept")
         if kind is Kind.IMAGE and (self.image_accept or "image/avif" not in self.page.headers.get("accept")):
             return self.image_accept or _OTHER_IMAGE_ACCEPT

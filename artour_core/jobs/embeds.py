@@ -2,17 +2,23 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from artour_core.http_cache.responses import Saved
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.hypertext.embeds import Embed, Kind, Page
+from artour_core.hypertext.embeds.embed import merge
+from artour_core.hypertext.embeds.media import media_in
+from artour_core.hypertext.refresh import forward_of
 from artour_core.jobs.embed_requests import EmbedRequests
 from artour_core.storage.bodies import Bodies
 from wire_protocol.http import Headers, Request, Response, location_of
 
 MAX_EMBEDS_PER_PAGE = 1000
 _MAX_FRAME_DEPTH = 2
+_MAX_FRAME_DEPTH_WITH_MEDIA = 8
+_MAX_FORWARDS = 10
 
 type Stored = StoredResponse | Saved
 
@@ -25,7 +31,14 @@ class EmbedWalk:
     get: Callable[[Request, Embed, tuple[str, ...]], Awaitable[Stored | None]]
     """Gives an embed, with its body stored. It is told the URLs of the frames that the embed is inside."""
     is_wanted: Callable[[str], bool] = lambda url: True
+    reach: Literal["forwards", "embeds", "media"] = "embeds"
+    """Each takes in the one before: the page that it forwards to, what it is drawn with, what it plays or opens."""
     found: dict[str, Embed] = field(default_factory=dict)
+    left_out: dict[str, Embed] = field(default_factory=dict)
+    """What was named after the limit had been reached."""
+    framed: list[Stored] = field(default_factory=list)
+    """The documents that are shown inside the page, or in its place."""
+    _forwards: int = 0
 
     @property
     def substitutes(self) -> dict[str, str]:
@@ -40,18 +53,26 @@ class EmbedWalk:
         set_cookies: Headers | None = None,
         frames: tuple[str, ...] = (),
     ) -> None:
-        data = await self.bodies.start_of(stored.name) if stored.headers.is_html else None
-        if not data:
+        is_markup = stored.headers.is_html or (
+            self.reach == "media" and stored.headers.media_type == "image/svg+xml"
+        )
+        data = await self.bodies.start_of(stored.name) if is_markup else b""
+        if not data and "refresh" not in stored.headers:
             return
         page = await asyncio.to_thread(Page, data, stored.headers.get("content-type"), stored.url)
         requests = EmbedRequests(request, stored.headers.plus(*set_cookies or ()))
         # A page reads one sheet at a time, and the others must not wait for it in every thread of the pool.
         lock = asyncio.Lock()
+        max_depth = _MAX_FRAME_DEPTH_WITH_MEDIA if self.reach == "media" else _MAX_FRAME_DEPTH
 
         async def visit_all(embeds: list[Embed]) -> None:
-            fresh = [e for e in requests.admitted(embeds) if e.url not in self.found and e.url != stored.url]
-            fresh = [e for e in fresh if self.is_wanted(e.url)]
-            fresh = fresh[: max(0, MAX_EMBEDS_PER_PAGE - len(self.found))]
+            # What a page may embed has no bearing on where it may send the browser.
+            forwards = [e for e in embeds if e.kind is Kind.DOCUMENT]
+            fresh = forwards + requests.admitted([e for e in embeds if e.kind is not Kind.DOCUMENT])
+            fresh = [e for e in fresh if e.url not in self.found and e.url != stored.url and self.is_wanted(e.url)]
+            room = max(0, MAX_EMBEDS_PER_PAGE - len(self.found))
+            self.left_out.update((embed.url, embed) for embed in fresh[room:][:MAX_EMBEDS_PER_PAGE])
+            fresh = fresh[:room]
             self.found.update((embed.url, embed) for embed in fresh)
             visits = [asyncio.create_task(visit(embed)) for embed in fresh]
             try:
@@ -64,14 +85,30 @@ class EmbedWalk:
         async def visit(embed: Embed) -> None:
             asked = requests.request_for(embed)
             if not (got := await self.get(asked, embed, frames)):
+                if embed.kind in (Kind.AUDIO, Kind.VIDEO) and embed.stands_for:
+                    # A browser goes on to the next source, and then does not miss this one.
+                    await visit_all(
+                        [replace(embed, url=embed.stands_for[0], stands_for=embed.stands_for[1:])]
+                    )
+                    del self.found[embed.url]
                 return
             if url := location_of(got.url, Response(got.status, got.headers)):
                 await visit_all([embed.redirected_to(url)])
-            elif embed.kind is Kind.FRAME and len(frames) < _MAX_FRAME_DEPTH:
+            elif embed.kind is Kind.DOCUMENT or (embed.kind is Kind.FRAME and len(frames) < max_depth):
+                self.framed.append(got)
                 await self.walk(asked, got, frames=(*frames, got.url))
             elif embed.kind in (Kind.STYLE, Kind.SCRIPT) and (text := await self.bodies.start_of(got.name)):
                 async with lock:
                     named = await asyncio.to_thread(page.embeds_of, embed, text, got.headers)
                 await visit_all(named)
 
-        await visit_all(await asyncio.to_thread(page.embeds))
+        await visit_all(await asyncio.to_thread(self._named_by, page, stored, data))
+
+    def _named_by(self, page: Page, stored: Stored, data: bytes) -> list[Embed]:
+        embeds = [] if self.reach == "forwards" else page.embeds()
+        if self._forwards < _MAX_FORWARDS and (forward := forward_of(stored.url, stored.headers, data)):
+            self._forwards += 1
+            embeds.insert(0, Embed(forward.url, Kind.DOCUMENT, blocking=True, eager=True))
+        if self.reach == "media":
+            embeds += media_in(data, stored.headers.get("content-type"), stored.url)
+        return merge(embeds)

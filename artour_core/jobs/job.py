@@ -15,9 +15,10 @@ from msgspec import Struct
 
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.stored_response import StoredResponse, pack, unpack
-from artour_core.jobs.crawler import Bounds, Crawler, Document
+from artour_core.jobs.crawler import Bounds, Crawler
 from artour_core.jobs.host import Host
 from artour_core.jobs.outbox import Outbox
+from artour_core.jobs.way import Document
 from artour_core.storage.bodies import drop_refs, retain
 from artour_core.storage.database import Statement
 from artour_core.storage.quota import DiskQuota, kept_bytes

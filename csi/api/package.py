@@ -8,10 +8,11 @@ from typing import Any
 import msgspec
 
 from artour_core.jobs.package.spec import Rules
+from csi.addresses import web_url
 from csi.api.download import Download
 from csi.errors import UserError
 from csi.interceptor import Csi
-from csi.packages.lists import Addresses
+from csi.lists import Addresses
 from csi.packages.readiness import PageState, page_states, stored
 from csi.packages.records import Package, package_named, packages_where
 from csi.queue.entries import OUTSTANDING
@@ -42,15 +43,9 @@ class PackageApi:
         """
         known = packages_where(self._db, "name = ?", name.strip())
         checked = _changed_rules(known[0].rules if known else Rules(), rules or {})
-        if sum(map(len, lists or ())) > MAX_LIST_CHARS:
-            raise UserError(f"A list may have {MAX_LIST_CHARS // 10**6} MB at most. Split it.")
         if signed_in:
             _refuse_for_signed_in(checked, set(rules or ()))
-        addresses = Addresses()
-        for url in urls or ():
-            addresses.add(url)
-        for text in lists or ():
-            await asyncio.to_thread(addresses.add_list, text)
+        addresses = await _addresses_in(urls, lists)
         if not addresses.urls and (addresses.skipped or not (known and rules)):
             raise UserError(
                 " ".join([*addresses.skipped[:5], "Give an address like https://example.org/page."])
@@ -64,6 +59,21 @@ class PackageApi:
             "added": len(addresses.urls),
             "skipped": addresses.skipped,
         }
+
+    async def edit(
+        self,
+        name: str,
+        rules: dict[str, Any] | None = None,
+        add: list[str] | None = None,
+        remove: list[str] | None = None,
+    ) -> None:
+        """Changes the rules that are given, adds and takes out addresses, and brings the package in line."""
+        package = package_named(self._db, name)
+        checked, added = _changed_rules(package.rules, rules or {}), await _addresses_in(add, None)
+        if added.skipped:
+            raise UserError(added.skipped[0])
+        removed = [url if url in package.urls else web_url(url) for url in remove or ()]
+        await self._packages.edit(name, checked, list(added.urls), removed)
 
     async def all(self) -> list[Record]:
         """Every package, with how many of its pages are ready."""
@@ -91,7 +101,7 @@ class PackageApi:
         await self._packages.refresh(name)
 
     async def approve(self, name: str) -> None:
-        """Lets a package that is over its budget be sent, this once."""
+        """Answers yes to what a held package asks: to go over its budget this once, or to give up pages."""
         await self._packages.approve(name)
 
     async def delete(self, name: str) -> None:
@@ -161,6 +171,8 @@ class PackageApi:
             "done": job.done if job else 0,
             "total": job.total if job else 0,
             "hold": hold,
+            "question": ("loss" if job.done else "size") if job and state == "held" else None,
+            "link_bytes": self._db.value("SELECT link_bytes FROM packages WHERE id = ?", package.id),
             "is_busy": state in OUTSTANDING,
             "can_run": not hold and self._csi.jobs.can_use(link, is_local=bool(job and job.is_local)),
         }
@@ -173,12 +185,24 @@ class PackageApi:
             "name": package.name,
             **self._progress(package),
             **{state: counts[state] for state in ("ready", "partial", "missing")},
+            "outdated": sum(bool(page.problem and page.saved_at) for page in pages),
             "size": size,
             "signed_in_files": signed_in,
             "saved_at": max((page.saved_at for page in pages if page.saved_at), default=None),
             "is_recording": package.is_recording,
             "rules": msgspec.structs.asdict(package.rules),
         }
+
+
+async def _addresses_in(urls: list[str] | None, lists: list[str] | None) -> Addresses:
+    if sum(map(len, lists or ())) > MAX_LIST_CHARS:
+        raise UserError(f"A list may have {MAX_LIST_CHARS // 10**6} MB at most. Split it.")
+    addresses = Addresses()
+    for url in urls or ():
+        addresses.add_typed(url)
+    for text in lists or ():
+        await asyncio.to_thread(addresses.add_list, text)
+    return addresses
 
 
 def _changed_rules(rules: Rules, changes: dict[str, Any]) -> Rules:

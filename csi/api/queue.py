@@ -9,6 +9,7 @@ from csi.api.download import Download
 from csi.cache.names import file_name_of
 from csi.errors import UserError
 from csi.interceptor import Csi
+from csi.lists import typed_addresses
 from csi.queue.entries import OUTSTANDING, TROUBLED, Attributes, QueueName
 from csi.queue.listing import Record, Show
 from csi.queue.states import Held, apply
@@ -25,7 +26,9 @@ class QueueApi:
         self, urls: list[str], attributes: Attributes | None = None, hold: bool = False
     ) -> list[Record]:
         """An address that is pending already is held or released as `hold` says, unless it was held for its size."""
-        requests = [self._queue.browser.navigation_to(web_url(url)) for url in urls]
+        requests = [
+            self._queue.browser.navigation_to(web_url(url)) for text in urls for url in typed_addresses(text)
+        ]
         new = [self._queue.new_entry(request, attributes=attributes or Attributes()) for request in requests]
         entries = await self._queue.add([apply(entry, Held(), time.time()) for entry in new] if hold else new)
         earlier = [entry for entry, twin in zip(entries, new, strict=True) if entry.id != twin.id]

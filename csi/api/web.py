@@ -26,7 +26,10 @@ class WebApi:
         fetch = self._through_router if self._csi.box.address and not saved else self._csi.cache.fetch_saved
         try:
             document = await Crawler(fetch, None, Bounds(seconds=86_400)).get(
-                web_url(url), _ASKING, may_follow=lambda target: not is_own_host(host_of(target))
+                web_url(url),
+                _ASKING,
+                follow="redirects",
+                may_follow=lambda target: not is_own_host(host_of(target)),
             )
         except FetchError as error:
             raise UserError(f"{url}: {error}") from None

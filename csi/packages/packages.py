@@ -2,11 +2,12 @@
 
 import asyncio
 import json
+from collections.abc import Set
 
 import msgspec
 
 from artour_core.jobs.package.spec import MAX_URLS, Rules, Spec
-from artour_core.storage.database import Database
+from artour_core.storage.database import Database, Statement
 from csi.cache.catalog import Catalog
 from csi.errors import UserError
 from csi.events import Events
@@ -53,6 +54,18 @@ class Packages:
         async with self._lock:
             await self._add(name, urls, rules)
 
+    async def edit(self, name: str, rules: Rules, added: list[str], removed: list[str]) -> None:
+        """What only the removed addresses led to leaves the package with the run that this starts."""
+        async with self._lock:
+            package = package_named(self._db, name)
+            own = {*self.pages_from(package, "browsed"), *self.pages_from(package, "imported")}
+            if stray := next((url for url in removed if url not in own and url not in package.urls), None):
+                raise UserError(
+                    f"{stray} is not one of the addresses of {package.name}. "
+                    "To leave out a page that a link leads to, exclude it."
+                )
+            await self._add(name, added, rules, {*removed})
+
     async def add_signed_in(self, name: str, urls: list[str]) -> None:
         """These go through the queue, as the user's own requests, so no job ever has a cookie."""
         package = await self.named_or_new(name)
@@ -95,9 +108,11 @@ class Packages:
         sql = "SELECT url FROM package_pages WHERE package_id = ? AND source = ?"
         return [url for (url,) in self._db.rows(sql, package.id, source)]
 
-    async def _add(self, name: str, urls: list[str], rules: Rules) -> None:
+    async def _add(self, name: str, urls: list[str], rules: Rules, removed: Set[str] = frozenset()) -> None:
         known = packages_where(self._db, "name = ?", name.strip())
-        urls = list(dict.fromkeys([*(known[0].urls if known else ()), *urls]))
+        urls = [
+            url for url in dict.fromkeys([*(known[0].urls if known else ()), *urls]) if url not in removed
+        ]
         if len(urls) > MAX_URLS:
             raise UserError(f"A package starts from at most {MAX_URLS:,} addresses. Split the list.")
         spec = Spec(urls, rules, lacking=await self._lacking(known[0]) if known else [])
@@ -105,9 +120,12 @@ class Packages:
         encoded_spec(spec)
         package = await self.named_or_new(name)
         row = json.dumps(urls), msgspec.json.encode(rules), package.id
-        await self._db.write(("UPDATE packages SET urls = ?, rules = ? WHERE id = ?", row), durable=True)
+        changing = "UPDATE packages SET urls = ?, rules = ?, link_bytes = 0 WHERE id = ?", row
+        await self._db.write(changing, *_taking_out(package, removed, is_last=not urls), durable=True)
         if urls:
             await self._run(package, spec)
+        elif job := self.job_of(package):
+            await self._jobs.delete(job)
 
     async def _run(self, package: Package, spec: Spec) -> None:
         if job := self.job_of(package):
@@ -132,3 +150,18 @@ class Packages:
             UNION SELECT key FROM package_pages, json_each(parts) WHERE package_id = ?1 AND value = ''
             EXCEPT SELECT url FROM responses"""
         return [url for (url,) in await self._db.scan(sql, package.id)]
+
+
+def _taking_out(package: Package, urls: Set[str], *, is_last: bool) -> list[Statement]:
+    """A crawled page that is here stays until the SSI says so, since another page may link to it."""
+    pages = "DELETE FROM package_pages WHERE package_id = ? AND url = ? AND (source != 'crawled' OR problem != '')"
+    pins = "DELETE FROM url_pins WHERE owner IN (?, ?) AND url = ?"
+    return [
+        (pages, [(package.id, url) for url in urls]),
+        (pins, [(package.owner("browsed"), package.owner("imported"), url) for url in urls]),
+        (
+            "DELETE FROM package_pages WHERE package_id = ? AND source = 'crawled' AND ?",
+            (package.id, is_last),
+        ),
+        ("DELETE FROM url_pins WHERE owner = ? AND ?", (package.owner("crawled"), is_last)),
+    ]

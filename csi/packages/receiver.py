@@ -1,6 +1,7 @@
 """Takes in what an SSI has gathered for a package."""
 
 import json
+import math
 from dataclasses import replace
 
 import msgspec
@@ -50,6 +51,7 @@ class PackageReceiver(Receiver):
         hold = f"""INSERT INTO url_pins SELECT :owner, url {crawled} UNION SELECT :owner, final_url {crawled}
             UNION SELECT :owner, key FROM (SELECT parts {crawled}), json_each(parts)"""
         return [
+            ("UPDATE packages SET link_bytes = ? WHERE id = ?", (manifest.link_bytes, package.id)),
             (f"DELETE {crawled} AND :is_whole", {"package": package.id, "is_whole": manifest.is_whole}),
             (f"DELETE {crawled} AND url = :url", gone),
             (insert, rows),
@@ -66,6 +68,9 @@ class PackageReceiver(Receiver):
         ]
         if has_password_in(page.url) or is_kept_signed_in(self._db, page.url):
             return counting
+        # Offline, an older copy that suits the browser's request better would be shown in its place.
+        outdated = "DELETE FROM responses WHERE url = ? AND images = ? AND NOT is_personal AND ?"
+        counting.append((outdated, (page.url, page.images, page.status == 200)))
         # It was fetched with no credentials, whatever its headers say.
         # An older copy of some sign-in would be shown in its place.
         counting.append(
@@ -84,7 +89,7 @@ class PackageReceiver(Receiver):
             self._events.publish("job", job_kind=job.kind, number=job.number, state=job.state)
 
     def spec_to_go_on(self, job: JobRecord) -> object:
-        approved_bytes = int(job.total * _APPROVAL_SLACK) if job.state == "held" else 0
+        approved_bytes = math.ceil(job.total * _APPROVAL_SLACK) if job.state == "held" else 0
         return msgspec.structs.replace(job.spec_as(Spec), approved_bytes=approved_bytes)
 
     def goes_on(self, job: JobRecord) -> bool:

@@ -82,8 +82,6 @@ class Collector:
     async def add_embeds(
         self, outcome: Outcome, request: Request, page: StoredResponse, set_cookies: Headers
     ) -> None:
-        if not self._errand.embeds:
-            return
         page_fetch = await self._fetchers.fetcher_from(page.url)
 
         async def get(asked: Request, embed: Embed, frames: tuple[str, ...]) -> StoredResponse | None:
@@ -97,7 +95,12 @@ class Collector:
             return await asyncio.shield(self._embeds[embed.url])
 
         site = site_of(page.url)
-        walk = EmbedWalk(self._services.bodies, get, lambda url: not self._is_blocked(host_of(url), site))
+        walk = EmbedWalk(
+            self._services.bodies,
+            get,
+            lambda url: not self._is_blocked(host_of(url), site),
+            "embeds" if self._errand.embeds else "forwards",
+        )
         await walk.walk(request, page, set_cookies)
         outcome.embeds = [url for url, embed in walk.found.items() if self._counts(embed, page)]
         outcome.substitutes = walk.substitutes
@@ -174,7 +177,11 @@ class Collector:
     async def _try_embed(self, request: Request, embed: Embed, fetch: Fetcher) -> StoredResponse:
         images: Images = self._errand.images if embed.kind is Kind.IMAGE and not embed.cors else "original"
         response = await fetch(request)
-        if response.status >= 500 or response.status == 429:
+        is_page = embed.kind is Kind.DOCUMENT
+        if is_page and 0 < self._errand.max_bytes < (size := response.headers.content_length or 0):
+            await close_body(response.body)
+            raise Oversize(size)
+        if response.status >= (400 if is_page else 500) or response.status == 429:
             await close_body(response.body)
             raise FetchError(
                 FailureKind.HTTP_PROTOCOL_ERROR, f"The site answered with status {response.status}."

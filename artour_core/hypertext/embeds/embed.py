@@ -20,6 +20,11 @@ class Kind(StrEnum):
     FONT = "font"
     IMAGE = "image"
     FRAME = "iframe"
+    AUDIO = "audio"
+    VIDEO = "video"
+    TRACK = "track"
+    DOCUMENT = "document"
+    """The page that a page forwards to."""
 
 
 @dataclass(frozen=True)

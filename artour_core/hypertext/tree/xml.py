@@ -3,10 +3,8 @@
 import html
 import re
 
-import webencodings
-
 from artour_core.hypertext import dom
-from artour_core.hypertext.document import charset_of, encoding_named
+from artour_core.hypertext.document import charset_of, decoded
 
 _MAX_DEPTH = 500
 _NAME = r"[^\W\d][\w.-]*+(?::[^\W\d][\w.-]*+)?"
@@ -28,11 +26,18 @@ def namespaces_in(text: str) -> dict[str, str]:
     return {prefix: f"urn:{prefix}" for prefix in prefixes}
 
 
+def xml_text(body: bytes, content_type: str) -> str:
+    """By the charset that the type names, or else the one that the document declares."""
+    declared = _DECLARED.match(body)
+    label = declared[1].decode() if declared and not charset_of(content_type) else ""
+    # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
+    is_usable = label and not label.lower().startswith("utf-16")
+    return decoded(body, f"text/xml; charset={label}" if is_usable else content_type)
+
+
 def parse_xml(body: bytes, content_type: str) -> dom.Document:
     """Default namespaces are dropped, and CDATA becomes text. Raises ValueError if it is beyond repair."""
-    declared = _DECLARED.match(body)
-    charset = charset_of(content_type) or (declared and encoding_named(declared[1].decode()))
-    text = webencodings.decode(body, charset or "utf-8")[0]
+    text = xml_text(body, content_type)
     try:
         return dom.parse_xml(_ILLEGAL.sub("", _well_formed(text)))
     except dom.HTMLParseError as error:

@@ -8,9 +8,11 @@ from artour_core.browsing.redirects import redirected
 from artour_core.http_cache import rules
 from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.stored_response import StoredResponse
-from artour_core.jobs.crawler import MAX_REDIRECTS, BoundReached, Crawler, Document
+from artour_core.hypertext.embeds.media import is_stream
+from artour_core.jobs.crawler import BoundReached, Crawler
 from artour_core.jobs.job import Run
 from artour_core.jobs.package.checkpoint import Checkpoint
+from artour_core.jobs.way import MAX_REDIRECTS, Document
 from wire_protocol.coding import zstd
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Request, normal_url
@@ -111,7 +113,7 @@ class FetchCache:
             request.headers.without("cookie", "authorization").plus(*validators),
             is_robot=is_robot,
             is_page=is_page,
-            may_follow=lambda target: False,
+            follow="nothing",
             fetch=fetch,
         )
         self.has_reached_a_site = True
@@ -125,6 +127,9 @@ class FetchCache:
             stored = earlier
             # So a refresh stops at the same bound as the crawl did.
             self._crawler.bytes += stored.size
+        elif not is_page and is_stream(document.url, document.content_type):
+            self.problems[document.url] = "It is a stream, which comes in pieces and cannot be saved."
+            return None
         elif document.status >= 400 or document.status in (206, 304):
             self.problems[document.url] = f"The site answered with status {document.status}."
             return earlier

@@ -1,27 +1,33 @@
-"""Finds a package's pages and all that they need. No request made here has a cookie."""
+"""Finds a package's pages and all that they need. No request made here has a cookie of the user's."""
 
 import asyncio
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.stored_response import StoredResponse
-from artour_core.hypertext.document import decoded, parse
-from artour_core.hypertext.links import links_for_robots, listed_in
+from artour_core.hypertext.document import parse
+from artour_core.hypertext.embeds import Kind
+from artour_core.hypertext.feeds import Entries, entries_in
+from artour_core.hypertext.links import links_for_readers
+from artour_core.hypertext.refresh import forward_of
 from artour_core.hypertext.urls import Base
-from artour_core.jobs.crawler import MAX_DOCUMENT_BYTES, PAGE_ACCEPT, Crawler
-from artour_core.jobs.embeds import EmbedWalk
+from artour_core.jobs.crawler import PAGE_ACCEPT, Crawler
+from artour_core.jobs.embeds import MAX_EMBEDS_PER_PAGE, EmbedWalk, Stored
 from artour_core.jobs.job import Run
 from artour_core.jobs.package.fetch_cache import FetchCache
 from artour_core.jobs.package.scripts import Scripts
 from artour_core.jobs.package.spec import Listing, Spec
+from artour_core.jobs.way import MAX_REDIRECTS
 from wire_protocol.http import Headers, Request, origin_of
 
+MAX_NAMED_UNFETCHED = 1000
 _PAGE_HEADERS = Headers([("accept", PAGE_ACCEPT)])
 _MAX_LIST_DEPTH = 3
+_NOFOLLOW = "The site asks robots not to follow the link to it."
+_TOO_MANY = f"The page has over {MAX_EMBEDS_PER_PAGE:,} parts."
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,7 @@ class _Step:
     """The page that sets the scope, unless this is one."""
     links_away: int = field(default=0, compare=False)
     lists_away: int = field(default=0, compare=False)
+    forwarded_by: tuple[str, ...] = field(default=(), compare=False)
 
 
 class Gathering:
@@ -51,78 +58,107 @@ class Gathering:
         self._run, self._crawler, self._fetch_cache, self._scripts = run, crawler, fetch_cache, scripts
         self._rules, self._shows_progress = run.spec.rules, shows_progress
         self._fetchers: dict[str, Fetcher] = {}
+        self._unfetched: dict[str, bool] = {}
+        """Each page within the scope that has been named, and whether a robot may go there."""
 
     async def gather(self) -> None:
+        self._unfetched = dict.fromkeys(self._run.spec.urls, True)
         await self._crawler.walk((_Step(url, url) for url in self._run.spec.urls), self._visit)
+
+    def unfetched(self) -> tuple[dict[str, Listing], int]:
+        """The nearest pages within the scope that were not asked for, each with the reason, and how many more."""
+        left = [(url, may) for url, may in self._unfetched.items() if url not in self.listings]
+        named = {
+            url: Listing(problem=self._crawler.cut_short if may_follow else _NOFOLLOW)
+            for url, may_follow in islice(left, MAX_NAMED_UNFETCHED)
+        }
+        return named, len(left) - len(named)
 
     async def _visit(self, step: _Step) -> list[_Step]:
         if (origin := origin_of(step.named)) not in self._fetchers:
             self._fetchers[origin] = await self._run.host.fetcher_from(step.named)
         fetch, request = self._fetchers[origin], Request("GET", step.url, _PAGE_HEADERS)
         urls, page = await self._fetch_cache.follow(
-            request, fetch, is_page=True, is_robot=step.url != step.named
+            request, fetch, is_page=True, is_robot=step.url != step.named and not step.forwarded_by
         )
         listing = Listing({}, urls[1:], self._fetch_cache.problems.get(urls[-1], ""))
-        if page and page.headers.is_html:
-            await self._add_embeds(listing, page, fetch)
+        steps = await self._take(step, listing, page, fetch) if page else []
         self.listings[step.url] = listing
         if self._shows_progress:
             await self._run.progress(f"The server has read {len(self.listings):,} pages.")
-        if not page:
-            return []
-        return await (self._linked_from if page.headers.is_html else self._listed_in)(step, page)
+        return steps
 
-    async def _add_embeds(self, listing: Listing, page: StoredResponse, fetch: Fetcher) -> None:
+    async def _take(self, step: _Step, listing: Listing, page: StoredResponse, fetch: Fetcher) -> list[_Step]:
+        """Fetches what the page needs, and returns where it leads."""
+        may_list = not step.start and step.lists_away < _MAX_LIST_DEPTH
+        if may_list and (entries := await self._read(page, _entries)):
+            return self._listed(step, page, entries)
+        steps: list[_Step] = []
+        trail = *step.forwarded_by, step.url, page.url
+        forward = (
+            await self._read(page, _forward) if page.headers.is_html or "refresh" in page.headers else None
+        )
+        if forward and forward not in trail and len(step.forwarded_by) < 2 * MAX_REDIRECTS:
+            # Like a redirect, it is no step away.
+            steps = await self._visit(replace(step, url=forward, forwarded_by=trail))
+        if forward or page.headers.is_html:
+            framed = await self._add_embeds(listing, page, fetch)
+            steps += await self._linked_from(step, page, [each for each in framed if each.url != forward])
+        return steps
+
+    async def _add_embeds(self, listing: Listing, page: StoredResponse, fetch: Fetcher) -> list[Stored]:
+        """Returns the documents that are shown inside the page."""
         walk = EmbedWalk(
-            self._run.host.bodies, lambda request, embed, frames: self._fetch_cache.get(request, fetch)
+            self._run.host.bodies,
+            lambda request, embed, frames: self._fetch_cache.get(request, fetch),
+            reach="media",
         )
         await walk.walk(Request("GET", page.url, _PAGE_HEADERS), page)
         for url in sorted({*walk.found, *await self._scripts.fetched_by(page, walk.found, fetch)}):
             embed, is_foreign = walk.found.get(url), site_of(url) != site_of(page.url)
             if url in self._fetch_cache.responses:
                 listing.parts[url] = ""
-            elif embed and not embed.is_optional(is_foreign):
+            elif embed and (embed.kind is Kind.FRAME or not embed.is_optional(is_foreign)):
                 listing.parts[url] = self._fetch_cache.problems.get(url, "")
+        listing.parts |= {url: _TOO_MANY for url in walk.left_out if url not in walk.found}
+        return walk.framed
 
-    async def _linked_from(self, step: _Step, page: StoredResponse) -> list[_Step]:
+    async def _linked_from(self, step: _Step, page: StoredResponse, framed: list[Stored]) -> list[_Step]:
         start = step.start or page.url
         # A redirect may have led out of the scope.
         if step.links_away >= self._rules.depth or (step.start and not self._rules.covers(page.url, start)):
             return []
-        return [
-            _Step(url, step.named, start, step.links_away + 1)
-            for url in await self._urls_in(page, _links)
-            if self._rules.covers(url, start)
-        ]
+        steps = []
+        for shown in (page, *(each for each in framed if origin_of(each.url) == origin_of(page.url))):
+            for url, may_follow in (await self._read(shown, _links) or {}).items():
+                if self._rules.covers(url, start):
+                    self._unfetched[url] = may_follow or self._unfetched.get(url, False)
+                    steps += [_Step(url, step.named, start, step.links_away + 1)] * may_follow
+        return steps
 
-    async def _listed_in(self, step: _Step, page: StoredResponse) -> list[_Step]:
-        if step.start or step.lists_away >= _MAX_LIST_DEPTH or not _may_be_list(page):
-            return []
-        return [
-            _Step(url, step.named, lists_away=step.lists_away + 1)
-            for url in await self._urls_in(page, _entries)
-            if self._rules.matches(url) or url.endswith((".xml", ".xml.gz"))
-        ]
+    def _listed(self, step: _Step, page: StoredResponse, entries: Entries) -> list[_Step]:
+        urls = filter(None, map(Base(page.url).resolve, entries.references))
+        wanted = [url for url in urls if entries.are_lists or self._rules.matches(url)]
+        self._unfetched |= dict.fromkeys(wanted, True)
+        return [_Step(url, step.named, lists_away=step.lists_away + 1) for url in wanted]
 
-    async def _urls_in(
-        self, page: StoredResponse, read: Callable[[StoredResponse, bytes], list[str]]
-    ) -> list[str]:
+    async def _read[T](self, page: Stored, read: Callable[[Stored, bytes], T]) -> T | None:
         if not (file := await self._run.host.bodies.open_file(page.name)):
-            return []
+            return None
         with file:
             return await asyncio.to_thread(read, page, file.read())
 
 
-def _may_be_list(page: StoredResponse) -> bool:
-    return "xml" in page.headers.media_type or page.url.endswith((".xml", ".xml.gz", ".rss", ".atom"))
+def _links(page: Stored, data: bytes) -> dict[str, bool]:
+    if not page.headers.is_html and page.headers.media_type != "image/svg+xml":
+        return {}
+    return links_for_readers(parse(data, page.headers.get("content-type")), page.url)
 
 
-def _links(page: StoredResponse, data: bytes) -> list[str]:
-    return links_for_robots(parse(data, page.headers.get("content-type")), page.url)
+def _entries(page: Stored, data: bytes) -> Entries | None:
+    return entries_in(data, page.headers.get("content-type"), page.url)
 
 
-def _entries(page: StoredResponse, data: bytes) -> list[str]:
-    with suppress(zlib.error):
-        data = zlib.decompressobj(wbits=31).decompress(data, MAX_DOCUMENT_BYTES)
-    text = decoded(data, page.headers.get("content-type"))
-    return [url for url in map(Base(page.url).resolve, listed_in(text) or ()) if url]
+def _forward(page: Stored, data: bytes) -> str | None:
+    forward = forward_of(page.url, page.headers, data)
+    return forward.url if forward else None

@@ -12,8 +12,9 @@ from artour_core.jobs.job import UNREACHABLE_RETRY_S, Kind, Run, Status
 from artour_core.jobs.package.checkpoint import Checkpoint
 from artour_core.jobs.package.fetch_cache import FetchCache
 from artour_core.jobs.package.gathering import Gathering
+from artour_core.jobs.package.losses import loss_between, pages_at
 from artour_core.jobs.package.scripts import Fetched, Scripts
-from artour_core.jobs.package.spec import Listing, Manifest, Spec
+from artour_core.jobs.package.spec import Listing, Manifest, Rules, Spec
 from artour_core.storage.bodies import Bodies
 from wire_protocol.coding import zstd
 from wire_protocol.messages import Lane, name_of
@@ -33,6 +34,13 @@ class _State(Struct):
     unanswered: set[str] = set()
     is_retry: bool = False
     """The next run finishes the last, which the network may have broken off."""
+    starts: list[str] = []
+    reach: bytes = b""
+    """A digest of the rules that decide which pages are in it. With `starts`, it shows that the user narrowed it."""
+    question: str = ""
+    """What the user has been asked about a loss of pages, until a run goes through."""
+    has_failed: bool = False
+    """The last outcome that was posted is that no site could be reached."""
 
 
 async def run_package(run: Run[Spec]) -> float | None:
@@ -54,8 +62,16 @@ async def run_package(run: Run[Spec]) -> float | None:
     if fetch_cache.problems and not (fetch_cache.responses and fetch_cache.has_reached_a_site):
         return await _report_failure(run, fetch_cache, is_asked)
 
-    listings = dict(sorted(gathering.listings.items()))
+    if await _asks_about_loss(run, state, gathering, fetch_cache, crawler, is_asked):
+        await Checkpoint(run).erase()
+        return rules.every_s
+
+    unfetched, unnamed = gathering.unfetched()
     # What a crawl that was cut short did not get to may still be there.
+    kept = state.listed if crawler.cut_short else {}
+    listings = {url: each for url, each in unfetched.items() if url not in kept} | gathering.listings
+    manifest = _manifest(state, dict(sorted(listings.items())), crawler)
+    tally = _tally(state, gathering, fetch_cache, manifest)
     state.responses = (state.responses if crawler.cut_short else {}) | fetch_cache.responses
     state.fetched_by_scripts = scripts.fetched
     # What failed last time too is taken for the site's own fault, so retries end once they get no further.
@@ -66,7 +82,6 @@ async def run_package(run: Run[Spec]) -> float | None:
         for p in fetch_cache.responses.values()
         if p.url in lacking or state.sent.get(p.url) != _version_of(p)
     ]
-    manifest = _manifest(state, listings, crawler)
     if fetch_cache.is_over_budget:
         note = f"It has used its budget of {rules.budget_mb:g} MB, and there is more to fetch."
         await _post(run, state, manifest, news, Status("held", note, total=int(rules.megabytes * 1e6)))
@@ -74,11 +89,14 @@ async def run_package(run: Run[Spec]) -> float | None:
     size = await _link_bytes(run.host.bodies, news, state, manifest) if news and not run.host.laptop else 0
     if size > allowed_bytes:
         note = f"It would take up to {_amount(size)}, which is over its budget of {rules.budget_mb:g} MB."
+        state.question = ""
         await run.commit(state=state, status=Status("held", note, total=size), key="outcome")
         return None
-    if news or manifest.listed or manifest.gone or is_asked:
+    manifest.link_bytes = size
+    if news or manifest.listed or manifest.gone or is_asked or state.question or state.has_failed:
         retry = "What did not answer is tried again shortly." if state.is_retry else ""
-        note = " ".join(filter(None, (crawler.cut_short, scripts.problem, retry)))
+        more = f"{unnamed:,} more of its pages were not fetched, and are not listed." if unnamed else ""
+        note = " ".join(filter(None, (tally, crawler.cut_short, more, scripts.problem, retry)))
         await _post(run, state, manifest, news, Status("done", note, len(news), len(news)))
     else:
         await run.commit(*run.keeping_only(stored.name for stored in state.responses.values()), state=state)
@@ -88,10 +106,66 @@ async def run_package(run: Run[Spec]) -> float | None:
     return rules.every_s
 
 
+async def _asks_about_loss(
+    run: Run[Spec],
+    state: _State,
+    gathering: Gathering,
+    fetch_cache: FetchCache,
+    crawler: Crawler,
+    is_asked: bool,
+) -> bool:
+    """If the package would lose pages that the user may want, it stays as it is until they agree."""
+    if state.question and is_asked and run.spec.approved_bytes:
+        return False
+    was_narrowed = state.reach not in (b"", _reach_of(run.spec.rules)) or not {*state.starts} <= {
+        *run.spec.urls
+    }
+    loss = await loss_between(
+        run.host.bodies,
+        pages_at(state.listed, state.responses),
+        pages_at(gathering.listings, fetch_cache.responses),
+        may_shrink=was_narrowed or bool(crawler.cut_short),
+    )
+    if not loss:
+        return False
+    note = f"{loss.cause} The site may be out of service, so the pages on board were kept."
+    # An answer of yes is to this question alone, so the size that it approves is next to nothing.
+    status = Status("held", note, done=loss.pages, total=1) if is_asked or not state.question else None
+    state.question = note
+    state.answered = run.version
+    keeping = run.keeping_only(stored.name for stored in state.responses.values())
+    await run.commit(*keeping, state=state, status=status, key="outcome")
+    return True
+
+
+def _reach_of(rules: Rules) -> bytes:
+    return name_of(pack((rules.depth, rules.scope, rules.include, rules.exclude, rules.pages)))[:8]
+
+
+def _tally(state: _State, gathering: Gathering, fetch_cache: FetchCache, manifest: Manifest) -> str:
+    """What a refresh has found, as a sentence."""
+    if not state.listed:
+        return ""
+    pages = pages_at(gathering.listings, fetch_cache.responses)
+    differing = [url for url, page in pages.items() if state.sent.get(page.url) != _version_of(page)]
+    changed = sum(url in state.sent for url in differing)
+    counts = {
+        "new": len(differing) - changed,
+        "gone": len(manifest.gone),
+        "failed": sum(bool(listing.problem) for listing in gathering.listings.values()),
+    }
+    others = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
+    return f"{changed:,} page{'s' * (changed != 1)} changed{others}."
+
+
 async def _report_failure(run: Run[Spec], fetch_cache: FetchCache, is_asked: bool) -> float | None:
     url, problem = next(iter(fetch_cache.problems.items()))
-    if is_asked:
-        await run.commit(status=Status("failed", f"{url}: {problem}"), key="outcome")
+    state = run.state(_State) or _State()
+    # On a laptop this is most often the link, which is no news.
+    if is_asked or not (state.has_failed or run.host.laptop):
+        state.has_failed = True
+        kept = " The pages on board were kept." * bool(state.listed)
+        await run.commit(state=state, status=Status("failed", f"{url}: {problem}{kept}"), key="outcome")
     # For an SSI inside a laptop, sites that cannot be reached are a link that is down.
     if run.host.laptop and not fetch_cache.has_reached_a_site:
         return UNREACHABLE_RETRY_S
@@ -106,10 +180,14 @@ async def _post(
         state.listed |= {url: _digest(listing) for url, listing in manifest.listed.items()}
         for url in manifest.gone:
             del state.listed[url]
-        await run.commit(state=state, report=manifest, status=Status("partial", total=len(news)))
+        note = f"It takes up to {_amount(manifest.link_bytes)}." if manifest.link_bytes else ""
+        await run.commit(state=state, report=manifest, status=Status("partial", note, total=len(news)))
     state.sent = {url: version for url, version in state.sent.items() if url in state.responses}
     state.sent |= {stored.url: _version_of(stored) for stored in news}
     state.answered = run.version
+    state.starts, state.reach = run.spec.urls, _reach_of(run.spec.rules)
+    state.question = ""
+    state.has_failed = False
     await run.commit(
         *run.keeping_only(stored.name for stored in state.responses.values()),
         state=state,
@@ -146,7 +224,7 @@ async def _link_bytes(bodies: Bodies, news: list[StoredResponse], state: _State,
 
 
 def _amount(size: int) -> str:
-    return f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
+    return f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{math.ceil(size / 1e3)} kB"
 
 
 KIND = Kind(Spec, run_package, lane=Lane.BULK)

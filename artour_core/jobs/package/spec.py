@@ -72,3 +72,5 @@ class Manifest(Struct, omit_defaults=True):
     listed: dict[str, Listing] = {}
     gone: list[str] = []
     is_whole: bool = False
+    link_bytes: int = 0
+    """At most what the pages that follow will take on the link."""

@@ -6,11 +6,13 @@ from contextlib import nullcontext
 
 from artour_core.http_cache.cache import Fetcher
 from artour_core.hypertext.doc_graph import doc_graph
+from artour_core.hypertext.refresh import forward_of
 from artour_core.hypertext.text import readable, text_type_of
-from artour_core.jobs.crawler import BoundReached, Crawler, Document
+from artour_core.jobs.crawler import BoundReached, Crawler
 from artour_core.jobs.query.messages import Agent, Finding, News, Reading, Trail, rank
 from artour_core.jobs.query.pages import Digest, advance, digest_of, graph_of_text
 from artour_core.jobs.query.plan import Plan, States
+from artour_core.jobs.way import Document
 from wire_protocol.http import FetchError, Response, location_of
 
 _NEWS_EVERY_S = 0.25
@@ -112,7 +114,7 @@ class Site:
         try:
             # A redirect may lead to another peer's site, or to a page that was read, so it is an agent's move.
             document = await self._crawler.get(
-                url, is_robot=len(trail) > 1, may_follow=lambda _: False, fetch=fetch
+                url, is_robot=len(trail) > 1, follow="nothing", may_follow=self._is_ours, fetch=fetch
             )
         except BoundReached:
             raise
@@ -131,6 +133,9 @@ class Site:
     def _digest(self, url: str, document: Document) -> tuple[Reading, Digest]:
         if target := location_of(url, Response(document.status, document.headers)):
             return Reading(url, is_redirect=True), Digest(redirect=target)
+        forward = forward_of(url, document.headers, document.body) if document.status == 200 else None
+        if forward and forward.is_stub and forward.url != url:
+            return Reading(url, is_redirect=True), Digest(redirect=forward.url)
         if document.status >= 300:
             return Reading(url, failure=f"The site answered with status {document.status}."), Digest()
         if document.headers.is_html:

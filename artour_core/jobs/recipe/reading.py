@@ -7,10 +7,11 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import NamedTuple
 
 from artour_core.http_cache.cache import Fetcher
-from artour_core.jobs.crawler import BoundReached, Crawler, Document
+from artour_core.jobs.crawler import BoundReached, Crawler
 from artour_core.jobs.recipe.messages import Outcome
 from artour_core.jobs.recipe.recipe import FIRST, Recipe
 from artour_core.jobs.recipe.steps import MAX_TEXT_BYTES, Harvest, Matches, harvest
+from artour_core.jobs.way import Document
 from artour_core.jobs.workers import MEMORY_GIB, TooHard, get_ready, isolated
 from wire_protocol.http import FetchError
 

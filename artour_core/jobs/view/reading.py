@@ -9,10 +9,10 @@ from artour_core.http_cache import rules
 from artour_core.hypertext.document import parse
 from artour_core.hypertext.links import links_for_robots
 from artour_core.hypertext.text import readable, readable_in, text_type_of
-from artour_core.jobs.crawler import Document
 from artour_core.jobs.view.conditions import Facts, key_words
 from artour_core.jobs.view.messages import MAX_LINKS, Page, is_usable
 from artour_core.jobs.view.scope import MAX_URL_CHARS
+from artour_core.jobs.way import Document
 from artour_core.search.entries import Entry
 from wire_protocol.http import Response, location_of, parse_date
 from wire_protocol.messages import name_of

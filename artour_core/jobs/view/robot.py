@@ -10,7 +10,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from artour_core.jobs.crawler import MAX_REDIRECTS, BoundReached, Crawler
+from artour_core.browsing.sites import site_of
+from artour_core.jobs.crawler import BoundReached, Crawler
 from artour_core.jobs.politeness import Forbidden
 from artour_core.jobs.view.conditions import Ball, Facts, Links, OnHost, Under
 from artour_core.jobs.view.lenders import Lender
@@ -20,6 +21,7 @@ from artour_core.jobs.view.records import View
 from artour_core.jobs.view.scope import Term
 from artour_core.jobs.view.store import Row, Store
 from artour_core.jobs.view.views import Views
+from artour_core.jobs.way import MAX_REDIRECTS
 from artour_core.search.entries import Entry
 from artour_core.search.worker import WorkFailed, in_worker
 from wire_protocol.http import FetchError, Headers, host_of
@@ -170,7 +172,11 @@ class Robot:
         kept = Row(old.page if old else Page())
         try:
             document = await self._crawler.get(
-                url, validators, is_page=False, may_follow=lambda target: False
+                url,
+                validators,
+                is_page=False,
+                follow="nothing",
+                may_follow=lambda to: site_of(to) == site_of(url),
             )
         except BoundReached:
             raise

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from artour_core.jobs.crawler import BoundReached, Bounds, Crawler
 from artour_core.jobs.host import Host
-from artour_core.jobs.watch.polling import AFRESH, moved_to
+from artour_core.jobs.watch.polling import moved_to
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Request, Response, close_body
 
@@ -37,7 +37,7 @@ async def check_links(host: Host, page_url: str, links: list[str], troubles: dic
 
     async def visit(url: str) -> list[str]:
         try:
-            document = await crawler.get(url, AFRESH)
+            document = await crawler.get(url, follow="redirects")
         except BoundReached:
             raise
         except FetchError as error:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from artour_core.jobs.crawler import Document
 from artour_core.jobs.host import Offline
 from artour_core.jobs.intervals import interval_s
 from artour_core.jobs.job import Run
@@ -19,6 +18,7 @@ from artour_core.jobs.watch.polling import POLLER, Answer, Standing
 from artour_core.jobs.watch.reading import TooSlow, Unreadable, read
 from artour_core.jobs.watch.spec import Spec
 from artour_core.jobs.watch.state import Observation
+from artour_core.jobs.way import Document
 from artour_core.storage.database import StoreError
 from wire_protocol.http import FetchError, Headers, Request
 from wire_protocol.messages import name_of

@@ -10,14 +10,14 @@ from msgspec import Struct
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.stored_response import StoredResponse, pack
 from artour_core.hypertext.embeds import Kind
-from artour_core.jobs.crawler import MAX_REDIRECTS, PAGE_ACCEPT, Bounds, Crawler
+from artour_core.jobs.crawler import PAGE_ACCEPT, Bounds, Crawler
 from artour_core.jobs.embeds import EmbedWalk
 from artour_core.jobs.job import Run
 from artour_core.jobs.package.fetch_cache import FetchCache
 from artour_core.jobs.watch.links import LASTING_FAILURES
-from artour_core.jobs.watch.polling import AFRESH, PERMANENT
 from artour_core.jobs.watch.reading import TooSlow, Unreadable
 from artour_core.jobs.watch.spec import MAX_PAGES, Spec
+from artour_core.jobs.way import MAX_REDIRECTS, PERMANENT
 from wire_protocol.http import Headers, Request, Response, location_of, normal_url
 from wire_protocol.messages import name_of
 
@@ -107,19 +107,13 @@ async def observe_parts(run: Run[Spec], parts: Parts, read: Reader) -> list[str]
 
 async def _fetch(run: Run[Spec], earlier: dict[str, StoredResponse]) -> _Found:
     fetch, found = await run.host.fetcher_from(run.spec.url), _Found()
-
-    async def fetch_afresh(request: Request) -> Response:
-        return await fetch(Request("GET", request.url, request.headers.plus(*AFRESH)))
-
-    crawler = Crawler(fetch_afresh, run.host.politeness, _BOUNDS)
+    crawler = Crawler(fetch, run.host.politeness, _BOUNDS)
     fetch_cache = FetchCache(run, crawler, earlier, math.inf)
 
     async def visit(url: str) -> list[str]:
-        _, page = await fetch_cache.follow(Request("GET", url, _AS_PAGE), fetch_afresh, is_page=True)
+        _, page = await fetch_cache.follow(Request("GET", url, _AS_PAGE), fetch, is_page=True)
         if page:
-            walk = EmbedWalk(
-                run.host.bodies, lambda request, embed, frames: fetch_cache.get(request, fetch_afresh)
-            )
+            walk = EmbedWalk(run.host.bodies, lambda request, embed, frames: fetch_cache.get(request, fetch))
             await walk.walk(Request("GET", page.url, _AS_PAGE), page)
             found.page_of.update(dict.fromkeys(walk.found, page.url))
             scripts = [each.url for each in walk.found.values() if each.kind is Kind.SCRIPT]

@@ -9,15 +9,13 @@ from dataclasses import dataclass, field
 from msgspec import Struct, structs
 
 from artour_core.http_cache import rules
-from artour_core.jobs.crawler import Bounds, Crawler, Document
+from artour_core.jobs.crawler import Bounds, Crawler
 from artour_core.jobs.host import Host
 from artour_core.jobs.peers import Peer, PeerError
+from artour_core.jobs.way import PERMANENT, Document
 from artour_core.runtime.tasks import Tasks
 from wire_protocol.http import REDIRECTS, FetchError, Field, Headers
 from wire_protocol.messages import name_of
-
-PERMANENT = (301, 308)
-AFRESH = Headers([("Cache-Control", "no-cache")])
 
 _BOUNDS = Bounds(pages=2, seconds=90)
 _SHARED_FOR_S = 2
@@ -69,19 +67,17 @@ async def poll(
     host: Host, url: str, known: Answer | None, may_follow: Callable[[str], bool] = lambda url: True
 ) -> Answer:
     crawler = Crawler(await host.fetcher_from(url), host.politeness, _BOUNDS)
-    conditional = AFRESH.plus(*rules.validators(known.headers)) if known else AFRESH
+    conditional = rules.validators(known.headers) if known else None
     try:
         document = await crawler.get(url, conditional, is_robot=False, may_follow=may_follow)
         if known and document.status == 304 and document.url != known.url:
-            document = await crawler.get(url, AFRESH, is_robot=False, may_follow=may_follow)
+            document = await crawler.get(url, is_robot=False, may_follow=may_follow)
     except FetchError as error:
         return Answer(problem=str(error), may_be_outage=error.kind.may_be_outage)
     is_public = not any(
         rules.is_personal(Headers(), hop.headers) or rules.is_no_store(Headers(), hop.headers)
         for hop in (*document.redirects, document)
     )
-    if "stale-if-error" in document.headers.get("cache-status"):
-        return Answer(problem="The site is failing, and a cache answered for it.")
     if known and document.status == 304:
         return structs.replace(known, moved_to=moved_to(document), is_public=is_public)
     if document.status not in (200, 203, 204):

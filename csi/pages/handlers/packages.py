@@ -1,18 +1,23 @@
 """The packages, and each one's readiness."""
 
 from collections import defaultdict
+from typing import Any
 
-import webencodings
+import msgspec
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
+from artour_core.jobs.package.spec import Rules
 from csi.errors import UserError
+from csi.lists import Addresses, list_text
 from csi.pages.frame import Visit, route
 from csi.saved.marks import MARKS_LINKS
 from csi.wording import count_text
 
 _PAGES_SHOWN = 100
 _SKIPPED_SHOWN = 10
+_FIELDS = "depth", "scope", "budget_mb", "every_s", "pages"
+_PATTERNS = "include", "exclude"
 
 
 async def packages(visit: Visit, fault: str = "") -> Response:
@@ -28,10 +33,7 @@ async def packages(visit: Visit, fault: str = "") -> Response:
 
 
 async def readiness(visit: Visit) -> Response:
-    name = visit.csi.db.value("SELECT name FROM packages WHERE id = ?", min(visit.params["id"], 2**62))
-    if name is None:
-        raise UserError("There is no such package. It may have been deleted.")
-    package = await visit.call("package.show", name=name)
+    package = await _shown(visit)
     page = visit.page_among(len(package["pages"]), _PAGES_SHOWN)
     pages = package["pages"][(page - 1) * _PAGES_SHOWN : page * _PAGES_SHOWN]
     return await visit.page("package.html", package=package, pages=pages, page=page, per_page=_PAGES_SHOWN)
@@ -39,13 +41,13 @@ async def readiness(visit: Visit) -> Response:
 
 async def add(visit: Visit) -> Response:
     form, lists = visit.form, [str(visit.form.get("urls", ""))]
-    if isinstance(file := form.get("file"), UploadFile):
-        lists.append(webencodings.decode(await file.read(), "utf-8")[0])
-    rules: dict[str, object] = {
-        key: form[key] for key in ("depth", "scope", "budget_mb", "every_s", "pages") if form.get(key)
-    }
-    rules |= {key: words for key in ("include", "exclude") if (words := str(form.get(key, "")).split())}
     try:
+        if isinstance(file := form.get("file"), UploadFile):
+            lists.append(list_text(await file.read(), file.filename or "That file"))
+        rules = {key: value for key, value in _rules_in(visit).items() if value}
+        if "scope" in form and not "".join(lists).strip():
+            # With nothing to add, the form is meant to change the package, and its two menus say how.
+            rules = {"scope": "host", "every_s": 0} | rules
         added = await visit.call(
             "package.add", name=form.get("name", ""), lists=lists, rules=rules, signed_in="signed_in" in form
         )
@@ -55,15 +57,68 @@ async def add(visit: Visit) -> Response:
     return _back_to(visit, added["id"], text, added["skipped"])
 
 
+async def edit(visit: Visit, fault: str = "") -> Response:
+    """With a `fault`, the form is shown again as it was sent."""
+    package = await _shown(visit)
+    rules = package["rules"]
+    typed = {key: f"{rules[key]:.12g}" for key in ("depth", "budget_mb", "pages")}
+    typed |= {key: " ".join(rules[key]) for key in _PATTERNS}
+    typed["scope"] = rules["scope"].replace("host", "")
+    typed["every_s"] = f"{rules['every_s']:.12g}" if rules["every_s"] else ""
+    typed["urls"] = "\n".join(package["urls"])
+    return await visit.page(
+        "package_edit.html",
+        400 if fault else 200,
+        package=package,
+        typed=defaultdict(str, visit.form if fault else typed),
+        fault=fault,
+    )
+
+
+async def save(visit: Visit) -> Response:
+    package, typed, addresses = await _shown(visit), _rules_in(visit), Addresses()
+    defaults = msgspec.structs.asdict(Rules(every_s=0))
+    before, lines = set(package["urls"]), str(visit.form.get("urls", "")).splitlines()
+    try:
+        # An address that is there already is not read again, so nothing in it can be taken for a title.
+        addresses.add_list("\n".join("" if line.strip() in before else line for line in lines))
+        if addresses.skipped:
+            raise UserError(" ".join(addresses.skipped[:_SKIPPED_SHOWN]))
+        await visit.call(
+            "package.edit",
+            name=package["name"],
+            rules={key: value or defaults[key] for key, value in typed.items()},
+            add=list(addresses.urls),
+            remove=list(before - {*map(str.strip, lines), *addresses.urls}),
+        )
+    except UserError as error:
+        return await edit(visit, str(error))
+    return visit.back("Changed.", to=f"/packages/{package['id']}")
+
+
 async def import_file(visit: Visit) -> Response:
     # warcio is loaded only by those who use it.
     from csi.packages.carrying import import_file, name_for
 
     file = visit.form.get("file")
     if not isinstance(file, UploadFile) or not file.filename:
-        raise UserError("Choose a WARC file first.")
+        raise UserError("Choose a WARC, WACZ or ARC file first.")
     result = await import_file(visit.csi.cache, visit.csi.packages, name_for(file.filename), file.file)
     return _back_to(visit, result.id, f"Imported {count_text(result.pages, 'page')}.", result.skipped)
+
+
+async def _shown(visit: Visit) -> dict[str, Any]:
+    name = visit.csi.db.value("SELECT name FROM packages WHERE id = ?", min(visit.params["id"], 2**62))
+    if name is None:
+        raise UserError("There is no such package. It may have been deleted.")
+    shown: dict[str, Any] = await visit.call("package.show", name=name)
+    return shown
+
+
+def _rules_in(visit: Visit) -> dict[str, object]:
+    """Each is empty if its field is."""
+    typed = {key: str(visit.form.get(key, "")) for key in (*_FIELDS, *_PATTERNS)}
+    return {key: value.split() if key in _PATTERNS else value for key, value in typed.items()}
 
 
 def _back_to(visit: Visit, package_id: int, text: str, skipped: list[str]) -> Response:
@@ -74,6 +129,8 @@ def _back_to(visit: Visit, package_id: int, text: str, skipped: list[str]) -> Re
 ROUTES = [
     route("/packages/", packages),
     route("/packages/{id:int}", readiness),
+    route("/packages/{id:int}/edit", edit),
+    route("/packages/{id:int}/update", save, "post"),
     route("/packages/add", add, "post"),
     route("/packages/import", import_file, "post"),
 ]

@@ -7,6 +7,7 @@ from csi.pages.frame import Visit, route
 from csi.wording import count_text
 
 PER_PAGE = 50
+_FATES_SHOWN = 3
 _DONE = {
     "hold": "held",
     "release": "released",
@@ -44,9 +45,14 @@ async def open_result(visit: Visit) -> Response:
 
 
 async def add(visit: Visit) -> Response:
-    (entry,) = await visit.call("queue.add", urls=[visit.form.get("urls", "")], hold="hold" in visit.form)
-    fate = f"held. {entry['note']}" if entry["state"] == "held" else "in the queue."
-    return visit.back(f"Entry {entry['id']} is {fate}")
+    entries = await visit.call("queue.add", urls=[visit.form.get("urls", "")], hold="hold" in visit.form)
+    fates = {
+        entry["id"]: f"held. {entry['note']}" if entry["state"] == "held" else "in the queue."
+        for entry in entries
+    }
+    if len(fates) > _FATES_SHOWN:
+        return visit.back(f"Added {count_text(len(fates), 'entry', 'entries')}.")
+    return visit.back(" ".join(f"Entry {number} is {fate}" for number, fate in fates.items()))
 
 
 async def act_on_many(visit: Visit) -> Response:

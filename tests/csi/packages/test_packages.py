@@ -49,7 +49,7 @@ def test_the_command_waits_until_pages_and_embeds_open_offline(csi, origin):
 def test_a_crawl_keeps_to_its_scope(csi, origin, rules, expected):
     origin.fallback = lambda asked: (200, HTML, "")
     links = linking("a", "a#part", "b.pdf", "/news", origin.url("/away", "other.test"), "mailto:a@b.test")
-    start = origin.serve("/docs/", links + "<a rel=nofollow href=edit>")
+    start = origin.serve("/docs/", links)
     assert paths(packaged(csi, "docs", start, depth=3, **rules)) == expected
 
 

@@ -1,4 +1,5 @@
 import gzip
+import hashlib
 import io
 import os
 import random
@@ -12,7 +13,8 @@ from warcio.warcwriter import WARCWriter
 
 from artour_core.storage.drafts import Draft
 from csi.errors import UserError
-from csi.packages.warc import read_responses
+from csi.packages.archives.responses import read_responses
+from tests.support.archives import HEAD, written
 from tests.support.origin import HTML
 from tests.support.packages import finished, packaged, refreshed
 
@@ -93,10 +95,7 @@ def test_a_body_that_was_archived_as_it_crossed_the_wire_can_be_read(csi, origin
     csi.call("package.import_file", path=str(tmp_path / "x.warc.gz"))
     csi.cut()
     reply = csi.fetch(origin.url())
-    assert (reply.headers["Content-Encoding"], reply.body) in [
-        (None, b"<title>Plain</title>"),
-        (coding, coded),
-    ]
+    assert (reply.headers["Content-Encoding"], reply.body) == (None, b"<title>Plain</title>")
 
 
 @pytest.mark.parametrize("data", [b"", b"Just some text\n"])
@@ -118,8 +117,13 @@ def test_a_file_that_is_no_warc_makes_no_package(csi, tmp_path, data):
 def test_damage_to_a_records_head_costs_only_that_record(tmp_path, good, bad):
     records = [record(f"http://a.test/{number}", b"Tides", is_compressed=False) for number in range(3)]
     records[1] = records[1].replace(good, bad, 1)
-    first, damaged, last = read_responses(io.BytesIO(b"".join(records)), lambda: Draft(tmp_path / "draft"))
-    assert (first[0].url, last[0].url) == ("http://a.test/0", "http://a.test/2") and "is damaged" in damaged
+    first, damaged, last = read_responses(
+        io.BytesIO(b"".join(records)), lambda: Draft(tmp_path / "draft"), io.BytesIO
+    )
+    assert (first.saved.url, last.saved.url) == (
+        "http://a.test/0",
+        "http://a.test/2",
+    ) and "is damaged" in damaged
 
 
 def test_a_file_that_goes_away_while_it_is_read_does_not_kill_the_reader(tmp_path):
@@ -127,19 +131,10 @@ def test_a_file_that_goes_away_while_it_is_read_does_not_kill_the_reader(tmp_pat
     path = tmp_path / "stick.warc.gz"
     path.write_bytes(b"".join(record("http://a.test/", body) for body in bodies))
     with path.open("rb") as file:
-        records = read_responses(file, lambda: Draft(tmp_path / "draft"))
+        records = read_responses(file, lambda: Draft(tmp_path / "draft"), io.BytesIO)
         next(records)
         os.truncate(path, 250_000)
         assert "is damaged" in list(records)[-1]
-
-
-def test_a_file_compressed_as_a_whole_is_refused_with_the_remedy(csi, tmp_path):
-    plain = record("urn:x", b"", is_compressed=False) + record(
-        "http://a.test/", b"a" * 9000, is_compressed=False
-    )
-    (tmp_path / "x.warc.gz").write_bytes(gzip.compress(plain * 3))
-    with pytest.raises(UserError, match="gunzip"):
-        csi.call("package.import_file", path=str(tmp_path / "x.warc.gz"))
 
 
 def test_a_revisit_gets_its_body_and_the_answer_to_a_post_is_no_page(csi, origin, tmp_path):
@@ -176,3 +171,34 @@ def test_an_import_never_replaces_a_signed_in_page_that_is_kept(csi, origin, tmp
     csi.call("package.import_file", path=str(tmp_path / "x.warc"))
     csi.cut()
     assert "Mail" in csi.navigate(url).text
+
+
+def test_a_revisit_finds_an_original_that_comes_later_or_was_imported_before(csi, origin, tmp_path):
+    first, later = (f"sha1:{hashlib.sha1(body).hexdigest()}" for body in (b"Tides", b"Wind"))
+    urls = [origin.url(f"/{number}") for number in range(5)]
+    (tmp_path / "old.warc").write_bytes(written(urls[0], HEAD + b"Tides"))
+    named = f"WARC-Refers-To-Target-URI: {urls[0]}"
+    records = [
+        written(urls[1], HEAD, f"WARC-Payload-Digest: {first}", named, kind="revisit"),
+        written(urls[2], b"", f"WARC-Payload-Digest: {later}", kind="revisit"),
+        written(urls[3], HEAD, "WARC-Refers-To: <urn:wind>", kind="revisit"),
+        written(urls[4], HEAD + b"Wind", f"WARC-Payload-Digest: {later}", "WARC-Record-ID: <urn:wind>"),
+    ]
+    (tmp_path / "new.warc").write_bytes(b"".join(records))
+    for name in "old", "new":
+        assert csi.call("package.import_file", path=str(tmp_path / f"{name}.warc"))["skipped"] == []
+    csi.cut()
+    assert [csi.fetch(url).text for url in urls] == ["Tides", "Tides", "Wind", "Wind", "Wind"]
+
+
+def test_a_field_outside_ascii_is_exported_and_imported_byte_for_byte(csi, origin, tmp_path):
+    value = 'attachment; filename="Gezeiten für März.txt"'.encode().decode("latin-1")
+    url = origin.serve("/", "Tides", {**HTML, "Content-Disposition": value, "X-Port": "Tromsø"})
+    packaged(csi, "März", url)
+    csi.run("package", "export", "März", tmp_path / "x.warc.gz")
+    assert value.encode("latin-1") in gzip.decompress((tmp_path / "x.warc.gz").read_bytes())
+    csi.call("package.delete", name="März")
+    csi.cut()
+    csi.call("package.import_file", path=str(tmp_path / "x.warc.gz"))
+    headers = csi.fetch(url).headers
+    assert (headers["Content-Disposition"], headers["X-Port"]) == (value, "Tromsø")

@@ -1,0 +1,71 @@
+"""What a page offers to play or to open in place. It is drawn without these, so only a package brings them."""
+
+import re
+from collections.abc import Iterator
+
+from artour_core.hypertext.document import media_type_of, parse
+from artour_core.hypertext.dom import Document, Element
+from artour_core.hypertext.embeds import elements
+from artour_core.hypertext.embeds.embed import Embed, Kind, embed_for
+from artour_core.hypertext.links import base_of
+from artour_core.hypertext.urls import Base
+
+_STREAM_TYPES = ("mpegurl", "dash+xml")
+_STREAM_ENDINGS = (".m3u8", ".mpd")
+_PLAYED_EVERYWHERE = ("mp4", "webm", "mpeg", "mp3", "wav", "x-wav", "aac", "x-m4a", "flac")
+_MAX_NESTING = 4
+_MEDIA_TAG = re.compile(rb"<(audio|video|object|embed|iframe|template)\b", re.IGNORECASE)
+
+
+def is_stream(url: str, content_type: str = "") -> bool:
+    """Whether it is only the index of a film or a broadcast that comes in many pieces."""
+    is_named_so = url.partition("?")[0].lower().endswith(_STREAM_ENDINGS)
+    return is_named_so or media_type_of(content_type).endswith(_STREAM_TYPES)
+
+
+def media_in(body: bytes, content_type: str, url: str) -> list[Embed]:
+    """Sounds, films, captions and documents, and the files of markup that stands in a template or a `srcdoc`."""
+    if not _MEDIA_TAG.search(body):
+        return []
+    # The parser would put a shadow root out of the reach of selectors. This leaves it a template.
+    document = parse(body.replace(b"shadowrootmode", b"data-root"), content_type)
+    return list(_media_in(document, base_of(document, url), 0))
+
+
+def _media_in(document: Document, base: Base, nesting: int) -> Iterator[Embed]:
+    for element in document.select("audio, video, track, object, embed, iframe, template"):
+        if element.tag in ("audio", "video"):
+            yield from embed_for(base, _sources_of(element), Kind(element.tag))
+        elif markup := element.inner_html if element.tag == "template" else element.attr("srcdoc"):
+            if nesting < _MAX_NESTING:
+                yield from _in_markup(markup, base, nesting + 1)
+        elif reference := _reference_of(element):
+            yield from embed_for(base, [reference], Kind.TRACK if element.tag == "track" else Kind.FRAME)
+
+
+def _in_markup(markup: str, outer: Base, nesting: int) -> Iterator[Embed]:
+    document = parse(markup.encode(errors="replace"), "text/html; charset=utf-8")
+    base = base_of(document, outer.url)
+    named = [e for each in document.select(elements.SELECTOR) for e in elements.named_by(each, base, 1)]
+    for embed in (*named, *_media_in(document, base, nesting)):
+        # Braces mark a gap that a script fills in.
+        if "%7B" not in embed.url and "{" not in embed.url:
+            yield embed
+
+
+def _sources_of(player: Element) -> list[str]:
+    """A browser goes on to the next when one fails, so one is enough. The surest to play comes first."""
+    if own := _reference_of(player):
+        return [own]
+
+    def doubt(source: Element) -> tuple[bool, bool]:
+        stated = source.attr("type") or ""
+        is_sure = not stated or media_type_of(stated).partition("/")[2] in _PLAYED_EVERYWHERE
+        return is_stream(_reference_of(source), stated), not is_sure
+
+    return list(filter(None, map(_reference_of, sorted(player.select("source"), key=doubt))))
+
+
+def _reference_of(element: Element) -> str:
+    """A lazy loader keeps the real address in `data-src`."""
+    return element.attr("data-src") or element.attr("data" if element.tag == "object" else "src") or ""

@@ -1,0 +1,126 @@
+"""The entries of a feed, a sitemap or an outline, which is known by its content, whatever its type or name."""
+
+import bz2
+import gzip
+import io
+import json
+import lzma
+import re
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO, Any
+
+from artour_core.hypertext import dom
+from artour_core.hypertext.document import decoded
+from artour_core.hypertext.tree.xml import parse_xml, xml_text
+
+MAX_LIST_BYTES = 64 * 1024 * 1024
+_START_BYTES = 64 * 1024
+_OPENERS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
+    b"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
+    b"BZh": bz2.BZ2File,
+    b"\xfd7zXZ": lzma.LZMAFile,
+}
+_LAYERS = 2
+# A server's warnings may stand ahead of the root, so it need not be the first element.
+_ROOT = re.compile(
+    r"<!--.*?-->|<(?:[\w.-]+:|!doctype\s+(?=html))?(rss|feed|rdf|urlset|sitemapindex|opml|xbel|html|head|body)[\s>]",
+    re.IGNORECASE | re.DOTALL,
+)
+_JSON_FEED = re.compile(r'\s*\{.*"version"\s*:\s*"https?:\\?/\\?/jsonfeed\.org', re.DOTALL)
+_BARE_AMPERSAND = re.compile(r"&(?!#?\w+;)")
+_WHOLE_URL = re.compile(r"https?://\S+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Entries:
+    references: list[str]
+    are_lists: bool = False
+    """They name more lists, as those of an index of sitemaps do."""
+
+
+def unpacked(data: bytes, limit: int = MAX_LIST_BYTES) -> bytes:
+    """At most `limit` bytes, with any compression undone. One that is cut off gives what it has."""
+    for _ in range(_LAYERS):
+        if opener := next((opener for mark, opener in _OPENERS.items() if data.startswith(mark)), None):
+            file, plain = opener(io.BytesIO(data)), bytearray()
+            with suppress(OSError, EOFError, zlib.error, lzma.LZMAError):
+                while len(plain) < limit and (chunk := file.read1(_START_BYTES)):
+                    plain += chunk
+            data = bytes(plain) or data
+    return data[:limit]
+
+
+def entries_in(data: bytes, content_type: str, url: str = "") -> Entries | None:
+    """None if it is no feed, sitemap or outline. Relative references in a feed are resolved against `url`."""
+    start = decoded(unpacked(data, _START_BYTES), "")
+    if _JSON_FEED.match(start):
+        return _in_json_feed(decoded(unpacked(data), content_type))
+    match next((found[1].lower() for found in _ROOT.finditer(start) if found[1]), None):
+        case "rss" | "feed" | "rdf":
+            return _in_feed(xml_text(unpacked(data), content_type), url)
+        case "urlset" | "sitemapindex" | "opml" | "xbel" as root:
+            with suppress(ValueError):
+                elements = parse_xml(unpacked(data), content_type).select("*")
+                return Entries(list(filter(None, map(_named_by, elements))), root == "sitemapindex")
+        case None if _WHOLE_URL.match(start.lstrip()):
+            # The sitemap protocol allows a text file with nothing but an address on each line.
+            lines = decoded(unpacked(data), content_type).split()
+            return Entries(lines) if all(map(_WHOLE_URL.fullmatch, lines)) else None
+    return None
+
+
+def _in_feed(text: str, url: str) -> Entries | None:
+    # It is slow to load, and few runs need it.
+    import feedparser
+
+    headers = {"content-type": "application/xml; charset=utf-8", "content-location": url}
+    body = io.BytesIO(_BARE_AMPERSAND.sub("&amp;", text.lstrip()).encode(errors="replace"))
+    feed = feedparser.parse(body, response_headers=headers, sanitize_html=False, resolve_relative_uris=False)
+    if not feed.entries and not feed.get("version"):
+        return None
+    return Entries([reference for entry in feed.entries if (reference := _page_of(entry, text))])
+
+
+def _page_of(entry: Any, text: str) -> str:
+    """An entry with no page, as in a podcast, stands for its file."""
+    links = [link for link in entry.get("links", ()) if link.get("href")]
+    pages = [link for link in links if link.get("rel") == "alternate"]
+    pages.sort(key=lambda link: "html" not in link.get("type", ""))
+    # feedparser resolves any id as if it were a reference, but only one that was written whole names a page.
+    named = entry.get("link") or entry.get("id") or ""
+    is_whole = _WHOLE_URL.fullmatch(named) and named.partition("&")[0] in text
+    files = [link for link in links if link.get("rel") == "enclosure"]
+    choices = [
+        *(link["href"] for link in pages),
+        named if is_whole else "",
+        *(link["href"] for link in files),
+    ]
+    return str(next(filter(None, choices), "")).strip()
+
+
+def _in_json_feed(text: str) -> Entries | None:
+    with suppress(ValueError, RecursionError, LookupError, TypeError, AttributeError):
+        references = (item.get("url") or item.get("external_url") for item in json.loads(text)["items"])
+        return Entries([each for each in references if isinstance(each, str)])
+    return None
+
+
+def _named_by(element: dom.Element) -> str | None:
+    match _local_name(element):
+        case "loc" if isinstance(element.parent, dom.Element) and _local_name(element.parent) in (
+            "url",
+            "sitemap",
+        ):
+            return element.text.strip()
+        case "outline":
+            return element.attr("xmlUrl") or element.attr("url") or element.attr("htmlUrl")
+        case "bookmark":
+            return element.attr("href")
+    return None
+
+
+def _local_name(element: dom.Element) -> str:
+    return element.tag.rpartition(":")[2].lower()

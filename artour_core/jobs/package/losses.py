@@ -1,0 +1,99 @@
+"""Tells a site that has changed from one that is answering with something else, before good pages are given up."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from artour_core.http_cache.stored_response import StoredResponse
+from artour_core.hypertext.outages import outage_notice
+from artour_core.hypertext.text import Readable, readable
+from artour_core.jobs.way import MAX_REDIRECTS
+from artour_core.storage.bodies import Bodies
+from wire_protocol.http import Response, host_of, location_of, normal_url
+
+type Responses = dict[str, StoredResponse]
+
+# A page that has lost this much of its text, while so many pages have gone, may have been what linked to them.
+_SHRUNK_TO = 0.25
+_MANY_PAGES = 3
+
+
+@dataclass(frozen=True)
+class Loss:
+    """What a refresh would take from a package, if the user agreed."""
+
+    pages: int
+    cause: str
+
+
+def pages_at(urls: Collection[str], responses: Responses) -> Responses:
+    """For each address that leads to a page, the response at the end of its redirects."""
+    pages = {}
+    for url in urls:
+        stored = responses.get(url)
+        for _ in range(MAX_REDIRECTS):
+            if not stored or not (target := location_of(stored.url, Response(stored.status, stored.headers))):
+                break
+            stored = responses.get(normal_url(target))
+        if stored and stored.status < 300:
+            pages[url] = stored
+    return pages
+
+
+async def loss_between(
+    bodies: Bodies, before: Responses, after: Responses, *, may_shrink: bool
+) -> Loss | None:
+    """Each host is judged by itself. With `may_shrink`, the user has narrowed the package or a bound has cut it."""
+    by_host = defaultdict(list)
+    for url in before:
+        by_host[host_of(url)].append(url)
+    counts = Counter(map(host_of, after))
+    losses = []
+    for host, urls in by_host.items():
+        changed = {
+            url: (before[url], after[url])
+            for url in urls
+            if url in after and before[url].name != after[url].name
+        }
+        fewer = 0 if may_shrink or len(urls) == 1 else max(0, len(urls) - counts[host])
+        if loss := await _loss_at(bodies, host, changed, len(urls), fewer):
+            losses.append(loss)
+    return Loss(sum(loss.pages for loss in losses), losses[0].cause) if losses else None
+
+
+async def _loss_at(
+    bodies: Bodies,
+    host: str,
+    changed: dict[str, tuple[StoredResponse, StoredResponse]],
+    count: int,
+    fewer: int,
+) -> Loss | None:
+    notices, has_shrunk = [], False
+    formerly = defaultdict(set)
+    for url, (old, new) in changed.items():
+        now = await _read(bodies, new)
+        notice = outage_notice(now)
+        # Pages that differ only in their markup count as one, as do the notices that carry a request's number.
+        formerly[hash(now.text) if now.text else new.name].add(old.name)
+        if notice or fewer >= _MANY_PAGES or (now.text and not old.headers.is_html and new.headers.is_html):
+            then = await _read(bodies, old)
+            has_shrunk |= len(now.text) < _SHRUNK_TO * len(then.text)
+            if notice and not outage_notice(then):
+                notices.append(f"{url} now says “{notice}”.")
+            elif new.headers.is_html and not old.headers.is_html:
+                notices.append(f"{url} now gives a Web page in place of its file.")
+    alike = sum(len(names) for names in formerly.values() if len(names) > 1)
+    if notices:
+        return Loss(max(len(notices), alike) + fewer, notices[0])
+    if alike and 2 * (alike + fewer) >= count:
+        return Loss(alike + fewer, f"{host} now gives the same page for {alike:,} addresses.")
+    if fewer and (2 * fewer >= count or (has_shrunk and fewer >= _MANY_PAGES)):
+        return Loss(fewer, f"{host} now has {count - fewer:,} where it had {count:,} pages.")
+    return None
+
+
+async def _read(bodies: Bodies, stored: StoredResponse) -> Readable:
+    data = await bodies.start_of(stored.name) if stored.headers.media_type != "application/pdf" else b""
+    found = await asyncio.to_thread(readable, data, stored.headers.get("content-type")) if data else None
+    return found or Readable("", "")

@@ -1,0 +1,176 @@
+"""Whatever a reader can open from a packaged page is on board, or is named as missing."""
+
+import io
+import wave
+
+from tests.support.origin import HTML
+from tests.support.packages import linking, packaged
+
+SVG = {"Content-Type": "image/svg+xml"}
+DRAWING = '<svg xmlns="http://www.w3.org/2000/svg" width="20" height="20">{}</svg>'
+PICTURE = DRAWING.format("")
+CLICKABLE = "a[href]:not([href*='artour.web.express']), button"
+FORWARDING = "/meta", "/meta-to-nothing", "/header"
+SLOW_TO_SETTLE = *FORWARDING, "/media", "/documents"
+
+
+def sound():
+    with wave.open(file := io.BytesIO(), "wb") as writer:
+        writer.setparams((1, 1, 8000, 0, "NONE", ""))
+        writer.writeframes(bytes(800))
+    return file.getvalue()
+
+
+def behind_cookie(check):
+    def answer(asked):
+        if "seen=1" in (asked.headers["Cookie"] or ""):
+            return 200, HTML, "Forecast <img src=gated.svg>"
+        return 302, {"Location": check, **({} if check == "/giver" else {"Set-Cookie": "seen=1"})}, ""
+
+    return answer
+
+
+def build(origin):
+    """A page for each way of reaching content. Whatever has "lost" in its name cannot be had."""
+    ways = {
+        "meta": '<meta http-equiv="Refresh" content="0;URL=\'behind-meta\'">',
+        "meta-to-nothing": '<meta http-equiv=refresh content="0; url=lost-target">',
+        "media": "<audio autoplay src=word.wav></audio><audio autoplay src=lost.wav></audio>"
+        "<video autoplay muted><source src=film.wav><track default src=film.vtt></video>",
+        "documents": "<embed src=sheet.html><object data=chart.svg></object><embed src=lost.html>",
+        "frames": "<frameset cols=*><frame src=menu></frameset>",
+        "nested": "<iframe src=depth1></iframe><iframe srcdoc='<img src=in-srcdoc.svg>'></iframe>",
+        "shadow": "<div><template shadowrootmode=open><img src=in-shadow.svg></template></div>",
+        "buttons": "<button onclick=\"location.href='by-button'\">Go</button>"
+        "<form action=by-form><button>Go</button></form>",
+        "closed": "<a rel=nofollow href=lost-edit>Edit</a> <a href=lost-private>Crew</a> <a href=lost-page>Old</a>",
+    }
+    for name, markup in ways.items():
+        origin.serve(f"/{name}", markup)
+    for name in (
+        "behind-header",
+        "from-menu",
+        "by-button",
+        "by-form",
+        "lost-edit",
+        "lost-private",
+        "from-behind",
+    ):
+        origin.serve(f"/{name}", f"<title>{name}</title>Here")
+    for name in "in-srcdoc", "in-shadow", "in-chart", "deepest", "gated", "in-sheet":
+        origin.serve(f"/{name}.svg", PICTURE, SVG)
+    for name in "word", "film":
+        origin.serve(f"/{name}.wav", sound(), {"Content-Type": "audio/wav"})
+    for depth in range(1, 4):
+        origin.serve(f"/depth{depth}", f"<iframe src=depth{depth + 1}></iframe>")
+    origin.serve("/depth4", "<img src=deepest.svg>")
+    origin.serve("/robots.txt", "User-agent: *\nDisallow: /lost-private", {})
+    origin.serve("/behind-meta", linking("from-behind"))
+    origin.serve("/header", "Moved", {**HTML, "Refresh": "0; url=/behind-header"})
+    origin.serve("/film.vtt", "WEBVTT\n", {"Content-Type": "text/vtt"})
+    origin.serve("/sheet.html", "<img src=in-sheet.svg>")
+    origin.serve("/chart.svg", DRAWING.format('<image href="in-chart.svg" width="9" height="9"/>'), SVG)
+    origin.serve("/menu", "<a href=from-menu target=_top>On</a>")
+    origin.serve("/gate", behind_cookie("/gate"))
+    return origin.serve("/", linking(*ways, "header", "gate"))
+
+
+def read_through(page, start):
+    """Clicks on everything, on every page that it comes to. Returns the addresses that were had, and that failed."""
+    had, failed, waiting, seen = set(), set(), [start], {start}
+
+    def note(reply):
+        is_saved = reply.ok and "hit" in reply.headers.get("cache-status", "")
+        (had if is_saved else failed).add(reply.url)
+
+    def clickable():
+        return [each for frame in page.frames if frame.url in had for each in frame.locator(CLICKABLE).all()]
+
+    page.on("response", note)
+    for url in waiting:
+        page.goto(url, wait_until="commit")
+        page.wait_for_load_state("networkidle" if url.endswith(SLOW_TO_SETTLE) else "load")
+        here = page.url
+        for at in range(len(clickable())):
+            if at:
+                page.goto(here)
+            with (
+                page.expect_navigation(),
+                page.expect_request(lambda request: request.is_navigation_request()) as clicked,
+            ):
+                clickable()[at].click()
+            if (target := clicked.value.url) not in seen:
+                seen.add(target)
+                waiting.append(target)
+            page.wait_for_load_state("networkidle" if target.endswith(FORWARDING) else "load")
+    return had, {url for url in failed if not url.endswith("/favicon.ico") and "artour" not in url}
+
+
+def test_what_fails_offline_is_exactly_what_the_package_had_named(csi, origin, page):
+    package = packaged(csi, "ways", start := build(origin), depth=3)
+    pages = package["pages"].values()
+    named = {each["url"] for each in pages if each["state"] == "missing"}
+    named |= {url for each in pages for url in each["missing"]}
+    page.goto(f"http://artour.web.express/packages/{package['id']}")
+    shown = page.inner_text("main")
+    csi.cut()
+    had, failed = read_through(page, start)
+    assert failed == named and all(url in shown for url in named)
+    assert len(named) == 6 and all("lost" in url for url in named)
+    assert {origin.url(path) for path in origin.routes if "lost" not in path and "robots" not in path} == {
+        url.removesuffix("?") for url in had
+    }
+
+
+def test_a_stream_is_named_and_a_film_falls_back_on_its_next_source(csi, origin):
+    origin.serve("/live", "#EXTM3U", {"Content-Type": "application/vnd.apple.mpegurl"})
+    origin.serve("/b.webm", "film", {"Content-Type": "video/webm"})
+    url = origin.serve("/", "<video src=live></video><video><source src=a.mp4><source src=b.webm></video>")
+    [(lacked, reason)] = packaged(csi, "films", url)["pages"][url]["missing"].items()
+    assert lacked == origin.url("/live") and "stream" in reason
+    csi.cut()
+    assert csi.fetch(origin.url("/b.webm"), headers={"Range": "bytes=2-"}).body == b"lm"
+
+
+def test_the_pages_that_a_bound_cut_off_are_named(csi, origin):
+    origin.fallback = lambda asked: (200, HTML, asked.path)
+    package = packaged(csi, "site", origin.serve("/", linking(*"abcde")), depth=1, pages=3)
+    assert (package["ready"], package["missing"]) == (3, 3)
+
+
+def test_a_check_for_cookies_is_passed_however_it_is_made(csi, origin):
+    origin.serve("/gated.svg", PICTURE, SVG)
+    origin.serve("/giver", "", {"Location": "/c", "Set-Cookie": "seen=1"}, 302)
+    origin.serve(
+        "/check",
+        lambda asked: (302, {"Location": "/b"}, "") if asked.headers["Cookie"] else (200, HTML, "No"),
+    )
+    by_meta = {**HTML, "Set-Cookie": "seen=1"}, "<meta http-equiv=refresh content=0>"
+    origin.serve("/d", lambda asked: (200, HTML, "Forecast") if asked.headers["Cookie"] else (200, *by_meta))
+    for name, check in ("a", "/a"), ("b", "/check"), ("c", "/giver"):
+        origin.serve(f"/{name}", behind_cookie(check))
+    for name in "abcd":
+        assert packaged(csi, name, origin.url(f"/{name}"))["ready"] == 1
+    csi.cut()
+    assert all("Forecast" in csi.fetch(origin.url(f"/{name}")).text for name in "abcd")
+
+
+def test_a_cookie_that_one_link_sets_does_not_change_the_other_pages(csi, origin):
+    origin.serve("/german", "", {"Location": "/", "Set-Cookie": "language=de"}, 302)
+    origin.serve("/a", linking("b"))
+    origin.serve("/b", lambda asked: (200, HTML, f"In {asked.headers['Cookie']}"))
+    packaged(csi, "site", origin.serve("/", linking("german", "a")), depth=2)
+    csi.cut()
+    assert csi.fetch(origin.url("/b")).text == "In None"
+
+
+def test_a_queued_page_brings_the_page_that_it_forwards_to(csi, origin):
+    origin.serve("/target", "Manual")
+    stubs = [
+        origin.serve(f"/to-{to}", f"<meta http-equiv=refresh content='0;url={to}'>")
+        for to in ("target", "lost")
+    ]
+    csi.call("queue.add", urls=[" ".join(stubs)], attributes={"embeds": False})
+    csi.wait_for_states("done", "failed")
+    csi.cut()
+    assert csi.fetch(origin.url("/target")).text == "Manual"

@@ -1,0 +1,84 @@
+import pytest
+
+from csi.errors import UserError
+from tests.support.origin import HTML
+from tests.support.packages import finished, linking, packaged, refreshed
+
+LONG_FRESH = {**HTML, "Cache-Control": "public, max-age=9999, stale-if-error=9999", "ETag": '"1"'}
+NAMES = "abcdef"
+
+
+def seven_pages(origin):
+    for name in NAMES:
+        origin.serve(f"/{name}", f"<title>{name}</title>Tide tables for the port of {name}")
+    return origin.serve("/", linking(*NAMES))
+
+
+def test_a_refresh_asks_the_site_and_says_what_changed_or_failed(csi, origin):
+    urls = [origin.serve(f"/{name}", f"Fair at {name}", LONG_FRESH) for name in "abc"]
+    assert "It takes up to" in csi.run("package", "add", "weather", *urls).stderr
+    origin.serve("/a", "Gale", {**LONG_FRESH, "ETag": '"2"'})
+    origin.serve("/b", "Down", status=503)
+    package = refreshed(csi, "weather")
+    assert package["note"].startswith("1 page changed, 1 failed.") and package["outdated"] == 1
+    csi.cut()
+    assert [csi.fetch(url).text for url in urls] == ["Gale", "Fair at b", "Fair at c"]
+
+
+def test_a_copy_from_browsing_does_not_hide_the_refreshed_one(csi, origin):
+    fields = {**HTML, "Vary": "User-Agent"}
+    csi.navigate(url := origin.serve("/", "Fair", fields))
+    origin.serve("/", "Gale", fields)
+    packaged(csi, "weather", url)
+    csi.cut()
+    assert "Gale" in csi.navigate(url).text
+
+
+@pytest.mark.parametrize(
+    ("depth", "reply"),
+    [
+        (1, (200, HTML, "<h1>Down for maintenance</h1>")),
+        (1, (200, HTML, "<h1>Sivusto on suljettu</h1>")),
+        (0, (200, HTML, "<h1>Sivusto on suljettu</h1>")),
+        (1, (302, {"Location": "/closed"}, "")),
+    ],
+)
+def test_a_site_that_answers_with_something_else_costs_no_page_unasked(csi, origin, depth, reply):
+    start = seven_pages(origin)
+    urls = [start, *(origin.url(f"/{name}") for name in NAMES)]
+    packaged(csi, "port", *urls[: 1 if depth else 7], depth=depth)
+    origin.routes.clear()
+    origin.fallback = lambda asked: reply
+    origin.serve("/closed", "Sivusto on suljettu")
+    package = refreshed(csi, "port", "held")
+    assert (package["ready"], package["question"]) == (7, "loss")
+    assert "approve port" in csi.run("package", "refresh", "port", "--yes", check=False).stderr
+    csi.call("link.set_mode", mode="offline")
+    assert "port of f" in csi.fetch(urls[-1]).text and "Links" in csi.fetch(start).text
+    csi.call("link.set_mode", mode="sync")
+    seven_pages(origin)
+    assert refreshed(csi, "port")["note"] == "0 pages changed."
+
+
+def test_a_loss_that_the_user_agrees_to_is_taken(csi, origin):
+    packaged(csi, "port", seven_pages(origin), depth=1)
+    origin.serve("/", linking("a"))
+    assert "2 where it had 7" in refreshed(csi, "port", "held")["note"]
+    assert "2 pages ready" in csi.run("package", "approve", "port").stdout
+
+
+def test_an_edit_changes_the_scope_and_the_schedule_and_takes_an_address_out(csi, origin):
+    typo = origin.url("/tpyo")
+    assert (
+        packaged(csi, "port", seven_pages(origin), typo, depth=1, every_s=3600, exclude=["/f"])["missing"]
+        == 1
+    )
+    csi.run("package", "edit", "port", "--remove", typo, "--every", "never", "--exclude", "")
+    package = finished(csi, "port")
+    assert (package["ready"], package["missing"], package["rules"]["every_s"]) == (7, 0, None)
+    csi.call("package.edit", name="port", rules={"depth": 0})
+    assert finished(csi, "port")["ready"] == 1
+    with pytest.raises(UserError, match="not one of the addresses"):
+        csi.call("package.edit", name="port", remove=[typo])
+    csi.call("package.edit", name="port", remove=[origin.url("/")])
+    assert finished(csi, "port")["pages"] == {}
