@@ -37,7 +37,7 @@ def test_a_package_is_made_approved_exported_and_imported_from_the_pages(csi, or
     page.on("dialog", lambda dialog: dialog.accept())
     page.click("button:has-text('Delete')")
     expect(page.locator("main")).to_contain_text("Deleted.")
-    page.set_input_files("[aria-label='WARC file']", tmp_path / "copy.warc.gz")
+    page.set_input_files("[aria-label^=WARC]", tmp_path / "copy.warc.gz")
     page.click("button:text-is('Import')")
     expect(page.locator(".rows")).to_contain_text("<b>Tides")
 
