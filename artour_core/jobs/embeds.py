@@ -66,10 +66,8 @@ class EmbedWalk:
         max_depth = _MAX_FRAME_DEPTH_WITH_MEDIA if self.reach == "media" else _MAX_FRAME_DEPTH
 
         async def visit_all(embeds: list[Embed]) -> None:
-            # What a page may embed has no bearing on where it may send the browser.
-            forwards = [e for e in embeds if e.kind is Kind.DOCUMENT]
-            fresh = forwards + requests.admitted([e for e in embeds if e.kind is not Kind.DOCUMENT])
-            fresh = [e for e in fresh if e.url not in self.found and e.url != stored.url and self.is_wanted(e.url)]
+            fresh = [e for e in requests.admitted(embeds) if e.url not in self.found and e.url != stored.url]
+            fresh = [e for e in fresh if self.is_wanted(e.url)]
             room = max(0, MAX_EMBEDS_PER_PAGE - len(self.found))
             self.left_out.update((embed.url, embed) for embed in fresh[room:][:MAX_EMBEDS_PER_PAGE])
             fresh = fresh[:room]

@@ -68,14 +68,10 @@ class PackageReceiver(Receiver):
         ]
         if has_password_in(page.url) or is_kept_signed_in(self._db, page.url):
             return counting
-        # Offline, an older copy that suits the browser's request better would be shown in its place.
-        outdated = "DELETE FROM responses WHERE url = ? AND images = ? AND NOT is_personal AND ?"
-        counting.append((outdated, (page.url, page.images, page.status == 200)))
+        # An older copy, of some sign-in or one that suits the browser's request better, would be shown in its place.
+        outdated = "DELETE FROM responses WHERE url = ? AND (is_personal OR images = ?) AND ?"
+        counting.append((outdated, (page.url, page.images, page.is_good)))
         # It was fetched with no credentials, whatever its headers say.
-        # An older copy of some sign-in would be shown in its place.
-        counting.append(
-            ("DELETE FROM responses WHERE url = ? AND is_personal AND ?", (page.url, page.is_good))
-        )
         return [*counting, *self._cache.responses.storing(replace(page, is_personal=False))]
 
     def committed(self, job: JobRecord, page: Saved | None) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from artour_core.hypertext.document import media_type_of, parse
 from artour_core.hypertext.dom import Document, Element
@@ -40,7 +41,8 @@ def _media_in(document: Document, base: Base, nesting: int) -> Iterator[Embed]:
             if nesting < _MAX_NESTING:
                 yield from _in_markup(markup, base, nesting + 1)
         elif reference := _reference_of(element):
-            yield from embed_for(base, [reference], Kind.TRACK if element.tag == "track" else Kind.FRAME)
+            for embed in embed_for(base, [reference], Kind.TRACK if element.tag == "track" else Kind.FRAME):
+                yield replace(embed, mention=embed.mention._replace(tag=element.tag))
 
 
 def _in_markup(markup: str, outer: Base, nesting: int) -> Iterator[Embed]:
