@@ -8,8 +8,8 @@ import asyncio
 import struct
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from weakref import WeakSet
@@ -21,6 +21,7 @@ from artour_core.http_cache.cache import MIN_BASE_BYTES, is_secret
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.bodies import Bodies, name_range
 from artour_core.storage.database import Database, StoreError
+from ssi.carriers import Carriers
 from wire_protocol.coding.coders import MAX_BASES
 from wire_protocol.coding.similarity import SKETCH_BYTES, most_similar, sketch
 from wire_protocol.http import Body, Headers, Request, normal_url
@@ -84,6 +85,7 @@ class Ledger:
         # Secret bodies are listed only here, and so are those still on their way.
         self._recent: deque[Held] = deque(maxlen=_RECENT)
         self._commits: WeakSet[asyncio.Task[None]] = WeakSet()
+        self._carriers = Carriers()
         self.uploads = RecentUploads()
 
     def newest(self, url: str, party: str) -> Held | None:
@@ -98,12 +100,19 @@ class Ledger:
             None,
         )
 
-    def holds(self, request: Request, stream: Stream, name: bytes) -> bool:
-        """Any party's body will do: the site has just given this party the very same bytes."""
-        recent = [held for held in self._recent if held.name == name]
-        return bool(
-            self._reachable(request, stream, recent + self._stored("name = ?", name, limit=_PLACES_PER_BODY))
-        )
+    @asynccontextmanager
+    async def sending(self, request: Request, stream: Stream, name: bytes) -> AsyncIterator[bool]:
+        """Goes around the sending of a body, and gives whether the device holds it, so that its name is enough.
+
+        Any party's body will do: the site has just given this party the very same bytes.
+        """
+        site = site_of(request.url)
+        await self._carriers.wait_for_others(site, name, stream)
+        known = [held for held in self._recent if held.name == name]
+        known += self._stored("name = ?", name, limit=_PLACES_PER_BODY)
+        is_held = bool(self._reachable(request, stream, known))
+        with nullcontext() if is_held else self._carriers.carrying(site, name, stream):
+            yield is_held
 
     async def bases_for(
         self, request: Request, headers: Headers, stream: Stream, outline: bytes

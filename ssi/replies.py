@@ -112,14 +112,15 @@ async def send_body(stream: Stream, ledger: Ledger, reply: Reply, *, is_kept: bo
 async def _send_whole(stream: Stream, ledger: Ledger, reply: Reply, is_kept: bool) -> None:
     request, headers, data = reply.request, reply.headers, reply.start
     name, outline = name_of(data), await sketch_of(data, headers, stream)
-    if len(data) >= MIN_BASE_BYTES and ledger.holds(request, stream, name):
-        BodyWriter(stream).write_name(name, partial(body_of, data), len(data))
-    else:
-        bases = await ledger.bases_for(request, headers, stream, outline)
-        # A browser that leaves a page abandons what is in flight, and the device keeps none of it.
-        stream.on_peer_reset = partial(ledger.forget, [name[:REF_BYTES]])
-        await BodyWriter(stream, bases).write(data, last=True, shared_as=_shared_as(reply, name))
-    ledger.note(request, reply.status, headers, stream, Sent(name, data, outline, is_kept))
+    async with ledger.sending(request, stream, name) as is_held:
+        if len(data) >= MIN_BASE_BYTES and is_held:
+            BodyWriter(stream).write_name(name, partial(body_of, data), len(data))
+        else:
+            bases = await ledger.bases_for(request, headers, stream, outline)
+            # A browser that leaves a page abandons what is in flight, and the device keeps none of it.
+            stream.on_peer_reset = partial(ledger.forget, [name[:REF_BYTES]])
+            await BodyWriter(stream, bases).write(data, last=True, shared_as=_shared_as(reply, name))
+        ledger.note(request, reply.status, headers, stream, Sent(name, data, outline, is_kept))
 
 
 def _shared_as(reply: Reply, name: bytes) -> bytes:

@@ -28,22 +28,23 @@ async def send_stored(
     """False if its body has been lost. A device that can resume says what it has `begun`: a name and a size."""
     request = Request("GET", stored.url, stored.asked)
     part = Part(stored.url, Head(stored.status, stored.headers), stored.variant, stored.cookie_digest)
-    is_held = stored.name in held_names or ledger.holds(request, stream, stored.name)
-    if begun and stored.size >= RESUMABLE_FROM_BYTES and not is_held:
-        part.name, part.offset = stored.name, min(begun[1], stored.size) if begun[0] == stored.name else 0
-    if not part.offset and (data := bodies.find(stored.name)) is not None:
+    async with ledger.sending(request, stream, stored.name) as is_listed:
+        is_held = stored.name in held_names or is_listed
+        if begun and stored.size >= RESUMABLE_FROM_BYTES and not is_held:
+            part.name, part.offset = stored.name, min(begun[1], stored.size) if begun[0] == stored.name else 0
+        if not part.offset and (data := bodies.find(stored.name)) is not None:
+            stream.send(part, context=context_of(request), hurry=False)
+            await send_body(stream, ledger, Reply(request, stored.status, stored.headers, data), is_kept=True)
+            return True
+        if (body := await bodies.open(stored.name, range(part.offset, stored.size))) is None:
+            return False
         stream.send(part, context=context_of(request), hurry=False)
-        await send_body(stream, ledger, Reply(request, stored.status, stored.headers, data), is_kept=True)
+        if is_held:
+            BodyWriter(stream).write_name(stored.name, partial(_stored, bodies, stored.name), 0)
+        else:
+            await BodyWriter(stream).write_all(body)
+        ledger.note(request, stored.status, stored.headers, stream, Sent(stored.name, is_kept=True))
         return True
-    if (body := await bodies.open(stored.name, range(part.offset, stored.size))) is None:
-        return False
-    stream.send(part, context=context_of(request), hurry=False)
-    if is_held:
-        BodyWriter(stream).write_name(stored.name, partial(_stored, bodies, stored.name), 0)
-    else:
-        await BodyWriter(stream).write_all(body)
-    ledger.note(request, stored.status, stored.headers, stream, Sent(stored.name, is_kept=True))
-    return True
 
 
 async def _stored(bodies: Bodies, name: bytes) -> AsyncGenerator[bytes]:

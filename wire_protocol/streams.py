@@ -113,6 +113,11 @@ class Stream:
             self.conversation.reschedule(self, earlier)
 
     @property
+    def is_stuck(self) -> bool:
+        """True if something besides the link's speed keeps it from sending: its reader, or a limit of its own."""
+        return self.is_lost or self._credit <= 0 or any(tab.is_exhausted for tab in self.tabs)
+
+    @property
     def undecoded_bytes(self) -> int:
         """About how much of a body has arrived beyond what has been passed on, even in the middle of a frame."""
         since, ratio = self.reading

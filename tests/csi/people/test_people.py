@@ -116,6 +116,20 @@ def test_a_public_page_crosses_once_and_opens_offline_for_all(box, origin):
     assert "Later" in cook.navigate(later).text
 
 
+def test_a_page_that_several_have_queued_crosses_once(box, origin):
+    csi, mate, cook = box
+    url = origin.serve("/forecast", f"<title>Forecast</title>{random.Random(2).randbytes(100_000).hex()}")
+    csi.call("link.set_mode", mode="offline")
+    for person in mate, cook:
+        person.navigate(url)
+    before = csi.link.total_bytes
+    csi.call("link.set_mode", mode="sync")
+    wait_until(
+        lambda: all("Forecast" in each.navigate(f"{OWN}/HTEP/?show=done").text for each in (mate, cook))
+    )
+    assert 100_000 < csi.link.total_bytes - before < 130_000
+
+
 def test_the_ships_packages_are_listed_and_searched_by_all_and_others_are_not(box, origin):
     csi, _, cook = box
     for name in "pilot", "diary":
