@@ -18,7 +18,12 @@ class PeopleApi:
     async def me(self) -> Record:
         """Who is asking, and whether anybody else uses this CSI."""
         person = self._csi.person
-        return {"name": person.name, "is_admin": person.is_admin, "is_alone": len(self._crew.members) == 1}
+        return {
+            "name": person.name,
+            "is_admin": person.is_admin,
+            "is_owner": person.is_owner,
+            "is_alone": len(self._crew.members) == 1,
+        }
 
     async def all(self) -> list[Record]:
         """Everybody, with counts and with their bytes in the budget's period, but nothing of what those were."""

@@ -37,6 +37,8 @@ class SettingsApi:
         for name, value in changes.items():
             if name in ON_THE_METER_PAGE:
                 raise UserError(f"Change {name} on the meter page, or with its own command.")
+            if name == "password" and not self._csi.person.is_owner:
+                raise UserError("Only the owner can change that password, since it logs in as the owner.")
             if value is None:
                 raise UserError(f"Give {name} a value.")
         ahead = {

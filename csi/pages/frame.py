@@ -4,6 +4,7 @@ import math
 import secrets
 import sys
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qsl, quote, urlencode
 
@@ -15,6 +16,7 @@ from starlette.routing import Route
 
 from csi.api.calls import Api
 from csi.api.download import Download
+from csi.api.rights import may_call
 from csi.crew import Crew
 from csi.errors import UserError
 from csi.interceptor import Csi
@@ -74,6 +76,7 @@ class Visit:
     async def page(self, template: str, status_code: int = 200, /, **values: Any) -> Response:
         frame = {
             "me": await self.call("people.me"),
+            "may_call": partial(may_call, self.csi.person),
             "sections": [each for each in SECTIONS if self.csi.person.is_admin or not each.is_for_admins],
             "section": next(each for each in reversed(SECTIONS) if self.path.startswith(each.path)),
             "here": self.link(),

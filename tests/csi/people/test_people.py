@@ -2,12 +2,14 @@
 
 import json
 import random
+import re
 import threading
 from contextlib import closing
 
 import pytest
 
 from artour import UserError
+from csi.pages.frame import SECTIONS
 from tests.support.crew import OWN, add_person, as_person, press
 from tests.support.origin import HTML
 from tests.support.processes import World, wait_until
@@ -78,8 +80,21 @@ def test_only_administrators_change_what_is_shared_and_only_the_owner_names_file
         ("package.import_file", {"path": "/etc/hosts"}),
     ):
         assert "owner can name its files" in press(mate, call, **fields)
+    assert "Only the owner" in press(mate, "settings.change", **{"changes.password": "mine-now"})
     press(mate, "link.set_mode", mode="async")
     assert csi.call("link.status")["mode"] == "async"
+
+
+def test_every_section_opens_for_anybody_and_has_no_button_that_they_may_not_press(box):
+    csi, _, cook = box
+    csi.call("link.set_mode", mode="offline")
+    csi.call("blocks.allow", host="tides.test")
+    for section in (each for each in SECTIONS if not each.is_for_admins):
+        reply = cook.navigate(OWN + section.path)
+        assert reply.status == 200, section
+        targets = re.findall(r'action="/(?:do/)?([^"]+)"', reply.text.partition("<main")[2])
+        shared = ("blocks", "link", "meter", "profiles", "settings", "ship", "sync")
+        assert not [each for each in targets if each.startswith(shared)], section
 
 
 def test_an_administrator_sees_anothers_counts_and_bytes_and_nothing_that_they_are_of(box, origin):
