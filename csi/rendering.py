@@ -12,7 +12,7 @@ from csi import wording
 from csi.settings import OWN_HOST
 from wire_protocol.http import Headers, Response, body_of
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parent
 TEMPLATES = next(folder for above in (_PACKAGE, _PACKAGE.parent) if (folder := above / "templates").is_dir())
 """Inside `csi` once it is installed, and beside it in a checkout."""
 
