@@ -1,5 +1,6 @@
 """Checks an installation, and says what to do about each fault. It repairs nothing."""
 
+import asyncio
 import base64
 import datetime
 import os
@@ -29,6 +30,8 @@ from artour.stores import (
     refuse_after_loss,
     refuse_if_unusable,
 )
+from artour_core.rendering.chromium import Chromium
+from artour_core.rendering.renderer import Absent, Unavailable
 from artour_core.storage.database import StoreError
 from artour_core.storage.faults import check_sqlite, flag_damage
 from csi.errors import UserError
@@ -65,6 +68,7 @@ def examine(client: Client) -> Iterator[Finding]:
         yield _finding("SSI key", partial(_key, data.ssi))
         if (data.ssi / "key.pem").exists():
             yield _finding("SSI", partial(_ssi, data))
+        yield _finding("Chromium", partial(_chromium, data.settings_file))
     if has_csi:
         yield _finding("store", partial(_store, data.csi))
         yield _finding("CA", partial(_authority, data.csi))
@@ -165,6 +169,23 @@ def _ssi(data: DataDirectory) -> Answer:
     if data.is_in_use("ssi"):
         return "ok", "It is running."
     return "fault", f"None is running on {data.path}. Start it with `artour ssi`, or name its --data."
+
+
+def _chromium(settings_file: Path) -> Answer:
+    """Starts it as the SSI would, since only that shows whether its sandbox is allowed."""
+
+    async def start() -> None:
+        await (await Chromium.start()).close()
+
+    if not load_settings(settings_file, SsiSettings).renderers:
+        return "note", "No page is drawn, because the setting renderers is 0."
+    try:
+        asyncio.run(start())
+    except Absent as error:
+        return "note", f"There are no lite pages, because {error}."
+    except Unavailable as error:
+        return "fault", f"There are no lite pages, because {error}. docs/ssi.md says what it needs."
+    return "ok", "It starts in its sandbox, so lite pages can be drawn."
 
 
 def _authority(folder: Path) -> Answer:

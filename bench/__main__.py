@@ -21,6 +21,7 @@ from bench.contenders import CONTENDERS
 from bench.link.profiles import LOCAL, PROFILES
 from bench.machine import Failed
 from bench.origins import BROTLI_MODULE
+from bench.recordings import files_in
 from bench.rig import Options, Trial
 from bench.trials import Outcome, Runner
 from bench.workload import Workload
@@ -41,7 +42,9 @@ FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.argument("names", nargs=-1, type=click.Choice(list(WORKLOADS)), metavar="[WORKLOAD]...")
 @click.option("--only", multiple=True, type=click.Choice(list(CONTENDERS)), help="Run only this contender.")
 @click.option("--link", "links", multiple=True, type=click.Choice(list(PROFILES)), help="Use this link.")
-@click.option("--corpus", type=FOLDER, help="Add the series in DIR/revisions/*/ and the JPEGs in DIR/photos.")
+@click.option(
+    "--corpus", type=FOLDER, help="Use DIR/revisions/*/, DIR/photos, and the WARC files in DIR or DIR/sites."
+)
 @click.option("--idle-s", type=click.FloatRange(min=1), default=3600, help="How long `idle` waits.")
 @click.option("--json", "json_file", type=FILE, help="Save every measure and row here.")
 @click.option("--chart", "chart_file", type=FILE, help="Draw the headline ratios here, as SVG.")
@@ -100,8 +103,12 @@ def _plan(names: tuple[str, ...], only: tuple[str, ...], links: tuple[str, ...])
 
 def _check_paths(corpus: Path | None, source: Path | None, *outputs: Path | None) -> None:
     """A slip must show now, not when a long run is over."""
-    if corpus and not any((corpus / part).is_dir() for part in ("revisions", "photos")):
-        raise click.ClickException(f"{corpus} has no folder named revisions or photos.")
+    if (
+        corpus
+        and not any((corpus / part).is_dir() for part in ("revisions", "photos"))
+        and not files_in(corpus)
+    ):
+        raise click.ClickException(f"{corpus} has no folder named revisions or photos, and no WARC file.")
     for path in [source, *(output.parent for output in outputs if output)]:
         if path and not path.exists():
             raise click.ClickException(f"{path} does not exist.")

@@ -1,8 +1,8 @@
 """Chromium with an empty profile and a real disk cache, the same for every contender.
 
-Only names under `.test` resolve or go to a proxy, which keeps the browser's own background traffic
-off the link. A page counts only if it came with status 200 and none of its requests broke, so no
-contender gains by leaving something out.
+Only names under `.test`, and those of recorded sites, resolve or go to a proxy, which keeps the
+browser's own background traffic off the link. A page counts only if it came with status 200 and none
+of its requests broke, so no contender gains by leaving something out.
 """
 
 import base64
@@ -10,7 +10,7 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -25,7 +25,9 @@ TIMEOUT_S = 300
 
 
 class Browser:
-    def __init__(self, home: Path, route: Route, link: Link) -> None:
+    def __init__(
+        self, home: Path, route: Route, link: Link, hosts: Collection[str] = (), *, is_bare: bool = False
+    ) -> None:
         self._scheme = route.scheme
         self._link = link
         self._responses: dict[str, Response] = {}
@@ -34,11 +36,13 @@ class Browser:
         # A reader stays on each page until the link has been quiet for this long.
         self.pause_s = 0.5
         _trust(route.ca, home)
-        chromium = sync_playwright().start().chromium
-        context = chromium.launch_persistent_context(
+        self._playwright = sync_playwright().start()
+        bare = ["--blink-settings=imagesEnabled=false", "--disable-remote-fonts"] if is_bare else []
+        context = self._playwright.chromium.launch_persistent_context(
             home / "profile",
             executable_path=shutil.which("chromium"),
-            args=["--disable-gpu", "--disable-quic", *_network_flags(route.proxy)],
+            args=["--disable-gpu", "--disable-quic", *bare, *_network_flags(route.proxy, hosts)],
+            java_script_enabled=not is_bare,
             env={"HOME": str(home), "PATH": os.environ["PATH"], "TMPDIR": str(home)},
         )
         context.set_default_timeout(TIMEOUT_S * 1000)
@@ -47,6 +51,10 @@ class Browser:
         self.page.on("requestfailed", self._broke)
         # The first page of a new browser starts a renderer, which is no contender's doing.
         self.page.goto("data:text/html,<p>Ready")
+
+    def close(self) -> None:
+        self.page.context.close()
+        self._playwright.stop()
 
     def url(self, address: str) -> str:
         """An address is a URL without its scheme, which is the contender's to choose."""
@@ -118,10 +126,11 @@ _STATUS = "performance.getEntriesByType('navigation')[0].responseStatus"
 _LOAD_TIME_MS = "performance.getEntriesByType('navigation')[0].loadEventStart"
 
 
-def _network_flags(proxy: str | None) -> list[str]:
+def _network_flags(proxy: str | None, hosts: Collection[str]) -> list[str]:
     if proxy is None:
-        return ["--no-proxy-server", f"--host-resolver-rules=MAP *.test {WIRED_ADDRESS}, MAP * ~NOTFOUND"]
-    choice = f"host.endsWith('.test') ? 'PROXY {proxy}' : 'DIRECT'"
+        known = "".join(f"MAP {host} {WIRED_ADDRESS}, " for host in ["*.test", *hosts])
+        return ["--no-proxy-server", f"--host-resolver-rules={known}MAP * ~NOTFOUND"]
+    choice = f"host.endsWith('.test') || {sorted(hosts)}.includes(host) ? 'PROXY {proxy}' : 'DIRECT'"
     script = base64.b64encode(f"function FindProxyForURL(url, host) {{ return {choice} }}".encode())
     return [
         f"--proxy-pac-url=data:application/x-ns-proxy-autoconfig;base64,{script.decode()}",

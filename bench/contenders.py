@@ -16,6 +16,7 @@ from bench.machine import Machine, wait_until
 ARTOUR = Path(sys.executable).with_name("artour")
 SSI_ADDRESS = (WIRED_ADDRESS, 7443)
 CSI_ADDRESS = ("127.0.0.1", 8080)
+METRICS_ADDRESS = ("127.0.0.1", 9443)
 ZIPROXY_ADDRESS = (WIRED_ADDRESS, 3128)
 
 
@@ -24,6 +25,7 @@ class Setting(NamedTuple):
     wired: Machine
     origin_ca: Path
     images: str
+    has_metrics: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ def artour(setting: Setting) -> Pair:
     ssi_data, csi_data = ("--data", wired.folder / "ssi"), ("--data", laptop.folder / "csi")
     origins = ("--allow-net", f"{WIRED_ADDRESS}/32", "--origin-ca", setting.origin_ca)
     ssi_words = (ARTOUR, "ssi", "--listen", _joined(SSI_ADDRESS), *origins, *ssi_data)
+    ssi_words += ("--metrics", _joined(METRICS_ADDRESS)) * setting.has_metrics
     csi_words = (ARTOUR, "csi", "--listen", _joined(CSI_ADDRESS), "--images", setting.images, *csi_data)
 
     pids = {"ssi": wired.start("ssi", *ssi_words, listens=SSI_ADDRESS)}
@@ -110,7 +113,9 @@ def _joined(address: tuple[str, int]) -> str:
 
 CONTENDERS: dict[str, Callable[[Setting], Route]] = {
     "browser": browser_alone,
+    "bare": browser_alone,
     "ziproxy": ziproxy,
     "artour": artour,
 }
+"""The browser is "bare" with its scripts, pictures and fonts off."""
 PEERS = ("browser", "ziproxy")

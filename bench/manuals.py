@@ -37,10 +37,15 @@ POSTGRESQL = Manual(
     indexes-types datatype-datetime functions-string transaction-iso""",
 )
 DJANGO = Manual(
-    "django.test", "python-django-doc", "/usr/share/doc/python-django-doc/html", "intro/tutorial01"
+    "django.test",
+    "python-django-doc",
+    "/usr/share/doc/python-django-doc/html",
+    "intro/tutorial01 intro/tutorial02",
 )
-APACHE = Manual("apache.test", "apache2-doc", "/usr/share/doc/apache2-doc/manual", "en/rewrite/intro")
-SQLITE = Manual("sqlite.test", "sqlite3-doc", "/usr/share/doc/sqlite3", "queryplanner")
+APACHE = Manual(
+    "apache.test", "apache2-doc", "/usr/share/doc/apache2-doc/manual", "en/rewrite/intro en/rewrite/remapping"
+)
+SQLITE = Manual("sqlite.test", "sqlite3-doc", "/usr/share/doc/sqlite3", "queryplanner optoverview")
 ALL = (PYTHON, POSTGRESQL, DJANGO, APACHE, SQLITE)
 
 

@@ -13,7 +13,8 @@ from bench.link.network import WIRED_ADDRESS
 from bench.machine import Machine
 
 BROTLI_MODULE = "/usr/lib/nginx/modules/ngx_http_brotli_filter_module.so"
-TEXT_TYPES = "text/css text/plain text/javascript application/javascript application/json image/svg+xml"
+TEXT_TYPES = """text/css text/plain text/javascript application/javascript application/x-javascript application/json
+    image/svg+xml font/ttf font/otf"""
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,9 @@ def serve(wired: Machine, sites: Sequence[Site]) -> Path:
             charset utf-8; charset_types {TEXT_TYPES};
             access_log access.log; {temporary}
             client_max_body_size 0;
+            # Recorded sites have long names, addresses and header fields.
+            server_names_hash_bucket_size 256; large_client_header_buffers 4 32k;
+            proxy_buffer_size 32k; proxy_buffers 8 32k;
             # No time-out of the server's may decide a trial on a slow link.
             keepalive_timeout 1h; send_timeout 1h; client_header_timeout 1h; client_body_timeout 1h;
             ssl_protocols TLSv1.3;

@@ -1,14 +1,17 @@
 """What a workload works with. It lives in the trial's own process, in the laptop's namespace."""
 
+import os
+import signal
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench import origins
-from bench.browser import Browser
-from bench.contenders import CONTENDERS, Pair, Route, Setting
+from bench.browser import TIMEOUT_S, Browser
+from bench.contenders import CONTENDERS, Pair, Route, Setting, artour
 from bench.link.forwarder import Link
 from bench.link.network import Network
 from bench.link.profiles import LOCAL, PROFILES
@@ -66,8 +69,35 @@ class Rig:
 
     def serve(self, *sites: origins.Site, images: str = "original") -> None:
         """Starts the origins and the contender."""
-        origin_ca = origins.serve(self.wired, sites)
-        self.route = CONTENDERS[self.trial.contender](Setting(self.laptop, self.wired, origin_ca, images))
+        self.serve_origins(*sites)
+        self.route = CONTENDERS[self.trial.contender](Setting(self.laptop, self.wired, self.route.ca, images))
+
+    def serve_origins(self, *sites: origins.Site) -> None:
+        """Starts the origins alone, which the laptop then reaches directly."""
+        self.route = self._direct = Route("https", origins.serve(self.wired, sites), proxy=None)
+
+    def new_pair(self, profile: str) -> Pair:
+        """Starts a CSI and an SSI that have seen nothing, in the place of the last two."""
+        for pid in self.route.pids.values() if isinstance(self.route, Pair) else ():
+            os.kill(pid, signal.SIGTERM)
+            os.waitpid(pid, 0)
+        folder = self.folder(profile)
+        ends = replace(self.laptop, folder=folder), replace(self.wired, folder=folder)
+        self.route = artour(Setting(*ends, self._direct.ca, "auto", has_metrics=True))
+        self.route.command("profile", "use", profile)
+        return self.route
+
+    def open_browser(
+        self, hosts: set[str], *, is_wired: bool = False, timeout_s: float = TIMEOUT_S
+    ) -> Browser:
+        """A browser with a new profile, which can also reach `hosts`. One that `is_wired` has no link to cross."""
+        home, is_bare = Path(tempfile.mkdtemp(dir=self.wired.folder)), self.trial.contender == "bare"
+        with self.wired.namespace.entered() if is_wired else nullcontext():
+            browser = Browser(
+                home, self._direct if is_wired else self.route, self.link, hosts, is_bare=is_bare
+            )
+        browser.page.set_default_timeout(timeout_s * 1000)
+        return browser
 
     def browse(self, *sites: origins.Site, images: str = "original") -> Browser:
         """Starts the origins, the contender and the browser."""

@@ -92,5 +92,5 @@ def work() -> None:
 
 def _keep_logs(folder: Path, destination: Path) -> None:
     destination.mkdir(parents=True, exist_ok=True)
-    for log in folder.glob("*.log"):
-        shutil.copy(log, destination)
+    for log in [*folder.glob("*.log"), *folder.glob("*/*.log")]:
+        shutil.copy(log, destination / "-".join(log.relative_to(folder).parts))

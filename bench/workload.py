@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from bench.contenders import CONTENDERS, PEERS
+from bench.contenders import PEERS
 from bench.rig import Options, Rig
 
 
@@ -30,7 +30,7 @@ class Workload:
     run: Callable[[Rig], None]  # Leaves its results in `rig.measures`.
     figures: tuple[Figure, ...]
     links: tuple[str, ...] = ("geo",)
-    contenders: tuple[str, ...] = tuple(CONTENDERS)
+    contenders: tuple[str, ...] = (*PEERS, "artour")
     timed: bool = False  # Time is judged, so each trial has the machine to itself.
     by_default: bool = True
     needs: Mapping[str, str] = field(default_factory=dict)  # Programs or paths, with their Debian packages.

@@ -35,6 +35,8 @@ from csi.live import Live
 from csi.packages.packages import Packages
 from csi.packages.receiver import PackageReceiver
 from csi.packages.recorder import Recorder
+from csi.page_forms.switching import Switching
+from csi.page_forms.wishes import Wishes
 from csi.people import Person
 from csi.queries import QueryReceiver
 from csi.queue.activity import Editing, Flights, Retries
@@ -98,6 +100,8 @@ class Csi:
         self._restores = restores = Restores(db, links)
         consent = Consent(policy)
         live = Live(links, pushes, consent, cache, sign_ins)
+        self.wishes = wishes = Wishes(links, cache, sign_ins)
+        self.switching = Switching(wishes, links, cache)
 
         self.store = store = Store(db, events)
         self.editing = Editing(db)
@@ -113,6 +117,7 @@ class Csi:
             cache=cache,
             sign_ins=sign_ins,
             policy=policy,
+            wishes=wishes,
         )
         self.dispatcher = Dispatcher(
             store,
@@ -130,7 +135,7 @@ class Csi:
         )
         self.news = News(store, queue, cache, lambda: person.is_owner and settings.notify, events, tasks)
 
-        bar = StatusBar(settings, cache, self.listing, self.news)
+        bar = StatusBar(settings, cache, self.listing, self.news, self.switching)
         self.copies = Copies(cache, sign_ins, shown_forms, tickets, bar)
         self.snapshots = snapshots = Snapshots(store, queue, cache, sign_ins, tickets, bar)
         self._erasures = Erasures(db, links, events, tasks)
@@ -143,6 +148,7 @@ class Csi:
             queue,
             partial(box.accounts.forget, person.key),
             self._erasures,
+            wishes,
         )
 
         new_attempt = partial(Attempt, live=live, store=store, restores=restores)

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.inspect import BoolType, FloatType, IntType, LiteralType, type_info
 
 type ImageSetting = Literal["auto", "original", "lean", "tiny", "off"]
+type PageSetting = Literal["auto", "full", "lite", "text"]
 type Amount = Annotated[float, Meta(ge=0, le=1e9)]
 
 MB = 1_000_000
@@ -18,6 +19,7 @@ MB = 1_000_000
 class Profile(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     metered: bool = True
     images: ImageSetting = "auto"
+    pages: PageSetting = "auto"
     push: bool = True
     hold_queue: bool = False
     ask_above_mb: Amount = 10
@@ -38,8 +40,8 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 BUILT_IN: dict[str, dict[str, Any]] = {
     "unmetered": {"metered": False},
     "mobile": {},
-    "satellite": {"images": "tiny", "ask_above_mb": 1},
-    "minimal": {"images": "off", "push": False, "hold_queue": True, "ask_above_mb": 0.2},
+    "satellite": {"images": "tiny", "pages": "lite", "ask_above_mb": 1},
+    "minimal": {"images": "off", "pages": "text", "push": False, "hold_queue": True, "ask_above_mb": 0.2},
 }
 
 

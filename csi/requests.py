@@ -13,6 +13,7 @@ from artour_core.browsing.sites import (
 )
 from artour_core.http_cache.responses import Saved
 from wire_protocol.http import Request, host_of
+from wire_protocol.pages import answers_wish, changed_form_of, wish_in
 from wire_protocol.parties import party_of
 
 type Purpose = Literal[
@@ -78,6 +79,14 @@ class ClientRequest(Request):
         sign_in, _, partition = saved.asker.partition(" ")
         is_own = sign_in in ("", self.sign_in) or (is_offline and sign_in == self.chosen)
         return is_own and partition == self.partition != "?"
+
+    def may_see_form_of(self, saved: Saved, *, is_offline: bool) -> bool:
+        """With no link, a page in any form is better than none, unless the user has just asked for the full one."""
+        if answers_wish(self.headers, saved.headers):
+            return True
+        wish = wish_in(self.headers)
+        is_shown = self.is_navigation and not (wish and wish.held)
+        return is_offline and (is_shown or not changed_form_of(saved.headers))
 
     @property
     def is_navigation(self) -> bool:

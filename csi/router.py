@@ -24,6 +24,7 @@ from csi.settings import OWN_HOST, is_own_host
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import SAFE_METHODS, FetchError, Request, Response
 from wire_protocol.messages import IMAGES_FIELD, Fetch, Tunnel
+from wire_protocol.pages import changed_form_of
 from wire_protocol.streams import Stream, StreamLost
 
 
@@ -61,7 +62,7 @@ class Router:
             response = self._notices.failure(request, error)
         except StoreError as error:
             response = self._notices.not_stored(request, error)
-        if IMAGES_FIELD in response.headers:
+        if IMAGES_FIELD in response.headers or changed_form_of(response.headers) == "fontless":
             # The browser's own cache must not pass this off as the original.
             response.headers = response.headers.without("etag", "last-modified", "expires")
             response.headers = response.headers.with_value("Cache-Control", "no-store")

@@ -8,6 +8,7 @@ from artour_core.jobs.host import Laptop
 from csi.answers.reloads import Reloads
 from csi.crew import Crew
 from csi.interceptor import Csi
+from csi.page_forms.switching import toward_original
 from csi.pages.site import Site
 from csi.people import OWNER
 from csi.proxy.handler import Credentials
@@ -29,7 +30,8 @@ class Desk:
         self.person, self.passthrough = csi.person.key, csi.passthrough
         self._sign_ins, self._tickets = csi.sign_ins, csi.tickets
         self._browser, self._reloads = csi.queue.browser, Reloads(csi.cache)
-        self._signed = {"form": csi.editor.answer, "queued": csi.stand_ins.follow}
+        self._signed = {"form": csi.editor.answer, "queued": csi.stand_ins.follow, **csi.switching.handlers}
+        self._wishes = csi.wishes
 
     async def respond(self, received: Request) -> Response:
         request = ClientRequest.of(received, self.person)
@@ -38,7 +40,10 @@ class Desk:
         if is_own_host(request.host):
             return await self._tickets.respond(request, self._signed) or await self.site.respond(request)
         late_cookies = self._sign_ins.identify(request)
-        response = await self._tickets.respond(request, self._signed) or await self.router.respond(request)
+        if not (response := await self._tickets.respond(request, self._signed) or toward_original(request)):
+            self._wishes.mark(request)
+            response = await self.router.respond(request)
+        self._wishes.observe(request, response)
         self._sign_ins.hand_over(request, late_cookies, response)
         return response
 

@@ -28,6 +28,7 @@ class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     listen: str = "127.0.0.1:8080"
     password: str = ""
     images: Literal["auto", "original", "lean", "tiny", "off"] = "auto"
+    pages: Literal["auto", "full", "lite", "text"] = "auto"
     cache_mb: Annotated[int, Meta(ge=1)] = 2048
     coherency_s: Annotated[int, Meta(ge=0)] = 0
     direct: list[str] = field(default_factory=lambda: list(DEFAULT_DIRECT))

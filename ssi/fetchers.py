@@ -7,9 +7,10 @@ from functools import partial
 from artour_core.http_cache.cache import Fetcher
 from ssi.metrics import Metrics
 from ssi.origins.client import BeforeWrite, Origins
+from ssi.pages.pages import Pages
 from ssi.shared_cache import SharedCache
 from wire_protocol.failures import FailureKind
-from wire_protocol.http import FetchError, Request, Response, host_of, port_of
+from wire_protocol.http import FetchError, Headers, Request, Response, host_of, port_of
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Fetchers:
     """For what a public page leads to. It is the same, unless the SSI is inside a CSI."""
     cache: SharedCache | None
     metrics: Metrics
+    pages: Pages
 
     async def fetch(self, request: Request, before_write: BeforeWrite | None = None) -> Response:
         return await self._through_cache(self.origins, request, before_write)
@@ -40,11 +42,17 @@ class Fetchers:
                     return self.fetch
         return self.fetch_guarded
 
+    async def run_scripts(self, page: Request, headers: Headers, body: bytes, fetch: Fetcher) -> None:
+        await self.pages.run_scripts(page, headers, body, fetch)
+
     async def _through_cache(
         self, origins: Origins, request: Request, before_write: BeforeWrite | None
     ) -> Response:
         async def timed(outgoing: Request) -> Response:
             return await self.metrics.timed(partial(origins.fetch, self.owner, outgoing, before_write))
 
+        async def cached(outgoing: Request) -> Response:
+            return await (self.cache.fetch(outgoing, timed) if self.cache else timed(outgoing))
+
         self.metrics.requests.inc()
-        return await (self.cache.fetch(request, timed) if self.cache else timed(request))
+        return await self.pages.respond(request, cached, self.fetcher_from)

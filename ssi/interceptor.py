@@ -1,6 +1,7 @@
 """The SSI as a whole: serving devices on a socket, or one CSI from inside its process."""
 
 import asyncio
+import logging
 import secrets
 import socket
 from contextlib import suppress
@@ -8,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from artour_core.jobs.host import Laptop
+from artour_core.rendering.chromium import MISSING, find_program
 from ssi.housekeeping import Housekeeping
 from ssi.listener import Listener
 from ssi.services import Services
@@ -19,6 +21,8 @@ from wire_protocol.connection import join
 from wire_protocol.conversation import Conversation
 from wire_protocol.messages import Fetch
 from wire_protocol.pace import Pace
+
+log = logging.getLogger(__name__)
 
 _EMBEDDED_DEVICE_ID = 0
 _STOP_TIMEOUT_S = 8
@@ -38,6 +42,8 @@ class Ssi:
         return cls(await Services.open(folder, settings, is_embedded=is_embedded))
 
     async def serve(self, sock: socket.socket) -> None:
+        if self.services.settings.renderers and not find_program():
+            log.warning("There are no lite pages, because %s.", MISSING)
         self.services.tasks.supervise(self.services.scheduler.run)
         self.services.tasks.supervise(self.services.peers.run)
         self.services.tasks.supervise(partial(follow_views, self.services.views, self.services.scheduler))

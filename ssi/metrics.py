@@ -13,6 +13,7 @@ from prometheus_client import (
     Gauge,
     Histogram,
     ProcessCollector,
+    Summary,
     start_http_server,
 )
 
@@ -52,11 +53,21 @@ class Metrics:
         self._waits = Histogram(
             "artour_origin_wait_seconds", "The wait for an origin's header.", registry=self._registry
         )
+        self._render_cpu = Summary(
+            "artour_render_cpu_seconds", "Chromium's processor time for a page.", registry=self._registry
+        )
+        self._render_memory = Summary(
+            "artour_render_memory_bytes", "Chromium's peak memory for a page.", registry=self._registry
+        )
         gauge("disk_free_bytes", "Room on the data directory's disk.").set_function(
             lambda: shutil.disk_usage(db.path.parent).free
         )
         for name, (meaning, sql) in _STORED.items():
             gauge(name, meaning).set_function(partial(_read, db, f"SELECT {sql}"))
+
+    def note_render(self, cpu_s: float, memory_bytes: int) -> None:
+        self._render_cpu.observe(cpu_s)
+        self._render_memory.observe(memory_bytes)
 
     async def timed(self, fetch: Callable[[], Awaitable[Response]]) -> Response:
         began = time.monotonic()

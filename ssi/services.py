@@ -14,6 +14,7 @@ from artour_core.jobs.peers import PeerCall
 from artour_core.jobs.scheduler import Scheduler
 from artour_core.jobs.view.broker import Broker
 from artour_core.jobs.view.views import Views
+from artour_core.rendering.local import LocalRenderer
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database, StoreError
@@ -24,6 +25,7 @@ from ssi.metrics import Metrics
 from ssi.origins.client import Origins
 from ssi.origins.network import OPEN, Guard
 from ssi.origins.trust import Trust
+from ssi.pages.pages import HeldReplies, Pages, held_replies
 from ssi.peers.links import PeerLinks
 from ssi.records import Records, open_database
 from ssi.settings import SsiSettings
@@ -57,13 +59,19 @@ class Services:
     peers: PeerLinks = field(init=False)
     metrics: Metrics = field(init=False)
     cpu: CpuScheduler = field(init=False)
+    renderer: LocalRenderer = field(init=False)
     is_stopping: bool = False
+    _held: HeldReplies = field(default_factory=held_replies)
+    _pages: dict[Hashable, Pages] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.metrics = Metrics(self.db)
         self.cpu = CpuScheduler(self.tasks)
+        self.renderer = LocalRenderer(self.settings.renderers, self.tasks, self.metrics.note_render)
         self.peers = PeerLinks(self.db, self.tasks, self._peer_call_named)
-        self.host = Host(self.db, self.bodies, self.settings, self._job_fetcher_from, peers=self.peers)
+        self.host = Host(
+            self.db, self.bodies, self.settings, self._job_fetcher_from, self.fetchers_of, peers=self.peers
+        )
         self.views = Views(
             self.host,
             self.folder / "views",
@@ -95,7 +103,10 @@ class Services:
 
     def fetchers_of(self, owner: Hashable) -> Fetchers:
         """`owner` is a device's id, or stands for anything else whose connections are its own."""
-        return Fetchers(owner, self.origins, self.guarded_origins, self.cache, self.metrics)
+        pages = self._pages.get(owner) or Pages(owner, self.renderer, self._held)
+        if isinstance(owner, int):
+            self._pages[owner] = pages
+        return Fetchers(owner, self.origins, self.guarded_origins, self.cache, self.metrics, pages)
 
     async def send_once(
         self, device_id: int, request_id: bytes, request: Request, lifetime_s: float = 0
@@ -120,6 +131,7 @@ class Services:
 
     async def close(self) -> None:
         await self.tasks.cancel()
+        await self.renderer.close()
         await self.records.end_run()
         self.origins.close()
         self.guarded_origins.close()

@@ -12,6 +12,7 @@ from artour_core.browsing.sites import destination_of, foreign_initiator, is_nav
 from ssi.buffers import Buffers
 from ssi.cpu import CpuShare
 from ssi.errands.errands import Errands
+from ssi.host_vetting import HostVetting
 from ssi.ledger import Ledger
 from ssi.live_forms import LiveForms
 from ssi.predictor import PushPredictor
@@ -19,6 +20,7 @@ from ssi.services import Services
 from ssi.streams import run_stream
 from wire_protocol import messages
 from wire_protocol.conversation import Conversation
+from wire_protocol.greetings import PAGES
 from wire_protocol.http import Request, host_of
 from wire_protocol.pace import Pace
 from wire_protocol.parties import person_in
@@ -43,6 +45,7 @@ class Device:
         self.share = CpuShare(services.cpu)
         self._new_predictor = partial(PushPredictor, services.db, device_id)
         self.predictors: LRUCache[str, PushPredictor] = LRUCache(_PEOPLE)
+        self.fetchers.pages.worker, self.fetchers.pages.vet = self.share, self._vet
         self.live_forms = LiveForms(services, device_id)
         self.errands = Errands(services, device_id, self.live_forms, self._is_blocked)
 
@@ -57,6 +60,14 @@ class Device:
             self.session.conversation.end()
             await self.session.ledger.forget_recent(lambda site: True)
         await self.errands.stop()
+
+    async def _vet(self, host: str, page_site: str) -> bool | None:
+        if not (session := self.session):
+            return True
+        can_ask = session.connected.is_set() and PAGES in session.pace.features
+        if can_ask and session.allows_host(host, page_site) is None:
+            await session.vetting.ask(host, page_site)
+        return session.allows_host(host, page_site)
 
     def _is_blocked(self, host: str, page_site: str) -> bool:
         return self.session is not None and self.session.allows_host(host, page_site) is False
@@ -75,6 +86,7 @@ class Session:
         self.buffers = Buffers(self.conversation)
         self._hosts: dict[tuple[str, bool], bool] = {}
         """Whether the device's block lists let a host through, as a third party or not, as far as is known."""
+        self.vetting = HostVetting(self.conversation, self.note_host)
         self.connected = asyncio.Event()
         """Clear while the device is known to be away."""
         self.connected.set()
@@ -114,6 +126,8 @@ class Session:
                     if notice.has_block_list != self.has_block_list:
                         self._hosts.clear()
                     self.has_block_list = notice.has_block_list
+                    if notice.draws_pages:
+                        self.services.renderer.warm_up()
                 case messages.Release():
                     self.device.errands.release(notice.id)
                 case messages.Forget():

@@ -21,6 +21,7 @@ class SsiSettings(JobSettings, forbid_unknown_fields=True, kw_only=True):
     upstream_proxy: str = ""
     cache_mb: Annotated[int, Meta(ge=1)] = 4096
     queue_disk_mb: Annotated[int, Meta(ge=1)] = 16_384
+    renderers: Annotated[int, Meta(ge=0, le=256)] = 2
     places: dict[str, Place] = field(default_factory=dict)
     geoip: str = ""
     peer_patience_s: Annotated[float, Meta(gt=0, le=600)] = 4

@@ -10,7 +10,8 @@ VERSION = 1
 MAX_GREETING_BYTES = 1024
 
 GRANTS = "grants"
-FEATURES = (GRANTS,)
+PAGES = "pages"
+FEATURES = (GRANTS, PAGES)
 """What this release can do beyond the first. The client offers these, and the server answers with those it has too."""
 
 

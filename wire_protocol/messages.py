@@ -31,7 +31,7 @@ class Message(Struct, array_like=True, omit_defaults=True):
     def opens_stream(self) -> bool:
         """Any other message for an unknown stream is a straggler from one that was reset."""
         return isinstance(
-            self, Fetch | Tunnel | Errand | Withdraw | Recall | Push | Job | Collect | Call | Erase
+            self, Fetch | Tunnel | Errand | Withdraw | Recall | Push | Job | Collect | Call | Erase | Vetting
         )
 
 
@@ -223,6 +223,12 @@ class Hosts(Message, tag=14):
     """The site of the page that embeds them, if the SSI knows it."""
 
 
+class Vetting(Message, tag=36):
+    """Opens a stream on which the SSI asks about the hosts of a page that it is rendering. Hosts answers it."""
+
+    question: Hosts
+
+
 class Withdraw(Message, tag=15):
     id: bytes
     run_ids: list[bytes] = []
@@ -246,6 +252,8 @@ class Report(Message, tag=17):
     rtt_ms: int
     has_block_list: bool
     is_metered: bool = False
+    draws_pages: bool = False
+    """The device is set to ask for lite or text pages, so the SSI may start its browser."""
 
 
 class Release(Message, tag=18):

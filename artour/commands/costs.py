@@ -15,6 +15,7 @@ _PROFILE_COLUMNS = (
     "name",
     "metered",
     "images",
+    "pages",
     "push",
     "hold_queue",
     "ask_above_mb",

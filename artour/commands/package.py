@@ -59,6 +59,7 @@ rule_options = stacked(
     click.option(
         "--scripts", type=click.Choice(["auto", "all", "off"]), help="Which pages the SSI's Chromium loads."
     ),
+    click.option("--pages", "form", type=click.Choice(["full", "lite", "text"]), help="[default: full]"),
     click.option("--max-pages", "pages", type=int, help="Stop at this many pages. [default: 5000]"),
     click.option(
         "--max-mb", "megabytes", type=float, help="Stop at this much, uncompressed. [default: 1000]"

@@ -41,6 +41,7 @@ _log_option = click.option(
 @click.option(
     "--images", type=click.Choice(["auto", "original", "lean", "tiny", "off"]), help="[default: auto]"
 )
+@click.option("--pages", type=click.Choice(["auto", "full", "lite", "text"]), help="[default: auto]")
 @_origin_options
 @_log_option
 @data_option

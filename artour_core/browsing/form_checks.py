@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterable
 from hashlib import blake2s
 
+from msgspec.structs import replace
+
 from artour_core.browsing.cookies import cookie_pairs
+from artour_core.browsing.served_forms import ServedForms
 from artour_core.browsing.sites import site_of
 from artour_core.browsing.tokens import TOKEN_NAMES
 from artour_core.hypertext.forms.accounts import account_words, signed_in
@@ -45,12 +48,19 @@ def check_for(
         return None
     found, *others = candidates
     own_tokens = tuple(name for name in token_names if name in found.submission.values)
+    shared_names, defaults = set(found.shared_names), digest_of_defaults(found.form)
+    sign_in = sign_in_of(page, page_cookies)
+    if served := ServedForms.noted_in(page.text):
+        if not (original := served.forms.get(found.form.index)):
+            return None
+        shared_names, defaults = shared_names.difference(original.added_names), original.defaults
+        sign_in = replace(served.sign_in, cookies=sign_in.cookies)
     return FormCheck(
         "" if page.url == request_url else page.url,
-        len(found.shared_names),
+        len(shared_names),
         found.named_button,
-        b"".join(digest(name) + digest(*values) for name, values in visible_defaults(found.form).items()),
-        sign_in_of(page, page_cookies),
+        defaults,
+        sign_in,
         found.form.encoding,
         _row_keys(found, others, TOKEN_NAMES.union(own_tokens)),
         own_tokens,
@@ -59,6 +69,10 @@ def check_for(
 
 def digest(*texts: str) -> bytes:
     return blake2s("\0".join(texts).encode(errors="replace"), digest_size=DIGEST_BYTES).digest()
+
+
+def digest_of_defaults(form: Form) -> bytes:
+    return b"".join(digest(name) + digest(*values) for name, values in visible_defaults(form).items())
 
 
 def split_digests(joined: bytes) -> list[bytes]:

@@ -12,6 +12,7 @@ from artour_core.http_cache import rules
 from artour_core.storage.database import Database, Statement
 from wire_protocol.http import REDIRECTS, Field, Headers, Request, normal_url
 from wire_protocol.messages import IMAGES_FIELD, Images
+from wire_protocol.pages import changed_form_of
 
 _VARIANTS_PER_URL = 6
 _COPIES_PER_URL = 24
@@ -136,7 +137,10 @@ class Responses:
             :received_at, :is_personal, :is_doubted, :asker, :is_shareable FROM bodies WHERE name = :name"""
         values = {field.name: getattr(saved, field.name) for field in fields(saved)}
         values.update(
-            images=saved.images, site=site_of(saved.url), headers=pack_headers(saved.headers), kept=kept
+            images=changed_form_of(saved.headers) or saved.images,
+            site=site_of(saved.url),
+            headers=pack_headers(saved.headers),
+            kept=kept,
         )
         # The asker is part of the key, as what `Vary` names is.
         values["variant"] += saved.asker.encode()

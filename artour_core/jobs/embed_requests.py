@@ -8,6 +8,7 @@ from artour_core.browsing.sites import site_of
 from artour_core.hypertext.embeds import Embed, Kind, admitted
 from artour_core.hypertext.referrers import policy_among, referrer_for
 from wire_protocol.http import Headers, Request, origin_of
+from wire_protocol.pages import Wish, wish_in, with_field
 
 _SAME_FOR_EMBEDS = frozenset(
     {"user-agent", "accept-language", "accept-encoding", "dnt", "sec-gpc", "save-data"}
@@ -63,7 +64,10 @@ class EmbedRequests:
                 ("sec-fetch-mode", mode),
                 ("sec-fetch-dest", embed.kind.value),
             ]
-        return Request("GET", embed.url, Headers(pair for pair in fields if pair[1]))
+        headers = Headers(pair for pair in fields if pair[1])
+        if (wish := wish_in(asked)) and embed.kind in (Kind.IMAGE, Kind.FONT):
+            headers = with_field(headers, Wish("full", wish.width))
+        return Request("GET", embed.url, headers)
 
     def _accept(self, kind: Kind) -> str:
         if kind in _PAGES:

@@ -11,7 +11,7 @@ from artour_core.jobs.settings import JobSettings
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database
 from artour_core.storage.quota import DiskQuota
-from wire_protocol.http import Request, Response
+from wire_protocol.http import Headers, Request, Response
 
 
 class Offline(Exception):
@@ -28,6 +28,16 @@ class Laptop(Protocol):
         """Raises Offline."""
 
 
+class Browsing(Protocol):
+    """Fetches and renders on behalf of one device, under its block lists and in its turn."""
+
+    async def fetcher_from(self, url: str) -> Fetcher:
+        """As `Host.fetcher_from`. The fetcher makes the form of a page that a request wishes for."""
+
+    async def run_scripts(self, page: Request, headers: Headers, body: bytes, fetch: Fetcher) -> None:
+        """Loads a page that has been fetched, so that `fetch` sees what it asks for. Raises RenderFailed."""
+
+
 @dataclass
 class Host:
     """The storage, network and peers of the SSI on which jobs run. All of its jobs share one."""
@@ -37,6 +47,8 @@ class Host:
     settings: JobSettings
     fetcher_from: Callable[[str], Awaitable[Fetcher]]
     """Returns the fetcher for a job that starts at this URL. From a public one, no private address can be reached."""
+    browsing_for: Callable[[int], Browsing]
+    """Takes a device's id."""
     laptop: Laptop | None = None
     politeness: Politeness = field(default_factory=Politeness)
     peers: Peers = field(default_factory=Peers)

@@ -9,7 +9,7 @@ import pkgutil
 
 from bench.workload import Workload
 
-_HEADLINES = ("revisits", "releases", "pages", "first_pages", "working_day", "photos")
+_HEADLINES = ("sites", "revisits", "releases", "pages", "first_pages", "working_day", "photos")
 _NAMES = dict.fromkeys([*_HEADLINES, *(info.name for info in pkgutil.iter_modules(__path__))])
 
 WORKLOADS = {

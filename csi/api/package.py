@@ -43,6 +43,10 @@ class PackageApi:
         """
         known = packages_where(self._db, "name = ?", name.strip())
         checked = _changed_rules(known[0].rules if known else Rules(), rules or {})
+        if checked.form != "full" and not self._csi.links.can_draw_on(self._csi.links.main):
+            raise UserError(
+                f"Only a paired server of this release or a later one can make {checked.form} pages."
+            )
         if signed_in:
             _refuse_for_signed_in(checked, set(rules or ()))
         addresses = await _addresses_in(urls, lists)

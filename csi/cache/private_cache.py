@@ -24,6 +24,7 @@ from csi.sign_ins.registry import SignIns
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Headers, Request, Response, normal_url, split_url
 from wire_protocol.messages import Images
+from wire_protocol.pages import answers_wish, changed_form_of
 
 _RECENT_PAGES = 200
 
@@ -142,6 +143,7 @@ class PrivateCache(Cache):
         elif is_offline:
             copies = [saved for saved in copies if saved.images == "original"]
         allowed = [saved for saved in copies if asked.may_have(saved, is_offline=is_offline)]
+        allowed = [saved for saved in allowed if asked.may_see_form_of(saved, is_offline=is_offline)]
         return sorted(allowed, key=lambda saved: not saved.sign_in)
 
     def match(self, request: Request, images: Images = "original") -> Saved | None:
@@ -192,7 +194,7 @@ class PrivateCache(Cache):
         newer = [
             s for s in self._commons.copies_of(request.url) if all(s.received_at > o.received_at for o in own)
         ]
-        suited = [saved for saved in newer if saved.suits(request, images)]
+        suited = [s for s in newer if s.suits(request, images) and answers_wish(request.headers, s.headers)]
         for saved in (suited or ([] if own else newer))[:1]:
             with suppress(StoreError):
                 if body := await self.bodies.open(saved.name):
@@ -224,7 +226,8 @@ class PrivateCache(Cache):
     async def fetch_saved(self, request: Request) -> Response:
         """A fetcher that answers from saved copies alone."""
         # The person's own program or job has no sign-in, and may read all that is theirs.
-        saved = next((each for each in self.responses.of_url(request.url) if each.status < 400), None)
+        exact = (each for each in self.responses.of_url(request.url) if not changed_form_of(each.headers))
+        saved = next((each for each in exact if each.status < 400), None)
         if (saved := saved or self.offline_copy(request)) and (response := await self.answer(request, saved)):
             return response
         raise FetchError(FailureKind.DESTINATION_UNAVAILABLE, "It is not saved on this laptop.", sent=False)
@@ -241,6 +244,12 @@ class PrivateCache(Cache):
                 ):
                     parts.setdefault(url, copy)
         return parts
+
+    def is_frame(self, request: ClientRequest) -> bool:
+        """For a navigation. Over plain http a frame looks like one, and is known only from its page."""
+        sql = "SELECT 1 FROM embeds WHERE page_url = ? AND url = ?"
+        referrer, url = request.headers.get("referer"), normal_url(request.url)
+        return "sec-fetch-dest" not in request.headers and bool(self.db.value(sql, referrer, url))
 
     def _is_pinned_for_ship(self, url: str) -> bool:
         sql = "SELECT 1 FROM url_pins JOIN packages ON owner GLOB 'package ' || id || ' *' WHERE url = ? AND is_ships"

@@ -13,6 +13,7 @@ from csi.link.meter import Meter
 from csi.requests import ClientRequest
 from wire_protocol.http import Body, ClosingBody, Response, close_body, origin_of
 from wire_protocol.messages import IMAGES_FIELD
+from wire_protocol.pages import label_in
 
 # Both heads of an exchange, as HTTP/2 compresses them.
 _HEADS_BYTES = 300
@@ -41,6 +42,8 @@ class BaselineEstimator:
             return
         if original := re.search(r"was=(\d+)", response.headers.get(IMAGES_FIELD)):
             self._count(site, int(original[1]))
+        elif (label := label_in(response.headers)) and label.full_bytes:
+            self._count(site, label.full_bytes)
         else:
             response.body = self._weighing(site, response.body)
 

@@ -27,6 +27,7 @@ class CostPolicy:
         self._settings, self._links = settings, links
         self.lists = BlockLists(settings, folder, links.note_block_lists)
         self.budget = links.budget
+        links.vet = self.answer
         self.blocked_requests = 0
         self._is_syncing = False
         self._is_for_queue_alone = False

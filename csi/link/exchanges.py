@@ -7,8 +7,10 @@ from contextlib import suppress
 from artour_core.browsing.sites import context_of, priority_of
 from artour_core.http_cache.cache import is_endless
 from csi.link.link import Link, LinkDown
+from wire_protocol.greetings import PAGES
 from wire_protocol.http import SAFE_METHODS, Body, ClosingBody, FetchError, Response
 from wire_protocol.messages import Fetch, Head, Tunnel
+from wire_protocol.pages import PAGE_FIELD, split_fit
 from wire_protocol.streams import Priority, Stream, StreamLost
 from wire_protocol.transfer import Base, BeforeEnd, BodyWriter, Holdings, receive_body
 
@@ -32,7 +34,11 @@ async def exchange(
     fetch.has_body = body is not None
     is_repeatable = fetch.method in SAFE_METHODS and body is None
     while True:
-        stream = (await link.ready()).open(
+        conversation = await link.ready()
+        if PAGES not in conversation.pace.features:
+            # This SSI would pass them on to the site.
+            fetch.url, fetch.headers = split_fit(fetch.url)[0], fetch.headers.without(PAGE_FIELD)
+        stream = conversation.open(
             fetch, priority_of(request), context_of(request), hurry=body is None, party=fetch.party
         )
         upload = (

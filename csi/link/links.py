@@ -20,10 +20,12 @@ from csi.profiles import Profile, profiles_from
 from csi.settings import CsiSettings, is_listed
 from wire_protocol.conversation import Conversation
 from wire_protocol.grants import Purse
+from wire_protocol.greetings import PAGES
 from wire_protocol.http import host_of
 from wire_protocol.invites import Invite
-from wire_protocol.messages import REF_BYTES, Fetch, Forget, Images, Message, Push, Recall
+from wire_protocol.messages import REF_BYTES, Fetch, Forget, Hosts, Images, Message, Push, Recall, Vetting
 from wire_protocol.pace import SLOW_BELOW_BYTES_PER_S
+from wire_protocol.pages import PageForm
 from wire_protocol.parties import person_in
 from wire_protocol.streams import Stream
 from wire_protocol.transfer import answer_recall
@@ -52,6 +54,8 @@ class Links:
         self._has_block_list = self._was_up = False
         self._running: asyncio.Task[None] | None = None
         self.is_started = False
+        self.vet: Callable[[Hosts], Hosts] = lambda question: question
+        """Gives those hosts that are not blocked. The cost policy puts its own here."""
         if pairing := self._db.state("pairing", str, ""):
             self._use(Invite.decode(pairing))
 
@@ -94,6 +98,19 @@ class Links:
         is_slow = (link.bytes_per_s or 0) < SLOW_BELOW_BYTES_PER_S
         return "lean" if is_slow or self.profile.metered else "original"
 
+    def can_draw_on(self, link: Link) -> bool:
+        """Only a paired SSI is on the far side of the link. It is taken to know how until its greeting says not."""
+        conversation = link.conversation
+        return isinstance(link, RemoteLink) and (not conversation or PAGES in conversation.pace.features)
+
+    def pages_on(self, link: Link) -> PageForm:
+        if not self.can_draw_on(link):
+            return "full"
+        for chosen in (self._settings.pages, self.profile.pages):
+            if chosen != "auto":
+                return chosen
+        return "full"
+
     def note_block_lists(self, has_any: bool) -> None:
         self._has_block_list = has_any
         if self.remote:
@@ -122,7 +139,9 @@ class Links:
         """Call when the mode, the profile or what is left of the budget may have changed."""
         if not self.remote:
             return
-        self.remote.note_costs(is_metered=self.profile.metered)
+        self.remote.note_costs(
+            is_metered=self.profile.metered, draws_pages=self.pages_on(self.remote) != "full"
+        )
         if self.mode == "offline":
             self.remote.switch_off(SET_OFFLINE)
         elif self.budget.is_spent:
@@ -191,6 +210,9 @@ class Links:
                 pushes.accept(stream, opening, page.opening)
             else:
                 stream.reset()
+        elif isinstance(opening, Vetting):
+            stream.send(self.vet(opening.question))
+            stream.end(hurry=True)
         elif isinstance(opening, Recall):
             stream.on_lost = self._tasks.start(answer_recall(stream, opening)).cancel
         else:

@@ -25,6 +25,7 @@ from wire_protocol.http import (
     origin_of,
 )
 from wire_protocol.messages import IMAGES_FIELD, Fetch, Part, Promise, Push, Retraction, Unused, cookie_digest
+from wire_protocol.pages import answers_wish
 from wire_protocol.parties import sign_in_in
 from wire_protocol.streams import Stream
 from wire_protocol.transfer import receive_body
@@ -231,5 +232,6 @@ def _answers(promised: _Promised, part: Part, request: ClientRequest, images: st
         part.variant == rules.variant_of(request.headers, headers)
         and _is_from_same(promised, part, request)
         and (IMAGES_FIELD not in headers or images != "original")
+        and answers_wish(request.headers, headers)
         and (age_s < _PAGE_LIFETIME_S or not is_navigation(request))
     )

@@ -64,7 +64,7 @@ class RemoteLink(Link):
         self.is_duplicate = False
         """Another running CSI has this invite, so this one dials only when the user asks."""
         self._store_id = store_id
-        self._has_block_list = self._is_metered = False
+        self._has_block_list = self._is_metered = self._draws_pages = False
         self._tls = tls_context()
         self._connection: Connection | None = None
         self._conversation_id = b""
@@ -128,9 +128,10 @@ class RemoteLink(Link):
             self._set_state("idle")
             self.try_now()
 
-    def note_costs(self, *, is_metered: bool) -> None:
+    def note_costs(self, *, is_metered: bool, draws_pages: bool) -> None:
         """The profile or a limit may have changed."""
         self._is_metered = is_metered
+        self._draws_pages = draws_pages
         if self.conversation and self.conversation.payer and self._meter:
             self.conversation.payer.review()
             self._update_pace()
@@ -347,6 +348,7 @@ class RemoteLink(Link):
         is_same = (
             last
             and (last.has_block_list, last.is_metered) == (self._has_block_list, self._is_metered)
+            and last.draws_pages == self._draws_pages
             and 2 / 3 < rate / last.bytes_per_s < 3 / 2
         )
         if not is_same:
@@ -355,7 +357,13 @@ class RemoteLink(Link):
             self.notify(self._report, hurry=is_far_off and self.conversation.is_mid_burst)
 
     def _report_of(self, bytes_per_s: float, *, has_block_list: bool) -> Report:
-        return Report(max(1, int(bytes_per_s)), int(self.rtt_s * 1000), has_block_list, self._is_metered)
+        return Report(
+            max(1, int(bytes_per_s)),
+            int(self.rtt_s * 1000),
+            has_block_list,
+            self._is_metered,
+            self._draws_pages,
+        )
 
     async def _tick(self) -> None:
         while True:

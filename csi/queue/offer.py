@@ -17,6 +17,7 @@ from csi.costs.policy import CostPolicy
 from csi.link.exchanges import is_outage
 from csi.link.link import Link
 from csi.link.restores import Restores
+from csi.page_forms.wishes import Wishes
 from csi.queue.entries import Attributes, Entry, new_errand_id
 from csi.queue.outcomes import Conclusion
 from csi.queue.parts import held_name_for, receive_part, store_part
@@ -80,7 +81,9 @@ class Offer:
         cache: PrivateCache,
         sign_ins: SignIns,
         policy: CostPolicy,
+        wishes: Wishes,
     ) -> None:
+        self._wishes = wishes
         self.entries, self.link = entries, link
         self.stream: Stream | None = None
         self._total_bytes = 0
@@ -160,7 +163,10 @@ class Offer:
         return replace(details.check, sign_in=replace(details.check.sign_in, cookies=b"".join(cookies)))
 
     def _want(self, entry: Entry) -> Wanted:
-        headers = self._sign_ins.filled(entry.details.author, entry.request)
+        request = self._request_of(entry)
+        headers = request.headers = self._sign_ins.filled(entry.details.author, entry.request)
+        if entry.kind != "write":
+            headers = self._wishes.for_queued(request, self.link)
         if entry.kind == "refresh":
             headers = headers.plus(("cache-control", "max-age=0"))
         return Wanted(entry.url, headers, held_name_for(self._cache, entry, self._request_of(entry)))

@@ -21,6 +21,7 @@ from csi.requests import ClientRequest
 from csi.wording import size_text
 from wire_protocol.http import Request, Response, host_of, location_of, normal_url
 from wire_protocol.messages import Outcome
+from wire_protocol.pages import changed_form_of
 
 _LAPSED = "Its sign-in has lapsed, so the old copy was kept. Sign in, then refresh it again."
 
@@ -163,7 +164,10 @@ class Conclusion:
             return True
         if not before or not after or new.status >= 400 or is_sign_in_page(before):
             return False
-        return is_sign_in_page(after) or (signed_in(before) is True and signed_in(after) is not True)
+        # One form of a page may show a way to sign out that another leaves to its scripts.
+        is_alike = changed_form_of(old.headers) == changed_form_of(new.headers)
+        is_out = signed_in(after) is not True if is_alike else signed_in(after) is False
+        return is_sign_in_page(after) or (signed_in(before) is True and is_out)
 
     async def _parsed(self, saved: Saved) -> Page | None:
         data = self._cache.bodies.find(saved.name) if saved.headers.is_html else None

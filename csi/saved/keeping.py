@@ -9,6 +9,7 @@ from csi.cache.catalog import Catalog
 from csi.cache.index import SavedIndex
 from csi.cache.private_cache import PrivateCache, has_password_in
 from csi.errors import UserError
+from csi.page_forms.wishes import Wishes
 from csi.queue.queue import Queue
 from csi.queue.store import SITES_WITH_ENTRIES, Store
 from csi.saved.erasures import Erasures
@@ -36,7 +37,9 @@ class Keeping:
         queue: Queue,
         forget_costs: Callable[[str], Awaitable[None]],
         erasures: Erasures,
+        wishes: Wishes,
     ) -> None:
+        self._wishes = wishes
         self._cache, self._catalog, self._index = cache, catalog, index
         self._sign_ins, self._store, self._queue = sign_ins, store, queue
         self._forget_costs, self._erasures = forget_costs, erasures
@@ -117,6 +120,7 @@ class Keeping:
         await self.remove([*urls, *(shown.saved.url for shown in self._cache.shown_pages(site))], site)
         await self._sign_ins.forget(site)
         await self._forget_costs(site)
+        await self._wishes.choose_for_site(site, is_full=False)
         await self._erasures.add(site)
         left: int = self._db.value(counting, site)
         return before - left, left

@@ -9,6 +9,7 @@ from artour_core.http_cache import rules
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.splice import body_offset, splice_into_body
 from csi.cache.private_cache import PrivateCache
+from csi.page_forms.switching import Switching
 from csi.queue.listing import Listing
 from csi.queue.news import News
 from csi.rendering import render
@@ -16,7 +17,8 @@ from csi.requests import ClientRequest
 from csi.saved.marks import marks_for
 from csi.settings import CsiSettings
 from csi.wording import span_text
-from wire_protocol.http import Body, ClosingBody, Headers, Response, close_body, normal_url
+from wire_protocol.http import Body, ClosingBody, Headers, Response, close_body
+from wire_protocol.pages import PAGE_FIELD
 
 _HELD_BYTES = 2048
 _MAX_HEAD_BYTES = 1024 * 1024
@@ -26,12 +28,18 @@ _POLICY_FIELDS = ("content-security-policy", "content-security-policy-report-onl
 class StatusBar:
     """Splices the bar into a page as the page passes."""
 
-    def __init__(self, settings: CsiSettings, cache: PrivateCache, listing: Listing, news: News) -> None:
+    def __init__(
+        self, settings: CsiSettings, cache: PrivateCache, listing: Listing, news: News, switching: Switching
+    ) -> None:
         self._settings, self._cache, self._listing = settings, cache, listing
-        self._news = news
+        self._news, self._switching = news, switching
 
     def on_live(self, request: ClientRequest, response: Response) -> Response:
-        if not self._settings.status_bar or not self._suits(request, response):
+        """A page that is not as the user expects has the bar whatever the setting."""
+        if not request.is_navigation:
+            return response
+        is_wanted = self._settings.status_bar or self._switching.offer_for(request, response.headers)
+        if not is_wanted or not self._suits(request, response):
             return response
         if "no-store" not in rules.directives(response.headers):
             # The browser's own cache would go on showing today's counts.
@@ -43,15 +51,12 @@ class StatusBar:
 
     def _suits(self, request: ClientRequest, response: Response) -> bool:
         headers = response.headers
-        if not request.is_navigation or request.method == "HEAD" or response.status != 200:
+        is_page = response.status == 200 or PAGE_FIELD in headers
+        if not request.is_navigation or request.method == "HEAD" or not is_page:
             return False
         if not headers.is_html or headers.get("content-disposition").lower().startswith("attachment"):
             return False
-        # Over plain http a frame looks like a navigation.
-        is_frame = "SELECT 1 FROM embeds WHERE page_url = ? AND url = ?"
-        return "sec-fetch-dest" in request.headers or not self._cache.db.value(
-            is_frame, request.headers.get("referer"), normal_url(request.url)
-        )
+        return not self._cache.is_frame(request)
 
     def _added(self, request: ClientRequest, response: Response, saved: Saved | None) -> Response:
         headers = response.headers.without("content-length", "etag", "last-modified", "accept-ranges")
@@ -72,7 +77,7 @@ class StatusBar:
                 sent = len(start)
         is_styled = _may_be_styled(headers, start)
         marks = await marks_for(self._cache, saved) if saved and is_styled else ""
-        markup = self._markup(request, saved, is_styled) + marks
+        markup = self._markup(request, headers, saved, is_styled) + marks
         spliced = splice_into_body(start, content_type, markup)
         if offset is not None and offset >= sent:
             yield spliced[sent:]
@@ -89,7 +94,7 @@ class StatusBar:
         if late:
             yield late
 
-    def _markup(self, request: ClientRequest, saved: Saved | None, is_styled: bool) -> str:
+    def _markup(self, request: ClientRequest, headers: Headers, saved: Saved | None, is_styled: bool) -> str:
         return render(
             "status_bar.html",
             age=span_text(time.time() - saved.received_at) if saved else "",
@@ -97,6 +102,8 @@ class StatusBar:
             watchable_url=request.url if request.method == "GET" else "",
             has_news=self._news.is_raised,
             is_styled=is_styled,
+            offer=self._switching.offer_for(request, headers),
+            shows_queue=bool(saved) or self._settings.status_bar,
         ).decode()
 
 

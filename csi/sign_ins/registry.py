@@ -231,6 +231,12 @@ class SignIns:
         sign_in = self._find(request.site, request.author or "")
         return not sign_in or all(cookie.path == "/" for cookie in sign_in.jar.cookies)
 
+    def cookie_paths(self, request: ClientRequest) -> dict[str, str]:
+        """Of the cookies that go with this request, by name, those that have been seen to be limited to a path."""
+        sign_in = self._find(request.site, request.author or "")
+        cookies = sign_in.jar.cookies if sign_in else []
+        return {each.name: each.path for each in cookies if each.path != "/" and each.goes_to(request.url)}
+
     # Reading another sign-in's copies
 
     def choose(self, request: ClientRequest, sign_in: str) -> None:

@@ -15,6 +15,7 @@ from artour_core.storage.database import StoreError
 from artour_core.storage.drafts import has_room
 from ssi.errands.quota import ErrandQuota, disk_full
 from ssi.errands.results import Result
+from ssi.errands.scripts import loaded_by_scripts
 from ssi.fetchers import Fetchers
 from ssi.forms.hops import MAX_REDIRECTS, Hops
 from ssi.services import Services
@@ -104,6 +105,12 @@ class Collector:
         await walk.walk(request, page, set_cookies)
         outcome.embeds = [url for url, embed in walk.found.items() if self._counts(embed, page)]
         outcome.substitutes = walk.substitutes
+        # Inside a laptop, the scripts would run on the wrong side of the link.
+        if outcome.page_url and not self._errand.submission and not self._pace.is_local:
+            loaded = await loaded_by_scripts(
+                self._fetchers, self._services.bodies, request, page, set_cookies, get
+            )
+            outcome.embeds += [url for url in loaded if url not in outcome.embeds]
         if self._lack_of_room and not all(self._embeds[url].result() for url in outcome.embeds):
             raise self._lack_of_room
 

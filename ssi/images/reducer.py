@@ -16,6 +16,7 @@ from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.http import Request, Response, close_body
 from wire_protocol.messages import IMAGES_FIELD, Images, name_of
 from wire_protocol.pace import Pace
+from wire_protocol.pages import split_fit, wish_in
 
 MAX_IMAGE_BYTES = 24 * 2**20
 _LONG_LULL_S = 2
@@ -26,7 +27,7 @@ _OF_THE_ORIGINAL = ("accept-ranges", "content-digest", "repr-digest", "content-m
 class ImageReducer:
     def __init__(self, bodies: Bodies) -> None:
         self._bodies = bodies
-        self._done: LRUCache[tuple[bytes, str, str], tuple[bytes, str] | None] = LRUCache(_REMEMBERED)
+        self._done: LRUCache[tuple[bytes, str, str, int], tuple[bytes, str] | None] = LRUCache(_REMEMBERED)
         """The name and type of what each became. None if it could not be made smaller."""
 
     async def gather(
@@ -58,13 +59,16 @@ class ImageReducer:
         self, request: Request, original: bytes, images: Setting, pace: Pace
     ) -> Reduced | None:
         accept = request.headers.get("accept")
-        key = name_of(original), images, accept
+        screen_px = wish.screen_px if (wish := wish_in(request.headers)) else 0
+        key = name_of(original), images, accept, screen_px
         if key in self._done:
             if (known := self._done[key]) is None:
                 return None
             if data := self._bodies.find(known[0]):
                 return Reduced(data, known[1])
-        work = partial(reduce, original, images, accept, bytes_per_s=pace.coding_bytes_per_s)
+        work = partial(
+            reduce, original, images, accept, bytes_per_s=pace.coding_bytes_per_s, screen_px=screen_px
+        )
         smaller = await pace.worker.run(work, is_slow=True)
         if smaller and len(smaller.body) > MAX_SEGMENT_BYTES:
             smaller = None
@@ -104,6 +108,7 @@ async def _whole_body(reply: Reply) -> bytes | None:
 def _may_reduce(request: Request, response: Response) -> bool:
     return (
         response.status == 200
+        and not split_fit(request.url)[1]
         and response.headers.media_type.startswith("image/")
         and "content-encoding" not in response.headers
         and not any("no-transform" in rules.directives(each) for each in (request.headers, response.headers))

@@ -2,7 +2,8 @@
 
 import io
 import re
-from dataclasses import dataclass
+from base64 import b64encode
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from PIL import Image
@@ -10,10 +11,10 @@ from PIL import Image
 from ssi.images.decoding import Picture, decode
 
 type Setting = Literal["lean", "tiny", "off"]
-type _Format = Literal["AVIF", "WEBP", "JPEG"]
+type Quality = dict[Literal["AVIF", "WEBP", "JPEG"], int]
 
 # The encoders' scales differ. The figures in `lean` give about the same SSIM, near 0.9 on photographs.
-_QUALITY: dict[str, dict[_Format, int]] = {
+_QUALITY: dict[str, Quality] = {
     "lean": {"AVIF": 33, "WEBP": 25, "JPEG": 22},
     "tiny": {"AVIF": 5, "WEBP": 2, "JPEG": 8},
     # A chart that was saved as a JPEG grows if it is coded losslessly, so it gets a gentle lossy coding.
@@ -35,6 +36,7 @@ _SMALL_PIXELS = 500_000
 _FAST_LINK_BYTES_PER_S = 500_000
 # A second lossy coding must save this much to be worth its damage.
 _MAX_LOSSY_SHARE = 0.9
+_WIDER_THAN_THE_SCREEN = 1.15
 _TINY_GRAPHIC_COLOURS = 16
 # Translucent, so that text set over a background image stays readable, be it light or dark.
 _PLACEHOLDER_RGBA = (128, 128, 128, 96)
@@ -47,25 +49,51 @@ class Reduced:
     media_type: str
 
 
-def reduce(body: bytes, setting: Setting, accept: str, *, bytes_per_s: float = 30_000) -> Reduced | None:
+def reduce(
+    body: bytes, setting: Setting, accept: str, *, bytes_per_s: float = 30_000, screen_px: int = 0
+) -> Reduced | None:
     """A smaller image of the same size on the page, or None if the original is to be sent.
 
-    `accept` is the request's Accept header, and `bytes_per_s` the link's speed.
+    `accept` is the request's Accept header, and `bytes_per_s` the link's speed. A photograph keeps no more
+    pixels across than `screen_px`, unless that is zero.
     """
-    # Browsers that cannot read these formats send "image/*" too, so only a name counts.
-    accepted = {
-        item.partition(";")[0].strip() for item in accept.lower().split(",") if not _REFUSED.search(item)
-    }
     try:
         picture = decode(body, first_frame_will_do=setting == "off")
         if picture is None:
             return None
-        coder = _Coder(accepted, _is_worth_care(picture.pixels.width * picture.pixels.height, bytes_per_s))
-        reduced, max_share = _recode(picture, setting, coder)
+        size = picture.pixels.size
+        if 0 < screen_px * _WIDER_THAN_THE_SCREEN < size[0] and not picture.is_graphic and setting != "off":
+            within = screen_px, max(1, round(size[1] * screen_px / size[0]))
+            picture = replace(picture, pixels=picture.pixels.resize(within, Image.Resampling.LANCZOS))
+        area = picture.pixels.width * picture.pixels.height
+        reduced, max_share = _recode(
+            picture, setting, Coder(accepted_types(accept), _is_worth_care(area, bytes_per_s))
+        )
+        if picture.pixels.size != size:
+            reduced = _stretched(reduced, *size)
     except Exception:
         # Pillow's decoders raise nearly every kind of error on a damaged file.
         return None
     return reduced if len(reduced.body) < max_share * len(body) else None
+
+
+def accepted_types(accept: str) -> set[str]:
+    """Browsers that cannot read the newer formats send "image/*" too, so only a name counts."""
+    return {item.partition(";")[0].strip() for item in accept.lower().split(",") if not _REFUSED.search(item)}
+
+
+def placeholder(size: tuple[int, int]) -> Image.Image:
+    image = Image.new("P", size)
+    image.putpalette(_PLACEHOLDER_RGBA, "RGBA")
+    return image
+
+
+def _stretched(image: Reduced, width: int, height: int) -> Reduced:
+    """Inside an SVG, a picture of few pixels takes the room on the page that the original did."""
+    source = f"data:{image.media_type};base64,{b64encode(image.body).decode()}"
+    box = f'width="{width}" height="{height}" preserveAspectRatio="none"'
+    svg = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" {box}>'
+    return Reduced(f'{svg}<image {box} href="{source}"/></svg>'.encode(), "image/svg+xml")
 
 
 def _is_worth_care(pixels: int, bytes_per_s: float) -> bool:
@@ -75,7 +103,9 @@ def _is_worth_care(pixels: int, bytes_per_s: float) -> bool:
 
 
 @dataclass(frozen=True)
-class _Coder:
+class Coder:
+    """Writes pixels in the best format that a browser accepts."""
+
     accepted: set[str]
     # The link is slow enough to pay for more encoding time.
     careful: bool
@@ -87,7 +117,7 @@ class _Coder:
         effort = {"quality": 75, "method": 4} if self.careful else {"quality": 25, "method": 1}
         return _save(pixels, "WEBP", lossless=True, **effort)
 
-    def lossy(self, pixels: Image.Image, quality: dict[_Format, int]) -> Reduced:
+    def lossy(self, pixels: Image.Image, quality: Quality) -> Reduced:
         if "image/avif" in self.accepted:
             speed = _AVIF_SPEED_CAREFUL if self.careful else _AVIF_SPEED_QUICK
             # Images are coded side by side already, and tiles for more threads cost bytes.
@@ -102,13 +132,11 @@ class _Coder:
         return _save(pixels, "JPEG", quality=quality["JPEG"], optimize=True, progressive=True)
 
 
-def _recode(picture: Picture, setting: Setting, coder: _Coder) -> tuple[Reduced, float]:
+def _recode(picture: Picture, setting: Setting, coder: Coder) -> tuple[Reduced, float]:
     """The new image, and the share of the original's bytes that it has to stay under."""
     pixels = picture.pixels
     if setting == "off":
-        placeholder = Image.new("P", pixels.size)
-        placeholder.putpalette(_PLACEHOLDER_RGBA, "RGBA")
-        return coder.lossless(placeholder), 1
+        return coder.lossless(placeholder(pixels.size)), 1
     if not picture.is_graphic:
         return coder.lossy(pixels, _QUALITY[setting]), _MAX_LOSSY_SHARE
     if picture.was_jpeg:

@@ -22,6 +22,7 @@ from ssi.replies import Reply, send_body
 from ssi.session import Session
 from wire_protocol.http import FetchError, Headers, Request, host_of
 from wire_protocol.messages import Fetch, Part, Promise, Push, Retraction, cookie_digest
+from wire_protocol.pages import changed_form_of
 from wire_protocol.streams import Priority, Stream
 
 MAX_PUSHES = 150
@@ -91,6 +92,12 @@ class Pusher:
             EmbedRequests(reply.request, reply.headers, self._session.device.image_accept),
             visit,
         )
+        if changed_form_of(reply.headers):
+            learned = []
+        elif self._session.pace.is_metered:
+            # That the reader scrolled to a picture last time is no reason to pay for it now.
+            lazy = {embed.url for embed in embeds if embed.kind is Kind.IMAGE and not embed.eager}
+            learned = [embed for embed in learned if embed.url not in lazy]
         mention = page.mention._replace(was_seen=True)
         return await self._jobs_for(embeds + [replace(each, mention=mention) for each in learned])
 

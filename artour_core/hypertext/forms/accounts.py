@@ -1,7 +1,7 @@
 """What a page shows of its reader's sign-in."""
 
 import re
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from artour_core.hypertext.dom import Element
 from artour_core.hypertext.forms.pages import Page
@@ -51,6 +51,13 @@ def is_sign_in_url(url: str) -> bool:
     return bool(_SINGLE_SIGN_ON.search(parts.path)) or any(
         re.fullmatch(r"(?i)(user|wp-)?(log|sign)[_-]?(in|on)", step) for step in steps
     )
+
+
+def is_sign_in_step(url: str) -> bool:
+    """Also an address by which a single sign-on hands over, or hands back."""
+    names = parse_qs(urlsplit(url).query).keys()
+    is_handing_over = {"code", "state"} <= names or {"client_id", "redirect_uri"} <= names
+    return is_sign_in_url(url) or is_handing_over or "SAMLRequest" in names
 
 
 def is_sign_out_url(url: str) -> bool:

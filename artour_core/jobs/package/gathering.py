@@ -22,6 +22,7 @@ from artour_core.jobs.package.scripts import Scripts
 from artour_core.jobs.package.spec import Listing, Spec
 from artour_core.jobs.way import MAX_REDIRECTS
 from wire_protocol.http import Headers, Request, origin_of
+from wire_protocol.pages import Wish, with_field
 
 MAX_NAMED_UNFETCHED = 1000
 _PAGE_HEADERS = Headers([("accept", PAGE_ACCEPT)])
@@ -58,6 +59,13 @@ class Gathering:
         self._run, self._crawler, self._fetch_cache, self._scripts = run, crawler, fetch_cache, scripts
         self._rules, self._shows_progress = run.spec.rules, shows_progress
         self._fetchers: dict[str, Fetcher] = {}
+        self._page_headers, self._fetcher_from = _PAGE_HEADERS, run.host.fetcher_from
+        # Inside a laptop, drawing a page would cost the link more than the page itself.
+        if self._rules.form != "full" and not run.host.laptop:
+            self._page_headers = with_field(
+                _PAGE_HEADERS, Wish(self._rules.form, images="lean", is_queued=True)
+            )
+            self._fetcher_from = run.host.browsing_for(run.owner).fetcher_from
         self._unfetched: dict[str, bool] = {}
         """Each page within the scope that has been named, and whether a robot may go there."""
 
@@ -76,8 +84,8 @@ class Gathering:
 
     async def _visit(self, step: _Step) -> list[_Step]:
         if (origin := origin_of(step.named)) not in self._fetchers:
-            self._fetchers[origin] = await self._run.host.fetcher_from(step.named)
-        fetch, request = self._fetchers[origin], Request("GET", step.url, _PAGE_HEADERS)
+            self._fetchers[origin] = await self._fetcher_from(step.named)
+        fetch, request = self._fetchers[origin], Request("GET", step.url, self._page_headers)
         urls, page = await self._fetch_cache.follow(
             request, fetch, is_page=True, is_robot=step.url != step.named and not step.forwarded_by
         )

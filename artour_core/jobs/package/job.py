@@ -52,13 +52,18 @@ async def run_package(run: Run[Spec]) -> float | None:
     fetch_cache = FetchCache(
         run, crawler, state.responses, allowed_bytes if run.host.laptop else math.inf, Checkpoint(run)
     )
-    scripts = Scripts(rules.scripts, run.host.bodies, fetch_cache, state.fetched_by_scripts)
+    scripts = Scripts(
+        rules.scripts,
+        run.host.browsing_for(run.owner),
+        run.host.bodies,
+        fetch_cache,
+        state.fetched_by_scripts,
+    )
     gathering = Gathering(run, crawler, fetch_cache, scripts, shows_progress=is_asked)
     try:
         await gathering.gather()
     finally:
         await fetch_cache.close()
-        await scripts.close()
     if fetch_cache.problems and not (fetch_cache.responses and fetch_cache.has_reached_a_site):
         return await _report_failure(run, fetch_cache, is_asked)
 

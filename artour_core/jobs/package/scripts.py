@@ -3,26 +3,24 @@
 import asyncio
 import re
 from collections import Counter
-from importlib.util import find_spec
-from shutil import which
-from typing import TYPE_CHECKING
+from functools import partial
 
 from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.hypertext.document import parse
 from artour_core.hypertext.embeds import Embed, Kind
+from artour_core.jobs.host import Browsing
 from artour_core.jobs.package.fetch_cache import FetchCache
+from artour_core.rendering.renderer import Absent, RenderFailed, Unavailable
 from artour_core.storage.bodies import Bodies
-from wire_protocol.http import Headers, Request, origin_of
+from wire_protocol.failures import FailureKind
+from wire_protocol.http import FetchError, Headers, Request, Response, normal_url, origin_of
 from wire_protocol.messages import name_of
-
-if TYPE_CHECKING:
-    from artour_core.jobs.package.chromium import Chromium
 
 type Fetched = dict[str, tuple[bytes, list[str]]]
 """By page: a digest of it and its scripts, and the URLs that they asked for."""
 
-_PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
+_PASSED_ON = ("accept", "origin", "referer")
 # Loading takes seconds a page. When this many in a row with the same scripts show nothing new, the rest are spared.
 _QUIET_PAGES = 3
 _TOKEN = re.compile(r""" "[^"\n]*" | '[^'\n]*' | \b[A-Za-z_]\w* """, re.VERBOSE)
@@ -30,14 +28,14 @@ _DOTTED = re.compile(r"[a-z][\w-]*(\.[\w-]+)+")
 
 
 class Scripts:
-    def __init__(self, mode: str, bodies: Bodies, fetch_cache: FetchCache, earlier: Fetched) -> None:
+    def __init__(
+        self, mode: str, browsing: Browsing, bodies: Bodies, fetch_cache: FetchCache, earlier: Fetched
+    ) -> None:
         self.fetched: Fetched = {}
         self.problem = ""
         self._mode, self._bodies, self._fetch_cache, self._earlier = mode, bodies, fetch_cache, earlier
-        self._program = next(filter(None, map(which, _PROGRAMS)), None) if find_spec("playwright") else None
-        if mode == "all" and not self._program:
-            self.problem = "The server has no Chromium, so what scripts fetch is left out."
-        self._chromium: Chromium | None = None
+        self._browsing = browsing
+        self._is_unavailable = False
         self._quiet: Counter[tuple[str, frozenset[str], frozenset[str]]] = Counter()
         self._lock = asyncio.Lock()
 
@@ -62,36 +60,45 @@ class Scripts:
         self.fetched[page.url] = digest, urls
         return urls
 
-    async def close(self) -> None:
-        if self._chromium:
-            await self._chromium.close()
-
     async def _load(
         self, page: StoredResponse, data: bytes, urls: frozenset[str], fetch: Fetcher
     ) -> set[str] | None:
         """None if there is no Chromium to ask."""
-        if not self._program:
+        if self._is_unavailable:
             return None
         names = await asyncio.to_thread(_inline_names, data, page.headers.get("content-type"))
         scripts = origin_of(page.url), urls, names
         async with self._lock:
-            if not self._program:
+            if self._is_unavailable:
                 return None
             if self._mode == "auto" and self._quiet[scripts] >= _QUIET_PAGES:
                 return set()
-            from artour_core.jobs.package.chromium import Chromium, NotStarted
-
-            self._chromium = self._chromium or Chromium(self._program, self._bodies, self._fetch_cache)
             known = set(self._fetch_cache.responses)
+            asked: set[str] = set()
+            answer = partial(self._answer, asked, fetch)
             try:
-                asked = await self._chromium.urls_asked_by(page.url, fetch)
-            except NotStarted:
-                self._program = None
-                self.problem = "The server's Chromium did not start, so what scripts fetch is left out."
+                await self._browsing.run_scripts(Request("GET", page.url), page.headers, data, answer)
+            except Unavailable as error:
+                self._is_unavailable = True
+                if self._mode == "all" or not isinstance(error, Absent):
+                    self.problem = f"What scripts fetch is left out, because {error}."
                 return None
+            except RenderFailed:
+                # A page that crashes or never settles still gives what it asked for until then.
+                pass
             has_news = any(url in self._fetch_cache.responses for url in asked - known)
             self._quiet[scripts] = 0 if has_news else self._quiet[scripts] + 1
             return asked
+
+    async def _answer(self, asked: set[str], fetch: Fetcher, request: Request) -> Response:
+        """Answers the browser from the fetch cache, and adds the URL to `asked`."""
+        if request.method == "GET":
+            asked.add(url := normal_url(request.url))
+            headers = Headers(pair for pair in request.headers if pair[0].lower() in _PASSED_ON)
+            stored = await self._fetch_cache.get(Request("GET", url, headers), fetch)
+            if stored and (body := await self._bodies.open(stored.name)):
+                return Response(stored.status, stored.headers, body)
+        raise FetchError(FailureKind.DESTINATION_UNAVAILABLE, "It is not in the package.")
 
 
 def _inline_names(data: bytes, content_type: str) -> frozenset[str]:

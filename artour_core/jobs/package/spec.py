@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from artour_core.jobs.crawler import Bounds, Megabytes, Pages, Seconds
 from wire_protocol.http import split_url
+from wire_protocol.pages import PageForm
 
 MIN_EVERY_S = 60
 MAX_URLS = 50_000
@@ -22,6 +23,7 @@ class Rules(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True
     include: _Patterns = []
     exclude: _Patterns = []
     scripts: Literal["auto", "all", "off"] = "auto"
+    form: PageForm = "full"
     budget_mb: Annotated[float, Meta(ge=0, le=100_000)] = 20
     every_s: Annotated[float, Meta(ge=MIN_EVERY_S, le=366 * 86_400)] | None = None
     pages: Pages = 5000

@@ -16,7 +16,7 @@ from csi.wording import count_text
 
 _PAGES_SHOWN = 100
 _SKIPPED_SHOWN = 10
-_FIELDS = "depth", "scope", "budget_mb", "every_s", "pages"
+_FIELDS = "depth", "scope", "budget_mb", "every_s", "pages", "form"
 _PATTERNS = "include", "exclude"
 
 
@@ -63,6 +63,7 @@ async def edit(visit: Visit, fault: str = "") -> Response:
     rules = package["rules"]
     typed = {key: f"{rules[key]:.12g}" for key in ("depth", "budget_mb", "pages")}
     typed |= {key: " ".join(rules[key]) for key in _PATTERNS}
+    typed["form"] = rules["form"].replace("full", "")
     typed["scope"] = rules["scope"].replace("host", "")
     typed["every_s"] = f"{rules['every_s']:.12g}" if rules["every_s"] else ""
     typed["urls"] = "\n".join(package["urls"])

@@ -29,7 +29,7 @@ async def host(tmp_path, web):
         return fetch
 
     db = await Database.open(tmp_path / "data/ssi/jobs.db", [STORAGE_SCHEMA, JOBS_SCHEMA])
-    host = Host(db, Bodies(db, 10**8, 10**6), JobSettings(watch_roots=[str(tmp_path)]), fetcher_from)
+    host = Host(db, Bodies(db, 10**8, 10**6), JobSettings(watch_roots=[str(tmp_path)]), fetcher_from, None)
     yield host
     await host.bodies.close()
     await db.close()

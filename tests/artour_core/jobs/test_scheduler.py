@@ -43,7 +43,7 @@ def kinds():
 async def scheduler(tmp_path, kinds, clock):
     db = await Database.open(tmp_path / "jobs.db", [STORAGE_SCHEMA, JOBS_SCHEMA])
     scheduler = Scheduler(
-        Host(db, Bodies(db, 10**6, 10**6), JobSettings(jobs_per_device=2), None), kinds.__getitem__
+        Host(db, Bodies(db, 10**6, 10**6), JobSettings(jobs_per_device=2), None, None), kinds.__getitem__
     )
     running = asyncio.create_task(scheduler.run())
     yield scheduler

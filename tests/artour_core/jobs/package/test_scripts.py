@@ -1,13 +1,12 @@
 import socket
 from contextlib import closing
-from shutil import which
-from types import SimpleNamespace
 
 import pytest
 
-from artour_core.jobs.package.chromium import Chromium
 from tests.support.apps import mediawiki
 from tests.support.packages import linking, packaged, refreshed
+from tests.support.pictures import png
+from tests.support.processes import wait_until
 from tests.support.programs import need
 
 SCRIPT = {"Content-Type": "text/javascript"}
@@ -76,14 +75,24 @@ def test_pages_whose_scripts_show_nothing_new_are_soon_spared_the_browser_unless
     assert len(origin.requests("/seen")) == 4 and origin.requests("/tiles")
 
 
-async def test_a_chromium_that_has_died_is_started_again():
-    async def follow(request, fetch):
-        return [request.url], None
+@pytest.mark.parametrize("form", ["lite", "text"])
+def test_a_package_of_lighter_pages_opens_offline_on_any_profile(csi, origin, page, form):
+    origin.serve(
+        "/app.js", "document.write('<p>Drawn at ' + location.pathname + '<p><a href=/next>Next</a>')", SCRIPT
+    )
+    origin.serve("/chart.png", png(600), {"Content-Type": "image/png"})
+    body = (
+        "<body><script src=/app.js></script><div style='height: 4000px'></div><img src=/chart.png width=300>"
+    )
+    origin.serve("/next", body)
+    url = origin.serve("/", body)
+    assert packaged(csi, form, url, depth=1, scope="path", exclude=["png"], form=form)["ready"] == 2
+    csi.cut()
 
-    url, chromium = "http://site.test/", Chromium(which("chromium"), None, SimpleNamespace(follow=follow))
-    try:
-        assert await chromium.urls_asked_by(url, None) == {url}
-        await chromium._browser.close()
-        assert await chromium.urls_asked_by(url, None) == {url}
-    finally:
-        await chromium.close()
+    page.goto(url)
+    page.click("text=Next")
+    page.get_by_text("Drawn at /next").wait_for()
+    assert csi.fetch(origin.url("/app.js")).status == 504
+    if form == "lite":
+        page.locator("img").scroll_into_view_if_needed()
+        wait_until(lambda: page.locator("img").evaluate("image => image.naturalWidth") == 300)

@@ -1,0 +1,1 @@
+"""The text form of a page: its words, links and plain forms, with the main content first."""

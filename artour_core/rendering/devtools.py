@@ -1,0 +1,70 @@
+"""Speaks Chromium's DevTools protocol over a socket: JSON messages that each end in a zero byte."""
+
+import asyncio
+import itertools
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+type Json = dict[str, Any]
+
+
+class DevToolsError(Exception):
+    """The browser refused a command, or has gone."""
+
+
+class DevTools:
+    """Matches replies to commands, and passes each event to `on_event` with its parameters and its session."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.on_event: Callable[[str, Json, str], object] | None = None
+        self._reader, self._writer = reader, writer
+        self._ids = itertools.count(1)
+        self._replies: dict[int, asyncio.Future[Json]] = {}
+        self._reading = asyncio.create_task(self._read())
+
+    @property
+    def is_open(self) -> bool:
+        return not self._reading.done()
+
+    async def call(self, method: str, session: str = "", /, **params: object) -> Json:
+        """A command for the page that `session` is attached to, or with none for the browser itself."""
+        if not self.is_open:
+            raise DevToolsError("the browser has gone")
+        number = next(self._ids)
+        message = {"id": number, "method": method, "params": params}
+        self._writer.write(msgspec.json.encode(message | ({"sessionId": session} if session else {})) + b"\0")
+        reply = self._replies[number] = asyncio.get_running_loop().create_future()
+        try:
+            answer = await reply
+        finally:
+            del self._replies[number]
+        if "error" in answer:
+            raise DevToolsError(f"{method}: {answer['error']['message']}")
+        result: Json = answer["result"]
+        return result
+
+    def close(self) -> None:
+        self._reading.cancel()
+        self._writer.transport.abort()
+
+    async def _read(self) -> None:
+        try:
+            with suppress(OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+                while True:
+                    # A page can put half a surrogate pair in an event, which a strict parser would refuse.
+                    with suppress(msgspec.DecodeError):
+                        self._take(msgspec.json.decode((await self._reader.readuntil(b"\0"))[:-1]))
+        finally:
+            for reply in self._replies.values():
+                if not reply.done():
+                    reply.set_result({"error": {"message": "the browser has gone"}})
+
+    def _take(self, message: Json) -> None:
+        if "id" not in message:
+            if self.on_event:
+                self.on_event(message["method"], message.get("params", {}), message.get("sessionId", ""))
+        elif (reply := self._replies.get(message["id"])) and not reply.done():
+            reply.set_result(message)

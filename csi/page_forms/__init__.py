@@ -1,0 +1,1 @@
+"""Which form of a page the browser gets: full, lite or text."""

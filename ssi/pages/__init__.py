@@ -1,0 +1,1 @@
+"""Lighter forms of pages, and of the pictures and fonts in them."""

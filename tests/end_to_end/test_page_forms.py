@@ -1,0 +1,408 @@
+"""Lite and text pages, through both ends and two real browsers: the SSI's and the reader's."""
+
+import base64
+import io
+import random
+import re
+from contextlib import closing
+
+import pytest
+from fontTools.ttLib import TTFont
+from PIL import Image, ImageFilter
+
+from tests.support.browser import chromium
+from tests.support.fonts import ICON_FONT, TEXT_FONT
+from tests.support.origin import HTML
+from tests.support.processes import World, wait_until
+from tests.support.programs import need
+
+BROWSER = {"User-Agent": "Mozilla/5.0 (X11; Linux x86_64) Chrome/140.0.0.0"}
+SCRIPT, CSS = {"Content-Type": "text/javascript"}, {"Content-Type": "text/css"}
+FRESH = {"Cache-Control": "max-age=600"}
+PROSE = "<p>" + "The tide turns at six, and the harbour closes an hour before it. " * 5
+DRAWS = "<div id=app></div><script>app.textContent = ['Drawn', 'by', 'a script'].join(' ')</script>"
+
+
+def photograph(width, height):
+    noise = Image.frombytes(
+        "RGB", (width // 8, height // 8), random.Random(1).randbytes(width * height * 3 // 64)
+    )
+    noise.resize((width, height)).filter(ImageFilter.GaussianBlur(1)).save(
+        file := io.BytesIO(), "JPEG", quality=90
+    )
+    return file.getvalue()
+
+
+def page_of(body, head=""):
+    return f"<!doctype html><meta name=viewport content='width=device-width'><title>Harbour</title>{head}<body>{body}"
+
+
+def visit(csi, url, **headers):
+    return csi.navigate(url, BROWSER | headers)
+
+
+def form_of(reply):
+    return (reply.headers["artour-page"] or "").partition(";")[0]
+
+
+@pytest.fixture(scope="module")
+def module_pair(tmp_path_factory, authority):
+    need("chromium", "chromium")
+    with closing(World(tmp_path_factory.mktemp("pair"), authority)) as made:
+        yield made.pair(images="auto")
+
+
+@pytest.fixture(autouse=True)
+def at_sea(csi):
+    csi.call("profiles.set", name="satellite", values={"price_per_mb": 6})
+    csi.call("profiles.use", name="satellite")
+    csi.call("settings.change", changes={"pages": "auto"})
+
+
+@pytest.fixture(scope="module")
+def browser(module_pair, tmp_path_factory):
+    with chromium(module_pair[0], tmp_path_factory.mktemp("browser")) as context:
+        context.set_default_timeout(30_000)
+        yield context
+
+
+@pytest.fixture
+def page(browser):
+    with closing(browser.new_page()) as tab:
+        yield tab
+
+
+def test_a_lite_page_is_what_scripts_drew_with_only_the_styles_and_icons_in_use(csi, origin, page):
+    sheet = """@import "more.css"; .unused { color: #123456 }
+        #app { color: var(--ink) } :root { --ink: green; --idle: 1 }
+        @font-face { font-family: Icons; src: url(icons.ttf) } @font-face { font-family: Words; src: url(words.ttf) }
+        body { font-family: Words } i::before { font-family: Icons; content: "\\e005" }
+        @media (max-width: 500px) { #app { color: red } }"""
+    origin.serve("/s/site.css", sheet, CSS)
+    origin.serve("/s/more.css", "h1 { font-size: 41px }", CSS)
+    origin.serve("/s/icons.ttf", ICON_FONT, {"Access-Control-Allow-Origin": "*"})
+    origin.serve("/s/words.ttf", TEXT_FONT, {"Access-Control-Allow-Origin": "*"})
+    origin.serve("/news.json", '"Gale warning"', {"Content-Type": "application/json"})
+    script = """setTimeout(async () => { app.textContent = await (await fetch('/news.json')).json() }, 1200);
+        box.attachShadow({mode: 'closed'}).innerHTML = '<style>b { font-size: 33px }</style><b>In shadow</b>';
+        held.append(Object.assign(document.createElement('div'), {id: 'block', textContent: 'Block'}), 'after');"""
+    origin.serve("/app.js", script, SCRIPT)
+    body = f"""<h1>Harbour <i></i></h1><div id=app onclick="alert(1)"></div><div id=box></div><p id=held></p>{PROSE}
+        <a href="tides?day=1&copy=2">Tides</a><script src=/app.js></script>"""
+    url = origin.serve(
+        "/a/", page_of(body, f"<link rel=stylesheet href={origin.url('/s/site.css', 'cdn.test')}>")
+    )
+
+    html = page.goto(url).text()
+
+    def style(selector, name):
+        return page.locator(selector).first.evaluate(f"element => getComputedStyle(element).{name}")
+
+    assert page.url == url and page.get_by_text("Gale warning").is_visible()
+    assert style("#app", "color") == "rgb(0, 128, 0)" and style("h1", "fontSize") == "41px"
+    assert style("text=In shadow", "fontSize") == "33px"
+    assert page.locator("p", has_text="Block").inner_text().split() == ["Block", "after"]
+    assert page.get_by_text("Tides").evaluate("link => link.href") == origin.url("/a/tides?day=1&copy=2")
+    assert not re.search("<script|onclick|#123456|--idle|color:red", html)
+    (icons,) = re.findall(r"font/woff2;base64,([\w+/=]+)", html)
+    assert list(TTFont(io.BytesIO(base64.b64decode(icons))).getBestCmap()) == [0xE005]
+    assert [len(origin.requests(path)) for path in ("/a/", "/app.js", "/s/site.css")] == [1, 1, 1]
+    assert not any("artour-page" in asked.headers for asked in origin.asked)
+
+
+def test_pictures_come_at_their_size_and_those_far_down_only_on_scrolling(csi, origin, page):
+    original = photograph(1600, 800)
+    for name in "top", "far":
+        origin.serve(f"/{name}.jpg", original, {"Content-Type": "image/jpeg", **FRESH})
+    body = f"""<style>img {{ width: 400px }}</style><img alt=top src=top.jpg?v=1>{PROSE}
+        <div style="height: 9000px"></div><img alt=far src=far.jpg>"""
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+
+    page.goto(origin.serve("/", page_of(body)))
+
+    top, far = page.get_by_alt_text("top"), page.get_by_alt_text("far")
+    assert top.evaluate("image => [image.naturalWidth, image.naturalHeight]") == [400, 200]
+    assert far.bounding_box()["height"] == 200 and not any("far.jpg" in url for url in asked)
+    far.scroll_into_view_if_needed()
+    wait_until(lambda: far.evaluate("image => image.naturalWidth") == 400)
+    assert {each.target for each in origin.asked} == {"/", "/top.jpg?v=1", "/far.jpg"}
+    saving = visit(csi, top.evaluate("image => image.src"))
+    assert csi.fetch(saving.headers["Location"]).body == original
+
+
+def test_nothing_covers_a_lite_page_and_what_was_folded_can_be_reached(origin, page):
+    body = f"""<body style="overflow: hidden">
+        <nav><button>Ports</button><ul hidden><li><a href=/brest>Brest</a></ul></nav>
+        <div role=tab aria-controls=fees>Fees</div>{PROSE}<div id=fees style="display: none">Ten a night</div>
+        <div style="height: 3000px"></div><div><p>Foot<p style="display: none"><a href=/lost>Lost property</a></div>
+        <div style="position: fixed; inset: 0; background: #0008"></div>
+        <div style="position: fixed; bottom: 0">We use cookies. <button>Accept</button></div>"""
+    page.goto(origin.serve("/", page_of(body)))
+
+    assert "cookies" not in page.content()
+    for control, hidden in (
+        ("text=Ports", "Brest"),
+        ("text=Fees", "Ten a night"),
+        ("artour-folds button", "Lost"),
+    ):
+        fold = page.locator("[popover]").get_by_text(hidden)
+        assert not fold.is_visible()
+        page.locator(control).first.click()
+        assert fold.is_visible()
+        page.keyboard.press("Escape")
+    assert page.evaluate("getComputedStyle(document.body).overflowY") == "visible"
+
+
+def test_the_bar_offers_the_full_page_once_or_always_and_spends_no_address_again(site, page):
+    def once_only(asked):
+        return (
+            (200, HTML, page_of(PROSE + DRAWS)) if len(site.requests("/once")) == 1 else (410, HTML, "Spent")
+        )
+
+    site.serve("/once", once_only)
+    site.serve("/next", page_of(PROSE + DRAWS))
+    once, following = (site.url(path, f"{site.scheme}-choosing.test") for path in ("/once", "/next"))
+    bar = page.locator("artour-bar aside")
+
+    page.goto(once)
+    assert re.search(r"Lite page · Full page \(about [\d.]+ k?B, \d+ s, costs 0.00\)", bar.inner_text())
+    bar.get_by_text("Full page").click()
+    page.wait_for_function("document.scripts.length")
+    assert page.url == once and len(site.requests("/once")) == 1
+
+    page.goto(following)
+    bar.get_by_text("Always for this site").click()
+    page.wait_for_function("document.scripts.length")
+    assert "<script" in page.goto(following + "?2").text()
+    bar.get_by_text("Back to lite pages").click()
+    bar.get_by_text("Lite page", exact=True).wait_for()
+
+
+@pytest.mark.parametrize("form", ["lite", "text"])
+def test_a_plain_form_works_offline_though_scripts_filled_it_in(csi, origin, page, form):
+    csi.call("settings.change", changes={"pages": form})
+    body = f"""{PROSE}<table><form method=post action=/report><tr><td><label>Vessel <input name=vessel></label>
+        <input name=zone><input type=hidden name=_token value=t1><input name=trap style="display: none">
+        <button>Send</button></td></tr></form></table><script>document.forms[0].zone.value = 'UTC'</script>"""
+    origin.serve("/report", lambda asked: (303, {"Location": "/thanks"}, ""))
+    origin.serve("/thanks", page_of(f"Thank you. {PROSE}{DRAWS}"))
+    url = origin.serve(
+        "/", page_of(body).encode("cp1252"), {"Content-Type": "text/html; charset=windows-1252"}
+    )
+    assert page.goto(url).headers["artour-page"].startswith(form)
+
+    csi.cut()
+    page.reload()
+    assert f"{form.capitalize()} page" in page.locator("artour-bar aside").inner_text()
+    page.get_by_label("Vessel").fill("Hélène")
+    page.get_by_role("button", name="Send").click()
+    wait_until(lambda: any(entry["method"] == "POST" for entry in csi.entries()))
+    csi.reconnect()
+
+    (entry,) = wait_until(
+        lambda: [e for e in csi.entries() if e["method"] == "POST" and e["state"] == "done"]
+    )
+    (sent,) = origin.requests("/report")
+    assert sent.body == b"vessel=H%E9l%E8ne&zone=UTC&_token=t1&trap="
+    assert "not checked" not in entry["note"]
+
+
+def test_what_needs_scripts_says_so_before_the_user_types(origin, page):
+    body = f"""{PROSE}<form id=booking><input name=berth><textarea name=note></textarea><button>Book</button></form>
+        <form><input name=q><button>Search</button></form><canvas width=400 height=300></canvas>
+        <script>booking.onsubmit = event => event.preventDefault()</script>"""
+    page.goto(origin.serve("/", page_of(body)))
+
+    assert [field.is_disabled() for field in page.locator("form :is(input, textarea)").all()] == [
+        True,
+        True,
+        False,
+    ]
+    assert page.get_by_text("This part needs scripts").is_visible()
+    page.locator("artour-note", has_text="This form needs scripts").get_by_role("link").click()
+    page.wait_for_function("document.scripts.length")
+    assert page.locator("textarea").is_enabled() and len(origin.requests("/")) == 1
+
+
+def test_a_page_is_drawn_at_the_width_of_the_window_that_showed_the_last(csi, origin, browser):
+    head = "<style>b { display: none } @media (max-width: 900px) { b { display: inline } }</style>"
+    url = origin.serve("/", page_of(f"<b>Narrow</b>{PROSE}", head))
+    with closing(browser.new_page()) as tab:
+        tab.set_extra_http_headers({"User-Agent": "Mozilla/5.0 (a narrow window)"})
+        tab.set_viewport_size({"width": 830, "height": 700})
+        with tab.expect_response("**/width/820"):
+            tab.goto(url)
+        assert not tab.get_by_text("Narrow").is_visible()
+        tab.reload()
+        assert tab.get_by_text("Narrow").is_visible()
+
+
+def test_programs_scripts_and_downloads_get_exact_bytes_beside_a_lite_copy(csi, origin):
+    served = page_of(PROSE + DRAWS)
+    url = origin.serve("/", served, HTML | FRESH)
+    assert "Drawn by a script" in visit(csi, url).text and visit(csi, url).is_hit
+    by_script = {**BROWSER, "Sec-Fetch-Mode": "cors", "Sec-Fetch-Dest": "empty", "artour-page": "lite"}
+
+    csi.cut()
+    assert [csi.fetch(url, headers=each).status for each in ({}, by_script)] == [504, 504]
+    assert form_of(visit(csi, url)) == "lite"
+    assert url in [hit["url"] for hit in csi.call("search.saved", text="drawn harbour")]
+    csi.reconnect()
+
+    assert [csi.fetch(url, headers=each).text for each in ({}, by_script)] == [served, served]
+    assert form_of(visit(csi, url)) == "lite"
+    assert visit(csi, url, **{"Cache-Control": "no-transform"}).text == served
+    for path, field in (
+        ("/n", {"Cache-Control": "no-transform"}),
+        ("/d", {"Content-Disposition": "attachment"}),
+    ):
+        assert visit(csi, origin.serve(path, served, HTML | field)).text == served
+
+
+def test_kept_sites_sign_ins_and_replies_to_forms_stay_full(csi, origin):
+    served = page_of(PROSE + DRAWS)
+    box = "<form method=post action=/session><input name=user><input name=pass type=password><button>Go</button></form>"
+    origin.fallback = lambda asked: (200, HTML, served)
+    origin.serve("/post", lambda asked: (303, {"Location": "/result"}, ""))
+    origin.serve("/door", f"<title>Sign in</title>{box}{PROSE}{DRAWS}")
+    csi.call("cache.keep", site="kept.test")
+
+    for url in origin.url("/", "kept.test"), origin.url("/login"), origin.url("/back?code=1&state=2"):
+        assert visit(csi, url).text == served
+    assert "<script" in visit(csi, origin.url("/door")).text
+    assert csi.submit(origin.url("/reply"), b"a=1", BROWSER).text == served
+    assert csi.submit(origin.url("/post"), b"a=1", BROWSER).status == 303
+    assert visit(csi, origin.url("/result")).text == served
+    assert form_of(visit(csi, origin.serve("/boxed", page_of(box + PROSE + DRAWS)))) == "lite"
+
+
+def test_rendering_only_reads_obeys_block_lists_and_keeps_cookies_in_their_place(csi, origin, tmp_path):
+    (blocked := tmp_path / "hosts").write_text("0.0.0.0 tracker.test\n")
+    csi.call("blocks.add", file=str(blocked))
+    other = origin.url("/other", "other.test")
+    script = f"""app.textContent = `Read [${{document.cookie}}] [${{localStorage.seen}}]`; localStorage.seen = 1;
+        fetch('/write', {{method: 'POST', body: 'x'}}); navigator.sendBeacon('/write', 'x'); fetch('/logout');
+        new Worker(URL.createObjectURL(new Blob([`fetch('{origin.url("/write")}', {{method: 'PUT'}})`])));
+        new WebSocket('{origin.url("/write").replace("https", "wss")}'); open('/write');
+        fetch('/own'); fetch('/admin/own'); fetch('{other}', {{credentials: 'include', mode: 'no-cors'}});"""
+    body = f"""{PROSE}<div id=app></div><script src={origin.url("/t.js", "tracker.test")}></script>
+        <iframe name=f></iframe><form method=post action=/write target=f></form>
+        <script>{script} document.forms[0].submit()</script>"""
+    origin.serve("/own", "", {"Set-Cookie": "renewed=2"})
+    origin.serve("/admin/set", "", {"Set-Cookie": "admin=secret-two; Path=/admin"})
+    url = origin.serve("/admin/", page_of(body))
+    visit(csi, origin.url("/admin/set"), Cookie="session=secret-one")
+
+    try:
+        replies = [visit(csi, url, Cookie="session=secret-one; admin=secret-two"), visit(csi, url + "?2")]
+    finally:
+        csi.call("blocks.remove", file=str(blocked))
+
+    assert all("Read [] [undefined]" in reply.text for reply in replies)
+    assert not [each for each in origin.asked if each.path in ("/write", "/t.js", "/logout")]
+    assert [each.headers["Cookie"] for each in origin.requests("/own")] == ["session=secret-one", None]
+    assert "admin=secret-two" in origin.requests("/admin/own")[0].headers["Cookie"]
+    assert [each.headers["Cookie"] for each in origin.requests("/other")] == [None, None]
+    assert replies[0].headers.get_all("Set-Cookie") == ["renewed=2; Path=/"]
+
+
+@pytest.mark.parametrize(
+    ("body", "why"),
+    [
+        ("<div id=app></div><script>broken(</script>", "it came out empty"),
+        (f"{PROSE}<script>location = '/elsewhere'</script>", "its scripts lead on to another page"),
+    ],
+)
+def test_a_render_that_fails_falls_back_to_the_served_page_and_says_so(csi, origin, body, why):
+    text = visit(csi, origin.serve("/", page_of(body))).text
+
+    assert body in text and f"<b>Full page</b>, because {why}" in text
+    assert [each.path for each in origin.asked] == ["/"]
+
+
+def test_a_second_page_is_differenced_against_the_first(csi, origin):
+    chance = random.Random(2)
+    menu = "".join(
+        f"<a href=/{chance.randbytes(8).hex()}>{chance.randbytes(6).hex()}</a> " for _ in range(400)
+    )
+    costs = []
+    for name in "first", "second":
+        origin.serve(f"/{name}", page_of(f"<nav>{menu}</nav><h1>{name}</h1>{PROSE}{DRAWS}"))
+        before = csi.call("link.status")["received_bytes"]
+        assert form_of(visit(csi, origin.url(f"/{name}", "twice.test"))) == "lite"
+        costs.append(csi.call("link.status")["received_bytes"] - before)
+
+    assert costs[1] < costs[0] / 5
+
+
+def test_a_text_page_has_what_scripts_built_with_the_main_content_first(csi, origin):
+    csi.call("profiles.use", name="minimal")
+    origin.serve("/chart.jpg", photograph(400, 400)[:7500], {"Content-Type": "image/jpeg"})
+    menu = "".join(f"<a href=/{number}>Port {number}</a>" for number in range(5))
+    body = f"<nav>{menu}</nav><main>{PROSE}{DRAWS}<img src=chart.jpg alt=Chart width=400 height=400></main>"
+
+    text = visit(csi, origin.serve("/", page_of(body))).text
+
+    assert text.index("Drawn by a script") < text.index("<details>") < text.index("<a href=/4>Port 4</a>")
+    assert "<a href=/chart.jpg>[Chart, 8 kB]</a>" in text and "<b>Text page</b>" in text
+
+
+def test_a_queued_page_comes_lite_or_with_what_its_scripts_load(csi, origin):
+    origin.serve("/late.js", "app.textContent = 'Came late'", SCRIPT)
+    loader = "<script>document.write('<script src=la' + 'te.js></' + 'script>')</script>"
+    origin.fallback = lambda asked: (200, HTML, page_of(f"{PROSE}<div id=app></div>{loader}"))
+
+    csi.cut()
+    visit(csi, origin.url("/lite"))
+    csi.reconnect()
+    csi.wait_for_states("done")
+    csi.call("profiles.use", name="mobile")
+    csi.cut()
+    assert "Came late" in visit(csi, origin.url("/lite")).text
+    assert csi.fetch(origin.url("/late.js")).status == 504
+
+    visit(csi, origin.url("/full"))
+    csi.reconnect()
+    csi.wait_for_states("done", "done")
+    csi.cut()
+    assert loader in visit(csi, origin.url("/full")).text
+    assert csi.fetch(origin.url("/late.js")).status == 200
+
+
+def test_a_full_page_on_a_metered_link_has_no_text_font_and_no_picture_wider_than_the_screen(
+    csi, origin, page
+):
+    csi.call("profiles.use", name="mobile")
+    origin.serve("/wide.jpg", photograph(2560, 320), {"Content-Type": "image/jpeg"})
+    origin.serve("/words.ttf", TEXT_FONT, FRESH)
+    origin.serve("/icons.ttf", ICON_FONT, FRESH)
+    faces = "".join(
+        f"@font-face {{ font-family: {name}; src: url({name}.ttf) }}" for name in ("words", "icons")
+    )
+    body = f"<style>{faces}</style><p style='font-family: words'>Words<p style='font-family: icons'>&#xe001;"
+
+    with page.expect_response("**/wide.jpg") as picture:
+        page.goto(origin.serve("/", page_of(f"{body}<img src=wide.jpg>")))
+
+    states = page.evaluate("document.fonts.ready.then(fonts => [...fonts].map(font => font.status))")
+    assert states == ["error", "loaded"]
+    assert page.locator("img").bounding_box()["width"] == 2560
+    pixels = base64.b64decode(re.search(r'base64,([^"]+)', picture.value.text())[1])
+    assert Image.open(io.BytesIO(pixels)).size == (1280, 160)
+    assert csi.fetch(origin.url("/words.ttf")).body == TEXT_FONT
+
+
+def test_with_no_chromium_text_comes_from_the_served_page_and_the_remedy_is_named(world, origin, monkeypatch):
+    monkeypatch.setenv("PATH", "/nonexistent")
+    csi, ssi = world.pair(pages="lite")
+    url = origin.serve("/", page_of(PROSE + DRAWS))
+    remedy = "`sudo apt-get install chromium`"
+
+    full = visit(csi, url).text
+    csi.call("settings.change", changes={"pages": "text"})
+    text = visit(csi, url).text
+
+    assert DRAWS in full and remedy in full
+    assert "<script" not in text and "The tide turns" in text and remedy in text
+    assert remedy in ssi.run("doctor").stdout and remedy in ssi.log
