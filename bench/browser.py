@@ -41,7 +41,7 @@ class Browser:
         context = self._playwright.chromium.launch_persistent_context(
             home / "profile",
             executable_path=shutil.which("chromium"),
-            args=["--disable-gpu", "--disable-quic", *bare, *_network_flags(route.proxy, hosts)],
+            args=["--disable-gpu", "--disable-quic", *bare, *network_flags(route.proxy, hosts)],
             java_script_enabled=not is_bare,
             env={"HOME": str(home), "PATH": os.environ["PATH"], "TMPDIR": str(home)},
         )
@@ -126,7 +126,7 @@ _STATUS = "performance.getEntriesByType('navigation')[0].responseStatus"
 _LOAD_TIME_MS = "performance.getEntriesByType('navigation')[0].loadEventStart"
 
 
-def _network_flags(proxy: str | None, hosts: Collection[str]) -> list[str]:
+def network_flags(proxy: str | None, hosts: Collection[str]) -> list[str]:
     if proxy is None:
         known = "".join(f"MAP {host} {WIRED_ADDRESS}, " for host in ["*.test", *hosts])
         return ["--no-proxy-server", f"--host-resolver-rules={known}MAP * ~NOTFOUND"]

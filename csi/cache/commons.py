@@ -1,11 +1,16 @@
 """What the people on one box may take from each other's caches: public replies, and bodies that the SSI names."""
 
+import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from artour_core.http_cache.responses import Saved
 from artour_core.storage.bodies import Bodies
 from wire_protocol.http import Body
+
+# After this a person asks for themselves, and the SSI still sends the body only once.
+_WAIT_S = 5
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,8 @@ class Share:
 
     copies_of: Callable[[str], list[Saved]]
     bodies: Bodies
+    coming: dict[str, asyncio.Event] = field(default_factory=dict)
+    """The URLs that are being fetched, and may turn out to be public."""
 
 
 class Commons:
@@ -31,6 +38,24 @@ class Commons:
     @property
     def is_empty(self) -> bool:
         return len(self._shares) < 2
+
+    def expect(self, url: str) -> Callable[[], None]:
+        """Has the others wait for this person's fetch of a URL, until the function that is returned is called."""
+        coming, is_over = self._shares[self._person].coming, asyncio.Event()
+        coming.setdefault(url, is_over)
+
+        def end() -> None:
+            is_over.set()
+            if coming.get(url) is is_over:
+                del coming[url]
+
+        return end
+
+    async def wait_for(self, url: str) -> None:
+        """Waits a little for a fetch that another person has under way."""
+        if is_over := next((share.coming[url] for share in self._others() if url in share.coming), None):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(is_over.wait(), _WAIT_S)
 
     def copies_of(self, url: str) -> list[Saved]:
         """The others' public copies, newest first."""

@@ -11,7 +11,7 @@ from cachetools import LRUCache
 
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache import rules
-from artour_core.http_cache.cache import Cache, is_endless
+from artour_core.http_cache.cache import Cache, Fetcher, is_endless
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.forms.secrets import secret_in
 from artour_core.hypertext.forms.submissions import parse_submission
@@ -22,7 +22,7 @@ from csi.requests import ClientRequest, asker_of
 from csi.settings import CsiSettings
 from csi.sign_ins.registry import SignIns
 from wire_protocol.failures import FailureKind
-from wire_protocol.http import FetchError, Headers, Request, Response, normal_url, split_url
+from wire_protocol.http import ClosingBody, FetchError, Headers, Request, Response, normal_url, split_url
 from wire_protocol.messages import Images
 from wire_protocol.pages import answers_wish, changed_form_of
 
@@ -69,6 +69,26 @@ class PrivateCache(Cache):
             return True
         is_plain = request.method == "GET" and response.status in (200, 301, 302, 303, 307, 308)
         return is_plain and not is_endless(response.headers) and self._is_wanted(request.url)
+
+    async def forward(self, request: Request, saved: Saved | None, upstream: Fetcher) -> Response:
+        """Other people who ask for the same URL meanwhile wait for this reply, as long as it may do for them."""
+        if self._commons.is_empty or request.method != "GET" or ClientRequest.of(request).sign_in:
+            return await super().forward(request, saved, upstream)
+        end_wait = self._commons.expect(request.url)
+        try:
+            response = await super().forward(request, saved, upstream)
+        except BaseException:
+            end_wait()
+            raise
+        is_lasting = rules.lifetime_s(response.status, response.headers, time.time()) > 0
+        if not is_lasting or rules.is_personal(request.headers, response.headers):
+            end_wait()
+
+        async def clean_up() -> None:
+            end_wait()
+
+        response.body = ClosingBody(response.body, clean_up)
+        return response
 
     def record(self, request: Request, response: Response, **options: Any) -> Response:
         if has_password_in(request.url):
@@ -190,6 +210,8 @@ class PrivateCache(Cache):
         """Saves another person's public copy, if it is newer than any here. Returns whether there was one."""
         if self._commons.is_empty or request.method not in ("GET", "HEAD"):
             return False
+        if not request.sign_in:
+            await self._commons.wait_for(request.url)
         own = self.copies_for(request)
         newer = [
             s for s in self._commons.copies_of(request.url) if all(s.received_at > o.received_at for o in own)

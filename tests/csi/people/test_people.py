@@ -4,6 +4,8 @@ import json
 import random
 import re
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -129,6 +131,21 @@ def test_a_public_page_crosses_once_and_opens_offline_for_all(box, origin):
     mate.navigate(later := origin.serve("/later", "Later"))
     csi.call("link.set_mode", mode="offline")
     assert "Later" in cook.navigate(later).text
+
+
+@pytest.mark.parametrize(("freshness", "fetches"), [("max-age=600", 1), ("private, max-age=600", 2)])
+def test_people_who_open_a_public_page_at_once_share_one_fetch(box, origin, freshness, fetches):
+    asked = []
+
+    def slowly(request):
+        asked.append(request)
+        time.sleep(0.5)
+        return 200, {**HTML, "Cache-Control": freshness}, TEXT
+
+    url = origin.serve(f"/at-once{fetches}", slowly)
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(lambda person: person.navigate(url).text, box[1:])) == [TEXT, TEXT]
+    assert len(asked) == fetches
 
 
 def test_a_page_that_several_have_queued_crosses_once(box, origin):
