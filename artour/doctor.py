@@ -33,7 +33,7 @@ from artour.stores import (
 from artour_core.rendering.chromium import Chromium
 from artour_core.rendering.renderer import Absent, Unavailable
 from artour_core.storage.database import StoreError
-from artour_core.storage.faults import check_sqlite, flag_damage
+from artour_core.storage.faults import check_sqlite, flag_damage, reading
 from csi.errors import UserError
 from csi.proxy.authority import certificate_pem
 from csi.settings import OWN_HOST, CsiSettings

@@ -14,7 +14,7 @@ from artour_core.jobs.view.schema import VIEW_SCHEMA
 from artour_core.search.schema import INDEX_SCHEMA
 from artour_core.storage.database import state_statement
 from artour_core.storage.drafts import has_room
-from artour_core.storage.faults import check_sqlite, damage_flag, is_damage, refuse_if_lost, unusable
+from artour_core.storage.faults import check_sqlite, damage_flag, is_damage, reading, refuse_if_lost, unusable
 from artour_core.storage.salvage import salvage
 from artour_core.storage.schema import STORAGE_SCHEMA
 from csi.cache.schema import SOURCES_SCHEMA
@@ -36,12 +36,6 @@ _EXPENDABLE_TABLES = frozenset(
 
 def databases_in(folder: Path) -> list[Path]:
     return sorted([*folder.glob("*.db"), *folder.glob("ssi/*.db"), *folder.glob("people/*/*.db")])
-
-
-def reading(database: Path) -> closing[sqlite3.Connection]:
-    # Even a read-only connection makes the WAL's files. Where there are none, nothing has the database open.
-    way = "mode=ro" if Path(f"{database}-wal").exists() else "immutable=1"
-    return closing(sqlite3.connect(f"{database.as_uri()}?{way}", uri=True))
 
 
 def main_databases_of(folder: Path) -> list[Path]:

@@ -1,7 +1,7 @@
 """What can be wrong with a database, and what the user is told of it."""
 
 import sqlite3
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 MIN_SQLITE = (3, 34, 0)
@@ -43,16 +43,31 @@ def unusable(database: Path, cause: str) -> StoreError:
 
 
 def refuse_if_lost(database: Path) -> None:
-    """The folder of bodies is made after its database, so beside that folder no database is a new one.
+    """Raises StoreError if a database that has been used is missing or holds nothing.
 
-    SQLite must not be the first to look, since it deletes the write-ahead log of an empty file.
+    The folder of bodies is made after its database, so beside that folder no database is a new one. SQLite must not be
+    the first to look, since it deletes the write-ahead log of an empty file.
     """
     if not (database.parent / "bodies").is_dir():
         return
     if not database.exists():
         raise unusable(database, "missing, though artour has stored data in its folder")
-    if database.stat().st_size < _HEADER_BYTES:
+    if database.stat().st_size < _HEADER_BYTES or _has_no_tables(database):
         raise unusable(database, "empty, though artour has stored data in its folder")
+
+
+def reading(database: Path) -> closing[sqlite3.Connection]:
+    """Opens a database in a way that changes nothing on the disk."""
+    # Even a read-only connection makes the WAL's files. Where there are none, nothing has the database open.
+    way = "mode=ro" if Path(f"{database}-wal").exists() else "immutable=1"
+    return closing(sqlite3.connect(f"{database.absolute().as_uri()}?{way}", uri=True))
+
+
+def _has_no_tables(database: Path) -> bool:
+    """A young database that was copied without its write-ahead log is sound to SQLite, and blank."""
+    with suppress(sqlite3.Error), reading(database) as connection:
+        return not connection.execute("SELECT 1 FROM sqlite_schema").fetchone()
+    return False
 
 
 def flag_damage(database: Path) -> Damaged:

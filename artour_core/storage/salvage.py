@@ -3,8 +3,9 @@
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
-from artour_core.storage.faults import is_damage
+_LONGEST_SKIP = 2**40
 
 
 def salvage(damaged: Path, sound: Path) -> list[str]:
@@ -19,7 +20,7 @@ def salvage(damaged: Path, sound: Path) -> list[str]:
                 target.execute(sql)
         # The counters of AUTOINCREMENT go first, or copying rows would make its own.
         order = sorted(tables, key=lambda name: name != "sqlite_sequence")
-        incomplete = [name for name in order if not _copy_rows(source, target, name, tables[name])]
+        incomplete = [name for name in order if not _Table(source, target, name, tables[name]).copy()]
         for kind, _, sql in schema:
             if kind != "table":
                 target.execute(sql)
@@ -28,24 +29,64 @@ def salvage(damaged: Path, sound: Path) -> list[str]:
     return incomplete
 
 
-def _copy_rows(source: sqlite3.Connection, target: sqlite3.Connection, table: str, definition: str) -> bool:
-    """Reads up to the damage from each end of the table, and says whether there was none."""
-    described = target.execute("SELECT name, pk FROM pragma_table_info(?) ORDER BY pk", (table,)).fetchall()
-    columns = [f'"{name}"' for name, _ in described]
-    keys = [f'"{name}"' for name, is_key in described if is_key]
-    if "WITHOUT ROWID" not in definition:
-        columns, keys = ["rowid", *columns], ["rowid"]
-    names = ", ".join(columns)
-    inserting = f"INSERT OR IGNORE INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})"
-    # A cursor reads one row ahead, and would lose the last row before the damage.
-    source.create_function("copy", len(columns), lambda *row: target.execute(inserting, row).rowcount)
-    for direction in ("ASC", "DESC"):
-        order = ", ".join(f"{key} {direction}" for key in keys)
-        try:
-            source.execute(f"SELECT copy({names}) FROM {table} ORDER BY {order}").fetchall()
-        except sqlite3.DatabaseError as error:
-            if not is_damage(error):
-                raise
-        else:
+class _Table:
+    """Copies one table's rows. SQLite ends a query at the first damage that it meets, so this may take many."""
+
+    def __init__(self, source: sqlite3.Connection, target: sqlite3.Connection, name: str, sql: str) -> None:
+        self._source, self._target = source, target
+        described = target.execute(
+            "SELECT name, pk FROM pragma_table_info(?) ORDER BY pk", (name,)
+        ).fetchall()
+        columns = [f'"{column}"' for column, _ in described]
+        self._keys = [f'"{column}"' for column, is_key in described if is_key]
+        if "WITHOUT ROWID" not in sql:
+            columns, self._keys = ["rowid", *columns], ["rowid"]
+        names = ", ".join(columns)
+        self._inserting = f"INSERT OR IGNORE INTO {name} ({names}) VALUES ({', '.join('?' * len(columns))})"
+        # A cursor reads one row ahead, and would lose the last row before the damage.
+        source.create_function("copy", len(columns), self._insert)
+        self._selecting = f"SELECT copy({names}) FROM {name}"
+        self._last_rowid = 0
+        self._write_error: sqlite3.OperationalError | None = None
+
+    def copy(self) -> bool:
+        """Copies all that can be read, and returns whether that was the whole table."""
+        if self._read("ASC"):
             return True
-    return False
+        if self._keys == ["rowid"]:
+            self._read_between_damage()
+        self._read("DESC")
+        return False
+
+    def _read_between_damage(self) -> None:
+        """Skips ever further past each damaged place, and reads both ways from the first sound row."""
+        reached, skip = self._last_rowid, 1
+        while skip < _LONGEST_SKIP:
+            start = reached + skip
+            is_at_end = self._read("ASC", f"rowid >= {start}")
+            skip += 1 + skip // 8
+            if is_at_end or self._last_rowid >= start:
+                reached, skip = self._last_rowid, 1
+                self._read("DESC", f"rowid < {start}")
+            if is_at_end:
+                return
+
+    def _read(self, direction: str, condition: str = "1") -> bool:
+        """Copies rows in the order of their keys, and returns False if one could not be read."""
+        order = ", ".join(f"{key} {direction}" for key in self._keys)
+        try:
+            self._source.execute(f"{self._selecting} WHERE {condition} ORDER BY {order}").fetchall()
+        except sqlite3.DatabaseError:
+            if self._write_error:
+                raise self._write_error from None
+            return False
+        return True
+
+    def _insert(self, *row: Any) -> None:
+        try:
+            self._target.execute(self._inserting, row)
+        except sqlite3.OperationalError as error:
+            # SQLite hides what a function raised, and a full disk must not pass for lost rows.
+            self._write_error = error
+            raise
+        self._last_rowid = row[0]

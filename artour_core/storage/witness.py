@@ -6,6 +6,7 @@ import secrets
 from pathlib import Path
 
 from artour_core.storage.database import Database, Statement, StoreError, state_statement
+from artour_core.storage.drafts import sync_folder
 
 
 class Witness:
@@ -46,10 +47,5 @@ class Witness:
         self._folder.mkdir(mode=0o700, exist_ok=True)
         with (file := self._folder / secrets.token_hex(8)).open("wb") as opened:
             os.fsync(opened.fileno())
-        if os.name == "posix":
-            folder = os.open(self._folder, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+        sync_folder(self._folder)
         return file

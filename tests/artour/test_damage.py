@@ -44,9 +44,12 @@ def test_a_lost_database_is_named_and_nothing_is_deleted(stopped):
     folder = stopped.data / "csi"
     bodies = files_in(folder / "bodies")
     assert bodies
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute("PRAGMA user_version = 1")
+        blank = db.serialize()
     for database in folder / "csi.db", folder / "ssi" / "ssi.db":
         whole = database.read_bytes()
-        for cause, content in ("empty", b""), ("missing", None), ("damaged", b"x" * 9000):
+        for cause, content in ("empty", b""), ("empty", blank), ("missing", None), ("damaged", b"x" * 9000):
             database.unlink() if content is None else database.write_bytes(content)
             said = stopped.run("queue", "list", check=False)
             assert (
@@ -114,6 +117,27 @@ def test_salvage_keeps_the_rows_on_either_side_of_the_damage(tmp_path, kind, is_
     with closing(sqlite3.connect(sound)) as db:
         rows = db.execute("SELECT * FROM notes").fetchall()
     assert 360 <= len(rows) < 400 and all(text == f"{n:0100}" for n, text in rows)
+
+
+@pytest.mark.parametrize("size", [100, 9000])
+def test_salvage_keeps_the_rows_between_damaged_places(tmp_path, size):
+    damaged, sound = tmp_path / "damaged.db", tmp_path / "sound.db"
+    texts = {n: f"<{n:04}>" * (size // 6) for n in range(1, 1001)}
+    with closing(sqlite3.connect(damaged)) as db, db:
+        db.execute("CREATE TABLE notes (id INTEGER PRIMARY KEY, text TEXT)")
+        db.executemany("INSERT INTO notes VALUES (?, ?)", texts.items())
+    data = bytearray(damaged.read_bytes())
+    for mark in b"<0001>", b"<0200>", b"<0500>", b"<1000>":
+        start = data.rindex(mark) // 4096 * 4096
+        data[start : start + 4096] = bytes(4096)
+    # This page stays sound, but one of its texts is no longer UTF-8.
+    data[data.rindex(b"<0700>")] = 0xFF
+    damaged.write_bytes(data)
+    assert salvage(damaged, sound) == ["notes"]
+    with closing(sqlite3.connect(sound)) as db:
+        kept = dict(db.execute("SELECT * FROM notes"))
+    assert len(kept) >= 1000 - 1 - 4 * (4096 // size + 1)
+    assert all(kept[n] == texts[n] for n in (100, 350, 699, 701, 850))
 
 
 def test_an_older_sqlite_is_refused_with_the_cause(monkeypatch):
