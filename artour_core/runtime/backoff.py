@@ -14,6 +14,8 @@ class Backoff:
 
     def delay_s(self, earlier_failures: int) -> float:
         """Returns `first_s` when nothing failed before, and `factor` times as much for each failure that did."""
+        if not 0 < self.first_s < self.longest_s or self.factor == 1:
+            return min(self.first_s, self.longest_s)
         steps_to_longest = math.ceil(math.log(self.longest_s / self.first_s, self.factor))
-        steps = min(earlier_failures, max(0, steps_to_longest))
+        steps = min(earlier_failures, steps_to_longest)
         return min(self.first_s * math.pow(self.factor, steps), self.longest_s)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 import msgspec
+from cachetools import LRUCache
 
 from artour_core.jobs.view.choosing import Choice, choose, known_to
 from artour_core.jobs.view.consulting import SNIPPET_CHARS, consult
@@ -42,7 +43,7 @@ class Broker:
 
     def __init__(self, views: Views) -> None:
         self._views = views
-        self._choices: dict[tuple[int, Scope, str], Choice] = {}
+        self._choices: LRUCache[tuple[int, Scope, str], Choice] = LRUCache(_KEPT_CHOICES)
 
     async def answer(self, device_id: int, ask: Ask) -> Answer:
         """Raises FetchError for a scope that will not do. A server that fails only adds to `missing`."""
@@ -72,8 +73,6 @@ class Broker:
         choice = self._choices.get(key)
         if not choice or choice.until < time.monotonic() or choice.known != known_to(self._views):
             choice = self._choices[key] = await choose(self._views, scope, label)
-            if len(self._choices) > _KEPT_CHOICES:
-                del self._choices[next(iter(self._choices))]
         return choice
 
     async def _consult_all(
