@@ -102,11 +102,13 @@ async def run_csi(
         settings = load_settings(data.settings_file, CsiSettings, flags)
         ssi_settings = load_settings(data.settings_file, SsiSettings, ssi_flags)
         sock = stack.enter_context(_listen(settings.listen))
-        ssi = await Ssi.open(data.embedded_ssi, ssi_settings, is_embedded=True)
-        stack.push_async_callback(ssi.close)
+        # The SSI is built after the CSI that it runs inside, and must outlast it.
+        after_crew = await stack.enter_async_context(AsyncExitStack())
         opening = partial(Crew.open, data.csi, settings, partial(save_csi_settings, data.settings_file))
         crew = await mending(data.csi, opening)
         stack.push_async_callback(crew.close)
+        ssi = await Ssi.open(data.embedded_ssi, ssi_settings, crew)
+        after_crew.push_async_callback(ssi.close)
         box = crew.box
         settings.check_closed(has_log_ins=box.people.has_log_ins)
         token = await serve(crew, sock, ssi.join)

@@ -7,10 +7,9 @@ query that forgets to ask whose it is. What they share is in `Box`, and in `csi.
 import asyncio
 import shutil
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
-from artour_core.jobs.host import Laptop, Offline
+from artour_core.jobs.host import Offline
 from artour_core.storage.database import Database
 from csi.box import Box
 from csi.database import open_database
@@ -52,13 +51,11 @@ class Crew:
     def owner(self) -> Csi:
         return self.members[OWNER.key]
 
-    async def start(
-        self, address: str, embedded_ssi: Callable[[Laptop, Conversation], tuple[bytes, bytes]]
-    ) -> None:
+    async def start(self, address: str, embedded_ssi: Callable[[Conversation], tuple[bytes, bytes]]) -> None:
         self.box.address = address
         for csi in self.members.values():
             await csi.prepare()
-        self.box.links.start(partial(embedded_ssi, self))
+        self.box.links.start(embedded_ssi)
         self.box.tasks.supervise(self.box.accounts.run)
         self.box.tasks.supervise(self._post.run)
         for csi in self.members.values():

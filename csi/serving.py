@@ -4,7 +4,6 @@ import secrets
 import socket
 from collections.abc import Callable
 
-from artour_core.jobs.host import Laptop
 from csi.answers.reloads import Reloads
 from csi.crew import Crew
 from csi.interceptor import Csi
@@ -109,7 +108,7 @@ class Entrance:
 
 
 async def serve(
-    crew: Crew, sock: socket.socket, embedded_ssi: Callable[[Laptop, Conversation], tuple[bytes, bytes]]
+    crew: Crew, sock: socket.socket, embedded_ssi: Callable[[Conversation], tuple[bytes, bytes]]
 ) -> str:
     """Starts the CSI and its proxy, and returns the token with which commands reach it."""
     # Imported here because mitmproxy takes long to load, and only a CSI that listens needs it.

@@ -38,8 +38,9 @@ class Ssi:
         services.tasks.supervise(self._housekeeping.keep_tidy)
 
     @classmethod
-    async def open(cls, folder: Path, settings: SsiSettings, *, is_embedded: bool = False) -> "Ssi":
-        return cls(await Services.open(folder, settings, is_embedded=is_embedded))
+    async def open(cls, folder: Path, settings: SsiSettings, laptop: Laptop | None = None) -> "Ssi":
+        """`laptop` is the CSI that it runs inside, if it does."""
+        return cls(await Services.open(folder, settings, laptop))
 
     async def serve(self, sock: socket.socket) -> None:
         if self.services.settings.renderers and not find_program():
@@ -50,9 +51,8 @@ class Ssi:
         self.services.tasks.supervise(self._housekeeping.follow_revocations)
         await Listener(self.services, self._device).serve(sock)
 
-    def join(self, laptop: Laptop, conversation: Conversation) -> tuple[bytes, bytes]:
+    def join(self, conversation: Conversation) -> tuple[bytes, bytes]:
         """Becomes the other end of a conversation in this process. Returns the ids of the journal and the run."""
-        self.services.host.laptop = laptop
         self.services.tasks.supervise(self.services.scheduler.run)
         join(
             conversation,

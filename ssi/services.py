@@ -9,7 +9,7 @@ from typing import Any
 
 from artour_core.http_cache.cache import Fetcher
 from artour_core.jobs.catalog import call_named, kind_named
-from artour_core.jobs.host import Host
+from artour_core.jobs.host import Host, Laptop
 from artour_core.jobs.peers import PeerCall
 from artour_core.jobs.scheduler import Scheduler
 from artour_core.jobs.view.broker import Broker
@@ -52,6 +52,7 @@ class Services:
     origins: Origins
     guarded_origins: Origins
     tasks: Tasks
+    laptop: Laptop | None
     host: Host = field(init=False)
     views: Views = field(init=False)
     broker: Broker = field(init=False)
@@ -70,7 +71,13 @@ class Services:
         self.renderer = LocalRenderer(self.settings.renderers, self.tasks, self.metrics.note_render)
         self.peers = PeerLinks(self.db, self.tasks, self._peer_call_named)
         self.host = Host(
-            self.db, self.bodies, self.settings, self._job_fetcher_from, self.fetchers_of, peers=self.peers
+            self.db,
+            self.bodies,
+            self.settings,
+            self._job_fetcher_from,
+            self.fetchers_of,
+            laptop=self.laptop,
+            peers=self.peers,
         )
         self.views = Views(
             self.host,
@@ -83,7 +90,8 @@ class Services:
         self.scheduler = Scheduler(self.host, partial(kind_named, self.views, self.broker))
 
     @classmethod
-    async def open(cls, folder: Path, settings: SsiSettings, *, is_embedded: bool) -> "Services":
+    async def open(cls, folder: Path, settings: SsiSettings, laptop: Laptop | None = None) -> "Services":
+        is_embedded = laptop is not None
         try:
             trust = Trust(settings.origin_ca)
         except OSError as error:
@@ -96,7 +104,9 @@ class Services:
             origins = Origins(OPEN, trust, settings.upstream_proxy) if is_embedded else guarded
             cache = None if is_embedded else SharedCache(db, bodies)
             images = ImageReducer(bodies)
-            return cls(folder, settings, db, Records(db), bodies, cache, images, origins, guarded, Tasks())
+            return cls(
+                folder, settings, db, Records(db), bodies, cache, images, origins, guarded, Tasks(), laptop
+            )
         except BaseException:
             await db.close()
             raise
@@ -144,11 +154,11 @@ class Services:
 
     async def _job_fetcher_from(self, url: str) -> Fetcher:
         # Some jobs serve several devices or a peer, so each fetcher has connections of its own.
-        laptop, fetch = self.host.laptop, await self.fetchers_of(object()).fetcher_from(url)
+        fetch = await self.fetchers_of(object()).fetcher_from(url)
 
         async def fetch_if_online(request: Request) -> Response:
-            if laptop:
-                laptop.check_online(request.url)
+            if self.laptop:
+                self.laptop.check_online(request.url)
             return await fetch(request)
 
         return fetch_if_online

@@ -15,7 +15,7 @@ CODERS = frozenset({Coder.RAW, Coder.ZSTD})
 @pytest.fixture
 async def services(tmp_path):
     """An SSI in this process."""
-    opened = await Services.open(tmp_path, SsiSettings(), is_embedded=False)
+    opened = await Services.open(tmp_path, SsiSettings())
     yield opened
     await opened.close()
 

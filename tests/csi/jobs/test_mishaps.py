@@ -23,8 +23,8 @@ from ssi.settings import SsiSettings
 
 @pytest.fixture
 async def laptop(tmp_path):
-    ssi = await Ssi.open(tmp_path / "data/ssi", SsiSettings(), is_embedded=True)
     crew = await Crew.open(tmp_path / "data/csi", CsiSettings(), None)
+    ssi = await Ssi.open(tmp_path / "data/ssi", SsiSettings(), crew)
     await crew.start("127.0.0.1:0", ssi.join)
     crew.owner.call = Api(crew.owner, crew).call
     yield crew.owner
