@@ -44,7 +44,7 @@ def artour(context: click.Context) -> None:
 
 @artour.result_callback()
 def _say_if_empty(_: object) -> None:
-    """On standard error, so that a script still gets its listing."""
+    """Says that there is no data here, on standard error so that a script still gets its listing."""
     if (used := click.get_current_context().meta.get("client")) and used.data.found_empty:
         click.echo(f"artour: {used.data.no_data_text(used.data.found_empty)}", err=True)
 
@@ -83,7 +83,7 @@ for command in (
 
 
 def with_default_command(words: list[str]) -> list[str]:
-    """`artour --listen ...` means the CSI."""
+    """Supplies the command where none is given, so that `artour --listen ...` runs the CSI."""
     past_data = words[2:] if words[:1] == ["--data"] else [w for w in words if not w.startswith("--data=")]
     first = past_data[0].partition("=")[0] if past_data else ""
     is_for_csi = any(first in option.opts for option in serving.csi.params)

@@ -26,7 +26,10 @@ _STOPPED = "The CSI stopped before it had answered. Start it again, and see what
 
 
 class Client:
-    """`client.queue.hold(ids=[3])` is short for `client.call("queue.hold", ids=[3])`."""
+    """Makes the CSI's calls from a script, whether or not the CSI is running.
+
+    `client.queue.hold(ids=[3])` is short for `client.call("queue.hold", ids=[3])`.
+    """
 
     def __init__(self, data: str | os.PathLike[str] | None = None) -> None:
         self.data = DataDirectory(data)
@@ -38,7 +41,10 @@ class Client:
         return Group(self, group)
 
     def call(self, name: str, /, **arguments: Any) -> Any:
-        """Raises UserError, with a message for the user, if it cannot be done."""
+        """Makes a call, such as "queue.hold", and returns its result as JSON's types.
+
+        Raises UserError, with a message for the user, if it cannot be done.
+        """
 
         async def as_builtins(result: Any) -> Any:
             import msgspec
@@ -72,7 +78,7 @@ class Client:
             return path
 
     def events(self) -> Iterator[Event]:
-        """Every state change from this call on, until the CSI stops."""
+        """Yields every change of state from now until the CSI stops."""
         if not (response := self._subscribe()):
             raise UserError(f"The CSI of {self.data.path} is not running. Start it with `artour`.")
         return _events_in(response)
@@ -95,7 +101,7 @@ class Client:
         return response
 
     def _post(self, name: str, arguments: dict[str, Any]) -> HTTPResponse | None:
-        """None if no CSI is running on this data directory. One that is starting is waited for."""
+        """Sends the call to the running CSI, or returns None if there is none. One that is starting is waited for."""
         deadline = time.monotonic() + _START_TIMEOUT_S
         # The lock decides. A CSI that was killed leaves its address behind, which another program may have by now.
         while self.data.is_in_use("csi") and time.monotonic() < deadline:
@@ -125,6 +131,8 @@ class Client:
 
 
 class Group:
+    """The calls that share a prefix, such as `queue`, as the methods of one object."""
+
     def __init__(self, client: Client, name: str) -> None:
         self._client, self._name = client, name
 
@@ -181,7 +189,7 @@ def _chunks_of(response: HTTPResponse) -> Iterator[bytes]:
 
 @contextmanager
 def _writing(target: Target, own_name: str) -> Iterator[tuple[BinaryIO, Path | None]]:
-    """Never replaces a file, and leaves none that is incomplete."""
+    """Opens the target of a download. Never replaces a file, and leaves none that is incomplete."""
     if not isinstance(target, str | os.PathLike):
         yield target, None
         return

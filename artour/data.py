@@ -20,6 +20,8 @@ RUNNING_FILE = "running.json"
 
 
 class DataDirectory:
+    """The folder that `--data` names. It knows where the settings and each end's files are."""
+
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         if path == "":
             raise UserError("--data is empty. Name a directory.")
@@ -63,7 +65,7 @@ class DataDirectory:
         return self.csi / RUNNING_FILE
 
     def make(self, end: End) -> Path:
-        """Returns the end's folder."""
+        """Makes an end's folder if it is missing, and returns it."""
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self.path / end).mkdir(mode=0o700, exist_ok=True)

@@ -49,6 +49,8 @@ _LINK_TIMEOUT_S = 30
 
 
 class Finding(NamedTuple):
+    """The result of one of `artour doctor`'s checks."""
+
     check: str
     verdict: Verdict
     text: str
@@ -152,7 +154,7 @@ def _missing_bodies(database: Path) -> int:
 
 
 def _size_of(file: Path) -> int | None:
-    """A running end may evict it at any moment."""
+    """Returns a file's size, allowing for a running end that may evict it at any moment."""
     try:
         return file.stat().st_size
     except FileNotFoundError:

@@ -91,7 +91,7 @@ async def run_csi(
     ssi_flags: dict[str, Any],
     on_ready: Callable[[str, str | None], object],
 ) -> None:
-    """`on_ready` is given the proxy's address and the paired SSI's."""
+    """Runs the CSI until a signal stops it. `on_ready` is given the proxy's address and the paired SSI's."""
     from csi.crew import Crew
     from csi.serving import serve
     from ssi.interceptor import Ssi
@@ -177,7 +177,7 @@ def _warm_up() -> None:
 
 
 def _allow_many_files() -> None:
-    """Each connection is a file, and macOS starts a program with room for only 256."""
+    """Raises the limit on open files. Each connection is a file, and macOS starts a program with room for only 256."""
     if sys.platform != "win32":
         import resource
 
@@ -189,13 +189,19 @@ def _allow_many_files() -> None:
 
 
 def _on_hang_up(handler: Callable[..., None] | signal.Handlers) -> None:
-    """A terminal that is closed may send this signal twice, and `nohup` asks for it to be ignored."""
+    """Sets the handler for SIGHUP.
+
+    A terminal that is closed may send this signal twice, and `nohup` asks for it to be ignored.
+    """
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, handler)
 
 
 async def _until_stopped(announce: Callable[[], object]) -> None:
-    """A second signal ends the process at once, which loses nothing that was acknowledged."""
+    """Waits for a signal to stop.
+
+    A second signal ends the process at once, which loses nothing that was acknowledged.
+    """
     loop, stopped = asyncio.get_running_loop(), asyncio.Event()
 
     def stop(*_: object) -> None:

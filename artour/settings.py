@@ -17,7 +17,7 @@ _TABLES: dict[type[msgspec.Struct], str] = {CsiSettings: "csi", SsiSettings: "ss
 
 
 def load_settings[S: msgspec.Struct](file: Path, kind: type[S], flags: dict[str, Any] | None = None) -> S:
-    """Flags that were given override the file."""
+    """Reads one end's settings. Flags that were given override the file."""
     given = {key: value for key, value in (flags or {}).items() if value not in (None, ())}
     place = f"[{_TABLES[kind]}] in {file}"
     return _with_changes(
@@ -26,7 +26,7 @@ def load_settings[S: msgspec.Struct](file: Path, kind: type[S], flags: dict[str,
 
 
 def save_csi_settings(file: Path, changes: dict[str, Any]) -> CsiSettings:
-    """Keeps the file's comments and layout."""
+    """Writes settings to the file, and keeps its comments and layout."""
     import tomlkit
 
     settings = _with_changes(file, CsiSettings, changes, "Nothing was changed.")

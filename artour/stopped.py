@@ -23,7 +23,10 @@ def call_stopped[T](
     take: Callable[[Any], Awaitable[T]],
     listener: Callable[[Event], object],
 ) -> T:
-    """`take` is given the result while the data is still open."""
+    """Opens the data, makes the call and closes the data again.
+
+    `take` is given the result while the data is still open.
+    """
     file = data.settings_file
 
     async def status(folder: Path) -> T:

@@ -50,7 +50,7 @@ def main_databases_of(folder: Path) -> list[Path]:
 
 
 def refuse_if_unusable(folder: Path) -> None:
-    """Each database refuses too, but by then the others would have been opened and tidied."""
+    """Raises if any of an end's databases is lost or too new, before another has been opened and tidied."""
     check_sqlite()
     for database in main_databases_of(folder):
         refuse_if_lost(database)
@@ -65,7 +65,7 @@ def refuse_if_unusable(folder: Path) -> None:
 
 
 def damage_in(database: Path) -> str:
-    """What SQLite's own check finds wrong, or nothing."""
+    """Returns what SQLite's own check finds wrong, or an empty string."""
     try:
         with reading(database) as connection:
             report: str = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
@@ -91,7 +91,7 @@ def mend(database: Path) -> None:
 
 
 def refuse_after_loss(folder: Path) -> None:
-    """An end that has lost part of its queue, settings or journal must not use the link until the user knows."""
+    """Raises while a notice says that rows of the queue, settings or journal were lost and the user must decide."""
     for notice in filter(Path.exists, map(_loss_notice, main_databases_of(folder))):
         raise UserError(notice.read_text("utf-8"))
 

@@ -21,6 +21,8 @@ _FETCHES_AT_ONCE = 6
 
 @dataclass(frozen=True)
 class Reply:
+    """A site's answer, with its whole body."""
+
     url: str
     """After any redirects."""
     status: int
@@ -30,12 +32,14 @@ class Reply:
 
 
 class Web:
+    """Fetches pages for a script through the CSI, so that they use its link, cache and cookies."""
+
     def __init__(self, client: Client | None = None, *, saved: bool = False) -> None:
         """With `saved`, only the copies on this laptop are read."""
         self.client, self._saved = client or Client(), saved
 
     def fetch(self, url: str) -> Reply:
-        """Raises UserError if there is no answer, or one that is an error."""
+        """Returns the site's reply. Raises UserError if there is none, or if it is an error."""
         reply = self.client.web.fetch(url=url, saved=self._saved)
         if reply["status"] >= 300:
             raise UserError(f"{url}: The site answered with status {reply['status']}.")
@@ -70,7 +74,7 @@ class Node:
         return _query(query).texts(*self._place())
 
     def text(self, query: str = "") -> str:
-        """Of the first match, or with no query its own. It is empty if there is none."""
+        """Returns the text of the first match, or with no query the node's own. It is empty if there is none."""
         return next(iter(self.texts(query)), "")
 
     def links(self, query: str = "a") -> list[str]:
@@ -78,7 +82,7 @@ class Node:
 
 
 class Page(Node):
-    """It is fetched when it is first queried. A subclass names its fields with Text, Texts, Link, Links and Parts."""
+    """A page as an object, fetched when it is first queried. A subclass declares fields such as Text and Links."""
 
     def __init__(self, web: Web, url: str) -> None:
         self.web, self.url = web, url
@@ -108,7 +112,7 @@ class Page(Node):
 
 
 class _Field[T]:
-    """Its query is checked where the class is defined, and run once for each object."""
+    """An attribute whose value is a query's. The query is checked where the class is defined, and run once."""
 
     def __init__(self, query: str, take: Callable[[Node], T]) -> None:
         _query(query)
@@ -129,11 +133,15 @@ class _Field[T]:
 
 
 class Text(_Field[str]):
+    """A field that holds the text of the query's first match."""
+
     def __init__(self, query: str) -> None:
         super().__init__(query, lambda node: node.text(query))
 
 
 class Texts(_Field[list[str]]):
+    """A field that holds the text of each match."""
+
     def __init__(self, query: str) -> None:
         super().__init__(query, lambda node: node.texts(query))
 
@@ -143,11 +151,15 @@ type Kind[N] = type[N] | Callable[[], type[N]]
 
 
 class Links[P: Page](_Field[list[P]]):
+    """A field that holds the pages that the matches link to."""
+
     def __init__(self, query: str, kind: Kind[P]) -> None:
         super().__init__(query, lambda node: [_class(kind)(node.web, url) for url in node.links(query)])
 
 
 class Link[P: Page](_Field[P | None]):
+    """A field that holds the page that the first match links to, if there is one."""
+
     def __init__(self, query: str, kind: Kind[P]) -> None:
         super().__init__(
             query, lambda node: next((_class(kind)(node.web, url) for url in node.links(query)), None)

@@ -37,7 +37,7 @@ _QUIET_PREFERENCES = {
 
 
 def prepare(profile: Path, proxy: str, authority_pem: str) -> list[str]:
-    """Returns the browser's arguments."""
+    """Returns the arguments that make the browser use the CSI."""
     file = profile / "Default" / "Preferences"
     file.parent.mkdir(exist_ok=True)
     try:

@@ -10,6 +10,8 @@ from csi.errors import UserError
 
 
 class Places(NamedTuple):
+    """Where a browser is usually installed on Linux, macOS and Windows."""
+
     commands: tuple[str, ...]
     mac_application: str
     windows_program: str
@@ -38,6 +40,8 @@ KNOWN = {
 
 
 class Browser(NamedTuple):
+    """A browser that was found on this machine."""
+
     name: str
     program: str
 

@@ -40,7 +40,7 @@ _SWITCHED_OFF = (
 
 
 def prepare(profile: Path, proxy: str) -> list[str]:
-    """Returns the browser's arguments."""
+    """Sets up a profile that uses the CSI, and returns the browser's arguments."""
     host, port = parse_address(proxy)
     preferences = {
         **dict.fromkeys(_SWITCHED_OFF, False),

@@ -11,7 +11,7 @@ _START_S = 3
 
 
 def start(browser: Browser, arguments: Sequence[str], log: Path) -> int | None:
-    """Its process id, or None if it has handed the page to a window that was open already."""
+    """Starts the browser. Returns its process id, or None if it handed the page to a window that was open."""
     with log.open("wb") as output:
         try:
             process = subprocess.Popen(

@@ -43,7 +43,7 @@ def is_secret(request: Request, response: Headers) -> bool:
 
 
 class Cache:
-    """The subclasses at each end say what it stores."""
+    """An HTTP cache that answers, revalidates and records. Each end has a subclass that says what it stores."""
 
     label = "artour"
     is_shared = False
@@ -201,7 +201,7 @@ class Cache:
         return response
 
     async def _invalidate(self, request: Request, response: Headers) -> None:
-        """RFC 9111 section 4.4. The copies stay, for reading offline."""
+        """Marks what a write may have changed as doubted (RFC 9111 section 4.4). It stays, for reading offline."""
         named = (resolved_url(request.url, response.get(name)) for name in ("location", "content-location"))
         urls = {request.url, *filter(None, named)}
         held = [

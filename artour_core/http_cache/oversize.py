@@ -5,7 +5,10 @@ from wire_protocol.http import Headers
 
 
 def is_oversize(status: int, headers: Headers, max_bytes: int) -> bool:
-    """Zero is no limit. The SSI states the length of all that ends promptly, so one without is long or slow."""
+    """Whether a response may exceed a limit.
+
+    Zero is no limit. The SSI states the length of all that ends promptly, so one without is long or slow.
+    """
     is_page = headers.is_html and not headers.get("content-disposition").lower().startswith("attachment")
     if not max_bytes or status not in (200, 206) or is_page or is_endless(headers):
         return False

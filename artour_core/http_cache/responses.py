@@ -23,6 +23,8 @@ ORDERS = ("set-cookie", "clear-site-data")
 
 @dataclass(frozen=True, slots=True)
 class Saved:
+    """A cached response: its status and header fields, and the name of its body."""
+
     url: str
     status: int
     headers: Headers
@@ -72,7 +74,7 @@ class Saved:
 
     @property
     def sign_in(self) -> str:
-        """Whose alone it is, or "" if any sign-in may be given it."""
+        """The sign-in that it belongs to, or "" if any sign-in may be given it."""
         return self.asker.partition(" ")[0] if self.is_personal else ""
 
     @property
@@ -85,7 +87,7 @@ class Saved:
 
     @property
     def is_good(self) -> bool:
-        """Worth more offline than an error, or than a passing redirect such as one to a sign-in page."""
+        """Whether it is worth more offline than an error, or a passing redirect such as one to a sign-in page."""
         return self.status < 400 and self.status not in REDIRECTS - {301, 308}
 
     def suits(self, request: Request, images: Images) -> bool:
@@ -108,16 +110,18 @@ def unpack_headers(packed: bytes) -> Headers:
 
 
 def storable_fields(headers: Headers) -> Headers:
-    """Without what would do harm if it were replayed."""
+    """Returns the header fields without those that would do harm if they were replayed."""
     return headers.without(*ORDERS, "cache-status", "proxy-status")
 
 
 class Responses:
+    """Reads the table of cached responses, and makes the statements that change it."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def of_url(self, url: str) -> list[Saved]:
-        """Newest first."""
+        """Returns every saved variant of a URL, newest first."""
         sql = "SELECT * FROM responses WHERE url = ? ORDER BY rowid DESC"
         return [Saved.from_row(row) for row in self._db.rows(sql, normal_url(url))]
 

@@ -53,7 +53,7 @@ def is_no_store(request: Headers, response: Headers) -> bool:
 
 
 def is_storable_status(status: int, response: Headers) -> bool:
-    """RFC 9111 sections 3 and 5.2.2.3."""
+    """Whether a response with this status may be cached (RFC 9111 sections 3 and 5.2.2.3)."""
     is_understood = status in HTTPStatus or "must-understand" not in directives(response)
     return is_understood and status not in _NEVER_STORED
 
@@ -151,7 +151,7 @@ def may_replace_error(response: Headers, age: float, lifetime: float, *, shared:
 
 
 def _may_be_stale(response: Headers, shared: bool) -> bool:
-    """RFC 9111 sections 4.1 and 4.2.4."""
+    """Whether the response may ever be used once it is stale (RFC 9111 sections 4.1 and 4.2.4)."""
     bans = {"must-revalidate", "no-cache", "no-store", *(("proxy-revalidate", "s-maxage") if shared else ())}
     return bans.isdisjoint(directives(response)) and "*" not in response.tokens("vary")
 

@@ -14,6 +14,8 @@ _TELLS_WHOSE = ("sec-fetch-site", "referer", "origin", "cache-control")
 
 
 class StoredResponse(Struct, array_like=True, tag="piece"):
+    """A response that an errand or a job has fetched, and the name of its body in the SSI's store."""
+
     url: str
     status: int
     headers: Headers
@@ -38,7 +40,7 @@ class StoredResponse(Struct, array_like=True, tag="piece"):
 
 
 def pack(value: object) -> bytes:
-    """For storing anything that may hold header fields."""
+    """Encodes as msgpack a value that may hold header fields."""
     return msgspec.msgpack.encode(value, enc_hook=lambda headers: headers.fields)
 
 

@@ -14,7 +14,10 @@ _RESTARTS = Backoff(first_s=1, longest_s=60)
 
 
 class Tasks:
-    """Unlike in a TaskGroup, a task that fails is logged and the others go on."""
+    """A set of background tasks that end with their owner.
+
+    Unlike in a TaskGroup, a task that fails is logged and the others go on.
+    """
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()
@@ -23,14 +26,14 @@ class Tasks:
         return len(self._running)
 
     def start[T](self, work: Coroutine[Any, Any, T], *, quiet: bool = False) -> asyncio.Task[T]:
-        """A `quiet` task's failure is for whoever awaits it."""
+        """Runs the work in the background. A failure is logged or, if `quiet`, left to whoever awaits the task."""
         task = asyncio.create_task(work)
         self._running.add(task)
         task.add_done_callback(self._running.discard if quiet else self._finished)
         return task
 
     def supervise(self, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
-        """For a loop that must last as long as its owner. After a failure it is called again, so it must allow that."""
+        """Runs a loop that must last as long as its owner, and calls it again after each failure."""
         return self.start(_until_it_returns(work))
 
     async def finish(self) -> None:

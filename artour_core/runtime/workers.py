@@ -28,7 +28,7 @@ class TooHard(Exception):
 
 
 class Workers:
-    """Up to `count` calls run at once, and the others wait their turn."""
+    """A pool of processes for work that may hang or use too much memory. Up to `count` calls run at once."""
 
     def __init__(self, count: int, *, idle_s: float) -> None:
         self._threads = ThreadPoolExecutor(count, "worker")
@@ -43,7 +43,7 @@ class Workers:
     async def run[*Arguments, Result](
         self, function: Callable[[*Arguments], Result], *arguments: *Arguments, timeout_s: float
     ) -> Result:
-        """`function` is at a module's top level. Raises what it does, or TooHard."""
+        """Calls a module's top-level function in another process. Raises what it raises, or TooHard."""
         task = function, arguments, timeout_s
         busy: list[_Worker] = []
         is_cancelled = threading.Event()
@@ -86,6 +86,8 @@ class Workers:
 
 
 class _Worker:
+    """One child process, which runs one call at a time."""
+
     def __init__(self, module: str, idle_s: float) -> None:
         command = [sys.executable, "-P", "-m", __name__, module, str(idle_s)]
         # In a session of its own, it does not get the Ctrl-C that is meant for the server.
@@ -95,7 +97,7 @@ class _Worker:
         self.used_at = time.monotonic()
 
     def ask(self, task: object) -> object:
-        """The function's result, or what it raised."""
+        """Has the process run a task, and returns the function's result or the exception that it raised."""
         assert self.process.stdin and self.process.stdout
         try:
             pickle.dump(task, self.process.stdin)

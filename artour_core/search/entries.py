@@ -12,6 +12,8 @@ from wire_protocol.messages import REF_BYTES, name_of
 
 
 class Entry(Struct, frozen=True, array_like=True):
+    """The text of one page, with the facts that a search can filter by."""
+
     url: str
     title: str
     text: str
@@ -28,7 +30,7 @@ class Entry(Struct, frozen=True, array_like=True):
         return cls(url, normal(title), text, text_type, found.language, dated_at, headings)
 
     def cleaned(self) -> "Entry":
-        """For one that another machine made."""
+        """Returns a copy within this machine's limits, since one that a peer sent cannot be trusted to be."""
         text, headings = self.text[:MAX_TEXT_CHARS], self.headings[:MAX_TEXT_CHARS]
         found = Readable(self.title[:MAX_TITLE_CHARS], text, self.language[:35], headings)
         return self.of(self.url, found, self.type, self.dated_at)
@@ -44,12 +46,14 @@ class Entry(Struct, frozen=True, array_like=True):
 
 
 def entry_in(url: str, body: bytes, content_type: str, dated_at: float) -> Entry | None:
-    """None if it has no text that can be read."""
+    """Extracts a body's text for the index. Returns None if it has none that can be read."""
     text_type, found = text_type_of(content_type), readable(body, content_type, with_navigation=False)
     return Entry.of(url, found, text_type, dated_at) if found and text_type else None
 
 
 class Hit(Struct, omit_defaults=True):
+    """One result of a search, as the user sees it."""
+
     url: str
     title: str
     snippet: str

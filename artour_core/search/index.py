@@ -60,7 +60,7 @@ class TextIndex:
 
     @classmethod
     async def open(cls, path: Path, *schemas: Schema) -> "TextIndex":
-        """`schemas` add tables that change in step with the index."""
+        """Opens the index, or makes it. `schemas` add tables that change in step with the index."""
         return cls(await Database.open(path, [INDEX_SCHEMA, *schemas]))
 
     @property
@@ -79,7 +79,7 @@ class TextIndex:
         return {entry.url: entry for entry in (await self._stored(urls)).values()}
 
     async def change(self, added: Sequence[Entry], removed: Sequence[str], *statements: Statement) -> None:
-        """All or nothing. An entry replaces the one with its URL."""
+        """Adds and removes entries in one transaction. An entry replaces the one with its URL."""
         async with self._lock:
             old = await self._stored([*removed, *(entry.url for entry in added)])
             size = sum(len(entry.text) for entry in (*old.values(), *added))
@@ -90,7 +90,7 @@ class TextIndex:
             await self.db.write(*changes, *statements, durable=True)
 
     async def scrub(self) -> None:
-        """FTS5 only marks removed words as gone. This rewrites its files, so that they leave the disk."""
+        """Rewrites the index, so that removed words leave the disk. FTS5 otherwise only marks them as gone."""
         async with self._lock:
             if self.has_traces:
                 merge = "INSERT INTO words (words) VALUES ('optimize')", ()
@@ -100,7 +100,7 @@ class TextIndex:
     async def find(
         self, question: Question, wanted: int, accept: Callable[[list[str]], set[str]] | None = None
     ) -> Findings:
-        """Enough candidates for `wanted` hits. `accept` picks among URLs, for what filters cannot say."""
+        """Returns enough candidates for `wanted` hits. `accept` picks among URLs, for what filters cannot say."""
         entries, length = self.db.rows("SELECT entries, length FROM totals")[0]
         if not entries or not question.phrases:
             return Findings(entries, length, (0,) * len(question.phrases), [])
@@ -120,7 +120,7 @@ class TextIndex:
         return Findings(entries, length, tuple(spread for (spread,) in spreads), candidates)
 
     async def describe(self, urls: list[str], question: Question, size: int = SNIPPET_CHARS) -> list[Hit]:
-        """In the order given, without any that have gone since they were found."""
+        """Returns the hits in the order given, without any that have gone since they were found."""
         entries = await self.entries(urls)
 
         def hit_for(entry: Entry) -> Hit:

@@ -24,7 +24,7 @@ type Phrase = tuple[str, ...]
 
 
 class Filters(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
-    """An empty one lets everything through."""
+    """Limits on which pages a search may find. One that is empty lets everything through."""
 
     hosts: Annotated[tuple[str, ...], Meta(max_length=100)] = ()
     """Each stands for its subdomains too."""
@@ -43,6 +43,8 @@ class Filters(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 
 
 class Question(Struct, frozen=True):
+    """A search text once it has been parsed: the phrases to find, and the filters."""
+
     phrases: Annotated[tuple[Phrase, ...], Meta(max_length=_MAX_PHRASES)]
     """A page must have them all. A word is a phrase of one."""
     filters: Filters = Filters()
@@ -60,7 +62,7 @@ class Question(Struct, frozen=True):
 
 
 def question_in(text: str) -> Question:
-    """What looks like a filter but is none, such as "after:lunch", is searched for."""
+    """Parses a search text. What looks like a filter but is none, such as "after:lunch", is searched for."""
     phrases: list[Phrase] = []
     filters = Filters()
     for quoted, bare in _PART.findall(normal(text[:MAX_SEARCH_CHARS])):
@@ -72,7 +74,7 @@ def question_in(text: str) -> Question:
 
 
 def host_named(text: str) -> str:
-    """From a host's name or any address on it. Empty if it is neither."""
+    """Returns the host from its name or from any address on it, or an empty string if the text is neither."""
     url = typed_url(text.lstrip("*."))
     return host_of(url) if url else ""
 

@@ -23,6 +23,8 @@ type _Count = Annotated[int, Meta(ge=0, le=2**50)]
 
 
 class Candidate(Struct, frozen=True, array_like=True):
+    """A page that matches a question, with the counts from which its score is worked out."""
+
     url: str
     name: bytes
     """The same for pages with the same title and text."""
@@ -46,7 +48,7 @@ def damping(length: int, mean_length: float, k1: float, b: float) -> float:
 
 
 def ranked(findings: Sequence[Findings]) -> list[tuple[int, Candidate]]:
-    """Best first, each with the place in `findings` that it came from. An address or a text is listed once."""
+    """Merges candidates, best first, each with the index of its findings. An address or a text is listed once."""
     entries = max(1, sum(each.entries for each in findings))
     mean_length = max(1, sum(each.length for each in findings)) / entries
     spreads = map(sum, zip(*(each.pages_with for each in findings), strict=True))

@@ -30,7 +30,7 @@ def shortened(text: str, size: int) -> str:
 
 
 def marked(text: str, phrases: Sequence[Phrase]) -> list[tuple[str, bool]]:
-    """A short text in pieces, each with whether it was searched for."""
+    """Splits a short text into pieces, each with whether it was searched for."""
     ends = list(accumulate(len(fold(character)) for character in text))
     spans = sorted(found.span() for phrase in phrases for found in pattern_of(phrase).finditer(fold(text)))
     pieces, at = [], 0
@@ -42,7 +42,7 @@ def marked(text: str, phrases: Sequence[Phrase]) -> list[tuple[str, bool]]:
 
 
 def _best_place(folded: str, phrases: Sequence[Phrase], reach: int) -> int:
-    """Where most of the phrases come together, and among such places the first that is in a sentence."""
+    """Finds where most of the phrases come together, and prefers the first such place in a sentence."""
     patterns = list(map(pattern_of, phrases))
     places = sorted(
         found.start() for each in patterns for found in islice(each.finditer(folded), _PLACES_PER_PHRASE)

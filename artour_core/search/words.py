@@ -35,12 +35,12 @@ _RUN = re.compile(
 
 
 def normal(text: str) -> str:
-    """One spelling for each character, which the rest of this module expects."""
+    """Gives each character the one spelling that the rest of this module expects."""
     return unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
 
 
 def fold(text: str) -> str:
-    """Without case or accents. Each character is folded by itself, so the parts of a text fold as the whole does."""
+    """Removes case and accents, a character at a time, so that the parts of a text fold as the whole does."""
     return _NOT_ASCII.sub(lambda found: _folded(found[0]), text).lower()
 
 
@@ -49,7 +49,7 @@ def words_of(text: str) -> list[str]:
 
 
 def terms_of(text: str) -> list[str]:
-    """Its words as the index has them, where a plural and its singular are the same."""
+    """Splits text into words as the index has them, where a plural and its singular are the same."""
     return list(map(_singular, words_of(text)))
 
 

@@ -22,6 +22,8 @@ class WorkFailed(StoreError):
 
 
 class _Indexer:
+    """Runs a little indexing in a thread, and more than that in a process."""
+
     def __init__(self) -> None:
         self._workers = Workers(1, idle_s=2 * _LULL_S)
         self._bytes_since_lull = 0

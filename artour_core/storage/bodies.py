@@ -271,7 +271,7 @@ class Bodies:
 
 
 async def _if_there_is_room(tidying: Awaitable[None]) -> None:
-    """Even deleting needs room in the database's log. What cannot be done now comes up again."""
+    """Ignores a full disk while tidying. Even deleting needs room, and what is left comes up again."""
     with suppress(StoreError):
         await tidying
 

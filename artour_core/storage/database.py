@@ -97,7 +97,7 @@ class Database:
             raise error
 
     async def empty_log(self) -> None:
-        """Deleted rows stay readable in the write-ahead log until it is emptied, which a full disk puts off."""
+        """Empties the write-ahead log, in which deleted rows stay readable. A full disk puts this off."""
         with suppress(sqlite3.OperationalError):
             await self.scan("PRAGMA wal_checkpoint(TRUNCATE)")
 
@@ -117,7 +117,7 @@ class Database:
         self._reader.close()
 
     def _commit(self, statements: Iterable[Statement], durable: bool) -> StoreError | None:
-        """Runs on the writer's thread."""
+        """Commits on the writer's thread, and returns any failure for the event loop to raise."""
         try:
             self._transact(statements, durable)
         except sqlite3.Error as error:

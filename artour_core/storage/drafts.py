@@ -15,7 +15,7 @@ INLINE_BYTES = 512 * 1024
 
 
 class Draft:
-    """It goes to `path` if it grows large. A resumable one goes there at once, after what is there already."""
+    """A body being written: in memory, and at `path` once it is large. A resumable one appends to `path` at once."""
 
     def __init__(self, path: Path, *, is_resumable: bool = False) -> None:
         self.path = path
@@ -92,7 +92,7 @@ def has_room(folder: Path, size: int) -> bool:
 
 
 def sync_folder(path: Path) -> None:
-    """A file's new name outlasts a power cut only once its folder is synced."""
+    """Syncs a folder, without which a file's new name may not outlast a power cut."""
     if os.name == "posix":
         folder = os.open(path, os.O_RDONLY)
         try:

@@ -31,7 +31,7 @@ def is_damage(error: BaseException) -> bool:
 
 
 def damage_flag(database: Path) -> Path:
-    """A process that meets damage leaves this file, so that the next start checks the whole database."""
+    """Names the file that a process leaves on meeting damage, so that the next start checks the whole database."""
     return database.with_name(f"{database.name}-check")
 
 

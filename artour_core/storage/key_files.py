@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def ensure_key_file(path: Path, make: Callable[[], tuple["PrivateKeyTypes", "Certificate"]]) -> Path:
-    """Makes it on first use. Two commands that start together get the same one."""
+    """Makes a key file on first use. Two commands that start together get the same one."""
     # Slow to load, and most commands want only `write_private`.
     from cryptography import x509
     from cryptography.hazmat.primitives.serialization import (

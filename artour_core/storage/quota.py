@@ -10,7 +10,7 @@ _RECOUNT_EVERY_S = 60
 
 
 class DiskQuota:
-    """Counting takes a look at each body, so the count is kept up by addition for a while."""
+    """A limit on stored bytes. A full count is slow, so between counts each claim is added to the last."""
 
     def __init__(self, limit_mb: int, count_bytes: Callable[[], int]) -> None:
         self.limit_bytes = limit_mb * 2**20
@@ -31,6 +31,6 @@ class DiskQuota:
 
 
 def kept_bytes(db: Database, prefix: str) -> int:
-    """What is kept by the owners whose names are this prefix and then hex digits."""
+    """Returns the size of the bodies retained by owners whose names are this prefix and then hex digits."""
     sql = "SELECT total(size) FROM body_refs JOIN bodies USING (name) WHERE owner BETWEEN ?1 AND ?1 || 'g'"
     return int(db.value(sql, prefix))

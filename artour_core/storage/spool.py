@@ -75,7 +75,7 @@ class Replay:
         return self._spool.size
 
     async def record(self, body: Body) -> bool:
-        """Returns whether all of it came."""
+        """Reads the body to its end for the readers, and returns whether all of it came."""
         end: FetchError | bool = FetchError(FailureKind.CONNECTION_TERMINATED, "The transfer was broken off.")
         try:
             async for chunk in body:

@@ -35,6 +35,8 @@ _SCRUB_SHARE = 0.01
 
 
 class SavedIndex:
+    """The full-text index of one person's saved pages. It follows the cache in the background."""
+
     def __init__(self, cache: PrivateCache, path: Path) -> None:
         self._cache, self._db, self._path = cache, cache.db, path
         self._index: TextIndex | None = None
@@ -56,7 +58,7 @@ class SavedIndex:
             await asyncio.sleep(_LOOK_EVERY_S)
 
     async def settle(self, timeout_s: float = 5) -> None:
-        """Also takes the words of removed pages off the disk. It goes on once the patience has run out."""
+        """Catches up, and takes the words of removed pages off the disk. After `timeout_s` it goes on unawaited."""
 
         async def work() -> None:
             await self.catch_up(None)
@@ -65,7 +67,7 @@ class SavedIndex:
         await asyncio.wait([self._tasks.start(work())], timeout=timeout_s)
 
     async def catch_up(self, timeout_s: float | None) -> None:
-        """Catches up with the cache, or goes on doing so in the background once the patience has run out."""
+        """Indexes what has changed in the cache. After `timeout_s` it goes on in the background."""
         if not self._catching_up or self._catching_up.done():
             self._catching_up = self._tasks.start(self._catch_up())
         await asyncio.wait([self._catching_up], timeout=timeout_s)
@@ -73,7 +75,7 @@ class SavedIndex:
     async def search(
         self, question: Question, limit: int, offset: int, others: Sequence["SavedIndex"] = ()
     ) -> list[Hit]:
-        """Of other people's indexes, only the pages of the ship's packages count."""
+        """Searches the saved pages. Of other people's indexes, only the pages of the ship's packages count."""
         try:
             async with AsyncExitStack() as stack:
                 indexes = [await stack.enter_async_context(each._opened()) for each in (self, *others)]

@@ -19,7 +19,7 @@ def file_name_of(saved: Saved) -> str:
 
 
 def safe_file_name(name: str) -> str:
-    """A name may be a site's choice, so it must not leave a folder, hide, or disguise its ending."""
+    """Cleans a name that a site may have chosen, so that it cannot leave a folder, hide, or disguise its ending."""
     last = re.split(r"[/\\]", name)[-1]
     plain = "".join(each if each.isprintable() and each not in '<>:"|?*' else "_" for each in last)
     return plain.encode()[-_NAME_BYTES:].decode(errors="ignore").strip(". ") or "download"

@@ -16,6 +16,8 @@ _MAX_FRAME_DEPTH = 2
 
 @dataclass
 class Reading:
+    """What a saved page turned out to hold: its title, and the URLs that it embeds."""
+
     title: str = ""
     embeds: dict[str, str | None] = field(default_factory=dict)
     """Each with its substitute, the URL that answers for it offline, if any."""
@@ -23,7 +25,7 @@ class Reading:
 
 
 async def read(cache: PrivateCache, saved: Saved, depth: int = 0) -> Reading:
-    """Follows stylesheets, modules and frames as far as they are saved."""
+    """Reads a saved page's title and embeds, following stylesheets, modules and frames as far as they are saved."""
     data = await cache.bodies.start_of(saved.name) if saved.headers.is_html else None
     if not data:
         return Reading(file_name_of(saved)[:300])

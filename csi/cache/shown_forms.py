@@ -50,11 +50,11 @@ class ShownForms:
         return None
 
     def note_new_reply(self, url: str) -> None:
-        """Call at its head. If its body turns out to have a form, that becomes the last."""
+        """Notes that a new reply has begun. If its body turns out to have a form, that becomes the last."""
         self._outdated = {each for each, _ in self._copies} & {*self._outdated, normal_url(url)}
 
     def named_by(self, request: Request) -> list[PageCopy]:
-        """The copies of its referrer, newest first."""
+        """Returns the copies of the page that a request names as its referrer, newest first."""
         referrer, cache = request.headers.get("referer"), self._cache
         if not referrer.startswith(("http://", "https://")):
             return []
@@ -85,7 +85,7 @@ class ShownForms:
         return copies[:_COPIES_TRIED]
 
     def _newest_first(self) -> list[PageCopy]:
-        """Less those that the user has had deleted."""
+        """Returns the pages, newest first, without those that the user has had deleted."""
         return [
             each for each in reversed(list(self._copies.values())) if self._cache.shown(each[0].saved.url)
         ]
