@@ -26,7 +26,6 @@ from artour.stores import (
     damage_in,
     databases_in,
     main_databases_of,
-    reading,
     refuse_after_loss,
     refuse_if_unusable,
 )

@@ -76,6 +76,16 @@ def damage_in(database: Path) -> str:
     return "" if report == "ok" else report.splitlines()[-1]
 
 
+def _damage_in_entries(database: Path) -> str:
+    from csi.queue.store import unreadable_entries
+
+    if database.name != "csi.db":
+        return ""
+    with reading(database) as connection:
+        ids = unreadable_entries(connection)
+    return f"these entries cannot be read: {', '.join(map(str, ids))}" if ids else ""
+
+
 def mend(database: Path) -> None:
     """Replaces a damaged database by what can be read of it. The caller holds the end's lock.
 
@@ -85,7 +95,7 @@ def mend(database: Path) -> None:
     if database.exists() and (database.stat().st_size <= _ALWAYS_CHECKED_BYTES or flag.exists()):
         # A check that cannot be made, as on a full disk, is no reason to stay shut.
         with suppress(sqlite3.OperationalError):
-            if cause := damage_in(database):
+            if cause := damage_in(database) or (_damage_in_entries(database) if flag.exists() else ""):
                 _replace_damaged(database, cause)
             flag.unlink(missing_ok=True)
 
@@ -101,11 +111,16 @@ def _loss_notice(database: Path) -> Path:
 
 
 def _replace_damaged(database: Path, cause: str) -> None:
+    from csi.queue.store import drop_unreadable_entries
+
     with tempfile.TemporaryDirectory(dir=database.parent) as scratch:
         try:
             incomplete = salvage(database, sound := Path(scratch, database.name))
             if "migrations" in incomplete:
                 raise sqlite3.DatabaseError("too little of it can be read")
+            with closing(sqlite3.connect(sound)) as connection, connection:
+                if database.name == "csi.db" and drop_unreadable_entries(connection):
+                    incomplete.append("entries")
             vital = sorted(set(incomplete) - _EXPENDABLE_TABLES)
             _reconcile(sound, database.parent / "bodies", has_lost_marks="journal" in vital)
         except sqlite3.DatabaseError as error:

@@ -47,12 +47,14 @@ class _Table:
         source.create_function("copy", len(columns), self._insert)
         self._selecting = f"SELECT copy({names}) FROM {name}"
         self._last_rowid = 0
+        self._has_ignored = False
         self._write_error: sqlite3.OperationalError | None = None
 
     def copy(self) -> bool:
         """Copies all that can be read, and returns whether that was the whole table."""
         if self._read("ASC"):
-            return True
+            # No row has come twice, so one that was ignored broke a constraint.
+            return not self._has_ignored
         if self._keys == ["rowid"]:
             self._read_between_damage()
         self._read("DESC")
@@ -84,7 +86,7 @@ class _Table:
 
     def _insert(self, *row: Any) -> None:
         try:
-            self._target.execute(self._inserting, row)
+            self._has_ignored |= not self._target.execute(self._inserting, row).rowcount
         except sqlite3.OperationalError as error:
             # SQLite hides what a function raised, and a full disk must not pass for lost rows.
             self._write_error = error

@@ -17,6 +17,7 @@ import msgspec
 from artour_core.http_cache.responses import Saved, pack_headers
 from artour_core.storage.bodies import retain
 from artour_core.storage.database import Database, Statement
+from artour_core.storage.faults import flag_damage
 from csi.events import Events
 from csi.filtering import having_words
 from csi.queue.entries import OUTSTANDING, PENDING, TROUBLED, Details, Entry, Kind, QueueName, Role, State
@@ -49,6 +50,7 @@ _ORDERS = {
     "news": f"state NOT IN {TROUBLED}, state NOT IN {PENDING}, finished_at DESC, position",
 }
 _decode_details = msgspec.msgpack.Decoder(Details).decode
+_UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, TypeError
 _plain_columns_of = attrgetter(*_FIELDS, "site", "origin")
 
 
@@ -281,7 +283,10 @@ class Store:
         return next(iter(self._select(f"WHERE {condition} LIMIT 1", *values)), None)
 
     def _select(self, clauses: str, *values: Any) -> list[Entry]:
-        return [_entry(row) for row in self._db.rows(f"{_SELECT} {clauses}", *values)]
+        try:
+            return [_entry(row) for row in self._db.rows(f"{_SELECT} {clauses}", *values)]
+        except _UNREADABLE:
+            raise flag_damage(self._db.path) from None
 
 
 def adding_parts(entry: Entry, role: Role, parts: dict[str, Saved]) -> Statement:
@@ -299,6 +304,23 @@ def keeping_snapshot(entry: Entry, role: Role, parts: dict[str, Saved]) -> list[
         adding_parts(entry, role, parts),
         retain(entry.owner(role), *(part.name for part in parts.values())),
     ]
+
+
+def unreadable_entries(connection: sqlite3.Connection) -> list[int]:
+    """Returns the ids of entries that are damaged inside a row, where SQLite's own check does not look."""
+    ids = []
+    for entry_id, details in connection.execute("SELECT id, details FROM entries"):
+        try:
+            _decode_details(details)
+        except _UNREADABLE:
+            ids.append(entry_id)
+    return ids
+
+
+def drop_unreadable_entries(connection: sqlite3.Connection) -> bool:
+    """Deletes them from a database that is being mended, and returns whether there were any."""
+    ids = json.dumps(unreadable_entries(connection))
+    return connection.execute(f"DELETE FROM entries WHERE id {_AMONG}", (ids,)).rowcount > 0
 
 
 def _entry(row: sqlite3.Row) -> Entry:

@@ -102,6 +102,17 @@ def test_after_vital_rows_are_lost_the_rest_is_exported_and_the_link_waits_for_t
     stopped.start()
 
 
+def test_damage_inside_one_entry_is_named_and_costs_no_other(stopped):
+    database = stopped.data / "csi" / "csi.db"
+    stopped.run("queue", "add", "http://site.test/tides")
+    with closing(sqlite3.connect(database)) as db, db:
+        db.execute("UPDATE entries SET details = zeroblob(length(details)) WHERE id = 2")
+    assert f"{database} is damaged" in stopped.run("queue", "list", check=False).stderr
+    said = stopped.run("queue", "list")
+    assert "/report" in said.stdout and "/tides" not in said.stdout
+    assert "cannot be read: 2" in said.stderr and "Rows were lost from: entries" in said.stderr
+
+
 @pytest.mark.parametrize("kind", ["", "WITHOUT ROWID"])
 @pytest.mark.parametrize("is_cut_short", [False, True])
 def test_salvage_keeps_the_rows_on_either_side_of_the_damage(tmp_path, kind, is_cut_short):
