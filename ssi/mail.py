@@ -55,7 +55,7 @@ async def serve_job(scheduler: Scheduler, owner: int, stream: Stream, job: Job) 
         earlier = _EarlierSpec(scheduler.spec_of(owner, job.id))
         if (spec := await read_body(receive_body(stream, earlier), MAX_SPEC_BYTES)) is None:
             raise ValueError(f"It is over the limit of {MAX_SPEC_BYTES >> 20} MiB.")
-        await scheduler.put(owner, job.id, job.kind, job.version, spec)
+        await scheduler.put(owner, job.id, job.kind, job.version, spec, job.is_paused)
     except ValueError as error:
         raise FetchError(FailureKind.HTTP_REQUEST_DENIED, str(error)) from None
     except StoreError:

@@ -13,6 +13,7 @@ from artour_core.jobs.host import Host, Laptop
 from artour_core.jobs.peers import PeerCall
 from artour_core.jobs.scheduler import Scheduler
 from artour_core.jobs.view.broker import Broker
+from artour_core.jobs.view.updating import update_page
 from artour_core.jobs.view.views import Views
 from artour_core.rendering.local import LocalRenderer
 from artour_core.runtime.tasks import Tasks
@@ -86,6 +87,7 @@ class Services:
             Places(self.settings.places, self.settings.geoip).locate,
             self.settings.peer_patience_s,
         )
+        self.host.on_page_changed = partial(update_page, self.views)
         self.broker = Broker(self.views)
         self.scheduler = Scheduler(self.host, partial(kind_named, self.views, self.broker))
 

@@ -11,7 +11,8 @@ MAX_GREETING_BYTES = 1024
 
 GRANTS = "grants"
 PAGES = "pages"
-FEATURES = (GRANTS, PAGES)
+PAUSES = "pauses"
+FEATURES = (GRANTS, PAGES, PAUSES)
 """What this release can do beyond the first. The client offers these, and the server answers with those it has too."""
 
 

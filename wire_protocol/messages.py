@@ -314,6 +314,7 @@ class Job(Message, tag=21):
     id: bytes
     kind: str
     version: int
+    is_paused: bool = False
 
 
 class Collect(Message, tag=22):

@@ -12,6 +12,7 @@ import click
 
 from artour.commands.common import client, print_json, print_skipped, print_table, printable, target_of
 from artour.commands.options import Group, data_option, given, json_option, refuse_together, stacked
+from artour.commands.pausing import add_pausing
 from artour.commands.progress import progress_bar, progress_of
 from artour_core.jobs.intervals import interval_s
 from csi.errors import UserError
@@ -151,7 +152,7 @@ def list_packages(as_json: bool) -> None:
     rows = [
         (
             each["name"],
-            "recording" if each["is_recording"] else each["state"],
+            "recording" if each["is_recording"] else each["state"] + ", paused" * each["is_paused"],
             f"{each['ready']} of {each['ready'] + each['partial'] + each['missing']}",
             size_text(each["size"]),
             ago_text(each["saved_at"]),
@@ -247,6 +248,9 @@ def delete(name: str) -> None:
     """Delete a package, with the pages that nothing else keeps."""
     client().package.delete(name=name)
     click.echo(f"Deleted {name}.")
+
+
+add_pausing(package, "package", click.argument("name"))
 
 
 def _rules(options: dict[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import click
 from artour.commands.asking import failure_lines, run_job, run_options
 from artour.commands.common import client, print_json, print_table, printable, text_of
 from artour.commands.options import Group, data_option, json_option, refuse_together, stacked
+from artour.commands.pausing import add_pausing
 from csi.errors import UserError
 from csi.recipes.parameters import parameters_of
 from csi.wording import count_text, when_text
@@ -111,7 +112,14 @@ def list_recipes(as_json: bool) -> None:
     if as_json:
         return print_json(recipes)
     rows = [
-        (r["id"], r["state"], when_text(r["created_at"]), r["row_count"], r["name"], r["note"])
+        (
+            r["id"],
+            r["state"] + ", paused" * r["is_paused"],
+            when_text(r["created_at"]),
+            r["row_count"],
+            r["name"],
+            r["note"],
+        )
         for r in recipes
     ]
     print_table(
@@ -146,11 +154,38 @@ def again(id: int, as_json: bool, as_csv: bool, folder: Path | None) -> None:
 
 @recipe.command()
 @click.argument("id", type=int)
+@click.argument("file", type=click.File("rb"))
+@parameters_argument
+@click.option("--drop-columns", is_flag=True, help="Let its rows lose the columns that FILE lacks.")
+@output_options
+@json_option
+@data_option
+def edit(
+    id: int,
+    file: BinaryIO,
+    parameters: dict[str, list[str]],
+    drop_columns: bool,
+    as_json: bool,
+    as_csv: bool,
+    folder: Path | None,
+) -> None:
+    """Give a recipe the text in FILE, and run it. With no parameters given, it keeps its own."""
+    refuse_together("--csv", "--json")
+    calls = client().recipe
+    calls.edit(id=id, text=text_of(file), parameters=parameters or None, drop_columns=drop_columns)
+    _print(calls.wait(id=id), as_json, as_csv, folder)
+
+
+@recipe.command()
+@click.argument("id", type=int)
 @data_option
 def delete(id: int) -> None:
     """Cancel a recipe, and delete its rows and files."""
     client().recipe.delete(id=id)
     click.echo(f"Deleted recipe {id}.")
+
+
+add_pausing(recipe, "recipe", click.argument("id", type=int))
 
 
 def _print(shown: dict[str, Any], as_json: bool, as_csv: bool, folder: Path | None) -> None:

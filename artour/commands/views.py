@@ -118,6 +118,24 @@ def refresh(name: str, no_wait: bool) -> None:
     with_views(work)
 
 
+@view.command()
+@click.argument("name")
+@data_option
+def pause(name: str) -> None:
+    """Rest the robot's rounds. The view can still be searched and refreshed."""
+    with_views(lambda manager: manager.set_paused(name, True))
+    click.echo(f"Paused view {name}.")
+
+
+@view.command()
+@click.argument("name")
+@data_option
+def resume(name: str) -> None:
+    """Let a paused view's rounds go on."""
+    with_views(lambda manager: manager.set_paused(name, False))
+    click.echo(f"Resumed view {name}.")
+
+
 @view.command("list")
 @click.option("--peers", is_flag=True, help="List the views that peers share with this SSI.")
 @json_option
@@ -135,7 +153,14 @@ def list_views(peers: bool, as_json: bool) -> None:
         offers = [(each["name"], each["state"], json.dumps(each["scope"])[:200]) for each in found]
         return print_table(("NAME", "STATE", "SCOPE"), offers, "No peer shares a view with this SSI.")
     rows = [
-        (v["name"], v["state"], f"{v['pages']:,}", when_text(v["finished_at"]), _shared(v), v["note"])
+        (
+            v["name"],
+            v["state"] + ", paused" * v["is_paused"],
+            f"{v['pages']:,}",
+            when_text(v["finished_at"]),
+            _shared(v),
+            v["note"],
+        )
         for v in found
     ]
     headings = "NAME", "STATE", "PAGES", "LAST ROUND", "SHARED WITH", "NOTE"

@@ -8,6 +8,7 @@ import click
 
 from artour.commands.common import client, print_json, print_table, printable, text_of
 from artour.commands.options import Group, data_option, given, json_option, stacked
+from artour.commands.pausing import add_pausing
 from csi.errors import UserError
 from csi.wording import ago_text, count_text, when_text
 
@@ -26,7 +27,8 @@ _term_options = stacked(
         "--when",
         metavar="CONDITION",
         multiple=True,
-        help="changed, modified, moved, 'appears TEXT', 'goes TEXT', 'contains TEXT', 'size 1k..2M', exists, "
+        help="changed, modified, moved, 'appears TEXT', 'goes TEXT', 'contains TEXT', 'below N', 'above N', "
+        "'changes by N', 'changes by N%', 'size 1k..2M', exists, "
         "accessible, readable, writable or executable, perhaps after 'not'. Repeatable. [default: changed]",
     ),
     click.option(
@@ -54,6 +56,12 @@ _term_options = stacked(
         metavar="WAY",
         multiple=True,
         help="link, request, a webhook's URL or mailto:ADDRESS. Repeatable. [default: link]",
+    ),
+    click.option(
+        "--holds",
+        metavar="PART",
+        multiple=True,
+        help="What a notice holds: reason, difference, text, size or modified. Repeatable. [default: difference]",
     ),
     click.option(
         "--terms", "file", type=click.File("rb"), help="A TOML file of terms, which can hold actions."
@@ -166,6 +174,9 @@ def delete(ids: tuple[int, ...]) -> None:
         click.echo(f"Deleted watch {number}.")
 
 
+add_pausing(watch, "watch", click.argument("id", type=int))
+
+
 def _terms(file: BinaryIO | None, **options: Any) -> dict[str, Any]:
     terms = {}
     if file:
@@ -212,6 +223,10 @@ def _print(shown: dict[str, Any], as_json: bool) -> None:
         click.secho(f"\n{when_text(entry['at'])}  {printable(' '.join(entry['notices']))}", bold=True)
         for passage in entry["difference"]:
             click.echo("".join(_marked(kind, text) for kind, text in passage) + "\n")
+        for version in entry["passed"]:
+            until = f" until {when_text(version['until'])}" if version["until"] else ""
+            click.echo(f"At {when_text(version['at'])}{until} it {'said' if version['said'] else 'lacked'}:")
+            click.echo("\n".join(f"  {printable(line)}" for line in version["said"] or version["lacked"]))
 
 
 def _marked(kind: int, text: str) -> str:

@@ -6,12 +6,15 @@ from the text that it stands in. Ending each local link at the root of the page 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from urllib.parse import urlsplit
 
 from artour_core.hypertext.document import parse
 from artour_core.hypertext.dom import Element, Node, Text
 from artour_core.hypertext.links import base_of
+from artour_core.hypertext.text import text_in
 from artour_core.hypertext.title import title_in
+from artour_core.hypertext.tree.xml import parse_xml
 from artour_core.hypertext.urls import Base
 
 _RANKS = {"h1": 1, "h2": 2, "h3": 3, "h4": 4, "h5": 5, "h6": 6, "dt": 7}
@@ -26,6 +29,9 @@ _BLOCKS = _ENCLOSING.union(
     ("footer", "form", "header", "hr", "main", "ol", "p", "pre", "summary", "table", "tr", "ul"),
 )
 _UNSEEN = frozenset({"head", "iframe", "noscript", "script", "select", "style", "svg", "template"})
+_XML_LINKS = ("href", "src", "url", "resource")
+_NEARBY = 20
+_UTF8 = "text/html; charset=utf-8"
 _SPACED = frozenset({"br", "td", "th"})
 
 
@@ -51,6 +57,40 @@ def doc_graph(url: str, body: bytes, content_type: str) -> DocGraph:
             (builder.start if is_start else builder.end)(node)
     builder.close_label()
     return builder.edges
+
+
+def xml_graph(url: str, body: bytes, content_type: str) -> DocGraph:
+    """In XML the tags are the labels: an element hangs from its parent, and its text and links hang from it.
+
+    Raises ValueError.
+    """
+    document, base, host = parse_xml(body, content_type), Base(url), urlsplit(url).netloc
+    title = document.select_one("title")
+    edges, places = [Edge(" ".join(title.text.split()) if title else "", None)], dict[Node | None, int]()
+    for element in document.select("*"):
+        values = {name: element.attr(name) or "" for name in element.attrs if not name.startswith("xmlns")}
+        references = [values.pop(name) for name in list(values) if name.rpartition(":")[2] in _XML_LINKS]
+        text = " ".join(" ".join(each.data for each in element if isinstance(each, Text)).split())
+        if element.tag.rpartition(":")[2] in ("link", "loc", *_XML_LINKS) and text and " " not in text:
+            references, text = [*references, text], ""
+        place = places[element] = len(edges)
+        label = " ".join([element.tag, *(f"{name}={value}" for name, value in values.items())])
+        edges.append(Edge(label, places.get(element.parent, 0)))
+        if text:
+            # A feed's descriptions are HTML.
+            edges.append(
+                Edge(" ".join(text_in(parse(text.encode(), _UTF8)).split()) if "</" in text else text, place)
+            )
+        for target in filter(None, map(base.resolve, references)):
+            edges.append(Edge(text or _title_beside(element), place, target, urlsplit(target).netloc == host))
+    return edges
+
+
+def _title_beside(element: Element) -> str:
+    """An entry's link goes by the entry's title."""
+    nearby = (*islice(element.previous_siblings, _NEARBY), *islice(element.next_siblings, _NEARBY))
+    titles = (each.text for each in nearby if isinstance(each, Element) and each.tag == "title")
+    return " ".join(next(titles, "").split())
 
 
 def labels_above(graph: DocGraph, edge: Edge) -> list[str]:

@@ -43,7 +43,8 @@ class Kind[S]:
     lane: Lane = Lane.ANSWERS
     priority: Callable[[S], int] = lambda spec: 0
     """Among jobs that are due, a higher one runs first."""
-    on_delete: Callable[[Host, int, bytes], Awaitable[None]] | None = None
+    on_rest: Callable[[Host, int, bytes], Awaitable[None]] | None = None
+    """Lets go of what a job holds between runs, when it is paused or deleted."""
 
 
 class Status(Struct, omit_defaults=True):
@@ -84,6 +85,12 @@ class Run[S]:
     def state[T](self, kind: type[T]) -> T | None:
         """What the last `commit` saved. It outlives restarts, and changes to the spec."""
         return None if self._packed_state is None else unpack(self._packed_state, kind)
+
+    def has_uncollected(self) -> bool:
+        """Whether something that the job posted is still waiting for the laptop."""
+        return bool(
+            self.host.db.value("SELECT 1 FROM outbox WHERE owner = ? AND job_id = ?", self.owner, self.id)
+        )
 
     async def crawler(self, start_url: str, bounds: Bounds, *, from_saved: bool = False) -> Crawler:
         if not from_saved:

@@ -46,11 +46,13 @@ class Scheduler:
         self._tasks = Tasks()
         self._changed = asyncio.Event()
 
-    async def put(self, owner: int, job_id: bytes, kind_name: str, version: int, spec: bytes) -> None:
+    async def put(
+        self, owner: int, job_id: bytes, kind_name: str, version: int, spec: bytes, is_paused: bool = False
+    ) -> None:
         """Adds a job, or gives one a new spec and runs it afresh. Raises ValueError with the reason for a refusal."""
         known = self._db.value("SELECT version FROM jobs WHERE owner = ? AND id = ?", owner, job_id)
         if known is not None and known >= version:
-            return
+            return await self._set_paused(owner, job_id, is_paused) if known == version else None
         kind, limit = self._kind_named(kind_name), self.host.settings.jobs_per_device
         try:
             decoded = msgspec.json.decode(spec, type=kind.spec)
@@ -58,18 +60,34 @@ class Scheduler:
             raise ValueError(f"The server cannot read this {kind_name}: {error}.") from None
         kind.check(decoded, self.host, owner)
         # Counted as it is written, so that the additions and deletions that came just before it count.
-        sql = """INSERT INTO jobs SELECT :owner, :id, :kind, :version, :spec, NULL, :now, :priority, :now
+        sql = """INSERT INTO jobs SELECT :owner, :id, :kind, :version, :spec, NULL, :now, :priority, :now, :paused, 1
             WHERE (SELECT count(*) FROM jobs WHERE owner = :owner) < :limit
                 OR EXISTS (SELECT 1 FROM jobs WHERE owner = :owner AND id = :id)
             ON CONFLICT (owner, id) DO UPDATE SET
-                version = :version, spec = :spec, due_at = :now, priority = :priority, scheduled_at = :now"""
+                version = :version, spec = :spec, due_at = :now, priority = :priority, scheduled_at = :now,
+                is_paused = :paused, is_asked = 1"""
         row = {"owner": owner, "id": job_id, "kind": kind_name, "version": version, "spec": spec}
-        terms = {"now": time.time(), "priority": kind.priority(decoded), "limit": limit}
+        terms = {"now": time.time(), "priority": kind.priority(decoded), "limit": limit, "paused": is_paused}
         await self._db.write((sql, row | terms), durable=True)
         if not self.spec_of(owner, job_id):
             raise ValueError(f"The server allows a device {limit:,} jobs. Delete some first.")
         await self._stop(owner, job_id)
         self._changed.set()
+
+    async def _set_paused(self, owner: int, job_id: bytes, is_paused: bool) -> None:
+        """A run that fell due during a pause begins when that ends."""
+        row = self._db.rows("SELECT * FROM jobs WHERE owner = ? AND id = ?", owner, job_id)[0]
+        if row["is_paused"] != is_paused:
+            sql = "UPDATE jobs SET is_paused = ? WHERE owner = ? AND id = ?"
+            await self._db.write((sql, (is_paused, owner, job_id)), durable=True)
+            if is_paused and not row["is_asked"]:
+                await self._stop(owner, job_id)
+                await self._let_rest(row["kind"], owner, job_id)
+            self._changed.set()
+
+    async def _let_rest(self, kind_name: str, owner: int, job_id: bytes) -> None:
+        if on_rest := self._kind_named(kind_name).on_rest:
+            await on_rest(self.host, owner, job_id)
 
     def spec_of(self, owner: int, job_id: bytes) -> bytes:
         return self._db.value("SELECT spec FROM jobs WHERE owner = ? AND id = ?", owner, job_id) or b""
@@ -79,8 +97,8 @@ class Scheduler:
         await self._db.write(("DELETE FROM jobs WHERE owner = ? AND id = ?", (owner, job_id)), durable=True)
         await self._stop(owner, job_id)
         await self._db.write(drop_refs(refs_owner_of(owner, job_id)))
-        if kind_name and (on_delete := self._kind_named(kind_name).on_delete):
-            await on_delete(self.host, owner, job_id)
+        if kind_name:
+            await self._let_rest(kind_name, owner, job_id)
 
     async def delete_all(self, owner: int) -> None:
         for (job_id,) in self._db.rows("SELECT id FROM jobs WHERE owner = ?", owner):
@@ -112,6 +130,7 @@ class Scheduler:
                 UNION ALL SELECT (SELECT max(priority) FROM jobs WHERE due_at NOT NULL AND priority < level)
                 FROM levels WHERE level NOT NULL)
             SELECT owner, id FROM jobs WHERE priority IN levels AND due_at <= ? AND owner NOT IN ({full})
+                AND (is_asked OR NOT is_paused)
             ORDER BY priority DESC, due_at LIMIT ?"""
         for owner, job_id in self._db.rows(sql, now, len(self._running) + 16):
             has_room = len(self._running) < MAX_RUNNING and load[owner] < MAX_RUNNING_PER_OWNER
@@ -133,10 +152,17 @@ class Scheduler:
     async def _run_once(self, row: sqlite3.Row) -> None:
         key = row["owner"], row["id"]
         try:
-            delay_s = await self._run_kind(row)
-            sql = """UPDATE jobs SET due_at = ?1 + ?2, scheduled_at = ?1
+            try:
+                delay_s, is_asked = await self._run_kind(row), False
+            except Offline:
+                delay_s, is_asked = _OFFLINE_RETRY_S, row["is_asked"]
+            sql = """UPDATE jobs SET due_at = ?1 + ?2, scheduled_at = ?1, is_asked = ?6
                 WHERE owner = ?3 AND id = ?4 AND version = ?5"""
-            await self._db.write((sql, (time.time(), delay_s, row["owner"], row["id"], row["version"])))
+            await self._db.write(
+                (sql, (time.time(), delay_s, row["owner"], row["id"], row["version"], is_asked))
+            )
+            if self._db.value("SELECT is_paused FROM jobs WHERE owner = ? AND id = ?", *key):
+                await self._let_rest(row["kind"], *key)
         except StoreError:
             # It stays due, and its place stays taken for a while, in which the disk may get room again.
             self._store_failures[key] += 1
@@ -152,9 +178,7 @@ class Scheduler:
             kind = self._kind_named(row["kind"])
             run.lane, run.spec = kind.lane, msgspec.json.decode(row["spec"], type=kind.spec)
             return await kind.run(run)
-        except Offline:
-            return _OFFLINE_RETRY_S
-        except StoreError:
+        except (Offline, StoreError):
             raise
         except FetchError as error:
             cause = str(error)

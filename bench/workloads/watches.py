@@ -27,7 +27,7 @@ _URLWATCH_FILES = {"urls": "urls.yaml", "config": "urlwatch.yaml", "cache": "cac
 
 def _text_of(version: Path) -> str:
     content_type = "application/json" if version.suffix == ".json" else "text/html; charset=utf-8"
-    return extract(version.read_bytes(), content_type, "", Filter())[1]
+    return extract(version.read_bytes(), content_type, "", Filter()).text
 
 
 def _urlwatch(rig: Rig, name: str, series: Series) -> Callable[[int], None]:

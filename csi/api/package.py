@@ -104,6 +104,13 @@ class PackageApi:
         """Fetches what has changed."""
         await self._packages.refresh(name)
 
+    async def pause(self, name: str) -> None:
+        """Rests its schedule."""
+        await self._packages.set_paused(name, True)
+
+    async def resume(self, name: str) -> None:
+        await self._packages.set_paused(name, False)
+
     async def approve(self, name: str) -> None:
         """Answers yes to what a held package asks: to go over its budget this once, or to give up pages."""
         await self._packages.approve(name)
@@ -175,6 +182,7 @@ class PackageApi:
             "done": job.done if job else 0,
             "total": job.total if job else 0,
             "hold": hold,
+            "is_paused": bool(job and job.is_paused),
             "question": ("loss" if job.done else "size") if job and state == "held" else None,
             "link_bytes": self._db.value("SELECT link_bytes FROM packages WHERE id = ?", package.id),
             "is_busy": state in OUTSTANDING,

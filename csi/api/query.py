@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from artour_core.jobs.limits import check_limit
-from artour_core.jobs.query.language import MAX_REPEATS, simple_query
+from artour_core.jobs.query.language import MAX_REPEATS, simple_query, terms_in
 from artour_core.jobs.query.messages import Answer, Limits, Spec
 from csi.addresses import web_url
 from csi.errors import UserError
@@ -24,6 +24,27 @@ class QueryApi:
 
     async def run(self, text: str, saved: bool = False, limits: dict[str, Any] | None = None) -> Record:
         """Checks a query and queues it. With `saved` it reads only the pages on this laptop."""
+        name, spec, is_local = self._checked(text, saved, limits)
+        return self._record(
+            await self._csi.jobs.add("query", name, spec, page="/queries/{}", is_local=is_local)
+        )
+
+    async def edit(self, id: int, text: str | None = None, saved: bool | None = None) -> Record:
+        """Changes what is given, and runs it again. Its earlier answer goes."""
+        job = self._csi.jobs.get("query", id)
+        old = job.spec_as(Spec)
+        name, spec, is_local = self._checked(
+            old.text if text is None else text,
+            old.from_saved if saved is None else saved,
+            msgspec.to_builtins(old.bounds),
+        )
+        forgetting = self._csi.jobs.receivers[job.kind].deleting(job)
+        return self._record(
+            await self._csi.jobs.replace(job, name, spec, *forgetting, is_local=is_local, is_standing=False)
+        )
+
+    def _checked(self, text: str, saved: bool, limits: dict[str, Any] | None) -> tuple[str, Spec, bool]:
+        """Its name, its spec, and whether it runs on this laptop even when a server is paired."""
         try:
             for key, value in (limits or {}).items():
                 check_limit(Limits, key, value)
@@ -34,12 +55,11 @@ class QueryApi:
         links, words = self._csi.links, ", ".join(pattern.text for pattern in plan.selected)
         is_direct = all(links.to(url) is not links.main for url in plan.starts)
         name = f"Find {words[:_NAME_CHARS]} from {host_of(plan.starts[0])}"
-        job = await self._csi.jobs.add("query", name, spec, page="/queries/{}", is_local=saved or is_direct)
-        return self._record(job)
+        return name, spec, saved or is_direct
 
     async def write(self, words: str, url: str, links: int = 2, any_host: bool = False) -> str:
         """The query for the pages with all of `words` within `links` links of `url`."""
-        if not words.strip(' \t\r\n"“„”'):
+        if not terms_in(words):
             raise UserError("Give the words to find.")
         if not 0 <= links <= MAX_REPEATS:
             raise UserError(f"A query can go from 0 to {MAX_REPEATS} links away, not {links}.")

@@ -16,7 +16,7 @@ from csi.api.download import Download
 from csi.errors import UserError
 from csi.interceptor import Csi
 from csi.jobs.records import JobRecord
-from csi.recipes.tables import Record, csv_of, rows_of, with_file_names
+from csi.recipes.tables import Record, csv_of, dropped_columns, recast_rows, rows_of, with_file_names
 from wire_protocol.http import body_of, host_of
 
 type Parameters = dict[str, str | list[str]]
@@ -38,19 +38,56 @@ class RecipeApi:
     ) -> Record:
         """Checks a recipe and queues it. With `saved` it reads only the pages on this laptop."""
         spec, recipe = _checked(text, parameters, saved, limits)
-        links = self._csi.links
-        is_direct = all(links.to(url) is not links.main for url, _ in recipe.starts)
-        given = ", ".join(value for values in spec.parameters.values() for value in values)
-        name = (recipe.name or f"Recipe for {host_of(recipe.starts[0][0])}") + f": {given}" * bool(given)
+        name, is_local = self._name_and_place(spec, recipe)
         job = await self._csi.jobs.add(
-            "recipe",
-            name[:_NAME_CHARS],
-            spec,
-            page="/recipes/{}",
-            is_local=saved or is_direct,
-            is_standing=bool(recipe.every_s),
+            "recipe", name, spec, page="/recipes/{}", is_local=is_local, is_standing=bool(recipe.every_s)
         )
         return self._record(job)
+
+    async def edit(
+        self,
+        id: int,
+        text: str | None = None,
+        parameters: Parameters | None = None,
+        saved: bool | None = None,
+        drop_columns: bool = False,
+    ) -> Record:
+        """Changes what is given, and runs it. A schedule's rows stay, and lose a column only with `drop_columns`."""
+        jobs = self._csi.jobs
+        job = jobs.get("recipe", id)
+        old = job.spec_as(Spec)
+        spec, recipe = _checked(
+            old.text if text is None else text,
+            {**old.parameters} if parameters is None else parameters,
+            old.from_saved if saved is None else saved,
+            old.limits,
+        )
+        before, (name, is_local) = recipe_of(old), self._name_and_place(spec, recipe)
+        shape = recipe.columns, recipe.key, is_local, bool(recipe.every_s)
+        if job.is_standing and shape == (before.columns, before.key, job.is_local, True):
+            renaming = "UPDATE jobs SET name = ? WHERE number = ?", (name, id)
+            return self._record(await jobs.update(job, spec, renaming))
+        dropped = dropped_columns(before, recipe)
+        if dropped and job.is_standing and not drop_columns and self._record(job)["row_count"]:
+            raise UserError(
+                f"The rows that it has gathered would lose the column {dropped[0]!r}. "
+                "Allow it to drop columns, or run the text as a new recipe."
+            )
+        recasting = await recast_rows(self._db, id, before, recipe)
+        return self._record(
+            await jobs.replace(
+                job, name, spec, *recasting, is_local=is_local, is_standing=bool(recipe.every_s)
+            )
+        )
+
+    async def pause(self, id: int) -> None:
+        """Rests its schedule."""
+        if not (job := self._csi.jobs.get("recipe", id)).is_standing:
+            raise UserError(f"Recipe {id} has no schedule.")
+        await self._csi.jobs.set_paused(job, True)
+
+    async def resume(self, id: int) -> None:
+        await self._csi.jobs.set_paused(self._csi.jobs.get("recipe", id), False)
 
     async def readable(self, url: str, saved: bool = False) -> Record:
         """Queues the built-in recipe, which gives a page's title and text."""
@@ -127,6 +164,14 @@ class RecipeApi:
     async def delete(self, id: int) -> None:
         """Cancels a recipe, and deletes its rows and files."""
         await self._csi.jobs.delete(self._csi.jobs.get("recipe", id))
+
+    def _name_and_place(self, spec: Spec, recipe: Recipe) -> tuple[str, bool]:
+        """The place is whether it runs on this laptop even when a server is paired."""
+        links = self._csi.links
+        is_direct = all(links.to(url) is not links.main for url, _ in recipe.starts)
+        given = ", ".join(value for values in spec.parameters.values() for value in values)
+        name = (recipe.name or f"Recipe for {host_of(recipe.starts[0][0])}") + f": {given}" * bool(given)
+        return name[:_NAME_CHARS], spec.from_saved or is_direct
 
     def _record(self, job: JobRecord) -> Record:
         spec = job.spec_as(Spec)

@@ -56,17 +56,18 @@ class SearchApi:
         """A page's links, as a view knows them. The page is not fetched."""
         return await self.ask(Ask(links_of=web_url(url), limit=limit, offset=offset))
 
-    async def ask(self, ask: Ask) -> Record:
+    async def ask(self, ask: Ask, may_queue: bool = True) -> Record:
+        """Unless it `may_queue`, it is sent only if there is a link."""
         if not ask.links_of and not question_in(ask.text).phrases:
             return self._record(SearchState("done"))
-        return self._record(await self._remote.ask(ask))
+        return self._record(await self._remote.ask(ask, may_queue))
 
     async def peek(self, ask: Ask) -> Record:
         """What has come of it so far. `is_due` is whether asking now would be of use."""
         remote, outcome = self._remote, self._remote.outcome_of(ask)
         is_useful = remote.has_link or (remote.may_have_views and not outcome.answer.hits)
         is_due = is_useful and not outcome.is_fresh and outcome.state != "queued"
-        return self._record(outcome) | {"is_due": is_due}
+        return self._record(outcome) | {"is_due": is_due, "has_link": remote.has_link}
 
     def _record(self, outcome: SearchState) -> Record:
         answer = outcome.answer

@@ -72,9 +72,10 @@ class WatchApi:
     async def show(self, id: int, limit: int = 10, offset: int = 0) -> Record:
         """A watch, with its latest text and the newest of its history."""
         db = self._csi.db
-        number = self._jobs.get("watch", id).number
+        job = self._jobs.get("watch", id)
+        number, has_text = job.number, job.spec_as(Spec).terms.sends_text
         return listing.watch_numbered(db, number) | {
-            "text": db.value("SELECT latest FROM watch_texts WHERE number = ?", number),
+            "text": db.value("SELECT latest FROM watch_texts WHERE number = ? AND ?", number, has_text),
             "history": listing.history(db, number, limit, offset),
             "history_count": db.value("SELECT count(*) FROM watch_history WHERE number = ?", number),
         }
@@ -110,6 +111,14 @@ class WatchApi:
         job = self._jobs.get("watch", id)
         spec = job.spec_as(Spec)
         await self._jobs.update(job, replace(spec, acknowledged=spec.acknowledged + 1))
+
+    async def pause(self, id: int) -> None:
+        """Stops its looks, except those of `check`, and keeps all that it knows."""
+        await self._jobs.set_paused(self._jobs.get("watch", id), True)
+
+    async def resume(self, id: int) -> None:
+        """What has changed meanwhile gives one notice."""
+        await self._jobs.set_paused(self._jobs.get("watch", id), False)
 
     async def delete(self, id: int) -> None:
         await self._csi.watches.delete(self._jobs.get("watch", id))

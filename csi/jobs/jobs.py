@@ -28,6 +28,10 @@ from csi.queue.store import EventFor, Store
 from csi.settings import OWN_HOST
 from wire_protocol.messages import MAX_SPEC_BYTES
 
+# A job that is hidden from the start, and is there only so that its SSI is told to drop it.
+_BURYING = """INSERT INTO jobs (number, id, kind, name, spec, version, is_local, is_standing, is_deleted, created_at)
+    VALUES (?, ?, ?, '', x'', ?, ?, 0, 1, 0)"""
+
 
 class Jobs:
     """The table `jobs`, and the entry that shows each job in the queue."""
@@ -96,6 +100,31 @@ class Jobs:
             await self._save(self.get(job.kind, job.number), None, changing, *statements)
             return self.get(job.kind, job.number)
 
+    async def replace(
+        self,
+        job: JobRecord,
+        name: str,
+        spec: object,
+        *statements: Statement,
+        is_local: bool,
+        is_standing: bool,
+    ) -> JobRecord:
+        """Like `update`, but to an SSI it is another job, so nothing that it remembers or has posted carries over."""
+        self._last_number += 1
+        burying = _BURYING, (self._last_number, job.id, job.kind, job.version, job.is_local)
+        sql = """UPDATE jobs SET id = ?, name = ?, is_local = ?, is_standing = ?, is_paused = is_paused AND ?,
+            placed_spec = x'' WHERE number = ?"""
+        renewing = sql, (secrets.token_bytes(8), name, is_local, is_standing, is_standing, job.number)
+        return await self.update(job, spec, renewing, burying, *statements)
+
+    async def set_paused(self, job: JobRecord, is_paused: bool) -> None:
+        sql = "UPDATE jobs SET is_paused = ?1, placed_with = x'' WHERE number = ?2 AND is_paused != ?1"
+        async with self._lock:
+            await self._db.write((sql, (is_paused, job.number)), durable=True)
+        self._events.publish(
+            "job", job_kind=job.kind, number=job.number, state="paused" if is_paused else "resumed"
+        )
+
     async def delete(self, job: JobRecord) -> None:
         """Cancels it. The record stays, hidden, until the SSI has been told."""
         sql = """UPDATE jobs SET is_deleted = 1, spec = x'', placed_spec = x'', name = '', placed_with = x''
@@ -111,13 +140,11 @@ class Jobs:
 
     async def cancel_for_another(self, jobs: list[JobRecord]) -> None:
         """Sees that the SSI is told to drop these jobs of a person who is being removed."""
-        sql = """INSERT INTO jobs (number, id, kind, name, spec, version, is_local, is_standing, is_deleted, created_at)
-            VALUES (?, ?, ?, '', x'', ?, ?, 0, 1, 0)"""
         first, self._last_number = self._last_number + 1, self._last_number + len(jobs)
         rows = [
             (number, job.id, job.kind, job.version, job.is_local) for number, job in enumerate(jobs, first)
         ]
-        await self._db.write((sql, rows), durable=True)
+        await self._db.write((_BURYING, rows), durable=True)
         self._events.publish("retry")
 
     async def set_status(
@@ -150,7 +177,7 @@ class Jobs:
     def facts_of(self, job: JobRecord) -> dict[str, Any]:
         """What the API tells of any job."""
         facts = {key: getattr(job, key) for key in ("name", "state", "note", "created_at", "entry_id")}
-        return {"id": job.number, **facts, "hold": self.hold_on(job)}
+        return {"id": job.number, **facts, "hold": self.hold_on(job), "is_paused": bool(job.is_paused)}
 
     def can_run(self, job: JobRecord) -> bool:
         return self.can_use(self.link_of(job), is_local=job.is_local)

@@ -30,6 +30,7 @@ class JobRecord:
     total: int
     created_at: float
     placed_spec: bytes
+    is_paused: bool
 
     @property
     def has_ended(self) -> bool:

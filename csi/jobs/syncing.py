@@ -19,6 +19,7 @@ from csi.link.link import Link
 from csi.link.links import Links
 from csi.queue.store import Store
 from wire_protocol.failures import FailureKind
+from wire_protocol.greetings import PAUSES
 from wire_protocol.http import FetchError
 from wire_protocol.messages import REF_BYTES, Failure, Job, name_of
 from wire_protocol.streams import Priority
@@ -98,6 +99,7 @@ class JobSync:
             (job.number,)
             for job in self._jobs.where(elsewhere, is_local, link.journal_id)
             if not job.has_ended or (job.is_standing and self._jobs.receivers[job.kind].goes_on(job))
+            if not job.is_paused
         ]
         if not link.is_embedded:
             await self._withdraw_from_embedded()
@@ -160,8 +162,8 @@ class JobSync:
         if job.is_deleted:
             return await self._db.write(("DELETE FROM jobs WHERE number = ?", (job.number,)))
         sql = """UPDATE jobs SET placed_with = ?, placed_spec = spec
-            WHERE number = ? AND version = ? AND NOT is_deleted"""
-        placed = sql, (journal_id, job.number, job.version)
+            WHERE number = ? AND version = ? AND is_paused = ? AND NOT is_deleted"""
+        placed = sql, (journal_id, job.number, job.version, job.is_paused)
         status = Status("failed", refusal.message) if refusal else Status("sending")
         # Its first report may have come already.
         await self._jobs.set_status(job.number, job.version, status, placed, only_if_queued=not refusal)
@@ -169,8 +171,18 @@ class JobSync:
 
 async def _send(job: JobRecord, link: Link, *, is_withdrawn: bool) -> Failure | None:
     """Gives the SSI's refusal. Raises FetchError for what is worth trying again."""
-    message = Job(job.id, "" if is_withdrawn else job.kind, job.version)
-    stream = (await link.ready()).open(message, Priority.EMBED, hurry=is_withdrawn)
+    conversation = await link.ready()
+    if job.is_paused and not (is_withdrawn or link.is_embedded or PAUSES in conversation.pace.features):
+        # An SSI that cannot pause a job is told to drop it, and is given it afresh when it is resumed.
+        await _send(job, link, is_withdrawn=True)
+        refusal = FetchError(
+            FailureKind.HTTP_REQUEST_DENIED, "This server cannot run a paused job. Resume it first."
+        )
+        return Failure.of(refusal) if job.state == "queued" else None
+    message = Job(
+        job.id, "" if is_withdrawn else job.kind, job.version, bool(job.is_paused) and not is_withdrawn
+    )
+    stream = conversation.open(message, Priority.EMBED, hurry=is_withdrawn)
     try:
         if not is_withdrawn:
             earlier = Base(name_of(job.placed_spec)[:REF_BYTES], job.placed_spec)

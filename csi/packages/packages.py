@@ -79,6 +79,12 @@ class Packages:
             # Someone else may have chosen what a file holds, so it is never fetched with the user's cookies.
             await self._add(name, self.pages_from(package, "imported"), package.rules)
 
+    async def set_paused(self, name: str, is_paused: bool) -> None:
+        package = package_named(self._db, name)
+        if not (job := self.job_of(package)) or (is_paused and not package.rules.every_s):
+            raise UserError(f"The package {name!r} has no schedule.")
+        await self._jobs.set_paused(job, is_paused)
+
     async def approve(self, name: str) -> None:
         job = self.job_of(package_named(self._db, name))
         if not job or job.state != "held":
@@ -129,7 +135,11 @@ class Packages:
 
     async def _run(self, package: Package, spec: Spec) -> None:
         if job := self.job_of(package):
-            await self._jobs.update(job, spec)
+            ending_pause = (
+                "UPDATE jobs SET is_paused = 0 WHERE number = ? AND ?",
+                (job.number, not spec.rules.every_s),
+            )
+            await self._jobs.update(job, spec, ending_pause)
             return
         await self._jobs.add(
             "package",

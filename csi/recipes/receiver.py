@@ -44,7 +44,7 @@ class RecipeReceiver(Receiver):
         insert = f"""INSERT INTO recipe_rows SELECT number, :position, :identity, :cells, :files, :now
             {_OF_LIVING_JOB}
             ON CONFLICT (number, identity) WHERE identity IS NOT NULL
-            DO UPDATE SET files = json_patch(CAST(:files AS TEXT), CAST(files AS TEXT))"""
+            DO UPDATE SET cells = :cells, files = json_patch(CAST(:files AS TEXT), CAST(files AS TEXT))"""
         outcome = f"REPLACE INTO recipe_outcomes SELECT number, :outcome, :now {_OF_LIVING_JOB}"
         is_replaced = not job.is_standing and delivery.outcome.read_count > 0
         return [

@@ -1,4 +1,4 @@
-"""Searches of the SSI's views. With a link one takes a round trip, and with none it becomes a job."""
+"""Searches of the SSI's views. With a link one takes a round trip. With none it can become a job."""
 
 import asyncio
 import time
@@ -76,27 +76,28 @@ class RemoteSearches:
             "failed" if job.state == "failed" else "queued", note=job.note, hold=self._jobs.hold_on(job)
         )
 
-    async def ask(self, ask: Ask) -> SearchState:
+    async def ask(self, ask: Ask, may_queue: bool = True) -> SearchState:
         """It goes on if the caller leaves, and two callers share one exchange."""
         if not self._links.remote:
             raise UserError(
                 "No server is paired, so only saved pages can be searched. `artour pair` pairs one."
             )
         if ask not in self._asking:
-            self._asking[ask] = self._tasks.start(self._ask(ask), quiet=True)
+            self._asking[ask] = self._tasks.start(self._ask(ask, may_queue), quiet=True)
         await asyncio.shield(self._asking[ask])
         return self.outcome_of(ask)
 
-    async def _ask(self, ask: Ask) -> None:
+    async def _ask(self, ask: Ask, may_queue: bool) -> None:
         try:
             if not self.has_link:
-                return await self._queue(ask)
+                return await self._queue(ask) if may_queue else None
             answer = await _exchange(self._links.main, ask)
             self._outcomes[ask] = SearchState("done", answer, answered_at=time.time())
             if answer.has_views != self.may_have_views:
                 await self._db.set_state("has_views", answer.has_views)
         except (LinkDown, StreamLost):
-            await self._queue(ask)
+            if may_queue:
+                await self._queue(ask)
         except FetchError as error:
             self._outcomes[ask] = SearchState("failed", note=str(error), answered_at=time.time())
         finally:

@@ -10,11 +10,15 @@ from collections.abc import Sequence
 
 import msgspec
 
+from artour_core.jobs.watch.conditions import Facts, Judge
+from artour_core.jobs.watch.passed import MAX_VERSIONS, Version, passed, version_of
 from artour_core.jobs.watch.spec import News, Notice, Terms
 from artour_core.storage.database import Database, Statement
 from csi.difference import Passage, difference
+from csi.wording import when_text
 
 KEPT_PER_WATCH = 200
+_QUOTED = 3
 _TOGETHER_S = 60
 _HELD_UP_S = 10
 
@@ -38,11 +42,20 @@ async def recording(
         # Another SSI has taken the watch over, and knows nothing of the text before.
         fresh.append(Notice(0, news.checked_at, "It has changed.", True))
     statements: list[Statement] = []
+    said: list[str] = []
     if failures := [notice for notice in fresh if not notice.is_change]:
-        statements.append(_adding(number, failures[-1], [each.text for each in failures], []))
+        statements.append(_adding(number, failures[-1], [each.text for each in failures], [], []))
     if changes := [notice for notice in fresh if notice.is_change]:
         sentences, before = [each.text for each in changes], _just_before(db, number, changes[-1].at)
+        versions = [each for each in news.passed if not any(_tells_of(notice, each) for notice in seen)]
+        said = [
+            f"At {when_text(each.at)} it said “{each.said[0]}”." for each in versions[-_QUOTED:] if each.said
+        ]
         if before:
+            overtaken = version_of(0, int(before["at"]), earlier, told)
+            versions[:0] = passed(
+                [*msgspec.json.decode(before["passed"], type=list[Version]), overtaken], latest
+            )
             sentences = list(dict.fromkeys(msgspec.json.decode(before["notices"]) + sentences))
             statements.append(("DELETE FROM watch_history WHERE id = ?", (before["id"],)))
         else:
@@ -51,9 +64,14 @@ async def recording(
         counting = "UPDATE watches SET changes = changes + ?, changed_at = ? WHERE number = ?"
         passages = [*await asyncio.to_thread(difference, earlier, told), *of_pages]
         statements += [
-            _adding(number, changes[-1], sentences, passages),
+            _adding(number, changes[-1], sentences, passages, versions[-MAX_VERSIONS:]),
             (counting, (not before, changes[-1].at, number)),
         ]
+    elif "changed" not in terms.when and not Judge(lambda name: latest).in_force(
+        terms.when, Facts(b"latest")
+    ):
+        # What the last notice told of is over, so the next is a change from this text.
+        told = latest
     if news.text is not None:
         storing = "REPLACE INTO watch_texts SELECT number, ?, ?, ?, ? FROM watches WHERE number = ?"
         statements.append((storing, (news.view, latest, told, earlier, number)))
@@ -65,12 +83,19 @@ async def recording(
     statements.append((facts, row))
     if fresh:
         statements.append((pruning, (number, KEPT_PER_WATCH)))
-    return [notice.text for notice in fresh], statements
+    return [*(notice.text for notice in fresh), *said], statements
 
 
-def _adding(number: int, last: Notice, sentences: list[str], passages: object) -> Statement:
-    encoded = map(msgspec.json.encode, (sentences, passages))
-    sql = "INSERT INTO watch_history SELECT NULL, number, ?, ?, ?, ?, ? FROM watches WHERE number = ?"
+def _tells_of(notice: Notice, version: Version) -> bool:
+    """A serial alone is not enough, since another SSI counts afresh."""
+    return notice.serial >= version.serial and notice.at >= version.at
+
+
+def _adding(
+    number: int, last: Notice, sentences: list[str], passages: object, versions: list[Version]
+) -> Statement:
+    encoded = map(msgspec.json.encode, (sentences, passages, versions))
+    sql = "INSERT INTO watch_history SELECT NULL, number, ?, ?, ?, ?, ?, ? FROM watches WHERE number = ?"
     return sql, (last.at, time.time(), last.is_change, *encoded, number)
 
 
@@ -79,7 +104,7 @@ def _just_before(db: Database, number: int, at: float) -> sqlite3.Row | None:
 
     The two happened further apart than they arrived, which can be told without comparing the two ends' clocks.
     """
-    sql = """SELECT id, at, arrived_at, notices FROM watch_history WHERE number = ? AND is_change
+    sql = """SELECT id, at, arrived_at, notices, passed FROM watch_history WHERE number = ? AND is_change
         ORDER BY id DESC LIMIT 1"""
     for row in db.rows(sql, number):
         gap_s = time.time() - row["arrived_at"]

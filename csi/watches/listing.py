@@ -5,14 +5,15 @@ from typing import Any
 
 import msgspec
 
+from artour_core.jobs.watch.passed import Version
 from artour_core.jobs.watch.spec import Spec
 from artour_core.storage.database import Database
 from csi.errors import UserError
 
 type Record = dict[str, Any]
 
-_WATCHES = """SELECT watches.*, name, spec, state, note, is_local, created_at FROM watches JOIN jobs USING (number)
-    WHERE {} ORDER BY {} LIMIT ? OFFSET ?"""
+_WATCHES = """SELECT watches.*, name, spec, state, note, is_local, is_paused, placed_with, created_at
+    FROM watches JOIN jobs USING (number) WHERE {} ORDER BY {} LIMIT ? OFFSET ?"""
 _TROUBLE_FIRST = "state = 'failed' OR problem != '' DESC, coalesce(changed_at, created_at) DESC"
 _HISTORY = """SELECT watch_history.*, name, title, package_id FROM watch_history JOIN watches USING (number)
     JOIN jobs USING (number) WHERE {} ORDER BY watch_history.id DESC LIMIT ? OFFSET ?"""
@@ -42,6 +43,10 @@ def history(db: Database, number: int | None, limit: int, offset: int) -> list[R
             "is_change": bool(row["is_change"]),
             "notices": msgspec.json.decode(row["notices"]),
             "difference": msgspec.json.decode(row["difference"]),
+            "passed": [
+                {"at": each.at, "until": each.until or None, "said": each.said, "lacked": each.lacked}
+                for each in msgspec.json.decode(row["passed"], type=list[Version])
+            ],
         }
         for row in db.rows(_HISTORY.format(condition), number, limit, offset)
     ]
@@ -54,6 +59,8 @@ def _name(row: sqlite3.Row) -> str:
 def _health(row: sqlite3.Row) -> str:
     if row["state"] == "failed":
         return "refused"
+    if row["is_paused"]:
+        return "paused"
     if row["problem"]:
         return "failing"
     return "ok" if row["checked_at"] else "waiting"
@@ -67,7 +74,8 @@ def _watch(row: sqlite3.Row) -> Record:
         "name": _name(row),
         "health": _health(row),
         "problem": row["note"] if row["state"] == "failed" else row["problem"],
-        "is_pending": row["state"] == "queued",
+        "is_pending": not row["placed_with"],
+        "is_paused": bool(row["is_paused"]),
         "on_server": not row["is_local"],
         "pages": 1 + len(spec.pages),
         **{key: row[key] for key in ("changes", "changed_at", "checked_at", "created_at")},

@@ -40,5 +40,5 @@ async def differences(cache: PrivateCache, number: int, spec: Spec) -> tuple[lis
 async def _text_of(cache: PrivateCache, spec: Spec, copy: Saved) -> str | None:
     with suppress(Unreadable):
         if copy.status == 200 and (body := cache.bodies.find(copy.name)):
-            return (await read(body, copy.headers.get("content-type"), copy.url, spec.terms.filter))[1]
+            return (await read(body, copy.headers.get("content-type"), copy.url, spec.terms.filter)).text
     return None

@@ -17,10 +17,13 @@ log = logging.getLogger(__name__)
 
 _RETRY_S = 2
 
+type _Versions = dict[str, tuple[int, bool]]
+"""For each view's id, its version and whether it is paused."""
+
 
 async def follow_views(views: Views, scheduler: Scheduler) -> None:
     tasks = Tasks()
-    followed: dict[str, int] | None = None
+    followed: _Versions | None = None
     listening: dict[int, asyncio.Task[None]] = {}
     try:
         while True:
@@ -29,9 +32,7 @@ async def follow_views(views: Views, scheduler: Scheduler) -> None:
                 listening.pop(peer_id).cancel()
             for peer_id in peers.keys() - listening.keys():
                 listening[peer_id] = tasks.supervise(partial(_listen, views, peers[peer_id]))
-            versions = {
-                row["id"]: row["version"] for row in views.host.db.rows("SELECT id, version FROM views")
-            }
+            versions = {view.id: (view.version, view.plan.is_paused) for view in views.records.all()}
             if versions != followed:
                 with suppress(StoreError):
                     await _follow_records(views, scheduler, versions)
@@ -41,14 +42,14 @@ async def follow_views(views: Views, scheduler: Scheduler) -> None:
         await tasks.cancel()
 
 
-async def _follow_records(views: Views, scheduler: Scheduler, versions: dict[str, int]) -> None:
+async def _follow_records(views: Views, scheduler: Scheduler, versions: _Versions) -> None:
     for (job_id,) in views.host.db.rows("SELECT id FROM jobs WHERE owner = ?", OPERATOR):
         if job_id.hex() not in versions:
             await scheduler.delete(OPERATOR, job_id)
     await views.keep_only(set(versions))
-    for view_id, version in versions.items():
+    for view_id, (version, is_paused) in versions.items():
         try:
-            await scheduler.put(OPERATOR, bytes.fromhex(view_id), "view", version, b"null")
+            await scheduler.put(OPERATOR, bytes.fromhex(view_id), "view", version, b"null", is_paused)
         except ValueError as error:
             log.warning("A view's robot cannot run: %s", error)
 

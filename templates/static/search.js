@@ -6,6 +6,8 @@ if (form) {
   const ask = async () => {
     document.body.classList.add("asking");
     const body = new URLSearchParams(new FormData(form));
+    // Only a press of the button may leave a search in the queue.
+    body.set("unasked", "true");
     await fetch(form.action, { method: "POST", body, redirect: "manual" }).catch(() => {});
     document.body.classList.remove("asking");
   };

@@ -93,6 +93,12 @@ async def _loss_at(
     return None
 
 
+async def new_outage_notice(bodies: Bodies, old: StoredResponse, new: StoredResponse) -> str:
+    """The words in which the new copy of a page says that its site is out of service, unless the old did too."""
+    notice = outage_notice(await _read(bodies, new))
+    return notice if notice and not outage_notice(await _read(bodies, old)) else ""
+
+
 async def _read(bodies: Bodies, stored: StoredResponse) -> Readable:
     data = await bodies.start_of(stored.name) if stored.headers.media_type != "application/pdf" else b""
     found = await asyncio.to_thread(readable, data, stored.headers.get("content-type")) if data else None

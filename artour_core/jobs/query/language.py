@@ -14,6 +14,8 @@ MAX_STATES = 500
 MAX_PATTERNS = 100
 
 type _Part = Tree[Token] | Token
+_BETWEEN_WORDS = re.compile(r"(?<!\d),|,(?!\d)|[;，、；]")
+_PUNCTUATION = ".:!?()[]{}'‘’¿¡。…"
 
 
 def plan_of(text: str) -> Plan:
@@ -21,10 +23,18 @@ def plan_of(text: str) -> Plan:
     return _Compiler().compile(parse_tree(text))
 
 
+def terms_in(words: str) -> list[str]:
+    """Words that are in quotes together are a phrase. Punctuation round the others only sets them apart."""
+    terms = []
+    for phrase, bare in re.findall(r'"([^"]*)"|([^\s"]+)', re.sub("[“„”«»]", '"', words)):
+        parts = [phrase] if phrase else [part.strip(_PUNCTUATION) for part in _BETWEEN_WORDS.split(bare)]
+        terms += [" ".join(part.split()) for part in parts if phrase.strip() or re.search(r"[\w*]", part)]
+    return terms
+
+
 def simple_query(words: str, url: str, links: int, *, leaves_host: bool) -> str:
-    """Finds the pages with all of the words. Those that are in quotes together are a phrase."""
-    parts = [a or b for a, b in re.findall(r'"([^"]*)"|([^\s"]+)', re.sub("[“„”]", '"', words))]
-    terms = ", ".join(f'"{" ".join(part.split())}"' for part in parts if part.strip())
+    """Finds the pages with all of the words."""
+    terms = ", ".join(f'"{term}"' for term in terms_in(words))
     start = url if not re.search(r'[\s,;"“”]', url) else '"{}"'.format(url.replace('"', "%22"))
     step = "(L|G)" if leaves_host else "L"
     return f"SELECT {{ {terms} }}\nSTART {start}\nWHERE\n  DOC_OF(START) {step}*{links} DOC_OF({terms});\n"

@@ -5,8 +5,10 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import nullcontext
 
 from artour_core.http_cache.cache import Fetcher
-from artour_core.hypertext.doc_graph import doc_graph
+from artour_core.hypertext.doc_graph import doc_graph, xml_graph
+from artour_core.hypertext.document import media_type_of
 from artour_core.hypertext.refresh import forward_of
+from artour_core.hypertext.sniffing import as_it_is
 from artour_core.hypertext.text import readable, text_type_of
 from artour_core.jobs.crawler import BoundReached, Crawler
 from artour_core.jobs.query.messages import Agent, Finding, News, Reading, Trail, rank
@@ -138,9 +140,15 @@ class Site:
             return Reading(url, is_redirect=True), Digest(redirect=forward.url)
         if document.status >= 300:
             return Reading(url, failure=f"The site answered with status {document.status}."), Digest()
-        if document.headers.is_html:
-            graph = doc_graph(url, document.body, document.content_type)
-        elif found := readable(document.body, document.content_type):
+        body, content_type = as_it_is(document.body, document.content_type)
+        if text_type_of(content_type) == "html":
+            graph = doc_graph(url, body, content_type)
+        elif media_type_of(content_type).endswith("xml"):
+            try:
+                graph = xml_graph(url, body, content_type)
+            except ValueError as error:
+                return Reading(url, failure=str(error)), Digest()
+        elif found := readable(body, content_type):
             graph = graph_of_text(found)
         else:
             kind = document.headers.media_type[:_TITLE_CHARS] or "of no stated type"

@@ -71,7 +71,7 @@ async def run_recipe(run: Run[Spec]) -> float | None:
     crawler = await run.crawler(recipe.starts[0][0], recipe.limits, from_saved=from_saved)
     reading = Reading(recipe, crawler, fetchers)
     downloads = _Downloads(run, recipe, reading)
-    if not run.host.db.value("SELECT 1 FROM outbox WHERE owner = ? AND job_id = ?", run.owner, run.id):
+    if not run.has_uncollected():
         await run.commit(*run.keeping_only(()))
 
     async def show_progress() -> None:

@@ -65,6 +65,10 @@ class Manager:
         )
         await self.records.change(view, plan, runs_afresh=refresh or not is_only_sharing)
 
+    async def set_paused(self, name: str, is_paused: bool) -> None:
+        view = self.records.named(name)
+        await self.records.change(view, replace(view.plan, is_paused=is_paused), runs_afresh=False)
+
     def overlaps(self, plan: Plan) -> list[Offer]:
         """The peers' views that may have some of its pages."""
         offers, region = self.records.offers_from(self._peers), region_of(plan.scope)
@@ -92,6 +96,7 @@ class Manager:
             **{key: getattr(progress, key) for key in ("note", *counts, "failures", "finished_at", "took_s")},
             "scope": _plain(plan.scope),
             "every_s": plan.every_s,
+            "is_paused": plan.is_paused,
             "max_pages": plan.bounds.pages,
             "is_public": plan.is_public,
             "shared_with": [names[each] for each in plan.shared_with if each in names],

@@ -33,6 +33,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     shared_with: tuple[int, ...] = ()
     is_public: bool = False
     borrows: tuple[tuple[int, Sharing], ...] = ()
+    is_paused: bool = False
 
     @property
     def all_starts(self) -> list[str]:

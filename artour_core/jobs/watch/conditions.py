@@ -7,9 +7,12 @@ Each is judged on two looks, an earlier and the latest. An event, such as "chang
 import re
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from msgspec import Struct
+
+from artour_core.jobs.watch.figures import Figure, figure_in, figures_in
 
 # What is said when each holds, and when its opposite does.
 _PHRASES = {
@@ -19,6 +22,9 @@ _PHRASES = {
     "appears": ("“{argument}” has appeared.", "“{argument}” has not appeared."),
     "goes": ("“{argument}” has gone.", "“{argument}” has not gone."),
     "contains": ("It contains “{argument}”.", "It does not contain “{argument}”."),
+    "below": ("It is {figure}, which is below {argument}.", "It is {figure}, which is not below {argument}."),
+    "above": ("It is {figure}, which is above {argument}.", "It is {figure}, which is not above {argument}."),
+    "changes by": ("It has gone from {start} to {figure}.", "It is {figure}, within {argument} of {start}."),
     "size": (
         "Its size, {size:,} bytes, is within {argument}.",
         "Its size, {size:,} bytes, is outside {argument}.",
@@ -31,8 +37,14 @@ _PHRASES = {
     "acknowledged": ("It was acknowledged.", "It has not been acknowledged."),
     "always": ("It was checked.", ""),
 }
-_WITH_ARGUMENT = ("appears", "goes", "contains", "size")
-_EVENTS = ("changed", "modified", "moved", "appears", "goes", "acknowledged", "always")
+_WITH_WORDS = ("appears", "goes", "contains")
+_WITH_FIGURE = ("below", "above", "changes by")
+_ARGUMENTS = {
+    **dict.fromkeys(_WITH_WORDS, "some text"),
+    **dict.fromkeys(_WITH_FIGURE, "a number"),
+    "size": "a range, as in 'size 1k..2M',",
+}
+_EVENTS = ("changed", "changes by", "modified", "moved", "appears", "goes", "acknowledged", "always")
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 _AMOUNT = r"(?:(\d{1,15}(?:\.\d+)?) ?([kmg]?)b?)?"
 FOR_FILES = ("readable", "writable", "executable")
@@ -56,6 +68,8 @@ class Facts(Struct, omit_defaults=True, frozen=True):
     acknowledged: int = 0
     is_unseen: bool = False
     """There have been looks, and none has found a text."""
+    start: bytes = b""
+    """In a baseline, the name of the text at the last notice, from whose figure a change is measured."""
 
 
 @dataclass(frozen=True)
@@ -70,28 +84,41 @@ class Condition:
         words = phrase.split()
         is_negated = bool(words) and words[0].lower() == "not"
         name, *rest = words[is_negated:] or [""]
+        if name.lower() == "changes" and rest and rest[0].lower() == "by":
+            name, rest = "changes by", rest[1:]
         name, argument = name.lower(), re.sub(r"""^(["'“])(.+)["'”]$""", r"\2", " ".join(rest))
         if name not in _PHRASES:
             raise ValueError(
                 f"{phrase!r} is not a condition. Each begins with one of: {', '.join(_PHRASES)}."
             )
-        if bool(argument) != (name in _WITH_ARGUMENT):
-            need = (
-                "nothing" if argument else "a range, as in 'size 1k..2M'," if name == "size" else "some text"
-            )
-            raise ValueError(f"The condition {name!r} takes {need} after it.")
+        if bool(argument) != (name in _ARGUMENTS):
+            raise ValueError(f"The condition {name!r} takes {_ARGUMENTS.get(name, 'nothing')} after it.")
         if name == "size":
             _range_of(argument)
+        elif name in _WITH_FIGURE and (limit := _limit_in(argument)).value <= 0 and name == "changes by":
+            raise ValueError(f"A change is by more than 0, up or down, and not by {limit.written}.")
         return cls(name, argument, is_negated)
+
+    @property
+    def needs_figure(self) -> bool:
+        return self.name in _WITH_FIGURE
+
+    @property
+    def units(self) -> frozenset[str]:
+        """Those of its number, which pick the figure where there are several."""
+        units = _limit_in(self.argument).units if self.needs_figure else frozenset()
+        return units - {"%"} if self.name == "changes by" else units
 
     @property
     def is_lack_of_event(self) -> bool:
         """It holds at every quiet check, so there is no moment at which it comes true."""
         return self.is_negated and self.name in _EVENTS
 
-    def sentence(self, now: Facts) -> str:
+    def sentence(self, now: Facts, figure: str = "", start: str = "") -> str:
         phrase = _PHRASES[self.name][self.is_negated]
-        return phrase.format(argument=self.argument, size=now.size, moved_to=now.moved_to)
+        return phrase.format(
+            argument=self.argument, size=now.size, moved_to=now.moved_to, figure=figure, start=start
+        )
 
 
 @dataclass(frozen=True)
@@ -99,6 +126,29 @@ class Judge:
     """Decides whether a watch's conditions hold, from the facts then and now."""
 
     text_of: Callable[[bytes], str]
+    units: frozenset[str] = frozenset()
+    decimal_comma: bool = False
+
+    def figure_in(self, name: bytes) -> Figure:
+        """Raises ValueError, with a message for the user."""
+        return figure_in(self.text_of(name), self.units, self.decimal_comma)
+
+    def in_force(self, phrases: list[str], facts: Facts) -> list[str]:
+        """The conditions on words or figures that this text meets, each with the lines that have its words."""
+        met = []
+        for each in map(Condition.of, phrases):
+            state = (
+                replace(each, name="contains", is_negated=each.name == "goes")
+                if each.name in ("appears", "goes")
+                else each
+            )
+            if state.name in ("contains", "below", "above") and self._holds(state, facts, facts):
+                lines = self.text_of(facts.text).splitlines() if state.name == "contains" else []
+                met += [
+                    each.sentence(facts),
+                    *(line for line in lines if _folded(each.argument) in _folded(line)),
+                ]
+        return met
 
     def all_hold(self, phrases: list[str], before: Facts, now: Facts) -> bool:
         return all(self._holds(Condition.of(phrase), before, now) for phrase in phrases)
@@ -108,11 +158,34 @@ class Judge:
         if needs_all and not self.all_hold(phrases, before, now):
             return []
         return [
-            each.sentence(now)
+            self._sentence(each, before, now)
             for each in map(Condition.of, phrases)
             if self._holds(each, before, now)
-            and (each.name == "always" or not self._holds(each, before, before))
+            and (each.name in ("always", "changes by") or not self._holds(each, before, before))
         ]
+
+    def _sentence(self, condition: Condition, before: Facts, now: Facts) -> str:
+        figures = (
+            (self._figure(now.text), self._figure(before.start or before.text))
+            if condition.needs_figure
+            else ()
+        )
+        return condition.sentence(now, *(each.written if each else "" for each in figures))
+
+    def _figure(self, name: bytes) -> Figure | None:
+        with suppress(ValueError):
+            return self.figure_in(name)
+        return None
+
+    def _compared(self, name: str, limit: Figure, before: Facts, now: Facts) -> bool | None:
+        if not (figure := self._figure(now.text)):
+            return None
+        if name != "changes by":
+            return figure.value < limit.value if name == "below" else figure.value > limit.value
+        if not (start := self._figure(before.start or before.text)):
+            return None
+        least = abs(start.value) * limit.value / 100 if "%" in limit.units else limit.value
+        return figure.value != start.value and abs(figure.value - start.value) >= least
 
     def _holds(self, condition: Condition, before: Facts, now: Facts) -> bool:
         truth = self._truth(condition.name, condition.argument, before, now)
@@ -137,6 +210,8 @@ class Judge:
                 return was_lacking and bool(self._has(now, argument))
             case "goes":
                 return bool(self._has(before, argument)) and self._has(now, argument) is False
+            case "below" | "above" | "changes by":
+                return self._compared(name, _limit_in(argument), before, now)
             case "size":
                 least, most = _range_of(argument)
                 return None if now.size is None else least <= now.size <= most
@@ -149,6 +224,17 @@ class Judge:
 
 def _folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _limit_in(text: str) -> Figure:
+    figures = figures_in(text)
+    if (
+        len(figures) != 1
+        or not re.fullmatch(r"\W*[A-Z]{0,3}[^\d\s]? ?[\d.,' ]+\S*", text)
+        or re.search(r"\d[kKM]$", text)
+    ):
+        raise ValueError(f"{text!r} is not a number. Write it like 30, -0.4, 1299.50, 3 m or 5%.")
+    return figures[0]
 
 
 def _range_of(text: str) -> tuple[float, float]:

@@ -1,6 +1,8 @@
 """One run of a watch: look, judge, act, and tell whoever may be told now. If nothing is new, nothing is posted."""
 
 import time
+from contextlib import suppress
+from email.utils import formatdate
 
 from msgspec.structs import replace
 
@@ -10,14 +12,16 @@ from artour_core.jobs.intervals import interval_s
 from artour_core.jobs.job import Kind, Run
 from artour_core.jobs.watch.actions import PendingActions
 from artour_core.jobs.watch.conditions import Condition, Facts, Judge
+from artour_core.jobs.watch.figures import has_decimal_comma
 from artour_core.jobs.watch.files import allowed_path
 from artour_core.jobs.watch.links import LASTING_FAILURES
 from artour_core.jobs.watch.observing import Observer
 from artour_core.jobs.watch.parts import target_of
+from artour_core.jobs.watch.passed import Version, ended_by, passed, version_of, with_version
 from artour_core.jobs.watch.polling import POLLER
 from artour_core.jobs.watch.spec import News, Spec
 from artour_core.jobs.watch.state import Observation, State
-from artour_core.jobs.watch.targets import allowed_target, send_notices
+from artour_core.jobs.watch.targets import Letter, allowed_target, send_letter
 from artour_core.jobs.watch.timing import until_next_s, until_open_s
 
 _RETRY_S = 900
@@ -38,6 +42,7 @@ class _Check:
         if state.observation.view != (view := self._terms.view):
             state.observation = Observation(view)
             state.sent = {}
+            state.versions = []
             state.failures = 0
         if self._is_new_version and state.plan != self._terms.plan:
             state.plan = self._terms.plan
@@ -45,6 +50,7 @@ class _Check:
         if self._is_new_version and self._terms.save and not state.observation.parts.responses:
             state.observation.known = None
         self._observer = Observer(run, state.observation)
+        self._changed_urls: list[str] = []
 
     async def run(self) -> float:
         state, observation, terms, now = self._state, self._state.observation, self._terms, self._now
@@ -64,18 +70,31 @@ class _Check:
             await self._post(is_first)
         else:
             await self._commit()
+        for url in dict.fromkeys(filter(None, self._changed_urls)):
+            await self._run.host.on_page_changed(url)
         return self._delay_s()
 
     async def _observe_and_act(self, is_wanted_now: bool, had_text: bool) -> None:
         state, observation = self._state, self._state.observation
-        moved_to, parts = observation.facts.moved_to, replace(observation.parts)
+        earlier, parts, known = observation.facts, replace(observation.parts), observation.known
         problem = await self._observer.take(afresh=self._is_new_version)
         observation.facts = replace(
             observation.facts, acknowledged=self._spec.acknowledged, is_unseen=not observation.facts.text
         )
         self._note_health(problem, is_wanted_now, had_text)
+        if not problem:
+            self._note_figure()
         self._act(problem, had_text)
-        has_moved = observation.facts.moved_to not in ("", moved_to) or bool(
+        if observation.facts.text != earlier.text:
+            self._note_new_text(earlier)
+        if known and observation.known and known.name != observation.known.name:
+            self._changed_urls.append(observation.known.url)
+        if observation.parts.digest != parts.digest:
+            responses = observation.parts.responses.items()
+            self._changed_urls += [
+                url for url, each in responses if not each.is_embed and parts.responses.get(url) != each
+            ]
+        has_moved = observation.facts.moved_to not in ("", earlier.moved_to) or bool(
             observation.parts.moved - parts.moved
         )
         state.has_news |= has_moved or observation.parts.problem != parts.problem
@@ -106,6 +125,33 @@ class _Check:
             state.tell(" ".join(failing[:_PARTS_NAMED] + more), self._now, is_change=False)
         state.has_news |= bool(before) != bool(state.problem)
 
+    @property
+    def _judge(self) -> Judge:
+        units = frozenset(unit for each in self._terms.conditions for unit in each.units)
+        return Judge(self._observer.text_of, units, has_decimal_comma(self._state.observation.language))
+
+    def _note_figure(self) -> None:
+        """A figure that cannot be found is told at once, and leaves the watch's other conditions at work."""
+        state, problem = self._state, ""
+        if any(each.needs_figure for each in self._terms.conditions):
+            try:
+                self._judge.figure_in(state.observation.facts.text)
+            except ValueError as error:
+                problem = str(error)
+        if bool(problem) != bool(state.figure_problem):
+            state.figure_problem = problem
+            state.has_news = True
+            if problem:
+                state.tell(problem, self._now, is_change=False)
+
+    def _note_new_text(self, earlier: Facts) -> None:
+        """The laptop must not go on showing a warning that has been withdrawn or reworded."""
+        state, facts, when = self._state, self._state.observation.facts, self._terms.when
+        if state.versions:
+            state.versions = ended_by(state.versions, self._observer.text_of(facts.text), int(self._now))
+        if not state.observation.pending and self._terms.sends_text:
+            state.has_news |= self._judge.in_force(when, earlier) != self._judge.in_force(when, facts)
+
     def _expects_failure(self) -> bool:
         """Whether the failure is itself one of the things that the watch looks out for."""
         facts, names = self._state.observation.facts, {each.name for each in self._terms.conditions}
@@ -121,7 +167,7 @@ class _Check:
         if problem and state.failures < LASTING_FAILURES and not (self._expects_failure() or facts.moved_to):
             observation.baseline = replace(observation.baseline, is_unseen=not observation.baseline.text)
             return
-        judge = Judge(self._observer.text_of)
+        judge = self._judge
         reasons = judge.reasons(terms.when, terms.match == "all", observation.baseline, facts)
         if (
             terms.parts == "links"
@@ -134,12 +180,55 @@ class _Check:
                 terms.actions, self._in_detail(reasons), observation.baseline
             )
         if not (pending := observation.pending):
-            observation.baseline = facts
+            observation.baseline = replace(facts, start=self._start_of_change(judge))
             return
-        for text in pending.advance(judge, facts, self._now, still_holds=bool(reasons)):
-            state.tell(text, self._now, is_change=True)
+        before = pending.told or pending.before
+        if texts := pending.advance(judge, facts, self._now, still_holds=bool(reasons)):
+            for text in [*texts[:-1], " ".join([texts[-1], *self._facts_asked_for()])]:
+                state.tell(text, self._now, is_change=True)
+            self._keep_version(before.text, facts.text)
         if not pending.steps:
             observation.end_actions(facts)
+
+    def _start_of_change(self, judge: Judge) -> bytes:
+        """A change is measured from the last notice, so that a figure cannot creep past its limit."""
+        baseline = self._state.observation.baseline
+        if any(each.name == "changes by" for each in self._terms.conditions):
+            with suppress(ValueError):
+                judge.figure_in(start := baseline.start or baseline.text)
+                return start
+        return b""
+
+    def _facts_asked_for(self) -> list[str]:
+        observation, holds, sentences = self._state.observation, self._terms.holds, []
+        if "size" in holds and observation.facts.size is not None:
+            sentences.append(f"It has {observation.facts.size:,} bytes.")
+        if "modified" in holds:
+            if observation.file:
+                modified = formatdate(observation.file.modified_ns / 1e9, usegmt=True)
+            else:
+                modified = observation.known.headers.get("last-modified")[:40] if observation.known else ""
+            sentences.append(
+                f"It was modified {modified}." if modified else "It does not say when it was modified."
+            )
+        return sentences
+
+    def _keep_version(self, old: bytes, new: bytes) -> None:
+        state, text_of = self._state, self._observer.text_of
+        if old != new and self._terms.sends_text:
+            self._note_collection()
+            had_by_all = min([state.collected_serial, *(serial for serial, _ in state.sent.values())])
+            version = version_of(state.last_serial, int(self._now), text_of(old), text_of(new))
+            state.versions = with_version(
+                [each for each in state.versions if each.serial > had_by_all], version
+            )
+
+    def _note_collection(self) -> None:
+        if not self._run.has_uncollected():
+            self._state.collected_serial = self._state.posted_serial
+
+    def _passed_since(self, serial: int, text: str) -> list[Version]:
+        return passed([each for each in self._state.versions if each.serial > serial], text)
 
     def _in_detail(self, reasons: list[str]) -> list[str]:
         observation, details = self._state.observation, []
@@ -159,8 +248,9 @@ class _Check:
         state, new, problems = self._state, self._state.observation.facts.text, []
         for target, (serial, old) in state.sent.items():
             if notices := [each for each in state.notices if each.serial > serial]:
-                texts = self._observer.text_of(old), self._observer.text_of(new)
-                if problem := await send_notices(self._run.host, target, self._spec.url, notices, *texts):
+                before, text = self._observer.text_of(old), self._observer.text_of(new)
+                letter = Letter.of(self._spec, notices, before, text, self._passed_since(serial, text))
+                if problem := await send_letter(self._run.host, target, letter):
                     problems.append(problem)
                 else:
                     state.sent[target] = state.last_serial, new
@@ -170,8 +260,11 @@ class _Check:
 
     async def _post(self, is_first: bool) -> None:
         state, observation = self._state, self._state.observation
-        text = self._observer.text_of(observation.facts.text) if observation.facts.text else None
-        problem = " ".join(filter(None, (state.problem, observation.parts.problem, state.send_problem)))
+        has_text = observation.facts.text and self._terms.sends_text
+        text = self._observer.text_of(observation.facts.text) if has_text else None
+        problems = state.problem, state.figure_problem, observation.parts.problem, state.send_problem
+        problem = " ".join(filter(None, problems))
+        self._note_collection()
         news = News(
             view=observation.view,
             title=observation.title,
@@ -182,7 +275,9 @@ class _Check:
             notices=state.notices,
             checked_at=state.checked_at,
             answered=state.asked,
+            passed=[] if text is None else self._passed_since(state.collected_serial, text),
         )
+        state.posted_serial = state.last_serial
         state.has_news = False
         # Later news takes the place of any that is still waiting, but the first text is needed to compare with.
         await self._commit(self._pages_to_post(), news, "first" if is_first else "news")
@@ -273,5 +368,5 @@ KIND = Kind(
     _check,
     # Someone is waiting for most other jobs.
     priority=lambda spec: spec.terms.priority - 11,
-    on_delete=_forget,
+    on_rest=_forget,
 )

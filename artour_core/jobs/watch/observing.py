@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from artour_core.hypertext.text import Readable
 from artour_core.jobs.host import Offline
 from artour_core.jobs.intervals import interval_s
 from artour_core.jobs.job import Run
+from artour_core.jobs.package.losses import new_outage_notice
 from artour_core.jobs.watch.files import observe_file
 from artour_core.jobs.watch.links import check_links
 from artour_core.jobs.watch.parts import observe_parts
@@ -117,7 +119,10 @@ class Observer:
         documents = [Document(Request("GET", answer.url), 200, answer.headers, body)]
         if answer.url != (start := answer.moved_to or self.run.spec.url):
             documents.append(Document(Request("GET", start), 302, Headers([("Location", answer.url)]), b""))
-        self.observation.parts.responses = {each.url: await self.run.store(each) for each in documents}
+        parts, stored = self.observation.parts, [await self.run.store(each) for each in documents]
+        good = next((each for each in parts.responses.values() if each.status == 200), None)
+        if not good or not await new_outage_notice(self.run.host.bodies, good, stored[0]):
+            parts.responses = {each.url: each for each in stored}
 
     async def _at_parts(self) -> str:
         self.failing_parts = await observe_parts(self.run, self.observation.parts, self._read_part)
@@ -125,10 +130,11 @@ class Observer:
         return ""
 
     async def _read(self, body: bytes, content_type: str, url: str) -> str:
-        self.observation.title, text = await self._read_part(body, content_type, url)
-        return text
+        found = await self._read_part(body, content_type, url)
+        self.observation.title, self.observation.language = found.title, found.language
+        return found.text
 
-    async def _read_part(self, body: bytes, content_type: str, url: str) -> tuple[str, str]:
+    async def _read_part(self, body: bytes, content_type: str, url: str) -> Readable:
         observation = self.observation
         if 0 < observation.backoff_until - time.time() <= _BACKOFF_S:
             raise TooSlow

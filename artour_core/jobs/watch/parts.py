@@ -10,10 +10,12 @@ from msgspec import Struct
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.stored_response import StoredResponse, pack
 from artour_core.hypertext.embeds import Kind
+from artour_core.hypertext.text import Readable
 from artour_core.jobs.crawler import PAGE_ACCEPT, Bounds, Crawler
 from artour_core.jobs.embeds import EmbedWalk
 from artour_core.jobs.job import Run
 from artour_core.jobs.package.fetch_cache import FetchCache
+from artour_core.jobs.package.losses import new_outage_notice
 from artour_core.jobs.watch.links import LASTING_FAILURES
 from artour_core.jobs.watch.reading import TooSlow, Unreadable
 from artour_core.jobs.watch.spec import MAX_PAGES, Spec
@@ -21,8 +23,8 @@ from artour_core.jobs.way import MAX_REDIRECTS, PERMANENT
 from wire_protocol.http import Headers, Request, Response, location_of, normal_url
 from wire_protocol.messages import name_of
 
-type Reader = Callable[[bytes, str, str], Awaitable[tuple[str, str]]]
-"""From a body, its type and its URL to its title and text."""
+type Reader = Callable[[bytes, str, str], Awaitable[Readable]]
+"""From a body, its type and its URL to what is watched of it."""
 
 _AS_PAGE = Headers([("accept", PAGE_ACCEPT)])
 _BOUNDS = Bounds(MAX_PAGES + 1, 1000, 3600)
@@ -148,5 +150,7 @@ async def _mark_of(
         raise Unreadable("The site's reply was empty.")
     if not stored.headers.is_html or not (body := run.host.bodies.find(stored.name)):
         return stored.name[:8]
-    _, text = await read(body, stored.headers.get("content-type"), stored.url)
-    return name_of(text.encode())[:8]
+    found = await read(body, stored.headers.get("content-type"), stored.url)
+    if earlier and (notice := await new_outage_notice(run.host.bodies, earlier, stored)):
+        raise Unreadable(f"It says “{notice}”.")
+    return name_of(found.text.encode())[:8]

@@ -7,6 +7,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,9 @@ import re2
 
 from artour_core.hypertext import dom
 from artour_core.hypertext.document import decoded, media_type_of
-from artour_core.hypertext.text import readable, text_type_of
+from artour_core.hypertext.hidden import hidden_in
+from artour_core.hypertext.sniffing import as_it_is
+from artour_core.hypertext.text import Readable, readable, text_type_of
 from artour_core.hypertext.title import title_in
 from artour_core.hypertext.tree.source import Source
 from artour_core.hypertext.tree.xml import namespaces_in
@@ -26,6 +29,7 @@ MAX_TEXT_BYTES = 1_000_000
 MAX_READING_S = 20
 
 _IN_PLACE_OF_TEXT = ("content", "value", "src", "href")
+_FRAMING = re.compile("[\x00-\x08\x0e-\x1b]")
 _QUIETLY = re2.Options()
 _QUIETLY.log_errors = False
 _workers = asyncio.Semaphore(2)
@@ -69,8 +73,8 @@ class Filter:
                 raise ValueError(f"{text[:200]!r} is not {noun}: {cause.splitlines()[0]}.") from None
 
 
-async def read(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[str, str]:
-    """The title and the text. A selector can be made to run for years, so it runs in a process that can be killed."""
+async def read(body: bytes, content_type: str, url: str, chosen: Filter) -> Readable:
+    """A selector can be made to run for years, so it runs in a process that can be killed."""
     try:
         if chosen == Filter(wants_links=chosen.wants_links):
             return await asyncio.to_thread(extract, body, content_type, url, chosen)
@@ -86,33 +90,75 @@ async def read(body: bytes, content_type: str, url: str, chosen: Filter) -> tupl
         raise Unreadable("artour failed to read it. The server's log has the details.") from None
 
 
-def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[str, str]:
-    media_type, title = media_type_of(content_type), ""
+def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> Readable:
+    picks_nodes = chosen.select or chosen.xpath or chosen.wants_links
+    body, content_type = as_it_is(body, content_type)
+    media_type, found = media_type_of(content_type), Readable("", "")
     may_be_empty = not body.strip() or bool(chosen.json_path)
-    is_tree = text_type_of(content_type) == "html" or media_type.endswith(("/xml", "+xml"))
-    if chosen.json_path or (media_type.endswith("json") and not (chosen.select or chosen.xpath)):
+    if picks_nodes and media_type == "text/plain" and re.match(rb"\s*<\w", body):
+        content_type = content_type.replace(media_type, media_type := "text/html")
+    if chosen.json_path:
         text = _from_json(decoded(body, content_type), chosen.json_path)
-    elif is_tree or chosen.select or chosen.xpath or chosen.wants_links:
-        try:
-            source = Source(url, body, content_type)
-        except ValueError as error:
-            raise Unreadable(str(error)) from None
-        title, items = title_in(source.root), _picked(source.root, chosen)
-        text = (
-            _links_in(source, items)
-            if chosen.wants_links
-            else "\n".join(_text_of(source, each) for each in items)
-        )
-        if not text.strip() and all(isinstance(each, dom.Element) for each in items):
-            # A box for warnings is empty while there are none, but a page that is all blank has failed.
-            may_be_empty = bool(_text_of(source, source.root))
-    elif media_type == "application/pdf" and (found := readable(body, content_type)) and found.text:
-        title, text = found.title, found.text
-    elif media_type.startswith("text/") or not re.search(rb"[\x00-\x08]", body[:4096]):
+    elif picks_nodes or text_type_of(content_type) == "html" or media_type.endswith(("/xml", "+xml")):
+        found, may_be_empty = _from_tree(body, content_type, url, chosen)
+        text = found.text
+    elif media_type == "application/json":
         text = decoded(body, content_type)
+        with suppress(Unreadable):
+            text = _from_json(text, "")
+    elif media_type == "text/plain":
+        text = _FRAMING.sub("", decoded(body, content_type))
+    elif (found := readable(body, content_type) or found).text:
+        text = found.text
     else:
-        text = f"{len(body):,} bytes of {media_type or 'data'}, with {_digest(body)}"
-    return title, _tidy(text, may_be_empty, chosen.ignore, body)
+        text = f"{len(body):,} bytes of {media_type}, with {_digest(body)}"
+    return Readable(found.title, _tidy(text, may_be_empty, chosen.ignore, body), found.language)
+
+
+def _from_tree(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[Readable, bool]:
+    """Also whether it is no failure for the text to be empty."""
+    try:
+        source = Source(url, body, content_type)
+    except ValueError as error:
+        raise Unreadable(str(error)) from None
+    title, items = title_in(source.root), _picked(source.root, chosen)
+    root = source.root.select_one("html[lang]")
+    language = (root.attr("lang") or "").strip().lower().replace("_", "-")[:35] if root else ""
+    if chosen.wants_links:
+        return Readable(title, _links_in(source, items), language), False
+    hidden = set() if source.is_xml else _blank_hidden(source)
+    text = "\n".join(_text_of(source, each) for each in items if not _is_within(each, hidden))
+    # A box for warnings is empty while there are none, but a page that is all blank has failed.
+    is_box = not text.strip() and all(isinstance(each, dom.Element) for each in items)
+    return Readable(title, text, language), is_box and bool(_text_of(source, source.root))
+
+
+def _blank_hidden(source: Source) -> set[dom.Element]:
+    """Takes the text out of what is hidden, unless that is all there is, as when a script reveals the page."""
+    hidden = set(hidden_in(source.root))
+    if not hidden:
+        return hidden
+    unseen = {node for each in hidden for node in each.descendants if isinstance(node, dom.Text)}
+    if not any(_is_read(node) and node not in unseen for node in source.root.descendants):
+        return set()
+    for node in filter(_is_read, unseen):
+        node.extract()
+    return hidden
+
+
+def _is_read(node: dom.Node) -> bool:
+    tag = node.parent.tag if isinstance(node.parent, dom.Element) else ""
+    return (
+        isinstance(node, dom.Text)
+        and bool(node.data.strip())
+        and tag not in ("script", "style", "title", "noscript")
+    )
+
+
+def _is_within(item: object, hidden: set[dom.Element]) -> bool:
+    """Data that is picked by name, such as a script's, is wanted wherever it stands."""
+    is_shown_kind = isinstance(item, dom.Element) and item.tag not in ("script", "input", "meta")
+    return is_shown_kind and isinstance(item, dom.Element) and not hidden.isdisjoint((item, *item.ancestors))
 
 
 def _tidy(text: str, may_be_empty: bool, ignore: tuple[str, ...], body: bytes) -> str:

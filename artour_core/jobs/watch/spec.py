@@ -9,6 +9,7 @@ from artour_core.http_cache.stored_response import pack
 from artour_core.jobs.intervals import interval_s
 from artour_core.jobs.watch.actions import Action, Conditions, Notify, terms_in
 from artour_core.jobs.watch.conditions import FOR_FILES, Condition
+from artour_core.jobs.watch.passed import Version
 from artour_core.jobs.watch.reading import Filter
 from artour_core.jobs.watch.timing import until_open_s
 from wire_protocol.messages import name_of
@@ -41,6 +42,8 @@ class Terms(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True
     notify: Annotated[list[_Line], Meta(min_length=1, max_length=10)] = field(
         default_factory=lambda: ["link"]
     )
+    holds: list[Literal["reason", "difference", "text", "size", "modified"]] = []
+    """What a notice holds besides its reason. With none named, the difference."""
     actions: list[Action] = field(default_factory=lambda: [Notify()])
 
     @property
@@ -61,6 +64,10 @@ class Terms(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True
     def conditions(self) -> list[Condition]:
         in_actions = [phrase for phrases, _ in terms_in(self.actions) for phrase in phrases]
         return [Condition.of(phrase) for phrase in self.when + in_actions]
+
+    @property
+    def sends_text(self) -> bool:
+        return not self.holds or bool({"difference", "text"} & {*self.holds})
 
     @property
     def intervals(self) -> list[str]:
@@ -120,6 +127,8 @@ class Spec(Struct, omit_defaults=True, forbid_unknown_fields=True):
                 raise ValueError(
                     f"{target!r} is no way to notify. Use link, request, a URL or mailto:ADDRESS."
                 )
+        if terms.parts == "links" and any(each.needs_figure for each in terms.conditions):
+            raise ValueError("A watch on a page's links has no figure to compare.")
         if self.is_file and (terms.parts != "none" or terms.save):
             raise ValueError("Only a Web page has embeds, links or a saved copy to watch.")
         if terms.recursive and not self.is_file:
@@ -139,7 +148,7 @@ class Notice(Struct, array_like=True, frozen=True):
     """Otherwise it is about the watch's health."""
 
 
-class News(Struct, array_like=True):
+class News(Struct, array_like=True, omit_defaults=True):
     """All that the laptop needs to know, so a later one can take the place of an earlier."""
 
     view: str
@@ -154,3 +163,5 @@ class News(Struct, array_like=True):
     checked_at: int
     answered: int
     """The spec's `asked`."""
+    passed: list[Version] = []
+    """What it said, and says no longer, since the last news that was collected."""

@@ -7,6 +7,7 @@ from artour_core.jobs.watch.conditions import Facts
 from artour_core.jobs.watch.files import Identity
 from artour_core.jobs.watch.links import Trouble
 from artour_core.jobs.watch.parts import Parts
+from artour_core.jobs.watch.passed import Version
 from artour_core.jobs.watch.polling import Answer
 from artour_core.jobs.watch.spec import Notice
 
@@ -18,6 +19,7 @@ class Observation(Struct, omit_defaults=True):
 
     view: str = ""
     title: str = ""
+    language: str = ""
     facts: Facts = Facts()
     baseline: Facts = Facts()
     """What the conditions compare with. It stays put while actions are under way."""
@@ -55,6 +57,12 @@ class State(Struct, omit_defaults=True):
     sent: dict[str, tuple[int, bytes]] = {}
     """For each webhook or address, the last notice that it took and the text at the time."""
     send_problem: str = ""
+    figure_problem: str = ""
+    versions: list[Version] = []
+    """Of the notices that someone may not have had yet."""
+    posted_serial: int = 0
+    collected_serial: int = 0
+    """The last notice that was posted to the laptop, and the last that it is known to have."""
 
     @property
     def last_serial(self) -> int:
@@ -69,7 +77,7 @@ class State(Struct, omit_defaults=True):
     def kept_names(self) -> set[bytes]:
         observation, pending = self.observation, self.observation.pending
         known = [observation.facts, observation.baseline, *((pending.mark, pending.told) if pending else ())]
-        names = {observation.links, *self.posted.values()}
+        names = {observation.links, observation.baseline.start, *self.posted.values()}
         names.update(facts.text for facts in known if facts)
         names.update(text for _, text in self.sent.values())
         names.update(stored.name for stored in observation.parts.responses.values())

@@ -7,10 +7,10 @@ from csi.pages.frame import Visit, route
 
 
 async def queries(visit: Visit, fault: str = "") -> Response:
-    typed = {"words": "", "url": "", "links": "2", "any_host": "", "saved": "", "text": ""}
-    if visit.query.get("like"):
-        like = await visit.call("query.show", id=visit.query["like"])
-        typed |= {"text": like["text"], "saved": "on" * like["saved"]}
+    typed = {"words": "", "url": "", "links": "2", "any_host": "", "saved": "", "text": "", "id": ""}
+    if number := visit.query.get("edit"):
+        like = await visit.call("query.show", id=number)
+        typed |= {"id": number, "text": like["text"], "saved": "on" * like["saved"]}
     return await visit.page(
         "queries.html",
         400 if fault else 200,
@@ -26,7 +26,10 @@ async def ask(visit: Visit) -> Response:
     try:
         simple = {key: form[key] for key in ("words", "url", "links", "any_host") if key in form}
         text = form["text"] if "text" in form else await visit.call("query.write", **simple)
-        added = await visit.call("query.run", text=text, saved="saved" in form)
+        if form.get("id"):
+            added = await visit.call("query.edit", id=form["id"], text=text, saved="saved" in form)
+        else:
+            added = await visit.call("query.run", text=text, saved="saved" in form)
     except UserError as error:
         return await queries(visit, fault=str(error))
     return visit.back(to=f"/queries/{added['id']}")

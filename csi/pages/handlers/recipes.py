@@ -12,9 +12,10 @@ PER_PAGE = 200
 
 
 async def recipes(visit: Visit, fault: str = "", trial: dict[str, Any] | None = None) -> Response:
-    typed = {"url": "", "text": "", "parameters": "", "saved": ""}
-    if visit.query.get("like"):
-        like = await visit.call("recipe.show", id=visit.query["like"], limit=0)
+    typed = {"url": "", "text": "", "parameters": "", "saved": "", "id": ""}
+    if number := visit.query.get("edit"):
+        like = await visit.call("recipe.show", id=number, limit=0)
+        typed["id"] = number
         pairs = (f"{name}={value}" for name, values in like["parameters"].items() for value in values)
         typed |= {"text": like["text"], "parameters": "\n".join(pairs), "saved": "on" * like["saved"]}
     return await visit.page(
@@ -40,7 +41,16 @@ async def run(visit: Visit) -> Response:
             }
             if "try" in form:
                 return await recipes(visit, trial=await visit.call("recipe.trial", **recipe))
-            added = await visit.call("recipe.run", saved="saved" in form, **recipe)
+            if form.get("id") and "copy" not in form:
+                added = await visit.call(
+                    "recipe.edit",
+                    id=form["id"],
+                    saved="saved" in form,
+                    drop_columns="drop_columns" in form,
+                    **recipe,
+                )
+            else:
+                added = await visit.call("recipe.run", saved="saved" in form, **recipe)
     except UserError as error:
         return await recipes(visit, fault=str(error))
     return visit.back(to=f"/recipes/{added['id']}")

@@ -50,7 +50,7 @@ async def ask_server(visit: Visit) -> Response:
         ask = msgspec.json.decode(str(visit.form.get("ask")))
     except msgspec.DecodeError:
         raise UserError("That search cannot be read. Type it again.") from None
-    await visit.call("search.ask", ask=ask)
+    await visit.call("search.ask", ask=ask, may_queue="unasked" not in visit.form)
     return visit.back()
 
 
@@ -88,7 +88,7 @@ async def _remote(visit: Visit, ask: Ask) -> dict[str, Any]:
     page = ask.offset // ask.limit + 1
     record: dict[str, Any] = await visit.call("search.peek", ask=msgspec.to_builtins(ask))
     # A page that another site sent the browser to spends nothing until the user presses its button.
-    is_automatic = record["is_due"] and not _is_sent_by_another_site(visit)
+    is_automatic = record["is_due"] and record["has_link"] and not _is_sent_by_another_site(visit)
     return record | {"ask": msgspec.json.encode(ask).decode(), "page": page, "is_automatic": is_automatic}
 
 

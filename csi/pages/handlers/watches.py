@@ -66,6 +66,9 @@ async def save(visit: Visit) -> Response:
     terms |= {key: [line for line in typed.get(key, "").splitlines() if line.strip()] for key in _LISTS}
     terms |= {"notify": [line.strip() for line in terms["notify"]]}
     terms |= {key: typed.get(key, "") for key in ("recursive", "save")}
+    # The quick form has none of these boxes, and the full one always sends "reason".
+    holds = list(map(str, visit.form.getlist("holds")))
+    terms["holds"] = [] if holds == ["reason", "difference"] else holds
     try:
         if number:
             terms = {key: value or None for key, value in terms.items() if value or key != "zone"}
@@ -75,7 +78,7 @@ async def save(visit: Visit) -> Response:
             added = await visit.call("watch.add", url=url, terms=terms, on_server="on_server" in typed)
             number = added["id"]
     except UserError as error:
-        return await _form(visit, number, typed, fault=str(error))
+        return await _form(visit, number, typed | {"holds": holds}, fault=str(error))
     return visit.back(to=f"/watches/{number}")
 
 
@@ -98,7 +101,7 @@ def _stamp(moment: float) -> str:
 async def _form(
     visit: Visit, number: int | None, typed: dict[str, Any], *, fault: str = "", twin: int | None = None
 ) -> Response:
-    typed = dict.fromkeys((*_LINES, *_LISTS, "url", "recursive", "save", "on_server"), "") | typed
+    typed = dict.fromkeys((*_LINES, *_LISTS, "url", "recursive", "save", "on_server", "holds"), "") | typed
     values = {"number": number, "typed": typed, "fault": fault, "twin": twin}
     return await visit.page("watch_form.html", 400 if fault else 200, **values)
 

@@ -111,7 +111,7 @@ async def test_a_job_that_is_deleted_just_as_it_is_due_does_not_stop_the_others(
         return rows
 
     monkeypatch.setattr(db, "rows", read_then_delete)
-    sql = "INSERT INTO jobs VALUES (1, x'61', 'count', 1, CAST('null' AS BLOB), NULL, 0, 0, 0)"
+    sql = "INSERT INTO jobs VALUES (1, x'61', 'count', 1, CAST('null' AS BLOB), NULL, 0, 0, 0, 0, 0)"
     await db.write((sql, ()))
     await scheduler.put(2, b"a", "count", 1, b"null")
     assert await reports(scheduler, 2, 1) == [1]

@@ -100,6 +100,20 @@ def test_the_robot_keeps_a_view_current_with_conditional_requests(fleet, plain_o
     assert "<code>artour view add</code>" in csi.fetch("http://artour.web.express/search/?q=buoy").text
 
 
+def test_a_change_that_a_watch_sees_updates_a_view_whose_rounds_are_paused(fleet, plain_origin):
+    csi, url = fleet.csi, put(plain_origin, "/", "buoy")
+    add_view(fleet.home, "buoys", url)
+    fleet.home.run("view", "pause", "buoys")
+    assert wait_for_view(fleet.home, "buoys")["is_paused"]
+    number = csi.call("watch.add", url=url)["id"]
+    csi.call("watch.check", id=number)
+    put(plain_origin, "/", "beacon")
+    csi.call("watch.check", id=number)
+    wait_until(lambda: found(csi, "beacon") == [url], "the index")
+    assert found(csi, "buoy") == []
+    csi.call("watch.delete", id=number)
+
+
 def test_only_public_pages_that_robots_may_read_go_in(fleet, plain_origin):
     csi, origin = fleet.csi, plain_origin
     cached = {**HTML, "Cache-Control": "public, max-age=600"}
@@ -277,7 +291,9 @@ def test_one_page_has_both_sides_lists_links_and_queues_with_no_link(fleet, plai
         assert fetches(plain_origin)["/1"] == 1
 
         csi.cut()
+        page.goto(f"{HOME}/search/?q=Number1")
         page.goto(f"{HOME}/search/?q=Number2")
+        page.get_by_role("button", name="Search the server when the link is back").click()
         page.get_by_text("This is in the queue").wait_for()
         assert "queued" in csi.run("search", "--remote", "Number2").stderr
         csi.reconnect()

@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 from artour_core.jobs.watch import reading
@@ -25,11 +27,32 @@ FEED = "<?xml version='1.0' encoding='latin1'?><rss><item><title><![CDATA[Bøye]
         (b"<img src=chart-06.png>", "text/html", Filter(select="img"), "chart-06.png"),
         (b'["a\\ud800 1"]', "application/json", Filter(json_path="$[0]", ignore=(r"\d",)), "a?"),
         (b"caf\xe9", "text/plain; charset=none", Filter(), "café"),
+        (b"<p>Port<p hidden>17<p style='display: none'>18<dialog>19</dialog>", "text/html", Filter(), "Port"),
+        (
+            b"<style>.off{display:none}</style><p>Port<p class=off>17<p class=d-none>18",
+            "text/html",
+            Filter(),
+            "Port",
+        ),
+        (b"<p>Port<div hidden><b id=warning>Gale</b></div>", "text/html", Filter(select="#warning"), ""),
+        (
+            b"<p>Port<div role=tabpanel hidden>Gale</div><p class='hidden md:block'>Ice",
+            "text/html",
+            Filter(),
+            "Port\nGale\nIce",
+        ),
+        (b"<title>T</title><div id=app style=display:none>Gale</div>", "text/html", Filter(), "Gale"),
+        (PAGE, "application/octet-stream", Filter(select="td"), "Oslo\n4"),
+        (gzip.compress(FEED.encode("latin-1"), mtime=0), "application/gzip", Filter(), "Bøye"),
+        ("Gale".encode("utf-16"), "image/png", Filter(), "Gale"),
+        (b"\x01\r\nGALE WARNING\r\n\x03", "application/x-bulletin", Filter(), "GALE WARNING"),
+        (b'show({"wind": 9})', "application/json", Filter(), 'show({"wind": 9})'),
+        (b"No warnings", "application/xml", Filter(), "No warnings"),
         (b"one \r\n\r\n two\r\n", "text/plain", Filter(), "one\ntwo"),
     ],
 )
 def test_the_watched_text(body, content_type, chosen, text):
-    assert extract(body, content_type, "https://a.test/", chosen)[1] == text
+    assert extract(body, content_type, "https://a.test/", chosen).text == text
 
 
 @pytest.mark.parametrize(
@@ -38,7 +61,7 @@ def test_the_watched_text(body, content_type, chosen, text):
         (b"<script>load()</script>", "text/html", Filter()),
         (b"<p id=a></p>", "text/html", Filter(select="#a")),
         (b"<p>Port", "text/html", Filter(xpath="string(//h1)")),
-        (b'{"a":', "application/json", Filter()),
+        (b'{"a":', "application/json", Filter(json_path="$.a")),
         (b"{}", "application/json", Filter(json_path="$.a")),
     ],
 )
@@ -62,7 +85,7 @@ def test_a_faulty_filter_is_refused(chosen):
 
 
 def test_a_pattern_that_would_backtrack_for_ever_is_quick():
-    assert extract(b"a" * 5000 + b"!", "text/plain", "", Filter(ignore=("(a+)+$",)))[1].endswith("a!")
+    assert extract(b"a" * 5000 + b"!", "text/plain", "", Filter(ignore=("(a+)+$",))).text.endswith("a!")
 
 
 async def test_a_selector_that_would_run_for_ever_is_stopped(monkeypatch):

@@ -1,0 +1,94 @@
+"""The figure in a watched text, however it is written: $1,299.00, 3,4 m, 1 299 kr or -0.4."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from decimal import Decimal
+
+_MAX_LISTED = 4
+_MAX_SEARCHED_CHARS = 100_000
+# Other languages write a comma before the decimals.
+_WITH_DECIMAL_POINT = re.compile(
+    r"(en|ja|zh|ko|he|th|hi|ms|tl|fil|ga|cy|mt|sw|ta|te|bn|ur|ar|fa|my|km|ne|si)\b|..-(ch|li|mx|us|pr|do|gt|hn|ni|pa|pe|sv)\b|$"
+)
+_AS_TYPED = str.maketrans("−–‒‑٫٬’", "----.,'")
+_NO_FIGURE = re.compile(
+    r"\d{4}-\d\d-\d\d(T[\d:.]+)?|\d\d?:\d\d(:\d\d)?|\b\d\d?([./])\d\d?\3(\d{4}|\d\d)\b(?![.,]?\d)"
+)
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|\b(?:USD|EUR|GBP|CHF|NOK|SEK|DKK|AUD|CAD|NZD|JPY|kr\.?|Rs\.?))"
+_FIGURE = re.compile(
+    rf"""(?<![0-9A-Za-z.,])(?P<sign>[-+]\ ?(?={_CURRENCY}?[\d.,]))?(?:(?P<currency>{_CURRENCY})\ ?(?P<late_sign>-)?)?
+    (?P<number>\d{{1,3}}(?:[\ ']\d{{3}}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|\.\d+)(?P<exponent>[eE][-+]?\d\d?\b)?
+    (?:\ ?(?P<unit>[%‰€$£¥]|°\ ?[CF]?|[^\W\d_]{{1,12}}(?:/[^\W\d_]{{1,3}})?))?""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Figure:
+    value: Decimal
+    written: str
+    """With its sign, currency and unit."""
+    units: frozenset[str]
+    is_money: bool = False
+
+
+def has_decimal_comma(language: str) -> bool:
+    return not _WITH_DECIMAL_POINT.match(language)
+
+
+def figures_in(text: str, decimal_comma: bool = False) -> list[Figure]:
+    """Dates and times are none. `decimal_comma` settles only what could be read both ways, such as 1,299."""
+    plain = unicodedata.normalize("NFKC", re.sub("[²³¹]", "", text[:_MAX_SEARCHED_CHARS])).translate(
+        _AS_TYPED
+    )
+    figures = []
+    for found in _FIGURE.finditer(plain := _NO_FIGURE.sub("|", plain)):
+        currency, unit = found["currency"] or "", found["unit"] or ""
+        # Prices in these currencies are written with a point, and prices have no three decimals.
+        is_english = currency in ("$", "£", "US$")
+        if (value := _value_of(found["number"], decimal_comma and not is_english)) is None:
+            continue
+        # A dash with a space after it, or one between two figures, sets things apart.
+        is_minus = found["late_sign"] or (
+            found["sign"] == "-" and not re.search(r"\d ?$", plain[: found.start()][-2:])
+        )
+        value = (-value if is_minus else value).scaleb(int((found["exponent"] or "e0")[1:]))
+        written = found[0] if is_minus else found[0].lstrip("- ")
+        units = frozenset(each.lower().replace(" ", "") for each in (currency, unit) if each)
+        figures.append(Figure(value, written, units, bool(currency or re.fullmatch(_CURRENCY, unit))))
+    return figures
+
+
+def figure_in(text: str, units: frozenset[str], decimal_comma: bool) -> Figure:
+    """The only one, or else the only one with one of these units, or the only price. Raises ValueError."""
+    figures = figures_in(text, decimal_comma)
+    with_unit = [figure for figure in figures if figure.units & units]
+    for choice in (with_unit,) if with_unit else (figures, [figure for figure in figures if figure.is_money]):
+        if len({figure.value for figure in choice}) == 1:
+            return choice[0]
+    if not figures:
+        raise ValueError("There is no figure where the watch looks.")
+    listed = "; ".join(figure.written for figure in figures[:_MAX_LISTED]) + "; …" * (
+        len(figures) > _MAX_LISTED
+    )
+    raise ValueError(
+        f"There are several figures where the watch looks ({listed}). "
+        "Select the one that counts, or name its unit, as in 'above 30 kn'."
+    )
+
+
+def _value_of(number: str, decimal_comma: bool) -> Decimal | None:
+    """None for what is no number, such as a version."""
+    is_spaced = bool(re.search("[ ']", number))
+    groups, marks = re.split("[.,]", number := re.sub("[ ']", "", number)), re.findall("[.,]", number)
+    if len(marks) == 1:
+        may_group = not is_spaced and len(groups[1]) == 3 and 0 < len(groups[0]) <= 3 and groups[0][0] != "0"
+        has_decimals = not may_group or decimal_comma == (marks[0] == ",")
+    else:
+        has_decimals = len(set(marks)) > 1
+    whole, decimals = (groups[:-1], groups[-1]) if has_decimals else (groups, "0")
+    # Lakhs and crores are grouped in twos.
+    if len(whole) > 1 and (len(whole[-1]) != 3 or any(len(group) not in (2, 3) for group in whole[1:])):
+        return None
+    return Decimal(f"{''.join(whole) or 0}.{decimals}")

@@ -1,0 +1,81 @@
+from decimal import Decimal
+
+import pytest
+
+from artour_core.jobs.watch.conditions import Condition
+from artour_core.jobs.watch.figures import figure_in, has_decimal_comma
+
+URL = "http://site.test/"
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "value"),
+    [
+        ("Now $1,299.00", "", "1299"),
+        ("Wellen: 3,4 m", "", "3.4"),
+        ("−0.4 °C", "", "-0.4"),
+        ("-$5", "", "-5"),
+        ("Level - 5", "", "5"),
+        ("1.299,50 €", "", "1299.5"),
+        ("1\u202f299,50 kr", "", "1299.5"),
+        ("CHF 1’299.–", "de-ch", "1299"),
+        ("₹1,29,999", "", "129999"),
+        ("1,799 €", "de", "1.799"),
+        ("1.799 €", "de", "1799"),
+        ("1,799 berths", "en-gb", "1799"),
+        ("0,125", "en", "0.125"),
+        ("１２．５", "ja", "12.5"),
+        ("水位3.2米", "zh", "3.2"),
+        ("1.5e-3", "", "0.0015"),
+        ("CO2 at 06:30 on 2026-03-01: 412 ppm", "", "412"),
+        ("12 m² for $90 (incl. 20% tax)", "", "90"),
+    ],
+)
+def test_a_figure_is_read_however_it_is_written(text, language, value):
+    assert figure_in(text, frozenset(), has_decimal_comma(language)).value == Decimal(value)
+
+
+@pytest.mark.parametrize(
+    "phrase", ["below", "below cheap", "above 1 and 2", "above 5k", "changes by 0%", "changes 5"]
+)
+def test_a_condition_without_its_number_is_refused(phrase):
+    with pytest.raises(ValueError):
+        Condition.of(phrase)
+
+
+async def told(agent, web, texts, **terms):
+    """The notices that each text brings."""
+    seen, each_time = set(), []
+    for text in texts:
+        web[URL] = f"<p>{text}"
+        news = (await agent.run(URL, **terms))[1]
+        fresh = [notice for notice in news.notices if notice not in seen] if news else []
+        seen.update(fresh)
+        each_time.append(" ".join(notice.text for notice in fresh))
+    return each_time
+
+
+async def test_a_limit_gives_a_notice_with_the_figure_each_time_it_is_crossed(agent, web):
+    prices = "$1,299.00", "$999.50", "$998", "$1,000", "$20"
+    assert await told(agent, web, prices, when=["below 1,000"]) == [
+        "",
+        "It is $999.50, which is below 1,000.",
+        "",
+        "",
+        "It is $20, which is below 1,000.",
+    ]
+
+
+@pytest.mark.parametrize("amount", ["10%", "0.3"])
+async def test_a_change_is_measured_from_the_last_notice(agent, web, amount):
+    found = await told(
+        agent, web, ["3,0 m", "3,1 m", "3,2 m", "3,3 m", "3,4 m", "2,9 m"], when=[f"changes by {amount}"]
+    )
+    assert found == ["", "", "", "It has gone from 3,0 m to 3,3 m.", "", "It has gone from 3,3 m to 2,9 m."]
+
+
+async def test_a_unit_picks_the_figure_and_a_doubt_is_told_without_silencing_other_conditions(agent, web):
+    texts = "Waves 2 m, wind 20 kn", "Waves 4 m, wind 35 kn", "Storm. Wind 40 kn to 50 kn"
+    found = await told(agent, web, texts, when=["above 30 kn", "appears storm"])
+    assert found[:2] == ["", "It is 35 kn, which is above 30 kn."]
+    assert "several figures" in found[2] and "has appeared" in found[2]
