@@ -8,10 +8,10 @@ from tests.support.processes import wait_until
 from tests.support.watches import Page, Watch, marked
 
 
-def saved_text(csi, url):
+def saved_text(csi, url, headers=None):
     csi.call("link.set_mode", mode="offline")
     try:
-        reply = csi.navigate(url)
+        reply = csi.navigate(url, headers)
         return reply.headers["Location"] or reply.text
     finally:
         csi.call("link.set_mode", mode="sync")
@@ -93,7 +93,7 @@ def test_what_a_stranger_sees_never_replaces_a_signed_in_copy(csi, plain_origin)
     news.append("gale")
     watch.changed(1)
     assert "Stranger" not in saved_text(csi, url)
-    wait_until(lambda: "Mate: gale" in saved_text(csi, url))
+    wait_until(lambda: "Mate: gale" in saved_text(csi, url, {"Cookie": "id=7"}))
 
 
 def test_a_package_is_watched_through_its_pages(csi, plain_origin):
