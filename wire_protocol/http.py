@@ -19,7 +19,9 @@ SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 DEFAULT_PORTS = {"http": 80, "https": 443}
 MAX_HEAD_BYTES = 256 * 1024
-SECRET_FIELD = re.compile("cookie|authorization|token|secret|[cx]srf|api-?key|session", re.IGNORECASE)
+SECRET_FIELD = re.compile(
+    r"cookie|auth(orization|entication|\b)|token|jwt|secret|[cx]srf|(api|access)-?key|session", re.IGNORECASE
+)
 
 _CREDENTIALS = re.compile("^(https?://)[^/]*@")
 _LIST_MEMBER = re.compile(r'(?:[^,"]+|"[^"]*"?)+')

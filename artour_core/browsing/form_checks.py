@@ -25,7 +25,10 @@ _INCIDENTAL = re.compile(
     r"(?i)[cx]srf|antiforgery|consent|optanon|^messages$|flash|prefs|^awsalb|^(lang(uage)?|locale|theme|tz|timezone)$"
     r"|^_+(ga|gid|gcl|fb[pc]|hj|pk_|utm|cf|cl[cs]k|uet|hs[st]|ttp|pin_|scid|vwo|dd_s|stripe_|shopify_[sy]$)"
     r"|^(ai_(session|user)|ajs_|amp_|mp_|ph_|sbjs_|hubspotutk|intercom-|cf_clearance|s_(cc|sq|fid|vi)$|amcvs?_)"
+    r"|^(arraffinity|bigipserver|awselb|gclb$|serverid$|route$|ingresscookie)"
 )
+# An application names its session after itself, and that name may begin as one of those does.
+_OWN_SESSION = re.compile(r"(?i)^(?!ai_|sbjs_).*(session(_?id)?|sess_?id|auth)$")
 
 
 def check_for(
@@ -104,7 +107,7 @@ def may_carry_sign_in(name: str, value: str | None) -> bool:
 
 def is_incidental(name: str) -> bool:
     """True for the name of a cookie or a header field that is known to change under one sign-in."""
-    return bool(_INCIDENTAL.search(name))
+    return bool(_INCIDENTAL.search(name)) and not _OWN_SESSION.search(name)
 
 
 def _chosen_by_server(control: Control) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from artour_core.browsing.cookies import cookie_pairs
 from artour_core.browsing.form_checks import is_incidental
+from csi.sign_ins.tokens import lasting_part
 from wire_protocol.http import SECRET_FIELD, Headers, Request
 
 PASSWORD_LEFT_OUT = "?"
@@ -47,7 +48,7 @@ def _name_for(site: str, fields: tuple[tuple[str, str], ...]) -> str:
     authorization = dict(fields).get("authorization", "")
     # A Digest answer differs from request to request, but for whose it is.
     user = re.match(r'(?i)digest .*?\busername\*?=("[^"]*"|[^,]*)', authorization)
-    text = (user[1] if user else repr(fields)).encode(errors="replace")
+    text = (user[1] if user else lasting_part(repr(fields))).encode(errors="replace")
     if authorization.lower().startswith("basic "):
         # The name is stored, and must not make the password quick to guess. It is short, so that many guesses fit it.
         return hashlib.scrypt(text, salt=site.encode(), n=2**13, r=8, p=1, dklen=5).hex()

@@ -13,9 +13,11 @@ from msgspec.structs import replace
 
 from artour_core.browsing.cookies import MAX_COOKIES, Cookie, cookie_pairs
 from artour_core.browsing.form_checks import MIN_SIGN_IN_COOKIE_CHARS, is_incidental
+from csi.sign_ins.tokens import has_token, lasting_part
 from wire_protocol.http import host_of
 
 _SESSION_NAME = re.compile(r"(?i)sess|sid\b|auth|token|jwt|log+(ed)?.?in|user|remember|identity|account")
+_TOKEN_NAME = re.compile(r"(?i)auth|jwt|^((access|id|api|user)[_.-]?)?token$")
 _UNIQUE_CHARS = 16
 _VALUES_REMEMBERED = 16
 _CLOCK_SLACK_S = 5
@@ -41,6 +43,8 @@ class Mark(Struct, array_like=True):
     """The site gives it new values as a matter of course."""
     is_scripted: bool = False
     """A script set it, beside an anchor that the site itself had set. Its name then says nothing."""
+    is_granted: bool = False
+    """It came with signing in, or it is a token, so it may name the user whatever else there is."""
 
     @property
     def has_session_name(self) -> bool:
@@ -63,7 +67,7 @@ def digests_in(header: str) -> Given:
 
 
 def digest_of(name: str, value: str) -> bytes:
-    return blake2s(f"{name}={value}".encode(errors="replace"), digest_size=12).digest()
+    return blake2s(f"{name}={lasting_part(value)}".encode(errors="replace"), digest_size=12).digest()
 
 
 class Marks(Struct, array_like=True):
@@ -80,7 +84,11 @@ class Marks(Struct, array_like=True):
         marks = {name: mark for name, mark in self.by_name.items() if not is_incidental(name)}
         if not any(mark.is_anchor and mark.is_shown for mark in marks.values()):
             return marks
-        return {name: mark for name, mark in marks.items() if mark.is_http_only or mark.has_session_name}
+        return {
+            name: mark
+            for name, mark in marks.items()
+            if mark.is_http_only or mark.has_session_name or mark.is_granted
+        }
 
     def agreement(self, url: str, given: Given, now: float) -> int:
         """How strongly these cookies are this sign-in's. It is 0 if they may be another's."""
@@ -107,16 +115,20 @@ class Marks(Struct, array_like=True):
         for name, value in cookie_pairs(header):
             is_new = name not in self.by_name
             mark = self._with_value(Cookie(name, value, host_of(url), secure=url.startswith("https:")))
-            mark.is_scripted |= is_new and is_sure
+            mark.is_granted |= is_new and (bool(_TOKEN_NAME.search(name)) or has_token(value))
+            mark.is_scripted |= is_new and is_sure and not mark.is_granted
             mark.is_shown = True
 
-    def take_cookie(self, cookie: Cookie, *, is_http_only: bool, is_routine: bool) -> None:
+    def take_cookie(
+        self, cookie: Cookie, *, is_http_only: bool, is_routine: bool, is_granted: bool = False
+    ) -> None:
         """Learns of a cookie that the site has set. `is_routine` if the reply was a plain page or file."""
         is_rotation = self.is_replaced_by(cookie)
         mark = self._with_value(cookie)
         mark.scope = replace(cookie, value="")
         mark.is_issued, mark.is_scripted, mark.is_http_only = True, False, is_http_only
         mark.is_rotated |= is_rotation and is_routine
+        mark.is_granted |= is_granted
 
     def allow_value(self, cookie: Cookie) -> None:
         """Accepts a new value for a known cookie, in case the browser took it."""
@@ -126,6 +138,24 @@ class Marks(Struct, array_like=True):
     def is_replaced_by(self, cookie: Cookie) -> bool:
         mark = self.by_name.get(cookie.name)
         return bool(mark and mark.is_shown and digest_of(cookie.name, cookie.value) not in mark.digests)
+
+    def is_steady_anchor(self, cookie: Cookie) -> bool:
+        """Whether this takes the place of an anchor that the site has never been seen to rotate."""
+        mark = self.telling().get(cookie.name)
+        if not mark or not mark.is_anchor or mark.is_rotated:
+            return False
+        # Another application on the site may have a cookie of the same name, under its own host or path.
+        return not mark.is_issued or mark.scope.key == cookie.key
+
+    def are_lost_with(self, withdrawn: list[Cookie], *, is_routine: bool) -> bool:
+        """Whether the site no longer knows the browser once it has taken these cookies away."""
+        telling = self.telling()
+        gone = [telling[each.name] for each in withdrawn if each.name in telling]
+        gone = [mark for mark in gone if mark.is_shown]
+        # A welcome that came with signing in is taken away by the ordinary page that shows it.
+        return (bool(gone) and len(gone) == len(telling)) or any(
+            mark.has_session_name or mark.is_anchor or (mark.is_granted and not is_routine) for mark in gone
+        )
 
     def forget_earlier_values(self) -> None:
         for mark in self.by_name.values():

@@ -18,7 +18,7 @@ from artour_core.browsing.cookies import cookie_pairs, parse_set_cookie
 from artour_core.browsing.sites import foreign_initiator, site_of
 from artour_core.storage.database import Database, Statement
 from csi.requests import ClientRequest
-from csi.sign_ins.changes import ends_sign_in, is_routine
+from csi.sign_ins.changes import ends_sign_in, is_routine, is_uneventful
 from csi.sign_ins.credentials import PASSWORD_LEFT_OUT, credential_of, has_password
 from csi.sign_ins.marks import Marks, digests_in
 from csi.sign_ins.sign_in import LateCookie, SignIn
@@ -71,7 +71,7 @@ class SignIns:
                 request.headers.get("authorization"),
                 request.author,
             )
-        if site.choice and site.choice.chosen != request.sign_in:
+        if site.choice and site.choice.chosen != request.sign_in and request.purpose != "program":
             is_signed_in = bool(credential) or bool(sign_in and sign_in.marks.is_anchored)
             if not is_signed_in or request.sign_in == site.choice.chooser:
                 request.chosen = site.choice.chosen
@@ -91,11 +91,11 @@ class SignIns:
             self._changed(request.site, sign_in)
 
     def observe_response(self, request: ClientRequest, response: Response, body_start: bytes = b"") -> None:
+        if is_uneventful(request, response):
+            return
         now = time.time()
         lines = response.headers.get_all("set-cookie")
         cookies = [(line, cookie) for line in lines if (cookie := parse_set_cookie(request.url, line, now))]
-        if not cookies and is_routine(request, response) and "clear-site-data" not in response.headers:
-            return
         sign_in = self._find(request.site, request.author or "")
         if request.initiator is not None and not request.is_navigation:
             # Browsers refuse most cookies that another site's embed sets. One that was taken will be seen in a request.
@@ -116,7 +116,10 @@ class SignIns:
         if sign_in or cookies:
             sign_in = sign_in or self._add(request.site, SignIn())
             sign_in.take_cookies(
-                request.url, cookies, is_routine=not is_end and is_routine(request, response)
+                request.url,
+                cookies,
+                is_routine=not is_end and is_routine(request, response),
+                is_granted=is_end,
             )
             if is_end:
                 # A request with the cookies of before is not this sign-in's.

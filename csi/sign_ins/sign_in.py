@@ -81,7 +81,9 @@ class SignIn:
         self._note_changes(before)
         return due
 
-    def take_cookies(self, url: str, cookies: list[tuple[str, Cookie]], *, is_routine: bool) -> None:
+    def take_cookies(
+        self, url: str, cookies: list[tuple[str, Cookie]], *, is_routine: bool, is_granted: bool
+    ) -> None:
         """Takes the cookies that a reply gave the browser, each with its Set-Cookie line."""
         before = self._values()
         for line, cookie in cookies:
@@ -90,7 +92,9 @@ class SignIn:
             if cookie.is_expired(time.time()):
                 self.marks.by_name.pop(cookie.name, None)
             else:
-                self.marks.take_cookie(cookie, is_http_only=_is_http_only(line), is_routine=is_routine)
+                self.marks.take_cookie(
+                    cookie, is_http_only=_is_http_only(line), is_routine=is_routine, is_granted=is_granted
+                )
         self._note_changes(before)
 
     def take_late(self, url: str, line: str, left_at: float) -> None:
