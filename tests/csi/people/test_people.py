@@ -94,7 +94,7 @@ def test_every_section_opens_for_anybody_and_has_no_button_that_they_may_not_pre
     for section in (each for each in SECTIONS if not each.is_for_admins):
         reply = cook.navigate(OWN + section.path)
         assert reply.status == 200, section
-        targets = re.findall(r'action="/(?:do/)?([^"]+)"', reply.text.partition("<main")[2])
+        targets = re.findall(r'action="/(?:do/)?([^"]+)"', reply.text)
         shared = ("blocks", "link", "meter", "profiles", "settings", "ship", "sync")
         assert not [each for each in targets if each.startswith(shared)], section
 
