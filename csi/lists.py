@@ -5,6 +5,7 @@ import io
 import json
 import mimetypes
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -89,7 +90,8 @@ class Addresses:
             self._add(place, entry)
 
     def _add(self, place: str, entry: str) -> None:
-        text, url = entry.strip().strip("\u200b\u200e\u200f\ufeff"), None
+        # Some systems save an accented letter as two characters, and sites know it as one.
+        text, url = unicodedata.normalize("NFC", entry.strip().strip("\u200b\u200e\u200f\ufeff")), None
         has_scheme, quoted = text.lower().startswith(("http://", "https://")), repr(text[:_MAX_QUOTED])
         with suppress(UserError):
             url = web_url(text) if has_scheme or _BARE_HOST.match(text) else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from artour_core.http_cache.cache import Fetcher
+from artour_core.rendering.renderer import Drawing
 from ssi.metrics import Metrics
 from ssi.origins.client import BeforeWrite, Origins
 from ssi.pages.pages import Pages
@@ -42,8 +43,8 @@ class Fetchers:
                     return self.fetch
         return self.fetch_guarded
 
-    async def run_scripts(self, page: Request, headers: Headers, body: bytes, fetch: Fetcher) -> None:
-        await self.pages.run_scripts(page, headers, body, fetch)
+    async def run_scripts(self, page: Request, headers: Headers, body: bytes, fetch: Fetcher) -> Drawing:
+        return await self.pages.run_scripts(page, headers, body, fetch)
 
     async def _through_cache(
         self, origins: Origins, request: Request, before_write: BeforeWrite | None

@@ -1,10 +1,10 @@
-"""Where a page sends the browser by a Refresh header or its meta tag (HTML 4.2.5.3)."""
+"""Where a page sends the browser: by a Refresh header or its meta tag (HTML 4.2.5.3), or a script of one line."""
 
 import re
 from dataclasses import dataclass
 
 from artour_core.hypertext.document import parse
-from artour_core.hypertext.links import base_of
+from artour_core.hypertext.links import base_of, places_in_script
 from artour_core.hypertext.text import text_in
 from artour_core.hypertext.urls import Base
 from wire_protocol.http import Headers
@@ -13,6 +13,8 @@ from wire_protocol.http import Headers
 _MAX_FORWARD_DELAY_S = 30
 _MAX_STUB_CHARS = 1000
 _META = re.compile(rb"""http-equiv\s*=\s*["']?\s*refresh""", re.IGNORECASE)
+_SCRIPT = re.compile(rb"<script[^<>]{0,99}>\s*(?:\w{3,8}\.)?location\b")
+_ONLY_GOING = re.compile(r"""\s*(?:\w+\.)?location[\w.]*\s*[=(]\s*(["'])[^"']+\1[\s);]*""")
 _VALUE = re.compile(
     r"""\s*(?=[\d.])(\d{0,9})[\d.]*(?:$|(?=[\s;,])\s*[;,]?\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*)))""",
     re.IGNORECASE | re.DOTALL,
@@ -31,7 +33,7 @@ class Forward:
 
 def may_forward(headers: Headers, body: bytes) -> bool:
     """A quick look, which spares nearly every page the parsing."""
-    return "refresh" in headers or (headers.is_html and bool(_META.search(body)))
+    return "refresh" in headers or (headers.is_html and bool(_META.search(body) or _SCRIPT.search(body)))
 
 
 def forward_of(url: str, headers: Headers, body: bytes) -> Forward | None:
@@ -41,6 +43,9 @@ def forward_of(url: str, headers: Headers, body: bytes) -> Forward | None:
     orders = [(value, Base(url)) for value in headers.get_all("refresh")]
     for meta in document.select("meta[http-equiv=refresh i][content]"):
         orders.append((meta.attr("content") or "", base_of(document, url)))
+    for script in document.select("script"):
+        for place in places_in_script(script.text) if _ONLY_GOING.fullmatch(script.text) else ():
+            orders.append((f"0; url={place}", base_of(document, url)))
     for value, base in orders:
         if (found := _VALUE.match(value)) and (delay_s := int(found[1] or 0)) <= _MAX_FORWARD_DELAY_S:
             reference = (found[2] or found[3] or found[4] or "").partition("#")[0].strip()

@@ -52,7 +52,9 @@ class EmbedWalk:
         stored: Stored,
         set_cookies: Headers | None = None,
         frames: tuple[str, ...] = (),
+        added: list[Embed] | None = None,
     ) -> None:
+        """With `added`, it starts from those, which scripts have put in the page, and not from the page's own."""
         is_markup = stored.headers.is_html or (
             self.reach == "media" and stored.headers.media_type == "image/svg+xml"
         )
@@ -100,7 +102,7 @@ class EmbedWalk:
                     named = await asyncio.to_thread(page.embeds_of, embed, text, got.headers)
                 await visit_all(named)
 
-        await visit_all(await asyncio.to_thread(self._named_by, page, stored, data))
+        await visit_all(added or await asyncio.to_thread(self._named_by, page, stored, data))
 
     def _named_by(self, page: Page, stored: Stored, data: bytes) -> list[Embed]:
         embeds = [] if self.reach == "forwards" else page.embeds()

@@ -8,6 +8,7 @@ from artour_core.http_cache.cache import Fetcher
 from artour_core.jobs.peers import Peers
 from artour_core.jobs.politeness import Politeness
 from artour_core.jobs.settings import JobSettings
+from artour_core.rendering.renderer import Drawing
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database
 from artour_core.storage.quota import DiskQuota
@@ -34,7 +35,7 @@ class Browsing(Protocol):
     async def fetcher_from(self, url: str) -> Fetcher:
         """As `Host.fetcher_from`. The fetcher makes the form of a page that a request wishes for."""
 
-    async def run_scripts(self, page: Request, headers: Headers, body: bytes, fetch: Fetcher) -> None:
+    async def run_scripts(self, page: Request, headers: Headers, body: bytes, fetch: Fetcher) -> Drawing:
         """Loads a page that has been fetched, so that `fetch` sees what it asks for. Raises RenderFailed."""
 
 

@@ -49,12 +49,17 @@ class Font(Struct, frozen=True):
 
 class Drawing(Struct, frozen=True):
     html: str = ""
-    """It has no script. It has a placeholder for the address of each picture and font."""
+    """It has no script, and a placeholder for the address of each picture and font.
+
+    Of a page that was only to be loaded, it is the markup just as the scripts left it.
+    """
     pictures: list[Picture] = []
     fonts: list[Font] = []
     mark: str = ""
     """A random word that starts each placeholder, so that no text of the page can pass for one."""
     shown_chars: int = 0
+    leaves_for: str = ""
+    """Where its scripts sent the browser, if it was only to be loaded."""
     is_starved: bool = False
     """Its scripts asked their own site for something with a write, as some do to read, and were refused."""
 

@@ -24,6 +24,7 @@ _LULL_S = 0.1
 _TIMERS_MS = {"styled": 2000, "plain": 2000, "loads": 5000}
 _STEP_MS = 200
 _PARSED = ("Page.domContentEventFired", "Page.frameStoppedLoading")
+_MARKUP = "document.documentElement.outerHTML.slice(0, 2e6).toWellFormed()"
 _DRAWING_SCRIPTS = ("looks", "pictures", "forms", "folds", "copying", "styles", "markup", "drawing")
 
 
@@ -73,7 +74,10 @@ class Tab:
             traffic.is_stopped = True
             if traffic.failure:
                 raise traffic.failure
-            return Drawing() if order.wants == "loads" else await self._draw(order, traffic)
+            if order.wants != "loads":
+                return await self._draw(order, traffic)
+            markup = await self._evaluate(_MARKUP)
+            return Drawing(markup, leaves_for=traffic.leaves_for, is_starved=traffic.has_tried_to_write)
         finally:
             self.browser.devtools.on_event = None
             await traffic.close()
@@ -131,7 +135,7 @@ class Tab:
             await self._wait_for("Emulation.virtualTimeBudgetExpired")
 
     async def _draw(self, order: Order, traffic: Traffic) -> Drawing:
-        if traffic.has_tried_to_leave:
+        if traffic.leaves_for:
             raise RenderFailed("its scripts lead on to another page")
         is_styled = order.wants == "styled"
         mark = f"artour{secrets.token_hex(8)}"

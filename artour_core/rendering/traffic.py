@@ -52,7 +52,8 @@ class Traffic:
         self.sheets: dict[str, str] = {}
         """The text of each stylesheet by its URL, since a page cannot read those of other origins."""
         self.redirects: dict[str, str] = {}
-        self.has_tried_to_leave = self.has_tried_to_write = False
+        self.leaves_for = ""
+        self.has_tried_to_write = False
         self.is_stopped = False
         self.failure: Exception | None = None
         """What `fetch` raised, other than a FetchError."""
@@ -119,7 +120,7 @@ class Traffic:
             if self.pages_due:
                 self.pages_due -= 1
                 return 200, self._order.headers, self._order.body
-            self.has_tried_to_leave = True
+            self.leaves_for = asked["url"]
         self._requests += 1
         if not self._may_send(asked["method"], asked["url"], kind):
             is_own = asked["url"].startswith("http") and site_of(asked["url"]) == site_of(self._order.url)

@@ -3,10 +3,13 @@
 The peer, in the browser's column, is `wget --mirror --compression=gzip` on the laptop. Each follows every link on
 the site. Afterwards artour refreshes the unchanged package, and every page must open with the CSI set offline.
 wget spends a round trip on each file, so its trial takes seven minutes.
+
+`lite-package` and `text-package` take the same manual in a lighter form, for which the SSI draws every page.
 """
 
 import json
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from subprocess import run as run_program
 
@@ -66,6 +69,32 @@ def run(rig: Rig) -> None:
     (_package if rig.trial.contender == "artour" else _mirror)(rig)
 
 
+def _package_in_form(form: str, rig: Rig) -> None:
+    rig.serve(MANUAL.site)
+    with rig.timing("package"):
+        rig.pair.command(
+            "package", "add", "python", START, "--depth", "20", "--budget", "100", "--pages", form
+        )
+    pages = json.loads(rig.pair.command("package", "show", "python", "--json"))["pages"]
+    rig.measures["pages"] = sum(page["state"] != "missing" for page in pages if page["url"].endswith(".html"))
+
+
+def _workload_for(form: str) -> Workload:
+    return Workload(
+        f"{form}-package",
+        partial(_package_in_form, form),
+        (
+            Figure("package_bytes", f"The Python manual on board as {form} pages", "bytes", peers=()),
+            Figure("package_s", "That package, time", "s", peers=()),
+            Figure("pages", "Its pages on board", "", peers=(), more_is_better=True),
+        ),
+        contenders=("artour",),
+        by_default=False,
+        needs=manuals.needs(MANUAL),
+    )
+
+
+LITE, TEXT = _workload_for("lite"), _workload_for("text")
 _WGET = ("browser",)
 WORKLOAD = Workload(
     "packages",

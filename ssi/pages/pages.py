@@ -74,10 +74,10 @@ class Pages:
             return await self._lightened(request, response, wish, await fetcher_from(url))
         return response
 
-    async def run_scripts(self, page: Request, headers: Headers, body: bytes, fetch: Fetcher) -> None:
+    async def run_scripts(self, page: Request, headers: Headers, body: bytes, fetch: Fetcher) -> Drawing:
         """Loads a page that has been fetched, so that `fetch` sees what it asks for. Raises RenderFailed."""
         wish = msgspec.structs.replace(wish_in(page.headers) or Wish("full"), form="full")
-        await self._render(
+        return await self._render(
             order_for(page, headers, body, wish), Loads(page, fetch, self.vet).fetch, is_queued=True
         )
 

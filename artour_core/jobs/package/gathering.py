@@ -9,8 +9,9 @@ from artour_core.browsing.sites import site_of
 from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.hypertext.document import parse
-from artour_core.hypertext.embeds import Kind
+from artour_core.hypertext.embeds import Embed, Kind
 from artour_core.hypertext.feeds import Entries, entries_in
+from artour_core.hypertext.filling import is_shell
 from artour_core.hypertext.links import links_for_readers
 from artour_core.hypertext.refresh import forward_of
 from artour_core.hypertext.urls import Base
@@ -18,7 +19,7 @@ from artour_core.jobs.crawler import PAGE_ACCEPT, Crawler
 from artour_core.jobs.embeds import MAX_EMBEDS_PER_PAGE, EmbedWalk, Stored
 from artour_core.jobs.job import Run
 from artour_core.jobs.package.fetch_cache import FetchCache
-from artour_core.jobs.package.scripts import Scripts
+from artour_core.jobs.package.scripts import Additions, Scripts
 from artour_core.jobs.package.spec import Listing, Spec
 from artour_core.jobs.way import MAX_REDIRECTS
 from wire_protocol.http import Headers, Request, origin_of
@@ -28,6 +29,7 @@ MAX_NAMED_UNFETCHED = 1000
 _PAGE_HEADERS = Headers([("accept", PAGE_ACCEPT)])
 _MAX_LIST_DEPTH = 3
 _NOFOLLOW = "The site asks robots not to follow the link to it."
+_PLAYER = "It is another site's player, map or the like, which its scripts fill as it is used."
 _TOO_MANY = f"The page has over {MAX_EMBEDS_PER_PAGE:,} parts."
 
 
@@ -110,35 +112,64 @@ class Gathering:
             # Like a redirect, it is no step away.
             steps = await self._visit(replace(step, url=forward, forwarded_by=trail))
         if forward or page.headers.is_html:
-            framed = await self._add_embeds(listing, page, fetch)
-            steps += await self._linked_from(step, page, [each for each in framed if each.url != forward])
+            framed, added = await self._add_parts(listing, page, fetch)
+            steps += await self._linked_from(
+                step, page, [each for each in framed if each.url != forward], added
+            )
         return steps
 
-    async def _add_embeds(self, listing: Listing, page: StoredResponse, fetch: Fetcher) -> list[Stored]:
-        """Returns the documents that are shown inside the page."""
+    async def _add_parts(
+        self, listing: Listing, page: StoredResponse, fetch: Fetcher
+    ) -> tuple[list[Stored], Additions]:
+        """Returns the documents that are shown inside the page, and what its scripts add."""
         walk = EmbedWalk(
             self._run.host.bodies,
             lambda request, embed, frames: self._fetch_cache.get(request, fetch),
             reach="media",
         )
-        await walk.walk(Request("GET", page.url, _PAGE_HEADERS), page)
-        for url in sorted({*walk.found, *await self._scripts.fetched_by(page, walk.found, fetch)}):
-            embed, is_foreign = walk.found.get(url), site_of(url) != site_of(page.url)
+        await walk.walk(request := Request("GET", page.url, _PAGE_HEADERS), page)
+        added = await self._scripts.additions_to(page, walk.found, fetch)
+        if added.embeds:
+            await walk.walk(request, page, added=[Embed(url, kind) for url, kind in added.embeds])
+        self._list_parts(listing, page, walk.found, added)
+        listing.parts |= {url: _TOO_MANY for url in walk.left_out if url not in walk.found}
+        for frame in (
+            self._fetch_cache.responses[each.url] for each in walk.framed if each.url not in self.listings
+        ):
+            if site_of(frame.url) == site_of(page.url):
+                self._list_parts(
+                    listing, frame, {}, await self._scripts.additions_to(frame, walk.found, fetch)
+                )
+            elif frame.headers.is_html and await self._read(frame, _is_shell):
+                self._list_parts(listing, frame, {}, Additions(lack=_PLAYER))
+        return walk.framed, added
+
+    def _list_parts(self, listing: Listing, page: Stored, embeds: dict[str, Embed], added: Additions) -> None:
+        for url in sorted({*embeds, *added.urls}):
+            embed, is_foreign = embeds.get(url), site_of(url) != site_of(page.url)
+            if embed:
+                is_missed = embed.kind is Kind.FRAME or not embed.is_optional(is_foreign)
+            else:
+                is_missed = (added.is_shell or not is_foreign) and not url.endswith("/favicon.ico")
             if url in self._fetch_cache.responses:
                 listing.parts[url] = ""
-            elif embed and (embed.kind is Kind.FRAME or not embed.is_optional(is_foreign)):
+            elif is_missed:
                 listing.parts[url] = self._fetch_cache.problems.get(url, "")
-        listing.parts |= {url: _TOO_MANY for url in walk.left_out if url not in walk.found}
-        return walk.framed
+        if added.lack:
+            # No response has a fragment in its address, so the laptop always shows this as lacking.
+            listing.parts[f"{page.url}#scripts"] = added.lack
 
-    async def _linked_from(self, step: _Step, page: StoredResponse, framed: list[Stored]) -> list[_Step]:
+    async def _linked_from(
+        self, step: _Step, page: StoredResponse, framed: list[Stored], added: Additions
+    ) -> list[_Step]:
         start = step.start or page.url
         # A redirect may have led out of the scope.
         if step.links_away >= self._rules.depth or (step.start and not self._rules.covers(page.url, start)):
             return []
+        own = page, *(each for each in framed if origin_of(each.url) == origin_of(page.url))
         steps = []
-        for shown in (page, *(each for each in framed if origin_of(each.url) == origin_of(page.url))):
-            for url, may_follow in (await self._read(shown, _links) or {}).items():
+        for links in (*[await self._read(each, _links) or {} for each in own], added.links):
+            for url, may_follow in links.items():
                 if self._rules.covers(url, start):
                     self._unfetched[url] = may_follow or self._unfetched.get(url, False)
                     steps += [_Step(url, step.named, start, step.links_away + 1)] * may_follow
@@ -161,6 +192,10 @@ def _links(page: Stored, data: bytes) -> dict[str, bool]:
     if not page.headers.is_html and page.headers.media_type != "image/svg+xml":
         return {}
     return links_for_readers(parse(data, page.headers.get("content-type")), page.url)
+
+
+def _is_shell(page: Stored, data: bytes) -> bool:
+    return is_shell(parse(data, page.headers.get("content-type")))
 
 
 def _entries(page: Stored, data: bytes) -> Entries | None:

@@ -1,33 +1,63 @@
-"""Decides which pages are worth loading in Chromium to see what their scripts fetch, and remembers the answers."""
+"""Finds what a page's scripts add to it, in Chromium where that is worth its time, and remembers the answers."""
 
 import asyncio
 import re
 from collections import Counter
 from functools import partial
 
+from msgspec import Struct
+
+from artour_core.browsing.sites import site_of
 from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.hypertext.document import parse
+from artour_core.hypertext.dom import Document
 from artour_core.hypertext.embeds import Embed, Kind
+from artour_core.hypertext.embeds.media import media_in
+from artour_core.hypertext.filling import fetches_of, is_shell, shape_of
+from artour_core.hypertext.links import links_for_readers
 from artour_core.jobs.host import Browsing
 from artour_core.jobs.package.fetch_cache import FetchCache
-from artour_core.rendering.renderer import Absent, RenderFailed, Unavailable
+from artour_core.rendering.renderer import Absent, Drawing, RenderFailed, Unavailable
 from artour_core.storage.bodies import Bodies
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Headers, Request, Response, normal_url, origin_of
 from wire_protocol.messages import name_of
 
-type Fetched = dict[str, tuple[bytes, list[str]]]
-"""By page: a digest of it and its scripts, and the URLs that they asked for."""
-
 _PASSED_ON = ("accept", "origin", "referer")
-# Loading takes seconds a page. When this many in a row with the same scripts show nothing new, the rest are spared.
+# Loading takes seconds a page. When this many in a row of one make show nothing new, the rest are spared.
 _QUIET_PAGES = 3
+_MAX_WRITTEN_OUT = 50
 _TOKEN = re.compile(r""" "[^"\n]*" | '[^'\n]*' | \b[A-Za-z_]\w* """, re.VERBOSE)
 _DOTTED = re.compile(r"[a-z][\w-]*(\.[\w-]+)+")
+_UTF8 = "text/html; charset=utf-8"
+_NOT_RUN = "Its scripts fetch data, and they were not run, because {}."
+_STARVED = "Its scripts ask for their data with a POST, which a package never sends."
+
+
+class Additions(Struct, array_like=True, omit_defaults=True):
+    """What a page's scripts add to what its markup names."""
+
+    digest: bytes = b""
+    """Of the page and its scripts."""
+    urls: list[str] = []
+    """What they fetch."""
+    links: dict[str, bool] = {}
+    """Each with whether a robot may follow it."""
+    embeds: list[tuple[str, Kind]] = []
+    """The frames and media that they put in, and the page that they go on to."""
+    lack: str = ""
+    """Why some of what they add may be missing."""
+    is_shell: bool = False
+
+
+type Fetched = dict[str, Additions]
+"""By page."""
 
 
 class Scripts:
+    """Works out each page's additions for one run of a package, and has what the scripts fetch put in its cache."""
+
     def __init__(
         self, mode: str, browsing: Browsing, bodies: Bodies, fetch_cache: FetchCache, earlier: Fetched
     ) -> None:
@@ -35,60 +65,75 @@ class Scripts:
         self.problem = ""
         self._mode, self._bodies, self._fetch_cache, self._earlier = mode, bodies, fetch_cache, earlier
         self._browsing = browsing
-        self._is_unavailable = False
-        self._quiet: Counter[tuple[str, frozenset[str], frozenset[str]]] = Counter()
+        self._why_not = "the package has scripts off" if mode == "off" else ""
+        self._quiet: Counter[object] = Counter()
+        self._links: set[str] = set()
         self._lock = asyncio.Lock()
 
-    async def fetched_by(self, page: StoredResponse, embeds: dict[str, Embed], fetch: Fetcher) -> list[str]:
-        """What the page's scripts ask for beyond its embeds. It goes into the fetch cache."""
+    async def additions_to(self, page: StoredResponse, embeds: dict[str, Embed], fetch: Fetcher) -> Additions:
         data = self._bodies.find(page.name) or b""
-        if self._mode == "off" or b"<script" not in data.lower():
-            return []
-        scripts = frozenset(url for url, embed in embeds.items() if embed.kind is Kind.SCRIPT)
-        names = sorted(
-            self._fetch_cache.responses[url].name for url in scripts & self._fetch_cache.responses.keys()
-        )
-        digest = name_of(b"".join([self._mode.encode(), page.name, *names]))
-        earlier_digest, urls = self._earlier.get(page.url, (b"", []))
-        if digest == earlier_digest:
-            for url in urls:
-                await self._fetch_cache.get(Request("GET", url, Headers([("accept", "*/*")])), fetch)
-        elif (loaded := await self._load(page, data, scripts, fetch)) is not None:
-            urls = sorted(loaded - embeds.keys() - {page.url})
-        else:
-            return []
-        self.fetched[page.url] = digest, urls
-        return urls
+        if not page.headers.is_html or b"<script" not in data.lower():
+            return Additions()
+        responses = self._fetch_cache.responses
+        urls = sorted(url for url, embed in embeds.items() if embed.kind is Kind.SCRIPT)
+        scripts = [responses[url] for url in urls if url in responses]
+        digest = name_of(b"".join([self._mode.encode(), page.name, *sorted(each.name for each in scripts)]))
+        if not (found := self._earlier.get(page.url)) or found.digest != digest:
+            document = await asyncio.to_thread(parse, data, page.headers.get("content-type"))
+            if found := await self._by_running(page, data, document, frozenset(urls), fetch):
+                found.digest = digest
+            else:
+                found = await self._by_reading(page, document, scripts)
+            found.urls = sorted({*found.urls} - embeds.keys() - {page.url})
+            found.embeds = [each for each in found.embeds if each[0] not in embeds]
+        for url in found.urls:
+            await self._fetch_cache.get(Request("GET", url, Headers([("accept", "*/*")])), fetch)
+        self.fetched[page.url] = found
+        return found
 
-    async def _load(
-        self, page: StoredResponse, data: bytes, urls: frozenset[str], fetch: Fetcher
-    ) -> set[str] | None:
+    async def _by_reading(
+        self, page: StoredResponse, document: Document, scripts: list[StoredResponse]
+    ) -> Additions:
+        own = [each for each in scripts if site_of(each.url) == site_of(page.url) or is_shell(document)]
+        texts = [(self._bodies.find(each.name) or b"").decode(errors="replace") for each in own]
+        urls, has_others = await asyncio.to_thread(fetches_of, document, page.url, texts)
+        lack = _NOT_RUN.format(self._why_not) if has_others or len(urls) > _MAX_WRITTEN_OUT else ""
+        return Additions(urls=urls[:_MAX_WRITTEN_OUT], lack=lack)
+
+    async def _by_running(
+        self, page: StoredResponse, data: bytes, document: Document, urls: frozenset[str], fetch: Fetcher
+    ) -> Additions | None:
         """None if there is no Chromium to ask."""
-        if self._is_unavailable:
+        if self._why_not:
             return None
-        names = await asyncio.to_thread(_inline_names, data, page.headers.get("content-type"))
-        scripts = origin_of(page.url), urls, names
+        make = origin_of(page.url), urls, await asyncio.to_thread(_make_of, document)
         async with self._lock:
-            if self._is_unavailable:
+            if self._why_not:
                 return None
-            if self._mode == "auto" and self._quiet[scripts] >= _QUIET_PAGES:
-                return set()
+            if self._mode == "auto" and self._quiet[make] >= _QUIET_PAGES:
+                return Additions()
             known = set(self._fetch_cache.responses)
             asked: set[str] = set()
             answer = partial(self._answer, asked, fetch)
             try:
-                await self._browsing.run_scripts(Request("GET", page.url), page.headers, data, answer)
+                drawing = await self._browsing.run_scripts(
+                    Request("GET", page.url), page.headers, data, answer
+                )
+                found = await asyncio.to_thread(_additions_in, drawing, document, page.url)
             except Unavailable as error:
-                self._is_unavailable = True
+                self._why_not = str(error)
                 if self._mode == "all" or not isinstance(error, Absent):
                     self.problem = f"What scripts fetch is left out, because {error}."
                 return None
-            except RenderFailed:
+            except RenderFailed as error:
                 # A page that crashes or never settles still gives what it asked for until then.
-                pass
+                found = Additions(lack=f"Its scripts did not finish: {error}.")
+            found.urls = list(asked)
             has_news = any(url in self._fetch_cache.responses for url in asked - known)
-            self._quiet[scripts] = 0 if has_news else self._quiet[scripts] + 1
-            return asked
+            has_news |= bool(found.lack or found.embeds or found.links.keys() - self._links)
+            self._links.update(found.links)
+            self._quiet[make] = 0 if has_news else self._quiet[make] + 1
+            return found
 
     async def _answer(self, asked: set[str], fetch: Fetcher, request: Request) -> Response:
         """Answers the browser from the fetch cache, and adds the URL to `asked`."""
@@ -101,8 +146,25 @@ class Scripts:
         raise FetchError(FailureKind.DESTINATION_UNAVAILABLE, "It is not in the package.")
 
 
-def _inline_names(data: bytes, content_type: str) -> frozenset[str]:
-    """The identifiers in a page's own code, and the strings that name modules. Other data differs on every page."""
-    scripts = parse(data, content_type).select("script:not([src], [type*=json i])")
+def _additions_in(drawing: Drawing, served: Document, url: str) -> Additions:
+    markup, known = drawing.html.encode(errors="replace"), links_for_readers(served, url)
+    links = {
+        link: may for link, may in links_for_readers(parse(markup, _UTF8), url).items() if link not in known
+    }
+    embeds = [(embed.url, embed.kind) for embed in media_in(markup, _UTF8, url)]
+    if drawing.leaves_for:
+        embeds.append((drawing.leaves_for, Kind.DOCUMENT))
+        links[drawing.leaves_for] = True
+    # Most pages that post something only count their visitors.
+    has_no_text = is_shell(served)
+    lack = _STARVED if drawing.is_starved and (has_no_text or fetches_of(served, url, ())[1]) else ""
+    return Additions(links=links, embeds=embeds, lack=lack, is_shell=has_no_text)
+
+
+def _make_of(document: Document) -> frozenset[str]:
+    """Its shape, the identifiers in its own code, and the strings that name modules. Other data differs by page."""
+    scripts = document.select("script:not([src], [type*=json i])")
     tokens = set(_TOKEN.findall("\n".join(script.text for script in scripts)))
-    return frozenset(token for token in tokens if token[0] not in "\"'" or _DOTTED.fullmatch(token[1:-1]))
+    return shape_of(document) | {
+        each for each in tokens if each[0] not in "\"'" or _DOTTED.fullmatch(each[1:-1])
+    }

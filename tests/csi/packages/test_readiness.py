@@ -10,8 +10,8 @@ SVG = {"Content-Type": "image/svg+xml"}
 DRAWING = '<svg xmlns="http://www.w3.org/2000/svg" width="20" height="20">{}</svg>'
 PICTURE = DRAWING.format("")
 CLICKABLE = "a[href]:not([href*='artour.web.express']), button"
-FORWARDING = "/meta", "/meta-to-nothing", "/header"
-SLOW_TO_SETTLE = *FORWARDING, "/media", "/documents"
+FORWARDING = "/meta", "/meta-to-nothing", "/header", "/by-script"
+SLOW_TO_SETTLE = *FORWARDING, "/media", "/documents", "/filled"
 
 
 def sound():
@@ -43,6 +43,9 @@ def build(origin):
         "shadow": "<div><template shadowrootmode=open><img src=in-shadow.svg></template></div>",
         "buttons": "<button onclick=\"location.href='by-button'\">Go</button>"
         "<form action=by-form><button>Go</button></form>",
+        "by-script": "<script>location.replace('behind-script')</script>",
+        "filled": "<div id=menu></div><script>const get = name => fetch(name).then(reply => reply.text());"
+        "get('lost.json'); get('menu.txt').then(markup => menu.innerHTML = markup)</script>",
         "closed": "<a rel=nofollow href=lost-edit>Edit</a> <a href=lost-private>Crew</a> <a href=lost-page>Old</a>",
     }
     for name, markup in ways.items():
@@ -66,6 +69,10 @@ def build(origin):
     origin.serve("/depth4", "<img src=deepest.svg>")
     origin.serve("/robots.txt", "User-agent: *\nDisallow: /lost-private", {})
     origin.serve("/behind-meta", linking("from-behind"))
+    origin.serve("/behind-script", "Here")
+    origin.serve("/menu.txt", "<a href=from-script>On</a><iframe src=in-script></iframe>", {})
+    for name in "from-script", "in-script":
+        origin.serve(f"/{name}", "Here")
     origin.serve("/header", "Moved", {**HTML, "Refresh": "0; url=/behind-header"})
     origin.serve("/film.vtt", "WEBVTT\n", {"Content-Type": "text/vtt"})
     origin.serve("/sheet.html", "<img src=in-sheet.svg>")
@@ -107,7 +114,7 @@ def read_through(page, start):
 
 
 def test_what_fails_offline_is_exactly_what_the_package_had_named(csi, origin, page):
-    package = packaged(csi, "ways", start := build(origin), depth=3)
+    package = packaged(csi, "ways", start := build(origin), depth=3, scripts="auto")
     pages = package["pages"].values()
     named = {each["url"] for each in pages if each["state"] == "missing"}
     named |= {url for each in pages for url in each["missing"]}
@@ -116,7 +123,7 @@ def test_what_fails_offline_is_exactly_what_the_package_had_named(csi, origin, p
     csi.cut()
     had, failed = read_through(page, start)
     assert failed == named and all(url in shown for url in named)
-    assert len(named) == 6 and all("lost" in url for url in named)
+    assert len(named) == 7 and all("lost" in url for url in named)
     assert {origin.url(path) for path in origin.routes if "lost" not in path and "robots" not in path} == {
         url.removesuffix("?") for url in had
     }
@@ -130,6 +137,26 @@ def test_a_stream_is_named_and_a_film_falls_back_on_its_next_source(csi, origin)
     assert lacked == origin.url("/live") and "stream" in reason
     csi.cut()
     assert csi.fetch(origin.url("/b.webm"), headers={"Range": "bytes=2-"}).body == b"lm"
+
+
+def test_with_no_browser_what_scripts_fetch_is_brought_if_it_is_written_out_and_else_named(csi, origin):
+    data = origin.serve("/tides.json", "[]", {})
+    origin.serve("/app.js", "fetch(`/api/${location.hash}`).then(draw('#chart'))", {})
+    origin.serve("/player", "<script src=/app.js></script>")
+    pages = {
+        "written": "<script>fetch('tides.json')</script>",
+        "computed": "<script src=app.js></script>",
+        "boxed": "<script src=app.js></script><div id=chart></div>" + "<p>Words " * 99,
+        "unused": "<script src=app.js></script>" + "<p>Words " * 99,
+        "film": f"<iframe src={origin.url('/player', 'films.test')}></iframe>",
+    }
+    shown = packaged(csi, "site", *(origin.serve(f"/{name}", body) for name, body in pages.items()))["pages"]
+    assert [name for name in pages if shown[origin.url(f"/{name}")]["state"] == "ready"] == [
+        "written",
+        "unused",
+    ]
+    csi.cut()
+    assert csi.fetch(data).text == "[]"
 
 
 def test_the_pages_that_a_bound_cut_off_are_named(csi, origin):

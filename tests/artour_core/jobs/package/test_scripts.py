@@ -71,7 +71,8 @@ def test_pages_whose_scripts_show_nothing_new_are_soon_spared_the_browser_unless
     origin.serve("/seen", "", status=404)
     origin.serve("/e", template + linking("map"))
     origin.serve("/map", "<script src=/app.js></script><script>fetch('/ti' + 'les')</script>")
-    assert packaged(csi, "plain", origin.serve("/", linking(*"abcde")), depth=2, scripts="auto")["ready"] == 7
+    package = packaged(csi, "plain", origin.serve("/", linking(*"abcde")), depth=2, scripts="auto")
+    assert len(package["pages"]) == 7
     assert len(origin.requests("/seen")) == 4 and origin.requests("/tiles")
 
 

@@ -1,0 +1,53 @@
+"""Whether a page gets some of its content by script, as far as that can be told without running it."""
+
+import re
+from collections.abc import Iterable
+
+from artour_core.hypertext.dom import Document
+from artour_core.hypertext.links import base_of
+from artour_core.hypertext.text import text_in
+
+_MAX_SHELL_CHARS = 200
+_BOXES = ":is(div, main, section, canvas, table, tbody, ul, ol, select, pre, p):is([id], [class])"
+_DIGITS = re.compile(r"\d+")
+_CALL = (
+    r"(?:(?<![\w$.])(?:window\.)?fetch|\$\.(?:get|getJSON|ajax)|axios(?:\.get)?|\bd3\.(?:json|csv|tsv))\(\s*"
+    r"""|\.open\(\s*["']GET["']\s*,\s*"""
+)
+# The second group is the address, if that is written out and nothing but options for a read can follow.
+_FETCHING = re.compile(
+    rf"""(?:{_CALL})(?:(["'`])([^"'`\n${{}}]+)\1\s*(?:\)|,(?![^;]{{0,200}}\b(?:POST|PUT)\b)))?"""
+)
+
+
+def is_shell(document: Document) -> bool:
+    """Whether it has scripts and next to nothing to read."""
+    has_scripts = document.select_one("script:not([type*=json i])")
+    return bool(has_scripts) and len(text_in(document, with_navigation=False)) < _MAX_SHELL_CHARS
+
+
+def empty_boxes(document: Document) -> set[str]:
+    """The ids and classes of the elements that stand empty, as one does that a script is to fill."""
+    boxes = (each for each in document.select(_BOXES) if len(each) < 2 and len(each.text.strip()) < 20)
+    return {name for box in boxes for name in f"{box.attr('id') or ''} {box.attr('class') or ''}".split()}
+
+
+def shape_of(document: Document) -> frozenset[str]:
+    """Pages with the same scripts and the same shape are likely to be filled in the same way."""
+    return frozenset(_DIGITS.sub("0", name) for name in empty_boxes(document))
+
+
+def fetches_of(document: Document, url: str, linked: Iterable[str]) -> tuple[list[str], bool]:
+    """The addresses that its scripts are seen to fetch, and whether they fetch others that only running would show.
+
+    `linked` are the texts of the scripts that it names. A library can fetch on any page, so one of those counts only
+    if the page is a shell, or has an empty box whose id the script names.
+    """
+    ids = empty_boxes(document) & {each.attr("id") for each in document.select("[id]")}
+    naming = re.compile("|".join(f"""["'#]{re.escape(name)}["']""" for name in ids) or "(?!)")
+    scripts = [each.text for each in document.select("script:not([src], [type*=json i])")]
+    has_no_text = is_shell(document)
+    scripts += [text for text in linked if has_no_text or naming.search(text)]
+    references = [found[2] for text in scripts for found in _FETCHING.finditer(text)]
+    urls = filter(None, map(base_of(document, url).resolve, filter(None, references)))
+    return list(dict.fromkeys(urls)), None in references
