@@ -3,7 +3,7 @@
 from artour.data import Use
 
 SETTING_UP = {
-    *("blocks.add", "blocks.allow", "profiles.set", "profiles.use", "settings.change"),
+    *("blocks.add", "blocks.allow", "profiles.add", "profiles.set", "profiles.use", "settings.change"),
     *("cache.keep", "cache.pin", "forms.queue_scripts", "queue.add", "queue.configure"),
     *("people.add", "people.password", "link.pair", "link.set_mode"),
     *("package.add", "package.import_file", "package.mark_links", "package.record"),

@@ -28,6 +28,6 @@ class Box:
         """Each person's own stream has these too."""
         self.people = People(db)
         self.shares: dict[str, Share] = {}
-        self.links = Links(settings, db, self.events, self.tasks)
+        self.links = Links(settings, db, self.people, self.events, self.tasks)
         self.policy = CostPolicy(settings, folder, self.links)
         self.accounts = Accounts(settings, save_settings, self.links, self.policy, self.events)

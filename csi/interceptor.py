@@ -5,6 +5,7 @@ from functools import partial
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database
+from csi.answers.cuts import Cuts
 from csi.answers.notices import Notices
 from csi.answers.offline import Offline
 from csi.answers.online import Online
@@ -20,11 +21,13 @@ from csi.cache.private_cache import PrivateCache
 from csi.cache.shown_forms import ShownForms
 from csi.costs.baseline import BaselineEstimator
 from csi.costs.consent import Consent
+from csi.costs.polls import Polls
 from csi.events import Events
 from csi.forms.attempt import Attempt
 from csi.forms.editor import Editor
 from csi.forms.intake import Intake
 from csi.forms.revisions import Revisions
+from csi.forms.shrinking import Shrinking
 from csi.forms.stored import StoredForms
 from csi.jobs.jobs import Jobs
 from csi.jobs.records import Receiver
@@ -47,6 +50,7 @@ from csi.queue.news import News
 from csi.queue.offer import Offer
 from csi.queue.queue import Queue
 from csi.queue.store import Store
+from csi.queue.uploads import Uploads
 from csi.recipes.receiver import RecipeReceiver
 from csi.router import Router
 from csi.saved.copies import Copies
@@ -78,7 +82,7 @@ class Csi:
         self.folder = folder = db.path.parent
         self.settings = settings = box.settings
         self.links = links = box.links
-        self.policy = policy = box.policy
+        self.policy = policy = box.policy.for_person(person.key)
         self.accounts = box.accounts
         self.tasks = tasks = Tasks()
         self.events = events = Events(box.events)
@@ -98,16 +102,18 @@ class Csi:
 
         self.pushes = links.pushes[person.key] = pushes = Pushes(cache, tasks)
         self._restores = restores = Restores(db, links)
-        consent = Consent(policy)
-        live = Live(links, pushes, consent, cache, sign_ins)
         self.wishes = wishes = Wishes(links, cache, sign_ins)
         self.switching = Switching(wishes, links, cache)
+        self.consent = consent = Consent(policy, events)
+        self.polls = polls = Polls(tasks)
+        live = Live(links, pushes, consent, polls, cache, sign_ins)
 
         self.store = store = Store(db, events)
         self.editing = Editing(db)
         flights, retries = Flights(), Retries()
         self.queue = queue = Queue(db, bodies, store, sign_ins, links, events, flights, self.editing)
-        self.listing = Listing(store, flights, retries)
+        uploads = Uploads(links, policy, bodies)
+        self.listing = Listing(store, flights, retries, uploads)
         chooser = Chooser(store, links, policy, sign_ins, flights, self.editing, retries)
         new_offer = partial(
             Offer,
@@ -118,6 +124,7 @@ class Csi:
             sign_ins=sign_ins,
             policy=policy,
             wishes=wishes,
+            uploads=uploads,
         )
         self.dispatcher = Dispatcher(
             store,
@@ -151,12 +158,24 @@ class Csi:
             wishes,
         )
 
-        new_attempt = partial(Attempt, live=live, store=store, restores=restores)
+        new_attempt = partial(Attempt, live=live, store=store, restores=restores, uploads=uploads)
         self.intake = intake = Intake(
-            settings, links, new_attempt, cache, catalog, shown_forms, store, queue, flights, events, tasks
+            settings,
+            links,
+            new_attempt,
+            cache,
+            catalog,
+            shown_forms,
+            store,
+            queue,
+            uploads,
+            flights,
+            events,
+            tasks,
         )
         self.stored_forms = StoredForms(store, bodies)
         self.revisions = Revisions(settings, store, queue, self.stored_forms, bodies)
+        self.shrinking = Shrinking(store, queue, bodies)
         self.editor = Editor(
             store,
             queue,
@@ -192,7 +211,7 @@ class Csi:
             settings, box.save_settings, box.events, tickets, is_admin=person.is_admin
         )
         notices = Notices(settings, cache, self.copies, self.stand_ins, self.passthrough)
-        questions = Questions(links, pushes, policy, consent, queue, tickets)
+        questions = Questions(links, pushes, policy, consent, queue, tickets, is_admin=person.is_admin)
         upgrades = Upgrades(cache)
         online = Online(
             pushes,
@@ -202,9 +221,8 @@ class Csi:
             catalog,
             shown_forms,
             questions,
-            intake,
+            Cuts(intake, pushes, flights, events, tasks),
             bar,
-            tasks,
         )
         offline = Offline(cache, sign_ins, tickets, self.copies, queue, intake, notices, upgrades)
         self.router = Router(

@@ -1,11 +1,14 @@
 """Sends a request that the browser is waiting for, with all that can make it cheaper."""
 
 import secrets
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from artour_core.http_cache import rules
 from csi.cache.private_cache import PrivateCache, has_password_in
 from csi.costs.consent import Consent
+from csi.costs.page_loads import PageLoads
+from csi.costs.polls import Polls
 from csi.link.exchanges import exchange
 from csi.link.link import Link
 from csi.link.links import Links
@@ -16,7 +19,7 @@ from csi.sign_ins.changes import BODY_START_BYTES
 from csi.sign_ins.registry import SignIns
 from wire_protocol.http import SAFE_METHODS, Body, Request, Response
 from wire_protocol.messages import REF_BYTES, Fetch, Images
-from wire_protocol.transfer import Base, BeforeEnd
+from wire_protocol.transfer import Base, BeforeEnd, HeldRun
 
 TIMEOUT_S = 90
 """How long something that cannot simply be asked for again outlasts a link that is down."""
@@ -26,10 +29,31 @@ class Live:
     """Turns a request into a `Fetch`, asks for pushes and smaller pictures, and resumes a reply that is cut."""
 
     def __init__(
-        self, links: Links, pushes: Pushes, consent: Consent, cache: PrivateCache, sign_ins: SignIns
+        self,
+        links: Links,
+        pushes: Pushes,
+        consent: Consent,
+        polls: Polls,
+        cache: PrivateCache,
+        sign_ins: SignIns,
     ) -> None:
         self._links, self._pushes, self._consent = links, pushes, consent
         self._cache, self._sign_ins = cache, sign_ins
+        self._polls, self._loads = polls, PageLoads(consent)
+
+    def note_request(self, request: ClientRequest) -> None:
+        """For each read, even one that the cache answers."""
+        if request.is_navigation:
+            self._polls.note_user(request.site)
+            self._loads.note_navigation(request, is_pushed=self._pushes.has_promised(request.url))
+
+    async def paced(
+        self, request: ClientRequest, link: Link, fetch: Callable[[], Awaitable[Response]]
+    ) -> Response:
+        """Calls `fetch`, but not at once if this is a page's read that keeps bringing the same answer."""
+        is_poll = request.method == "GET" and request.purpose in ("script", "picture")
+        is_paid = self._links.is_metered(link) and not link.is_embedded
+        return await (self._polls.fetch(request, fetch) if is_poll and is_paid else fetch())
 
     def images_for(self, request: ClientRequest, link: Link) -> Images:
         """Only an image that is shown inside a page may be changed."""
@@ -42,9 +66,15 @@ class Live:
         )
 
     async def send(
-        self, plain: Request, link: Link, form_id: bytes = b"", before_end: BeforeEnd | None = None
+        self,
+        plain: Request,
+        link: Link,
+        form_id: bytes = b"",
+        before_end: BeforeEnd | None = None,
+        held: Sequence[HeldRun] = (),
     ) -> Response:
         request = ClientRequest.of(plain)
+        self._consent.check_room(link)
         fetch = Fetch.of(request)
         fetch.images = self.images_for(request, link)
         if has_password_in(request.url):
@@ -60,11 +90,15 @@ class Live:
         if is_unsafe:
             fetch.once_id, fetch.is_form = form_id or secrets.token_bytes(8), bool(form_id)
             self._pushes.withdraw_site(request.site)
+            self._polls.note_user(request.site)
         timeout_s = TIMEOUT_S if is_unsafe and not form_id else 0
         bases = self._bases_for(request, link) if request.body and not link.is_embedded else []
         start = bytearray()
         body = request.body and _noting_start(request.body, start)
-        response = await exchange(link, fetch, body, self._cache.bodies, bases, timeout_s, before_end)
+        purses = self._loads.purses_for(request, link)
+        response = await exchange(
+            link, fetch, body, self._cache.bodies, bases, timeout_s, before_end, purses, held
+        )
         return self._received(request, response, link, bytes(start))
 
     async def claim_push(

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.inspect import BoolType, FloatType, IntType, LiteralType, type_info
+from msgspec.inspect import BoolType, DictType, FloatType, IntType, LiteralType, type_info
 
 type ImageSetting = Literal["auto", "original", "lean", "tiny", "off"]
 type PageSetting = Literal["auto", "full", "lite", "text"]
@@ -29,6 +29,8 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     budget_money: Amount = 0
     budget_period: Literal["day", "month"] = "month"
     budget_start_day: Annotated[int, Meta(ge=1, le=31)] = 1
+    allowance_mb: Amount = 0
+    allowances: dict[str, Amount] = {}
     networks: tuple[str, ...] = ()
     only_hosts: tuple[str, ...] = ()
 
@@ -60,7 +62,7 @@ def _checked(name: str, table: dict[str, Any]) -> Profile:
             {key: _as_meant(key, value) for key, value in table.items()}, Profile, strict=False
         )
     except msgspec.ValidationError as error:
-        key = str(error).partition("`$.")[2].rstrip("`")
+        key = str(error).partition("`$.")[2].rstrip("`").partition("[")[0]
         raise ValueError(f"in the profile {name}, {_complaint(table, key)}") from None
     if profile.budget_money and not profile.price_per_mb:
         raise ValueError(f"the profile {name} needs a price_per_mb, or its budget_money is never reached")
@@ -84,8 +86,11 @@ def _as_meant(key: str, value: object) -> object:
     if not isinstance(value, str):
         return value
     word = value.strip().lower()
+    items = [" ".join(each.split()) for each in re.split(r"[,;\n]", word) if each.strip()]
     if key in ("networks", "only_hosts"):
-        return [" ".join(each.split()) for each in re.split(r"[,;\n]", word) if each.strip()]
+        return items
+    if key == "allowances":
+        return {each.partition("=")[0].strip(): each.partition("=")[2].strip() for each in items}
     return {"yes": True, "no": False}.get(word, word)
 
 
@@ -99,6 +104,7 @@ def _complaint(table: dict[str, Any], key: str) -> str:
         wanted = {
             BoolType: "yes or no",
             IntType: "a day of the month, from 1 to 31",
+            DictType: "names with their megabytes, written like anna=20, ben=5",
             FloatType: "a number from 0 to a billion, written like 6.5",
         }.get(type(kind), "a list, with commas between its items")
     return f"{key} is {table[key]!r}, and must be {wanted}"

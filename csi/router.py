@@ -130,6 +130,8 @@ class Router:
 
     async def _send_or_fail(self, request: ClientRequest) -> Response:
         link = self._open_link(request.host)
+        if question := await self._questions.check_upload(request, link):
+            return question
         try:
             return await self._cache.forward(request, None, lambda each: self._live.send(each, link))
         except FetchError as error:

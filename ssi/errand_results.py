@@ -28,7 +28,7 @@ async def serve_errand(session: Session, stream: Stream, errand: Errand) -> None
     is_urgent = errand.is_urgent or errand.submission is not None
     stream.priority = Priority.BULK if is_urgent else Priority.BACKGROUND
     errands = session.device.errands
-    result = await errands.accept(stream, errand, session.ledger.holdings(site_of(first.url)))
+    result = await errands.accept(stream, errand, session.holdings(site_of(first.url)))
     sent = 0
     while sent < len(result.items) or not result.is_finished:
         await result.wait_beyond(sent)

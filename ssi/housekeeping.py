@@ -46,6 +46,8 @@ class Housekeeping:
         self._erased_ids |= device_ids
 
     async def _tidy(self) -> None:
+        for device in self._devices.values():
+            device.live_forms.expire_uploads()
         await self._services.records.expire()
         await self._services.db.write(*self._letting_go(), *map(_trimming, _MAX_ROWS))
         for path in self._services.bodies.partial_path("").iterdir():

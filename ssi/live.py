@@ -36,7 +36,7 @@ async def _serve_in_slot(session: Session, stream: Stream, fetch: Fetch, slot: A
     stream.party = fetch.party
     session.note_request(request)
     if fetch.has_body:
-        body = receive_body(stream, session.ledger.holdings(site_of(request.url)))
+        body = receive_body(stream, session.holdings(site_of(request.url)))
         request.body = (
             body if session.pace.is_local else session.ledger.uploads.record(request.url, body, fetch.party)
         )

@@ -77,10 +77,14 @@ class Mailer:
         lane, serial, outbox = self._collect.lane, self._collect.after, self._scheduler.outbox
         self._stream.priority = Priority.EMBED if lane is Lane.ANSWERS else Priority.BACKGROUND
         outbox.collected(self._owner, lane, serial)
+        await outbox.unpark(self._owner, lane, paused := set(self._collect.paused))
         listening = asyncio.create_task(self._listen())
         try:
             while True:
                 item = await outbox.next_item(self._owner, lane, serial)
+                if item.job_id in paused:
+                    await outbox.park(item)
+                    continue
                 # What stays in the outbox can still be replaced, so it waits there while nobody is listening.
                 if not self._session.connected.is_set():
                     await self._session.connected.wait()
@@ -128,7 +132,9 @@ class Mailer:
             if not content.is_embed:
                 self._page_site = site_of(content.url)
             stream.send(Mail(item.job_id, item.version, item.serial, is_page=True), context="", hurry=False)
-            send = partial(send_stored, stream, session.services.bodies, session.ledger)
+            send = partial(
+                send_stored, stream, session.services.bodies, session.ledger, begun=self._collect.partial
+            )
             if not await send(content) and (again := await self._fetched_again(content)):
                 await send(again)
 

@@ -11,6 +11,7 @@ from cachetools import LRUCache
 from artour_core.browsing.sites import destination_of, foreign_initiator, is_navigation, site_of_host
 from ssi.buffers import Buffers
 from ssi.cpu import CpuShare
+from ssi.earlier_uploads import WithUploads
 from ssi.errands.errands import Errands
 from ssi.host_vetting import HostVetting
 from ssi.ledger import Ledger
@@ -25,6 +26,7 @@ from wire_protocol.http import Request, host_of
 from wire_protocol.pace import Pace
 from wire_protocol.parties import person_in
 from wire_protocol.streams import Stream
+from wire_protocol.transfer import Holdings
 
 type Serve = Callable[["Session", Stream, messages.Message], Coroutine[Any, Any, None]]
 
@@ -103,6 +105,11 @@ class Session:
         if len(self._hosts) >= _MAX_HOSTS:
             self._hosts.clear()
         self._hosts[_use_of(host, page_site)] = is_allowed
+
+    def holdings(self, site: str) -> Holdings:
+        """What a request's body for this site may be made from."""
+        sources = self.device.live_forms.open_upload, self.device.errands.uploads.open_earlier
+        return WithUploads(self.ledger.holdings(site), site, sources)
 
     def note_request(self, request: Request) -> None:
         page_site = "" if is_navigation(request) else foreign_initiator(request) or ""

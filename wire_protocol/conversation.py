@@ -15,6 +15,7 @@ from wire_protocol.greetings import GRANTS
 from wire_protocol.header_reduction import MessageDecoder, MessageEncoder
 from wire_protocol.messages import Charge, Close, Drawn, Grant, Message
 from wire_protocol.pace import Pace
+from wire_protocol.parties import person_in
 from wire_protocol.streams import Priority, Stream
 
 MAX_STREAMS = 2048
@@ -52,6 +53,8 @@ class Conversation:
         """Set by the connection: there is something to pull."""
         self.on_stream_bytes: Callable[[Stream, int], object] = lambda stream, size: None
         """Hears of each frame's payload, either way."""
+        self.purses_of: Callable[[str], list[Purse]] = lambda person: []
+        """Tells what a person's exchanges with sites draw on."""
         self.notices = Stream(self, 0, Priority.NOTICE, "")
         self.streams = {0: self.notices}
         self._on_stream = on_stream
@@ -85,6 +88,8 @@ class Conversation:
         else:
             self.streams[stream.id] = stream
             stream.send(message, hurry=hurry)
+            if context:
+                self.charge(stream, *self.purses_of(person_in(party)))
         return stream
 
     def charge(self, stream: Stream, *purses: Purse) -> None:

@@ -12,7 +12,8 @@ MAX_GREETING_BYTES = 1024
 GRANTS = "grants"
 PAGES = "pages"
 PAUSES = "pauses"
-FEATURES = (GRANTS, PAGES, PAUSES)
+EXCERPTS = "excerpts"
+FEATURES = (GRANTS, PAGES, PAUSES, EXCERPTS)
 """What this release can do beyond the first. The client offers these, and the server answers with those it has too."""
 
 

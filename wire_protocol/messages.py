@@ -20,6 +20,9 @@ NAME_BYTES = 16
 REF_BYTES = 6
 MAX_SPEC_BYTES = 4 * 1024**2
 MAX_UPLOAD_BYTES = 2 * 1024**3
+MIN_EXCERPT_BYTES = 16 * 1024
+KEPT_UPLOAD_S = 3600
+"""How long the SSI keeps a live form that is large enough to take an Excerpt from."""
 
 
 def name_of(body: bytes) -> bytes:
@@ -56,8 +59,16 @@ class Same(Message, tag=1):
     name: bytes
 
 
+class Excerpt(Message, tag=44):
+    """A run of a request's body, which lies in an earlier upload that the SSI should hold. More follows it."""
+
+    name: bytes
+    offset: int
+    size: int
+
+
 class Recall(Message, tag=2):
-    """Asks for a Segment or a Same again, with no bases."""
+    """Asks for a Segment, a Same or an Excerpt again, with no bases."""
 
     stream_id: int
     serial: int
@@ -320,6 +331,10 @@ class Job(Message, tag=21):
 class Collect(Message, tag=22):
     lane: Lane
     after: int
+    paused: list[bytes] = []
+    """Jobs whose items are to be kept for a later Collect."""
+    partial: tuple[bytes, int] | None = None
+    """The name of a large body whose start the device has, and the size of that. None if it cannot resume."""
 
 
 class Mail(Message, tag=23):

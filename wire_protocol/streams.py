@@ -86,6 +86,7 @@ class Stream:
         self.on_lost: Callable[[], object] | None = None
         self.on_peer_reset: Callable[[], object] = lambda: None
         """The other end gave it up, so what was sent last may never have been read."""
+        self.on_data_read: Callable[[int], object] = lambda size: None
         self.data_bytes_read = 0
         self.segments_read = 0
         self.data_bytes_sent = 0
@@ -179,6 +180,7 @@ class Stream:
         self._consumed += weight
         if isinstance(item, bytes):
             self.data_bytes_read += weight
+            self.on_data_read(weight)
         if self._consumed >= WINDOW_BYTES // 4 and not (self.peer_ended or self.is_lost):
             self.conversation.send_ahead(Frame(Kind.CREDIT, self.id, varints.pack(self._consumed)))
             self._peer_credit += self._consumed

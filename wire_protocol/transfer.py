@@ -7,6 +7,7 @@ which the sender keeps for the purpose and sends again with no bases.
 
 import asyncio
 import hashlib
+from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from functools import partial
@@ -15,8 +16,8 @@ from typing import NamedTuple, Protocol
 from wire_protocol.coding.coders import MAX_BASES, MAX_SEGMENT_BYTES, Coded, Coder, Decoder
 from wire_protocol.failures import FailureKind
 from wire_protocol.gathering import Gatherer
-from wire_protocol.http import Body, FetchError, body_of
-from wire_protocol.messages import REF_BYTES, Failure, Forget, Recall, Same, Segment, split_refs
+from wire_protocol.http import Body, FetchError, body_of, close_body
+from wire_protocol.messages import REF_BYTES, Excerpt, Failure, Forget, Recall, Same, Segment, split_refs
 from wire_protocol.streams import Priority, Stream
 
 CHECK_BYTES = 6
@@ -36,6 +37,14 @@ class Base(NamedTuple):
     data: bytes
 
 
+class HeldRun(NamedTuple):
+    """A stretch of a body that need not cross."""
+
+    start: int
+    excerpt: Excerpt
+    again: Callable[[], Body]
+
+
 class Holdings(Protocol):
     """The bodies that a receiver holds."""
 
@@ -47,7 +56,16 @@ class Holdings(Protocol):
 class BodyWriter:
     """Sends one body on a stream, as segments that are coded against what the other end holds."""
 
-    def __init__(self, stream: Stream, bases: Sequence[Base] = (), *, keeps_whole: bool = False) -> None:
+    def __init__(
+        self,
+        stream: Stream,
+        bases: Sequence[Base] = (),
+        held: Sequence[HeldRun] = (),
+        *,
+        keeps_whole: bool = False,
+    ) -> None:
+        self._held = deque(held)
+        self._given_bytes = self._skipped_bytes = 0
         self._stream = stream
         self._bases = list(bases)
         self._tail = b""
@@ -60,7 +78,9 @@ class BodyWriter:
     def sent_bytes(self) -> int:
         """About how much of the decoded body has left."""
         left_bytes = self._stream.data_bytes_sent - self._data_bytes_before
-        return round(self._described_bytes * min(1, left_bytes / max(1, self._coded_bytes)))
+        return self._skipped_bytes + round(
+            self._described_bytes * min(1, left_bytes / max(1, self._coded_bytes))
+        )
 
     @property
     def whole(self) -> bytes | None:
@@ -72,6 +92,22 @@ class BodyWriter:
         self._stream.send(Same(name), context="")
 
     async def write(self, data: bytes, *, last: bool, shared_as: bytes = b"") -> None:
+        start, self._given_bytes = self._given_bytes, self._given_bytes + len(data)
+        while self._held and (run := self._held[0]).start < self._given_bytes:
+            if run.start >= start:
+                if before := data[: run.start - start]:
+                    await self._write_segment(before, last=False)
+                self._stream.recallable.keep(run.again, 0)
+                self._stream.send(run.excerpt, context="")
+                self._skipped_bytes += run.excerpt.size
+            end = run.start + run.excerpt.size
+            data, start = data[end - start :], end
+            if end > self._given_bytes:
+                return
+            self._held.popleft()
+        await self._write_segment(data, last=last, shared_as=shared_as)
+
+    async def _write_segment(self, data: bytes, *, last: bool, shared_as: bytes = b"") -> None:
         pace = self._stream.conversation.pace
         self._size += len(data)
         if self._size > MAX_SEGMENT_BYTES:
@@ -139,7 +175,7 @@ async def answer_recall(stream: Stream, recall: Recall) -> None:
 async def receive_body(stream: Stream, holdings: Holdings | None) -> AsyncGenerator[bytes]:
     tail = b""
     while True:
-        message: Segment | Same = await stream.expect(Segment, Same)
+        message: Segment | Same | Excerpt = await stream.expect(Segment, Same, Excerpt)
         serial = stream.segments_read
         stream.segments_read += 1
         more = isinstance(message, Segment) and message.more
@@ -148,15 +184,22 @@ async def receive_body(stream: Stream, holdings: Holdings | None) -> AsyncGenera
                 if more and not stream.conversation.pace.is_local:
                     tail = (tail + block[-TAIL_BYTES:])[-TAIL_BYTES:]
                 yield block
-        if not more:
+        if not more and not isinstance(message, Excerpt):
             return
 
 
 async def _read(
-    stream: Stream, message: Segment | Same, serial: int, holdings: Holdings | None, tail: bytes
+    stream: Stream, message: Segment | Same | Excerpt, serial: int, holdings: Holdings | None, tail: bytes
 ) -> AsyncGenerator[bytes]:
     passed_on = 0
-    if isinstance(message, Same):
+    if isinstance(message, Excerpt):
+        refs = message.name[:REF_BYTES]
+        if holdings and (whole := await holdings.open(message.name)):
+            async with aclosing(_excerpt_of(whole, message)) as blocks:
+                async for block in blocks:
+                    yield block
+            return
+    elif isinstance(message, Same):
         refs = message.name[:REF_BYTES]
         for wait_s in _waits(stream):
             await asyncio.sleep(wait_s)
@@ -174,7 +217,8 @@ async def _read(
         refs = b"".join(ref for ref, base in bases.items() if base is None) or message.refs
     if not refs or not holdings:
         raise FetchError(FailureKind.HTTP_PROTOCOL_ERROR, "A body was damaged on its way across the link.")
-    stream.conversation.notices.send(Forget(refs))
+    if not isinstance(message, Excerpt):
+        stream.conversation.notices.send(Forget(refs))
     recall = stream.conversation.open(Recall(stream.id, serial), Priority.PAGE)
     recall.tabs = stream.tabs
     try:
@@ -186,6 +230,21 @@ async def _read(
         recall.reset()
         raise
     recall.end()
+
+
+async def _excerpt_of(whole: Body, excerpt: Excerpt) -> AsyncGenerator[bytes]:
+    at, stop = 0, excerpt.offset + excerpt.size
+    try:
+        async for chunk in whole:
+            if block := chunk[max(0, excerpt.offset - at) : stop - at]:
+                yield block
+            if (at := at + len(chunk)) >= stop:
+                return
+    finally:
+        await close_body(whole)
+    raise FetchError(
+        FailureKind.HTTP_PROTOCOL_ERROR, "An excerpt runs past the end of its upload.", sent=False
+    )
 
 
 def _waits(stream: Stream) -> list[float]:

@@ -21,15 +21,19 @@ _PROFILE_COLUMNS = (
     "ask_above_mb",
     "price_per_mb",
     "budget_mb",
+    "budget_money",
 )
 
 
 @click.command(cls=Command)
 @click.option("--days", type=int, default=30, show_default=True, help="How far back to look.")
+@click.option("--allow", "more_mb", type=float, metavar="MB", help="Let this much cross past the budget.")
 @json_option
 @data_option
-def meter(days: int, as_json: bool) -> None:
+def meter(days: int, more_mb: float | None, as_json: bool) -> None:
     """Show bytes and money by day and site, against an estimate for the browser alone."""
+    if more_mb is not None:
+        client().call("meter.allow_more", mb=more_mb)
     report = client().call("meter.report", days=days)
     if as_json:
         return print_json(report)
@@ -39,6 +43,10 @@ def meter(days: int, as_json: bool) -> None:
     for key, rows in (("day", [*used, {"day": "total", **report["total"]}]), ("site", report["sites"])):
         print_table([key.upper(), "SPENT", "ALONE (ESTIMATE)", "COST"], (_line(key, row) for row in rows), "")
         click.echo()
+    for each in report["unattended"]:
+        click.echo(
+            printable(f"Unattended: {each['site']} spends {size_text(each['bytes_per_minute'])} a minute.")
+        )
     budget = report["budget"]
     share = f"{int(budget['share'] * 100)}% of the {budget['period']}'s budget is spent."
     has_budget = budget["mb"] or budget["money"]
@@ -88,9 +96,18 @@ def _cell(profile: dict[str, Any], key: str) -> str:
 @click.argument("name")
 @data_option
 def use(name: str) -> None:
-    """Switch to a profile."""
+    """Switch to a profile, and make it the one for this network."""
     client().call("profiles.use", name=name)
     click.echo(f"The profile is now {name}.")
+
+
+@profile.command()
+@click.argument("name")
+@data_option
+def delete(name: str) -> None:
+    """Delete a profile of your own, or put a built-in one back to its defaults."""
+    client().call("profiles.delete", name=name)
+    click.echo(f"Your settings for {name} are deleted.")
 
 
 @profile.command("set")

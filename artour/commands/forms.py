@@ -4,6 +4,7 @@ import click
 
 from artour.commands.common import client, print_json, print_table, printable
 from artour.commands.options import Group, data_option, json_option, refuse_without
+from csi.wording import size_text
 
 entry_argument = click.argument("entry_id", metavar="ID", type=int)
 
@@ -87,3 +88,14 @@ def scripts(site: str | None, off: bool, as_json: bool) -> None:
     if as_json:
         return print_json(sites)
     print_table(("SITE",), [(each,) for each in sites], "No site's scripts have their writes queued.")
+
+
+@form.command()
+@click.argument("entry_ids", metavar="ID...", type=int, nargs=-1, required=True)
+@click.option("--undo", is_flag=True, help="Put the original photographs back.")
+@data_option
+def shrink(entry_ids: tuple[int, ...], undo: bool) -> None:
+    """Shrink the photographs in waiting forms. The originals are kept until each is delivered."""
+    for entry_id in entry_ids:
+        size = client().call("forms.unshrink" if undo else "forms.shrink", id=entry_id)
+        click.echo(f"Entry {entry_id} is now {size_text(size)}.")

@@ -2,11 +2,15 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass
 
 from artour_core.http_cache.stored_response import StoredResponse, pack, unpack
 from artour_core.storage.database import Database, Statement
 from wire_protocol.messages import Lane
+
+_PARKED = len(Lane)
+"""Added to the lane of an item that has been set aside."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,26 @@ class Outbox:
             self._arrived[owner, lane].clear()
             await self._arrived[owner, lane].wait()
         return item
+
+    async def park(self, item: Item) -> None:
+        """Sets an item aside, so that those behind it can be collected."""
+        await self._db.write(("UPDATE outbox SET lane = lane + ? WHERE serial = ?", (_PARKED, item.serial)))
+
+    async def unpark(self, owner: int, lane: Lane, but_not: Container[bytes]) -> None:
+        """Puts the items of jobs that have some set aside at the end of the lane, in their order."""
+        # An empty write, so that the read below sees what an earlier collector set aside.
+        await self._db.write()
+        sql = "SELECT DISTINCT job_id FROM outbox WHERE owner = ? AND lane = ?"
+        parked_lane, chosen = lane + _PARKED, "owner = ?1 AND job_id = ?2 AND lane"
+        jobs = [job for (job,) in self._db.rows(sql, owner, parked_lane) if job not in but_not]
+        again = f"""REPLACE INTO outbox (owner, job_id, version, lane, key, item)
+            SELECT owner, job_id, version, ?3, key, item FROM outbox WHERE {chosen} = ?4 ORDER BY serial"""
+        if values := [(owner, job, lane, parked_lane) for job in jobs]:
+            await self._db.write(
+                (f"UPDATE outbox SET lane = ?4 WHERE {chosen} = ?3", [*values]),
+                (again, [*values]),
+                (f"DELETE FROM outbox WHERE {chosen} = ?3", [(owner, job, parked_lane) for job in jobs]),
+            )
 
     def collected(self, owner: int, lane: Lane, serial: int) -> None:
         self._db.write_later(

@@ -1,23 +1,20 @@
 """Answers a read when the link may be used: from a fresh copy, from a push, or from the site."""
 
-from contextlib import suppress
+from functools import partial
 
 from artour_core.http_cache.responses import Saved
-from artour_core.runtime.tasks import Tasks
-from artour_core.storage.database import StoreError
+from csi.answers.cuts import Cuts
 from csi.answers.questions import Questions
 from csi.cache.catalog import Catalog
 from csi.cache.private_cache import PrivateCache
 from csi.cache.shown_forms import ShownForms
 from csi.costs.baseline import BaselineEstimator
-from csi.forms.intake import Intake
 from csi.link.link import Link
 from csi.link.pushes import Pushes
 from csi.live import Live
 from csi.requests import ClientRequest
 from csi.saved.status_bar import StatusBar
-from wire_protocol.http import Body, ClosingBody, FetchError, Headers, Response, close_body
-from wire_protocol.streams import StreamLost
+from wire_protocol.http import Headers, Response
 
 
 class Online:
@@ -32,18 +29,18 @@ class Online:
         catalog: Catalog,
         shown_forms: ShownForms,
         questions: Questions,
-        intake: Intake,
+        cuts: Cuts,
         bar: StatusBar,
-        tasks: Tasks,
     ) -> None:
         self._pushes, self._live, self._cache, self._catalog = pushes, live, cache, catalog
-        self._shown_forms, self._questions, self._intake = shown_forms, questions, intake
-        self._bar, self._tasks = bar, tasks
+        self._shown_forms, self._questions, self._cuts = shown_forms, questions, cuts
+        self._bar = bar
         self._baseline = baseline
 
     async def copy_for(self, request: ClientRequest, link: Link) -> Saved | None:
         """The saved response that suits the request, whether or not it is fresh."""
         self._catalog.note_request(request)
+        self._live.note_request(request)
         images = self._live.images_for(request, link)
         saved = self._cache.match(request, images)
         if saved and self._cache.is_fresh(request, saved):
@@ -72,9 +69,8 @@ class Online:
         pushed = await self._live.claim_push(
             request, link, can_do_without=bool(saved) or request.is_navigation
         )
-        response = pushed or await self._cache.forward(
-            request, saved, lambda each: self._live.send(each, link)
-        )
+        forward = partial(self._cache.forward, request, saved, lambda each: self._live.send(each, link))
+        response = pushed or await self._live.paced(request, link, forward)
         if question := await self._questions.check_response(request, response, link):
             return question
         if request.is_navigation and response.status < 500:
@@ -82,7 +78,7 @@ class Online:
         if not link.is_embedded:
             self._baseline.count(request, response, was_pushed=pushed is not None)
             if (request.is_page_visit or request.purpose == "download") and response.status == 200:
-                response.body = self._queued_if_cut(request, link, response.body)
+                response.body = self._cuts.watch(request, link, response)
         if request.is_navigation and request.url.startswith("https:"):
             response.headers = self._uncovering(request.site, response.headers)
         return self._bar.on_live(request, response)
@@ -93,28 +89,3 @@ class Online:
             return headers
         self._cache.hidden_sites.discard(site)
         return headers.plus(("Clear-Site-Data", '"cache"'))
-
-    def _queued_if_cut(self, request: ClientRequest, link: Link, body: Body) -> Body:
-        """Queues a page or download that the link broke off, or that the user gave up on while it was down."""
-        is_whole = is_cut = False
-
-        async def chunks() -> Body:
-            nonlocal is_whole, is_cut
-            try:
-                async for chunk in body:
-                    yield chunk
-            except StreamLost:
-                is_cut = True
-                raise
-            is_whole = True
-
-        async def queue() -> None:
-            with suppress(FetchError, StoreError):
-                await self._intake.queue_navigation(request)
-
-        async def clean_up() -> None:
-            await close_body(body)
-            if not is_whole and (is_cut or link.state == "down"):
-                self._tasks.start(queue())
-
-        return ClosingBody(chunks(), clean_up)

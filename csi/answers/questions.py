@@ -1,4 +1,4 @@
-"""Asks before a large download and before going past the budget, and says what is blocked."""
+"""Asks before a large download, page or upload, and before going past the budget, and says what is blocked."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,9 +17,6 @@ from csi.tickets import Tickets
 from csi.wording import cost_text, size_text
 from wire_protocol.http import Request, Response, close_body, plain
 
-_CONSENT_S = 3600
-_DECLINED_S = 5
-
 
 class Questions:
     """Each `check` returns the page to show in a request's place, or None if the request may go on."""
@@ -32,7 +29,10 @@ class Questions:
         consent: Consent,
         queue: Queue,
         tickets: Tickets,
+        *,
+        is_admin: bool,
     ) -> None:
+        self._is_admin = is_admin
         self._links, self._policy, self._consent = links, policy, consent
         self._pushes, self._queue, self._tickets = pushes, queue, tickets
 
@@ -47,20 +47,34 @@ class Questions:
         self._policy.check_live(link)
         if self._links.is_metered(link) and request.purpose == "prefetch":
             return plain(503, "Nothing is prefetched on a metered link.")
-        is_paid_for = self._pushes.has_promised(request.url)
-        if is_paid_for or not self._policy.is_spent_on(link):
+        if self._pushes.has_promised(request.url) and not request.is_navigation:
             return None
-        warning = self._policy.budget.warning
-        if not request.is_navigation or self._consent.has("do without", request.url):
-            raise LinkDown(warning)
-        step = self._policy.budget.step_bytes
-        more = partial(self._policy.allow_more, step, is_for_queue_too=False)
-        do_without = partial(self._consent.give, "do without", request.url, _DECLINED_S)
-        choices = {
-            f"Browse for {self._cost(step)} more": self._ticket(request.url, more),
-            "Show the saved copy, or queue it": self._ticket(request.url, do_without),
-        }
-        return _question(request, 503, 'details="budget"', "The budget is spent", warning, choices)
+        if cause := self._policy.why_spent(link):
+            return self._about_budget(request, cause)
+        if request.is_navigation and (text := self._consent.questions.get(request.url)):
+            choices = {
+                "Load all of it": self._any_size_ticket(request.url),
+                **self._doing_without(request.url),
+            }
+            return _question(request, 503, 'details="large"', "This is a large page", text, choices)
+        if request.is_navigation and self._consent.has("do without", request.url):
+            raise LinkDown("You chose not to load it now.")
+        return None
+
+    async def check_upload(self, request: ClientRequest, link: Link) -> Response | None:
+        """For a write that cannot wait in the queue. A page's is kept waiting while the user is asked."""
+        size = request.headers.content_length or 0
+        if link.is_embedded or not 0 < self._consent.limit_for(request.url, link) < size:
+            return None
+        text = f"An upload to {request.host} is {self._cost(size)}, and the link is metered."
+        if request.is_from_browser:
+            self._consent.ask(request.url, f"{text} It waits for your word.")
+            if await self._consent.answer_about(request.url):
+                return None
+        choices = {"Allow it, and then send it again": self._any_size_ticket(request.url)}
+        return _question(
+            request, 503, 'details="large"', "This is a large upload", f"{text} It was not sent.", choices
+        )
 
     async def check_response(self, request: ClientRequest, response: Response, link: Link) -> Response | None:
         """For a response whose head has arrived."""
@@ -77,6 +91,25 @@ class Questions:
         choices = {"Download it": self._any_size_ticket(request.url)}
         return _question(request, 503, 'details="large"', "This is a large download", text, choices)
 
+    def _about_budget(self, request: ClientRequest, cause: str) -> Response:
+        if not request.is_navigation or self._consent.has("do without", request.url):
+            raise LinkDown(cause)
+        heading, choices = "Your allowance is spent", {}
+        if not self._policy.has_spent_allowance:
+            heading, step = "The budget is spent", self._policy.budget.step_bytes
+            if self._is_admin:
+                more = partial(self._policy.allow_more, step, is_for_queue_too=False)
+                choices[f"Browse for {self._cost(step)} more"] = self._ticket(request.url, more)
+        choices |= self._doing_without(request.url)
+        return _question(request, 503, 'details="budget"', heading, cause, choices)
+
+    def _doing_without(self, url: str) -> dict[str, str]:
+        return {
+            "Show the saved copy, or queue it": self._ticket(
+                url, partial(self._consent.give, "do without", url)
+            )
+        }
+
     def _cost(self, size: float) -> str:
         return cost_text(size, self._links.profile.price_of(size))
 
@@ -90,7 +123,7 @@ class Questions:
         return f"It is {size_text(size)}{cost}, and the link is metered.{warning}"
 
     def _any_size_ticket(self, url: str) -> str:
-        return self._ticket(url, partial(self._consent.give, "any size", url, _CONSENT_S))
+        return self._ticket(url, partial(self._consent.give, "any size", url))
 
     def _ticket(self, url: str, answer: Callable[[], object]) -> str:
         """An address that records the answer and then leads back to `url`."""

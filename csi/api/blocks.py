@@ -25,7 +25,7 @@ class BlocksApi:
                 for each in lists
             ],
             "never_block": self._settings.never_block,
-            "blocked_requests": self._policy.blocked_requests,
+            "blocked_requests": self._policy.lists.blocked_requests,
         }
 
     async def add(self, file: str) -> int:

@@ -85,6 +85,14 @@ class FormsApi:
             )
         return (await self._csi.revisions.copy(entry)).id
 
+    async def shrink(self, id: int) -> int:
+        """Shrinks a waiting form's photographs, and lets it go if it was held for its cost. Returns its new size."""
+        return (await self._csi.shrinking.shrink(id)).details.body_size
+
+    async def unshrink(self, id: int) -> int:
+        """Puts the original photographs back. Returns its new size."""
+        return (await self._csi.shrinking.restore(id)).details.body_size
+
     async def send_again(self, id: int) -> None:
         await self._queue.send_again([self._needing_attention(id).id], only_fetches=False)
 

@@ -31,7 +31,7 @@ class LinkApi:
             },
             "queue": self._csi.store.counts(),
             "unread": self._csi.store.count_unread(),
-            "warning": self._csi.policy.budget.warning or links.networks.warning,
+            "warning": next(iter(self._csi.consent.questions.values()), self._csi.policy.warning),
             "sent_bytes": links.sent_bytes,
             "received_bytes": links.received_bytes,
             "pushed_bytes": self._csi.pushes.pushed_bytes,

@@ -33,6 +33,11 @@ class MeterApi:
             "total": (await self._sums("coalesce(sum(connections), 0) AS connections", "", dates[0]))[0],
             "days": [by_day.get(day, {"day": day, **_NOTHING}) for day in dates],
             "sites": await self._sums("site", "GROUP BY site ORDER BY 2 DESC, site", dates[0], is_own=True),
+            "network": links.networks.present and links.networks.present.name,
+            "is_network_unknown": links.networks.is_unknown,
+            "questions": [{"url": url, "text": text} for url, text in self._csi.consent.questions.items()],
+            "unattended": self._unattended(),
+            "allowance": self._allowance(),
             "budget": {
                 "period": links.profile.budget_period,
                 "since": str(budget.since),
@@ -41,9 +46,10 @@ class MeterApi:
                 "spent_bytes": round(budget.spent_bytes),
                 "spent_money": round(budget.spent_money, 4),
                 "share": round(budget.share, 4),
-                "warning": budget.warning,
+                "warning": self._csi.policy.warning,
                 "is_spent": budget.is_spent_for_queue,
                 "step_bytes": budget.step_bytes,
+                "step_money": round(links.profile.price_of(budget.step_bytes), 4),
             },
         }
 
@@ -55,6 +61,28 @@ class MeterApi:
             )
         await self._csi.accounts.settle()
         self._csi.policy.allow_more(mb * MB, is_for_queue_too=True)
+
+    async def answer(self, url: str, yes: bool) -> None:
+        """Answers one of the report's questions. A yes holds for that address for an hour."""
+        self._csi.consent.give("any size" if yes else "do without", url)
+
+    def _unattended(self) -> list[Record]:
+        links, slowed = self._csi.links, self._csi.polls.slowed_sites()
+        return [
+            {
+                "site": site,
+                "bytes_per_minute": round(rate),
+                "money_per_hour": round(links.profile.price_of(rate * 60), 4),
+                "is_slowed": site in slowed,
+            }
+            for site, rate in links.meter.unattended.by_site(self._csi.person.key)
+        ]
+
+    def _allowance(self) -> Record | None:
+        allowances, person = self._csi.links.allowances, self._csi.person.key
+        if not (limit_bytes := allowances.limit_bytes(person)):
+            return None
+        return {"bytes": limit_bytes, "spent_bytes": round(limit_bytes - allowances.room_bytes(person))}
 
     async def _sums(self, column: str, grouping: str, since: str, *, is_own: bool = False) -> list[Record]:
         """An administrator is given the whole box's totals, and nobody is given another person's sites."""

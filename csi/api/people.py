@@ -28,7 +28,9 @@ class PeopleApi:
     async def all(self) -> list[Record]:
         """Everybody, with counts and with their bytes in the budget's period, but nothing of what those were."""
         await self._csi.accounts.settle()
-        spent = self._csi.links.meter.spent_by_person(self._csi.policy.budget.since)
+        spent = self._csi.links.meter.spent_by_person(
+            self._csi.policy.budget.since, self._csi.links.profile_name
+        )
         return [self._record(person, *spent.get(person.key, (0, 0))) for person in self._people.all()]
 
     async def add(self, name: str, admin: bool = False) -> Record:
@@ -68,4 +70,5 @@ class PeopleApi:
             "saved_pages": csi.db.value("SELECT count(*) FROM pages"),
             "spent_bytes": round(spent_bytes),
             "spent_money": round(spent_money, 4),
+            "allowance_bytes": self._csi.links.allowances.limit_bytes(person.key),
         }

@@ -23,7 +23,7 @@ from csi.settings import CsiSettings
 from csi.sign_ins.registry import SignIns
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import ClosingBody, FetchError, Headers, Request, Response, normal_url, split_url
-from wire_protocol.messages import Images
+from wire_protocol.messages import IMAGES_FIELD, Images
 from wire_protocol.pages import answers_wish, changed_form_of
 
 _RECENT_PAGES = 200
@@ -228,9 +228,10 @@ class PrivateCache(Cache):
 
     def copies_for_others(self, url: str) -> list[Saved]:
         """The public copies, and whatever is not personal of a package that is the ship's."""
-        # A substitute is only good for reading offline.
+        # A substitute is only good for reading offline, and like a reduced image it is only for showing in a page.
         substitutes = (
-            replace(saved, url=normal_url(url), is_doubted=True) for saved in self._substitutes(url)
+            replace(saved, url=normal_url(url), headers=_as_reduced(saved), is_doubted=True)
+            for saved in self._substitutes(url)
         )
         return [
             saved
@@ -249,7 +250,7 @@ class PrivateCache(Cache):
         """A fetcher that answers from saved copies alone."""
         # The person's own program or job has no sign-in, and may read all that is theirs.
         exact = (each for each in self.responses.of_url(request.url) if not changed_form_of(each.headers))
-        saved = next((each for each in exact if each.status < 400), None)
+        saved = next((each for each in exact if each.status < 400 and each.images == "original"), None)
         if (saved := saved or self.offline_copy(request)) and (response := await self.answer(request, saved)):
             return response
         raise FetchError(FailureKind.DESTINATION_UNAVAILABLE, "It is not saved on this laptop.", sent=False)
@@ -289,6 +290,10 @@ class PrivateCache(Cache):
         sql = "SELECT substitute FROM embeds WHERE url = ? AND substitute IS NOT NULL LIMIT 1"
         other = self.db.value(sql, normal_url(url))
         return self.responses.of_url(other) if other else []
+
+
+def _as_reduced(saved: Saved) -> Headers:
+    return saved.headers if IMAGES_FIELD in saved.headers else saved.headers.plus((IMAGES_FIELD, "lean"))
 
 
 @lru_cache(maxsize=4096)

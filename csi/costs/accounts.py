@@ -87,8 +87,7 @@ class Accounts:
         async with self._lock:
             with suppress(StoreError):
                 await self._links.meter.save(self._links.profile_name, self._links.profile)
-            self._policy.budget.update()
-            self._links.apply_limits()
+            self._links.update_limits()
 
     def _follow_network(self) -> None:
         links = self._links

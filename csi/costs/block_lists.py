@@ -94,6 +94,7 @@ class BlockLists:
     def __init__(self, settings: CsiSettings, data: Path, on_change: Callable[[bool], object]) -> None:
         """`on_change` is told whether anything is blocked."""
         self.lists = [BlockList(name, data) for name in settings.block_lists]
+        self.blocked_requests = 0
         self._settings, self._data, self._on_change = settings, data, on_change
         self._exceptions = tuple(settings.never_block)
         self._lock = asyncio.Lock()

@@ -1,7 +1,9 @@
 """What may use the link, and how much of it."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from artour_core.browsing.sites import site_of_host
@@ -20,26 +22,44 @@ from wire_protocol.messages import Hosts
 _SYNC_ONLY = "The link is up only to send the queue."
 
 
+@dataclass
+class _Sync:
+    is_running: bool = False
+    is_for_queue_alone: bool = False
+
+
 class CostPolicy:
-    """The block lists, the budget and the profile's rules, which every part asks before it spends."""
+    """The block lists, the budget and the profile's rules, which every part asks before it spends.
+
+    The box has one, and each person a view of it that knows their allowance too.
+    """
 
     def __init__(self, settings: CsiSettings, folder: Path, links: Links) -> None:
         self._settings, self._links = settings, links
         self.lists = BlockLists(settings, folder, links.note_block_lists)
         self.budget = links.budget
         links.vet = self.answer
-        self.blocked_requests = 0
-        self._is_syncing = False
-        self._is_for_queue_alone = False
+        self._sync = _Sync()
+        self._person: str | None = None
+
+    def for_person(self, key: str) -> "CostPolicy":
+        view = copy.copy(self)
+        view._person = key
+        return view
+
+    @property
+    def warning(self) -> str:
+        """What the user most needs to know of the limits now, if anything."""
+        return self.why_spent(self._links.main) or self.budget.warning or self._links.networks.warning
 
     @contextmanager
     def syncing(self, *, is_for_queue_alone: bool) -> Iterator[None]:
         """Lets queued work go on a profile that holds it. A link that was raised only for that is closed to tabs."""
-        self._is_syncing, self._is_for_queue_alone = True, is_for_queue_alone
+        self._sync.is_running, self._sync.is_for_queue_alone = True, is_for_queue_alone
         try:
             yield
         finally:
-            self._is_syncing = self._is_for_queue_alone = False
+            self._sync.is_running = self._sync.is_for_queue_alone = False
 
     def is_blocked(self, host: str, page_site: str) -> bool:
         """For an embed of a page of this site. With no site, rules for third parties do not apply."""
@@ -59,12 +79,26 @@ class CostPolicy:
 
     def may_use(self, link: Link) -> bool:
         """Whether queued work and jobs may go over this link now."""
-        if link is self._links.remote and self.budget.is_spent_for_queue:
+        if link is self._links.remote and (self.budget.is_spent_for_queue or self.has_spent_allowance):
             return False
-        return link is not self._links.main or not self._links.profile.hold_queue or self._is_syncing
+        return link is not self._links.main or not self._links.profile.hold_queue or self._sync.is_running
 
     def is_spent_on(self, link: Link) -> bool:
+        """True if the link itself has stopped, for everybody."""
         return link is self._links.remote and self.budget.is_spent
+
+    @property
+    def has_spent_allowance(self) -> bool:
+        return self._person is not None and self._links.allowances.room_bytes(self._person) <= 0
+
+    def why_spent(self, link: Link) -> str:
+        """Empty if there is room for this person on this link."""
+        if link is self._links.remote and self.has_spent_allowance:
+            return "Your allowance is spent. An administrator can raise it."
+        return self.budget.warning if self.is_spent_on(link) else ""
+
+    def apply_limits(self) -> None:
+        self._links.apply_limits()
 
     def allow_more(self, size: float, *, is_for_queue_too: bool) -> None:
         """The user's yes to going this far past the budget."""
@@ -77,19 +111,19 @@ class CostPolicy:
 
     def check_live(self, link: Link) -> None:
         """Raises LinkDown if requests that the browser waits for must do without this link."""
-        if self._is_for_queue_alone and link is self._links.main:
+        if self._sync.is_for_queue_alone and link is self._links.main:
             raise LinkDown(_SYNC_ONLY)
 
     def check_host(self, host: str) -> None:
         """Raises FetchError if the host is blocked, and counts that."""
         if reason := self._why_listed(Use(host)):
-            self.blocked_requests += 1
+            self.lists.blocked_requests += 1
             raise FetchError(FailureKind.HTTP_REQUEST_DENIED, reason, sent=False)
 
     def refuse(self, request: ClientRequest) -> str:
         """Why this request is blocked, which is counted, or "" if it is not."""
         reason = self._why_listed(_use_in(request)) or self._why_not_for_the_browser(request)
-        self.blocked_requests += bool(reason)
+        self.lists.blocked_requests += bool(reason)
         return reason
 
     def _why_listed(self, use: Use) -> str:

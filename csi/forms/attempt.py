@@ -14,6 +14,8 @@ from csi.queue.entries import Entry, new_errand_id
 from csi.queue.offer import hand_over
 from csi.queue.states import HandedOver, Offered, apply
 from csi.queue.store import Store
+from csi.queue.uploads import Uploads
+from csi.requests import ClientRequest
 from wire_protocol.http import Request, Response
 
 # Holding back a body's end costs a packet, and a short body is not on its way for long.
@@ -23,8 +25,10 @@ _SHORT_BODY_BYTES = 16 * 1024
 class Attempt:
     """Sends the form under an errand id, so that its entry can ask the SSI for the outcome and never repeats it."""
 
-    def __init__(self, spool: Spool, link: Link, live: Live, store: Store, restores: Restores) -> None:
-        self._restores = restores
+    def __init__(
+        self, spool: Spool, link: Link, live: Live, store: Store, restores: Restores, uploads: Uploads
+    ) -> None:
+        self._restores, self._uploads = restores, uploads
         self._spool, self._link, self._live, self._store = spool, link, live, store
         self.errand_id = new_errand_id()
         self.left_at = 0.0
@@ -39,7 +43,7 @@ class Attempt:
         self.left_at = time.time()
         outgoing = replace(request, body=read_file(self._spool.as_file()) if self._spool.size else None)
         if self._spool.size > _SHORT_BODY_BYTES:
-            return await self._live.send(outgoing, self._link, self.errand_id, self._hand_over)
+            return await self._send_large(ClientRequest.of(outgoing))
         await self._hand_over()
         return await self._live.send(outgoing, self._link, self.errand_id)
 
@@ -51,6 +55,13 @@ class Attempt:
                 entry = apply(entry, HandedOver(self.run_id), time.time())
             await add(entry)
             self.entry = entry
+
+    async def _send_large(self, request: ClientRequest) -> Response:
+        upload = await self._uploads.of_request(request, self._spool.as_file(), self._link)
+        held = upload.held_runs(lambda span: read_file(self._spool.as_file(), span))
+        response = await self._live.send(request, self._link, self.errand_id, self._hand_over, held)
+        self._uploads.sent.note(request.site, upload.files)
+        return response
 
     async def _hand_over(self) -> None:
         async with self._lock:

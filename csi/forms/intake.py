@@ -6,6 +6,7 @@ form waits for a link, a site or an earlier form without being in the queue.
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
@@ -33,8 +34,9 @@ from csi.link.links import Links
 from csi.queue.activity import Flight, Flights
 from csi.queue.entries import Entry
 from csi.queue.queue import Queue
-from csi.queue.states import Concluded, Event, Held, NotSent, Postponed
+from csi.queue.states import Concluded, Event, Held, NotSent, Postponed, apply
 from csi.queue.store import Store
+from csi.queue.uploads import Uploads
 from csi.requests import ClientRequest
 from csi.settings import CsiSettings
 from wire_protocol.failures import FailureKind
@@ -86,6 +88,7 @@ class Intake:
         shown: ShownForms,
         store: Store,
         queue: Queue,
+        uploads: Uploads,
         flights: Flights,
         events: Events,
         tasks: Tasks,
@@ -94,6 +97,7 @@ class Intake:
         self._cache, self._catalog, self._shown = cache, catalog, shown
         self._store, self._queue, self._flights = store, queue, flights
         self._events, self._tasks = events, tasks
+        self._uploads = uploads
         self._clicks = Clicks(tasks)
         self._site_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._unstored: set[_Form] = set()
@@ -151,9 +155,17 @@ class Intake:
                 await form.unstored.enter_async_context(
                     self._site_locks.setdefault(request.site, asyncio.Lock())
                 )
-            if await self._must_wait(form, link):
-                return await self._enqueue(form)
+            question = await self._question_about(form, link)
+            if question or await self._must_wait(form, link):
+                return await self._enqueue(form, question)
             return await self._send(form, link, abandoned)
+
+    async def _question_about(self, form: _Form, link: Link) -> Event | None:
+        """A form that cannot be stored cannot wait for an answer either."""
+        if not self._uploads.may_ask_about(form.spool.size, link) or (await form.source()).secret:
+            return None
+        upload = await self._uploads.of_request(form.request, form.spool.as_file(), link)
+        return self._uploads.question_about(upload, link)
 
     async def _must_wait(self, form: _Form, link: Link) -> bool:
         ahead, mode = self._store.first_in_line(form.request.site), self._links.mode_of(link)
@@ -238,9 +250,12 @@ class Intake:
                 await self._store.apply([attempt.entry.id], Held("new"))
         return self._store.get(attempt.entry.id) or attempt.entry
 
-    async def _enqueue(self, form: _Form) -> Entry:
+    async def _enqueue(self, form: _Form, question: Event | None = None) -> Entry:
         entry, add = await self._prepare(form)
-        await add(entry := self._queue.as_configured(entry))
+        entry = self._queue.as_configured(entry)
+        if question and entry.state == "queued":
+            entry = apply(entry, question, time.time())
+        await add(entry)
         return entry
 
     async def _prepare(self, form: _Form, **details: Any) -> tuple[Entry, Callable[[Entry], Awaitable[None]]]:

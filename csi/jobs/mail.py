@@ -27,6 +27,7 @@ from csi.jobs.jobs import Jobs
 from csi.jobs.records import JobRecord
 from csi.link.link import Link
 from csi.link.links import Links
+from csi.link.meter import REPORTS
 from csi.people import Person
 from csi.queue.parts import receive_part
 from wire_protocol.http import FetchError, read_body
@@ -63,6 +64,7 @@ class Post:
         self._addressees, self._links, self._policy, self._events = addressees, links, policy, events
         self._mailboxes: dict[tuple[Link, Lane], asyncio.Task[None]] = {}
         self._tasks = Tasks()
+        self._spent: frozenset[str] = frozenset()
 
     async def run(self) -> None:
         try:
@@ -75,18 +77,22 @@ class Post:
 
     def _step(self) -> None:
         wanted = "SELECT 1 FROM jobs WHERE is_local = ? AND (is_standing OR state NOT IN ('done', 'failed')) LIMIT 1"
+        before, self._spent = self._spent, self._links.allowances.spent
         for is_local, link in ((True, self._links.embedded), (False, self._links.main)):
+            spent = frozenset() if link.is_embedded else self._spent
+            has_changed = self._spent != before and not link.is_embedded
             is_allowed = link.is_embedded or self._policy.may_run_jobs(link)
             for lane in Lane:
                 if task := self._mailboxes.get((link, lane)):
-                    if not is_allowed and not self._policy.is_spent_on(link):
+                    if has_changed or (not is_allowed and not self._policy.is_spent_on(link)):
                         task.cancel()
                 elif (
                     is_allowed
                     and link.state == "up"
                     and any(e.db.value(wanted, is_local) for e in self._addressees)
                 ):
-                    task = self._tasks.start(Mailbox(link, lane, self._addressees, self._policy).collect())
+                    mailbox = Mailbox(link, lane, self._addressees, self._links, self._policy)
+                    task = self._tasks.start(mailbox.collect(spent))
                     task.add_done_callback(partial(self._closed, link, lane))
                     self._mailboxes[link, lane] = task
 
@@ -101,21 +107,29 @@ class Mailbox:
     An item's place in the lane is committed to its addressee's database, so the lane has got to the highest of those.
     """
 
-    def __init__(self, link: Link, lane: Lane, addressees: Collection[Addressee], policy: CostPolicy) -> None:
+    def __init__(
+        self, link: Link, lane: Lane, addressees: Collection[Addressee], links: Links, policy: CostPolicy
+    ) -> None:
         assert link.conversation
         self._link, self._conversation, self._lane = link, link.conversation, lane
-        self._addressees, self._policy = addressees, policy
+        self._addressees, self._links, self._policy = addressees, links, policy
         self._to = next(iter(addressees))
         """Whose the latest item is. The owner is given those of jobs that nobody has."""
         self._cursor = f"mail {link.journal_id.hex()} {lane.value}"
+        self._partial = f"mail-{lane.value}"
         self._unconfirmed = 0
         self._failures = 0
 
-    async def collect(self) -> None:
-        """Until the conversation is over."""
+    async def collect(self, spent: frozenset[str]) -> None:
+        """Until the conversation is over. The mail of those whose allowance is `spent` stays with the SSI."""
         while not self._conversation.is_over:
             after = max(each.db.state(self._cursor, int, 0) for each in self._addressees)
-            stream = self._conversation.open(Collect(self._lane, after), Priority.EMBED)
+            waiting = [each.jobs for each in self._addressees if each.person.key in spent]
+            paused = [job.id for jobs in waiting for job in jobs.where("NOT is_local AND NOT is_deleted")]
+            collect = Collect(
+                self._lane, after, paused, None if self._link.is_embedded else self._begun(spent)
+            )
+            stream = self._conversation.open(collect, Priority.EMBED)
             try:
                 await self._take_all(stream)
             except FetchError:
@@ -131,6 +145,14 @@ class Mailbox:
             until = time.monotonic() + backoff_s
             while time.monotonic() < until and not self._conversation.is_over:
                 await asyncio.sleep(1)
+
+    def _begun(self, spent: frozenset[str]) -> tuple[bytes, int]:
+        """The name of a large body that broke off, and how much of it is here."""
+        for each in self._addressees:
+            path = each.bodies.partial_path(self._partial)
+            if each.person.key not in spent and path.exists():
+                return each.db.state(self._partial, bytes, b""), path.stat().st_size
+        return b"", 0
 
     async def _take_all(self, stream: Stream) -> NoReturn:
         mail = None
@@ -155,6 +177,12 @@ class Mailbox:
             await self._to.db.write(durable=True)
         self._to, stream.party = to, to.person.key
 
+    def _count(self, site: str, size: int) -> None:
+        """A lane is everybody's, so whose its bytes are is known only as they are read."""
+        if not self._link.is_embedded:
+            self._links.meter.count_share(self._to.person.key, site, size)
+            self._links.allowances.announce()
+
     def _job(self, mail: Mail) -> JobRecord | None:
         return next(iter(self._to.jobs.where("id = ? AND NOT is_deleted", mail.job_id)), None)
 
@@ -163,6 +191,7 @@ class Mailbox:
 
     async def _take_report(self, stream: Stream, mail: Mail) -> None:
         bodies, jobs = self._to.bodies, self._to.jobs
+        stream.on_data_read = partial(self._count, REPORTS)
         data = await read_body(receive_body(stream, bodies), _MAX_REPORT_BYTES) or b""
         job = self._job(mail)
         status, statements = await self._read_report(job, data) if job else (None, [])
@@ -203,7 +232,11 @@ class Mailbox:
 
     async def _take_page(self, stream: Stream, mail: Mail, part: Part) -> None:
         bodies = self._to.bodies
-        draft = bodies.draft()
+        stream.on_data_read = partial(self._count, site_of(part.url))
+        if part.name and not part.offset:
+            bodies.partial_path(self._partial).unlink(missing_ok=True)
+            await self._to.db.write(state_statement(self._partial, part.name))
+        draft = await bodies.resume_draft(self._partial) if part.name else bodies.draft()
         page = await receive_part(stream, part, bodies, draft)
         job, statements = self._job(mail), [self._advancing(mail)]
         if job:

@@ -69,10 +69,10 @@ class Budget:
         profile = self._links.profile
         period = "Today's" if profile.budget_period == "day" else "This month's"
         if self.is_spent:
-            return f"{period} budget is spent. Nothing crosses the link until you allow more."
+            return f"{period} budget is spent. Nothing crosses the link until more is allowed."
         if self._left_bytes <= 0:
             waiting = " Queued work waits." if self.is_spent_for_queue else ""
-            return f"{period} budget is spent, and you have allowed more.{waiting}"
+            return f"{period} budget is spent, and more has been allowed.{waiting}"
         if self.share >= WARN_AT_SHARE:
             return f"{period} budget is {int(self.share * 100)}% spent."
         return "This profile holds queued work until you choose to sync." if profile.hold_queue else ""

@@ -7,12 +7,13 @@ from contextlib import suppress
 from artour_core.browsing.sites import context_of, priority_of
 from artour_core.http_cache.cache import is_endless
 from csi.link.link import Link, LinkDown
+from wire_protocol.grants import Purse
 from wire_protocol.greetings import PAGES
 from wire_protocol.http import SAFE_METHODS, Body, ClosingBody, FetchError, Response
 from wire_protocol.messages import Fetch, Head, Tunnel
 from wire_protocol.pages import PAGE_FIELD, split_fit
 from wire_protocol.streams import Priority, Stream, StreamLost
-from wire_protocol.transfer import Base, BeforeEnd, BodyWriter, Holdings, receive_body
+from wire_protocol.transfer import Base, BeforeEnd, BodyWriter, HeldRun, Holdings, receive_body
 
 
 def is_outage(link: Link, error: FetchError) -> bool:
@@ -28,6 +29,8 @@ async def exchange(
     bases: Sequence[Base] = (),
     timeout_s: float = 0,
     before_end: BeforeEnd | None = None,
+    purses: Sequence[Purse] = (),
+    held: Sequence[HeldRun] = (),
 ) -> Response:
     """Gives up, with LinkDown, if the link is down for `timeout_s` before the response begins."""
     request = fetch.request()
@@ -41,9 +44,11 @@ async def exchange(
         stream = conversation.open(
             fetch, priority_of(request), context_of(request), hurry=body is None, party=fetch.party
         )
-        upload = (
-            asyncio.create_task(_upload(link, stream, fetch.url, body, bases, before_end)) if body else None
-        )
+        conversation.charge(stream, *purses)
+        upload = None
+        if body:
+            writer = BodyWriter(stream, bases, held)
+            upload = asyncio.create_task(_upload(link, stream, fetch.url, body, writer, before_end))
         try:
             async with link.outage_timeout(timeout_s):
                 head = await stream.expect(Head)
@@ -86,10 +91,10 @@ def response_body(
 
 
 async def _upload(
-    link: Link, stream: Stream, url: str, body: Body, bases: Sequence[Base], before_end: BeforeEnd | None
+    link: Link, stream: Stream, url: str, body: Body, writer: BodyWriter, before_end: BeforeEnd | None
 ) -> None:
     with suppress(FetchError):
-        await BodyWriter(stream, bases).write_all(
+        await writer.write_all(
             body if link.is_embedded else link.uploads.record(url, body, stream.party), before_end
         )
 

@@ -10,12 +10,14 @@ from typing import Literal
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.database import Database
 from csi.events import Events
+from csi.link.allowances import Allowances
 from csi.link.budget import Budget
 from csi.link.link import SET_OFFLINE, EmbeddedLink, Link
 from csi.link.meter import Meter
 from csi.link.networks import Network, Networks
 from csi.link.pushes import Pushes
 from csi.link.remote import RemoteLink
+from csi.people import People
 from csi.profiles import Profile, profiles_from
 from csi.settings import CsiSettings, is_listed
 from wire_protocol.conversation import Conversation
@@ -38,7 +40,9 @@ _REFS_PER_NOTICE = 2000
 class Links:
     """Holds the link to the SSI inside this process and the one to a paired SSI, with the mode, meter and budget."""
 
-    def __init__(self, settings: CsiSettings, db: Database, events: Events, tasks: Tasks) -> None:
+    def __init__(
+        self, settings: CsiSettings, db: Database, people: People, events: Events, tasks: Tasks
+    ) -> None:
         self._settings, self._db, self._events, self._tasks = settings, db, events, tasks
         self.mode: Mode = self._db.state("mode", Mode.__value__, "sync")
         self.pushes: dict[str, Pushes] = {}
@@ -50,6 +54,8 @@ class Links:
         self.profile_name = settings.profile
         self.profile: Profile = profiles_from(settings.profiles)[settings.profile]
         self.budget = Budget(db, self, events)
+        self.allowances = Allowances(self, people, events)
+        self.allowances.update(self.budget.since)
         self.networks = Networks(db)
         self._has_block_list = self._was_up = False
         self._running: asyncio.Task[None] | None = None
@@ -132,7 +138,12 @@ class Links:
         before, self.profile = self.profile, profiles_from(self._settings.profiles)[name]
         if before.only_hosts != self.profile.only_hosts:
             self.note_block_lists(self._has_block_list)
+        self.update_limits()
+
+    def update_limits(self) -> None:
+        """Call when the meter has been saved."""
         self.budget.update()
+        self.allowances.update(self.budget.since)
         self.apply_limits()
 
     def apply_limits(self) -> None:
@@ -193,6 +204,7 @@ class Links:
         was_up, self._was_up = self._was_up, bool(self.remote and self.remote.state == "up")
         if self._was_up and not was_up and self.main.conversation:
             self.main.conversation.on_stream_bytes = self.meter.count_stream
+            self.main.conversation.purses_of = self.allowances.purses_of
             self.meter.count_connection()
             self._stop_if_spent()
         self._events.publish("link", state=self.main.state, mode=self.mode)

@@ -7,7 +7,9 @@ from collections import defaultdict
 from dataclasses import astuple, dataclass, replace
 
 from artour_core.storage.database import Database
+from csi.link.unattended import Unattended
 from csi.profiles import MB, Profile
+from wire_protocol.grants import cost_of
 from wire_protocol.http import SAFE_METHODS
 from wire_protocol.messages import Fetch, Push, Recall
 from wire_protocol.parties import person_in
@@ -15,6 +17,7 @@ from wire_protocol.streams import Stream
 
 LINK_ITSELF = "(the link itself)"
 FORGOTTEN = "(forgotten sites)"
+REPORTS = "(reports)"
 KEPT_DAYS = 400
 
 _SEGMENT_BYTES = 1448
@@ -45,6 +48,8 @@ class Meter:
 
     def __init__(self, db: Database) -> None:
         self.unsaved_bytes = 0
+        self.unsaved_by_person: defaultdict[str, float] = defaultdict(float)
+        self.unattended = Unattended()
         self._db = db
         self._tallies: defaultdict[tuple[str, str], _Tally] = defaultdict(_Tally)
         """By site and person."""
@@ -60,11 +65,17 @@ class Meter:
     def count_stream(self, stream: Stream, size: int) -> None:
         """Says which site some of the link's bytes were for. The total does not change."""
         if site := stream.context.partition(" ")[0]:
-            share, tally = size * _WITH_HEADERS, self._tallies[site, person_in(stream.party)]
-            self._tallies[LINK_ITSELF, ""].spent_bytes -= share
-            tally.spent_bytes += share
-            if not _is_estimated(stream):
-                tally.alone_bytes += share
+            person = person_in(stream.party)
+            self.count_share(person, site, size, is_estimated=_is_estimated(stream))
+            self.unattended.count(stream, person, site, cost_of(size))
+
+    def count_share(self, person: str, site: str, size: int, *, is_estimated: bool = False) -> None:
+        share, tally = size * _WITH_HEADERS, self._tallies[site, person]
+        self._tallies[LINK_ITSELF, ""].spent_bytes -= share
+        self.unsaved_by_person[person] += share
+        tally.spent_bytes += share
+        if not is_estimated:
+            tally.alone_bytes += share
 
     def count_alone(self, person: str, site: str, size: float) -> None:
         self._tallies[site, person].alone_bytes += size * _WITH_HEADERS
@@ -84,6 +95,8 @@ class Meter:
             )
         self.unsaved_bytes -= saved_bytes
         for key, saved in tallies.items():
+            if key[0] != LINK_ITSELF:
+                self.unsaved_by_person[key[1]] -= saved.spent_bytes
             if (now := self._tallies.pop(key)) != saved:
                 self._tallies[key] = _Tally(*map(operator.sub, astuple(now), astuple(saved)))
 
@@ -93,13 +106,17 @@ class Meter:
         move = f"""INSERT INTO meter SELECT day, profile, ?3, spent_bytes, alone_bytes, spent_money, alone_money,
             connections, person FROM meter WHERE {chosen} {_ADDING}"""
         values = person, site, FORGOTTEN
+        self.unattended.forget(person, site)
         await self._db.write((move, values), (f"DELETE FROM meter WHERE {chosen}", values))
 
-    def spent_by_person(self, since: datetime.date) -> dict[str, tuple[float, float]]:
+    def spent_by_person(self, since: datetime.date, profile: str) -> dict[str, tuple[float, float]]:
         """The bytes and the money that have been saved for each person's key, without the link's own."""
         sql = """SELECT person, total(spent_bytes), total(spent_money) FROM meter
-            WHERE day >= ? AND site != ? GROUP BY person"""
-        return {person: (size, money) for person, size, money in self._db.rows(sql, str(since), LINK_ITSELF)}
+            WHERE day >= ? AND profile = ? AND site != ? GROUP BY person"""
+        return {
+            person: (size, money)
+            for person, size, money in self._db.rows(sql, str(since), profile, LINK_ITSELF)
+        }
 
     def _spend(self, size: int) -> None:
         self.unsaved_bytes += size

@@ -56,9 +56,11 @@ class Pushes:
         self._cache, self._tasks = cache, tasks
         self._promised: dict[str, _Promised] = {}
         self._by_stream: dict[Stream, list[_Promised]] = {}
+        self._page_urls: dict[Stream, str] = {}
 
     def accept(self, stream: Stream, push: Push, page: Fetch) -> None:
         self._by_stream[stream] = []
+        self._page_urls[stream] = page.url
         self._promise(stream, push.urls)
         self._tasks.start(self._receive(stream, page))
 
@@ -68,6 +70,11 @@ class Pushes:
     def note_cache_hit(self, url: str) -> None:
         if promised := self._promised.pop(url, None):
             self._use(promised)
+
+    def give_up_page(self, url: str) -> None:
+        """What has not arrived of this page's embeds fails."""
+        for stream in [stream for stream, page_url in self._page_urls.items() if page_url == url]:
+            stream.reset()
 
     def withdraw_site(self, site: str) -> None:
         """A write may have outdated what was pushed."""
@@ -138,6 +145,7 @@ class Pushes:
         except FetchError:
             stream.reset()
         finally:
+            del self._page_urls[stream]
             for promised in self._by_stream.pop(stream):
                 promised.is_settled.set()
         await asyncio.sleep(_LIFETIME_S)

@@ -22,7 +22,7 @@ from csi.queue.choosing import Chooser
 from csi.queue.entries import Attributes, Entry, QueueName
 from csi.queue.offer import BodyLost, NeverLeft, Offer, ServerIsFull
 from csi.queue.portal import PortalCheck
-from csi.queue.states import Concluded, Event, NotSent, Offered, Postponed, Result
+from csi.queue.states import Concluded, Event, NotSent, Offered, Postponed, Released, Result
 from csi.queue.store import Store, keeping_snapshot
 from csi.sign_ins.registry import SignIns
 from wire_protocol.forms import NEW_COOKIES, Verdict
@@ -67,6 +67,7 @@ class Dispatcher:
         self._new_offer = new_offer
         self._portal = PortalCheck(links, cache.bodies)
         self._tasks = Tasks()
+        self._was_metered = True
         self._offers: dict[Offer, Flight] = {}
 
     def try_now(self) -> None:
@@ -86,6 +87,7 @@ class Dispatcher:
                     began_at = time.monotonic()
                     with suppress(StoreError):
                         await self._call_back()
+                        await self._release_if_unmetered()
                         await self._dispatch()
                     self._chooser.note(await next_batch(events, self._chooser.next_look_s(began_at)))
         finally:
@@ -98,6 +100,15 @@ class Dispatcher:
             if is_barred or not (self._policy.may_use(offer.link) or self._policy.is_spent_on(offer.link)):
                 flight.interrupt()
                 await self._store.report(offer.entries, Postponed())
+
+    async def _release_if_unmetered(self) -> None:
+        def release(entry: Entry) -> Event | None:
+            return Released(is_by_user=False) if entry.hold_reason == "metered" else None
+
+        is_metered = self._links.profile.metered
+        if self._was_metered and not is_metered:
+            await self._store.apply(self._store.held_for_cost(), release)
+        self._was_metered = is_metered
 
     async def _dispatch(self) -> None:
         if not (batches := self._chooser.batches()):

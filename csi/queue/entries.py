@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from artour_core.browsing.sites import site_of
+from csi.link.sent_files import SentFile
 from wire_protocol.errand_ids import KEY_BYTES, next_id
 from wire_protocol.forms import FormCheck, Verdict
 from wire_protocol.http import Field, Headers, Request, origin_of, port_of
@@ -26,7 +27,7 @@ type State = Literal[
     "conflict",
     "unknown",
 ]
-type HoldReason = Literal["user", "start", "new", "forms", "size", "copy"]
+type HoldReason = Literal["user", "start", "new", "forms", "size", "metered", "copy"]
 type QueueName = Literal["main", "refresh"]
 type Role = Literal["result", "page"]
 """Which of an entry's snapshots: what it fetched, or the page that its form was filled in on."""
@@ -40,6 +41,7 @@ _WHY_HELD: dict[HoldReason | None, str] = {
     "user": "You held it.",
     "start": "It was held when artour started, as Settings asks.",
     "new": "The queue is set to hold all new requests.",
+    "metered": "It is large, and the link is metered. It waits for an unmetered one, unless you send it sooner.",
     "forms": "The queue is set to hold new forms.",
 }
 
@@ -85,6 +87,12 @@ class Details(Struct, frozen=True, omit_defaults=True):
     is_urgent: bool = False
     is_any_size: bool = False
     """The user has been told its size, so releasing it fetches it however large it is."""
+    has_photos: bool = False
+    """It was held for its cost, and has photographs that can be shrunk."""
+    originals: list[SentFile] = []
+    """By the name of each shrunk photograph, where its original lies. Those bodies are kept until it is delivered."""
+    sent_files: list[SentFile] = []
+    """The files of its last upload, which the SSI keeps unless it was delivered."""
     lacks_https: bool = False
     """Its last attempt failed as it would at a site that has only plain http."""
     partial_name: bytes = b""
@@ -166,6 +174,6 @@ class Entry(Struct, frozen=True):
     def request(self) -> Request:
         return Request(self.method, self.url, Headers(self.details.fields))
 
-    def owner(self, role: Role | Literal["request"]) -> str:
+    def owner(self, role: Role | Literal["request", "original"]) -> str:
         """The key in `body_refs` that protects this entry's bodies from eviction."""
         return f"entry {self.id} {role}"

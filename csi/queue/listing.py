@@ -8,6 +8,7 @@ from csi.queue.activity import Flights, Retries
 from csi.queue.entries import OUTSTANDING, PENDING, STATES, TROUBLED, Entry, QueueName, State
 from csi.queue.states import Held, next_phase
 from csi.queue.store import Order, Store
+from csi.queue.uploads import Uploads
 
 type Record = dict[str, Any]
 type Show = Literal["all", "unread", "outstanding", "held", "attention", "done"]
@@ -35,7 +36,8 @@ _PLAIN = (
 class Listing:
     """Joins what is stored of an entry with what is being done with it now."""
 
-    def __init__(self, store: Store, flights: Flights, retries: Retries) -> None:
+    def __init__(self, store: Store, flights: Flights, retries: Retries, uploads: Uploads) -> None:
+        self._uploads = uploads
         self._store, self._flights, self._retries = store, flights, retries
 
     async def find_ids(self, queue: QueueName, show: Show, search: str, order: Order) -> list[int]:
@@ -65,6 +67,7 @@ class Listing:
             "plain_url": entry.plain_url,
             "progress_bytes": progress_bytes,
             "total_bytes": total_bytes or None,
+            "upload": self._uploads.estimate_for(entry),
             "waits_behind": ahead and {"id": ahead.id, "state": ahead.state},
             "next_attempt_at": self._retries.next_attempt_at(entry.origin)
             if entry.state == "queued"

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from artour_core.browsing.form_checks import sign_in_cookies
 from artour_core.browsing.sites import context_of, foreign_initiator
 from artour_core.http_cache.responses import Saved
-from artour_core.storage.bodies import drop_refs
+from artour_core.storage.bodies import Bodies, drop_refs
+from artour_core.storage.database import Statement
 from artour_core.storage.drafts import Draft
 from csi.cache.names import title_for
 from csi.cache.private_cache import PrivateCache
+from csi.costs.page_loads import room_in
 from csi.costs.policy import CostPolicy
 from csi.link.exchanges import is_outage
 from csi.link.link import Link
@@ -21,14 +23,17 @@ from csi.page_forms.wishes import Wishes
 from csi.queue.entries import Attributes, Entry, new_errand_id
 from csi.queue.outcomes import Conclusion
 from csi.queue.parts import held_name_for, receive_part, store_part
-from csi.queue.states import Amended, Event, HandedOver, PageArrived
+from csi.queue.states import Amended, Event, FoundLarge, HandedOver, PageArrived
 from csi.queue.store import Store, adding_parts
+from csi.queue.uploads import Uploads
 from csi.requests import ClientRequest
 from csi.sign_ins.registry import SignIns
+from csi.wording import size_text
 from wire_protocol.conversation import Conversation
 from wire_protocol.failures import FailureKind
-from wire_protocol.forms import FormCheck
-from wire_protocol.http import REDIRECTS, FetchError, Headers, body_of, host_of
+from wire_protocol.forms import FormCheck, Verdict
+from wire_protocol.grants import Purse
+from wire_protocol.http import REDIRECTS, Body, FetchError, Headers, body_of, host_of
 from wire_protocol.messages import (
     REF_BYTES,
     Accepted,
@@ -68,6 +73,13 @@ async def hand_over(entry: Entry, link: Link, store: Store, restores: Restores) 
         raise StreamLost
 
 
+async def _stretch_of(bodies: Bodies, name: bytes, span: range) -> Body:
+    if not (body := await bodies.open(name, span)):
+        raise FetchError(FailureKind.PROXY_INTERNAL_ERROR, "Its stored body is damaged.", sent=False)
+    async for chunk in body:
+        yield chunk
+
+
 class Offer:
     """One attempt at an entry, or at a batch of refreshes, which share an errand."""
 
@@ -82,6 +94,7 @@ class Offer:
         sign_ins: SignIns,
         policy: CostPolicy,
         wishes: Wishes,
+        uploads: Uploads,
     ) -> None:
         self._wishes = wishes
         self.entries, self.link = entries, link
@@ -89,13 +102,14 @@ class Offer:
         self._total_bytes = 0
         self._store, self._cache, self._sign_ins, self._policy = store, cache, sign_ins, policy
         self._person, self._restores = person, restores
+        self._uploads = uploads
         self._first = entries[0]
         self._is_main = self._first.queue == "main"
         self._id = self._first.details.errand_id if self._is_main else new_errand_id()
         self._owner = self._first.owner("result") if self._is_main else f"refresh {self._id.hex()}"
         self._parts: dict[str, Saved] = {}
         self._draft: Draft | None = None
-        self._sent_bytes = 0
+        self._sent_bytes = self._oversize_bytes = 0
 
     def progress(self) -> tuple[int, int]:
         """The bytes so far and in all: of the request while it goes out, and then of the result."""
@@ -113,6 +127,8 @@ class Offer:
         if details.partial_name and (path := self._cache.bodies.partial_path(str(self._first.id))).exists():
             errand.partial_name, errand.partial_size = details.partial_name, path.stat().st_size
         if self._first.kind == "write":
+            if await self._is_too_costly():
+                return
             errand.submission = Submission(
                 request.method,
                 details.body_size,
@@ -129,15 +145,21 @@ class Offer:
         stream = self.stream = conversation.open(
             errand, Priority.BULK, context_of(request), party=errand.party
         )
+        if self._first.kind != "write" and len(self.entries) == 1 and max_bytes:
+            self._limit(stream, max_bytes)
         try:
             if errand.submission:
                 await self._upload(stream, errand.submission)
             await self._collect(stream)
             stream.end()
             self.link.notify(Release(self._id), hurry=self.link.is_embedded)
-        except BaseException:
+        except BaseException as error:
             stream.reset()
-            raise
+            if not (isinstance(error, StreamLost) and self._oversize_bytes):
+                raise
+            self.link.notify(Release(self._id))
+            note = f"It has brought {size_text(self._oversize_bytes)}, and has more. Release it to fetch the rest."
+            await self._store.report(self.entries, FoundLarge(note))
         finally:
             if not self._is_main:
                 self._cache.db.write_later(drop_refs(self._owner))
@@ -161,6 +183,30 @@ class Offer:
             self._sign_ins.header_for(self._page_author(), details.check.page_url or request.url)
         )
         return replace(details.check, sign_in=replace(details.check.sign_in, cookies=b"".join(cookies)))
+
+    async def _is_too_costly(self) -> bool:
+        """Holds a form that was queued under another profile, or has grown since."""
+        entry, uploads = self._first, self._uploads
+        if (
+            entry.is_handed_over
+            or entry.details.is_any_size
+            or not uploads.may_ask_about(entry.details.body_size, self.link)
+        ):
+            return False
+        if question := uploads.question_about(await uploads.of_entry(entry, self.link), self.link):
+            await self._store.report([entry], question)
+        return question is not None
+
+    def _limit(self, stream: Stream, max_bytes: int) -> None:
+        """Stops a page that is over the limit together with its embeds."""
+
+        def stop() -> None:
+            self._oversize_bytes = purse.drawn_bytes
+            stream.reset()
+
+        purse: Purse = Purse(lambda: room_in(purse, max_bytes), is_two_way=False)
+        purse.on_empty = stop
+        stream.conversation.charge(stream, purse)
 
     def _want(self, entry: Entry) -> Wanted:
         request = self._request_of(entry)
@@ -191,7 +237,9 @@ class Offer:
             raise BodyLost
         page = self._store.part(self._first.id, "page", self._first.details.form_url or self._first.url)
         data = bodies.find(page.name) if page and self._first.details.check else None
-        writer = BodyWriter(stream, [Base(page.name[:REF_BYTES], data)] if page and data else [])
+        upload = await self._uploads.of_entry(self._first, self.link)
+        held = upload.held_runs(partial(_stretch_of, bodies, submission.name), offset)
+        writer = BodyWriter(stream, [Base(page.name[:REF_BYTES], data)] if page and data else [], held)
         self._total_bytes = submission.size
         sending = asyncio.create_task(
             writer.write_all(body, partial(hand_over, self._first, self.link, self._store, self._restores))
@@ -255,8 +303,20 @@ class Offer:
             self._cache, offered, self._request_of(offered), outcome, self._parts, self._policy.is_blocked
         )
         event, statements = await conclusion.draw()
+        if outcome.verdict:
+            statements += await self._settle_files(offered, outcome.verdict)
         if await self._store.report([offered], event, *statements, durable=self._is_main):
             conclusion.announce()
+
+    async def _settle_files(self, offered: Entry, verdict: Verdict) -> list[Statement]:
+        """Until a form is delivered, the SSI keeps its body, and this end the originals of its photographs."""
+        if verdict.state == "done":
+            self._uploads.sent.forget(offered.details.body_name)
+            return [drop_refs(offered.owner("original"))]
+        if files := (await self._uploads.of_entry(offered, self.link)).files:
+            self._uploads.sent.note(offered.site, files)
+            await self._update(Amended(sent_files=files))
+        return []
 
     async def _note_https(self, offered: Entry, failure: Failure | None) -> None:
         # With no SSI between, silence is likelier to be the laptop's own network.

@@ -292,9 +292,9 @@ class Queue:
     def _erasing(self, names: set[bytes], entry: Entry) -> list[Statement]:
         """Lets go of an entry's bodies, and adds their names to `names`."""
         self._flights.interrupt(entry.id)
-        owners = entry.owner("result"), entry.owner("page"), entry.owner("request")
+        owners = entry.owner("result"), entry.owner("page"), entry.owner("request"), entry.owner("original")
         names.update(
-            row[0] for row in self._db.rows("SELECT name FROM body_refs WHERE owner IN (?, ?, ?)", *owners)
+            row[0] for row in self._db.rows("SELECT name FROM body_refs WHERE owner IN (?, ?, ?, ?)", *owners)
         )
         results = self._store.parts(entry.id, "result").values()
         secrets = [(part.url, part.name) for part in results if part.is_no_store]

@@ -4,7 +4,7 @@ An SSI sends an unsafe request at most once for each errand id. So a write can g
 the old one has gone, and these are the only events that give it one:
 
 - `NotSent` and `Withdrawn`, on the SSI's word that the old id has not gone and never will;
-- `Resent` and `Revised`, which are the user's own decision.
+- `Resent`, `Revised` and `Resized`, which are the user's own decision.
 
 While only the SSI knows whether a write has gone, its phase is "handed-over", and nothing but the SSI's word moves it.
 """
@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
+from csi.link.sent_files import SentFile
 from csi.queue.entries import (
     PENDING,
     STATES,
@@ -30,6 +31,10 @@ from wire_protocol.forms import FormCheck, Verdict
 
 type Phase = State | Literal["handed-over", "deleted"]
 """A state, but with a write that is handed over told apart from others that are "sending"."""
+
+
+# An edit that adds more than this has added a file, whose cost nobody has agreed to.
+_EDIT_BYTES = 16 * 1024
 
 
 class IllegalMove(Exception):
@@ -109,6 +114,41 @@ class FoundLarge(Event):
         return _new_attempt(entry) | {"note": self.note, "hold_reason": "size", "is_any_size": True}
 
 
+@dataclass(frozen=True)
+class FoundCostly(Event):
+    """The form is larger than may be sent over a metered link without asking."""
+
+    has_photos: bool = False
+
+    def changes(self, entry: Entry, now: float) -> dict[str, Any]:
+        return {"note": "", "hold_reason": "metered", "is_unread": True, "has_photos": self.has_photos}
+
+
+@dataclass(frozen=True)
+class Resized(Event):
+    """The user has had the form's photographs shrunk, or put back. Its new size has yet to be weighed."""
+
+    body_name: bytes
+    body_size: int
+    originals: list[SentFile]
+    hold_reason: HoldReason | None = None
+
+    @property
+    def target(self) -> Phase:
+        return "held" if self.hold_reason else "queued"
+
+    def changes(self, entry: Entry, now: float) -> dict[str, Any]:
+        fields = list(entry.request.headers.with_value("Content-Length", str(self.body_size)))
+        weighed = {"is_any_size": False, "has_photos": False, "is_unread": False}
+        body = {"body_name": self.body_name, "body_size": self.body_size, "fields": fields}
+        return (
+            _new_attempt(entry)
+            | body
+            | weighed
+            | {"originals": self.originals, "hold_reason": self.hold_reason}
+        )
+
+
 class Result(NamedTuple):
     """The page that an entry ended with."""
 
@@ -145,6 +185,8 @@ class Concluded(Event):
             "run_ids": [],
             "partial_name": b"",
         }
+        if self.state == "done":
+            changes.update(originals=[], sent_files=[])
         if result := self.result:
             # A form is known by the page that it was filled in on.
             title = entry.title if entry.kind == "write" and entry.title else result.title or entry.title
@@ -183,10 +225,13 @@ class Withdrawn(Event):
 
 @dataclass(frozen=True)
 class Released(Event):
-    """The user lets it go."""
+    """The user lets it go, or the unmetered link that it was waiting for is there."""
+
+    is_by_user: bool = True
 
     def changes(self, entry: Entry, now: float) -> dict[str, Any]:
-        return {"note": "", "is_unread": False}
+        agreed = {"is_any_size": True} if self.is_by_user and entry.hold_reason == "metered" else {}
+        return {"note": "", "is_unread": False} | agreed
 
 
 @dataclass(frozen=True)
@@ -214,6 +259,8 @@ class Revised(Event):
     def changes(self, entry: Entry, now: float) -> dict[str, Any]:
         names = "fields", "body_name", "body_size", "form_url", "check"
         edited = {name: getattr(self.details, name) for name in names}
+        if self.details.body_size > entry.details.body_size + _EDIT_BYTES:
+            edited["is_any_size"] = False
         return _starting_again(entry) | edited | {"url": self.url, "hold_reason": self.hold_reason}
 
 
@@ -272,6 +319,7 @@ class Amended(Event):
     is_urgent: bool | UnsetType = UNSET
     lacks_https: bool | UnsetType = UNSET
     partial_name: bytes | UnsetType = UNSET
+    sent_files: list[SentFile] | UnsetType = UNSET
 
     def changes(self, entry: Entry, now: float) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not UNSET}
@@ -303,6 +351,8 @@ TRANSITIONS = (
     Move(Postponed, ("write",), ("handed-over",), ()),
     Move(NotSent, _REQUESTS, ("sending", "partial", "handed-over"), ("queued",)),
     Move(FoundLarge, _READS, ("sending", "partial"), ("held",)),
+    Move(FoundCostly, ("write",), ("queued", "sending"), ("held",)),
+    Move(Resized, ("write",), ("queued", "held"), ("queued", "held")),
     Move(Concluded, _READS, ("sending", "partial"), ("done", "failed", "needs-sign-in")),
     Move(Concluded, ("write",), ("sending", "handed-over"), ("done", *TROUBLED)),
     Move(Answered, ("write",), ("sending", "handed-over"), ("deleted",)),

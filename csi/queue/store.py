@@ -208,6 +208,9 @@ class Store:
     def held_at_start(self) -> list[int]:
         return self._ids("SELECT id FROM entries WHERE state = 'held' AND hold_reason = 'start'")
 
+    def held_for_cost(self) -> list[int]:
+        return self._ids("SELECT id FROM entries WHERE state = 'held' AND hold_reason = 'metered'")
+
     def held_jobs(self) -> list[int]:
         return self._ids("SELECT id FROM entries WHERE state = 'held' AND kind = 'job'")
 

@@ -55,7 +55,7 @@ class Errands:
         self._is_blocked = is_blocked
         self._fetchers = services.fetchers_of(device_id)
         self._quota = ErrandQuota(services.db, services.bodies, services.settings.queue_disk_mb, device_id)
-        self._uploads = Uploads(services.bodies, device_id, self._quota)
+        self.uploads = Uploads(services.bodies, device_id, self._quota)
         self._running: dict[bytes, tuple[Result, asyncio.Task[None]]] = {}
 
     async def accept(self, stream: Stream, errand: Errand, holdings: Holdings) -> Result:
@@ -77,7 +77,7 @@ class Errands:
         if result:
             stream.send(Accepted(None))
             return result
-        await self._uploads.receive(stream, errand, submission, live.spool if live else None, holdings)
+        await self.uploads.receive(stream, errand, submission, live.spool if live else None, holdings)
         return self._result_of(errand.id) or self._start_delivery(stream, errand, submission)
 
     async def withdraw(self, asked: Withdraw) -> bool:
@@ -180,14 +180,14 @@ class Errands:
         request = Request(submission.method, wanted.url, wanted.headers)
         fetch = await self._fetchers.fetcher_from(wanted.url)
         send = partial(self._services.send_once, self._device_id, errand.id)
-        with await self._uploads.open(errand, submission) as body:
+        with await self.uploads.open(errand, submission) as body:
             delivery = await deliver(
                 request, body, submission.check, fetch, send, _page_cookies(errand), submission.uploads
             )
         if (verdict := delivery.verdict).sent and not verdict.checked:
             delivery.verdict = replace(verdict, note=f"{verdict.note} {_UNCHECKED}")
         if delivery.verdict.state == "done":
-            self._uploads.delete(errand, submission)
+            self.uploads.delete(errand, submission)
         return delivery
 
     async def _conclude(self, live: LiveForm, errand: Errand, submission: Submission) -> Delivery:

@@ -12,7 +12,7 @@ from artour_core.storage.drafts import name_of_file
 from artour_core.storage.spool import Spool, too_large
 from ssi.errands.quota import ErrandQuota, disk_full
 from wire_protocol.failures import FailureKind
-from wire_protocol.http import FetchError
+from wire_protocol.http import Body, FetchError
 from wire_protocol.messages import MAX_UPLOAD_BYTES, Accepted, Errand, Submission
 from wire_protocol.streams import Stream
 from wire_protocol.transfer import Holdings, receive_body
@@ -54,21 +54,34 @@ class Uploads:
 
     async def open(self, errand: Errand, submission: Submission) -> BinaryIO:
         """Checks what is on the disk now, which may not be what was written there."""
-        with suppress(OSError), ExitStack() as stack:
-            file = stack.enter_context(self._bodies.partial_path(self._label(errand, submission)).open("rb"))
-            if await asyncio.to_thread(name_of_file, file) == submission.name:
-                file.seek(0)
-                stack.pop_all()
-                return file
+        if file := await self._intact(self._label(errand, submission), submission.name):
+            return file
         self.delete(errand, submission)
         raise FetchError(
             FailureKind.HTTP_REQUEST_ERROR, "The server's copy was damaged, so it goes again.", sent=False
         )
 
+    async def open_earlier(self, site: str, name: bytes) -> Body | None:
+        """The body of a form that was not delivered."""
+        file = await self._intact(self._label_of(site, name), name)
+        return read_file(file) if file else None
+
+    async def _intact(self, label: str, name: bytes) -> BinaryIO | None:
+        with suppress(OSError), ExitStack() as stack:
+            file = stack.enter_context(self._bodies.partial_path(label).open("rb"))
+            if await asyncio.to_thread(name_of_file, file) == name:
+                file.seek(0)
+                stack.pop_all()
+                return file
+        return None
+
     def delete(self, errand: Errand, submission: Submission) -> None:
         self._bodies.partial_path(self._label(errand, submission)).unlink(missing_ok=True)
 
     def _label(self, errand: Errand, submission: Submission) -> str:
+        return self._label_of(site_of(errand.wanted[0].url), submission.name)
+
+    def _label_of(self, site: str, name: bytes) -> str:
         # By content and not by id, so that a form which is sent again after a conflict does not cross again.
-        key = f"{site_of(errand.wanted[0].url)} {submission.name.hex()}"
+        key = f"{site} {name.hex()}"
         return f"{self._device_id}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"

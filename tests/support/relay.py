@@ -13,6 +13,8 @@ class Relay:
         self.bytes_per_s = None
         self.cut_every_bytes = None
         """Breaks each connection after it has carried this much."""
+        self.source_address = "127.0.0.1"
+        """What the SSI sees the CSI's address as."""
         self._is_cut = False
         self._flowing = threading.Event()
         self._flowing.set()
@@ -54,6 +56,7 @@ class Relay:
             while True:
                 near, far = self._listener.accept()[0], socket.socket()
                 far.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32768)
+                far.bind((self.source_address, 0))
                 self._sockets |= {near, far}
                 if self._is_cut or far.connect_ex(("127.0.0.1", self.target_port)):
                     self._sockets -= {near, far}

@@ -2,6 +2,7 @@
 
 import math
 
+import msgspec
 from starlette.responses import Response
 
 from csi.errors import UserError
@@ -24,6 +25,7 @@ async def meter(visit: Visit, fault: str = "") -> Response:
         top_bytes=_round_up(peak),
         sites_shown=_SITES_SHOWN,
         profiles=await visit.call("profiles.all"),
+        defaults=msgspec.to_builtins(Profile()),
         blocks=await visit.call("blocks.status"),
         sync=await visit.call("sync.progress"),
         host=visit.query.get("host", ""),
@@ -31,15 +33,21 @@ async def meter(visit: Visit, fault: str = "") -> Response:
 
 
 async def save_profile(visit: Visit) -> Response:
-    # An emptied number means none.
-    values = {key: visit.form[key] or 0 for key in Profile.__struct_fields__ if key in visit.form}
-    name = str(visit.form.get("name", ""))
+    # An emptied field goes back to its default, except that an emptied limit means none.
+    empty = msgspec.to_builtins(Profile(ask_above_mb=0))
+    values = {key: visit.form[key] or empty[key] for key in empty if key in visit.form}
+    name, is_new = str(visit.form.get("name", "")), "is_new" in visit.form
     try:
-        await visit.call("profiles.set", name=name, values=values)
+        await visit.call("profiles.add" if is_new else "profiles.set", name=name, values=values)
     except UserError as error:
-        return await meter(visit, str(error))
-    await visit.call("profiles.use", name=name)
-    return visit.back(f"The profile {name} is saved and in use.")
+        return (
+            await meter(visit, str(error))
+            if visit.csi.person.is_admin
+            else visit.back(str(error), is_error=True)
+        )
+    if is_new:
+        await visit.call("profiles.use", name=name)
+    return visit.back(f"The profile {name} is saved{' and in use' if is_new else ''}.")
 
 
 def _round_up(size: int) -> int:

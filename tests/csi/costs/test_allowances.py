@@ -1,0 +1,64 @@
+"""Each person's part of the budget."""
+
+import pytest
+
+from csi.errors import UserError
+from tests.support.costs import FILE, choices, noise
+from tests.support.crew import OWN, add_person, press
+from tests.support.processes import wait_until
+
+
+@pytest.fixture(scope="module")
+def crew(module_pair):
+    return add_person(module_pair[0], "cook"), add_person(module_pair[0], "mate", admin=True)
+
+
+def spent_by(csi, name):
+    return next(each["spent_bytes"] for each in csi.call("people.all") if each["name"] == name)
+
+
+def test_one_persons_traffic_stops_at_their_allowance_and_holds_up_nobody_else(csi, crew, origin, profile):
+    cook, mate = crew
+    profile(allowance_mb=0.1, allowances="Mate=0")
+    data, before = noise(600_000), csi.link.total_bytes
+    download = cook.open(origin.serve("/film", data, FILE))
+    wait_until(lambda: "Your allowance is spent" in cook.navigate(f"{OWN}/meter/").text)
+    assert 80_000 < csi.link.total_bytes - before < 125_000
+    question = cook.navigate(url := origin.serve("/page", "page"))
+    assert "Your allowance is spent" in question.text and len(choices(question)) == 1
+    assert "Your form is queued" in cook.submit(origin.serve("/form", "Thanks"), b"a=1").text
+    assert "Only an administrator" in press(cook, "meter.allow_more", mb=5)
+    assert mate.navigate(url).text == "page"
+    assert mate.fetch(origin.serve("/chart", noise(300_000), FILE)).body == noise(300_000)
+    assert not origin.requests("/form")
+    profile(allowances="mate=0, cook=1")
+    assert download.read() == data and wait_until(lambda: origin.requests("/form"))
+
+
+def test_a_persons_package_counts_against_them_and_waits_behind_other_peoples(csi, crew, origin, profile):
+    cook, _ = crew
+    profile(allowances={"cook": 0.2}, ask_above_mb=0)
+    csi.link.bytes_per_s, before = 1_000_000, csi.link.total_bytes
+    urls = [origin.serve(f"/{number}.bin", noise(400_000, number), FILE) for number in range(4)]
+    press(cook, "/packages/add", name="films", urls="\n".join(urls))
+    wait_until(lambda: spent_by(csi, "cook") >= 200_000)
+    csi.call(
+        "package.add",
+        name="tides",
+        urls=[origin.serve("/tides", "<title>Tides</title>")],
+        rules={"scripts": "off"},
+    )
+    wait_until(lambda: csi.call("package.progress", name="tides")["state"] == "done")
+    assert csi.link.total_bytes - before < 800_000
+    profile(allowances={})
+    wait_until(lambda: spent_by(csi, "cook") >= 1_600_000)
+    csi.call("link.set_mode", mode="offline")
+    assert [wait_until(lambda url=url: cook.fetch(url).status == 200) for url in urls]
+    assert [cook.fetch(url).body for url in urls] == [noise(400_000, number) for number in range(4)]
+
+
+def test_an_allowance_for_nobody_is_refused(csi, crew):
+    with pytest.raises(UserError, match="nobody named 'kook'"):
+        csi.call("profiles.set", name="mobile", values={"allowances": "kook=5"})
+    with pytest.raises(UserError, match="written like anna=20"):
+        csi.call("profiles.set", name="mobile", values={"allowances": "cook"})
