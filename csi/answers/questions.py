@@ -64,7 +64,7 @@ class Questions:
     async def check_upload(self, request: ClientRequest, link: Link) -> Response | None:
         """For a write that cannot wait in the queue. A page's is kept waiting while the user is asked."""
         size = request.headers.content_length or 0
-        if link.is_embedded or not 0 < self._consent.limit_for(request.url, link) < size:
+        if not 0 < self._consent.limit_for(request.url, link) < size:
             return None
         text = f"An upload to {request.host} is {self._cost(size)}, and the link is metered."
         if request.is_from_browser:
@@ -98,10 +98,19 @@ class Questions:
         if not self._policy.has_spent_allowance:
             heading, step = "The budget is spent", self._policy.budget.step_bytes
             if self._is_admin:
-                more = partial(self._policy.allow_more, step, is_for_queue_too=False)
-                choices[f"Browse for {self._cost(step)} more"] = self._ticket(request.url, more)
+                choices[f"Browse for {self._cost(step)} more"] = self._tickets.issue(
+                    request.url, partial(self._allow_more, request.url, step)
+                )
         choices |= self._doing_without(request.url)
         return _question(request, 503, 'details="budget"', heading, cause, choices)
+
+    async def _allow_more(self, url: str, size: int, click: ClientRequest, _: str) -> Response:
+        """The site's scripts can read the question and follow its links. Only a browser can say that a person did."""
+        is_by_person = "sec-fetch-user" in click.headers or not click.is_from_browser
+        if click.headers.get("sec-fetch-mode") != "navigate" or not is_by_person:
+            return plain(303, "Say so on the meter page.", ("Location", f"http://{OWN_HOST}/meter/"))
+        self._policy.allow_more(size, is_for_queue_too=False)
+        return plain(303, "Going on.", ("Location", url))
 
     def _doing_without(self, url: str) -> dict[str, str]:
         return {

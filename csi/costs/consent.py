@@ -10,6 +10,7 @@ from csi.costs.policy import CostPolicy
 from csi.events import Events
 from csi.link.link import Link, LinkDown
 from csi.requests import ClientRequest
+from csi.settings import OWN_HOST
 
 type Answer = Literal["any size", "do without"]
 
@@ -31,7 +32,7 @@ class Consent:
 
     def ask(self, url: str, text: str) -> None:
         if url not in self.questions:
-            self._events.publish("budget", text=text)
+            self._events.publish("budget", text=f"{text} See {OWN_HOST}/meter/")
         self.questions[url] = text
 
     def give(self, answer: Answer, url: str) -> None:

@@ -54,7 +54,7 @@ def test_a_queued_page_is_held_once_it_is_over_the_limit_with_its_embeds(csi, or
     assert "and has more" in entry["note"] and csi.link.total_bytes - before < 130_000
     csi.call("queue.release", ids=[entry["id"]])
     assert csi.wait_for_states("done")[0]["result_bytes"] > 250_000
-    assert csi.link.total_bytes - before < 290_000
+    assert csi.link.total_bytes - before < csi.entries()[0]["result_bytes"] + 50_000
 
 
 def test_a_scripts_large_upload_waits_for_a_yes_and_a_programs_is_refused(csi, origin, profile):

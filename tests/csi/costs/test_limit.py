@@ -154,6 +154,11 @@ def test_a_spent_link_is_not_dialled_and_a_yes_is_for_an_amount(csi, origin, pro
     assert "Your form is queued" in csi.submit(origin.serve("/form", "Thanks"), b"a=1").text
     question = csi.navigate(origin.serve("/page", "page"))
     assert "Browse for 100 kB more" in question.text
+    by_script = csi.navigate(choices(question)[0], {"User-Agent": "Mozilla/5.0"})
+    assert (
+        by_script.headers["Location"].endswith("/meter/")
+        and "Nothing crosses" in csi.call("link.status")["warning"]
+    )
     assert (csi.link.total_bytes, csi.link.connections) == before
     csi.navigate(choices(question)[0])
     wait_until(lambda: csi.link.total_bytes > before[0] + 80_000)
