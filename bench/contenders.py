@@ -87,7 +87,7 @@ def artour(setting: Setting) -> Pair:
     """Real processes, set up with the commands that a user would type."""
     laptop, wired = setting.laptop, setting.wired
     ssi_data, csi_data = ("--data", wired.folder / "ssi"), ("--data", laptop.folder / "csi")
-    origins = ("--allow-net", f"{WIRED_ADDRESS}/32", "--origin-ca", setting.origin_ca)
+    origins = ("--allow-net", f"{WIRED_ADDRESS}/29", "--origin-ca", setting.origin_ca)
     ssi_words = (ARTOUR, "ssi", "--listen", _joined(SSI_ADDRESS), *origins, *ssi_data)
     ssi_words += ("--metrics", _joined(METRICS_ADDRESS)) * setting.has_metrics
     csi_words = (ARTOUR, "csi", "--listen", _joined(CSI_ADDRESS), "--images", setting.images, *csi_data)

@@ -11,10 +11,11 @@ from pathlib import Path
 
 from bench import origins
 from bench.browser import TIMEOUT_S, Browser
-from bench.contenders import CONTENDERS, Pair, Route, Setting, artour
+from bench.contenders import CONTENDERS, Pair, Route, Setting, artour, browser_alone
 from bench.link.forwarder import Link
 from bench.link.network import Network
 from bench.link.profiles import LOCAL, PROFILES
+from bench.link.wire import WIRE, lay_wire
 from bench.machine import Machine
 from bench.usage import peak_mb
 
@@ -105,6 +106,13 @@ class Rig:
         self.browser = Browser(self.folder("home"), self.route, self.link)
         self.measures["connection_bytes"] = self.link.settle(QUIET_S).total_bytes
         return self.browser
+
+    def move_origins_away(self) -> None:
+        """Puts the wire's round trip between the origins, once they are served, and the far end of the link."""
+        if CONTENDERS[self.trial.contender] is browser_alone:
+            self.link.lengthen(WIRE.round_trip_s)
+        else:
+            lay_wire(self.wired.namespace)
 
     @contextmanager
     def measuring(self, name: str) -> Iterator[None]:

@@ -8,6 +8,7 @@ the way counts, while one that a full queue, a blackout or a cut kept off the ai
 import math
 import random
 from collections import deque
+from dataclasses import replace
 from typing import NamedTuple
 
 from bench.link.profiles import Profile
@@ -48,6 +49,10 @@ class Channel:
         delay_s = (profile.round_trip_s + self._random.uniform(0, profile.jitter_s)) / 2
         lost = self._random.random() < profile.loss
         self._flights.append(Flight(packet, self._free_at, self._free_at + delay_s, lost))
+
+    def lengthen(self, round_trip_s: float) -> None:
+        """Adds to the round trip, and leaves the buffer as it is."""
+        self._profile = replace(self._profile, round_trip_s=self._profile.round_trip_s + round_trip_s)
 
     def next_arrival_at(self) -> float:
         return self._flights[0].arrives_at if self._flights else math.inf

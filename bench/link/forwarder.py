@@ -47,6 +47,9 @@ class Link:
     def restart_weather(self) -> None:
         self._ask("restart_weather")
 
+    def lengthen(self, round_trip_s: float) -> None:
+        self._ask("lengthen", round_trip_s)
+
     def cut_every(self, arrived_bytes: float) -> None:
         """Whenever this much has arrived one way, loses what is in flight and breaks all connections."""
         self._ask("cut_every", arrived_bytes)
@@ -70,7 +73,7 @@ class Link:
 class Forwarder:
     def __init__(self, network: Network, profile: Profile) -> None:
         self._network = network
-        laptop, wired = _open_tun(network.laptop), _open_tun(network.wired)
+        laptop, wired = open_tun(network.laptop), open_tun(network.wired)
         self._down = Channel(profile, profile.down_kbit_s, seed=1)
         self._up = Channel(profile, profile.up_kbit_s, seed=2)
         self._routes = [(wired, self._down, laptop), (laptop, self._up, wired)]
@@ -119,6 +122,9 @@ class Forwarder:
         order, arguments = control.recv()
         if order == "cut_every":
             self._cut_every(*arguments)
+        elif order == "lengthen":
+            self._down.lengthen(*arguments)
+            self._up.lengthen(*arguments)
         elif order == "restart_weather":
             self._restart_weather()
         quiet_s = time.monotonic() - self._busy_at if self._next_arrival_at() == math.inf else 0
@@ -133,8 +139,8 @@ class Forwarder:
             channel.restart_weather(time.monotonic())
 
 
-def _open_tun(namespace: Namespace) -> int:
+def open_tun(namespace: Namespace, device: str = DEVICE) -> int:
     with namespace.entered():
         descriptor = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
-        fcntl.ioctl(descriptor, TUNSETIFF, struct.pack("16sH22x", DEVICE.encode(), IFF_TUN | IFF_NO_PI))
+        fcntl.ioctl(descriptor, TUNSETIFF, struct.pack("16sH22x", device.encode(), IFF_TUN | IFF_NO_PI))
     return descriptor

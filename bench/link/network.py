@@ -15,6 +15,7 @@ from bench.link.profiles import MTU_BYTES
 
 WIRED_ADDRESS = "10.77.0.1"
 LAPTOP_ADDRESS = "10.77.0.2"
+FAR_ADDRESS = "10.77.0.5"
 DEVICE = "link0"
 
 
@@ -32,6 +33,13 @@ class Namespace:
 
     def ip(self, *words: object) -> None:
         _ip("-n", self.name, *words)
+
+    def add_tun(self, device: str) -> None:
+        self.ip("tuntap", "add", device, "mode", "tun")
+        # With no IPv6 address the kernel sends no router solicitations of its own.
+        self.ip("link", "set", device, "addrgenmode", "none")
+        # The forwarder's queue must be the only one that overflows.
+        self.ip("link", "set", device, "mtu", MTU_BYTES, "txqueuelen", 10_000, "up")
 
     def resolve(self, hosts: Iterable[str]) -> None:
         """Gives these names the wired address, for commands started from now on."""
@@ -68,8 +76,9 @@ def network(*, linked: bool) -> Iterator[Network]:
         wired = stack.enter_context(_namespace(f"{prefix}-wired"))
         if linked:
             laptop = stack.enter_context(_namespace(f"{prefix}-laptop"))
-            _add_tun(wired, WIRED_ADDRESS)
-            _add_tun(laptop, LAPTOP_ADDRESS)
+            for side, address in (wired, WIRED_ADDRESS), (laptop, LAPTOP_ADDRESS):
+                side.add_tun(DEVICE)
+                side.ip("address", "add", f"{address}/30", "dev", DEVICE)
         else:
             laptop = wired
             wired.ip("address", "add", WIRED_ADDRESS, "dev", "lo")
@@ -94,15 +103,6 @@ def _namespace(name: str) -> Iterator[Namespace]:
             time.sleep(0.05)
         _ip("netns", "delete", name)
         shutil.rmtree(namespace.etc, ignore_errors=True)
-
-
-def _add_tun(namespace: Namespace, address: str) -> None:
-    namespace.ip("tuntap", "add", DEVICE, "mode", "tun")
-    # With no IPv6 address the kernel sends no router solicitations of its own.
-    namespace.ip("link", "set", DEVICE, "addrgenmode", "none")
-    namespace.ip("address", "add", f"{address}/30", "dev", DEVICE)
-    # The forwarder's queue must be the only one that overflows.
-    namespace.ip("link", "set", DEVICE, "mtu", MTU_BYTES, "txqueuelen", 10_000, "up")
 
 
 def _ip(*words: object) -> str:

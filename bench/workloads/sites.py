@@ -1,6 +1,7 @@
 """A first visit to each of several sites, in each form of a page. Bytes and times are geometric means over the sites.
 
 With --corpus the sites are its recordings, for which the bars are set. Otherwise they are the five manuals.
+They are 40 ms beyond the SSI.
 artour has a new pair and a new browser for each form, on the profile that chooses that form.
 """
 
@@ -29,6 +30,7 @@ _TIMEOUT_S = 3600
 
 def run(rig: Rig) -> None:
     group, urls, hosts = _serve(rig)
+    rig.move_origins_away()
     if rig.trial.contender != "artour":
         # On the slowest link the browser alone would take hours, and only artour's own time is judged there.
         if rig.trial.link != "iridium":
