@@ -41,7 +41,7 @@ async def _serve_in_slot(session: Session, stream: Stream, fetch: Fetch, slot: A
             body if session.pace.is_local else session.ledger.uploads.record(request.url, body, fetch.party)
         )
     if "upgrade" in request.headers and request.method == "GET":
-        response, duplex = await session.services.origins.upgrade(request)
+        response, duplex = await session.services.origins.upgrade(session.device.id, request)
         if duplex:
             await slot.aclose()
             stream.send(Head(response.status, response.headers))
@@ -58,7 +58,7 @@ async def _serve_in_slot(session: Session, stream: Stream, fetch: Fetch, slot: A
             stream.send(reply.head, hurry=False)
             raise FetchError(FailureKind.HTTP_RESPONSE_BODY_SIZE, "It is larger than was asked for.")
         # A push would not go as the sign-in of the page's connection.
-        if fetch.push and not request.connection_sign_in:
+        if fetch.push and not request.connection_name:
             await Pusher(session, fetch).begin(stream, reply)
         elif not session.pace.is_local:
             session.device.predictor_of(fetch.party).note_request(request, reply.status, reply.headers)

@@ -204,6 +204,11 @@ class Request:
     Such a request has an origin connection that serves this name alone, and its reply is personal.
     """
 
+    @property
+    def connection_name(self) -> str:
+        """Empty for any connection. A sign-in with no name, as from a queue or a job, must stay off those too."""
+        return self.connection_sign_in or ("unnamed" if self.headers.signs_in_connection else "")
+
 
 @dataclass(slots=True)
 class Response:
@@ -243,6 +248,7 @@ def split_url(url: str) -> tuple[str, str, str]:
     return scheme, rest[:end], target if target.startswith("/") else f"/{target}"
 
 
+@lru_cache(maxsize=256)
 def host_of(url: str) -> str:
     return urlsplit(url).hostname or ""
 

@@ -68,7 +68,7 @@ def is_personal(request: Headers, response: Headers) -> bool:
 
 def is_personal_reply(request: Request, response: Headers) -> bool:
     """As `is_personal`, for a request whose connection may have signed in with nothing to show in its fields."""
-    return bool(request.connection_sign_in) or is_personal(request.headers, response)
+    return bool(request.connection_name) or is_personal(request.headers, response)
 
 
 def is_anonymous(request: Request) -> bool:

@@ -15,7 +15,8 @@ _PASSWORD_SCHEMES = ("basic ", "digest ")
 
 
 def has_password(headers: Headers) -> bool:
-    return headers.get("authorization").lower().startswith(_PASSWORD_SCHEMES)
+    # A password can be guessed from an NTLM token, as from a digest.
+    return headers.signs_in_connection or headers.get("authorization").lower().startswith(_PASSWORD_SCHEMES)
 
 
 def credential_of(request: Request, site: str) -> str:

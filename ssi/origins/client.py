@@ -19,7 +19,7 @@ from ssi.origins.heads import BadReply
 from ssi.origins.http1 import Http1
 from ssi.origins.http2 import Http2, NeedsHttp1, Unprocessed
 from ssi.origins.network import CONNECT_TIMEOUT_S, Guard, OutOfFiles
-from ssi.origins.pools import Pools
+from ssi.origins.pools import Pool, Pools
 from ssi.origins.responses import failure_from, response_from
 from ssi.origins.routes import proxy_refusal, route_through
 from ssi.origins.tls import Tls
@@ -67,17 +67,12 @@ class Origins:
             await close_body(incoming.body)
             raise
 
-    async def upgrade(self, request: Request) -> tuple[Response, Duplex | None]:
+    async def upgrade(self, owner: Hashable, request: Request) -> tuple[Response, Duplex | None]:
         """For a request to switch protocols. There is a connection to talk on if the origin agreed."""
-        outgoing = Outgoing.of(request)
-        connection = await self._dial(outgoing, offers_http2=False, is_tunnelled=True)
-        connection.borrowers, connection.on_change = 1, connection.close
-        try:
-            incoming = await connection.send(outgoing)
-        except (BadReply, OSError) as error:
-            raise failure_from(error, outgoing.host) from None
-        if incoming.status == 101:
-            return Response(101, incoming.headers), connection.duplex
+        outgoing = Outgoing.of(request, is_upgrade=True)
+        incoming = await self._send(owner, outgoing, None)
+        if incoming.switched:
+            return Response(101, incoming.headers), incoming.switched
         return await response_from(outgoing, incoming), None
 
     async def connect(self, host: str, port: int) -> Duplex:
@@ -87,23 +82,9 @@ class Origins:
         self._pools.close()
 
     async def _send(self, owner: Hashable, outgoing: Outgoing, before_write: BeforeWrite | None) -> Incoming:
-        request, attempts = outgoing.request, 0
-        # What cannot be repeated gets a new connection, so that its outcome never hangs on an idle one's.
-        may_reuse = outgoing.is_repeatable or bool(request.connection_sign_in)
+        attempts = 0
         while True:
-            offers_http2 = not request.connection_sign_in and outgoing.authority not in self._http1_only
-            offers_http2 &= outgoing.scheme == "https"
-            key = (
-                owner,
-                request.connection_sign_in,
-                outgoing.scheme,
-                outgoing.host,
-                outgoing.port,
-                offers_http2,
-            )
-            pool = self._pools.named(key, may_be_http2=offers_http2)
-            dial = partial(self._dial, outgoing, offers_http2=offers_http2)
-            connection = await pool.borrow(dial, priority_of(request), may_reuse=may_reuse)
+            pool, connection = await self._borrow(owner, outgoing)
             was_used = connection.was_used
             if before_write:
                 try:
@@ -117,21 +98,33 @@ class Origins:
                 if isinstance(error, NeedsHttp1):
                     self._http1_only[outgoing.authority] = True
                 # The origin may have closed an idle connection just as it was used again.
-                is_stale = was_used and not isinstance(error, TimeoutError)
+                is_stale = was_used and connection.duplex.is_closed and not isinstance(error, TimeoutError)
                 is_worth_it = is_stale or isinstance(error, NeedsHttp1 | Unprocessed)
                 if is_worth_it and outgoing.is_repeatable and (attempts := attempts + 1) < _ATTEMPTS:
                     continue
-                if (
-                    outgoing.scheme == "https"
-                    and not was_used
-                    and isinstance(error, ssl.SSLError | ConnectionError)
-                ):
-                    # In TLS 1.3, an origin turns a client away only after the handshake has seemed to succeed.
+                # In TLS 1.3, an origin turns a client away only after the handshake has seemed to succeed.
+                is_turned_away = not was_used and isinstance(error, ssl.SSLError | ConnectionError)
+                if is_turned_away and outgoing.scheme == "https":
                     await self._tls.check_for_client_certificate(outgoing.host, outgoing.port, sent=True)
                 raise failure_from(error, outgoing.host) from None
-            if is_endless(incoming.headers):
+            if incoming.switched:
+                pool.give_away(connection)
+            elif is_endless(incoming.headers):
                 pool.end_turn(connection)
             return incoming
+
+    async def _borrow(self, owner: Hashable, outgoing: Outgoing) -> tuple[Pool, Connection]:
+        name = outgoing.request.connection_name
+        needs_http1 = bool(name) or outgoing.is_upgrade or outgoing.authority in self._http1_only
+        offers_http2 = outgoing.scheme == "https" and not needs_http1
+        origin = outgoing.scheme, outgoing.host, outgoing.port
+        pool = self._pools.named(
+            (owner, name, origin, outgoing.is_upgrade, offers_http2), may_be_http2=offers_http2
+        )
+        dial = partial(self._dial, outgoing, offers_http2)
+        # What cannot be repeated gets a new connection, so that its outcome never hangs on an idle one's.
+        may_reuse = outgoing.is_repeatable or bool(name)
+        return pool, await pool.borrow(dial, priority_of(outgoing.request), may_reuse=may_reuse)
 
     async def _check(self, outgoing: Outgoing, incoming: Incoming) -> None:
         """Raises FetchError for a reply that would mislead the browser."""
@@ -145,14 +138,12 @@ class Origins:
             # Some servers finish the handshake without a client certificate, and then answer every request so.
             await self._tls.check_for_client_certificate(outgoing.host, outgoing.port, sent=True)
 
-    async def _dial(
-        self, outgoing: Outgoing, *, offers_http2: bool, is_tunnelled: bool = False
-    ) -> Connection:
+    async def _dial(self, outgoing: Outgoing, offers_http2: bool) -> Connection:
         """A process that is out of files closes its idle connections, and waits for others to end."""
         deadline = time.monotonic() + CONNECT_TIMEOUT_S
         while time.monotonic() < deadline:
             with suppress(OutOfFiles):
-                return await self._dial_once(outgoing, offers_http2, is_tunnelled)
+                return await self._dial_once(outgoing, offers_http2)
             if time.monotonic() - self._warned_at >= _WARN_EVERY_S:
                 self._warned_at = time.monotonic()
                 log.warning(str(OutOfFiles()))
@@ -160,12 +151,12 @@ class Origins:
             await asyncio.sleep(_WAIT_FOR_FILES_S)
         raise OutOfFiles
 
-    async def _dial_once(self, outgoing: Outgoing, offers_http2: bool, is_tunnelled: bool) -> Connection:
+    async def _dial_once(self, outgoing: Outgoing, offers_http2: bool) -> Connection:
         host, port = outgoing.host, outgoing.port
         if outgoing.scheme == "https":
             duplex, is_http2 = await self._tls.connect(host, port, offers_http2=offers_http2)
             return Http2(duplex) if is_http2 else Http1(duplex)
-        if is_tunnelled:
+        if outgoing.is_upgrade:
             return Http1(await self._route.connect(host, port))
         return Http1(await self._route.connect_for_plain_http(host, port), self._route.proxy_fields)
 

@@ -36,9 +36,10 @@ class Outgoing:
     port: int
     authority: str
     target: str
+    is_upgrade: bool
 
     @classmethod
-    def of(cls, request: Request) -> "Outgoing":
+    def of(cls, request: Request, *, is_upgrade: bool = False) -> "Outgoing":
         scheme, authority, target = split_url(request.url)
         try:
             host, port = host_of(request.url), port_of(request.url)
@@ -46,7 +47,7 @@ class Outgoing:
             host, port = "", 0
         if scheme not in DEFAULT_PORTS or not host or not host.isascii():
             raise FetchError(FailureKind.HTTP_REQUEST_ERROR, "That is not a Web address.", sent=False)
-        outgoing = cls(request, scheme, host, port, authority.rpartition("@")[2], target)
+        outgoing = cls(request, scheme, host, port, authority.rpartition("@")[2], target, is_upgrade)
         try:
             fields = [("Host", outgoing.authority), *request.headers]
             h11.Request(method=request.method, target=target, headers=Headers(fields).to_bytes())
@@ -92,6 +93,8 @@ class Incoming:
     body: Body
     is_framed: bool
     """False if nothing but the connection's end marks the body's."""
+    switched: Duplex | None = None
+    """The connection, if it now carries the protocol that the request asked for."""
 
 
 class Connection(ABC):

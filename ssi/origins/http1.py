@@ -50,8 +50,8 @@ class Http1(Connection):
             raise
         may_go_on = is_written and reply.keeps_alive and "close" not in fields.tokens("connection")
         headers = Headers.from_bytes(reply.fields)
-        if reply.status == 101 and "upgrade" in fields:
-            return Incoming(101, headers, body_of(), True)
+        if reply.status == 101 and outgoing.is_upgrade:
+            return Incoming(101, headers, body_of(), True, self.duplex)
         if request.method == "HEAD" or reply.status in _NO_BODY or reply.is_whole:
             has_unread_body = reply.status == 205 and not reply.is_whole
             self._finish(may_go_on and reply.status != 101 and not has_unread_body)

@@ -104,6 +104,12 @@ class Pool:
             self.connections[connection] = 0
             self._lend()
 
+    def give_away(self, connection: Connection) -> None:
+        """For one that has switched to another protocol, and that its borrower will close."""
+        del self.connections[connection]
+        self._reserved.discard(connection)
+        self._lend()
+
     def _take_back(self, turn: asyncio.Future[Connection | None]) -> None:
         if not turn.cancelled() and not turn.exception():
             if connection := turn.result():

@@ -125,7 +125,7 @@ async def test_requests_past_the_limit_wait_before_their_site_is_asked(web, conn
 
 
 async def test_event_streams_and_websockets_leave_their_places_to_others(web, services, connect, monkeypatch):
-    async def upgrade(request):
+    async def upgrade(owner, request):
         silent = SimpleNamespace(read=asyncio.Future, write=None, aclose=lambda: asyncio.sleep(0))
         return Response(101, Headers()), silent
 
