@@ -1,5 +1,6 @@
 """An HTTP cache (RFC 9111) in front of any fetcher: private at the CSI, shared at the SSI."""
 
+import asyncio
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
@@ -29,6 +30,7 @@ from wire_protocol.messages import Images
 type Fetcher = Callable[[Request], Awaitable[Response]]
 
 MIN_BASE_BYTES = 64
+_EARLY_PAGE_BYTES = 16 * 1024
 _PRECONDITIONS = ("if-match", "if-unmodified-since")
 _ENDLESS_TYPES = ("text/event-stream", "multipart/x-mixed-replace")
 
@@ -233,6 +235,7 @@ class _Recording:
         is_in_memory = not is_stored and is_secret(request, response.headers)
         self._copy: Draft | bytearray | None = bytearray() if is_in_memory else cache.bodies.draft()
         self._size = 0
+        self._saving: asyncio.Task[None] | None = None
 
     async def body(self) -> AsyncGenerator[bytes]:
         length, last = self._response.headers.content_length, b""
@@ -242,12 +245,20 @@ class _Recording:
                 last += chunk
             else:
                 yield chunk
-        with suppress(StoreError):
-            await self._save()
+        if len(last) > _EARLY_PAGE_BYTES and self._response.headers.is_html:
+            # The browser can be reading a long page meanwhile. It is saved even if the browser then leaves.
+            self._saving = asyncio.create_task(self._save_if_there_is_room())
+            yield last[:-1]
+            last = last[-1:]
+            await asyncio.shield(self._saving)
+        else:
+            await self._save_if_there_is_room()
         if last:
             yield last
 
     async def close(self) -> None:
+        if self._saving:
+            await asyncio.wait([self._saving])
         self._abandon()
         await close_body(self._response.body)
 
@@ -267,6 +278,10 @@ class _Recording:
         if isinstance(self._copy, Draft):
             self._copy.discard()
         self._copy = None
+
+    async def _save_if_there_is_room(self) -> None:
+        with suppress(StoreError):
+            await self._save()
 
     async def _save(self) -> None:
         cache, copy, response = self._cache, self._copy, self._response

@@ -5,7 +5,7 @@ Every URL is promised before the browser can learn of it, and every promise ends
 
 import asyncio
 import time
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -17,7 +17,6 @@ from artour_core.jobs.embed_requests import EmbedRequests
 from artour_core.runtime.tasks import Tasks
 from ssi.predictor import Visit
 from ssi.push.redirects import request_after
-from ssi.push.stagger import Stagger
 from ssi.replies import Reply, send_body
 from ssi.session import Session
 from wire_protocol.http import FetchError, Headers, Request, host_of
@@ -27,7 +26,7 @@ from wire_protocol.streams import Priority, Stream
 
 MAX_PUSHES = 150
 _MAX_REDIRECTS = 5
-_FETCHES_AT_ONCE = 12
+_FETCHES_AT_ONCE = 32
 _TIMEOUT_S = 10
 
 
@@ -55,7 +54,6 @@ class Pusher:
         self._tasks = Tasks()
         self._changed = asyncio.Event()
         self._slots = asyncio.Semaphore(_FETCHES_AT_ONCE)
-        self._stagger = Stagger()
 
     async def begin(self, page_stream: Stream, reply: Reply) -> None:
         """Call before the page's head is sent."""
@@ -160,13 +158,11 @@ class Pusher:
     async def _prepare_embed(self, job: _Job, embed: Embed) -> None:
         services, pace = self._session.services, self._session.pace
         images = self._fetch.images if embed.kind is Kind.IMAGE and not embed.cors else "original"
-        # On a slow link it matters more that small replies come together, and so share packets.
-        async with nullcontext() if pace.is_slow else self._stagger.turn():
-            async with self._slots, asyncio.timeout(_TIMEOUT_S):
-                response = await self._session.device.fetchers.fetch_guarded(job.request)
-            reply = await services.images.gather(
-                job.request, response, images, pace, self._session.buffers, whole=True
-            )
+        async with self._slots, asyncio.timeout(_TIMEOUT_S):
+            response = await self._session.device.fetchers.fetch_guarded(job.request)
+        reply = await services.images.gather(
+            job.request, response, images, pace, self._session.buffers, whole=True
+        )
         # A refusal may be of something in which the push differs from the browser's own request.
         if reply.rest or reply.status >= 500 or reply.status in (401, 403):
             reply.close()
