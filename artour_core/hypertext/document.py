@@ -6,6 +6,7 @@ import time
 import webencodings
 
 from artour_core.hypertext import dom
+from artour_core.hypertext.encodings import decode_document
 from wire_protocol.http import Headers, parse_content_type
 
 # Parsing is quadratic when stray end tags meet thousands of unclosed elements, and cannot be
@@ -53,7 +54,7 @@ def with_sniffed_type(headers: Headers, start: bytes) -> Headers:
 def decoded(body: bytes, content_type: str) -> str:
     """Any text: by its byte order mark, else by the charset named, else by what its bytes look like."""
     if charset := charset_of(content_type):
-        return str(webencodings.decode(body, charset)[0])
+        return decode_document(body, charset)[0]
     return body.decode(dom.detect(body).codec or "utf-8", "replace").removeprefix("\ufeff")
 
 

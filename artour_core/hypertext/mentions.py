@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from artour_core.hypertext.dom import Element
-from artour_core.hypertext.referrers import policy_among, policy_in_meta
+from artour_core.hypertext.referrers import policy_among, policy_by_any_name
 
 
 class Mention(NamedTuple):
@@ -21,7 +21,8 @@ class Mention(NamedTuple):
     integrity: str = ""
     inline: str = ""
     """For one within inline style or script, the directive that must allow that."""
-    is_redirected: bool = False
+    earlier_urls: tuple[str, ...] = ()
+    """Those that redirected to it, in order."""
     was_seen: bool = False
     """A browser has been seen to ask for it, so no policy forbids it."""
 
@@ -29,7 +30,7 @@ class Mention(NamedTuple):
         """What holds for the references that follow this `<meta>`."""
         content = meta.attr("content") or ""
         if (meta.attr("name") or "").lower() == "referrer":
-            return self._replace(referrer_policy=policy_in_meta(content) or self.referrer_policy)
+            return self._replace(referrer_policy=policy_by_any_name(content) or self.referrer_policy)
         is_in_head = isinstance(meta.parent, Element) and meta.parent.tag == "head"
         if is_in_head and (meta.attr("http-equiv") or "").lower() == "content-security-policy":
             # Only a header can put a page in a sandbox.
@@ -42,8 +43,10 @@ class Mention(NamedTuple):
         parent, stated = element.parent, (element.attr("referrerpolicy") or "").lower()
         is_in_picture = isinstance(parent, Element) and parent.tag == "picture"
         has_sizes = element.tag == "img" and (is_in_picture or element.attr("srcset") is not None)
+        # Chromium takes the old names on a picture too.
+        policy = policy_by_any_name(stated) if element.tag == "img" else policy_among([stated])
         return self._replace(
-            referrer_policy=policy_among([stated]) or self.referrer_policy,
+            referrer_policy=policy or self.referrer_policy,
             tag="picture" if has_sizes else element.tag,
             nonce=element.attr("nonce") or "",
             integrity=element.attr("integrity") or "",

@@ -31,8 +31,8 @@ def policy_among(names: Iterable[str]) -> str:
     return next((name for name in reversed(list(names)) if name in _TOLD), "")
 
 
-def policy_in_meta(content: str) -> str:
-    """For `<meta name=referrer>`, which alone may still use the names of the first draft."""
+def policy_by_any_name(content: str) -> str:
+    """Also takes the names of the standard's first draft, as `<meta name=referrer>` does."""
     name = content.lower()
     return policy_among([_OLD_NAMES.get(name, name)])
 

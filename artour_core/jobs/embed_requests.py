@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from artour_core.browsing.cookies import Jar
 from artour_core.browsing.sites import site_of
@@ -45,24 +46,28 @@ class EmbedRequests:
     def request_for(self, embed: Embed) -> Request:
         asked, origin = self.page.headers, origin_of(self.page.url)
         is_own = origin_of(embed.url) == origin
-        is_same_site = site_of(embed.url) == site_of(origin) and embed.url.startswith(origin.split("/")[0])
-        relation = "same-site" if is_same_site else "cross-site"
+        way = (*embed.mention.earlier_urls, embed.url)
         policy = embed.mention.referrer_policy or policy_among(self.page_headers.tokens("referrer-policy"))
+        referrer = embed.mention.referrer or self.page.url
+        for url in way:
+            referrer = referrer and referrer_for(url, referrer, policy)
+        # Once another origin has passed the request on, the page can no longer answer for it (Fetch, "tainted").
+        is_tainted = any(origin_of(a) not in (origin, origin_of(b)) for a, b in pairwise(way))
         fields = [(name, value) for name, value in asked if name.lower() in _SAME_FOR_EMBEDS]
         fields += [
-            ("accept", self._accept(embed.kind)),
-            ("origin", origin if embed.cors else ""),
-            ("referer", referrer_for(embed.url, embed.mention.referrer or self.page.url, policy)),
+            ("Accept", self._accept(embed.kind)),
+            ("Origin", "" if not embed.cors else "null" if is_tainted else origin),
+            ("Referer", referrer),
             # Credentials go to the page's own origin only.
-            ("cookie", self.cookies_for(embed.url) if is_own else ""),
-            ("authorization", asked.get("authorization") if is_own else ""),
+            ("Cookie", self.cookies_for(embed.url) if is_own else ""),
+            ("Authorization", asked.get("authorization") if is_own else ""),
         ]
         if embed.url.startswith("https:"):
             mode = "navigate" if embed.kind in _PAGES else "cors" if embed.cors else "no-cors"
             fields += [
-                ("sec-fetch-site", "same-origin" if is_own else relation),
-                ("sec-fetch-mode", mode),
-                ("sec-fetch-dest", embed.kind.value),
+                ("Sec-Fetch-Site", _relation(origin, way)),
+                ("Sec-Fetch-Mode", mode),
+                ("Sec-Fetch-Dest", embed.kind.value),
             ]
         headers = Headers(pair for pair in fields if pair[1])
         if (wish := wish_in(asked)) and embed.kind in (Kind.IMAGE, Kind.FONT):
@@ -75,3 +80,12 @@ class EmbedRequests:
         if kind is Kind.IMAGE and (self.image_accept or "image/avif" not in self.page.headers.get("accept")):
             return self.image_accept or _OTHER_IMAGE_ACCEPT
         return _ACCEPT.get(kind, "*/*")
+
+
+def _relation(origin: str, way: tuple[str, ...]) -> str:
+    """Sec-Fetch-Site, which tells of the most foreign URL that the request has been to."""
+    if all(origin_of(url) == origin for url in way):
+        return "same-origin"
+    scheme = origin.partition(":")[0]
+    is_same_site = all(site_of(url) == site_of(origin) and url.startswith(f"{scheme}:") for url in way)
+    return "same-site" if is_same_site else "cross-site"

@@ -110,5 +110,5 @@ class EmbedWalk:
             self._forwards += 1
             embeds.insert(0, Embed(forward.url, Kind.DOCUMENT, blocking=True, eager=True))
         if self.reach == "media":
-            embeds += media_in(data, stored.headers.get("content-type"), stored.url)
+            embeds += media_in(data, stored.headers.get("content-type"), stored.url, page.mention)
         return merge(embeds)

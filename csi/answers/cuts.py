@@ -21,6 +21,8 @@ _DOWN_S = 3
 # A browser drops what it has not yet read of a response that fails.
 _READING_S = 0.5
 
+_LINGER_S = 0.3
+
 
 class Cuts:
     """Queues what is cut. A page's tab is told so at once, while a download waits for the link."""
@@ -126,3 +128,17 @@ async def _close(reading: "asyncio.Future[bytes | None] | None", body: Body) -> 
         reading.cancel()
         await asyncio.gather(reading, return_exceptions=True)
     await close_body(body)
+
+
+def lingering(body: Body) -> Body:
+    """A browser drops what it has not yet parsed of a page that breaks off, so it is given a moment first."""
+
+    async def chunks() -> Body:
+        try:
+            async for chunk in body:
+                yield chunk
+        except FetchError:
+            await asyncio.sleep(_LINGER_S)
+            raise
+
+    return ClosingBody(chunks(), lambda: close_body(body))

@@ -3,7 +3,7 @@
 from functools import partial
 
 from artour_core.http_cache.responses import Saved
-from csi.answers.cuts import Cuts
+from csi.answers.cuts import Cuts, lingering
 from csi.answers.questions import Questions
 from csi.cache.catalog import Catalog
 from csi.cache.private_cache import PrivateCache
@@ -79,6 +79,8 @@ class Online:
             self._baseline.count(request, response, was_pushed=pushed is not None)
             if (request.is_page_visit or request.purpose == "download") and response.status == 200:
                 response.body = self._cuts.watch(request, link, response)
+        if request.wants_page and request.is_from_browser and response.headers.is_html:
+            response.body = lingering(response.body)
         if request.is_navigation and request.url.startswith("https:"):
             response.headers = self._uncovering(request.site, response.headers)
         return self._bar.on_live(request, response)

@@ -154,6 +154,18 @@ class _Brotli:
             data = b""
 
 
+class _LenientBrotli(_Brotli):
+    """Lets a few bytes follow the data. The library fails on any that it is given, so the last go in one by one."""
+
+    _SINGLE_BYTES = 8
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        bulk, last = data[: -self._SINGLE_BYTES], data[-self._SINGLE_BYTES :]
+        for piece in bulk, *(bytes([byte]) for byte in last):
+            if not self.is_finished:
+                yield from super().feed(piece)
+
+
 class _Zstd:
     # The library bounds no output, but this much input can grow to 16 MiB at most.
     _STEP_BYTES = 512
@@ -183,6 +195,7 @@ _DECODERS: dict[str, Callable[[], _Decoder]] = {
     "br": _Brotli,
     "zstd": _Zstd,
 }
+_LENIENT: dict[object, Callable[[], _Decoder]] = {_Zlib: _LenientZlib, _Brotli: _LenientBrotli}
 
 
 class _Expansion:
@@ -232,7 +245,7 @@ async def _decode(
     body: Body, coding: str, expansion: _Expansion, leniency: Leniency | None, *, is_outermost: bool
 ) -> AsyncGenerator[bytes]:
     kind, tail = _DECODERS[coding], b""
-    decoder = _LenientZlib() if leniency and kind is _Zlib else kind()
+    decoder = (_LENIENT.get(kind, kind) if leniency else kind)()
     try:
         async for data in body:
             tail = (tail + data[-len(_FLUSH_MARK) :])[-len(_FLUSH_MARK) :]

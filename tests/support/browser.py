@@ -21,23 +21,27 @@ def _playwright():
         yield _drivers[0]
 
 
-@contextmanager
 def chromium(csi, home, log_in=None, **options):
     """Yields a browser context. Opening it again with the same `home` is a browser restart."""
+    credentials = {"username": log_in["name"], "password": log_in["password"]} if log_in else {}
+    proxy = {"server": f"http://127.0.0.1:{csi.port}", **credentials}
+    return chromium_trusting(lambda: [csi.ca_pem().encode()], home, proxy=proxy, **options)
+
+
+@contextmanager
+def chromium_trusting(authorities, home, **options):
+    """`authorities` gives the certificates, in PEM, that a new `home` is to trust."""
     store = home / ".pki" / "nssdb"
     if not store.exists():
         store.mkdir(parents=True)
         certutil = [need("certutil", "libnss3-tools"), "-d", f"sql:{store}"]
         subprocess.run([*certutil, "-N", "--empty-password"], check=True)
-        subprocess.run(
-            [*certutil, "-A", "-n", "artour", "-t", "C,,"], input=csi.ca_pem().encode(), check=True
-        )
-    credentials = {"username": log_in["name"], "password": log_in["password"]} if log_in else {}
+        for number, pem in enumerate(authorities()):
+            subprocess.run([*certutil, "-A", "-n", f"authority {number}", "-t", "C,,"], input=pem, check=True)
     with _playwright() as playwright:
         context = playwright.chromium.launch_persistent_context(
             home / "profile",
             executable_path=need("chromium", "chromium"),
-            proxy={"server": f"http://127.0.0.1:{csi.port}", **credentials},
             env={**os.environ, "HOME": str(home)},
             **options,
         )

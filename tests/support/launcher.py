@@ -18,7 +18,9 @@ async def look_up(host, port):
     try:
         address = str(ip_address(host))
     except ValueError:
-        if not f".{host}".endswith((".test", ".localhost", ".example.com")) or host.startswith("unknown."):
+        if not f".{host}".rstrip(".").endswith((".test", ".localhost", ".example.com")) or host.startswith(
+            "unknown."
+        ):
             raise socket.gaierror(socket.EAI_NONAME, "Name or service not known") from None
         address = "127.0.0.1"
     return socket.getaddrinfo(address, PORTS.get(str(port), port), type=socket.SOCK_STREAM)

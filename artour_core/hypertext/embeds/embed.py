@@ -45,7 +45,8 @@ class Embed:
     mention: Mention = field(default=Mention(), compare=False)
 
     def redirected_to(self, url: str) -> "Embed":
-        return replace(self, url=url, stands_for=(), mention=self.mention._replace(is_redirected=True))
+        mention = self.mention._replace(earlier_urls=(*self.mention.earlier_urls, self.url))
+        return replace(self, url=url, stands_for=(), mention=mention)
 
     def is_optional(self, is_third_party: bool) -> bool:
         """Whether the page reads the same without it, as it does without other sites' trackers and adverts."""

@@ -9,6 +9,7 @@ from artour_core.hypertext.dom import Document, Element
 from artour_core.hypertext.embeds import elements
 from artour_core.hypertext.embeds.embed import Embed, Kind, embed_for
 from artour_core.hypertext.links import base_of
+from artour_core.hypertext.mentions import Mention
 from artour_core.hypertext.urls import Base
 
 _STREAM_TYPES = ("mpegurl", "dash+xml")
@@ -24,13 +25,13 @@ def is_stream(url: str, content_type: str = "") -> bool:
     return is_named_so or media_type_of(content_type).endswith(_STREAM_TYPES)
 
 
-def media_in(body: bytes, content_type: str, url: str) -> list[Embed]:
+def media_in(body: bytes, content_type: str, url: str, mention: Mention) -> list[Embed]:
     """Sounds, films, captions and documents, and the files of markup that stands in a template or a `srcdoc`."""
     if not _MEDIA_TAG.search(body):
         return []
     # The parser would put a shadow root out of the reach of selectors. This leaves it a template.
     document = parse(body.replace(b"shadowrootmode", b"data-root"), content_type)
-    return list(_media_in(document, base_of(document, url), 0))
+    return list(_media_in(document, base_of(document, url).with_mention(mention), 0))
 
 
 def _media_in(document: Document, base: Base, nesting: int) -> Iterator[Embed]:
@@ -47,7 +48,7 @@ def _media_in(document: Document, base: Base, nesting: int) -> Iterator[Embed]:
 
 def _in_markup(markup: str, outer: Base, nesting: int) -> Iterator[Embed]:
     document = parse(markup.encode(errors="replace"), "text/html; charset=utf-8")
-    base = base_of(document, outer.url)
+    base = base_of(document, outer.url).with_mention(outer.mention)
     named = [e for each in document.select(elements.SELECTOR) for e in elements.named_by(each, base, 1)]
     for embed in (*named, *_media_in(document, base, nesting)):
         # Braces mark a gap that a script fills in.

@@ -12,6 +12,7 @@ from itertools import chain
 from typing import IO
 
 from artour_core.http_cache.responses import Saved, storable_fields
+from artour_core.hypertext.document import with_sniffed_type
 from artour_core.hypertext.urls import absolute_url
 from artour_core.storage.drafts import Draft
 from csi.packages.archives.payloads import (
@@ -144,6 +145,8 @@ def _capture(
     draft = new_draft()
     try:
         for chunk in chunks_of(stages[-1]):
+            if not draft.size:
+                headers = with_sniffed_type(headers, chunk)
             draft.write(chunk)
         if draft.size != size:
             raise ValueError

@@ -59,6 +59,7 @@ SLOPPY_ENDS = st.sampled_from(
         ("gzip", lambda data: gzip.compress(data)[:-8] + b"checksum"),
         ("gzip", lambda data: gzip_with_every_option(data)[:-3]),
         ("gzip", flushed),
+        ("br", lambda data: brotli.compress(data, quality=1) + b"\r\n"),
         ("deflate", lambda data: zlib.compress(data)[:-4]),
     ]
 )
