@@ -33,16 +33,13 @@ def _admit(embed: Embed, page_url: str, policies: tuple[Policy, ...]) -> Embed |
     directive = "object-src" if embed.mention.tag in ("object", "embed") else _DIRECTIVES.get(embed.kind)
     if not directive:
         return embed
-    is_secure, named_url = page_url.startswith("https:"), embed.url
-    if any(policy.upgrades_requests for policy in policies):
-        embed = _upgraded(embed)
-        named_url = embed.url
-    elif is_secure and _is_upgraded_unasked(embed):
+    is_secure = page_url.startswith("https:")
+    if any(policy.upgrades_requests for policy in policies) or (is_secure and _is_upgraded_unasked(embed)):
         embed = _upgraded(embed)
     if is_secure and not embed.url.startswith("https:"):
         return None
     is_allowed = embed.mention.was_seen or all(
-        _allows(policy, directive, replace(embed, url=named_url), page_url) for policy in policies
+        _allows(policy, directive, embed, page_url) for policy in policies
     )
     return embed if is_allowed else None
 

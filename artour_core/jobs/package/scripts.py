@@ -16,6 +16,7 @@ from artour_core.hypertext.embeds import Embed, Kind
 from artour_core.hypertext.embeds.media import media_in
 from artour_core.hypertext.filling import fetches_of, is_shell, shape_of
 from artour_core.hypertext.links import links_for_readers
+from artour_core.hypertext.mentions import Mention
 from artour_core.jobs.host import Browsing
 from artour_core.jobs.package.fetch_cache import FetchCache
 from artour_core.rendering.renderer import Absent, Drawing, RenderFailed, Unavailable
@@ -151,7 +152,7 @@ def _additions_in(drawing: Drawing, served: Document, url: str) -> Additions:
     links = {
         link: may for link, may in links_for_readers(parse(markup, _UTF8), url).items() if link not in known
     }
-    embeds = [(embed.url, embed.kind) for embed in media_in(markup, _UTF8, url)]
+    embeds = [(embed.url, embed.kind) for embed in media_in(markup, _UTF8, url, Mention())]
     if drawing.leaves_for:
         embeds.append((drawing.leaves_for, Kind.DOCUMENT))
         links[drawing.leaves_for] = True
