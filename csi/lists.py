@@ -62,13 +62,14 @@ def typed_addresses(text: str) -> list[str]:
     words, found = [word.rstrip(",;") for word in text.split()], _ADDRESS.findall(text)
     if len(words) < 2 and len(found) < 2:
         return [text]
-    if len(found) > 1:
+    are_all_addresses = all(_ADDRESS.fullmatch(word) or _is_bare(word) for word in words)
+    if len(found) > 1 and not are_all_addresses:
         return [address.rstrip(",;") for address in found]
     # As in a browser's address bar, a search or a file's name may hold spaces.
     is_one = "?" in words[0] or (mimetypes.guess_type(words[-1])[0] and re.search(r"[^/]/[^/.]+$", words[0]))
-    if is_one and "\t" not in text and not _ADDRESS.match(words[-1]):
+    if is_one and "\t" not in text and len(found) < 2 and not _ADDRESS.match(words[-1]):
         return [text]
-    if all(_ADDRESS.match(word) or _is_bare(word) for word in words):
+    if are_all_addresses:
         return words
     return [found[0].rstrip(",;")] if found else [text]
 
@@ -121,11 +122,8 @@ def _entries_of(text: str) -> list[_Entry]:
         anchors = [
             (f"Line {each.source_line}: ", each.attr("href") or "") for each in document.select("a[href]")
         ]
-        return anchors or _numbered(
-            _ADDRESS.findall(
-                "\n".join(each.data for each in document.descendants if isinstance(each, dom.Text))
-            )
-        )
+        texts = (each.data for each in document.descendants if isinstance(each, dom.Text))
+        return anchors or _numbered(_ADDRESS.findall("\n".join(texts)))
     if (values := _json_in(text)) is not None:
         return _numbered(list(_addresses_in_json(values)))
     lines = list(io.StringIO(text, newline=None))
@@ -205,7 +203,9 @@ def _is_one_address(cell: str) -> bool:
 def _addresses_in_lines(lines: list[str]) -> list[tuple[int, str]]:
     """Whether a comma ends an address or belongs to it shows in the other lines."""
     numbered = [
-        (number, line) for number, line in enumerate(lines, 1) if line.strip(',;|" \t') and line[0] != "#"
+        (number, line)
+        for number, line in enumerate(lines, 1)
+        if re.search(r'[^\s,;|"]', line) and line[0] != "#"
     ]
     entries = [
         (number, line, entry)

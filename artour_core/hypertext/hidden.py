@@ -41,10 +41,12 @@ def hidden_in(document: Document) -> list[Element]:
         for each in (main, *main.ancestors)
         if isinstance(each, Element)
     )
+    # A banner's own button for closing it cannot open it.
     controlled = {
         name
-        for each in document.select("[aria-controls]")
-        for name in (each.attr("aria-controls") or "").split()
+        for control in document.select("[aria-controls]")
+        for name in (control.attr("aria-controls") or "").split()
+        if not any(isinstance(each, Element) and each.attr("id") == name for each in control.ancestors)
     }
     return [
         each

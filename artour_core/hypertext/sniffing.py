@@ -24,7 +24,8 @@ def as_it_is(body: bytes, content_type: str) -> tuple[bytes, str]:
     if body.startswith(b"%PDF-"):
         return body, "application/pdf"
     if "\0" in start or len(_CONTROL.findall(start)) > 2 + _CONTROLS_IN_TEXT * len(start):
-        return body, content_type if claimed == "text/html" else "application/octet-stream"
+        is_believable = claimed == "text/html" or re.fullmatch(r"(image|audio|video)/[\w-]+", claimed)
+        return body, content_type if is_believable else "application/octet-stream"
     if _HTML.match(start) and not claimed.endswith("xml"):
         found = "text/html"
     elif _XML.match(start) and not _HTML.match(start):

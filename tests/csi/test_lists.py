@@ -1,6 +1,9 @@
 import gzip
+from contextlib import suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from csi.errors import UserError
 from csi.lists import Addresses, list_text, typed_addresses
@@ -91,6 +94,15 @@ def test_a_file_reads_the_same_in_any_encoding(encoding, pack):
     assert read(list_text(data, "list")) == (["https://a.test/M%C3%BCnchen"], [])
 
 
+@given(
+    st.lists(st.sampled_from(["https://a.test/x", "b.test", "URL", *',;|"<>[]{}() \t\n\xa0#'])).map("".join)
+)
+def test_any_text_is_read_or_refused_with_a_reason(text):
+    with suppress(UserError):
+        assert all(url.startswith("https://") for url in read(text)[0])
+    assert typed_addresses(text)
+
+
 def test_a_workbook_is_refused_with_the_remedy():
     with pytest.raises(UserError, match="Save the list as CSV"):
         list_text(b"PK\x03\x04...", "trip.xlsx")
@@ -100,6 +112,8 @@ def test_a_workbook_is_refused_with_the_remedy():
     ("text", "expected"),
     [
         ("https://a.test/ https://b.test/", ["https://a.test/", "https://b.test/"]),
+        ("https://a.test/?q=1 b.test https://c.test/", ["https://a.test/?q=1", "b.test", "https://c.test/"]),
+        ("https://a.test/,https://b.test/", ["https://a.test/", "https://b.test/"]),
         ("a.test, b.test/x", ["a.test", "b.test/x"]),
         ("https://a.test/x Tide tables", ["https://a.test/x"]),
         ("https://a.test/?q=tide tables", None),

@@ -19,6 +19,7 @@ from artour_core.jobs.crawler import PAGE_ACCEPT, Crawler
 from artour_core.jobs.embeds import MAX_EMBEDS_PER_PAGE, EmbedWalk, Stored
 from artour_core.jobs.job import Run
 from artour_core.jobs.package.fetch_cache import FetchCache
+from artour_core.jobs.package.losses import notice_in
 from artour_core.jobs.package.scripts import Additions, Scripts
 from artour_core.jobs.package.spec import Listing, Spec
 from artour_core.jobs.way import MAX_REDIRECTS
@@ -103,6 +104,11 @@ class Gathering:
         may_list = not step.start and step.lists_away < _MAX_LIST_DEPTH
         if may_list and (entries := await self._read(page, _entries)):
             return self._listed(step, page, entries)
+        is_named = step.url == step.named and page.headers.is_html
+        if is_named and (notice := await notice_in(self._run.host.bodies, page)):
+            listing.lacks(
+                page.url, "content", f"It says “{notice}”, so the site may have been out of service."
+            )
         steps: list[_Step] = []
         trail = *step.forwarded_by, step.url, page.url
         forward = (
@@ -156,8 +162,7 @@ class Gathering:
             elif is_missed:
                 listing.parts[url] = self._fetch_cache.problems.get(url, "")
         if added.lack:
-            # No response has a fragment in its address, so the laptop always shows this as lacking.
-            listing.parts[f"{page.url}#scripts"] = added.lack
+            listing.lacks(page.url, "scripts", added.lack)
 
     async def _linked_from(
         self, step: _Step, page: StoredResponse, framed: list[Stored], added: Additions

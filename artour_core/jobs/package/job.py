@@ -122,13 +122,14 @@ async def _asks_about_loss(
     """If the package would lose pages that the user may want, it stays as it is until they agree."""
     if state.question and is_asked and run.spec.approved_bytes:
         return False
-    was_narrowed = state.reach not in (b"", _reach_of(run.spec.rules)) or not {*state.starts} <= {
-        *run.spec.urls
-    }
+    has_fewer_starts = not set(state.starts).issubset(run.spec.urls)
+    was_narrowed = has_fewer_starts or state.reach not in (b"", _reach_of(run.spec.rules))
     loss = await loss_between(
         run.host.bodies,
         pages_at(state.listed, state.responses),
         pages_at(gathering.listings, fetch_cache.responses),
+        asked=gathering.listings,
+        starts=run.spec.urls,
         may_shrink=was_narrowed or bool(crawler.cut_short),
     )
     if not loss:

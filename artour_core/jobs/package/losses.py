@@ -42,22 +42,39 @@ def pages_at(urls: Collection[str], responses: Responses) -> Responses:
 
 
 async def loss_between(
-    bodies: Bodies, before: Responses, after: Responses, *, may_shrink: bool
+    bodies: Bodies,
+    before: Responses,
+    after: Responses,
+    *,
+    asked: Collection[str],
+    starts: list[str],
+    may_shrink: bool,
 ) -> Loss | None:
-    """Each host is judged by itself. With `may_shrink`, the user has narrowed the package or a bound has cut it."""
-    by_host = defaultdict(list)
-    for url in before:
-        by_host[host_of(url)].append(url)
-    counts = Counter(map(host_of, after))
+    """Each host that the user named is judged by itself, and the others together, since they come and go.
+
+    `asked` are all the pages that were asked for. With `may_shrink`, the user has narrowed the package or a bound
+    has cut it.
+    """
+    broken = [url for url in before if url in asked and url not in after]
+    if broken and (2 * len(broken) >= len(before) or not {*starts}.isdisjoint(broken)):
+        return Loss(len(before.keys() - after.keys()), f"{broken[0]} now leads to an error.")
+    named = {*map(host_of, starts), *(host_of(before[url].url) for url in starts if url in before)}
+    groups: defaultdict[str, list[str]] = defaultdict(list)
+    for url in before | after:
+        groups[host if (host := host_of(url)) in named else "The rest of it"].append(url)
+    copies = Counter(page.name for page in after.values())
     losses = []
-    for host, urls in by_host.items():
+    for group, urls in groups.items():
+        had = [url for url in urls if url in before]
         changed = {
             url: (before[url], after[url])
-            for url in urls
+            for url in had
             if url in after and before[url].name != after[url].name
         }
-        fewer = 0 if may_shrink or len(urls) == 1 else max(0, len(urls) - counts[host])
-        if loss := await _loss_at(bodies, host, changed, len(urls), fewer):
+        # A site that is out of service has nothing new to offer, but a feed that has grown short may.
+        has_news = any(url not in before and copies[after[url].name] == 1 for url in urls)
+        fewer = 0 if may_shrink or has_news or len(had) == 1 else sum(url not in after for url in had)
+        if loss := await _loss_at(bodies, group, changed, len(had), fewer):
             losses.append(loss)
     return Loss(sum(loss.pages for loss in losses), losses[0].cause) if losses else None
 
@@ -95,8 +112,12 @@ async def _loss_at(
 
 async def new_outage_notice(bodies: Bodies, old: StoredResponse, new: StoredResponse) -> str:
     """The words in which the new copy of a page says that its site is out of service, unless the old did too."""
-    notice = outage_notice(await _read(bodies, new))
-    return notice if notice and not outage_notice(await _read(bodies, old)) else ""
+    notice = await notice_in(bodies, new)
+    return notice if notice and not await notice_in(bodies, old) else ""
+
+
+async def notice_in(bodies: Bodies, stored: StoredResponse) -> str:
+    return outage_notice(await _read(bodies, stored))
 
 
 async def _read(bodies: Bodies, stored: StoredResponse) -> Readable:

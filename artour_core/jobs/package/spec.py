@@ -67,6 +67,10 @@ class Listing(Struct, array_like=True, omit_defaults=True):
     redirects: list[str] = []
     problem: str = ""
 
+    def lacks(self, url: str, what: str, reason: str) -> None:
+        """Names something with no address of its own. No response has a fragment, so it is never taken for here."""
+        self.parts[f"{url}#{what}"] = reason
+
 
 class Manifest(Struct, omit_defaults=True):
     """How the list of pages has changed. It goes ahead of the pages themselves."""

@@ -153,15 +153,18 @@ class Judge:
     def all_hold(self, phrases: list[str], before: Facts, now: Facts) -> bool:
         return all(self._holds(Condition.of(phrase), before, now) for phrase in phrases)
 
-    def reasons(self, phrases: list[str], needs_all: bool, before: Facts, now: Facts) -> list[str]:
-        """Why to act, if at all. A state that held before is no reason again."""
+    def reasons(
+        self, phrases: list[str], needs_all: bool, before: Facts, now: Facts, *, are_new: bool = False
+    ) -> list[str]:
+        """Why to act, if at all. A state that held before is no reason again, except a limit that was just set."""
+        afresh = ("always", "changes by", *("below", "above") * are_new)
         if needs_all and not self.all_hold(phrases, before, now):
             return []
         return [
             self._sentence(each, before, now)
             for each in map(Condition.of, phrases)
             if self._holds(each, before, now)
-            and (each.name in ("always", "changes by") or not self._holds(each, before, before))
+            and (each.name in afresh or not self._holds(each, before, before))
         ]
 
     def _sentence(self, condition: Condition, before: Facts, now: Facts) -> str:

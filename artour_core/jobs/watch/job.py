@@ -44,7 +44,8 @@ class _Check:
             state.sent = {}
             state.versions = []
             state.failures = 0
-        if self._is_new_version and state.plan != self._terms.plan:
+        self._has_new_plan = self._is_new_version and state.plan != self._terms.plan
+        if self._has_new_plan:
             state.plan = self._terms.plan
             state.observation.end_actions(state.observation.baseline)
         if self._is_new_version and self._terms.save and not state.observation.parts.responses:
@@ -168,7 +169,9 @@ class _Check:
             observation.baseline = replace(observation.baseline, is_unseen=not observation.baseline.text)
             return
         judge = self._judge
-        reasons = judge.reasons(terms.when, terms.match == "all", observation.baseline, facts)
+        reasons = judge.reasons(
+            terms.when, terms.match == "all", observation.baseline, facts, are_new=self._has_new_plan
+        )
         if (
             terms.parts == "links"
             and not had_text

@@ -82,3 +82,21 @@ def test_an_edit_changes_the_scope_and_the_schedule_and_takes_an_address_out(csi
         csi.call("package.edit", name="port", remove=[typo])
     csi.call("package.edit", name="port", remove=[origin.url("/")])
     assert finished(csi, "port")["pages"] == {}
+
+
+def test_a_feed_that_grows_short_but_has_news_is_taken_unasked(csi, origin):
+    def feed(*names):
+        items = "".join(f"<item><link>{origin.url(f'/{name}', 'news.test')}</link></item>" for name in names)
+        return origin.serve("/feed", f"<rss><channel>{items}</channel></rss>", {})
+
+    origin.fallback = lambda asked: (200, HTML, asked.path)
+    packaged(csi, "warnings", feed(*NAMES))
+    feed("gale")
+    assert refreshed(csi, "warnings")["note"] == "1 page changed, 1 new, 6 gone."
+
+
+def test_a_lone_page_is_neither_lost_to_a_redirect_nor_called_ready_when_it_is_a_notice(csi, origin):
+    packaged(csi, "port", origin.serve("/", "Tide tables"))
+    origin.serve("/", "", {"Location": "/nowhere"}, 302)
+    assert refreshed(csi, "port", "held")["ready"] == 1
+    assert packaged(csi, "late", origin.serve("/late", "We'll be back soon!"))["partial"] == 1
