@@ -181,7 +181,7 @@ def _terms(file: BinaryIO | None, **options: Any) -> dict[str, Any]:
     terms = {}
     if file:
         try:
-            typed = tomllib.loads(text_of(file))
+            typed = tomllib.loads(text_of(file).replace("\r\n", "\n").replace("\r", "\n"))
         except ValueError as error:
             raise UserError(f"Cannot read {file.name}: {error}. It must be TOML.") from None
         terms = {key.lower().replace("-", "_"): value for key, value in typed.items()}

@@ -12,7 +12,7 @@ _HTML = re.compile(
 )
 _XML = re.compile(r"\s*<(\?xml|rss|feed|urlset)[\s>]")
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*["{\[\]\d-])')
-# Bulletins that were made for the teleprinter are framed by a few of these.
+# Bulletins that were made for the teleprinter are framed by a few of these, and exports are padded with NULs.
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _CONTROLS_IN_TEXT = 0.02
 
@@ -23,7 +23,7 @@ def as_it_is(body: bytes, content_type: str) -> tuple[bytes, str]:
     start = decoded(body[:_START_BYTES], content_type)
     if body.startswith(b"%PDF-"):
         return body, "application/pdf"
-    if "\0" in start or len(_CONTROL.findall(start)) > 2 + _CONTROLS_IN_TEXT * len(start):
+    if len(_CONTROL.findall(start.rstrip("\0") or start)) > 2 + _CONTROLS_IN_TEXT * len(start):
         is_believable = claimed == "text/html" or re.fullmatch(r"(image|audio|video)/[\w-]+", claimed)
         return body, content_type if is_believable else "application/octet-stream"
     if _HTML.match(start) and not claimed.endswith("xml"):

@@ -1,4 +1,4 @@
-"""A stylesheet, reduced to the declarations that decide which files it loads."""
+"""A stylesheet, reduced to the declarations that decide which files it loads and what it hides."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,9 @@ _MAX_CACHED_CHARS = 600_000
 _TEXT = rf"""[^{{}};"'(\\]++|{STRING}|{BARE_URL}|\(|\\.?"""
 _UP_TO_BRACE = re.compile(rf"((?:{_TEXT}|;)*+)([{{}}]|\Z)", re.DOTALL)
 _STATEMENT = re.compile(rf"((?:{_TEXT})*+)(;|\Z)", re.DOTALL)
-_RELEVANT = re.compile(r"url\(|image-set|display|font|background|content|list-style|mask|--", re.IGNORECASE)
+_RELEVANT = re.compile(
+    r"url\(|image-set|display|visibility|font|background|content|list-style|mask|--", re.IGNORECASE
+)
 _IMPORT = re.compile(rf"@import\s*+(?:{URL.pattern}\s*+\)?|({STRING}))(.*)", re.IGNORECASE | re.DOTALL)
 _AT_RULE = re.compile(r"@([\w-]*+)(.*)", re.DOTALL)
 # Declarations that override each other share a name.
@@ -35,7 +37,7 @@ _PROPERTIES = {
 }
 IMAGE_PROPERTIES = (*dict.fromkeys(_PROPERTIES.values()), "content", "cursor")
 FONT_PROPERTIES = ("font-family", "font-weight", "font-style")
-_KEPT = {*IMAGE_PROPERTIES, *FONT_PROPERTIES, "font", "display", "src", "unicode-range"}
+_KEPT = {*IMAGE_PROPERTIES, *FONT_PROPERTIES, "font", "display", "visibility", "src", "unicode-range"}
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def parse_sheet(text: str) -> Sheet:
 
 
 def parse_declarations(text: str) -> list[tuple[str, str, bool]]:
-    """The property, value and importance of each declaration that bears on what is loaded."""
+    """The property, value and importance of each declaration that bears on what is loaded or hidden."""
     declarations = []
     for statement, _ in _STATEMENT.findall(text) if _RELEVANT.search(text) else ():
         name, _, value = statement.partition(":")

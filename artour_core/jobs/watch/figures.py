@@ -11,7 +11,17 @@ _MAX_SEARCHED_CHARS = 100_000
 _WITH_DECIMAL_POINT = re.compile(
     r"(en|ja|zh|ko|he|th|hi|ms|tl|fil|ga|cy|mt|sw|ta|te|bn|ur|ar|fa|my|km|ne|si)\b|..-(ch|li|mx|us|pr|do|gt|hn|ni|pa|pe|sv)\b|$"
 )
-_AS_TYPED = str.maketrans("−–‒‑٫٬’", "----.,'")
+_AS_TYPED = str.maketrans("−–‒‑‐٫٬’", "-----.,'", "\u200b\u200e\u200f\u061c\u2066\u2067\u2068\u2069")
+_FRACTION = re.compile(r"(\d{0,15}) ?([¼-¾⅐-⅞])")
+# Each is rewritten as it would be typed. A true minus sign, unlike a dash, may stand apart from its number.
+_RESPELLINGS = (
+    (re.compile(r"(?:−|\b[Mm]inus)\s(?=\d)"), "-"),
+    (re.compile(r"(?<=\d)·(?=\d)"), "."),
+    (re.compile(r"(?<=\d[.,]\d{3})([.,])[-–—]+(?!\d)"), r"\g<1>00"),
+    (re.compile("[²³¹]"), ""),
+)
+_POWERS = {"k": 3, "thousand": 3, "million": 6, "mn": 6, "Mio": 6, "billion": 9, "bn": 9, "Mrd": 9}
+_POWERS_OF_MONEY = {"K": 3, "m": 6, "M": 6, "B": 9}
 _NO_FIGURE = re.compile(
     r"\d{4}-\d\d-\d\d(T[\d:.]+)?|\d\d?:\d\d(:\d\d)?|\b\d\d?([./])\d\d?\3(\d{4}|\d\d)\b(?![.,]?\d)"
 )
@@ -19,7 +29,7 @@ _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|\b(?:USD|EUR|GBP|CHF|NOK
 _FIGURE = re.compile(
     rf"""(?<![0-9A-Za-z.,])(?P<sign>[-+]\ ?(?={_CURRENCY}?[\d.,]))?(?:(?P<currency>{_CURRENCY})\ ?(?P<late_sign>-)?)?
     (?P<number>\d{{1,3}}(?:[\ ']\d{{3}}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|\.\d+)(?P<exponent>[eE][-+]?\d\d?\b)?
-    (?:\ ?(?P<unit>[%‰€$£¥]|°\ ?[CF]?|[^\W\d_]{{1,12}}(?:/[^\W\d_]{{1,3}})?))?""",
+    (?:\ ?(?P<unit>[%‰]|[€$£¥](?!\d)|°\ ?[CF]?|[^\W\d_]{{1,12}}(?:/[^\W\d_]{{1,3}})?))?""",
     re.VERBOSE,
 )
 
@@ -39,11 +49,8 @@ def has_decimal_comma(language: str) -> bool:
 
 def figures_in(text: str, decimal_comma: bool = False) -> list[Figure]:
     """Dates and times are none. `decimal_comma` settles only what could be read both ways, such as 1,299."""
-    plain = unicodedata.normalize("NFKC", re.sub("[²³¹]", "", text[:_MAX_SEARCHED_CHARS])).translate(
-        _AS_TYPED
-    )
     figures = []
-    for found in _FIGURE.finditer(plain := _NO_FIGURE.sub("|", plain)):
+    for found in _FIGURE.finditer(plain := _NO_FIGURE.sub("|", _as_typed(text[:_MAX_SEARCHED_CHARS]))):
         currency, unit = found["currency"] or "", found["unit"] or ""
         # Prices in these currencies are written with a point, and prices have no three decimals.
         is_english = currency in ("$", "£", "US$")
@@ -53,7 +60,8 @@ def figures_in(text: str, decimal_comma: bool = False) -> list[Figure]:
         is_minus = found["late_sign"] or (
             found["sign"] == "-" and not re.search(r"\d ?$", plain[: found.start()][-2:])
         )
-        value = (-value if is_minus else value).scaleb(int((found["exponent"] or "e0")[1:]))
+        power = _POWERS.get(unit, _POWERS_OF_MONEY.get(unit, 0) if currency else 0)
+        value = (-value if is_minus else value).scaleb(power + int((found["exponent"] or "e0")[1:]))
         written = found[0] if is_minus else found[0].lstrip("- ")
         units = frozenset(each.lower().replace(" ", "") for each in (currency, unit) if each)
         figures.append(Figure(value, written, units, bool(currency or re.fullmatch(_CURRENCY, unit))))
@@ -76,6 +84,19 @@ def figure_in(text: str, units: frozenset[str], decimal_comma: bool) -> Figure:
         f"There are several figures where the watch looks ({listed}). "
         "Select the one that counts, or name its unit, as in 'above 30 kn'."
     )
+
+
+def _as_typed(text: str) -> str:
+    text = _FRACTION.sub(_in_decimals, text)
+    for pattern, replacement in _RESPELLINGS:
+        text = pattern.sub(replacement, text)
+    return unicodedata.normalize("NFKC", text).translate(_AS_TYPED)
+
+
+def _in_decimals(fraction: re.Match[str]) -> str:
+    """Never with three decimals, which could be taken for thousands."""
+    decimals = f"{unicodedata.numeric(fraction[2]):.4f}"[1:]
+    return (fraction[1] or " 0") + (decimals[:3].rstrip("0") if decimals.endswith("00") else decimals)
 
 
 def _value_of(number: str, decimal_comma: bool) -> Decimal | None:

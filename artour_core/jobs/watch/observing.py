@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -18,6 +18,7 @@ from artour_core.jobs.watch.links import check_links
 from artour_core.jobs.watch.parts import observe_parts
 from artour_core.jobs.watch.polling import POLLER, Answer, Standing
 from artour_core.jobs.watch.reading import TooSlow, Unreadable, read
+from artour_core.jobs.watch.sheets import sheets_of
 from artour_core.jobs.watch.spec import Spec
 from artour_core.jobs.watch.state import Observation
 from artour_core.jobs.way import Document
@@ -77,7 +78,7 @@ class Observer:
             return reading.problem
         observation.file, name = reading.identity, name_of(reading.body)
         if not observation.known or observation.known.name != name:
-            text = await self._read(reading.body, reading.content_type, spec.url)
+            text = await self._read(reading.body, reading.content_type, spec.url, {})
             observation.facts, observation.known = (
                 replace(observation.facts, text=await self._store(text)),
                 Answer(name=name),
@@ -98,7 +99,12 @@ class Observer:
         if answer.problem:
             return answer.problem
         if answer.body is not None:
-            text = await self._read(answer.body, answer.headers.get("content-type"), answer.url)
+            content_type, sheets = answer.headers.get("content-type"), dict[str, str]()
+            if terms.parts != "links":
+                sheets, observation.sheets = await sheets_of(
+                    run, answer.body, content_type, answer.url, observation.sheets
+                )
+            text = await self._read(answer.body, content_type, answer.url, sheets)
             name = await self._store(text)
             if terms.parts == "links":
                 observation.links, name = name, facts.text
@@ -129,17 +135,19 @@ class Observer:
         self.observation.facts = replace(self.observation.facts, parts=self.observation.parts.digest)
         return ""
 
-    async def _read(self, body: bytes, content_type: str, url: str) -> str:
-        found = await self._read_part(body, content_type, url)
+    async def _read(self, body: bytes, content_type: str, url: str, sheets: Mapping[str, str]) -> str:
+        found = await self._read_part(body, content_type, url, sheets)
         self.observation.title, self.observation.language = found.title, found.language
         return found.text
 
-    async def _read_part(self, body: bytes, content_type: str, url: str) -> Readable:
+    async def _read_part(
+        self, body: bytes, content_type: str, url: str, sheets: Mapping[str, str] | None = None
+    ) -> Readable:
         observation = self.observation
         if 0 < observation.backoff_until - time.time() <= _BACKOFF_S:
             raise TooSlow
         try:
-            return await read(body, content_type, url, self.run.spec.terms.filter)
+            return await read(body, content_type, url, self.run.spec.terms.filter, sheets)
         except TooSlow:
             observation.backoff_until = time.time() + _BACKOFF_S
             raise

@@ -6,7 +6,7 @@ import json
 import logging
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +29,8 @@ MAX_TEXT_BYTES = 1_000_000
 MAX_READING_S = 20
 
 _IN_PLACE_OF_TEXT = ("content", "value", "src", "href")
-_FRAMING = re.compile("[\x00-\x08\x0e-\x1b]")
+_CENTS = "sup, span:is([class*=cent i], [class*=fraction i], [class*=decimal i])"
+_FRAMING = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b]")
 _QUIETLY = re2.Options()
 _QUIETLY.log_errors = False
 _workers = asyncio.Semaphore(2)
@@ -73,13 +74,15 @@ class Filter:
                 raise ValueError(f"{text[:200]!r} is not {noun}: {cause.splitlines()[0]}.") from None
 
 
-async def read(body: bytes, content_type: str, url: str, chosen: Filter) -> Readable:
+async def read(
+    body: bytes, content_type: str, url: str, chosen: Filter, sheets: Mapping[str, str] | None = None
+) -> Readable:
     """A selector can be made to run for years, so it runs in a process that can be killed."""
     try:
         if chosen == Filter(wants_links=chosen.wants_links):
-            return await asyncio.to_thread(extract, body, content_type, url, chosen)
+            return await asyncio.to_thread(extract, body, content_type, url, chosen, sheets)
         async with _workers:
-            return await isolated(extract, body, content_type, url, chosen, timeout_s=MAX_READING_S)
+            return await isolated(extract, body, content_type, url, chosen, sheets, timeout_s=MAX_READING_S)
     except TooHard:
         raise TooSlow from None
     except Unreadable:
@@ -90,7 +93,10 @@ async def read(body: bytes, content_type: str, url: str, chosen: Filter) -> Read
         raise Unreadable("artour failed to read it. The server's log has the details.") from None
 
 
-def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> Readable:
+def extract(
+    body: bytes, content_type: str, url: str, chosen: Filter, sheets: Mapping[str, str] | None = None
+) -> Readable:
+    """`sheets` has the text of the stylesheets that a page links to, by address."""
     picks_nodes = chosen.select or chosen.xpath or chosen.wants_links
     body, content_type = as_it_is(body, content_type)
     media_type, found = media_type_of(content_type), Readable("", "")
@@ -100,7 +106,7 @@ def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> Readabl
     if chosen.json_path:
         text = _from_json(decoded(body, content_type), chosen.json_path)
     elif picks_nodes or text_type_of(content_type) == "html" or media_type.endswith(("/xml", "+xml")):
-        found, may_be_empty = _from_tree(body, content_type, url, chosen)
+        found, may_be_empty = _from_tree(body, content_type, url, chosen, sheets or {})
         text = found.text
     elif media_type == "application/json":
         text = decoded(body, content_type)
@@ -115,7 +121,9 @@ def extract(body: bytes, content_type: str, url: str, chosen: Filter) -> Readabl
     return Readable(found.title, _tidy(text, may_be_empty, chosen.ignore, body), found.language)
 
 
-def _from_tree(body: bytes, content_type: str, url: str, chosen: Filter) -> tuple[Readable, bool]:
+def _from_tree(
+    body: bytes, content_type: str, url: str, chosen: Filter, sheets: Mapping[str, str]
+) -> tuple[Readable, bool]:
     """Also whether it is no failure for the text to be empty."""
     try:
         source = Source(url, body, content_type)
@@ -126,16 +134,16 @@ def _from_tree(body: bytes, content_type: str, url: str, chosen: Filter) -> tupl
     language = (root.attr("lang") or "").strip().lower().replace("_", "-")[:35] if root else ""
     if chosen.wants_links:
         return Readable(title, _links_in(source, items), language), False
-    hidden = set() if source.is_xml else _blank_hidden(source)
+    hidden = set() if source.is_xml else _blank_hidden(source, set(hidden_in(source.root, url, sheets)))
+    _mark_cents(source.root)
     text = "\n".join(_text_of(source, each) for each in items if not _is_within(each, hidden))
     # A box for warnings is empty while there are none, but a page that is all blank has failed.
     is_box = not text.strip() and all(isinstance(each, dom.Element) for each in items)
     return Readable(title, text, language), is_box and bool(_text_of(source, source.root))
 
 
-def _blank_hidden(source: Source) -> set[dom.Element]:
+def _blank_hidden(source: Source, hidden: set[dom.Element]) -> set[dom.Element]:
     """Takes the text out of what is hidden, unless that is all there is, as when a script reveals the page."""
-    hidden = set(hidden_in(source.root))
     if not hidden:
         return hidden
     unseen = {node for each in hidden for node in each.descendants if isinstance(node, dom.Text)}
@@ -144,6 +152,17 @@ def _blank_hidden(source: Source) -> set[dom.Element]:
     for node in filter(_is_read, unseen):
         node.extract()
     return hidden
+
+
+def _mark_cents(document: dom.Document) -> None:
+    """Shops raise a price's cents and leave out the point, so that $12.99 would read as $1299."""
+    for cents in document.select(_CENTS):
+        whole = cents.previous_sibling
+        if not re.fullmatch(r"\d\d", cents.text) or not isinstance(whole, dom.Element | dom.Text):
+            continue
+        number = re.search(r"([.,]\d{3}|\d)$", whole.text[-9:])
+        if number and isinstance(cents.parent, dom.Element) and re.search("[$€£]|kr", cents.parent.text):
+            cents.insert(0, dom.Text("," if number[0][0] == "." else "."))
 
 
 def _is_read(node: dom.Node) -> bool:

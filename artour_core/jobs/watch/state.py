@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.jobs.watch.actions import PendingActions
 from artour_core.jobs.watch.conditions import Facts
 from artour_core.jobs.watch.files import Identity
@@ -31,6 +32,7 @@ class Observation(Struct, omit_defaults=True):
     links: bytes = b""
     troubles: dict[str, Trouble] = {}
     parts: Parts = field(default_factory=Parts)
+    sheets: dict[str, StoredResponse] = {}
 
     def end_actions(self, otherwise: Facts) -> None:
         """What has happened since their last notice is still to be judged."""
@@ -80,5 +82,7 @@ class State(Struct, omit_defaults=True):
         names = {observation.links, observation.baseline.start, *self.posted.values()}
         names.update(facts.text for facts in known if facts)
         names.update(text for _, text in self.sent.values())
-        names.update(stored.name for stored in observation.parts.responses.values())
+        names.update(
+            stored.name for stored in (*observation.parts.responses.values(), *observation.sheets.values())
+        )
         return names - {b""}

@@ -33,6 +33,19 @@ def test_a_withdrawn_warning_is_not_shown_as_current_and_its_return_is_a_differe
         assert watch.until(lambda shown: shown["text"] == "Port")["changes"] == count
 
 
+def test_what_a_linked_stylesheet_hides_counts_only_once_it_is_shown(csi, plain_origin):
+    markup = "<link rel=stylesheet href=site.css><p>Port<p class=off>Visitor {}<p class='{}'>Gale"
+    plain_origin.serve("/site.css", ".off { display: none }", {"Content-Type": "text/css"})
+    page = Page(plain_origin, "/", markup.format(1, "off"))
+    watch = Watch(csi, page.url)
+    plain_origin.serve("/site.css", status=503)
+    page.body = markup.format(2, "off")
+    page.be_checked()
+    assert watch.show()["changes"] == 0
+    page.body = markup.format(3, "")
+    assert "".join(marked(watch.changed(1), 1)).split() == ["Gale"]
+
+
 def test_a_notice_holds_what_was_chosen(csi, plain_origin, hooks, mailbox):
     page = Page(plain_origin, "/", "<p>Port<p>Calm")
     hook = hooks.serve("/hooks/brief")

@@ -26,6 +26,16 @@ URL = "http://site.test/"
         ("0,125", "en", "0.125"),
         ("１２．５", "ja", "12.5"),
         ("水位3.2米", "zh", "3.2"),
+        ("1.299,- kr", "", "1299"),
+        ("− 0.4 m", "", "-0.4"),
+        ("minus 3 °C", "", "-3"),
+        ("\u200e-\u200e3", "he", "-3"),
+        ("12½ ft", "", "12.5"),
+        ("-1⅛", "de", "-1.125"),
+        ("3·4 m", "", "3.4"),
+        ("1.2 million", "", "1200000"),
+        ("£1.2m", "", "1200000"),
+        ("1.2m", "", "1.2"),
         ("1.5e-3", "", "0.0015"),
         ("CO2 at 06:30 on 2026-03-01: 412 ppm", "", "412"),
         ("12 m² for $90 (incl. 20% tax)", "", "90"),
@@ -33,6 +43,11 @@ URL = "http://site.test/"
 )
 def test_a_figure_is_read_however_it_is_written(text, language, value):
     assert figure_in(text, frozenset(), has_decimal_comma(language)).value == Decimal(value)
+
+
+def test_of_two_prices_neither_is_guessed():
+    with pytest.raises(ValueError, match="several"):
+        figure_in("$1,499 $1,299", frozenset(), False)
 
 
 @pytest.mark.parametrize(
