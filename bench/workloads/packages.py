@@ -4,7 +4,8 @@ The peer, in the browser's column, is `wget --mirror --compression=gzip` on the 
 the site. Afterwards artour refreshes the unchanged package, and every page must open with the CSI set offline.
 wget spends a round trip on each file, so its trial takes seven minutes.
 
-`lite-package` and `text-package` take the same manual in a lighter form, for which the SSI draws every page.
+`full-package`, `lite-package` and `text-package` take three parts of the manual in each form. The SSI draws every lighter
+page in Chromium, which would take too long for all of it.
 """
 
 import json
@@ -20,6 +21,7 @@ from bench.workload import Figure, Workload
 
 MANUAL = manuals.PYTHON
 START = f"https://{MANUAL.host}/index.html"
+PARTS = "tutorial", "howto", "reference"
 # The manual has a few broken links, for which wget ends with this status.
 _WGET_SAW_ERRORS = 8
 
@@ -69,24 +71,25 @@ def run(rig: Rig) -> None:
     (_package if rig.trial.contender == "artour" else _mirror)(rig)
 
 
-def _package_in_form(form: str, rig: Rig) -> None:
+def _package_in_form(rig: Rig, form: str) -> None:
     rig.serve(MANUAL.site)
+    starts = [f"https://{MANUAL.host}/{part}/index.html" for part in PARTS]
     with rig.timing("package"):
         rig.pair.command(
-            "package", "add", "python", START, "--depth", "20", "--budget", "100", "--pages", form
+            "package", "add", "python", *starts, "--depth", "20", "--scope", "path", "--pages", form
         )
     pages = json.loads(rig.pair.command("package", "show", "python", "--json"))["pages"]
-    rig.measures["pages"] = sum(page["state"] != "missing" for page in pages if page["url"].endswith(".html"))
+    rig.measures["pages"] = sum(page["state"] == "ready" for page in pages)
 
 
 def _workload_for(form: str) -> Workload:
     return Workload(
         f"{form}-package",
-        partial(_package_in_form, form),
+        partial(_package_in_form, form=form),
         (
-            Figure("package_bytes", f"The Python manual on board as {form} pages", "bytes", peers=()),
+            Figure("package_bytes", f"Part of the Python manual on board as {form} pages", "bytes", peers=()),
             Figure("package_s", "That package, time", "s", peers=()),
-            Figure("pages", "Its pages on board", "", peers=(), more_is_better=True),
+            Figure("pages", "Its pages that are ready", "", peers=(), more_is_better=True),
         ),
         contenders=("artour",),
         by_default=False,
@@ -94,7 +97,7 @@ def _workload_for(form: str) -> Workload:
     )
 
 
-LITE, TEXT = _workload_for("lite"), _workload_for("text")
+FULL, LITE, TEXT = map(_workload_for, ("full", "lite", "text"))
 _WGET = ("browser",)
 WORKLOAD = Workload(
     "packages",
