@@ -33,6 +33,7 @@ _NOT_TEXT = {
 _MARKUP = re.compile(r"\s*<(?!https?:)", re.IGNORECASE)
 _ADDRESS = re.compile(r'https?://(?:(?![,;|]https?://)[^\s"“”<>])+', re.IGNORECASE)
 _BARE_HOST = re.compile(r"(([\w-]+\.)+[\w-]{2,}(:\d+)?|[\w-]+:\d{2,5}|localhost)([/?#]|$)")
+_BULLET = re.compile(r"^(\d{1,4}[.)]|[-*•])\s+(?=[^\s,;])")
 _CLOSERS = {"(": ")", "[": "]", "'": "'", "‘": "’", "`": "`"}
 # These follow a comma or a semicolon inside an address, and never begin a title.
 _CELL_END = re.compile(r"[,;|](?![_+%/]|[\w-]+=)")
@@ -113,9 +114,9 @@ class Addresses:
 
 
 def _entries_of(text: str) -> list[_Entry]:
-    if text.lstrip().startswith(("<", "{")) and (
-        listed := entries_in(text.encode(errors="replace"), "text/xml; charset=utf-8")
-    ):
+    may_be_feed = text.lstrip().startswith(("<", "{"))
+    listed = entries_in(text.encode(errors="replace"), "text/xml; charset=utf-8") if may_be_feed else None
+    if listed and not listed.is_damaged:
         return _numbered(listed.references)
     if _MARKUP.match(text):
         document = dom.parse(text)
@@ -137,7 +138,7 @@ def _numbered(entries: list[str]) -> list[_Entry]:
 
 def _json_in(text: str) -> list[object] | None:
     """One document, or one on each line."""
-    if not re.match(r'\s*(\{\s*"|\[\s*["{\[])', text):
+    if not re.match(r'\s*(\{\s*"|\[[\s\[]*["{])', text):
         return None
     with suppress(ValueError, RecursionError):
         return [json.loads(line) for line in text.split("\n") if line.strip()]
@@ -155,6 +156,13 @@ def _addresses_in_json(values: list[object]) -> Iterator[str]:
         if isinstance(value, dict):
             named = {key.lower(): each for key, each in value.items() if isinstance(each, str)}
             yield from [named[key] for key in _HEADINGS if key in named][:1]
+            # A map from titles to addresses.
+            if (
+                len(named) == len(value)
+                and named.keys().isdisjoint(_HEADINGS)
+                and all(map(_ADDRESS.fullmatch, named.values()))
+            ):
+                yield from named.values()
             waiting += [each for each in value.values() if not isinstance(each, str)][::-1]
         elif isinstance(value, list):
             waiting += value[::-1]
@@ -205,7 +213,7 @@ def _addresses_in_lines(lines: list[str]) -> list[tuple[int, str]]:
     numbered = [
         (number, line)
         for number, line in enumerate(lines, 1)
-        if re.search(r'[^\s,;|"]', line) and line[0] != "#"
+        if re.search(r'[^\s,;|"]', line) and not line.startswith(("#", "sep=", "```"))
     ]
     entries = [
         (number, line, entry)
@@ -237,6 +245,7 @@ def _has_title(line: str, address: str) -> bool:
 
 def _addresses_in(line: str) -> list[str]:
     """A bullet or a title may come before each and a note after it, and quotes or brackets may be round it."""
+    line = _BULLET.sub("", line) or line
     words = [word.strip('"') for word in re.split(r"[\s,;]+", line) if word]
     if _is_bare(words[0]) and not _ADDRESS.search(line):
         return (
@@ -251,13 +260,15 @@ def _addresses_in(line: str) -> list[str]:
             address = address.partition(before)[0]
         elif before in _CLOSERS:
             address = (
-                address.partition("](")[0]
-                if "](" in address
+                re.split(r"\][(\[]", address)[0]
+                if re.search(r"\][(\[]" if before == "[" else r"\]\(", address)
                 else address.rpartition(_CLOSERS[before])[0] or address
             )
         elif before == " " and found.end() == len(line):
             # It ends a sentence.
             address = address.removesuffix(".")
+        if address.rstrip(".,").endswith(")") and address.count(")") > address.count("("):
+            address = address.rstrip(".,").removesuffix(")")
         addresses.append(address)
     cells = [cell.strip(' "') for cell in re.split(r"[\t,;|]", line)]
     return addresses or [cell for cell in cells if _is_bare(cell)][:1]

@@ -39,6 +39,8 @@ class Entries:
     references: list[str]
     are_lists: bool = False
     """They name more lists, as those of an index of sitemaps do."""
+    is_damaged: bool = False
+    """It is a list, but its entries cannot be read."""
 
 
 def unpacked(data: bytes, limit: int = MAX_LIST_BYTES) -> bytes:
@@ -101,11 +103,11 @@ def _page_of(entry: Any, text: str) -> str:
     return str(next(filter(None, choices), "")).strip()
 
 
-def _in_json_feed(text: str) -> Entries | None:
+def _in_json_feed(text: str) -> Entries:
     with suppress(ValueError, RecursionError, LookupError, TypeError, AttributeError):
         references = (item.get("url") or item.get("external_url") for item in json.loads(text)["items"])
         return Entries([each for each in references if isinstance(each, str)])
-    return None
+    return Entries([], is_damaged=True)
 
 
 def _named_by(element: dom.Element) -> str | None:

@@ -12,12 +12,20 @@ _BOXES = ":is(div, main, section, canvas, table, tbody, ul, ol, select, pre, p):
 _DIGITS = re.compile(r"\d+")
 _CALL = (
     r"(?:(?<![\w$.])(?:window\.)?fetch|\$\.(?:get|getJSON|ajax)|axios(?:\.get)?|\bd3\.(?:json|csv|tsv))\(\s*"
+    r"|\bnew\s+Worker\(\s*"
     r"""|\.open\(\s*["']GET["']\s*,\s*"""
 )
 # The second group is the address, if that is written out and nothing but options for a read can follow.
 _FETCHING = re.compile(
     rf"""(?:{_CALL})(?:(["'`])([^"'`\n${{}}]+)\1\s*(?:\)|,(?![^;]{{0,200}}\b(?:POST|PUT)\b)))?"""
 )
+_LIVE = re.compile(r"\bnew\s+(WebSocket|EventSource)\(")
+_HANDLERS = "onclick", "onchange", "onload", "ontoggle"
+_MAY_FILL = re.compile(rb"<script|\son(click|change|load|toggle)\s*=", re.IGNORECASE)
+
+
+def may_run_code(body: bytes) -> bool:
+    return bool(_MAY_FILL.search(body))
 
 
 def is_shell(document: Document) -> bool:
@@ -45,9 +53,26 @@ def fetches_of(document: Document, url: str, linked: Iterable[str]) -> tuple[lis
     """
     ids = empty_boxes(document) & {each.attr("id") for each in document.select("[id]")}
     naming = re.compile("|".join(f"""["'#]{re.escape(name)}["']""" for name in ids) or "(?!)")
-    scripts = [each.text for each in document.select("script:not([src], [type*=json i])")]
     has_no_text = is_shell(document)
-    scripts += [text for text in linked if has_no_text or naming.search(text)]
+    return _fetched_by(
+        [*_own_code(document), *(text for text in linked if has_no_text or naming.search(text))],
+        document,
+        url,
+    )
+
+
+def later_fetches_of(document: Document, url: str) -> tuple[list[str], bool]:
+    """What merely loading it may not show: the addresses in its own code, and whether that takes a live feed."""
+    code = _own_code(document)
+    return _fetched_by(code, document, url)[0], any(map(_LIVE.search, code))
+
+
+def _own_code(document: Document) -> list[str]:
+    handlers = [each.attr(name) or "" for name in _HANDLERS for each in document.select(f"[{name}]")]
+    return [*(each.text for each in document.select("script:not([src], [type*=json i])")), *handlers]
+
+
+def _fetched_by(scripts: list[str], document: Document, url: str) -> tuple[list[str], bool]:
     references = [found[2] for text in scripts for found in _FETCHING.finditer(text)]
     urls = filter(None, map(base_of(document, url).resolve, filter(None, references)))
     return list(dict.fromkeys(urls)), None in references

@@ -1,15 +1,19 @@
 """Where a page leads."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from urllib.parse import urlencode
 
-from artour_core.hypertext.dom import Document
+from artour_core.hypertext import dom
+from artour_core.hypertext.dom import Document, Element
 from artour_core.hypertext.urls import Base
 
 _CLOSED_TO_ROBOTS = "meta[name=robots i]:is([content*=nofollow i], [content=none i])"
 _GOING = re.compile(
     r"""(?:\blocation(?:\.href)?\s*=|\blocation\.(?:assign|replace)\(|\bwindow\.open\()\s*(["'])([^"'\n]+)\1(?!\s*\+)"""
 )
+_TIMED = re.compile(r"""url\s*=\s*["']?([^"']+)""", re.IGNORECASE)
+_MAX_NESTING = 4
 
 
 def base_of(document: Document, url: str) -> Base:
@@ -29,19 +33,42 @@ def links_for_robots(document: Document, url: str) -> list[str]:
 def links_for_readers(document: Document, url: str) -> dict[str, bool]:
     """Wherever a click on the page leads, as far as its markup tells, each with whether a robot may go there."""
     anchors = [each.attr("href") for each in document.select(":is(a, area)[href]")]
-    others = [each.attr("xlink:href") for each in document.select("svg a")]
-    others += [each.attr("value") for each in document.select("select[onchange*=location] option")]
-    for element in document.select('[onclick], a[href^="javascript:" i]'):
-        others += places_in_script(element.attr("onclick") or element.attr("href") or "")
-    for form in document.select("form[action]:not([method=post i], [method=dialog i])"):
-        if not form.select_one("[name]"):
-            # A form with no field is a link that looks like a button.
-            others.append(re.split("[?#]", form.attr("action") or "")[0] + "?")
+    others = list(_other_ways_in(document, 0))
     allowed = dict.fromkeys(links_for_robots(document, url), True)
     is_closed = bool(document.select_one(_CLOSED_TO_ROBOTS))
     has_others = is_closed or document.select_one("[rel~=nofollow i]")
     links = dict.fromkeys(_resolved(document, url, anchors) if has_others else (), False) | allowed
     return links | {link: not is_closed for link in _resolved(document, url, others) if link not in links}
+
+
+def _other_ways_in(document: Document, nesting: int) -> Iterator[str | None]:
+    """The references that are not in the page's own anchors."""
+    yield from (each.attr("xlink:href") for each in document.select("svg a"))
+    yield from (each.attr("data-href") for each in document.select("tr[data-href], [onclick][data-href]"))
+    menus = "select:is([onchange*=location], [onchange*='open(']) option"
+    yield from (each.attr("value") for each in document.select(menus))
+    for element in document.select('[onclick], body[onload], a[href^="javascript:" i]'):
+        yield from places_in_script(" ".join(filter(None, map(element.attr, ("onclick", "onload", "href")))))
+    for meta in document.select("meta[http-equiv=refresh i][content]"):
+        yield from _TIMED.findall(meta.attr("content") or "")
+    for form in document.select("form:not([method=post i], [method=dialog i])"):
+        yield from _sent_by(form)
+    frames = [each.attr("srcdoc") or "" for each in document.select("iframe[srcdoc]")]
+    roots = [each.shadow_root for each in document.select("*") if each.shadow_root]
+    inner = [*map(dom.parse, frames), *(dom.parse(root.inner_html) for root in roots)]
+    for each in inner if nesting < _MAX_NESTING else ():
+        yield from (anchor.attr("href") for anchor in each.select("a[href]:not([rel~=nofollow i])"))
+        yield from _other_ways_in(each, nesting + 1)
+
+
+def _sent_by(form: Element) -> Iterator[str]:
+    """A form with nothing to fill in is a link that looks like a button."""
+    if form.select_one("[name]:not([type=hidden i])"):
+        return
+    query = urlencode([(each.attr("name") or "", each.attr("value") or "") for each in form.select("[name]")])
+    buttons = form.select("[formaction]:not([formmethod=post i])")
+    for action in filter(None, (form.attr("action"), *(each.attr("formaction") for each in buttons))):
+        yield f"{re.split('[?#]', action)[0]}?{query}"
 
 
 def places_in_script(code: str) -> list[str]:

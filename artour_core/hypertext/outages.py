@@ -25,3 +25,19 @@ def outage_notice(page: Readable) -> str:
         return ""
     lines = (page.title, *page.text.splitlines())
     return next((line[:_QUOTED_CHARS] for line in lines if _NOTICE.search(line)), "")
+
+
+def displacing_notice(then: Readable, now: Readable) -> str:
+    """The same for a notice inside the site's usual menus, whose heading and few words have displaced the content."""
+    old, new = ({page.title, *page.text.splitlines()} for page in (then, now))
+    if sum(map(len, new - old)) > min(_MAX_NOTICE_CHARS, sum(map(len, old - new))):
+        return ""
+    lines = (line for line in (now.title, *now.headings.splitlines()) if line not in old)
+    return next((line[:_QUOTED_CHARS] for line in lines if _NOTICE.search(line)), "")
+
+
+def is_unlike(then: Readable, now: Readable) -> bool:
+    """Whether it has become a short page with nothing left of its title, as a notice in any language is."""
+    old, new = (set(re.findall(r"\w+", page.title.casefold())) for page in (then, now))
+    is_short = len(now.text) <= min(_MAX_NOTICE_CHARS, len(then.text) / 4)
+    return is_short and bool(old) and old.isdisjoint(new)

@@ -180,7 +180,10 @@ class Crawler:
         if not is_wanted:
             await close_body(response.body)
             return b""
-        if is_endless(response.headers) or (response.headers.content_length or 0) > MAX_DOCUMENT_BYTES:
+        if is_endless(response.headers):
+            await close_body(response.body)
+            raise FetchError(FailureKind.HTTP_RESPONSE_BODY_SIZE, "It is a stream with no end.")
+        if (response.headers.content_length or 0) > MAX_DOCUMENT_BYTES:
             await close_body(response.body)
         elif (body := await read_body(response.body, MAX_DOCUMENT_BYTES)) is not None:
             self.bytes += len(body)

@@ -9,7 +9,7 @@ from artour_core.http_cache.responses import Saved
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.hypertext.embeds import Embed, Kind, Page
 from artour_core.hypertext.embeds.embed import merge
-from artour_core.hypertext.embeds.media import media_in
+from artour_core.hypertext.embeds.media import media_in, sheets_outside
 from artour_core.hypertext.refresh import forward_of
 from artour_core.jobs.embed_requests import EmbedRequests
 from artour_core.storage.bodies import Bodies
@@ -56,7 +56,7 @@ class EmbedWalk:
     ) -> None:
         """With `added`, it starts from those, which scripts have put in the page, and not from the page's own."""
         is_markup = stored.headers.is_html or (
-            self.reach == "media" and stored.headers.media_type == "image/svg+xml"
+            self.reach == "media" and stored.headers.media_type.endswith("xml")
         )
         data = await self.bodies.start_of(stored.name) if is_markup else b""
         if not data and "refresh" not in stored.headers:
@@ -105,10 +105,16 @@ class EmbedWalk:
         await visit_all(added or await asyncio.to_thread(self._named_by, page, stored, data))
 
     def _named_by(self, page: Page, stored: Stored, data: bytes) -> list[Embed]:
-        embeds = [] if self.reach == "forwards" else page.embeds()
+        is_data = not stored.headers.is_html and stored.headers.media_type != "image/svg+xml"
+        embeds = [] if self.reach == "forwards" or is_data else page.embeds()
         if self._forwards < _MAX_FORWARDS and (forward := forward_of(stored.url, stored.headers, data)):
             self._forwards += 1
             embeds.insert(0, Embed(forward.url, Kind.DOCUMENT, blocking=True, eager=True))
         if self.reach == "media":
-            embeds += media_in(data, stored.headers.get("content-type"), stored.url, page.mention)
+            embeds += sheets_outside(data, stored.headers, stored.url)
+            embeds += (
+                []
+                if is_data
+                else media_in(data, stored.headers.get("content-type"), stored.url, page.mention)
+            )
         return merge(embeds)

@@ -4,8 +4,8 @@ The peer, in the browser's column, is `wget --mirror --compression=gzip` on the 
 the site. Afterwards artour refreshes the unchanged package, and every page must open with the CSI set offline.
 wget spends a round trip on each file, so its trial takes seven minutes.
 
-`full-package`, `lite-package` and `text-package` take three parts of the manual in each form. The SSI draws every lighter
-page in Chromium, which would take too long for all of it.
+`full-package`, `lite-package` and `text-package` take three parts of the manual in each form. The SSI draws every
+lighter page in Chromium, which would take too long for all of it.
 """
 
 import json

@@ -1,5 +1,6 @@
 """What a page offers to play or to open in place. It is drawn without these, so only a package brings them."""
 
+import html
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,12 +12,16 @@ from artour_core.hypertext.embeds.embed import Embed, Kind, embed_for
 from artour_core.hypertext.links import base_of
 from artour_core.hypertext.mentions import Mention
 from artour_core.hypertext.urls import Base
+from wire_protocol.http import Headers
 
 _STREAM_TYPES = ("mpegurl", "dash+xml")
 _STREAM_ENDINGS = (".m3u8", ".mpd")
 _PLAYED_EVERYWHERE = ("mp4", "webm", "mpeg", "mp3", "wav", "x-wav", "aac", "x-m4a", "flac")
 _MAX_NESTING = 4
 _MEDIA_TAG = re.compile(rb"<(audio|video|object|embed|iframe|template)\b", re.IGNORECASE)
+_SHEET_FIELD = re.compile(r'<([^>]*)>[^,]*\brel\s*=\s*"?stylesheet', re.IGNORECASE)
+_SHEET_INSTRUCTION = re.compile(rb"""<\?xml-stylesheet\s[^>]*?\bhref\s*=\s*["']([^"']+)""")
+_PROLOG_BYTES = 4096
 
 
 def is_stream(url: str, content_type: str = "") -> bool:
@@ -32,6 +37,16 @@ def media_in(body: bytes, content_type: str, url: str, mention: Mention) -> list
     # The parser would put a shadow root out of the reach of selectors. This leaves it a template.
     document = parse(body.replace(b"shadowrootmode", b"data-root"), content_type)
     return list(_media_in(document, base_of(document, url).with_mention(mention), 0))
+
+
+def sheets_outside(body: bytes, headers: Headers, url: str) -> list[Embed]:
+    """The stylesheets that no element names: those of a Link field, and of the prolog of XML."""
+    references = [each for value in headers.get_all("link") for each in _SHEET_FIELD.findall(value)]
+    references += [
+        html.unescape(each.decode(errors="replace"))
+        for each in _SHEET_INSTRUCTION.findall(body[:_PROLOG_BYTES])
+    ]
+    return [embed for each in references for embed in embed_for(Base(url), [each], Kind.STYLE, eager=True)]
 
 
 def _media_in(document: Document, base: Base, nesting: int) -> Iterator[Embed]:

@@ -15,7 +15,7 @@ from artour_core.jobs.package.checkpoint import Checkpoint
 from artour_core.jobs.way import MAX_REDIRECTS, Document
 from wire_protocol.coding import zstd
 from wire_protocol.failures import FailureKind
-from wire_protocol.http import FetchError, Request, normal_url
+from wire_protocol.http import REDIRECTS, FetchError, Request, normal_url
 
 
 class FetchCache:
@@ -130,6 +130,11 @@ class FetchCache:
         elif not is_page and is_stream(document.url, document.content_type):
             self.problems[document.url] = "It is a stream, which comes in pieces and cannot be saved."
             return None
+        elif document.status in REDIRECTS and not redirected(
+            document.request, document.status, document.headers
+        ):
+            self.problems[document.url] = "It redirects to something that is not a Web address."
+            return earlier
         elif document.status >= 400 or document.status in (206, 304):
             self.problems[document.url] = f"The site answered with status {document.status}."
             return earlier

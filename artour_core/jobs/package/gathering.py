@@ -103,6 +103,10 @@ class Gathering:
         """Fetches what the page needs, and returns where it leads."""
         may_list = not step.start and step.lists_away < _MAX_LIST_DEPTH
         if may_list and (entries := await self._read(page, _entries)):
+            if entries.is_damaged:
+                listing.lacks(
+                    page.url, "entries", "It is a feed that is too damaged for its entries to be read."
+                )
             return self._listed(step, page, entries)
         is_named = step.url == step.named and page.headers.is_html
         if is_named and (notice := await notice_in(self._run.host.bodies, page)):
@@ -117,7 +121,7 @@ class Gathering:
         if forward and forward not in trail and len(step.forwarded_by) < 2 * MAX_REDIRECTS:
             # Like a redirect, it is no step away.
             steps = await self._visit(replace(step, url=forward, forwarded_by=trail))
-        if forward or page.headers.is_html:
+        if forward or page.headers.is_html or page.headers.media_type.endswith("xml"):
             framed, added = await self._add_parts(listing, page, fetch)
             steps += await self._linked_from(
                 step, page, [each for each in framed if each.url != forward], added

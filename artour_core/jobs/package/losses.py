@@ -1,12 +1,13 @@
 """Tells a site that has changed from one that is answering with something else, before good pages are given up."""
 
 import asyncio
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from artour_core.http_cache.stored_response import StoredResponse
-from artour_core.hypertext.outages import outage_notice
+from artour_core.hypertext.outages import displacing_notice, is_unlike, outage_notice
 from artour_core.hypertext.text import Readable, readable
 from artour_core.jobs.way import MAX_REDIRECTS
 from artour_core.storage.bodies import Bodies
@@ -17,6 +18,7 @@ type Responses = dict[str, StoredResponse]
 # A page that has lost this much of its text, while so many pages have gone, may have been what linked to them.
 _SHRUNK_TO = 0.25
 _MANY_PAGES = 3
+_PASSWORD_FIELD = re.compile(rb"""<input\b[^<>]*\btype\s*=\s*["']?password""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,11 @@ async def loss_between(
             for url in had
             if url in after and before[url].name != after[url].name
         }
-        # A site that is out of service has nothing new to offer, but a feed that has grown short may.
-        has_news = any(url not in before and copies[after[url].name] == 1 for url in urls)
-        fewer = 0 if may_shrink or has_news or len(had) == 1 else sum(url not in after for url in had)
-        if loss := await _loss_at(bodies, group, changed, len(had), fewer):
+        new = sum(url not in before and copies[after[url].name] == 1 for url in urls)
+        # A feed with news may well have grown short, but a page's notice may link to a page or two as well.
+        is_fed = new and not any(url in starts and page.headers.is_html for url, (_, page) in changed.items())
+        gone = 0 if may_shrink or is_fed or len(had) == 1 else sum(url not in after for url in had)
+        if loss := await _loss_at(bodies, group, changed, starts, len(had), max(0, gone - new)):
             losses.append(loss)
     return Loss(sum(loss.pages for loss in losses), losses[0].cause) if losses else None
 
@@ -83,23 +86,19 @@ async def _loss_at(
     bodies: Bodies,
     host: str,
     changed: dict[str, tuple[StoredResponse, StoredResponse]],
+    starts: list[str],
     count: int,
     fewer: int,
 ) -> Loss | None:
     notices, has_shrunk = [], False
     formerly = defaultdict(set)
     for url, (old, new) in changed.items():
-        now = await _read(bodies, new)
-        notice = outage_notice(now)
+        then, now = await _read(bodies, old), await _read(bodies, new)
         # Pages that differ only in their markup count as one, as do the notices that carry a request's number.
         formerly[hash(now.text) if now.text else new.name].add(old.name)
-        if notice or fewer >= _MANY_PAGES or (now.text and not old.headers.is_html and new.headers.is_html):
-            then = await _read(bodies, old)
-            has_shrunk |= len(now.text) < _SHRUNK_TO * len(then.text)
-            if notice and not outage_notice(then):
-                notices.append(f"{url} now says “{notice}”.")
-            elif new.headers.is_html and not old.headers.is_html:
-                notices.append(f"{url} now gives a Web page in place of its file.")
+        has_shrunk |= len(now.text) < _SHRUNK_TO * len(then.text)
+        if sign := await _sign_of_loss(bodies, old, new, then, now, is_start=url in starts):
+            notices.append(f"{url} now {sign}.")
     alike = sum(len(names) for names in formerly.values() if len(names) > 1)
     if notices:
         return Loss(max(len(notices), alike) + fewer, notices[0])
@@ -108,6 +107,23 @@ async def _loss_at(
     if fewer and (2 * fewer >= count or (has_shrunk and fewer >= _MANY_PAGES)):
         return Loss(fewer, f"{host} now has {count - fewer:,} where it had {count:,} pages.")
     return None
+
+
+async def _sign_of_loss(
+    bodies: Bodies, old: StoredResponse, new: StoredResponse, then: Readable, now: Readable, *, is_start: bool
+) -> str:
+    """What shows that the new copy of a page stands in for it, if anything does."""
+    if not outage_notice(then) and (notice := outage_notice(now) or displacing_notice(then, now)):
+        return f"says “{notice}”"
+    if now.text and new.headers.is_html and not old.headers.is_html:
+        return "gives a Web page in place of its file"
+    if then.text and not now.text and (new.headers.is_html or not new.size):
+        return "has no text"
+    if new.headers.is_html and (new.url != old.url or 2 * len(now.text) < len(then.text)):
+        had, has = [_PASSWORD_FIELD.search(await bodies.start_of(each.name)) for each in (old, new)]
+        if has and not had:
+            return "asks for a password"
+    return "is a short page that is nothing like the one before" * (is_start and is_unlike(then, now))
 
 
 async def new_outage_notice(bodies: Bodies, old: StoredResponse, new: StoredResponse) -> str:

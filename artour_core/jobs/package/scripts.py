@@ -14,7 +14,7 @@ from artour_core.hypertext.document import parse
 from artour_core.hypertext.dom import Document
 from artour_core.hypertext.embeds import Embed, Kind
 from artour_core.hypertext.embeds.media import media_in
-from artour_core.hypertext.filling import fetches_of, is_shell, shape_of
+from artour_core.hypertext.filling import fetches_of, is_shell, later_fetches_of, may_run_code, shape_of
 from artour_core.hypertext.links import links_for_readers
 from artour_core.hypertext.mentions import Mention
 from artour_core.jobs.host import Browsing
@@ -33,6 +33,7 @@ _TOKEN = re.compile(r""" "[^"\n]*" | '[^'\n]*' | \b[A-Za-z_]\w* """, re.VERBOSE)
 _DOTTED = re.compile(r"[a-z][\w-]*(\.[\w-]+)+")
 _UTF8 = "text/html; charset=utf-8"
 _NOT_RUN = "Its scripts fetch data, and they were not run, because {}."
+_LIVE = "Its scripts take live data, which cannot be saved."
 _STARVED = "Its scripts ask for their data with a POST, which a package never sends."
 
 
@@ -73,7 +74,7 @@ class Scripts:
 
     async def additions_to(self, page: StoredResponse, embeds: dict[str, Embed], fetch: Fetcher) -> Additions:
         data = self._bodies.find(page.name) or b""
-        if not page.headers.is_html or b"<script" not in data.lower():
+        if not page.headers.is_html or not may_run_code(data):
             return Additions()
         responses = self._fetch_cache.responses
         urls = sorted(url for url, embed in embeds.items() if embed.kind is Kind.SCRIPT)
@@ -85,7 +86,9 @@ class Scripts:
                 found.digest = digest
             else:
                 found = await self._by_reading(page, document, scripts)
-            found.urls = sorted({*found.urls} - embeds.keys() - {page.url})
+            later, is_live = later_fetches_of(document, page.url)
+            found.lack = found.lack or _LIVE * is_live
+            found.urls = sorted({*found.urls, *later[:_MAX_WRITTEN_OUT]} - embeds.keys() - {page.url})
             found.embeds = [each for each in found.embeds if each[0] not in embeds]
         for url in found.urls:
             await self._fetch_cache.get(Request("GET", url, Headers([("accept", "*/*")])), fetch)

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ def read_view_file(path: Path) -> tuple[Scope, tuple[str, ...]]:
         if len(data) > _MAX_FILE_BYTES:
             raise ValueError(f"It is over the limit of {_MAX_FILE_BYTES >> 10} KiB")
         text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-        table = _with_lists(_table_in(re.sub("\r\n?", "\n", text)))
+        table = _with_lists(_table_in(unicodedata.normalize("NFC", re.sub("\r\n?", "\n", text))))
         starts = msgspec.convert(table.pop("starts", ()), tuple[str, ...])
         if not table:
             raise ValueError("It sets no condition, such as `hosts`, or `around` with `links`")

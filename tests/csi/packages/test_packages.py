@@ -80,7 +80,7 @@ def test_readiness_names_what_is_missing_and_why(csi, origin):
         "broken": ("missing", "The site answered with status 404."),
         "private": ("missing", "The site's robots.txt asks robots not to fetch it."),
         "loop": ("missing", "Its redirects never end."),
-        "odd": ("missing", "That is not a Web address."),
+        "odd": ("missing", "It redirects to something that is not a Web address."),
     }
     assert list(pages[origin.url("/lame")]["missing"]) == [origin.url("/gone.png")]
     assert not origin.requests("/private")
@@ -153,7 +153,7 @@ def test_a_crawl_sends_no_cookie_and_a_signed_in_list_follows_no_link(csi, origi
     with pytest.raises(UserError, match="never crawled"):
         csi.call("package.add", name="mine", urls=[url], signed_in=True, rules={"depth": 1})
     csi.cut()
-    assert "Hello id=7" in csi.navigate(url).text
+    assert "Hello id=7" in csi.navigate(url, {"Cookie": "id=7"}).text
 
 
 def test_recording_keeps_what_is_opened_until_it_stops(csi, origin):
@@ -170,7 +170,9 @@ def test_recording_keeps_what_is_opened_until_it_stops(csi, origin):
     csi.navigate(later)
     wait_until(lambda: finished(csi, "mail")["ready"] == 2)
     csi.cut()
-    assert noise(200) in csi.navigate(inbox).text and csi.fetch(data).text == noise(200, 2)
+    assert noise(200) in csi.navigate(inbox, {"Cookie": "id=7"}).text and csi.fetch(data).text == noise(
+        200, 2
+    )
     assert noise(200, 1).encode() not in csi.stored_bytes()
 
 

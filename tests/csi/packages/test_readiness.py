@@ -159,6 +159,32 @@ def test_with_no_browser_what_scripts_fetch_is_brought_if_it_is_written_out_and_
     assert csi.fetch(data).text == "[]"
 
 
+def test_the_rarer_ways_to_content_are_followed_too(csi, origin):
+    ways = {
+        "by-form?id=3": "<form action=by-form><input type=hidden name=id value=3><button>Go</button></form>",
+        "by-button?": "<form><button formaction=by-button>Go</button></form>",
+        "by-menu": "<select onchange='window.open(this.value)'><option value=by-menu></select>",
+        "by-row": "<table><tr data-href=by-row><td>Wick</table>",
+        "later": "<meta http-equiv=refresh content='60; url=later'>",
+        "in-shadow": "<div><template shadowrootmode=open><a href=in-shadow>On</a></template></div>",
+        "in-srcdoc": "<iframe srcdoc='<a href=in-srcdoc>On</a>'></iframe>",
+        "clicked.json": "<button onclick=\"fetch('clicked.json')\">More</button>",
+        "field.css": "",
+        "prolog.xsl": "<a href=data>Data</a>",
+    }
+    origin.fallback = lambda asked: (200, {}, "Here")
+    origin.serve(
+        "/data", "<?xml-stylesheet type='text/xsl' href='prolog.xsl'?><a/>", {"Content-Type": "text/xml"}
+    )
+    start = origin.serve("/", "".join(ways.values()), {**HTML, "Link": "<field.css>; rel=stylesheet"})
+    live = origin.serve("/live", "<script>new EventSource('/events')</script>")
+    cut_off = origin.serve("/feed", '{"version": "https://jsonfeed.org/version/1", "items": [{"url": "/', {})
+    pages = packaged(csi, "rare", start, live, cut_off, depth=1)["pages"]
+    assert [pages[url]["state"] for url in (start, live, cut_off)] == ["ready", "partial", "partial"]
+    csi.cut()
+    assert [name for name in ways if csi.fetch(origin.url(f"/{name}")).text != "Here"] == []
+
+
 def test_the_pages_that_a_bound_cut_off_are_named(csi, origin):
     origin.fallback = lambda asked: (200, HTML, asked.path)
     package = packaged(csi, "site", origin.serve("/", linking(*"abcde")), depth=1, pages=3)

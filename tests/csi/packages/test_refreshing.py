@@ -41,6 +41,7 @@ def test_a_copy_from_browsing_does_not_hide_the_refreshed_one(csi, origin):
         (1, (200, HTML, "<h1>Sivusto on suljettu</h1>")),
         (0, (200, HTML, "<h1>Sivusto on suljettu</h1>")),
         (1, (302, {"Location": "/closed"}, "")),
+        (1, (200, HTML, "<h1>Sivusto on suljettu</h1><a href=/closed>Tila</a>")),
     ],
 )
 def test_a_site_that_answers_with_something_else_costs_no_page_unasked(csi, origin, depth, reply):
@@ -58,6 +59,32 @@ def test_a_site_that_answers_with_something_else_costs_no_page_unasked(csi, orig
     csi.call("link.set_mode", mode="sync")
     seven_pages(origin)
     assert refreshed(csi, "port")["note"] == "0 pages changed."
+
+
+MENUS = "<title>Port of Wick</title><nav>" + "".join(f"<p>Berth {number}" for number in range(99)) + "</nav>"
+
+
+@pytest.mark.parametrize(
+    ("body", "sign"),
+    [
+        (f"{MENUS}<h1>Down for maintenance</h1>", "Down for maintenance"),
+        ("<title>Port of Wick</title>Sign in <input type=password>", "asks for a password"),
+        ("<title>Huolto</title>Sivusto on suljettu", "nothing like"),
+        ("<html><body></body></html>", "no text"),
+        (f"{MENUS}<h1>Warnings</h1>None", ""),
+        ("<title>Port: no warnings</title>None", ""),
+    ],
+)
+def test_a_lone_page_is_kept_when_something_stands_in_for_it_but_not_when_it_grows_short(
+    csi, origin, body, sign
+):
+    packaged(
+        csi,
+        name := f"lone-{len(body)}",
+        origin.serve("/", f"{MENUS}<h1>Warnings</h1>" + "Gale at Utsire. " * 9),
+    )
+    origin.serve("/", body)
+    assert (sign or "1 page changed") in refreshed(csi, name, "held" if sign else "done")["note"]
 
 
 def test_a_loss_that_the_user_agrees_to_is_taken(csi, origin):

@@ -170,7 +170,7 @@ def test_an_import_never_replaces_a_signed_in_page_that_is_kept(csi, origin, tmp
     (tmp_path / "x.warc").write_bytes(later)
     csi.call("package.import_file", path=str(tmp_path / "x.warc"))
     csi.cut()
-    assert "Mail" in csi.navigate(url).text
+    assert "Mail" in csi.navigate(url, {"Cookie": "id=7"}).text
 
 
 def test_a_revisit_finds_an_original_that_comes_later_or_was_imported_before(csi, origin, tmp_path):
