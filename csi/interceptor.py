@@ -11,13 +11,16 @@ from csi.answers.offline import Offline
 from csi.answers.online import Online
 from csi.answers.passthrough import Passthrough
 from csi.answers.questions import Questions
+from csi.answers.scripts import Rhythms
 from csi.answers.stand_ins import StandIns
 from csi.answers.upgrades import Upgrades
+from csi.answers.written_pages import WrittenPages
 from csi.box import Box
 from csi.cache.catalog import Catalog
 from csi.cache.commons import Commons, Share
 from csi.cache.index import SavedIndex
 from csi.cache.private_cache import PrivateCache
+from csi.cache.script_reads import ScriptReads
 from csi.cache.shown_forms import ShownForms
 from csi.costs.baseline import BaselineEstimator
 from csi.costs.consent import Consent
@@ -26,9 +29,11 @@ from csi.events import Events
 from csi.forms.attempt import Attempt
 from csi.forms.editor import Editor
 from csi.forms.intake import Intake
+from csi.forms.joining import Joining
 from csi.forms.revisions import Revisions
 from csi.forms.shrinking import Shrinking
 from csi.forms.stored import StoredForms
+from csi.forms.visits import Visits
 from csi.jobs.jobs import Jobs
 from csi.jobs.records import Receiver
 from csi.jobs.syncing import JobSync
@@ -49,12 +54,15 @@ from csi.queue.listing import Listing
 from csi.queue.news import News
 from csi.queue.offer import Offer
 from csi.queue.queue import Queue
+from csi.queue.sign_in_watch import SignInWatch
 from csi.queue.store import Store
 from csi.queue.uploads import Uploads
 from csi.recipes.receiver import RecipeReceiver
 from csi.router import Router
+from csi.saved.bundles import Bundles
 from csi.saved.copies import Copies
 from csi.saved.erasures import Erasures
+from csi.saved.keep_offers import KeepOffers
 from csi.saved.keeping import Keeping
 from csi.saved.snapshots import Snapshots
 from csi.saved.status_bar import StatusBar
@@ -142,7 +150,11 @@ class Csi:
         )
         self.news = News(store, queue, cache, lambda: person.is_owner and settings.notify, events, tasks)
 
-        bar = StatusBar(settings, cache, self.listing, self.news, self.switching)
+        SignInWatch(store, queue, cache, sign_ins, tasks)
+
+        self.keep_offers = keep_offers = KeepOffers(cache, events)
+        self.bundles = Bundles(cache, catalog, queue)
+        bar = StatusBar(settings, cache, self.listing, self.news, self.switching, keep_offers)
         self.copies = Copies(cache, sign_ins, shown_forms, tickets, bar)
         self.snapshots = snapshots = Snapshots(store, queue, cache, sign_ins, tickets, bar)
         self._erasures = Erasures(db, links, events, tasks)
@@ -159,6 +171,9 @@ class Csi:
         )
 
         new_attempt = partial(Attempt, live=live, store=store, restores=restores, uploads=uploads)
+        self.stored_forms = StoredForms(store, bodies)
+        visits = Visits(cache, shown_forms)
+        joining = Joining(store, queue, self.editing, self.stored_forms, visits)
         self.intake = intake = Intake(
             settings,
             links,
@@ -166,6 +181,8 @@ class Csi:
             cache,
             catalog,
             shown_forms,
+            visits,
+            joining,
             store,
             queue,
             uploads,
@@ -173,7 +190,6 @@ class Csi:
             events,
             tasks,
         )
-        self.stored_forms = StoredForms(store, bodies)
         self.revisions = Revisions(settings, store, queue, self.stored_forms, bodies)
         self.shrinking = Shrinking(store, queue, bodies)
         self.editor = Editor(
@@ -224,7 +240,21 @@ class Csi:
             Cuts(intake, pushes, flights, events, tasks),
             bar,
         )
-        offline = Offline(cache, sign_ins, tickets, self.copies, queue, intake, notices, upgrades)
+        written = WrittenPages(cache, shown_forms, store, visits, self.editor, self.copies)
+        reads = ScriptReads(cache)
+        offline = Offline(
+            cache,
+            sign_ins,
+            tickets,
+            self.copies,
+            queue,
+            intake,
+            notices,
+            upgrades,
+            written,
+            reads,
+            keep_offers,
+        )
         self.router = Router(
             links,
             live,
@@ -238,6 +268,9 @@ class Csi:
             notices,
             upgrades,
             self.passthrough,
+            visits,
+            reads,
+            Rhythms(db),
         )
 
     async def prepare(self) -> None:
@@ -252,6 +285,7 @@ class Csi:
             self.watches,
             self.dispatcher,
             self.catalog,
+            self.bundles,
             self._erasures,
             self.index,
             self.news,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from artour_core.browsing.calls import Call
 from artour_core.browsing.sites import (
     destination_of,
     foreign_initiator,
@@ -42,6 +43,9 @@ class ClientRequest(Request):
     """Whose cookies and credentials it would go with later. None if no browser or program made it."""
     chosen: str = ""
     """Another sign-in, whose saved copies the user has chosen to read offline."""
+
+    call: Call | None = None
+    """What it is for, if a script or a program made it and that could matter."""
 
     @classmethod
     def of(cls, request: Request, person: str = "") -> "ClientRequest":
@@ -91,6 +95,15 @@ class ClientRequest(Request):
     @property
     def is_navigation(self) -> bool:
         return self.purpose == "navigation"
+
+    @property
+    def is_call(self) -> bool:
+        """True for what a script or a program asks for as data, as opposed to a page or an embed."""
+        return (
+            self.purpose in ("script", "program")
+            and not self.wants_page
+            and destination_of(self) in ("", "empty")
+        )
 
     @property
     def is_page_visit(self) -> bool:

@@ -9,10 +9,13 @@ from csi.answers.offline import Offline
 from csi.answers.online import Online
 from csi.answers.passthrough import Passthrough
 from csi.answers.questions import Questions
+from csi.answers.scripts import Rhythms, examine
 from csi.answers.upgrades import Upgrades
 from csi.cache.private_cache import PrivateCache
+from csi.cache.script_reads import ScriptReads
 from csi.costs.consent import Consent
 from csi.forms.intake import Intake
+from csi.forms.visits import Visits
 from csi.link.exchanges import is_outage, open_duplex, response_body
 from csi.link.link import SET_OFFLINE, Link, LinkDown
 from csi.link.links import Links
@@ -45,8 +48,12 @@ class Router:
         notices: Notices,
         upgrades: Upgrades,
         passthrough: Passthrough,
+        visits: Visits,
+        reads: ScriptReads,
+        rhythms: Rhythms,
     ) -> None:
         self._links, self._live, self._cache = links, live, cache
+        self._visits, self._reads, self._rhythms = visits, reads, rhythms
         self._consent, self._snapshots, self._intake = consent, snapshots, intake
         self._online, self._offline, self._questions = online, offline, questions
         self._notices, self._upgrades, self._passthrough = notices, upgrades, passthrough
@@ -56,7 +63,10 @@ class Router:
         if refusal := self._questions.check_blocked(request):
             return refusal
         try:
+            if request.is_call and (request.method != "GET" or "?" in request.url):
+                request.call = await examine(request)
             response = await self._snapshots.respond(request) or await self._decide(request)
+            self._visits.note_reply(request, response)
             await self._passthrough.check_for_challenge(request, response)
         except FetchError as error:
             response = self._notices.failure(request, error)
@@ -92,7 +102,11 @@ class Router:
     async def _decide(self, request: ClientRequest) -> Response:
         link = self._links.to_host(request.host)
         if request.method not in SAFE_METHODS:
-            is_form = self._intake.takes(request)
+            if request.call and request.call.intent == "read":
+                return await self._read_by_post(request)
+            is_form = self._intake.takes(request) and not (
+                request.call and self._rhythms.is_heartbeat(request.call)
+            )
             return await (self._send_or_queue(request) if is_form else self._send_or_fail(request))
         saved = await self._online.copy_for(request, link)
         if saved and (hit := await self._online.if_fresh(request, saved)):
@@ -111,7 +125,7 @@ class Router:
 
     async def _fetch(self, request: ClientRequest, link: Link, saved: Saved | None) -> Response:
         try:
-            return await self._online.fetch(request, link, saved)
+            return await self._online.fetch(request, link, saved, self._reads.filed(request))
         except FetchError as error:
             if self._upgrades.should_fall_back(request, error):
                 raise Reset from None
@@ -128,12 +142,18 @@ class Router:
         outcome = await self._intake.take(request)
         return outcome if isinstance(outcome, Response) else self._notices.queued(request, outcome)
 
-    async def _send_or_fail(self, request: ClientRequest) -> Response:
+    async def _read_by_post(self, request: ClientRequest) -> Response:
+        try:
+            return await self._send_or_fail(request, self._reads.filed(request))
+        except (LinkDown, StreamLost) as cause:
+            return await self._offline.copy_or_fail(request, cause)
+
+    async def _send_or_fail(self, request: ClientRequest, filed: ClientRequest | None = None) -> Response:
         link = self._open_link(request.host)
         if question := await self._questions.check_upload(request, link):
             return question
         try:
-            return await self._cache.forward(request, None, lambda each: self._live.send(each, link))
+            return await self._cache.forward(filed or request, None, lambda _: self._live.send(request, link))
         except FetchError as error:
             raise (LinkDown(str(error)) if is_outage(link, error) else error) from None
 

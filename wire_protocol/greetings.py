@@ -13,7 +13,8 @@ GRANTS = "grants"
 PAGES = "pages"
 PAUSES = "pauses"
 EXCERPTS = "excerpts"
-FEATURES = (GRANTS, PAGES, PAUSES, EXCERPTS)
+RENEWALS = "renewals"
+FEATURES = (GRANTS, PAGES, PAUSES, EXCERPTS, RENEWALS)
 """What this release can do beyond the first. The client offers these, and the server answers with those it has too."""
 
 

@@ -32,7 +32,7 @@ def list_pages(site: str, search: str, pinned: bool, as_json: bool) -> None:
         (
             ago_text(page["saved_at"]),
             size_text(page["size"]),
-            f"{page['missing']} missing" if page["missing"] else "all",
+            f"{page['missing']} missing" if page["missing"] else "no data" if page["lacks_data"] else "all",
             "yes" if page["is_pinned"] else "",
             page["url"],
             page["title"],

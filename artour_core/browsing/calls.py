@@ -6,6 +6,7 @@ since a write that is taken for a read would be answered from a saved reply and 
 
 import hashlib
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -21,6 +22,8 @@ type Intent = Literal["read", "heartbeat", "write"]
 
 # An earlier time than this may be what the request is about, such as the start of the last hour.
 _NOW_S = 30
+_POLL_S = 3600
+_SINCE = re.compile(r"(^|_)(since|last|seq)(_|$)(?!name)")
 _BUSTER = re.compile(r"(?i)_+(t|ts|dc|r|cb)?|(cache)?_?bust(er)?|no_?cache|cb|rnd|rand(om)?")
 _BUSTER_VALUE = re.compile(r"(0\.)?(?=.*\d)[\w-]{6,}")
 _ROUTE_NAMES = ("rest_route", "route", "r", "path")
@@ -66,6 +69,7 @@ _HEARTBEAT = re.compile(
     r"|^(ping|refresh|poll|typing|rum|csp_report)$|(^|_)(refresh|remove|renew|release)_(\w+_)?lock$"
 )
 _OPERATION = re.compile(r'"""[\s\S]*?"""|"(?:[^"\\]|\\.)*"|#.*|\b(mutation|subscription)\b')
+_GRAPHQL = re.compile(r"\s*+(#.*+\s*+)*+(\{\s*[\w.]|(query|mutation|subscription|fragment)\b[^{]*\{)")
 _STATEMENT = re.compile(r"(?i)\b(insert|update|delete|drop|create|alter|merge|replace|set)\b")
 _NO_ID = ("", "0", "null", "false", "new")
 _OWN_KEYS = ("key", "name", "slug", "path")
@@ -73,11 +77,13 @@ _OWN_KEYS = ("key", "name", "slug", "path")
 
 @dataclass(frozen=True)
 class Call:
-    """A script's request. Its submission has no body if that is too long to be looked at."""
+    """A script's request, as it was made at `now`."""
 
     submission: Submission
     headers: Headers
     now: float
+    is_whole: bool = True
+    """False if its body was too long to be looked at, so that its submission has none."""
 
     @cached_property
     def json(self) -> object:
@@ -129,9 +135,13 @@ class Call:
         )
         if is_unheard or any(map(_HEARTBEAT.search, self._verbs)):
             return "heartbeat"
-        if documents := self._graphql_documents():
-            return "write" if any(any(_OPERATION.findall(each)) for each in documents) else "read"
-        return "read" if self._is_named_as_read() else "write"
+        if self.is_graphql:
+            return "write" if any(any(_OPERATION.findall(each)) for each in self._queries) else "read"
+        return "read" if self.is_whole and self._is_named_as_read() else "write"
+
+    @property
+    def is_graphql(self) -> bool:
+        return bool(self._queries) and all(map(_GRAPHQL.match, self._queries))
 
     @cached_property
     def record(self) -> list[tuple[str, str]]:
@@ -162,19 +172,44 @@ class Call:
     @cached_property
     def fingerprint(self) -> str:
         """The same for two calls that ask the same thing, whatever their time stamps and tokens."""
+        return self._digest(lambda name, value: False)
+
+    @cached_property
+    def series(self) -> str:
+        """The same for the calls of one poll, each of which asks what has happened since the last."""
+        return self._digest(self._is_mark_of_poll)
+
+    @property
+    def changes_with_time(self) -> bool:
+        """Whether its address will never be asked for again."""
+        return self.address != self.submission.url or any(
+            self._is_mark_of_poll(*each) for each in self.in_query
+        )
+
+    def _is_mark_of_poll(self, name: str, value: str) -> bool:
+        return bool(_SINCE.search(words_of(name))) or (
+            not is_id_name(name) and tells_time(value, self.now, _POLL_S)
+        )
+
+    def _digest(self, is_left_out: Callable[[str, str], bool]) -> str:
         is_rpc = isinstance(self.json, dict) and "jsonrpc" in self.json
-        steady = [
+        in_body = [
             (name, value)
-            for name, value in self.values
-            if not (_is_volatile(name.rpartition(".")[2], value, self.now) or is_token_name(name))
-            and not (is_rpc and name == "id")
+            for name, value in (self.values if self.submission.kind != "query" else ())
+            if not _is_volatile(name.rpartition(".")[2], value, self.now) and not (is_rpc and name == "id")
+        ]
+        steady = [
+            (name, "" if is_token_name(name) or is_left_out(name, value) else value)
+            for name, value in [*self.in_query, ("", ""), *in_body]
         ]
         # A preflight asks about the request that these fields describe.
         asked = [self.headers.get(f"access-control-request-{each}") for each in ("method", "headers")]
-        digest = hashlib.sha256(ascii((self.method, self.address, asked, steady)).encode())
-        if self.submission.kind != "query" and not self.values:
+        digest = hashlib.sha256(ascii((self.method, self.address.partition("?")[0], asked, steady)).encode())
+        if self.submission.kind != "query" and (
+            not self.values or len(self.values) < len(self.submission.fields)
+        ):
             digest.update(b"".join(self.submission.chunks()))
-        return digest.hexdigest()[:24]
+        return digest.hexdigest()[:20]
 
     @cached_property
     def _verbs(self) -> list[str]:
@@ -183,12 +218,9 @@ class Call:
         last = [re.sub(r"\.(json|php|aspx?|do)$", "", step) for step in self.steps[-1:]]
         return [words_of(each) for each in [*named, *last] if len(each) < 80]
 
-    def _graphql_documents(self) -> list[str]:
-        queries = [value for name, value in self.values if re.fullmatch(r"(\d+\.)?query", name)]
-        is_graphql = re.compile(
-            r"\s*(#.*\s*)*(\{\s*[\w.]|(query|mutation|subscription|fragment)\b[^{]*\{)"
-        ).match
-        return queries if all(map(is_graphql, queries)) else []
+    @cached_property
+    def _queries(self) -> list[str]:
+        return [value for name, value in self.values if re.fullmatch(r"(\d+\.)?query", name)]
 
     def _is_named_as_read(self) -> bool:
         verbs = [verb.split("_") for verb in self._verbs]

@@ -66,6 +66,10 @@ class Cache:
     def saved_of(self, request: Request, status: int, headers: Headers, name: bytes, size: int) -> Saved:
         return Saved.of(request, status, headers, name, size)
 
+    async def may_replace_copies(self, saved: Saved, data: bytes) -> bool:
+        """Has the last word on a short response that may be stored, with its body in hand."""
+        return True
+
     def also_storing(self, saved: Saved) -> list[Statement]:
         return []
 
@@ -291,7 +295,12 @@ class _Recording:
         saved = cache.saved_of(self._request, response.status, response.headers, name, self._size)
         if self._variant is not None:
             saved = replace(saved, variant=self._variant)
-        if isinstance(copy, Draft):
+        data = copy.data if isinstance(copy, Draft) and self._is_stored else None
+        if data is not None and not await cache.may_replace_copies(saved, data):
+            self._is_stored = False
+            cache.bodies.remember(data)
+            await cache.db.write(doubting(saved.url))
+        elif isinstance(copy, Draft):
             statements = (
                 [*cache.responses.storing(saved), *cache.also_storing(saved)] if self._is_stored else []
             )

@@ -38,6 +38,11 @@ class Draft:
     def is_large(self) -> bool:
         return self.size > INLINE_BYTES
 
+    @property
+    def data(self) -> bytes | None:
+        """All of it, unless it has gone to a file."""
+        return None if self._file else bytes(self._data)
+
     def write(self, chunk: bytes) -> None:
         self._hash.update(chunk)
         self.size += len(chunk)

@@ -2,6 +2,7 @@
 
 from artour_core.storage.database import StoreError
 from csi.answers.passthrough import Passthrough
+from csi.answers.scripts import queued_answer
 from csi.answers.stand_ins import StandIns
 from csi.cache.private_cache import PrivateCache
 from csi.forms.intake import SecretNotSent
@@ -64,14 +65,20 @@ class Notices:
         request: ClientRequest,
         entry: Entry,
         cause: FetchError | None = None,
-        offer: dict[str, object] | None = None,
+        **reasons: object,
     ) -> Response:
-        """`offer` gives the address and the age of a copy that another sign-in has."""
+        """`reasons` tell the stand-in why no copy is shown: an `offer`, a `spent` page, or a site that is `unkept`."""
         status = 503 if request.is_navigation else 202
-        if self._settings.stand_in == "204" and entry.kind != "write" and not offer:
+        if (
+            self._settings.stand_in == "204"
+            and entry.kind != "write"
+            and not (reasons.get("offer") or reasons.get("spent"))
+        ):
             response = Response(204, Headers([("Cache-Control", "no-store")]))
         elif request.wants_page:
-            response = self._stand_ins.page(request, status, entry, str(cause or ""), offer)
+            response = self._stand_ins.page(request, status, entry, str(cause or ""), **reasons)
+        elif entry.kind == "write":
+            response = queued_answer(request, entry)
         else:
             response = plain(status, f"{cause or ''} Your request is saved, as entry {entry.id}.".strip())
         return _reporting(response, 'details="queued"')

@@ -6,7 +6,9 @@ from artour_core.http_cache import rules
 from artour_core.storage.database import StoreError
 from csi.answers.notices import Notices
 from csi.answers.upgrades import Upgrades
+from csi.answers.written_pages import WrittenPages
 from csi.cache.private_cache import PrivateCache, Withheld
+from csi.cache.script_reads import ScriptReads
 from csi.errors import UserError
 from csi.forms.intake import Intake
 from csi.link.link import LinkDown
@@ -15,6 +17,7 @@ from csi.queue.entries import Entry
 from csi.queue.queue import Queue
 from csi.requests import ClientRequest
 from csi.saved.copies import Copies
+from csi.saved.keep_offers import KeepOffers
 from csi.sign_ins.registry import SignIns
 from csi.tickets import Tickets
 from wire_protocol.http import FetchError, Response, plain
@@ -33,7 +36,11 @@ class Offline:
         intake: Intake,
         notices: Notices,
         upgrades: Upgrades,
+        written: WrittenPages,
+        reads: ScriptReads,
+        keep_offers: KeepOffers,
     ) -> None:
+        self._written, self._reads, self._keep_offers = written, reads, keep_offers
         self._sign_ins, self._tickets = sign_ins, tickets
         self._cache, self._copies, self._queue = cache, copies, queue
         self._intake, self._notices, self._upgrades = intake, notices, upgrades
@@ -43,7 +50,13 @@ class Offline:
         if withheld := self._cache.withheld_from(request):
             entry = await self._intake.queue_navigation(request)
             offer = {"address": self._offer(withheld, entry), "saved_at": withheld.saved_at}
-            return self._notices.queued(request, entry, cause, offer)
+            return self._notices.queued(request, entry, cause, offer=offer)
+        if response := await self._written.waiting_edit(request):
+            return response
+        if spent := self._written.spent(request):
+            return self._notices.queued(
+                request, await self._intake.queue_navigation(request), cause, spent=spent
+            )
         if response := await self._copy(request):
             if cause is None or rules.demands_revalidation(request.headers):
                 with suppress(StoreError):
@@ -52,12 +65,15 @@ class Offline:
         if self._upgrades.has_plain_copy(request):
             raise Reset
         entry = await self._intake.queue_navigation(request)
-        return await self._copies.show_form_again(request) or self._notices.queued(request, entry, cause)
+        unkept = self._keep_offers.why_missing(request) if cause else ""
+        response = await self._copies.show_form_again(request)
+        return response or self._notices.queued(request, entry, cause, unkept=unkept)
 
     async def copy_or_fail(self, request: ClientRequest, cause: FetchError) -> Response:
         """For any other read."""
-        if response := await self._copy(request):
-            return response
+        for candidate in self._reads.candidates(request):
+            if response := await self._copy(candidate):
+                return response
         if request.purpose == "download":
             # It is queued, but the browser would save a stand-in as the file.
             with suppress(FetchError, StoreError):

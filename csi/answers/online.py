@@ -1,5 +1,6 @@
 """Answers a read when the link may be used: from a fresh copy, from a push, or from the site."""
 
+from dataclasses import replace
 from functools import partial
 
 from artour_core.http_cache.responses import Saved
@@ -62,14 +63,23 @@ class Online:
         self._catalog.note_hit(request, saved)
         return self._bar.on_live(request, hit)
 
-    async def fetch(self, request: ClientRequest, link: Link, saved: Saved | None) -> Response:
-        """Fetches it, or revalidates `saved`. A question may come in its place."""
+    async def fetch(
+        self, request: ClientRequest, link: Link, saved: Saved | None, filed: ClientRequest
+    ) -> Response:
+        """Fetches it, or revalidates `saved`, and saves the reply as that to `filed`. A question may come instead."""
         if question := self._questions.check_request(request, link):
             return question
         pushed = await self._live.claim_push(
             request, link, can_do_without=bool(saved) or request.is_navigation
         )
-        forward = partial(self._cache.forward, request, saved, lambda each: self._live.send(each, link))
+        forward = partial(
+            self._cache.forward,
+            filed,
+            saved if filed is request else None,
+            lambda each: self._live.send(
+                each if filed is request else replace(request, headers=each.headers), link
+            ),
+        )
         response = pushed or await self._live.paced(request, link, forward)
         if question := await self._questions.check_response(request, response, link):
             return question

@@ -54,9 +54,11 @@ class StandIns:
         status: int,
         entry: Entry,
         cause: str = "",
-        offer: dict[str, object] | None = None,
+        **reasons: object,
     ) -> Response:
-        values = self._facts(request, entry) | {"url": entry.url, "cause": cause, "offer": offer}
+        values = self._facts(request, entry) | {"url": entry.url, "cause": cause, "site": entry.site}
+        values |= dict.fromkeys(("offer", "spent", "unkept")) | reasons
+        values["files"] = [name for each in entry.details.attachments for name in each.filenames]
         similar = self._index.like(entry.url) if entry.method == "GET" else []
         similar = [
             hit for hit in similar if all(map(request.may_have, self._cache.responses.of_url(hit.url)[:1]))

@@ -30,6 +30,14 @@ class CacheApi:
         await self._csi.catalog.settle()
         return await saved_sites(self._db)
 
+    async def offers(self) -> list[str]:
+        """The sites whose signed-in pages were read and not saved, and that the user has neither kept nor declined."""
+        return self._csi.keep_offers.open_sites()
+
+    async def decline(self, site: str) -> None:
+        """Stops offering to keep a site."""
+        self._csi.keep_offers.decline(site_named(site))
+
     async def address(self, entry_id: int) -> str:
         """Where a browser that uses this proxy opens an entry's result as it was."""
         return self._csi.snapshots.address(self._csi.queue.get(entry_id))
@@ -55,12 +63,14 @@ class CacheApi:
     async def forget(self, site: str) -> Forgotten:
         """Deletes all that is saved of a site, but for results in the queue and packages."""
         site = site_named(site)
+        self._csi.keep_offers.forget(site)
         return Forgotten(site, *await self._keeping.forget(site))
 
     async def keep(self, site: str, is_kept: bool = True) -> str:
         """Spares a site from eviction, and saves its no-store pages too. Returns the whole site's name."""
         site = site_named(site)
         await (self._keeping.keep if is_kept else self._keeping.stop_keeping)(site)
+        await self._csi.bundles.search()
         return site
 
     def _among(self, table: str, texts: list[str], adjective: str) -> list[str]:

@@ -23,7 +23,11 @@ class FormsApi:
     async def show(self, id: int) -> dict[str, Any]:
         if (entry := self._queue.get(id)).kind == "job":
             raise UserError(f"Entry {id} is not a form. `artour queue show {id}` shows it.")
-        verdict, line = entry.details.verdict, [each.id for each in self._csi.store.line_of(entry.site)]
+        verdict, store = entry.details.verdict, self._csi.store
+        check, blocker = entry.details.check, store.blocker_of(entry)
+        held_back = [
+            each.id for each in store.line_of(entry.site) if (by := store.blocker_of(each)) and by.id == id
+        ]
         record = {
             name: getattr(entry, name)
             for name in ("id", "method", "url", "site", "title", "state", "hold_reason")
@@ -38,8 +42,12 @@ class FormsApi:
             "has_reply": entry.state not in PENDING and self._csi.store.page_of(entry) is not None,
             "is_being_edited": id in self._csi.editing,
             "is_in_line": entry.is_in_line,
-            "waits_for": line[0] if id in line[1:] else None,
-            "holds_back": line[1:] if id in line[:1] else [],
+            "waits_for": blocker and blocker.id,
+            "holds_back": held_back,
+            "has_blank": bool(check and not check.is_scripts),
+            "attachments": [
+                {"filenames": each.filenames, "size": each.body_size} for each in entry.details.attachments
+            ],
         }
         if entry.state == "needs-sign-in":
             record["accounts"] = await accounts_of(
@@ -53,8 +61,11 @@ class FormsApi:
         entry = self._queue.get(id)
 
         async def chunks() -> AsyncIterator[bytes]:
-            async with self._csi.stored_forms.open(entry) as stored:
-                for piece in exported(stored):
+            async with (
+                self._csi.stored_forms.open(entry) as stored,
+                self._csi.stored_forms.open_attachments(entry) as attachments,
+            ):
+                for piece in exported(stored, attachments):
                     yield piece
                     await asyncio.sleep(0)
 
@@ -73,7 +84,8 @@ class FormsApi:
 
     async def blank(self, id: int) -> str:
         """The address of the form's page as it was before it was filled in, which needs no link."""
-        if not (entry := self._queue.get(id)).details.check:
+        entry = self._queue.get(id)
+        if not entry.details.check or entry.details.check.is_scripts:
             raise UserError(f"Entry {id} has no blank form that can be filled in again.")
         return self._csi.snapshots.address(entry, "page")
 
@@ -114,7 +126,7 @@ class FormsApi:
         waivers = {"signed_in_again": True} | ({"other_sign_in": True} if as_anyone else {})
         others = self._csi.store.line_of(entry.site) if whole_site else []
         await self._queue.confirm_sign_in(
-            [id, *(each.id for each in others if each.details.author == entry.details.author)], **waivers
+            [id, *(each.id for each in others if each.has_author_of(entry))], **waivers
         )
 
     async def script_sites(self) -> list[str]:
@@ -147,6 +159,7 @@ def _values(stored: StoredForm) -> dict[str, Any]:
             for field in submission.fields
         ],
         "body": submission.opening.read(_SHOWN_BODY_BYTES).decode(errors="replace") if is_opaque else None,
+        "can_be_edited": stored.editable.kind != "opaque",
         "has_fresh_form": stored.fresh is not None,
         "conflicts": [
             {

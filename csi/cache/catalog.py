@@ -7,6 +7,7 @@ cache. Watching the browser finds what scripts load.
 import asyncio
 import json
 import logging
+import time
 from collections import deque
 from contextlib import suppress
 
@@ -27,6 +28,10 @@ COUNT_MISSING = (
 )
 """A subquery for a row of `pages`: how many of the embeds that it needs are not saved."""
 
+LACKS_DATA = "coalesce(iif(unsaved_bytes IS NULL, text_chars < 20, unsaved_bytes > text_chars), 0)"
+"""For a row of `pages`: whether most of what it shows comes from reads that are not saved, or were never made."""
+
+_OPENING_S = 20
 _QUIET_S = 0.5
 _MAX_DELAYS = 20
 _RECENT_PAGES = 200
@@ -75,8 +80,10 @@ class Catalog:
 
     def note_hit(self, request: ClientRequest, saved: Saved) -> None:
         """A page that was pushed after a redirect, or fetched by a script, is first opened from the cache."""
-        if _is_page(request, saved) and not self._is_listed(saved.url):
-            self.add(request, saved)
+        if _is_page(request, saved):
+            if not self._is_listed(saved.url):
+                self.add(request, saved)
+            self._note_opened(saved.url)
 
     def lacks_embeds(self, url: str) -> bool:
         return bool(self._db.value(f"SELECT ({COUNT_MISSING}) FROM pages WHERE pages.url = ?", url))
@@ -116,9 +123,12 @@ class Catalog:
             self._note_page(saved.url)
             if request.method == "GET":
                 self.add(request, saved)
+                self._note_opened(saved.url)
             if saved.headers.is_html and rules.is_no_store(request.headers, saved.headers) and not is_stored:
                 # It is in memory only, but a form that is filled in on it takes its embeds along.
                 self._unread[saved.url] = saved
+        elif request.is_call and self._is_unsaved_read(request, saved):
+            self._note_unsaved(request, saved.size)
         elif is_stored and saved.status == 200 and self._is_listed(saved.url):
             # A script or a frame has fetched a newer version of a listed page.
             sql = "UPDATE pages SET is_read = is_read AND name = ?1, name = ?1, saved_at = ?2 WHERE url = ?3"
@@ -128,6 +138,34 @@ class Catalog:
                 AND url IN (SELECT value FROM json_each(?))"""
             self._db.write_later((sql, (saved.url, json.dumps(list(self._recent)[-5:]))))
         self._stirred.set()
+
+    def _note_opened(self, url: str) -> None:
+        """Begins the count of what its scripts read, unless it came through the queue and is not on screen."""
+        if (
+            self._is_opening(url)
+            and self._db.value("SELECT unsaved_bytes FROM pages WHERE url = ?", url) != 0
+        ):
+            self._db.write_later(("UPDATE pages SET unsaved_bytes = 0 WHERE url = ?", (url,)))
+
+    def _is_opening(self, url: str) -> bool:
+        shown = self._cache.shown(url)
+        return shown is not None and time.time() - shown.shown_at < _OPENING_S
+
+    def _is_unsaved_read(self, request: ClientRequest, saved: Saved) -> bool:
+        call = request.call
+        if saved.status != 200 or request.initiator is not None or (call and call.intent != "read"):
+            return False
+        return (
+            request.method != "GET"
+            or bool(call and call.changes_with_time)
+            or not self._cache.responses.of_url(saved.url)
+        )
+
+    def _note_unsaved(self, request: ClientRequest, size: int) -> None:
+        page = self._page_behind(request)
+        if page and self._is_opening(page):
+            sql = "UPDATE pages SET unsaved_bytes = max(coalesce(unsaved_bytes, 0), ?) WHERE url = ?"
+            self._db.write_later((sql, (size, page)))
 
     def _is_listed(self, url: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM pages WHERE url = ?", url))
@@ -169,11 +207,13 @@ class Catalog:
         needs = json.dumps(sorted(url for url in reading.needs if not has_password_in(url)))
         outdated = """DELETE FROM embeds WHERE page_url = ?1
             AND url IN (SELECT value FROM pages, json_each(needs) WHERE pages.url = ?1)"""
-        update = "UPDATE pages SET title = ?, needs = ?, is_read = 1 WHERE url = ? AND name = ?"
+        update = (
+            "UPDATE pages SET title = ?, needs = ?, text_chars = ?, is_read = 1 WHERE url = ? AND name = ?"
+        )
         statements: list[Statement] = [
             (outdated, (saved.url,)),
             ("REPLACE INTO embeds VALUES (?, ?, ?)", list(rows)),
-            (update, (reading.title, needs, saved.url, saved.name)),
+            (update, (reading.title, needs, reading.text_chars, saved.url, saved.name)),
         ]
         await self._db.write(*statements)
 

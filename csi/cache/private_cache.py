@@ -1,5 +1,6 @@
 """The laptop's cache, which also knows what to show when there is no link."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +19,7 @@ from artour_core.hypertext.forms.submissions import parse_submission
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database, Statement, StoreError
 from csi.cache.commons import Commons
+from csi.cache.lapses import asks_to_sign_in, may_ask_to_sign_in
 from csi.requests import ClientRequest, asker_of
 from csi.settings import CsiSettings
 from csi.sign_ins.registry import SignIns
@@ -39,6 +41,7 @@ class ShownPage:
     """The Cookie header for its URL just after it arrived."""
     fields: Headers = field(default_factory=Headers)
     """Of the request."""
+    shown_at: float = field(default_factory=time.time)
 
 
 class Withheld(NamedTuple):
@@ -98,6 +101,16 @@ class PrivateCache(Cache):
     def saved_of(self, request: Request, status: int, headers: Headers, name: bytes, size: int) -> Saved:
         asked, saved = ClientRequest.of(request), Saved.of(request, status, headers, name, size)
         return owned(saved, asked, asked.sign_in, asked.partition)
+
+    async def may_replace_copies(self, saved: Saved, data: bytes) -> bool:
+        """A request to sign in never takes the place of a copy, unless that is one too."""
+        if not may_ask_to_sign_in(saved, data) or not (copies := self.responses.of_url(saved.url)):
+            return True
+        if copies[0].name == saved.name and saved.status == 200:
+            return True
+        if not await asyncio.to_thread(asks_to_sign_in, saved, data):
+            return True
+        return await asyncio.to_thread(asks_to_sign_in, copies[0], self.bodies.find(copies[0].name) or b"")
 
     def also_storing(self, saved: Saved) -> list[Statement]:
         site = site_of(saved.url)

@@ -22,6 +22,7 @@ class Reading:
     embeds: dict[str, str | None] = field(default_factory=dict)
     """Each with its substitute, the URL that answers for it offline, if any."""
     needs: set[str] = field(default_factory=set)
+    text_chars: int | None = None
 
 
 async def read(cache: PrivateCache, saved: Saved, depth: int = 0) -> Reading:
@@ -30,7 +31,7 @@ async def read(cache: PrivateCache, saved: Saved, depth: int = 0) -> Reading:
     if not data:
         return Reading(file_name_of(saved)[:300])
     page = await asyncio.to_thread(Page, data, saved.headers.get("content-type"), saved.url)
-    reading = Reading(page.title)
+    reading = Reading(page.title, text_chars=await asyncio.to_thread(page.text_chars))
     named = admitted(await asyncio.to_thread(page.embeds), saved.url, saved.headers)
     # The page's own images count even if they are lazy. Of what a stylesheet names, most is never shown.
     waiting = [replace(embed, eager=embed.eager or embed.kind is Kind.IMAGE) for embed in named]

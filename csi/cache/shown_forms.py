@@ -16,6 +16,7 @@ from wire_protocol.http import Request, normal_url, origin_of
 _MEMORY_BYTES = 8 * 1024 * 1024
 _COPIES = 400
 _COPIES_TRIED = 8
+_PAGES_BEHIND = 3
 _PASSWORD_NAMES = 2000
 
 type PageCopy = tuple[ShownPage, bytes]
@@ -83,6 +84,23 @@ class ShownForms:
         ]
         copies.sort(key=lambda copy: copy[0].saved.url != request.url)
         return copies[:_COPIES_TRIED]
+
+    def behind(self, request: ClientRequest) -> list[PageCopy]:
+        """The pages that a script may be running in, likeliest first. It may have changed its page's address."""
+        cache, copies = self._cache, self.named_by(request)
+        source = request.headers.get("referer") or request.headers.get("origin")
+        origin = origin_of(source if source.startswith(("http://", "https://")) else request.url)
+        # A script's own credentials, such as a token in a header, were not in the request for its page.
+        own = {"", request.sign_in.partition("+")[0], request.chosen.partition("+")[0]}
+        others = [
+            page
+            for page in cache.shown_pages(request.site)
+            if origin_of(page.saved.url) == origin and page.saved.sign_in.partition("+")[0] in own
+        ]
+        for page in sorted(others, key=lambda page: -page.shown_at)[:_PAGES_BEHIND]:
+            if data := cache.bodies.find(page.saved.name):
+                copies.append((page, data))
+        return copies
 
     def _newest_first(self) -> list[PageCopy]:
         """Returns the pages, newest first, without those that the user has had deleted."""

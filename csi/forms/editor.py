@@ -49,8 +49,11 @@ class Editor:
         self._tickets, self._signer, self._events = tickets, signer, events
         self._folder = folder
 
-    async def edit(self, entry_id: int, *, is_fresh: bool) -> str:
-        """Where to send the browser. `is_fresh` asks for the form as the site last showed it."""
+    async def edit(self, entry_id: int, *, is_fresh: bool, is_reopened: bool = False) -> str:
+        """Where to send the browser. `is_fresh` asks for the form as the site last showed it.
+
+        With `is_reopened`, the user asked for the form's page and not for the entry, and the editor says so.
+        """
         if (entry := self._queue.get(entry_id)).state == "done":
             raise UserError(f"It is too late: entry {entry_id} has been delivered. You can review it.")
         await self._editing.set(entry_id, EDITING_S)
@@ -59,7 +62,7 @@ class Editor:
                 # Holding takes it back from the server. From then on it is enough that it is being edited.
                 await self._queue.hold([entry_id])
                 await self._queue.release([entry_id])
-            return await self._open(self._queue.get(entry_id), is_fresh, None)
+            return await self._open(self._queue.get(entry_id), is_fresh, None, is_reopened)
         except UserError:
             await self.stop_editing(entry_id)
             raise
@@ -74,16 +77,18 @@ class Editor:
         await self._editing.set(entry_id, 0)
         self._events.publish("retry")
 
-    async def _open(self, entry: Entry, is_fresh: bool, result: str | None) -> str:
+    async def _open(self, entry: Entry, is_fresh: bool, result: str | None, is_reopened: bool = False) -> str:
         async with self._forms.open(entry) as stored:
-            if stored.submission.kind == "opaque":
-                raise UserError(f"Entry {entry.id} is not made of form fields. You can export it.")
+            if stored.editable.kind == "opaque":
+                raise UserError(
+                    f"Entry {entry.id} is made of neither form fields nor JSON. You can export it."
+                )
             copy = (stored.fresh if is_fresh else None) or stored.original
             claim = f"{entry.id}-{copy.role if copy else 'list'}-{version_of(entry)}"
             origin = origin_of(copy.saved.url) if copy else f"http://{OWN_HOST}"
             signature = self._signer.sign(f"form {claim}") if result is None else ""
             address = f"{origin}{RESERVED_PATH}form/{claim}-{signature}"
-            page, own = await asyncio.to_thread(Reopened(stored, copy).page, address, result)
+            page, own = await asyncio.to_thread(Reopened(stored, copy).page, address, result, is_reopened)
         if copy:
             return self._snapshots.address(
                 entry, copy.role, lambda _, saved: (page, with_own_fields(saved, own))

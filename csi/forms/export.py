@@ -20,12 +20,13 @@ def field_record(field: Field) -> dict[str, Any]:
     return {"name": field.name, **facts}
 
 
-def exported(stored: StoredForm) -> Iterator[bytes]:
+def exported(stored: StoredForm, attachments: list[Field]) -> Iterator[bytes]:
+    """Attachments follow the form's own fields, as if they were among them."""
     entry, submission = stored.entry, stored.submission
     record = {name: getattr(entry, name) for name in ("id", "method", "url", "state", "created_at")}
     record |= {"form_url": entry.details.form_url, "content_type": entry.request.headers.get("content-type")}
     yield _opened(record) + b', "fields": ['
-    for place, field in enumerate(submission.fields):
+    for place, field in enumerate([*submission.fields, *attachments]):
         yield (b",\n  " if place else b"\n  ") + _opened(field_record(field))
         if field.value is None:
             yield from _member("base64", field.content)

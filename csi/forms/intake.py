@@ -20,6 +20,7 @@ from artour_core.hypertext.forms.secrets import Secret
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.bodies import read_file
 from artour_core.storage.database import StoreError
+from artour_core.storage.drafts import Draft
 from artour_core.storage.spool import Spool, too_large
 from csi.cache.catalog import Catalog
 from csi.cache.private_cache import PrivateCache
@@ -27,18 +28,21 @@ from csi.cache.shown_forms import ShownForms
 from csi.events import Events
 from csi.forms.attempt import Attempt
 from csi.forms.clicks import Clicks
+from csi.forms.joining import Joining
 from csi.forms.sources import Source, source_of
+from csi.forms.visits import Visits
 from csi.link.exchanges import is_outage
 from csi.link.link import SET_OFFLINE, Link, LinkDown
 from csi.link.links import Links
 from csi.queue.activity import Flight, Flights
 from csi.queue.entries import Entry
+from csi.queue.lines import ahead_of
 from csi.queue.queue import Queue
 from csi.queue.states import Concluded, Event, Held, NotSent, Postponed, apply
 from csi.queue.store import Store
 from csi.queue.uploads import Uploads
 from csi.requests import ClientRequest
-from csi.settings import CsiSettings
+from csi.settings import OWN_HOST, CsiSettings
 from wire_protocol.failures import FailureKind
 from wire_protocol.forms import Verdict
 from wire_protocol.http import FetchError, Response, body_of, host_of
@@ -86,6 +90,8 @@ class Intake:
         cache: PrivateCache,
         catalog: Catalog,
         shown: ShownForms,
+        visits: Visits,
+        joining: Joining,
         store: Store,
         queue: Queue,
         uploads: Uploads,
@@ -96,6 +102,7 @@ class Intake:
         self._settings, self._links, self._new_attempt = settings, links, new_attempt
         self._cache, self._catalog, self._shown = cache, catalog, shown
         self._store, self._queue, self._flights = store, queue, flights
+        self._visits, self._joining = visits, joining
         self._events, self._tasks = events, tasks
         self._uploads = uploads
         self._clicks = Clicks(tasks)
@@ -104,11 +111,23 @@ class Intake:
         self._stopping = asyncio.Event()
 
     def takes(self, request: ClientRequest) -> bool:
-        """True for a page's form, a form in a frame of its own site, or a script's write where the user opted in."""
+        """True for a page's form, a form in a frame of its own site, and a script's write where the user opted in.
+
+        On a kept site, so is a script's upload, which may turn out to belong to a form.
+        """
         if request.is_navigation or request.initiator is not None:
             return request.is_navigation
-        opted_in = "SELECT queues_scripts FROM sites WHERE site = ?"
-        return request.purpose == "frame" or bool(self._cache.db.value(opted_in, request.site))
+        if request.purpose == "frame":
+            return True
+        if request.call and request.call.intent != "write":
+            return False
+        is_upload = (
+            request.headers.media_type == "multipart/form-data" and request.site in self._cache.kept_sites
+        )
+        return is_upload or self._queues_scripts(request.site)
+
+    def _queues_scripts(self, site: str) -> bool:
+        return bool(self._cache.db.value("SELECT queues_scripts FROM sites WHERE site = ?", site))
 
     async def take(self, request: ClientRequest) -> Response | Entry:
         """The origin's reply, or the entry that now holds the form. It carries on if the browser stops waiting."""
@@ -156,27 +175,65 @@ class Intake:
                     self._site_locks.setdefault(request.site, asyncio.Lock())
                 )
             question = await self._question_about(form, link)
-            if question or await self._must_wait(form, link):
-                return await self._enqueue(form, question)
-            return await self._send(form, link, abandoned)
+            is_waiting = question or await self._must_wait(form, link)
+            outcome = await (self._enqueue(form, question) if is_waiting else self._send(form, link, abandoned))
+        if request.wants_page:
+            self._visits.note_form(request, outcome.details.form_url if isinstance(outcome, Entry) else "")
+        elif isinstance(outcome, Response) and outcome.status < 400:
+            await self._note_sent_live(form)
+        return outcome
+
+    async def _note_sent_live(self, form: _Form) -> None:
+        request = form.request
+        if request.call and request.call.is_save and self._store.first_in_line(request.site):
+            with suppress(StoreError):
+                await self._joining.note_sent_live(request.site, (await form.source()).subject)
 
     async def _question_about(self, form: _Form, link: Link) -> Event | None:
         """A form that cannot be stored cannot wait for an answer either."""
-        if not self._uploads.may_ask_about(form.spool.size, link) or (await form.source()).secret:
+        if not self._uploads.may_ask_about(form.spool.size, link) or not await self._may_store(form):
+            return None
+        if (await form.source()).tie:
+            # Its page waits for the site's word on it, and nothing would send it until the form went.
             return None
         upload = await self._uploads.of_request(form.request, form.spool.as_file(), link)
         return self._uploads.question_about(upload, link)
 
     async def _must_wait(self, form: _Form, link: Link) -> bool:
-        ahead, mode = self._store.first_in_line(form.request.site), self._links.mode_of(link)
-        if not ahead and mode == "sync" and not self._queue.holds_forms:
-            # A form from the saved page of a sign-in that the browser has lost must go with that sign-in's cookies.
-            return bool(form.request.chosen) and _is_from_chosen(form.request, await form.source())
+        request, mode = form.request, self._links.mode_of(link)
+        first = self._store.first_in_line(request.site)
+        # A script has no use for a receipt, so it goes live in async mode too.
+        is_live = (
+            mode == "sync" or (mode == "async" and not request.wants_page)
+        ) and not self._queue.holds_forms
+        is_plain = not request.chosen and not self._visits.behind(request).is_reused
+        if is_live and not first and is_plain and not self._joining.has_queued_from_page(request):
+            return False
         source = await form.source()
         if source.secret and mode == "offline":
             raise SecretNotSent(source.secret, FailureKind.DESTINATION_UNAVAILABLE, SET_OFFLINE, sent=False)
-        is_urgent = mode != "offline" and _changes_sign_in(form.request.url, source, ahead)
-        return not source.secret and not is_urgent
+        if source.secret or (mode != "offline" and _changes_sign_in(request.url, source, first)):
+            return False
+        if not self._may_queue(request, source):
+            return mode == "offline"
+        # A form from the saved page of a sign-in that the browser has lost must go with that sign-in's cookies.
+        if not is_live or (request.chosen and _is_from_chosen(request, source)):
+            return True
+        # These must be checked against a new page, which only the queue does.
+        check = self._visits.check_for(request, source)
+        if (check and check.page_use == "new") or await self._joining.attachments_for(request.site, source):
+            return True
+        if self._joining.repeated_by(request.site, source):
+            return True
+        new = self._queue.trial_entry(request, subject=source.subject, form_url=source.url)
+        return ahead_of(new, self._store.line_of(request.site)) is not None
+
+    async def _may_store(self, form: _Form) -> bool:
+        source = await form.source()
+        return not source.secret and self._may_queue(form.request, source)
+
+    def _may_queue(self, request: ClientRequest, source: Source) -> bool:
+        return request.wants_page or bool(source.tie) or self._queues_scripts(request.site)
 
     async def _send(self, form: _Form, link: Link, abandoned: asyncio.Event) -> Response | Entry:
         attempt = self._new_attempt(form.spool, link)
@@ -184,16 +241,16 @@ class Intake:
         async with AsyncExitStack() as in_flight:
 
             async def store() -> None:
-                entry, add = await self._prepare(form, errand_id=attempt.errand_id, was_offered=True)
+                entry, body, page = await self._prepare(form, errand_id=attempt.errand_id, was_offered=True)
                 # The dispatcher leaves the entry alone until this attempt has ended.
                 self._flights.add(flight := Flight([entry], sending.cancel))
                 in_flight.callback(self._events.publish, "retry")
                 in_flight.callback(self._flights.remove, flight)
-                await attempt.become(entry, add)
+                await attempt.become(entry, partial(self._queue.add_write, body=body, page=page))
 
             # A script's slow write, such as a long poll, must not put the site's others in line behind it.
             await _wait_for(sending, self._stopping, STORE_AFTER_S if form.request.wants_page else None)
-            if not sending.done() and not (await form.source()).secret:
+            if not sending.done() and await self._may_store(form):
                 # With no room on the disk, the reply may still come.
                 with suppress(StoreError):
                     await store()
@@ -228,9 +285,11 @@ class Intake:
         if not attempt.entry:
             if not is_cut and not error.sent:
                 raise error
-            if secret := (await form.source()).secret:
+            if secret := (source := await form.source()).secret:
                 raise SecretNotSent(secret, error.kind, str(error), sent=is_in_doubt)
-            if not attempt.left_at or not error.sent:
+            if not self._may_queue(form.request, source):
+                raise LinkDown(str(error)) if is_cut else error
+            if not attempt.left_at or not error.sent or (source.tie and not is_in_doubt):
                 return await self._enqueue(form)
             try:
                 await store()
@@ -251,25 +310,44 @@ class Intake:
         return self._store.get(attempt.entry.id) or attempt.entry
 
     async def _enqueue(self, form: _Form, question: Event | None = None) -> Entry:
-        entry, add = await self._prepare(form)
-        entry = self._queue.as_configured(entry)
+        request, source = form.request, await form.source()
+        if not self._may_queue(request, source):
+            raise LinkDown(SET_OFFLINE)
+        attachments = await self._joining.attachments_for(request.site, source)
+        if not attachments and (earlier := self._joining.repeated_by(request.site, source)):
+            return earlier
+        entry, body, page = await self._prepare(form, attachments=attachments, tie=source.tie)
+        if earlier := await self._joining.collapse(entry, body, request.call):
+            body.discard()
+            return earlier
+        entry = apply(entry, Held("upload"), time.time()) if source.tie else self._queue.as_configured(entry)
         if question and entry.state == "queued":
             entry = apply(entry, question, time.time())
-        await add(entry)
+        await self._queue.add_write(entry, body, page)
+        await self._joining.let_go_of_uploads(entry, source)
+        if not request.is_navigation:
+            # The page may show nothing of this, or an error.
+            what = "A file is kept to go with its form" if source.tie else "Queued, and not yet sent"
+            self._events.publish(
+                "announcement", text=f"{what}: {entry.title or entry.site}. See {OWN_HOST}/HTEP/"
+            )
         return entry
 
-    async def _prepare(self, form: _Form, **details: Any) -> tuple[Entry, Callable[[Entry], Awaitable[None]]]:
-        """A new entry for the form, and the function that stores it with its body and its page."""
+    async def _prepare(self, form: _Form, **details: Any) -> tuple[Entry, Draft, dict[str, Saved]]:
+        """A new entry for the form, with its body and its page, none of which is stored yet."""
         source = await form.source()
         page = await self._snapshot_of(source, form.request)
         body = await self._cache.bodies.draft_of(read_file(form.spool.as_file()))
-        details.update(body_name=body.name, body_size=body.size, form_url=source.url, check=source.check)
+        details.update(body_name=body.name, body_size=body.size, form_url=source.url, subject=source.subject)
+        details["check"] = self._visits.check_for(
+            form.request, source, has_files=bool(details.get("attachments"))
+        )
         if source.page:
             details["is_page_own"] = form.request.may_have(source.page.saved, is_offline=True)
             if not details["is_page_own"] and host_of(source.url) != form.request.host:
                 details["page_author"] = source.page.saved.sign_in
         entry = self._queue.new_entry(form.request, is_refresh=False, title=source.title, **details)
-        return entry, partial(self._queue.add_write, body=body, page=page)
+        return entry, body, page
 
     async def _snapshot_of(self, source: Source, request: ClientRequest) -> dict[str, Saved]:
         """Stores the page that a form came from, and returns it with its embeds."""

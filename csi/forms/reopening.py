@@ -32,7 +32,7 @@ class Reopened:
     def submission(self) -> Submission:
         stored = self.stored
         if not self.copy or self.copy is stored.original:
-            return stored.submission
+            return stored.editable
         old = stored.original.found.form if stored.original else None
         return with_texts(rebase(stored.submission, old, self.copy.found.form), self.merge.texts)
 
@@ -51,12 +51,16 @@ class Reopened:
         fill(rewrite, form, submission.values)
         return Layout(submission, parse_page(*rewrite.result(), self.copy.page.url).forms[form.index])
 
-    def page(self, address: str, result: str | None) -> tuple[bytes, Headers]:
+    def page(self, address: str, result: str | None, is_reopened: bool = False) -> tuple[bytes, Headers]:
         """An editor that saves to `address`. With a `result` to link to, even an empty one, it is read-only."""
         nonce, layout = secrets.token_urlsafe(), self.layout()
         values: dict[str, Any] = {"stored": self.stored, "layout": layout, "nonce": nonce, "result": result}
         values |= {"address": address, "extra": EXTRA, "remove_file": REMOVE_FILE, "form_id": _FORM_ID}
-        values |= {"merge": self.merge, "clash_mark": CLASH_MARK.pattern.removeprefix("(?m)")}
+        values |= {
+            "is_reopened": is_reopened,
+            "merge": self.merge,
+            "clash_mark": CLASH_MARK.pattern.removeprefix("(?m)"),
+        }
         # The browser enforces this, so nothing gets to the origin even if this process is restarted meanwhile.
         fence = f"form-action {address} http://{OWN_HOST}; connect-src {address}"
         if not self.copy:

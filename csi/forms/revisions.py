@@ -3,15 +3,17 @@
 import asyncio
 import time
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
 
 from msgspec import structs
 
 from artour_core.browsing.form_checks import check_for, digest
 from artour_core.hypertext.forms.revising import revise
 from artour_core.hypertext.forms.secrets import Secret, secret_in
+from artour_core.hypertext.forms.spans import Span
 from artour_core.hypertext.forms.submissions import Submission
-from artour_core.storage.bodies import Bodies, drop_refs, retain
+from artour_core.storage.bodies import Bodies, drop_refs
+from artour_core.storage.database import Statement
 from artour_core.storage.drafts import Draft
 from artour_core.storage.spool import too_large
 from csi.errors import UserError
@@ -99,7 +101,10 @@ class Revisions:
     def _revise(self, reopened: Reopened, edit: Submission) -> tuple[Submission, Draft]:
         layout = reopened.layout()
         revised = revise(layout, edit)
-        if secret := secret_in(revised, layout.form):
+        # JSON is searched as it was when it was taken in.
+        whole = reopened.stored.submission.kind == "opaque" and Span.of(b"".join(revised.chunks()))
+        searched = replace(reopened.stored.submission, opening=whole) if whole else revised
+        if secret := secret_in(searched, layout.form):
             raise SecretTyped(secret)
         for name in reopened.merge.clashes:
             if any(map(CLASH_MARK.search, revised.values.get(name, ()))):
@@ -127,6 +132,8 @@ class Revisions:
             signed_in_again=old.signed_in_again,
             despite_conflict=False,
             only_fetches=False,
+            lead_in=old.lead_in,
+            lifted=old.lifted,
         )
 
     async def _replace(
@@ -134,7 +141,7 @@ class Revisions:
     ) -> Entry | None:
         """Puts the edit in the entry's place, unless the entry has been sent or changed since `version`."""
         details = structs.replace(_with_body(entry, body), check=check)
-        statements = [drop_refs(entry.owner("request"))]
+        statements: list[Statement] = []
         if copy and _is_refetched(entry, copy):
             details = structs.replace(details, form_url=copy.saved.url)
             statements += [
@@ -142,18 +149,15 @@ class Revisions:
                 ("DELETE FROM parts WHERE entry_id = ? AND role = 'page'", (entry.id,)),
                 *keeping_snapshot(entry, "page", self._store.parts(entry.id, "result")),
             ]
-        commit = None
-        if entry.kind == "write":
-            statements.append(retain(entry.owner("request"), body.name))
-            commit = partial(self._bodies.save, body, entry.site)
         is_new_hold = entry.state not in PENDING and self._queue.holds_forms
         event = Revised(url, details, "forms" if is_new_hold else entry.hold_reason)
-        saved = await self._store.apply(
-            [entry.id], lambda now: event if version_of(now) == version else None, *statements, commit=commit
-        )
-        if saved and entry.details.body_name:
-            await self._bodies.drop_unused([entry.details.body_name])
-        return next(iter(saved), None)
+
+        def if_unchanged(now: Entry) -> Event | None:
+            return event if version_of(now) == version else None
+
+        if entry.kind == "write":
+            return await self._queue.replace_write(entry, if_unchanged, body, *statements)
+        return next(iter(await self._store.apply([entry.id], if_unchanged, *statements)), None)
 
     async def _add_beside(self, entry: Entry, url: str, body: Draft, event: Event) -> Entry:
         """Adds a new entry with the same page. What the user waived for the old one is not waived for it."""
@@ -166,6 +170,7 @@ class Revisions:
         details = structs.replace(
             details, author=old.author, page_author=old.page_author, is_page_own=old.is_page_own
         )
+        details = structs.replace(details, subject=old.subject, attachments=old.attachments)
         twin = self._store.new_entry(entry.kind, entry.method, url, details, entry.title)
         twin = apply(structs.replace(twin, created_at=entry.created_at), event, time.time())
         page = self._store.parts(entry.id, "page")

@@ -111,7 +111,7 @@ class Shrinking:
         statements = [
             drop_refs(entry.owner("request")),
             drop_refs(entry.owner("original")),
-            retain(entry.owner("request"), body.name),
+            *(retain(entry.owner("request"), name) for name in (body.name, *entry.body_names[1:])),
             *(retain(entry.owner("original"), name) for name in {each.upload_name for each in originals}),
         ]
         try:

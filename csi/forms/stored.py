@@ -3,20 +3,22 @@
 import asyncio
 import io
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import BinaryIO
 
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.forms.filling import option_value
+from artour_core.hypertext.forms.json_bodies import with_strings_as_fields
 from artour_core.hypertext.forms.matching import Match, match
 from artour_core.hypertext.forms.pages import BUTTONS, Control, Page, parse_page
-from artour_core.hypertext.forms.submissions import Submission, parse_or_opaque
+from artour_core.hypertext.forms.submissions import Field, Submission, parse_or_opaque
 from artour_core.storage.bodies import Bodies
 from csi.errors import UserError
 from csi.queue.entries import Entry, Role
 from csi.queue.store import Store
+from wire_protocol.http import Headers
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ class StoredForm:
     """The page that it was filled in on."""
     fresh: Copy | None
     """The form as the site has it now, or as it came back with the site's objections."""
+
+    @cached_property
+    def editable(self) -> Submission:
+        """The submission, with the strings of a JSON body as its fields."""
+        return with_strings_as_fields(self.submission)
 
     def label_of(self, name: str) -> str:
         controls = self._controls.get(name, [])
@@ -94,6 +101,10 @@ class StoredForms:
         if (body := await self._bodies.open_file(name) if name else io.BytesIO()) is None:
             raise UserError(f"The stored body of entry {entry.id} is damaged.")
         roles: list[Role] = ["page", "result"] if entry.state in ("conflict", "refused") else ["page"]
+        check = entry.details.check
+        if (check and check.is_scripts) or entry.details.tie:
+            # Its page has no form for it, though one may look a little like it.
+            roles = []
         pages = {
             role: (saved, data)
             for role in roles
@@ -103,6 +114,27 @@ class StoredForms:
         }
         with body:
             yield await asyncio.to_thread(_read, entry, body, pages)
+
+    @asynccontextmanager
+    async def open_attachments(self, entry: Entry) -> AsyncIterator[list[Field]]:
+        """The files that go with a form."""
+        with ExitStack() as files:
+            fields: list[Field] = []
+            for each in entry.details.attachments:
+                if (body := await self._bodies.open_file(each.body_name)) is None:
+                    raise UserError(f"A stored file of entry {entry.id} is damaged.")
+                facts = (
+                    each.method,
+                    each.url,
+                    Headers(each.fields).get("content-type"),
+                    files.enter_context(body),
+                )
+                fields += [
+                    field
+                    for field in (await asyncio.to_thread(parse_or_opaque, *facts)).fields
+                    if field.filename
+                ]
+            yield fields
 
 
 def _read(entry: Entry, body: BinaryIO, pages: dict[Role, tuple[Saved, bytes]]) -> StoredForm:

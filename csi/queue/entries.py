@@ -27,7 +27,7 @@ type State = Literal[
     "conflict",
     "unknown",
 ]
-type HoldReason = Literal["user", "start", "new", "forms", "size", "metered", "copy"]
+type HoldReason = Literal["user", "start", "new", "forms", "size", "metered", "copy", "upload"]
 type QueueName = Literal["main", "refresh"]
 type Role = Literal["result", "page"]
 """Which of an entry's snapshots: what it fetched, or the page that its form was filled in on."""
@@ -43,6 +43,7 @@ _WHY_HELD: dict[HoldReason | None, str] = {
     "new": "The queue is set to hold all new requests.",
     "metered": "It is large, and the link is metered. It waits for an unmetered one, unless you send it sooner.",
     "forms": "The queue is set to hold new forms.",
+    "upload": "This file goes with the form that you send from its page.",
 }
 
 
@@ -61,6 +62,37 @@ class Attributes(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
     def over(self, other: "Attributes") -> "Attributes":
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
         return Attributes(*(theirs if ours is None else ours for ours, theirs in pairs))
+
+
+class Subject(Struct, frozen=True, omit_defaults=True):
+    """What a write is about, in digests, so that writes can be related without reading their bodies."""
+
+    record: bytes
+    """Of its address and the values that say which record it concerns."""
+    action: bytes = b""
+    """Of its hidden values and its button, which tell sending from saving a draft."""
+    names: bytes = b""
+    """One for each value by which a later write could refer to what this one makes or changes, joined."""
+    mentions: bytes = b""
+    """One for each of its own values that could be such a reference, joined."""
+    content: bytes = b""
+    """Of all that it holds, for an upload or a form in a frame."""
+    is_scripts: bool = False
+    is_trial: bool = False
+    """It only asks for a preview."""
+    is_edit: bool = False
+    """It changes a record that its page showed."""
+
+
+class Attachment(Struct, frozen=True):
+    """A script's upload that is stored with a form, and goes just before it."""
+
+    method: str
+    url: str
+    fields: list[Field]
+    body_name: bytes
+    body_size: int
+    filenames: list[str]
 
 
 class Details(Struct, frozen=True, omit_defaults=True):
@@ -109,6 +141,10 @@ class Details(Struct, frozen=True, omit_defaults=True):
     """Whose cookies its page has, if that is on another host of the site and shares none with the form."""
     is_page_own: bool = False
     """The page that it was filled in on was its author's, so new cookies since then are only the site's renewals."""
+    subject: Subject | None = None
+    attachments: list[Attachment] = []
+    tie: str = ""
+    """For an upload, the id that it shares with the form that is to take it along."""
 
 
 class Entry(Struct, frozen=True):
@@ -128,7 +164,7 @@ class Entry(Struct, frozen=True):
     finished_at: float | None = None
     is_unread: bool = False
     is_in_line: bool = False
-    """True for a write that has not been delivered or set aside, and so holds back its site's later ones."""
+    """True for a write that has not been delivered or set aside, and so may hold back its site's later ones."""
 
     @property
     def queue(self) -> QueueName:
@@ -148,9 +184,24 @@ class Entry(Struct, frozen=True):
         return self.kind == "write" or bool(self.details.form_url)
 
     @property
+    def upload_bytes(self) -> int:
+        """The size of its body and its attachments."""
+        return self.details.body_size + sum(each.body_size for each in self.details.attachments)
+
+    @property
+    def body_names(self) -> list[bytes]:
+        return [self.details.body_name, *(each.body_name for each in self.details.attachments)]
+
+    @property
     def is_handed_over(self) -> bool:
         """An SSI may have the whole of this write, so only the SSI can say that it has not gone."""
         return bool(self.details.run_ids)
+
+    def has_author_of(self, other: "Entry") -> bool:
+        """Each write from a browser with no cookies is given an author of its own, though nothing tells them apart."""
+        if any(each.request.headers.get("cookie") for each in (self, other)):
+            return self.details.author.partition("+")[0] == other.details.author.partition("+")[0]
+        return self.details.author.partition("+")[2] == other.details.author.partition("+")[2]
 
     def next_errand_id(self) -> bytes:
         """An id for the next attempt, which tells the SSI whether the user knows that this one has gone."""

@@ -53,8 +53,7 @@ class Listing:
     def record_of(self, entry: Entry) -> Record:
         details, is_pending = entry.details, entry.state in PENDING
         progress_bytes, total_bytes = self._flights.progress_of(entry) or (None, None)
-        first = self._store.first_in_line(entry.site) if entry.is_in_line and is_pending else None
-        ahead = first if first and first.id != entry.id else None
+        ahead = self._store.blocker_of(entry)
         return {name: getattr(entry, name) for name in _PLAIN} | {
             "note": entry.explanation,
             "is_form": entry.is_form,

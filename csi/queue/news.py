@@ -52,7 +52,7 @@ class News:
 
     async def run(self) -> None:
         async for batch in self._events.batches():
-            for warning in (event["text"] for event in batch if event["kind"] == "budget"):
+            for warning in (event["text"] for event in batch if event["kind"] in ("budget", "announcement")):
                 self._tasks.start(self._notify(warning))
             entry, had_news = self._first_unseen(), self.is_raised
             self.is_raised = entry is not None

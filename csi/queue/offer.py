@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from artour_core.browsing.form_checks import sign_in_cookies
 from artour_core.browsing.sites import context_of, foreign_initiator
 from artour_core.http_cache.responses import Saved
-from artour_core.storage.bodies import Bodies, drop_refs
+from artour_core.storage.bodies import Bodies, drop_refs, retain
 from artour_core.storage.database import Statement
 from artour_core.storage.drafts import Draft
 from csi.cache.names import title_for
@@ -20,10 +20,10 @@ from csi.link.exchanges import is_outage
 from csi.link.link import Link
 from csi.link.restores import Restores
 from csi.page_forms.wishes import Wishes
-from csi.queue.entries import Attributes, Entry, new_errand_id
+from csi.queue.entries import Attachment, Attributes, Entry, new_errand_id
 from csi.queue.outcomes import Conclusion
 from csi.queue.parts import held_name_for, receive_part, store_part
-from csi.queue.states import Amended, Event, FoundLarge, HandedOver, PageArrived
+from csi.queue.states import Amended, Concluded, Event, FoundLarge, HandedOver, PageArrived
 from csi.queue.store import Store, adding_parts
 from csi.queue.uploads import Uploads
 from csi.requests import ClientRequest
@@ -31,9 +31,10 @@ from csi.sign_ins.registry import SignIns
 from csi.wording import size_text
 from wire_protocol.conversation import Conversation
 from wire_protocol.failures import FailureKind
-from wire_protocol.forms import FormCheck, Verdict
+from wire_protocol.forms import FormCheck, Upload, Verdict
 from wire_protocol.grants import Purse
-from wire_protocol.http import REDIRECTS, Body, FetchError, Headers, body_of, host_of
+from wire_protocol.greetings import RENEWALS
+from wire_protocol.http import REDIRECTS, Body, FetchError, Headers, Request, body_of, host_of
 from wire_protocol.messages import (
     REF_BYTES,
     Accepted,
@@ -49,6 +50,10 @@ from wire_protocol.messages import (
 from wire_protocol.parties import party_of
 from wire_protocol.streams import Priority, Stream, StreamLost
 from wire_protocol.transfer import Base, BodyWriter
+
+_NEEDS_NEWER_SSI = Verdict(
+    "failed", "Not sent: its files can go with it only through a newer SSI. Upgrade that."
+)
 
 
 class NeverLeft(Exception):
@@ -129,17 +134,21 @@ class Offer:
         if self._first.kind == "write":
             if await self._is_too_costly():
                 return
+            can_renew = self.link.is_embedded or RENEWALS in conversation.pace.features
+            if details.attachments and not can_renew and not self._first.is_handed_over:
+                await self._store.report(self.entries, Concluded.by(_NEEDS_NEWER_SSI))
+                return
             errand.submission = Submission(
                 request.method,
-                details.body_size,
-                details.body_name,
-                self._check(),
+                *await self._whole_body(),
+                self._check() if can_renew else _without_renewals(self._check()),
                 details.was_offered,
                 details.run_ids
                 + self._restores.forgotten_runs(
                     self._id, self._first.created_at, is_embedded=self.link.is_embedded
                 ),
             )
+            errand.submission.uploads = list(map(self._upload_of, details.attachments if can_renew else ()))
             if not details.was_offered:
                 await self._update(Amended(was_offered=True))
         stream = self.stream = conversation.open(
@@ -163,6 +172,28 @@ class Offer:
         finally:
             if not self._is_main:
                 self._cache.db.write_later(drop_refs(self._owner))
+
+    async def _whole_body(self) -> tuple[int, bytes]:
+        """The size and the name of what crosses the link, which is the write's body and then its attachments'."""
+        entry, bodies = self._first, self._cache.bodies
+        if not entry.details.attachments:
+            return entry.details.body_size, entry.details.body_name
+
+        async def chunks() -> Body:
+            for name in entry.body_names:
+                if (body := await bodies.open(name)) is None:
+                    raise BodyLost
+                async for chunk in body:
+                    yield chunk
+
+        whole = await bodies.draft_of(chunks())
+        await bodies.save(whole, entry.site, retain(entry.owner("request"), whole.name))
+        return whole.size, whole.name
+
+    def _upload_of(self, attachment: Attachment) -> Upload:
+        request = Request(attachment.method, attachment.url, Headers(attachment.fields))
+        headers = self._sign_ins.filled(self._first.details.author, request).without("cookie")
+        return Upload(attachment.method, attachment.url, list(headers), attachment.body_size)
 
     def _request_of(self, entry: Entry) -> ClientRequest:
         return self._sign_ins.as_from(entry.details.author, entry.request)
@@ -190,7 +221,7 @@ class Offer:
         if (
             entry.is_handed_over
             or entry.details.is_any_size
-            or not uploads.may_ask_about(entry.details.body_size, self.link)
+            or not uploads.may_ask_about(entry.upload_bytes, self.link)
         ):
             return False
         if question := uploads.question_about(await uploads.of_entry(entry, self.link), self.link):
@@ -333,3 +364,10 @@ class Offer:
 
     async def _update(self, event: Event) -> None:
         await self._store.report(self.entries, event, durable=False)
+
+
+def _without_renewals(check: FormCheck | None) -> FormCheck | None:
+    """The check as an SSI without that feature knows it."""
+    if not check or check.is_scripts:
+        return None
+    return replace(check, lead_in="", page_use="any", lifted=())

@@ -8,9 +8,10 @@ from dataclasses import replace
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache import rules
 from artour_core.http_cache.responses import Saved
-from artour_core.hypertext.forms.accounts import is_sign_in_page, signed_in
+from artour_core.hypertext.forms.accounts import is_sign_in_url, signed_in
 from artour_core.hypertext.forms.pages import Page, parse_page
 from artour_core.storage.database import Statement
+from csi.cache.lapses import asks_to_sign_in, may_ask_to_sign_in
 from csi.cache.names import title_for
 from csi.cache.private_cache import PrivateCache, has_password_in, owned
 from csi.queue.entries import Entry, State
@@ -23,7 +24,7 @@ from wire_protocol.http import Request, Response, host_of, location_of, normal_u
 from wire_protocol.messages import Outcome
 from wire_protocol.pages import changed_form_of
 
-_LAPSED = "Its sign-in has lapsed, so the old copy was kept. Sign in, then refresh it again."
+_LAPSED = "The site asked you to sign in. Once you have, it is fetched again."
 
 
 class Conclusion:
@@ -57,9 +58,13 @@ class Conclusion:
         has_lapsed = False
         if page and old and old.is_personal and entry.kind != "write" and old.name != page.name:
             has_lapsed = await self._is_signed_out(old, page)
+        elif page and entry.kind != "write" and (not old or old.name != page.name):
+            has_lapsed = await self._is_in_place_of_page(page, old)
         state: State
         state, note = ("done", "") if is_unchanged else self._judge(has_lapsed)
-        if entry.kind == "refresh" and state == "failed" and old:
+        if old and (
+            state == "needs-sign-in" if entry.kind == "page" else entry.kind == "refresh" and state != "done"
+        ):
             note += " The old copy was kept."
         missing = [url for url in self._embed_urls if url not in self._parts] if page or is_unchanged else []
         if missing and state == "done" and entry.kind != "write":
@@ -88,7 +93,7 @@ class Conclusion:
             return outcome.verdict.state, outcome.verdict.note
         if outcome.failure or not page:
             return "failed", outcome.failure.message if outcome.failure else "No page arrived."
-        if has_lapsed and self._entry.kind == "refresh":
+        if has_lapsed:
             return "needs-sign-in", _LAPSED
         if page.status >= 400:
             return "failed", f"The site answered with status {page.status}."
@@ -155,6 +160,19 @@ class Conclusion:
             url = normal_url(target)
         return chain
 
+    async def _is_in_place_of_page(self, page: Saved, old: Saved | None) -> bool:
+        """Whether a request to sign in came where something else was wanted."""
+        entry = self._entry
+        is_expected = is_sign_in_url(entry.url) or (old and await self._asks_to_sign_in(old))
+        had_more = self._request.sign_in or page.url != entry.url or old
+        return bool(
+            had_more and not is_expected and (page.status == 401 or await self._asks_to_sign_in(page))
+        )
+
+    async def _asks_to_sign_in(self, saved: Saved) -> bool:
+        data = self._cache.bodies.find(saved.name) or b""
+        return may_ask_to_sign_in(saved, data) and await asyncio.to_thread(asks_to_sign_in, saved, data)
+
     async def _is_signed_out(self, old: Saved, new: Saved) -> bool:
         before, after = await self._parsed(old), await self._parsed(new)
         hops = self._redirects_from(old.url)
@@ -162,12 +180,14 @@ class Conclusion:
         is_sent_away = host_of(new.url) != host_of(old.url) and not all(hop.is_good for hop in hops)
         if new.status in (401, 403) or (old.status == 200 and is_sent_away):
             return True
-        if not before or not after or new.status >= 400 or is_sign_in_page(before):
+        if await self._is_in_place_of_page(new, old):
+            return True
+        if not before or not after or new.status >= 400:
             return False
         # One form of a page may show a way to sign out that another leaves to its scripts.
         is_alike = changed_form_of(old.headers) == changed_form_of(new.headers)
         is_out = signed_in(after) is not True if is_alike else signed_in(after) is False
-        return is_sign_in_page(after) or (signed_in(before) is True and is_out)
+        return signed_in(before) is True and is_out
 
     async def _parsed(self, saved: Saved) -> Page | None:
         data = self._cache.bodies.find(saved.name) if saved.headers.is_html else None

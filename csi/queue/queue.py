@@ -113,6 +113,13 @@ class Queue:
             kind, request.method, url, replace(Details(list(headers), author=author), **details), title
         )
 
+    def trial_entry(self, request: ClientRequest, **details: Any) -> Entry:
+        """What a write would be in the queue, for comparing with those that are there. It uses up no id."""
+        own = Details(
+            list(stripped(request.headers)), author=request.chosen or request.author or "", **details
+        )
+        return Entry(0, "write", request.method, request.url, own, 0, time.time(), is_in_line=True)
+
     def as_configured(self, entry: Entry) -> Entry:
         """A new entry, held if the queue is set to hold those of its kind."""
         if entry.state == "held":
@@ -136,9 +143,24 @@ class Queue:
 
     async def add_write(self, entry: Entry, body: Draft, page: dict[str, Saved]) -> None:
         """Stores an entry just as it is, with its body and the page that it came from."""
-        statements = [retain(entry.owner("request"), body.name), *keeping_snapshot(entry, "page", page)]
+        statements = [
+            retain(entry.owner("request"), *entry.body_names),
+            *keeping_snapshot(entry, "page", page),
+        ]
         commit = partial(self._bodies.save, body, entry.site)
         await self._store.add(entry, *self._saving_author(entry), *statements, commit=commit)
+
+    async def replace_write(
+        self, old: Entry, event: EventFor, body: Draft, *statements: Statement
+    ) -> Entry | None:
+        """Gives a write a new body, if `event` revises it. Its attachments stay."""
+        names = body.name, *old.body_names[1:]
+        keeping = drop_refs(old.owner("request")), retain(old.owner("request"), *names)
+        commit = partial(self._bodies.save, body, old.site)
+        saved = await self._store.apply([old.id], event, *keeping, *statements, commit=commit)
+        if saved:
+            await self._bodies.drop_unused([old.details.body_name])
+        return next(iter(saved), None)
 
     # Changing. Each of these returns how many entries it changed.
 

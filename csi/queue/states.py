@@ -211,7 +211,9 @@ class Held(Event):
     def changes(self, entry: Entry, now: float) -> dict[str, Any]:
         # Such a note says what releasing it would mean, which a second hold must not hide.
         return (
-            {} if entry.hold_reason in ("size", "copy") else {"hold_reason": self.reason, "note": self.note}
+            {}
+            if entry.hold_reason in ("size", "copy", "upload")
+            else {"hold_reason": self.reason, "note": self.note}
         )
 
 
@@ -257,7 +259,7 @@ class Revised(Event):
         return "held" if self.hold_reason else "queued"
 
     def changes(self, entry: Entry, now: float) -> dict[str, Any]:
-        names = "fields", "body_name", "body_size", "form_url", "check"
+        names = "fields", "body_name", "body_size", "form_url", "check", "subject"
         edited = {name: getattr(self.details, name) for name in names}
         if self.details.body_size > entry.details.body_size + _EDIT_BYTES:
             edited["is_any_size"] = False
@@ -276,10 +278,12 @@ class CameLate(Event):
 
 @dataclass(frozen=True)
 class SetAside(Event):
-    """The user lets its site's later forms go ahead of it."""
+    """The user lets its site's later forms go ahead of it, or a later save has. `note` is added to its own."""
+
+    note: str = ""
 
     def changes(self, entry: Entry, now: float) -> dict[str, Any]:
-        return {"is_in_line": False}
+        return {"is_in_line": False, "note": f"{entry.note} {self.note}".strip()}
 
 
 @dataclass(frozen=True)

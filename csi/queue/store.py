@@ -21,6 +21,7 @@ from artour_core.storage.faults import flag_damage
 from csi.events import Events
 from csi.filtering import having_words
 from csi.queue.entries import OUTSTANDING, PENDING, TROUBLED, Details, Entry, Kind, QueueName, Role, State
+from csi.queue.lines import blockers_in
 from csi.queue.states import Event, apply, next_phase
 from wire_protocol.http import normal_url
 
@@ -61,6 +62,8 @@ class Store:
         self._db = db
         self._events = events
         self._lock = asyncio.Lock()
+        self._blockers: dict[str, dict[int, Entry]] = {}
+        """By site, until an entry changes."""
         self._last_id: int = db.value("SELECT seq FROM sqlite_sequence WHERE name = 'entries'") or 0
 
     # Changing
@@ -153,6 +156,7 @@ class Store:
         ]
         deleting = "DELETE FROM entries WHERE id = ?", [(entry.id,) for entry in deleted]
         await (commit or self._db.write)((_SAVE, rows), deleting, *statements, durable=durable)
+        self._blockers.clear()
         for entry in changed:
             self._events.publish("entry", id=entry.id, queue=entry.queue, state=entry.state)
         for entry in deleted:
@@ -190,6 +194,25 @@ class Store:
 
     def first_in_line(self, site: str) -> Entry | None:
         return next(iter(self.line_of(site, 1)), None)
+
+    def blocker_of(self, entry: Entry) -> Entry | None:
+        """The earlier write that a pending one waits for."""
+        if not entry.is_in_line or entry.state not in PENDING:
+            return None
+        first = self.first_in_line(entry.site)
+        if first and _is_moving(first):
+            return None if first.id == entry.id else first
+        return self._blockers_of(entry.site).get(entry.id)
+
+    def writes_since(self, site: str, moment: float) -> list[Entry]:
+        return self._select(
+            "WHERE site = ? AND +kind = 'write' AND created_at >= ? ORDER BY position", site, moment
+        )
+
+    def reads_needing_sign_in(self, site: str) -> list[Entry]:
+        return self._select(
+            "WHERE state = 'needs-sign-in' AND +site = ? AND +kind IN ('page', 'refresh')", site
+        )
 
     def first_unread_since(self, moment: float) -> Entry | None:
         return self._first("is_unread AND finished_at > ? ORDER BY finished_at", moment)
@@ -241,19 +264,33 @@ class Store:
     def next_of(
         self, kind: Kind, limit: int, *, not_ids: list[int], not_origins: list[str], among: list[int] | None
     ) -> list[Entry]:
-        """Outstanding entries in their order. Of a site's writes, only the first in line is among them."""
+        """Outstanding entries in their order. Of a site's writes, only the one that may go next is among them."""
         where = f"state IN {OUTSTANDING} AND kind = ? AND id NOT {_AMONG} AND origin NOT {_AMONG}"
         values = [kind, json.dumps(not_ids), json.dumps(not_origins)]
         if among is not None:
             where += f" AND +id {_AMONG}"
             values.append(json.dumps(among))
-        firsts = "SELECT id FROM (SELECT id, min(position) FROM entries WHERE is_in_line GROUP BY site)"
-        start = (
-            f"NOT INDEXED WHERE id IN ({firsts}) AND"
-            if kind == "write"
-            else "INDEXED BY entries_waiting WHERE"
-        )
+        start = "INDEXED BY entries_waiting WHERE"
+        if kind == "write":
+            start = f"NOT INDEXED WHERE id {_AMONG} AND"
+            values.insert(0, json.dumps(self._next_writes()))
         return self._select(f"{start} {where} ORDER BY position LIMIT ?", *values, limit)
+
+    def _next_writes(self) -> list[int]:
+        firsts = "SELECT id FROM (SELECT id, min(position) FROM entries WHERE is_in_line GROUP BY site)"
+        ids = []
+        for first in self._select(f"NOT INDEXED WHERE id IN ({firsts})"):
+            if _is_moving(first):
+                ids.append(first.id)
+            else:
+                waiting = "SELECT id FROM entries WHERE is_in_line AND site = ? AND state != 'held'"
+                ids += set(self._ids(waiting, first.site)) - self._blockers_of(first.site).keys()
+        return ids
+
+    def _blockers_of(self, site: str) -> dict[int, Entry]:
+        if site not in self._blockers:
+            self._blockers[site] = blockers_in(self.line_of(site))
+        return self._blockers[site]
 
     def outstanding_origins(self, among: list[int] | None = None) -> dict[int, str]:
         """The origin of each outstanding request, by its entry's id."""
@@ -324,6 +361,11 @@ def drop_unreadable_entries(connection: sqlite3.Connection) -> bool:
     """Deletes them from a database that is being mended, and returns whether there were any."""
     ids = json.dumps(unreadable_entries(connection))
     return connection.execute(f"DELETE FROM entries WHERE id {_AMONG}", (ids,)).rowcount > 0
+
+
+def _is_moving(first: Entry) -> bool:
+    """Whether the first in a line will go by itself, so that all the others simply wait for it."""
+    return first.state in PENDING and first.hold_reason != "upload"
 
 
 def _entry(row: sqlite3.Row) -> Entry:

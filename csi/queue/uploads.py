@@ -30,11 +30,10 @@ class Uploads:
 
     async def of_entry(self, entry: Entry, link: Link) -> Upload:
         if not (body := await self._bodies.open_file(entry.details.body_name)):
-            return Upload(entry.details.body_size, [], [])
+            return Upload(entry.upload_bytes, [], [])
         with body:
-            return self._for(
-                link, await self.sent.examine(entry.request, entry.site, body, entry.details.sent_files)
-            )
+            upload = await self.sent.examine(entry.request, entry.site, body, entry.details.sent_files)
+        return self._for(link, upload._replace(size=entry.upload_bytes))
 
     def may_ask_about(self, size: int, link: Link) -> bool:
         return 0 < self._policy.max_bytes_on(link) < size
@@ -48,14 +47,14 @@ class Uploads:
         """The size, time and price of a form that has yet to cross. None if it is too small to matter."""
         details, link = entry.details, self._links.to(entry.url)
         is_waiting = entry.kind == "write" and entry.state in PENDING and not entry.is_handed_over
-        if not is_waiting or (details.body_size < _SHOWN_FROM_BYTES and entry.hold_reason != "metered"):
+        if not is_waiting or (entry.upload_bytes < _SHOWN_FROM_BYTES and entry.hold_reason != "metered"):
             return None
         is_known = link is self._links.remote and link.conversation is not None
         speed = link.conversation.pace.bytes_per_s if is_known and link.conversation else None
         return {
-            "bytes": details.body_size,
-            "seconds": speed and round(details.body_size / speed),
-            "money": round(self._links.profile.price_of(details.body_size), 4)
+            "bytes": entry.upload_bytes,
+            "seconds": speed and round(entry.upload_bytes / speed),
+            "money": round(self._links.profile.price_of(entry.upload_bytes), 4)
             if link is self._links.main
             else 0,
             "can_shrink": details.has_photos,

@@ -57,6 +57,7 @@ class Copies:
         page = await asyncio.to_thread(parse_page, data, saved.headers.get("content-type"), saved.url)
         if not any(map(_takes_typing, page.forms)):
             return None
+        self._cache.note_shown(request, saved)
         headers = storable_fields(saved.headers).without("expires", "clear-site-data", "refresh")
         headers = headers.with_value("Cache-Control", "no-store").with_value("Content-Length", str(len(data)))
         headers = headers.plus(("Cache-Status", f"{self._cache.label}; hit; detail=memory"))

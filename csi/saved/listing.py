@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from artour_core.storage.database import Database
-from csi.cache.catalog import COUNT_MISSING
+from csi.cache.catalog import COUNT_MISSING, LACKS_DATA
 from csi.filtering import having_words
 from csi.queue.store import Store
 
@@ -16,7 +16,8 @@ SELECT url, site, title, saved_at,
         FROM embeds WHERE page_url = page.url
     ),
     ({COUNT_MISSING}),
-    EXISTS (SELECT 1 FROM url_pins WHERE owner = '{PIN}' AND url = page.url)
+    EXISTS (SELECT 1 FROM url_pins WHERE owner = '{PIN}' AND url = page.url),
+    {LACKS_DATA}
 FROM (SELECT * FROM pages WHERE {{}} ORDER BY saved_at DESC LIMIT ? OFFSET ?) AS page
 ORDER BY saved_at DESC"""
 _SITES = """
@@ -40,12 +41,15 @@ class SavedPage:
     missing: int
     """How many embeds that it needs are not saved."""
     is_pinned: bool
+    lacks_data: bool
+    """Its scripts fill it with data that is not saved, so it would open empty."""
     refresh: str | None = None
     """The state of its last refresh."""
     note: str | None = None
 
     def __post_init__(self) -> None:
         self.is_pinned = bool(self.is_pinned)
+        self.lacks_data = bool(self.lacks_data)
 
 
 @dataclass

@@ -14,6 +14,7 @@ from csi.queue.listing import Listing
 from csi.queue.news import News
 from csi.rendering import render
 from csi.requests import ClientRequest
+from csi.saved.keep_offers import KeepOffers
 from csi.saved.marks import marks_for
 from csi.settings import CsiSettings
 from csi.wording import span_text
@@ -29,17 +30,24 @@ class StatusBar:
     """Splices the bar into a page as the page passes."""
 
     def __init__(
-        self, settings: CsiSettings, cache: PrivateCache, listing: Listing, news: News, switching: Switching
+        self,
+        settings: CsiSettings,
+        cache: PrivateCache,
+        listing: Listing,
+        news: News,
+        switching: Switching,
+        keep_offers: KeepOffers,
     ) -> None:
         self._settings, self._cache, self._listing = settings, cache, listing
         self._news, self._switching = news, switching
+        self._keep_offers = keep_offers
 
     def on_live(self, request: ClientRequest, response: Response) -> Response:
         """A page that is not as the user expects has the bar whatever the setting."""
         if not request.is_navigation:
             return response
         is_wanted = self._settings.status_bar or self._switching.offer_for(request, response.headers)
-        if not is_wanted or not self._suits(request, response):
+        if not (is_wanted or self._keep_offers.is_due(request)) or not self._suits(request, response):
             return response
         if "no-store" not in rules.directives(response.headers):
             # The browser's own cache would go on showing today's counts.
@@ -101,6 +109,7 @@ class StatusBar:
             counts=self._listing.counts(),
             watchable_url=request.url if request.method == "GET" else "",
             has_news=self._news.is_raised,
+            offered_site=request.site if not saved and self._keep_offers.take_due(request) else "",
             is_styled=is_styled,
             offer=self._switching.offer_for(request, headers),
             shows_queue=bool(saved) or self._settings.status_bar,

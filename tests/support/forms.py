@@ -1,7 +1,10 @@
 """A small site with one form, for tests of what becomes of submissions."""
 
+import io
+import json
 from urllib.parse import parse_qsl
 
+from artour import Client
 from tests.support.origin import HTML
 
 PAGE = """<!doctype html><title>Report</title><form method=post action="{action}">
@@ -53,3 +56,8 @@ def save(page, button="#artour-save"):
     """Returns the text of the entry's state."""
     page.click(button)
     return page.inner_text("#state")
+
+
+def exported(csi, entry):
+    Client(csi.data).download("forms.export", file := io.BytesIO(), id=entry["id"])
+    return json.loads(file.getvalue())

@@ -21,6 +21,7 @@ from artour_core.hypertext.embeds.styles import StyleEmbeds
 from artour_core.hypertext.links import base_of
 from artour_core.hypertext.mentions import Mention
 from artour_core.hypertext.referrers import DEFAULT_POLICY, policy_among
+from artour_core.hypertext.text import text_in
 from artour_core.hypertext.title import title_in
 from artour_core.hypertext.urls import Base
 from wire_protocol.http import Headers
@@ -54,6 +55,11 @@ class Page:
         self._import_map = ImportMap()
         self._places_by_url: dict[str, Place] = {}
         self._known_eager: set[str] = set()
+
+    def text_chars(self) -> int | None:
+        """How much text it has before its scripts have run. None if it has no scripts."""
+        with self._lock:
+            return len(text_in(self._document)) if self._has_scripts else None
 
     def embeds(self, pixel_ratio: float = 1) -> list[Embed]:
         """What the page itself names, in document order."""

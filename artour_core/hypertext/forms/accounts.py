@@ -5,9 +5,12 @@ from urllib.parse import parse_qs, urlsplit
 
 from artour_core.hypertext.dom import Element
 from artour_core.hypertext.forms.pages import Page
+from artour_core.hypertext.text import text_in
 
 MAX_ACCOUNT_CHARS = 400
 MAX_CAPTION_CHARS = 40
+MAX_SIGN_IN_CHARS = 300
+_TYPED = ("text", "email", "password", "textarea", "search")
 
 # Addresses are mostly English whatever the page's language, so they are searched as well as captions.
 _SIGN_OUT = re.compile(
@@ -41,7 +44,9 @@ def is_sign_in_page(page: Page) -> bool:
     if signed_in(page):
         return False
     headings = " ".join(each.text for each in page.document.select("title, h1"))
-    return is_sign_in_url(page.url) or (has_sign_in_form(page) and bool(_SIGN_IN.search(headings)))
+    if is_sign_in_url(page.url):
+        return True
+    return has_sign_in_form(page) and (bool(_SIGN_IN.search(headings)) or _has_little_else(page))
 
 
 def is_sign_in_url(url: str) -> bool:
@@ -62,6 +67,16 @@ def is_sign_in_step(url: str) -> bool:
 
 def is_sign_out_url(url: str) -> bool:
     return bool(_SIGN_OUT.search(" ".join(urlsplit(url)[2:4])))
+
+
+def _has_little_else(page: Page) -> bool:
+    """Whatever its language, a page is for signing in if it asks only for a name and a password, and says little."""
+    typed = [each for form in page.forms for each in form.controls if each.kind in _TYPED]
+    return (
+        len(typed) == 2
+        and len(text_in(page.document)) < MAX_SIGN_IN_CHARS
+        and not page.document.select_one("article")
+    )
 
 
 def _offers(page: Page, pattern: re.Pattern[str]) -> list[Element]:

@@ -23,6 +23,10 @@ async def pages(visit: Visit) -> Response:
         saved_pages(db, visit.csi.store, site, search, pinned, _PAGES_SHOWN, (page - 1) * _PAGES_SHOWN),
         saved_sites(db, site, _SITES_SHOWN + 1),
     )
+    asked = visit.query.get("offer")
+    offers = (
+        [asked] if asked and asked not in visit.csi.cache.kept_sites else await visit.call("cache.offers")
+    )
     return await visit.page(
         "cache.html",
         pages=found,
@@ -34,6 +38,7 @@ async def pages(visit: Visit) -> Response:
         site=site,
         search=search,
         pinned=pinned,
+        offers=offers,
         packages=await visit.call("package.all"),
     )
 

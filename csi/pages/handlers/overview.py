@@ -29,6 +29,7 @@ async def overview(visit: Visit) -> Response:
     return await visit.page(
         "overview.html",
         distrusted=distrusted,
+        offers=await visit.call("cache.offers"),
         address=visit.csi.box.address,
         summary=summary,
         entries=entries,

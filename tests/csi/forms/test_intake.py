@@ -1,19 +1,12 @@
 """What is queued, what is never stored, and which cookies go with it."""
 
 import base64
-import io
 import json
 
-from artour import Client
-from tests.support.forms import Desk
+from tests.support.forms import Desk, exported
 from tests.support.origin import HTML
 from tests.support.processes import NAVIGATION, wait_until
 from wire_protocol.messages import MAX_UPLOAD_BYTES
-
-
-def exported(csi, entry):
-    Client(csi.data).download("forms.export", file := io.BytesIO(), id=entry["id"])
-    return json.loads(file.getvalue())
 
 
 def test_a_double_click_makes_one_entry_and_filling_it_in_again_makes_another(csi, desk):
@@ -67,7 +60,7 @@ def test_drafts_wait_for_approval_with_the_link_up(csi, desk):
 
 def test_scripts_writes_fail_plainly_unless_the_site_has_them_queued(csi, origin):
     url = origin.serve("/api", "{}", {"Content-Type": "application/json"})
-    write = url, "PUT", {"Content-Type": "application/json", "Sec-Fetch-Site": "same-origin"}, b'{"add": 1}'
+    write = url, "POST", {"Content-Type": "application/json", "Sec-Fetch-Site": "same-origin"}, b'{"add": 1}'
     csi.cut()
     assert (csi.fetch(*write).status, csi.entries()) == (504, [])
     assert json.loads(csi.run("form", "scripts", "https://www.Site.test/x", "--json").stdout) == ["site.test"]

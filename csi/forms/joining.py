@@ -1,0 +1,134 @@
+"""Joins a new write with those that wait: a form takes its page's uploads along, and a repeat takes no new place."""
+
+import asyncio
+import re
+from contextlib import suppress
+
+from artour_core.browsing.calls import Call
+from artour_core.storage.drafts import Draft
+from csi.errors import UserError
+from csi.forms.sources import Source
+from csi.forms.stored import StoredForms
+from csi.forms.visits import Visits
+from csi.queue.activity import Editing
+from csi.queue.entries import TROUBLED, Attachment, Entry, Subject
+from csi.queue.lines import depends_on
+from csi.queue.queue import Queue
+from csi.queue.states import Revised, SetAside
+from csi.queue.store import Store
+from csi.requests import ClientRequest
+
+_OUTDATED = "A later save of the same thing has since gone to the site, and sending this one would undo it."
+
+
+class Joining:
+    """Relates a write to the others of its site. Uploads and repeats count only within one opening of their page."""
+
+    def __init__(
+        self, store: Store, queue: Queue, editing: Editing, forms: StoredForms, visits: Visits
+    ) -> None:
+        self._store, self._queue, self._editing = store, queue, editing
+        self._forms, self._visits = forms, visits
+
+    def has_queued_from_page(self, request: ClientRequest) -> bool:
+        """A quick test of whether the page that is open has put anything in the queue, delivered or not."""
+        opened_at = self._visits.behind(request).opened_at
+        return bool(opened_at and self._store.writes_since(request.site, opened_at))
+
+    def repeated_by(self, site: str, source: Source) -> Entry | None:
+        """The entry that says the same already. A page that shows no receipt leaves its user to press again."""
+        if not (ours := source.subject) or not ours.content:
+            return None
+        for each in self._from_same_opening(site, source.url):
+            theirs = each.details.subject
+            if (
+                theirs
+                and (theirs.record, theirs.content) == (ours.record, ours.content)
+                and each.state not in TROUBLED
+            ):
+                return each
+        return None
+
+    async def attachments_for(self, site: str, source: Source) -> list[Attachment]:
+        """The uploads that wait for a form, and those that its page has so far sent only to another end, as a draft."""
+        if not source.subject or source.tie:
+            return []
+        earlier = [each.details for each in self._from_same_opening(site, source.url)]
+        alike = [each for each in earlier if each.subject and each.subject.action == source.subject.action]
+        taken = {each.body_name: each for details in earlier for each in details.attachments}
+        attachments = [
+            each for each in taken.values() if not any(each in other.attachments for other in alike)
+        ]
+        for upload in self._uploads_for(site, source):
+            async with self._forms.open(upload) as stored:
+                names = [field.filename for field in stored.submission.fields if field.filename]
+            own = upload.details
+            attachments.append(
+                Attachment(upload.method, upload.url, own.fields, own.body_name, own.body_size, names)
+            )
+        return attachments
+
+    async def let_go_of_uploads(self, form: Entry, source: Source) -> None:
+        """Call once the form is stored with them."""
+        taken = [
+            each.id
+            for each in self._uploads_for(form.site, source)
+            if each.details.body_name in form.body_names[1:]
+        ]
+        if taken:
+            with suppress(UserError):
+                await self._queue.delete(taken)
+
+    async def collapse(self, new: Entry, body: Draft, call: Call | None) -> Entry | None:
+        """Puts a script's save in the place of its last one of the same thing, and returns that entry, if it can."""
+        if not call or not call.is_whole or not call.is_save:
+            return None
+        line = self._store.line_of(new.site)
+        last = next((each for each in reversed(line) if depends_on(new, each)), None)
+        if not last or not await self._is_replaced_by(last, new, call):
+            return None
+        event = Revised(new.url, new.details, last.hold_reason)
+
+        def if_unchanged(now: Entry) -> Revised | None:
+            return event if now == last and now.id not in self._editing else None
+
+        return await self._queue.replace_write(last, if_unchanged, body)
+
+    async def note_sent_live(self, site: str, subject: Subject | None) -> None:
+        """Sets aside the stuck saves that a script's live one has overtaken, and says so."""
+        stuck = (each for each in self._store.line_of(site) if each.state in TROUBLED)
+        await self._store.apply([each.id for each in stuck if _is_about(each, subject)], SetAside(_OUTDATED))
+
+    async def _is_replaced_by(self, old: Entry, new: Entry, call: Call) -> bool:
+        """Scripts often save only what has changed, so the new save must have a value for all that the old one has."""
+        is_alike = old.method == new.method and old.has_author_of(new) and _is_about(old, new.details.subject)
+        if not is_alike or old.state not in ("queued", "held") or old.details.was_offered:
+            return False
+        async with self._forms.open(old) as stored:
+            before = Call(stored.submission, old.request.headers, old.created_at)
+            names = await asyncio.to_thread(_names_in, before)
+        return before.method == call.method and names <= _names_in(call)
+
+    def _uploads_for(self, site: str, source: Source) -> list[Entry]:
+        earlier = self._from_same_opening(site, source.url)
+        return [
+            each for each in earlier if each.hold_reason == "upload" and each.details.tie in source.carried
+        ]
+
+    def _from_same_opening(self, site: str, page_url: str) -> list[Entry]:
+        if not page_url:
+            return []
+        # After a restart, when the page was opened is not known, and only what has not been delivered can count.
+        opened_at = self._visits.to(page_url).opened_at
+        writes = self._store.writes_since(site, opened_at) if opened_at else self._store.line_of(site)
+        return [each for each in writes if each.details.form_url == page_url]
+
+
+def _is_about(entry: Entry, subject: Subject | None) -> bool:
+    own = entry.details.subject
+    return bool(own and subject and own.is_scripts and own.record == subject.record)
+
+
+def _names_in(call: Call) -> set[str]:
+    """A list is one value, however long it is."""
+    return {re.sub(r"(^|\.)\d+(\..*)?$", "", name) for name, _ in call.values}

@@ -1,0 +1,139 @@
+"""Works out what a write is about, so that the queue can tell which writes bear on each other."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+from artour_core.browsing.calls import Call, is_id_step
+from artour_core.browsing.form_checks import digest, visible_defaults
+from artour_core.browsing.tokens import is_id_name, is_token_name
+from artour_core.hypertext.forms.filling import untouched_values
+from artour_core.hypertext.forms.matching import Match
+from artour_core.hypertext.forms.names import words_of
+from artour_core.hypertext.forms.pages import Form, Page
+from artour_core.hypertext.forms.submissions import Submission
+from csi.queue.entries import Subject
+
+_MAX_DIGESTS = 200
+_NAME_CHARS = range(3, 81)
+_TRIAL = re.compile(r"(^|_)(preview|diff|show_changes|validate|vorschau|aper[cç]u)(_|$)")
+_WHOSE = re.compile(r"user|author|owner|account|session|client|site|org|tenant|team|project|workspace|form")
+_NAMING = re.compile(r"(^|_)(name|title|slug|key|ids?|uuid)$")
+_NEW = re.compile(r"(^|_)(new|add|create|compose|reply|forward|copy|duplicate)(_|$)")
+_EDIT = re.compile(r"(^|_)(edit|change|update|modify|settings|preferences|profile)(_|$)")
+
+
+def subject_of(
+    call: Call, found: Match | None, page_url: str, *, is_scripts: bool, with_content: bool
+) -> Subject:
+    """`with_content` asks for a digest of all that it holds, files included, which takes a pass over them."""
+    form = found.form if found else None
+    button = found.button if found else None
+    hidden = [
+        (name, value)
+        for name, value in call.values
+        if form and name in form.hidden and not is_token_name(name)
+    ]
+    record = [(name, value) for name, value in call.record if not form or name not in _visible_names(form)]
+    ids = [
+        f"{words_of(name)}={value}" for name, value in record if is_id_name(name) and not _WHOSE.search(name)
+    ]
+    paths = ["/".join(call.steps[: at + 1]) for at in range(len(call.steps))]
+    own_paths = [path for path, step in zip(paths, call.steps, strict=True) if is_id_step(step)][-1:]
+    own_paths += (
+        paths[-1:] if call.method == "PUT" else [f"{paths[-1]}/{v}" for n, v in record if n == "id" and paths]
+    )
+    typed = _typed(call, form)
+    verbs = [
+        *call.steps[-1:],
+        *(value for _, value in call.in_query),
+        *((button.name, button.label) if button else ()),
+    ]
+    return Subject(
+        record=digest(call.address, *(f"{name}={value}" for name, value in record)),
+        action=digest(
+            *(f"{name}={value}" for name, value in hidden),
+            *((button.name, *button.defaults) if button else ()),
+        ),
+        names=_digests([*own_paths, *ids, *typed]),
+        mentions=_digests(
+            [*paths, *ids, *call.steps, *(v for _, v in call.in_query + call.values if len(v) in _NAME_CHARS)]
+        ),
+        content=_content_of(call.submission) if with_content else b"",
+        is_scripts=is_scripts,
+        is_trial=any(_TRIAL.search(words_of(each)) for each in verbs),
+        is_edit=bool(found and not is_scripts and _edits_record(found, call, page_url)),
+    )
+
+
+def is_named_new(url: str) -> bool:
+    """Whether a page's address says that it is for making something."""
+    return bool(_NEW.search(_words_in(url)))
+
+
+def tie_of(upload: Call, page: Page) -> str:
+    """The id that a script's upload shares with a form of its page that is still to be sent, if there is one."""
+    carried = {*upload.steps, *(value for _, value in upload.in_query + upload.values)}
+    for form in page.forms:
+        texts = {
+            each.name for each in form.controls if each.kind in ("textarea", "text", "email") and each.name
+        }
+        if form.method == "POST" and texts and texts.isdisjoint(upload.submission.values):
+            own = [value for name, value in form.hidden.items() if not is_token_name(name)]
+            for value in [*own, *urlsplit(form.action).path.split("/")]:
+                if value in carried and (is_id_step(value) or len(value) >= 16):
+                    return value
+    return ""
+
+
+def _typed(call: Call, form: Form | None) -> list[str]:
+    """The short values by which a later write might name what this one makes."""
+    if form:
+        before = untouched_values(form)
+        texts = {each.name for each in form.controls if each.kind in ("text", "email", "number")}
+        values = [
+            (name, value) for name, value in call.values if name in texts and [value] != before.get(name)
+        ]
+    else:
+        values = [(n, v) for n, v in call.values if _NAMING.search(words_of(n)) and not _WHOSE.search(n)]
+    return [value for _, value in values if len(value) in _NAME_CHARS]
+
+
+def _edits_record(found: Match, call: Call, page_url: str) -> bool:
+    """Whether the form changes what its page showed, as opposed to making something new each time."""
+    if is_named_new(page_url) or found.form.method != "POST":
+        return False
+    texts = {each.name for each in found.form.controls if each.kind in ("textarea", "text")}
+    shown = {
+        n: v for n, v in visible_defaults(found.form).items() if n in texts and re.search(r"[^\W\d]", v[0])
+    }
+    is_changed = any(list(values) != found.submission.values.get(name) for name, values in shown.items())
+    is_own_address = call.submission.url == page_url and any(map(is_id_step, call.steps))
+    is_named = call.method in ("PUT", "PATCH") or _EDIT.search(_words_in(page_url))
+    return bool(is_changed or (shown and is_own_address) or is_named)
+
+
+def _words_in(url: str) -> str:
+    return words_of(" ".join(urlsplit(url)[2:4]))
+
+
+def _visible_names(form: Form) -> set[str]:
+    return {each.name for each in form.controls if each.visible}
+
+
+def _digests(texts: Iterable[str]) -> bytes:
+    return b"".join(map(digest, list(dict.fromkeys(texts))[:_MAX_DIGESTS]))
+
+
+def _content_of(submission: Submission) -> bytes:
+    """Leaves out the multipart boundary, which differs from one submission to the next."""
+    whole = hashlib.sha256()
+    for head, content in [
+        (b"", submission.opening),
+        *((field.head, field.content) for field in submission.fields),
+    ]:
+        whole.update(head)
+        for chunk in content.chunks():
+            whole.update(chunk)
+    return whole.digest()[:16]

@@ -1,0 +1,50 @@
+"""The order in which a site's writes go. They go one at a time, and a stuck one holds back what may depend on it."""
+
+from artour_core.browsing.form_checks import split_digests
+from csi.queue.entries import PENDING, Entry
+
+
+def blockers_in(line: list[Entry]) -> dict[int, Entry]:
+    """For each pending write that cannot go now, the earlier one that it waits for."""
+    blockers: dict[int, Entry] = {}
+    stuck: list[Entry] = []
+    first: Entry | None = None
+    for entry in line:
+        if entry.hold_reason == "upload":
+            continue
+        if entry.state not in PENDING:
+            stuck.append(entry)
+        elif entry.state != "sending" and (needed := next((e for e in stuck if depends_on(entry, e)), None)):
+            blockers[entry.id] = blockers.get(needed.id, needed)
+            stuck.append(entry)
+        elif first and entry.state != "sending":
+            blockers[entry.id] = first
+        else:
+            first = first or entry
+    return blockers
+
+
+def ahead_of(new: Entry, line: list[Entry]) -> Entry | None:
+    """What a write must wait for before it is sent live. A script keeps its own order, so only what it depends on."""
+    if new.details.subject and new.details.subject.is_scripts:
+        return next((each for each in line if each.hold_reason != "upload" and depends_on(new, each)), None)
+    return blockers_in([*line, new]).get(new.id)
+
+
+def depends_on(later: Entry, earlier: Entry) -> bool:
+    """Whether sending `later` without `earlier` might do something else than the user meant."""
+    ours, theirs = later.details.subject, earlier.details.subject
+    if not ours or not theirs:
+        return True
+    # Whoever goes on writing after an entry has stopped does not count on it.
+    is_unaware = earlier.finished_at is None or later.created_at < earlier.finished_at
+    if earlier.state == "needs-sign-in" and is_unaware and later.has_author_of(earlier):
+        return True
+    if theirs.is_trial:
+        return False
+    if ours.record == theirs.record:
+        # The site has not acted on what it refused, and this says anew what the record is to be.
+        return earlier.state != "refused" and (is_unaware or not ours.is_scripts)
+    if not ours.is_scripts and later.details.form_url and later.details.form_url == earlier.details.form_url:
+        return False
+    return is_unaware and not set(split_digests(theirs.names)).isdisjoint(split_digests(ours.mentions))

@@ -1,0 +1,289 @@
+"""A day without a link in Roundcube, WordPress and MLflow: in Chromium, over https, and checked in their own data.
+
+They take minutes, so they run only with ARTOUR_APPLICATIONS set. docs/forms.md says what they need.
+"""
+
+import os
+from contextlib import contextmanager, suppress
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.apps import PASSWORD, USERS
+from tests.support.apps.front import put_in_front
+from tests.support.apps.mlflow import RUNS, mlflow
+from tests.support.apps.roundcube import SUBJECTS, roundcube
+from tests.support.apps.wordpress import wordpress
+from tests.support.browser import chromium
+from tests.support.forms import open_entry
+from tests.support.processes import wait_until
+
+pytestmark = [
+    pytest.mark.skipif(not os.environ.get("ARTOUR_APPLICATIONS"), reason="ARTOUR_APPLICATIONS is not set"),
+    pytest.mark.timeout(900),
+]
+PHOTO = bytes(range(256)) * 300
+
+
+@pytest.fixture
+def csi(world):
+    return world.pair()[0]
+
+
+@pytest.fixture
+def browser(csi, tmp_path):
+    """Each use of it is a new start of one browser."""
+
+    @contextmanager
+    def started():
+        with chromium(csi, tmp_path / "browser") as context:
+            context.set_default_timeout(50_000)
+            expect.set_options(timeout=50_000)
+            page = context.pages[0]
+            page.on("dialog", lambda dialog: dialog.accept())
+            try:
+                yield page
+            finally:
+                page.screenshot(path=tmp_path / "last.png")
+
+    return started
+
+
+def sign_in(page, site, app):
+    page.goto(site + app.sign_in_path)
+    page.fill(f"[name={app.user_field}]", USERS[0])
+    page.wait_for_timeout(400)
+    page.fill(f"[name={app.password_field}]", PASSWORD)
+    with page.expect_navigation():
+        page.press(f"[name={app.password_field}]", "Enter")
+
+
+def open_own_copy(page, url):
+    """The browser has lost its session cookies, so the first saved page is offered."""
+    page.goto(url)
+    page.click("text=Open my saved copy")
+
+
+def writes(csi):
+    return [entry for entry in csi.entries() if entry["method"] != "GET"]
+
+
+def wait_for_writes(csi, *states):
+    with suppress(AssertionError):
+        wait_until(lambda: [each["state"] for each in writes(csi)] == list(states))
+    assert [each["state"] for each in writes(csi)] == list(states), [
+        (e["url"], e["note"]) for e in writes(csi)
+    ]
+    return writes(csi)
+
+
+def send_after_signing_in(csi, page, site, app):
+    """The site's sign-in has lapsed while the link was down."""
+    page.goto("about:blank")
+    app.expire_sign_ins()
+    csi.reconnect()
+    first, *later = wait_for_writes(csi, "needs-sign-in", *["queued"] * (len(writes(csi)) - 1))
+    sign_in(page, site, app)
+    open_entry(page, first)
+    page.get_by_role("button", name="I have signed in, send").last.click()
+    return wait_for_writes(csi, *["done"] * (1 + len(later)))
+
+
+def compose(page):
+    page.wait_for_selector("#messagelist tr.message")
+    page.click("#taskmenu a.compose")
+    page.wait_for_selector("#compose_to input[type=text]")
+    drop_restored_text(page)
+
+
+def drop_restored_text(page):
+    """Roundcube never heard that the last mail went, so it offers to restore it."""
+    page.wait_for_load_state()
+    page.wait_for_timeout(500)
+    while page.locator(".ui-dialog button.delete").count():
+        page.click(".ui-dialog button.delete")
+
+
+def write_mail(csi, page, subject, text):
+    count = len([each for each in writes(csi) if each["state"] == "queued"])
+    page.wait_for_selector("#compose_to input[type=text]")
+    drop_restored_text(page)
+    if subject:
+        page.locator("#compose_to input[type=text]").fill("bob@shore.test,")
+        page.fill("[name=_subject]", subject)
+    page.locator("[name=_message]").press_sequentially(text)
+    page.click("button.send")
+    expect(page.locator("artour-receipt")).to_be_visible()
+    wait_for_writes(csi, *["queued"] * (count + 1))
+
+
+def test_roundcube(csi, browser, origin, tmp_path):
+    site = origin.url("", "mail.test")
+    inbox = f"{site}/?_task=mail&_mbox=INBOX"
+
+    def read_first_mail(page):
+        page.click(f"#messagelist >> text={SUBJECTS[0]}")
+        expect(page.frame_locator("#messagecontframe").locator("#messagebody")).to_contain_text(
+            "Cast to 100 m."
+        )
+
+    with roundcube(tmp_path / "app") as app:
+        put_in_front(origin, app.port)
+        with browser() as page:
+            sign_in(page, site, app)
+            page.goto(inbox)
+            with page.expect_navigation():
+                page.get_by_role("link", name="Keep this site").click()
+            page.get_by_role("button", name="Keep offline").first.click()
+            page.goto(inbox)
+            read_first_mail(page)
+            page.click("#toolbar-menu a.reply")
+            page.wait_for_selector("[name=_message]")
+            page.goto(inbox)
+            compose(page)
+            page.wait_for_load_state("networkidle")
+        csi.cut()
+        with browser() as page:
+            open_own_copy(page, inbox)
+            expect(page.locator("#messagelist tr.message")).to_have_count(len(SUBJECTS))
+            read_first_mail(page)
+            page.click("#toolbar-menu a.reply")
+            write_mail(csi, page, "", "Agreed.")
+            for subject in ("With the photo", "Plain"):
+                page.goto(inbox)
+                compose(page)
+                if "photo" in subject:
+                    with page.expect_file_chooser() as chooser:
+                        page.click("#compose-attachments button.attach")
+                    chooser.value.set_files({"name": "net.bin", "mimeType": "image/x-net", "buffer": PHOTO})
+                    wait_for_writes(csi, "queued", "held")
+                write_mail(csi, page, subject, f"Text of {subject}.")
+            page.screenshot(path=tmp_path / "queued.png")
+            # The page says that the connection failed, so an anxious user presses Send again.
+            page.click("button.send")
+            page.wait_for_timeout(1000)
+            entries = send_after_signing_in(csi, page, site, app)
+            assert all("Message sent successfully" in each["note"] for each in entries)
+        assert [mail["Subject"] for mail in app.sent] == [f"Re: {SUBJECTS[0]}", "With the photo", "Plain"]
+        assert [[each.get_content() for each in mail.iter_attachments()] for mail in app.sent] == [
+            [],
+            [PHOTO],
+            [],
+        ]
+        assert app.sent[0]["In-Reply-To"] == "<1@shore.test>" and "Agreed." in app.sent[0].get_content()
+
+
+def test_roundcube_two_mails_from_one_page_under_a_sign_in_that_lasts(csi, browser, origin, tmp_path):
+    site = origin.url("", "mail.test")
+    with roundcube(tmp_path / "app") as app, browser() as page:
+        put_in_front(origin, app.port)
+        csi.call("cache.keep", site="mail.test")
+        sign_in(page, site, app)
+        compose(page)
+        page.wait_for_load_state("networkidle")
+        csi.cut()
+        for subject in ("One", "Two", "Three"):
+            write_mail(csi, page, subject, "Hello.")
+            page.reload()
+        page.goto("about:blank")
+        csi.reconnect()
+        wait_for_writes(csi, "done", "done", "done")
+        assert [mail["Subject"] for mail in app.sent] == ["One", "Two", "Three"]
+
+
+def write_post(page, title, text, button):
+    editor = page.locator(".editor-post-title__input")
+    editor.wait_for()
+    if page.get_by_role("button", name="Close dialog").is_visible():
+        page.get_by_role("button", name="Close dialog").click()
+    editor.fill(title)
+    editor.press("Enter")
+    page.keyboard.type(text)
+    with page.expect_response(lambda reply: reply.request.method == "POST" and "posts" in reply.url):
+        page.get_by_role("button", name=button, exact=True).click()
+
+
+def test_wordpress(csi, browser, origin, tmp_path):
+    site = origin.url("", "blog.test")
+    new, first, edit = (
+        f"{site}/{path}" for path in ("wp-admin/post-new.php", "?p=1", "wp-admin/post.php?post=1&action=edit")
+    )
+    with wordpress(tmp_path / "app", site) as app:
+        put_in_front(origin, app.port)
+        csi.call("cache.keep", site="blog.test")
+        csi.call("forms.queue_scripts", site="blog.test", on=True)
+        with browser() as page:
+            sign_in(page, site, app)
+            page.goto(new)
+            page.get_by_role("button", name="Close dialog").click()
+            page.wait_for_timeout(3500)
+            for url in (new, edit, first):
+                page.goto(url, wait_until="networkidle")
+        csi.cut()
+        with browser() as page:
+            open_own_copy(page, new)
+            write_post(page, "Day one", "Fog.", "Save draft")
+            expect(page.locator(".components-snackbar")).to_contain_text("Draft saved")
+            page.goto(new)
+            expect(page.locator("#spent")).to_contain_text("already written")
+            page.screenshot(path=tmp_path / "spent.png")
+            page.goto(edit)
+            write_post(page, "Hello, sea", "Added at sea.", "Update")
+            page.goto(first)
+            page.fill("#comment", "Seen from the bridge.")
+            page.click("#submit")
+            wait_for_writes(csi, "queued", "queued", "queued")
+            send_after_signing_in(csi, page, site, app)
+        posts = app.posts()
+        assert sorted(posts) == ["Day one", "Hello, sea"] and "Seen from the bridge." in app.comments()
+        assert "Fog." in posts["Day one"] and "Added at sea." in posts["Hello, sea"]
+
+
+def test_wordpress_add_new_twice_in_async_mode_with_default_settings(csi, browser, origin, tmp_path):
+    site = origin.url("", "blog.test")
+    with wordpress(tmp_path / "app", site) as app, browser() as page:
+        put_in_front(origin, app.port)
+        sign_in(page, site, app)
+        csi.call("link.set_mode", mode="async")
+        for title in ("One", "Two", "Three"):
+            page.goto(f"{site}/wp-admin/post-new.php")
+            write_post(page, title, f"Text of {title}.", "Save draft")
+        assert sorted(app.posts()) == ["Hello world!", "One", "Three", "Two"]
+
+
+def test_mlflow(csi, browser, origin, tmp_path):
+    site = origin.url("", "runs.test")
+    runs = f"{site}/#/experiments/1/runs"
+
+    def open_run(page):
+        page.goto(runs)
+        for name in RUNS:
+            expect(page.get_by_role("link", name=name)).to_be_visible()
+        page.get_by_role("link", name="cast-2").click()
+        expect(page.get_by_text("200", exact=True)).to_be_visible()
+
+    with mlflow(tmp_path / "app", site) as app:
+        put_in_front(origin, app.port)
+        with browser() as page:
+            open_run(page)
+            assert [each["lacks_data"] for each in csi.call("cache.pages")] == [True]
+            csi.call("cache.keep", site="runs.test")
+            csi.call("forms.queue_scripts", site="runs.test", on=True)
+            page.goto("about:blank")
+            open_run(page)
+            page.wait_for_load_state("networkidle")
+            assert [each["lacks_data"] for each in csi.call("cache.pages")] == [False]
+            wait_until(lambda: not csi.call("queue.find", queue="refresh", show="outstanding"), timeout_s=300)
+        csi.cut()
+        with browser() as page:
+            open_run(page)
+            page.get_by_role("button", name="Add description").or_(
+                page.get_by_label("Edit description")
+            ).first.click()
+            page.locator("textarea").first.fill("Sensor drifted.")
+            page.get_by_role("button", name="Save").click()
+            page.wait_for_timeout(5000)
+            assert [entry["url"].rpartition("/")[2] for entry in csi.entries()] == ["set-tag"]
+        csi.reconnect()
+        csi.wait_for_states("done")
+        assert app.notes() == {"cast-2": "Sensor drifted."}
