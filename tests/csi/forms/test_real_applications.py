@@ -9,6 +9,7 @@ from tests.support.apps import APPS
 from tests.support.apps.app import Stored
 from tests.support.apps.late_forms import CASES, ME, MINE, ORIGINAL, SAVED, THEIRS
 from tests.support.forms import open_editor, open_entry, save
+from tests.support.processes import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -81,9 +82,10 @@ def mend(case, user, entry):
         page.click("text=I have signed in, send")
         return SAVED
     if case.name == "anotheruser":
-        if app.name == "django":
-            page.click("text=Log out")
-            page.wait_for_selector("text=Log in again")
+        open_entry(page, entry)
+        page.click("text=I have signed in, send")
+        wait_until(lambda: user.csi.call("forms.show", id=entry["id"])["confirm"] == "other_sign_in")
+        assert app.stored(case.name) == case.stored
         run(user.sign_in(ME))
         open_entry(page, entry)
         page.click("text=I am back in my own account")
@@ -117,7 +119,7 @@ def test_a_late_form_ends_with_the_right_state_and_the_right_data(csi, page, sta
     run(case.meanwhile(app, case.name, user))
     user.deliver(case.state)
     shown = csi.call("forms.show", id=entry["id"])
-    assert (shown["confirm"], shown["was_sent"]) == (case.confirm, case.state in ("done", "refused"))
+    assert (shown["confirm"], shown["was_sent"]) == (None, case.state in ("done", "refused"))
     assert app.stored(case.name) == case.stored
     if mended := mend(case, user, entry):
         csi.wait_for_states("done")

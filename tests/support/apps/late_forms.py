@@ -32,6 +32,8 @@ async def signs_in_again(app, name, user):
 
 
 async def colleague_signs_in(app, name, user):
+    """While its author's session lasted, the form would go as its author."""
+    app.expire_sign_ins()
     await user.sign_in(COLLEAGUE)
 
 
@@ -49,8 +51,6 @@ class Case:
     meanwhile: Callable
     state: str
     stored: Stored | None
-    confirm: str | None = None
-    """The waiver that the entry asks for."""
     spoils: str = ""
 
     def values(self, app, name):
@@ -63,8 +63,8 @@ class Case:
 CASES = [
     Case("staletoken", nothing, "done", SAVED, spoils="token"),
     Case("expired", sign_in_expires, "needs-sign-in", UNTOUCHED),
-    Case("signedinagain", signs_in_again, "needs-sign-in", UNTOUCHED, confirm="signed_in_again"),
-    Case("anotheruser", colleague_signs_in, "needs-sign-in", UNTOUCHED, confirm="other_sign_in"),
+    Case("signedinagain", signs_in_again, "needs-sign-in", UNTOUCHED),
+    Case("anotheruser", colleague_signs_in, "needs-sign-in", UNTOUCHED),
     Case("invalid", nothing, "refused", UNTOUCHED, spoils="input"),
     Case("edited", colleague_edits, "conflict", Stored(THEIRS, COLLEAGUE)),
     Case("deleted", colleague_deletes, "conflict", None),
