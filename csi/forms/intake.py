@@ -176,7 +176,9 @@ class Intake:
                 )
             question = await self._question_about(form, link)
             is_waiting = question or await self._must_wait(form, link)
-            outcome = await (self._enqueue(form, question) if is_waiting else self._send(form, link, abandoned))
+            outcome = await (
+                self._enqueue(form, question) if is_waiting else self._send(form, link, abandoned)
+            )
         if request.wants_page:
             self._visits.note_form(request, outcome.details.form_url if isinstance(outcome, Entry) else "")
         elif isinstance(outcome, Response) and outcome.status < 400:
