@@ -16,7 +16,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from artour_core.runtime.tasks import Tasks
-from wire_protocol.coding.coders import Coded, Coder, encode, link_bytes
+from wire_protocol.coding.coders import Coded, Coder, encode, is_brief_to_code, link_bytes
 from wire_protocol.coding.worker import Worker
 from wire_protocol.pace import SLOW_BELOW_BYTES_PER_S
 
@@ -115,7 +115,7 @@ class CpuShare(Worker):
             async with self._slots, self._cpu.greedy_lock:
                 await self._pause_after(_REQUEST_S)
 
-    async def run[T](self, work: Callable[[], T], *, is_slow: bool = False) -> T:
+    async def run[T](self, work: Callable[[], T], *, is_slow: bool = False, is_brief: bool = False) -> T:
         cpu = self._cpu
         async with self._slow_slots if is_slow else self._slots:
             self._others = cpu.others_beside(self)
@@ -128,7 +128,7 @@ class CpuShare(Worker):
             if is_slow:
                 async with cpu.slow_slots:
                     return await self._run_counted(work)
-            return await self._run_counted(work)
+            return await self._run_counted(work, is_brief)
 
     async def encode(
         self,
@@ -143,7 +143,9 @@ class CpuShare(Worker):
         if may_share and (shared := self._cpu.shared_coding(self, (shared_as, coders), data, bytes_per_s)):
             own = await self.run(partial(code, spare_s=0)) if bases else shared
             return min(shared, own, key=link_bytes)
-        return await self.run(lambda: code(spare_s=self.spare_s))
+        return await self.run(
+            lambda: code(spare_s=self.spare_s), is_brief=is_brief_to_code(len(data), bytes_per_s)
+        )
 
     @property
     def _share_s(self) -> float:
@@ -164,7 +166,7 @@ class CpuShare(Worker):
     async def _pause_after(self, worked_s: float) -> None:
         await asyncio.sleep(worked_s * min(self._others / _CROWD, _LONGEST_PAUSE))
 
-    async def _run_counted[T](self, work: Callable[[], T]) -> T:
+    async def _run_counted[T](self, work: Callable[[], T], is_brief: bool = False) -> T:
         def counted() -> T:
             # Counted in its thread, since giving a job up does not stop it.
             before_s = time.thread_time()
@@ -176,7 +178,7 @@ class CpuShare(Worker):
         jobs = self._cpu.jobs
         jobs[self] += 1
         try:
-            return await asyncio.to_thread(counted)
+            return await super().run(counted, is_brief=is_brief)
         finally:
             jobs[self] -= 1
             if not jobs[self]:

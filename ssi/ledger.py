@@ -133,7 +133,7 @@ class Ledger:
             names = list(sketches)
             if len(names) > 1:
                 compare = partial(most_similar, outline, list(sketches.values()))
-                names = [names[i] for i in await stream.conversation.pace.worker.run(compare)]
+                names = [names[i] for i in await stream.conversation.pace.worker.run(compare, is_brief=True)]
             chosen += names
         found = ((name, self._bodies.find(name)) for name in dict.fromkeys(chosen))
         return [Base(name[:REF_BYTES], data) for name, data in found if data][:MAX_BASES]
@@ -241,7 +241,7 @@ class Ledger:
 async def sketch_of(data: bytes, headers: Headers, stream: Stream) -> bytes:
     if not kind_of(headers) or len(data) < MIN_BASE_BYTES:
         return b""
-    return await stream.conversation.pace.worker.run(partial(sketch, data))
+    return await stream.conversation.pace.worker.run(partial(sketch, data), is_brief=True)
 
 
 class SiteHoldings:

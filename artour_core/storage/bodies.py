@@ -48,6 +48,8 @@ class Bodies:
             folder.mkdir(mode=0o700, exist_ok=True)
         self._memory: OrderedDict[bytes, tuple[bytes, bytes]] = OrderedDict()
         self._memory_room = memory_bytes
+        self._being_saved: dict[bytes, bytes] = {}
+        """By name, the small ones whose commit is under way. What follows one on the link may be coded against it."""
         self._verified: dict[bytes, int] = {}
         """When each large file had last changed, at the time that its hash was right."""
         self._used: dict[bytes, float] = {}
@@ -76,6 +78,9 @@ class Bodies:
         if (held := self._memory.get(ref[:REF_BYTES])) and held[0].startswith(ref):
             self._memory.move_to_end(ref[:REF_BYTES])
             return held[1]
+        for name, data in self._being_saved.items():
+            if name.startswith(ref):
+                return data
         sql = "SELECT name, data FROM bodies LEFT JOIN contents USING (name) WHERE name BETWEEN ? AND ? AND size <= ?"
         for name, data in self._db.rows(sql, *name_range(ref), MAX_SEGMENT_BYTES):
             if data is None and self._path(name).exists():
@@ -169,6 +174,7 @@ class Bodies:
             if (data := draft.inline_data()) is not None:
                 sql = """INSERT INTO contents VALUES (?1, ?2)
                     ON CONFLICT (name) DO UPDATE SET data = ?2 WHERE data != ?2"""
+                self._being_saved[name] = data
                 await self._db.write(row, (sql, (name, data)), *statements, durable=durable)
             else:
                 async with self._files_lock:
@@ -177,6 +183,7 @@ class Bodies:
         except OSError as error:
             raise StoreError(f"Could not write to {self._folder}: {error.strerror}.") from None
         finally:
+            self._being_saved.pop(name, None)
             draft.discard()
         self._room -= draft.size
         if self._room < 0:

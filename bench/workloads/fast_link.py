@@ -1,4 +1,4 @@
-"""What artour costs where it is not needed: 23 new pages of five manuals, on a fast link.
+"""What artour costs where it is not needed: 26 new pages of five manuals, on a fast link.
 
 In `fast-link` the origins are beside the SSI, and in `fast-link-far` they are 40 ms beyond it.
 """

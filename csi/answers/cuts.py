@@ -21,8 +21,6 @@ _DOWN_S = 3
 # A browser drops what it has not yet read of a response that fails.
 _READING_S = 0.5
 
-_LINGER_S = 0.3
-
 
 class Cuts:
     """Queues what is cut. A page's tab is told so at once, while a download waits for the link."""
@@ -90,7 +88,6 @@ class Cuts:
                 notice = render("cut_notice.html", cause=str(cause), entry=entry)
                 if size is None or passed_bytes + len(notice) < size:
                     yield notice
-                    await asyncio.sleep(_READING_S)
                 raise
 
         async def clean_up() -> None:
@@ -131,14 +128,14 @@ async def _close(reading: "asyncio.Future[bytes | None] | None", body: Body) -> 
 
 
 def lingering(body: Body) -> Body:
-    """A browser drops what it has not yet parsed of a page that breaks off, so it is given a moment first."""
+    """Gives the browser time to read what has come of a page, before it learns that the rest will not."""
 
     async def chunks() -> Body:
         try:
             async for chunk in body:
                 yield chunk
         except FetchError:
-            await asyncio.sleep(_LINGER_S)
+            await asyncio.sleep(_READING_S)
             raise
 
     return ClosingBody(chunks(), lambda: close_body(body))

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 
 from artour_core.browsing.sites import is_navigation, site_of
@@ -11,6 +11,7 @@ from artour_core.http_cache import rules
 from artour_core.http_cache.cache import Cache
 from artour_core.hypertext.forms.accounts import is_sign_in_url
 from artour_core.runtime.tasks import Tasks
+from artour_core.storage.drafts import INLINE_BYTES
 from artour_core.storage.spool import Replay
 from csi.requests import ClientRequest
 from wire_protocol.failures import FailureKind
@@ -161,7 +162,17 @@ class Pushes:
         # After a form or a sign-in, the cookies that the SSI sent may be those of a sign-in that has no name yet.
         is_named = not part.cookie_digest or (page.method == "GET" and not is_sign_in_url(page.url))
         promised.is_cached = is_named and _is_reusable(part)
-        response = Response(head.status, head.headers, receive_body(stream, self._cache.bodies))
+        may_go_on = asyncio.Event()
+
+        async def chunks() -> Body:
+            async with aclosing(receive_body(stream, self._cache.bodies)) as received:
+                async for chunk in received:
+                    yield chunk
+            if (head.headers.content_length or 0) <= INLINE_BYTES:
+                # It can serve as a base already, so the next part need not wait for its commit.
+                may_go_on.set()
+
+        response = Response(head.status, head.headers, chunks())
         body = self._cache.record(
             request, response, variant=part.variant, as_base_only=not promised.is_cached
         ).body
@@ -172,7 +183,10 @@ class Pushes:
             replay = Replay(self._cache.db.path.parent)
             promised.body = replay.play
             promised.is_settled.set()
-            if not await replay.record(body):
+            recording = self._tasks.start(replay.record(body))
+            recording.add_done_callback(lambda _: may_go_on.set())
+            await may_go_on.wait()
+            if recording.done() and not recording.result():
                 promised.body = None
                 raise FetchError(FailureKind.CONNECTION_TERMINATED, "A push broke off.")
         promised.arrived_at = time.monotonic()

@@ -82,8 +82,7 @@ class Pusher:
             return []
         if "attachment" in reply.headers.get("content-disposition").lower():
             return []
-        page = await self._session.pace.worker.run(partial(Page, data, content_type, url))
-        embeds = await self._session.pace.worker.run(page.embeds)
+        page, embeds = await self._session.pace.worker.run(partial(_read_page, data, content_type, url))
         visit, learned = self._session.device.predictor_of(self._fetch.party).visit(url, embeds)
         self._page = (
             page,
@@ -211,3 +210,8 @@ class Pusher:
         part.is_streamed = job.reply.rest is not None
         stream.send(part, context=context_of(job.request), hurry=False)
         await send_body(stream, self._session.ledger, job.reply)
+
+
+def _read_page(data: bytes, content_type: str, url: str) -> tuple[Page, list[Embed]]:
+    page = Page(data, content_type, url)
+    return page, page.embeds()

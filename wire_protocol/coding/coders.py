@@ -29,6 +29,7 @@ _THRIFT_BYTES_PER_S = 1.4e6
 _MAX_DELAY_S = 0.1
 # Beyond the time that it should save, a primer may take as long as this many bytes would on the wire.
 _PRIMING_DELAY_BYTES = 1500
+_BRIEF_WORTH_S = 0.02
 _INCOMPRESSIBLE_RATIO = 0.97
 # Below this, a text can be too short for zstd to shrink and still gain from a preset.
 _SMALL_BYTES = 512
@@ -73,6 +74,15 @@ def link_bytes(coded: Coded) -> int:
     return len(coded.payload) + REF_BYTES * len(coded.bases)
 
 
+def _byte_worth_s(bytes_per_s: float) -> float:
+    return min(_MAX_THRIFT, max(1, _THRIFT_BYTES_PER_S / bytes_per_s) ** 2) / bytes_per_s
+
+
+def is_brief_to_code(size: int, bytes_per_s: float) -> bool:
+    """No coder is given more time than the bytes that it saves are worth, and most take a small part of that."""
+    return size * _byte_worth_s(bytes_per_s) < _BRIEF_WORTH_S
+
+
 def _is_new_noise(data: bytes, bases: Sequence[bytes]) -> bool:
     """Whether samples of a long segment neither shrink nor occur in a base, as in a video or an archive."""
     if len(data) < _LONG_BYTES:
@@ -89,7 +99,7 @@ class _Search:
 
     def __init__(self, data: bytes, bases: Sequence[bytes], bytes_per_s: float, coders: Set[Coder]) -> None:
         self._data, self._bases, self._bytes_per_s, self._coders = data, bases, bytes_per_s, coders
-        self._byte_worth_s = min(_MAX_THRIFT, max(1, _THRIFT_BYTES_PER_S / bytes_per_s) ** 2) / bytes_per_s
+        self._byte_worth_s = _byte_worth_s(bytes_per_s)
         self.best = Coded(Coder.RAW, data, ())
         self._alone_bytes = len(data)
         self._spare_s = math.inf

@@ -46,3 +46,13 @@ async def test_a_draft_that_cannot_be_begun_names_its_folder(bodies, tmp_path):
     (tmp_path / "partial").rmdir()
     with pytest.raises(StoreError, match="partial: No such file"):
         await bodies.resume_draft("upload")
+
+
+async def test_a_small_body_serves_as_a_base_during_its_commit_and_not_after_one_that_failed(bodies):
+    draft = bodies.draft(b"a base")
+    saving = asyncio.create_task(bodies.save(draft, "a.test", ("INSERT INTO nowhere VALUES (1)", ())))
+    await asyncio.sleep(0)
+    assert bodies.find(draft.name[:8]) == b"a base"
+    with pytest.raises(StoreError):
+        await saving
+    assert bodies.find(draft.name) is None
