@@ -121,7 +121,7 @@ class Web:
     def asked_for_pages(self, visit):
         def describe(asked):
             is_page = asked.path.endswith(("/start", "/end"))
-            # The manual lists two differences: the formats of a queued picture, and a style attribute's referrer.
+            # The manual lists two differences: the formats of a queued picture, and an inline style's referrer.
             names = _PAGE_FIELDS[asked.path.endswith("-styled.png") :]
             return [] if is_page else [asked.headers["Accept"][:5], *(asked.headers[name] for name in names)]
 

@@ -28,7 +28,7 @@ MARKUP = [
     "<script src='{url}.js' {attributes}></script>",
     "<script type=module src='{url}.mjs' {attributes}></script>",
     "<link rel=stylesheet href='{url}.css' {attributes}><p class={name}>text</p>",
-    "<style {nonce}>.{name} {{ background: url({url}.png) }}</style><p class={name}>text</p>",
+    "<style {nonce}>.{name} {{ background: url({url}-styled.png) }}</style><p class={name}>text</p>",
     "<p style='background: url({url}-styled.png)'>text</p>",
     "<iframe src='{url}.html' {attributes}></iframe>",
 ]
