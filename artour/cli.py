@@ -74,6 +74,7 @@ for command in (
     recipe.recipe,
     search.search,
     serving.csi,
+    serving.renderer,
     serving.ssi,
     settings.settings,
     views.view,

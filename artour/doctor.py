@@ -29,7 +29,6 @@ from artour.stores import (
     refuse_after_loss,
     refuse_if_unusable,
 )
-from artour_core.rendering.chromium import Chromium
 from artour_core.rendering.renderer import Absent, Unavailable
 from artour_core.storage.database import StoreError
 from artour_core.storage.faults import check_sqlite, flag_damage, reading
@@ -37,6 +36,7 @@ from csi.errors import UserError
 from csi.proxy.authority import certificate_pem
 from csi.settings import OWN_HOST, CsiSettings
 from csi.wording import ago_text, count_text, size_text
+from ssi.browsers import browser_starter
 from ssi.identity import key_file
 from ssi.settings import SsiSettings
 
@@ -176,9 +176,9 @@ def _chromium(settings_file: Path) -> Answer:
     """Starts it as the SSI would, since only that shows whether its sandbox is allowed."""
 
     async def start() -> None:
-        await (await Chromium.start()).close()
+        await (await browser_starter(settings)()).close()
 
-    if not load_settings(settings_file, SsiSettings).renderers:
+    if not (settings := load_settings(settings_file, SsiSettings)).renderers:
         return "note", "No page is drawn, because the setting renderers is 0."
     try:
         asyncio.run(start())

@@ -145,6 +145,31 @@ async def run_ssi(data: DataDirectory, flags: dict[str, Any], on_ready: Callable
         await ssi.finish_sending()
 
 
+async def run_renderer(listen: str, key_file: str, browsers: int, on_ready: Callable[[str], object]) -> None:
+    from artour_core.rendering.chromium import Chromium
+    from artour_core.rendering.remote import Lender, shared_key_context
+    from artour_core.rendering.renderer import Unavailable
+    from artour_core.runtime.tasks import Tasks
+
+    try:
+        tls, sock = shared_key_context(key_file, is_renderer=True), _listen(listen)
+        # A renderer that cannot draw must not pass a health check.
+        await (await Chromium.start()).close()
+    except ValueError as error:
+        raise UserError(f"{str(error).rstrip('.')}.") from None
+    except Unavailable as error:
+        raise UserError(f"Cannot render, because {error}.") from None
+    lender, tasks = Lender(browsers), Tasks()
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        tasks.start(lender.lend(reader, writer))
+
+    server = await asyncio.start_server(accept, sock=sock, ssl=tls)
+    await _until_stopped(partial(on_ready, format_address(*sock.getsockname()[:2])))
+    server.close()
+    await tasks.cancel()
+
+
 def _listen(address: str) -> socket.socket:
     host, port = parse_address(address)
     with _explaining(address, "--listen"):

@@ -43,7 +43,8 @@ class Ssi:
         return cls(await Services.open(folder, settings, laptop))
 
     async def serve(self, sock: socket.socket) -> None:
-        if self.services.settings.renderers and not find_program():
+        settings = self.services.settings
+        if settings.renderers and not settings.render_at and not find_program():
             log.warning("There are no lite pages, because %s.", MISSING)
         self.services.tasks.supervise(self.services.scheduler.run)
         self.services.tasks.supervise(self.services.peers.run)

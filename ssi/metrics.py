@@ -67,7 +67,8 @@ class Metrics:
 
     def note_render(self, cpu_s: float, memory_bytes: int) -> None:
         self._render_cpu.observe(cpu_s)
-        self._render_memory.observe(memory_bytes)
+        if memory_bytes:
+            self._render_memory.observe(memory_bytes)
 
     async def timed(self, fetch: Callable[[], Awaitable[Response]]) -> Response:
         began = time.monotonic()

@@ -15,10 +15,11 @@ from artour_core.jobs.scheduler import Scheduler
 from artour_core.jobs.view.broker import Broker
 from artour_core.jobs.view.updating import update_page
 from artour_core.jobs.view.views import Views
-from artour_core.rendering.local import LocalRenderer
+from artour_core.rendering.pool import BrowserPool, StartBrowser
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database, StoreError
+from ssi.browsers import browser_starter
 from ssi.cpu import CpuScheduler
 from ssi.fetchers import Fetchers
 from ssi.images.reducer import ImageReducer
@@ -54,6 +55,7 @@ class Services:
     guarded_origins: Origins
     tasks: Tasks
     laptop: Laptop | None
+    start_browser: StartBrowser
     host: Host = field(init=False)
     views: Views = field(init=False)
     broker: Broker = field(init=False)
@@ -61,7 +63,7 @@ class Services:
     peers: PeerLinks = field(init=False)
     metrics: Metrics = field(init=False)
     cpu: CpuScheduler = field(init=False)
-    renderer: LocalRenderer = field(init=False)
+    renderer: BrowserPool = field(init=False)
     is_stopping: bool = False
     _held: HeldReplies = field(default_factory=held_replies)
     _pages: dict[Hashable, Pages] = field(default_factory=dict)
@@ -69,7 +71,9 @@ class Services:
     def __post_init__(self) -> None:
         self.metrics = Metrics(self.db)
         self.cpu = CpuScheduler(self.tasks)
-        self.renderer = LocalRenderer(self.settings.renderers, self.tasks, self.metrics.note_render)
+        self.renderer = BrowserPool(
+            self.settings.renderers, self.start_browser, self.tasks, self.metrics.note_render
+        )
         self.peers = PeerLinks(self.db, self.tasks, self._peer_call_named)
         self.host = Host(
             self.db,
@@ -99,6 +103,7 @@ class Services:
         except OSError as error:
             cause = error.strerror if isinstance(error, FileNotFoundError) else "it holds no PEM certificate"
             raise StoreError(f"Cannot use {settings.origin_ca} as an origin CA: {cause}.") from None
+        start_browser = browser_starter(settings)
         db = await open_database(folder)
         try:
             bodies = Bodies(db, (64 if is_embedded else settings.cache_mb) * 2**20, _MEMORY_BYTES)
@@ -107,7 +112,18 @@ class Services:
             cache = None if is_embedded else SharedCache(db, bodies)
             images = ImageReducer(bodies)
             return cls(
-                folder, settings, db, Records(db), bodies, cache, images, origins, guarded, Tasks(), laptop
+                folder,
+                settings,
+                db,
+                Records(db),
+                bodies,
+                cache,
+                images,
+                origins,
+                guarded,
+                Tasks(),
+                laptop,
+                start_browser,
             )
         except BaseException:
             await db.close()

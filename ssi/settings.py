@@ -22,6 +22,8 @@ class SsiSettings(JobSettings, forbid_unknown_fields=True, kw_only=True):
     cache_mb: Annotated[int, Meta(ge=1)] = 4096
     queue_disk_mb: Annotated[int, Meta(ge=1)] = 16_384
     renderers: Annotated[int, Meta(ge=0, le=256)] = 2
+    render_at: str = ""
+    render_key: str = ""
     places: dict[str, Place] = field(default_factory=dict)
     geoip: str = ""
     peer_patience_s: Annotated[float, Meta(gt=0, le=600)] = 4
@@ -29,8 +31,10 @@ class SsiSettings(JobSettings, forbid_unknown_fields=True, kw_only=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         parse_address(self.listen)
-        if self.metrics:
-            parse_address(self.metrics)
+        for address in filter(None, (self.metrics, self.render_at)):
+            parse_address(address)
+        if bool(self.render_at) != bool(self.render_key):
+            raise ValueError("render_at and render_key go together")
         for network in self.allow_net:
             try:
                 ip_network(network, strict=False)

@@ -64,6 +64,8 @@ def csi(**flags: Any) -> None:
 @click.command(cls=Command)
 @click.option("--listen", metavar="HOST:PORT", help="Where devices connect.  [default: 0.0.0.0:7443]")
 @click.option("--metrics", metavar="HOST:PORT", help="Serve Prometheus metrics there, with no password.")
+@click.option("--render-at", metavar="HOST:PORT", help="Draw pages with the renderers there.")
+@click.option("--render-key", metavar="FILE", help="The key that it shares with those renderers.")
 @_origin_options
 @_log_option
 @data_option
@@ -77,3 +79,19 @@ def ssi(**flags: Any) -> None:
         )
 
     run(run_ssi(client().data, flags, ready))
+
+
+@click.command(cls=Command)
+@click.option("--key", required=True, metavar="FILE", help="The key that it shares with its SSIs.")
+@click.option(
+    "--listen", default="127.0.0.1:7444", show_default=True, metavar="HOST:PORT", help="Where SSIs connect."
+)
+@click.option(
+    "--browsers", type=click.IntRange(1), default=16, show_default=True, help="The most that run at once."
+)
+@_log_option
+def renderer(key: str, listen: str, browsers: int) -> None:
+    """Run sandboxed browsers for SSIs to draw pages with. It stores nothing."""
+    from artour.running import run, run_renderer
+
+    run(run_renderer(listen, key, browsers, lambda at: click.echo(f"The renderer is listening on {at}.")))

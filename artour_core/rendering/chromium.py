@@ -15,14 +15,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from artour_core.rendering.devtools import DevTools, DevToolsError
+import psutil
+
+from artour_core.rendering.devtools import MAX_MESSAGE_BYTES, DevTools, DevToolsError
 from artour_core.rendering.renderer import INSTALL_COMMAND, Absent, Unavailable
 
 MISSING = f"the server has no Chromium. Its operator can install it with `{INSTALL_COMMAND}`"
+MAX_MEMORY_BYTES = 1024**3
+MEASURE_EVERY_S = 0.5
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 _NOBODY = 65534
 _START_TIMEOUT_S = 60
-_MAX_MESSAGE_BYTES = 64 * 2**20
 _FLAGS = (
     "--headless",
     "--remote-debugging-pipe",
@@ -60,18 +63,32 @@ class Usage(NamedTuple):
     cpu_s: dict[int, float]
     """By process, since it started."""
     memory_bytes: int
-    """What the processes do not share with others. It is zero where there is no /proc."""
+    """What the processes do not share with others. It is zero on another machine, and where there is no /proc."""
 
 
 def find_program() -> str | None:
     return next(filter(None, map(shutil.which, _PROGRAMS)), None) if os.name == "posix" else None
 
 
-class Chromium:
-    """One running browser, with an empty home folder that goes when it does."""
+class Browser:
+    """A running Chromium, wherever it is."""
+
+    def __init__(self, devtools: DevTools) -> None:
+        self.devtools = devtools
+
+    async def usage(self) -> Usage:
+        processes = (await self.devtools.call("SystemInfo.getProcessInfo"))["processInfo"]
+        return Usage({each["id"]: each["cpuTime"] for each in processes}, 0)
+
+    async def close(self) -> None:
+        self.devtools.close()
+
+
+class Chromium(Browser):
+    """A browser on this machine, with an empty home folder that goes when it does."""
 
     def __init__(self, process: subprocess.Popen[bytes], devtools: DevTools, home: Path) -> None:
-        self.devtools = devtools
+        super().__init__(devtools)
         self._process, self._home = process, home
 
     @classmethod
@@ -81,7 +98,7 @@ class Chromium:
             raise Absent(MISSING)
         confinement = await asyncio.to_thread(_confinement)
         ours, theirs = socket.socketpair()
-        devtools = DevTools(*await asyncio.open_unix_connection(sock=ours, limit=_MAX_MESSAGE_BYTES))
+        devtools = DevTools(*await asyncio.open_unix_connection(sock=ours, limit=MAX_MESSAGE_BYTES))
         with theirs, tempfile.TemporaryFile() as log:
             try:
                 home = _new_home()
@@ -113,12 +130,18 @@ class Chromium:
             return chromium
 
     async def usage(self) -> Usage:
-        processes = (await self.devtools.call("SystemInfo.getProcessInfo"))["processInfo"]
-        cpu_s = {each["id"]: each["cpuTime"] for each in processes}
+        cpu_s = (await super().usage()).cpu_s
         return Usage(cpu_s, sum(map(_private_bytes, cpu_s)))
 
+    def memory_bytes(self) -> int:
+        """As in `usage`, for one who cannot ask the browser what its processes are."""
+        with suppress(psutil.NoSuchProcess):
+            first = psutil.Process(self._process.pid)
+            return sum(_private_bytes(each.pid) for each in (first, *first.children(recursive=True)))
+        return 0
+
     async def close(self) -> None:
-        self.devtools.close()
+        await super().close()
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         await asyncio.to_thread(self._clear_away)

@@ -10,6 +10,8 @@ import msgspec
 
 type Json = dict[str, Any]
 
+MAX_MESSAGE_BYTES = 64 * 2**20
+
 
 class DevToolsError(Exception):
     """The browser refused a command, or has gone."""
@@ -20,6 +22,8 @@ class DevTools:
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.on_event: Callable[[str, Json, str], object] | None = None
+        self.was_cut = False
+        """The browser went away, as against being closed from here."""
         self._reader, self._writer = reader, writer
         self._ids = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Json]] = {}
@@ -35,7 +39,11 @@ class DevTools:
             raise DevToolsError("the browser has gone")
         number = next(self._ids)
         message = {"id": number, "method": method, "params": params}
-        self._writer.write(msgspec.json.encode(message | ({"sessionId": session} if session else {})) + b"\0")
+        # If the connection is going, the reader is about to say so.
+        if not self._writer.is_closing():
+            self._writer.write(
+                msgspec.json.encode(message | ({"sessionId": session} if session else {})) + b"\0"
+            )
         reply = self._replies[number] = asyncio.get_running_loop().create_future()
         try:
             answer = await reply
@@ -46,17 +54,25 @@ class DevTools:
         result: Json = answer["result"]
         return result
 
+    async def detach(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        """Leaves the speaking to another, between one message and the next."""
+        self._reading.cancel()
+        await asyncio.wait([self._reading])
+        return self._reader, self._writer
+
     def close(self) -> None:
         self._reading.cancel()
         self._writer.transport.abort()
 
     async def _read(self) -> None:
         try:
-            with suppress(OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+            with suppress(asyncio.LimitOverrunError):
                 while True:
                     # A page can put half a surrogate pair in an event, which a strict parser would refuse.
                     with suppress(msgspec.DecodeError):
                         self._take(msgspec.json.decode((await self._reader.readuntil(b"\0"))[:-1]))
+        except (OSError, asyncio.IncompleteReadError):
+            self.was_cut = True
         finally:
             for reply in self._replies.values():
                 if not reply.done():

@@ -9,7 +9,7 @@ from importlib import resources
 import msgspec
 
 from artour_core.http_cache.cache import Fetcher
-from artour_core.rendering.chromium import Chromium
+from artour_core.rendering.chromium import Browser
 from artour_core.rendering.devtools import DevToolsError, Json
 from artour_core.rendering.renderer import Drawing, Order, RenderFailed
 from artour_core.rendering.traffic import Traffic
@@ -37,7 +37,7 @@ def _script(*names: str) -> str:
 class Tab:
     """A tab in a browser context of its own, which is good for one render."""
 
-    def __init__(self, browser: Chromium, context_id: str, frame_id: str, session: str) -> None:
+    def __init__(self, browser: Browser, context_id: str, frame_id: str, session: str) -> None:
         self.browser = browser
         self._context_id, self._frame_id, self._session = context_id, frame_id, session
         self._events: set[str] = set()
@@ -45,7 +45,7 @@ class Tab:
         self._has_stopped_clock = False
 
     @classmethod
-    async def open(cls, browser: Chromium) -> "Tab":
+    async def open(cls, browser: Browser) -> "Tab":
         call = browser.devtools.call
         # Asked of the browser and not of the tab, this also catches what workers ask for.
         await call("Fetch.enable")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from artour_core.rendering import local
+from artour_core.rendering import pool
+from artour_core.rendering.chromium import Chromium
 from artour_core.rendering.renderer import Order, RenderFailed
 from artour_core.runtime.tasks import Tasks
 from tests.support.programs import need
@@ -26,7 +27,7 @@ async def nothing(request):
 async def renderer():
     need("chromium", "chromium")
     tasks = Tasks()
-    made = local.LocalRenderer(1, tasks, lambda cpu_s, memory_bytes: None)
+    made = pool.BrowserPool(1, Chromium.start, tasks, lambda cpu_s, memory_bytes: None)
     yield made
     await tasks.cancel()
     await made.close()
@@ -64,7 +65,7 @@ async def test_a_page_that_passes_a_limit_fails_alone(renderer, monkeypatch, lim
     await renderer.render(order_of("<p>Warm"), nothing, "boat")
     await asyncio.wait(renderer._preparing)
     with monkeypatch.context() as patch:
-        patch.setattr(local, limit, value)
+        patch.setattr(pool, limit, value)
         with pytest.raises(RenderFailed, match=why):
             await renderer.render(order_of("<p>Tides<script>for (;;);</script>"), nothing, "boat")
 

@@ -1,13 +1,13 @@
-"""Renders on this machine, a few pages at a time."""
+"""Renders a few pages at a time, in browsers on this machine or on others."""
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from weakref import WeakValueDictionary
 
 from artour_core.http_cache.cache import Fetcher
-from artour_core.rendering.chromium import Chromium
+from artour_core.rendering.chromium import MAX_MEMORY_BYTES, MEASURE_EVERY_S, Browser
 from artour_core.rendering.devtools import DevToolsError
 from artour_core.rendering.renderer import Absent, Drawing, Order, RenderFailed
 from artour_core.rendering.tab import Tab
@@ -15,22 +15,33 @@ from artour_core.runtime.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
+type StartBrowser = Callable[[], Awaitable[Browser]]
+"""Raises Unavailable."""
+
 TIMEOUT_S = 30
-MAX_MEMORY_BYTES = 1024**3
 _IDLE_S = 600
-_MEASURE_EVERY_S = 0.5
+_ATTEMPTS = 3
 
 
-class LocalRenderer:
+class _Gone(RenderFailed):
+    """The browser went away, or its machine did. That need not be the page's doing."""
+
+    def __init__(self) -> None:
+        super().__init__("the server's browser failed on it")
+
+
+class BrowserPool:
     """A `Renderer` with a Chromium for each page that it may render at once.
 
     A browser has one page at a time, in a context that is made for that page and is never written to a disk. So
     a page that hangs or swells takes only its own browser with it.
     """
 
-    def __init__(self, at_once: int, tasks: Tasks, on_rendered: Callable[[float, int], object]) -> None:
+    def __init__(
+        self, at_once: int, start: StartBrowser, tasks: Tasks, on_rendered: Callable[[float, int], object]
+    ) -> None:
         """`on_rendered` hears of the processor time and the peak memory of each render."""
-        self._at_once, self._tasks, self._on_rendered = at_once, tasks, on_rendered
+        self._at_once, self._start, self._tasks, self._on_rendered = at_once, start, tasks, on_rendered
         self._slots = asyncio.Semaphore(at_once)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._idle: dict[Tab, asyncio.Task[None]] = {}
@@ -45,6 +56,10 @@ class LocalRenderer:
         async with self._turns.setdefault(owner, asyncio.Lock()):
             await self._slots.acquire()
         try:
+            # A render only reads, so it can be done again.
+            for _ in range(_ATTEMPTS - 1):
+                with suppress(_Gone):
+                    return await self._render_in(await self._take_tab(), order, fetch)
             return await self._render_in(await self._take_tab(), order, fetch)
         finally:
             self._slots.release()
@@ -68,7 +83,7 @@ class LocalRenderer:
             if tab.browser.devtools.is_open:
                 return tab
             await tab.browser.close()
-        return await _new_tab(None)
+        return await self._new_tab(None)
 
     async def _render_in(self, tab: Tab, order: Order, fetch: Fetcher) -> Drawing:
         meter = _Meter(tab.browser)
@@ -90,6 +105,8 @@ class LocalRenderer:
             raise RenderFailed(f"it was not drawn within {TIMEOUT_S} s") from None
         except DevToolsError as error:
             log.debug("A render failed: %s", error)
+            if tab.browser.devtools.was_cut:
+                raise _Gone from None
             is_swollen = meter.peak_bytes > MAX_MEMORY_BYTES
             cause = "it took too much memory" if is_swollen else "the server's browser failed on it"
             raise RenderFailed(cause) from None
@@ -103,7 +120,7 @@ class LocalRenderer:
     def _prepare(self, used: Tab | None) -> None:
         async def prepare() -> None:
             with suppress(RenderFailed):
-                tab = await _new_tab(used)
+                tab = await self._new_tab(used)
                 self._idle[tab] = self._tasks.start(self._close_when_idle(tab))
 
         self._preparing.add(task := self._tasks.start(prepare()))
@@ -114,26 +131,27 @@ class LocalRenderer:
         del self._idle[tab]
         await tab.browser.close()
 
-
-async def _new_tab(used: Tab | None) -> Tab:
-    """An empty tab, in the browser of one that has been used or else in a new one."""
-    browser = used.browser if used else await Chromium.start()
-    try:
-        async with asyncio.timeout(TIMEOUT_S):
-            if used:
-                await used.close()
-            return await Tab.open(browser)
-    except BaseException as error:
-        await browser.close()
-        if isinstance(error, DevToolsError | TimeoutError):
+    async def _new_tab(self, used: Tab | None) -> Tab:
+        """An empty tab, in the browser of one that has been used or else in a new one."""
+        browser = used.browser if used else await self._start()
+        try:
+            async with asyncio.timeout(TIMEOUT_S):
+                if used:
+                    await used.close()
+                return await Tab.open(browser)
+        except BaseException as error:
+            await browser.close()
+            if not isinstance(error, DevToolsError | TimeoutError):
+                raise
+            if browser.devtools.was_cut:
+                raise _Gone from None
             raise RenderFailed("the server's browser could not open a tab") from None
-        raise
 
 
 class _Meter:
     """Follows what a browser uses for one render, and cuts it off if that is too much memory."""
 
-    def __init__(self, browser: Chromium) -> None:
+    def __init__(self, browser: Browser) -> None:
         self.peak_bytes = 0
         self._browser = browser
         self._first: dict[int, float] = {}
@@ -152,6 +170,6 @@ class _Meter:
     async def watch(self) -> None:
         with suppress(DevToolsError):
             while self.peak_bytes <= MAX_MEMORY_BYTES:
-                await asyncio.sleep(_MEASURE_EVERY_S)
+                await asyncio.sleep(MEASURE_EVERY_S)
                 await self.measure()
             self._browser.devtools.close()
