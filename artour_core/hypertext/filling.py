@@ -9,6 +9,7 @@ from artour_core.hypertext.text import text_in
 
 _MAX_SHELL_CHARS = 200
 _BOXES = ":is(div, main, section, canvas, table, tbody, ul, ol, select, pre, p):is([id], [class])"
+_PLACEHOLDER = re.compile(r"\W*|.*(loading|wait|…|\.\.\.)\W*", re.IGNORECASE)
 _DIGITS = re.compile(r"\d+")
 _CALL = (
     r"(?:(?<![\w$.])(?:window\.)?fetch|\$\.(?:get|getJSON|ajax)|axios(?:\.get)?|\bd3\.(?:json|csv|tsv))\(\s*"
@@ -35,9 +36,13 @@ def is_shell(document: Document) -> bool:
 
 
 def empty_boxes(document: Document) -> set[str]:
-    """The ids and classes of the elements that stand empty, as one does that a script is to fill."""
-    boxes = (each for each in document.select(_BOXES) if len(each) < 2 and len(each.text.strip()) < 20)
-    return {name for box in boxes for name in f"{box.attr('id') or ''} {box.attr('class') or ''}".split()}
+    """The ids and classes of the elements that stand empty, as one does that a script is to fill.
+
+    One with an id may hold a word or two meanwhile. Without an id, such a box is nearly always a mere label.
+    """
+    boxes = [each for each in document.select(_BOXES) if len(each) < 2 and len(each.text.strip()) < 20]
+    classes = (box.attr("class") or "" for box in boxes if _PLACEHOLDER.fullmatch(box.text.strip()))
+    return {*" ".join([*classes, *(box.attr("id") or "" for box in boxes)]).split()}
 
 
 def shape_of(document: Document) -> frozenset[str]:

@@ -68,6 +68,7 @@ def test_pages_whose_scripts_show_nothing_new_are_soon_spared_the_browser_unless
     origin.serve("/app.js", "fetch('/seen?' + location.pathname)", SCRIPT)
     template = "<script src=/app.js></script><script>var title = 'Page {}', modules = ['site.base']</script>"
     origin.fallback = lambda asked: (200, {"Content-Type": "text/html"}, template.format(asked.path))
+    origin.serve("/d", f"{template}<p class=label>Note</p>")
     origin.serve("/seen", "", status=404)
     origin.serve("/e", template + linking("map"))
     origin.serve("/map", "<script src=/app.js></script><script>fetch('/ti' + 'les')</script>")
