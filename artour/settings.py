@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from artour_core.storage.key_files import write_private
-from csi.errors import UserError
+from csi.errors import UserError, plain_complaint
 from csi.settings import CsiSettings
 from ssi.settings import SsiSettings
 
@@ -43,7 +43,10 @@ def _with_changes[S: msgspec.Struct](file: Path, kind: type[S], changes: dict[st
     try:
         return msgspec.convert(values, kind, strict=False)
     except msgspec.ValidationError as error:
-        raise UserError(f"Bad setting: {_explain(error, kind, values)}. {advice}") from None
+        raise UserError(
+            f"Bad setting: {_explain(error, kind, values)}. {advice}",
+            on_page=f"{plain_complaint(error, values)} {advice}",
+        ) from None
 
 
 def _key(text: str) -> str:

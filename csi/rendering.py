@@ -17,9 +17,11 @@ TEMPLATES = next(folder for above in (_PACKAGE, _PACKAGE.parent) if (folder := a
 """Inside `csi` once it is installed, and beside it in a checkout."""
 
 
-def _with_code(message: str) -> Markup:
-    """Messages are shared with the terminal, and put commands in backticks."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(message)))
+def for_page(message: str) -> Markup:
+    """Messages are shared with the terminal. A page leaves out each sentence that names an `artour` command."""
+    sentences = re.split(r"(?<=[.?!]) (?=[A-Z`])", message)
+    kept = " ".join(each for each in sentences if not re.search(r"`artour[ `]", each)) or message
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(kept)))
 
 
 _ENVIRONMENT = jinja2.Environment(
@@ -32,12 +34,13 @@ _ENVIRONMENT = jinja2.Environment(
 )
 _ENVIRONMENT.globals["home"] = f"http://{OWN_HOST}"
 _ENVIRONMENT.filters.update(
-    with_code=_with_code,
+    for_page=for_page,
     size=wording.size_text,
     span=wording.span_text,
     ago=wording.ago_text,
     until=wording.until_text,
     when=wording.when_text,
+    clock=wording.clock_text,
     counted=wording.count_text,
 )
 

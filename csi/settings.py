@@ -61,7 +61,8 @@ class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
         if not (self.password or has_log_ins or is_listed(host, ("localhost", "127.0.0.0/8", "::1"))):
             raise UserError(
                 f"To listen on {host}, where others can reach it, set a password under [csi], "
-                "or give everybody a log-in with `artour person add`."
+                "or give everybody a log-in with `artour person add`.",
+                on_page=f"Others can reach {host}. First set a password here, or give everybody a log-in under People.",
             )
 
 

@@ -33,5 +33,12 @@ def when_text(moment: float | None) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)) if moment else "never"
 
 
+def clock_text(moment: float) -> str:
+    """The time of day, with the date unless that is today."""
+    then = time.localtime(moment)
+    day = "" if then[:3] == time.localtime()[:3] else f"{then.tm_mday} {time.strftime('%b', then)}, "
+    return day + time.strftime("%H:%M", then)
+
+
 def count_text(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -30,7 +30,7 @@ from csi.api.sync import SyncApi
 from csi.api.watch import WatchApi
 from csi.api.web import WebApi
 from csi.crew import Crew
-from csi.errors import UserError
+from csi.errors import UserError, plain_complaint
 from csi.interceptor import Csi
 
 GROUPS: dict[str, Callable[[Csi], object]] = {
@@ -78,7 +78,10 @@ class Api:
             try:
                 given[key] = msgspec.convert(value, signature.parameters[key].annotation, strict=False)
             except msgspec.ValidationError as error:
-                raise UserError(f"{repr(value)[:200]} will not do for {key}: {error}.") from None
+                raise UserError(
+                    f"{repr(value)[:200]} will not do for {key}: {error}.",
+                    on_page=plain_complaint(error, value),
+                ) from None
         try:
             return await method(**given)
         except StoreError as error:

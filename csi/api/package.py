@@ -10,7 +10,7 @@ import msgspec
 from artour_core.jobs.package.spec import Rules
 from csi.addresses import web_url
 from csi.api.download import Download
-from csi.errors import UserError
+from csi.errors import UserError, plain_complaint
 from csi.interceptor import Csi
 from csi.lists import Addresses
 from csi.packages.readiness import PageState, page_states, stored
@@ -222,7 +222,9 @@ def _changed_rules(rules: Rules, changes: dict[str, Any]) -> Rules:
     try:
         return msgspec.convert(msgspec.to_builtins(rules) | changes | never, Rules, strict=False)
     except msgspec.ValidationError as error:
-        raise UserError(f"The package's rules will not do: {error}.") from None
+        raise UserError(
+            f"The package's rules will not do: {error}.", on_page=plain_complaint(error, changes)
+        ) from None
 
 
 def _refuse_for_signed_in(rules: Rules, given: set[str]) -> None:

@@ -14,7 +14,7 @@ from artour_core.jobs.watch.spec import Spec, Terms
 from csi.addresses import web_url
 from csi.api.rights import check_may_name_files
 from csi.cache.private_cache import has_password_in
-from csi.errors import UserError
+from csi.errors import UserError, plain_complaint
 from csi.interceptor import Csi
 from csi.jobs.records import JobRecord
 from csi.packages.records import package_named
@@ -140,7 +140,10 @@ class WatchApi:
             new = replace(spec, terms=msgspec.convert(merged, Terms, strict=False))
             new.check()
         except msgspec.ValidationError as error:
-            raise UserError(f"The watch's terms will not do: {str(error).replace('$.', '')}.") from None
+            raise UserError(
+                f"The watch's terms will not do: {str(error).replace('$.', '')}.",
+                on_page=plain_complaint(error, merged),
+            ) from None
         except ValueError as error:
             raise UserError(str(error)) from None
         if new.pages and new.terms.parts != "embeds":

@@ -20,6 +20,7 @@ from csi.api.rights import may_call
 from csi.crew import Crew
 from csi.errors import UserError
 from csi.interceptor import Csi
+from csi.queue.entries import TROUBLED
 from csi.rendering import render
 
 _MESSAGES = 100
@@ -29,23 +30,24 @@ _EXPIRED = "That did not come from a page of this artour, so nothing was done. O
 class Section(NamedTuple):
     path: str
     label: str
+    tab: str
     is_for_admins: bool = False
 
 
 SECTIONS = (
-    Section("/", "Overview"),
-    Section("/HTEP/", "Queue"),
-    Section("/cache/", "Saved pages"),
-    Section("/packages/", "Packages"),
-    Section("/search/", "Search"),
-    Section("/watches/", "Watches"),
-    Section("/recipes/", "Recipes"),
-    Section("/queries/", "Queries"),
-    Section("/meter/", "Meter"),
-    Section("/people/", "People"),
-    Section("/settings/", "Settings", is_for_admins=True),
+    Section("/", "Overview", "Overview"),
+    Section("/HTEP/", "Queue", "Queue"),
+    Section("/cache/", "Saved pages", "Saved"),
+    Section("/packages/", "Packages", "Saved"),
+    Section("/search/", "Search", "Saved"),
+    Section("/watches/", "Watches", "Errands"),
+    Section("/recipes/", "Recipes", "Errands"),
+    Section("/queries/", "Queries", "Errands"),
+    Section("/meter/", "Meter", "Costs"),
+    Section("/settings/", "Settings", "Settings", is_for_admins=True),
+    Section("/people/", "People", "Settings"),
 )
-"""The navigation, in order."""
+"""The navigation, in order. A tab opens its first section, and lists its others beneath."""
 
 
 class Context:
@@ -74,6 +76,7 @@ class Visit:
         return await self.api.call(name, arguments)
 
     async def page(self, template: str, status_code: int = 200, /, **values: Any) -> Response:
+        facts = await self.call("link.status")
         frame = {
             "me": await self.call("people.me"),
             "may_call": partial(may_call, self.csi.person),
@@ -84,7 +87,8 @@ class Visit:
             "signed": self.signed,
             "token": self.csi.signer.sign("forms"),
             "message": self._messages.get(self.query.get("said", "")),
-            "facts": await self.call("link.status"),
+            "facts": facts,
+            "attention_count": sum(facts["queue"].get(state, 0) for state in TROUBLED),
         }
         return HTMLResponse(render(template, **frame | values), status_code)
 
@@ -133,8 +137,8 @@ def route(path: str, handler: Handler, kind: Literal["get", "signed", "post"] = 
             return await handler(visit)
         except UserError as error:
             if kind == "post":
-                return visit.back(str(error), is_error=True)
-            return await visit.page("error.html", 400, heading="That cannot be shown", text=str(error))
+                return visit.back(error.on_page, is_error=True)
+            return await visit.page("error.html", 400, heading="That cannot be shown", text=error.on_page)
         finally:
             await request.close()
 

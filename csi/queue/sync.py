@@ -55,7 +55,10 @@ class Sync:
         if not self._links.is_started:
             raise UserError("artour is not running. Start it with `artour`, then sync again.")
         if self._policy.budget.is_spent_for_queue:
-            raise UserError("The budget is spent. Raise it with `artour profile set`, then sync again.")
+            raise UserError(
+                "The budget is spent. Raise it with `artour profile set`, then sync again.",
+                on_page="The budget is spent. Allow more or raise it under Costs, then sync again.",
+            )
         if self.state != "running":
             self.state, self._note, self._is_cancelled = "running", "Connecting.", False
             self._total, self._bytes, self._bytes_at_start = self._waiting(), 0, self._link_bytes()

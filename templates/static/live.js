@@ -1,5 +1,7 @@
 // Keeps each element that has an id and data-live="KINDS" up to date with the event stream.
 
+import { rememberPlace, returnToPlace } from "./place.js";
+
 const MIN_GAP_MS = 300;
 const CLOCK_MS = 1000;
 const SLOW_CLOCK_MS = 30000;
@@ -14,7 +16,7 @@ function morph(old, fresh) {
   }
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (name === "open" || name === "tabindex" || value === old.getAttribute(name)) continue;
     // A tick on "All" was not meant for what has come since.
     if (name === "value" && old.type === "checkbox") old.checked = false;
     value === null ? old.removeAttribute(name) : old.setAttribute(name, value);
@@ -77,13 +79,17 @@ setInterval(() => {
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
-  else sessionStorage.place = JSON.stringify([location.pathname, scrollY]);
+  else rememberPlace(event.submitter ?? event.target);
 });
+returnToPlace();
 
-// An action comes back to the place in a long list where it was taken.
-const [path, top] = JSON.parse(sessionStorage.place ?? "[]");
-delete sessionStorage.place;
-if (path === location.pathname && !document.getElementById("message")) scrollTo({ top });
+document.addEventListener("click", (event) => {
+  for (const menu of document.querySelectorAll(".menu")) menu.open &&= menu.contains(event.target);
+  if (event.target.matches(".said .close")) {
+    event.preventDefault();
+    event.target.parentNode.remove();
+  }
+});
 
 document.addEventListener("change", ({ target }) => {
   for (const box of document.getElementsByName(target.dataset.ticks)) box.checked = target.checked;

@@ -41,9 +41,9 @@ async def save_profile(visit: Visit) -> Response:
         await visit.call("profiles.add" if is_new else "profiles.set", name=name, values=values)
     except UserError as error:
         return (
-            await meter(visit, str(error))
+            await meter(visit, error.on_page)
             if visit.csi.person.is_admin
-            else visit.back(str(error), is_error=True)
+            else visit.back(error.on_page, is_error=True)
         )
     if is_new:
         await visit.call("profiles.use", name=name)

@@ -52,7 +52,7 @@ async def add(visit: Visit) -> Response:
             "package.add", name=form.get("name", ""), lists=lists, rules=rules, signed_in="signed_in" in form
         )
     except UserError as error:
-        return await packages(visit, str(error))
+        return await packages(visit, error.on_page)
     text = f"Added {count_text(added['added'], 'address', 'addresses')}." if added["added"] else "Changed."
     return _back_to(visit, added["id"], text, added["skipped"])
 
@@ -93,7 +93,7 @@ async def save(visit: Visit) -> Response:
             remove=list(before - {*map(str.strip, lines), *addresses.urls}),
         )
     except UserError as error:
-        return await edit(visit, str(error))
+        return await edit(visit, error.on_page)
     return visit.back("Changed.", to=f"/packages/{package['id']}")
 
 

@@ -31,7 +31,7 @@ async def ask(visit: Visit) -> Response:
         else:
             added = await visit.call("query.run", text=text, saved="saved" in form)
     except UserError as error:
-        return await queries(visit, fault=str(error))
+        return await queries(visit, fault=error.on_page)
     return visit.back(to=f"/queries/{added['id']}")
 
 

@@ -52,7 +52,7 @@ async def run(visit: Visit) -> Response:
             else:
                 added = await visit.call("recipe.run", saved="saved" in form, **recipe)
     except UserError as error:
-        return await recipes(visit, fault=str(error))
+        return await recipes(visit, fault=error.on_page)
     return visit.back(to=f"/recipes/{added['id']}")
 
 

@@ -31,7 +31,7 @@ async def search(visit: Visit) -> Response:
         scope = Scope(around=asked["near"], links=depth) if asked["near"] else None
         return await _hits_page(visit, asked, ask_for(text, asked["view"], scope))
     except UserError as error:
-        return await _hits_page(visit, asked, ask_for(text), fault=str(error))
+        return await _hits_page(visit, asked, ask_for(text), fault=error.on_page)
 
 
 async def links(visit: Visit) -> Response:

@@ -33,7 +33,7 @@ async def save(visit: Visit) -> Response:
     try:
         later = await visit.call("settings.change", changes=changes)
     except UserError as error:
-        return await settings(visit, str(error), given)
+        return await settings(visit, error.on_page, given)
     return visit.back(f"Saved. Restart artour to change {' and '.join(later)}." if later else "Saved.")
 
 

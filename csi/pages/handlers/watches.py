@@ -78,7 +78,7 @@ async def save(visit: Visit) -> Response:
             added = await visit.call("watch.add", url=url, terms=terms, on_server="on_server" in typed)
             number = added["id"]
     except UserError as error:
-        return await _form(visit, number, typed | {"holds": holds}, fault=str(error))
+        return await _form(visit, number, typed | {"holds": holds}, fault=error.on_page)
     return visit.back(to=f"/watches/{number}")
 
 

@@ -132,6 +132,17 @@ def test_a_tick_on_all_does_not_take_in_what_is_queued_later(page, csi):
     assert [entry["id"] for entry in csi.entries()] == [later["id"]]
 
 
+def test_an_action_far_down_a_list_leaves_the_eye_and_the_keyboard_there(page, csi):
+    entries = csi.call("queue.add", urls=[f"https://site.test/{n}" for n in range(40)], hold=True)
+    page.goto(QUEUE)
+    row(page, entries[30]).get_by_role("button", name="Delete").press("Enter")
+    expect(row(page, entries[31])).to_be_focused()
+    expect(row(page, entries[31])).to_be_in_viewport()
+    (later,) = csi.call("queue.add", urls=["https://site.test/later"], hold=True)
+    expect(row(page, later)).to_be_attached()
+    expect(row(page, entries[31])).to_be_focused()
+
+
 def test_a_page_goes_on_updating_after_an_answer_that_broke_off(page, csi):
     page.add_init_script("""const { text } = Response.prototype;
         Response.prototype.text = () => {
@@ -195,7 +206,8 @@ def test_the_basics_work_without_scripts(browser, csi, origin):
     with browser.browser.new_context(java_script_enabled=False) as context:
         page, waiting = context.new_page(), context.new_page()
         page.goto(QUEUE)
-        page.get_by_role("button", name="Offline").click()
+        page.click("#mode summary")
+        page.get_by_role("button", name="Stay offline").click()
         waiting.goto(url)
         page.reload()
         page.get_by_label("All 1", exact=True).check()

@@ -128,17 +128,35 @@ def test_settings_apply_at_once_and_only_changes_are_written(csi):
     ],
 )
 def test_a_form_that_is_refused_comes_back_as_it_was_typed(csi, path, back, fields):
-    reply = post(csi, path, {"_back": back, **fields})
+    reply = post(csi, path, {"_back": back, "is_new": "", **fields})
     assert reply.status == 400 and 'role="alert"' in reply.text
     assert all(re.search(f'[">]{typed}["<]', reply.text) for typed in fields.values())
     assert f'data-here="{back}"' in reply.text and f'href="{path}' not in reply.text
 
 
-def test_an_error_page_shows_commands_as_code_and_leads_on(csi):
+def test_an_error_page_names_no_command_and_leads_on(csi):
     text = csi.navigate(f"{HOME}/HTEP/99999").text
-    assert "<code>artour queue list</code>" in text and 'href="/HTEP/">Go to Queue' in text
+    assert "<p>There is no entry 99999.</p>" in text and 'href="/HTEP/">Go to Queue' in text
     assert "`&lt;b&gt;`" not in (said := message_after(csi, post(csi, "/do/queue.add", {"urls": "`<b>` x"})))
     assert "<code>&lt;b&gt;</code>" in said
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "said"),
+    [
+        ("/settings/save", {"cache_mb": "0"}, "“0” will not do. Give a whole number of 1 or more. Nothing"),
+        ("/settings/save", {"images": "big"}, "“big” will not do. Choose one of those that are offered."),
+        ("/do/meter.allow_more", {"mb": "lots"}, "“lots” will not do. Give a number.<"),
+        (
+            "/do/queue.configure",
+            {"attributes.coherency_s": "-1"},
+            "“-1” will not do. Give a whole number of 0",
+        ),
+    ],
+)
+def test_a_bad_value_is_refused_on_a_page_in_plain_words(csi, path, fields, said):
+    reply = post(csi, path, fields)
+    assert said in (csi.navigate(HOME + reply.headers["Location"]) if reply.status == 303 else reply).text
 
 
 def test_a_bad_setting_changes_nothing_and_a_password_is_never_shown(csi):

@@ -97,7 +97,7 @@ def test_the_robot_keeps_a_view_current_with_conditional_requests(fleet, plain_o
     home.run("view", "delete", "buoys")
     wait_until(lambda: not list((home.data / "ssi/views").iterdir()), "the index to go")
     assert "no views" in csi.call("search.remote", text="buoy")["missing"][0]
-    assert "<code>artour view add</code>" in csi.fetch("http://artour.web.express/search/?q=buoy").text
+    assert "The server has no views to search." in csi.fetch("http://artour.web.express/search/?q=buoy").text
 
 
 def test_a_change_that_a_watch_sees_updates_a_view_whose_rounds_are_paused(fleet, plain_origin):
