@@ -195,14 +195,14 @@ def redirects_after_a_form(csi, origin, count):
     return entry["has_result"]
 
 
-@edge("artour_core.jobs.crawler.MAX_REDIRECTS")
+@edge("artour_core.jobs.way.MAX_REDIRECTS")
 def recipe_redirects(csi, origin, count):
     answer = answer_to(csi, f'start = "{chain(origin, count)}"\nfields.name = "h1"')
     assert answer["rows"] or "redirects more than 10 times" in str(answer)
     return bool(answer["rows"])
 
 
-@edge("artour_core.jobs.crawler.MAX_REDIRECTS")
+@edge("artour_core.jobs.way.MAX_REDIRECTS")
 def package_redirects(csi, origin, count):
     url = chain(origin, count)
     page = packaged(csi, url, url, origin.serve("/", "Small"))["pages"][url]
