@@ -1,7 +1,8 @@
 """A page of photographs, with artour in `lean` and Ziproxy at Debian's default quality.
 
 Likeness is the mean SSIM, in grey, between each original and what the browser received. Fewer bytes
-count only at a likeness no lower than Ziproxy's. The default photographs are scikit-image's samples.
+count only at a likeness no lower than Ziproxy's. The default photographs are scikit-image's samples,
+and a corpus adds its first ten.
 """
 
 import io
@@ -31,7 +32,7 @@ def prepare(options: Options) -> None:
     if jpegs := [file for file in found if file.suffix.lower() in (".jpg", ".jpeg")]:
         corpus = samples.with_name("corpus")
         corpus.mkdir()
-        for number, file in enumerate(jpegs):
+        for number, file in enumerate(jpegs[:10]):
             shutil.copyfile(file, corpus / f"{number}.jpg")
         _write_page(corpus)
 
@@ -62,14 +63,14 @@ def _likeness(original: Path, received: bytes) -> float:
     return float(structural_similarity(numpy.asarray(before), numpy.asarray(after)))  # type: ignore[no-untyped-call]
 
 
-def _figures(album: str, title: str) -> tuple[Figure, Figure]:
+def _figures(album: str, title: str, bar: float) -> tuple[Figure, Figure]:
     ssim = Figure(f"{album}_ssim", f"{title}, SSIM", "", bar=1, peers=("ziproxy",), more_is_better=True)
-    return Figure(f"{album}_bytes", f"{title}, bytes", "bytes", bar=1.5, goal=2, provided=ssim), ssim
+    return Figure(f"{album}_bytes", f"{title}, bytes", "bytes", bar=bar, goal=2, provided=ssim), ssim
 
 
 WORKLOAD = Workload(
     "photos",
     run,
-    (*_figures("samples", "Sample photographs"), *_figures("corpus", "Corpus photographs")),
+    (*_figures("samples", "Sample photographs", 1.5), *_figures("corpus", "Corpus photographs", 1.6)),
     prepare=prepare,
 )

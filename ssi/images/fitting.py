@@ -1,10 +1,10 @@
 """Scales a picture of a lite page down to the box that it is shown in."""
 
-from PIL import Image
+from PIL import Image, ImageChops, ImageStat
 
 from artour_core.http_cache import rules
 from ssi.images.decoding import decode
-from ssi.images.reduction import Coder, Quality, Reduced, accepted_types, placeholder
+from ssi.images.reduction import Coder, Quality, Reduced, accepted_types, placeholder, smaller_animation
 from wire_protocol.http import Headers
 from wire_protocol.pages import Fit
 
@@ -17,9 +17,11 @@ _QUALITY: dict[str, Quality] = {
 _GRAPHIC_COLOURS = {"original": 256, "lean": 64, "tiny": 16}
 # AVIF's container takes about 300 bytes, and WebP's 30.
 _SMALL_PIXELS = 100 * 100
-# An animation up to this size is an ornament or an advert, and is stilled. A larger one may be a radar's loop.
-_ORNAMENT_PIXELS = 90_000
+# An animation with a shorter side is an ornament or a banner, and is stilled. A larger one may be a radar's loop.
+_ORNAMENT_BELOW_PX = 200
 _CAREFUL_PIXELS = 150_000
+# In levels out of 255. Past this, a palette has lost faint lettering or thin lines.
+_MAX_PALETTE_ERROR = 10
 
 
 def may_change(headers: Headers) -> bool:
@@ -29,9 +31,9 @@ def may_change(headers: Headers) -> bool:
 def fitted(body: bytes, fit: Fit, accept: str) -> Reduced | None:
     """The picture at the least size that covers the box, or None if the original is to be sent."""
     try:
-        is_ornament = 0 < fit.width * fit.height <= _ORNAMENT_PIXELS
+        is_ornament = 0 < min(fit.width, fit.height) < _ORNAMENT_BELOW_PX
         if not (picture := decode(body, first_frame_will_do=is_ornament or fit.images == "off")):
-            return None
+            return smaller_animation(body, accept)
         pixels, accepted = picture.pixels, accepted_types(accept)
         scale = max(fit.width / pixels.width, fit.height / pixels.height)
         if 0 < scale < 1:
@@ -46,9 +48,15 @@ def fitted(body: bytes, fit: Fit, accept: str) -> Reduced | None:
         if area <= _SMALL_PIXELS:
             candidates.append(Coder(accepted - {"image/avif"}, careful=True).lossy(pixels, quality))
         if picture.is_graphic:
-            candidates.append(coder.lossless(pixels.convert("RGBA").quantize(_GRAPHIC_COLOURS[fit.images])))
+            few_colours = pixels.convert("RGBA").quantize(_GRAPHIC_COLOURS[fit.images])
+            candidates.append(coder.lossless(few_colours if _is_like(few_colours, pixels) else pixels))
     except Exception:
         # Pillow's decoders raise nearly every kind of error on a damaged file.
         return None
     best = min(candidates, key=lambda candidate: len(candidate.body))
     return best if len(best.body) < len(body) else None
+
+
+def _is_like(one: Image.Image, other: Image.Image) -> bool:
+    difference = ImageChops.difference(*(each.convert("RGBA").convert("RGBa") for each in (one, other)))
+    return max(ImageStat.Stat(difference).rms) <= _MAX_PALETTE_ERROR

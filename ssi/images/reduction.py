@@ -8,6 +8,7 @@ from typing import Literal
 
 from PIL import Image
 
+from ssi.images.animation import as_webp
 from ssi.images.decoding import Picture, decode
 
 type Setting = Literal["lean", "tiny", "off"]
@@ -31,13 +32,17 @@ _AVIF_SPEED_QUICK = 9
 _SLOW_LINK_BYTES_PER_S = 64_000
 # Larger images would keep even a slow link waiting for seconds.
 _MAX_CAREFUL_PIXELS = 4_000_000
-# Speed 6 takes about 0.12 s over an image of this size, which is worth it on any link that is not fast.
-_SMALL_PIXELS = 500_000
+# Speed 6 takes about half a second over a screenful, which is worth it on any link that is not fast.
+_SCREENFUL_PIXELS = 1_400_000
 _FAST_LINK_BYTES_PER_S = 500_000
 # A second lossy coding must save this much to be worth its damage.
 _MAX_LOSSY_SHARE = 0.9
 _WIDER_THAN_THE_SCREEN = 1.15
 _TINY_GRAPHIC_COLOURS = 16
+# Charts and screenshots take up to about 1.2 bits a pixel without loss. A graphic that takes more is shaded, as an
+# emblem or a thumbnail is, and bears a gentle lossy coding.
+_SHADED_BITS_PER_PIXEL = 1.5
+_SHADED_FROM_BYTES = 4000
 # Translucent, so that text set over a background image stays readable, be it light or dark.
 _PLACEHOLDER_RGBA = (128, 128, 128, 96)
 _REFUSED = re.compile(r";\s*q=0(\.0*)?\s*$")
@@ -54,27 +59,35 @@ def reduce(
 ) -> Reduced | None:
     """A smaller image of the same size on the page, or None if the original is to be sent.
 
-    `accept` is the request's Accept header, and `bytes_per_s` the link's speed. A photograph keeps no more
+    `accept` is the request's Accept header, and `bytes_per_s` the link's speed. An image keeps no more
     pixels across than `screen_px`, unless that is zero.
     """
     try:
         picture = decode(body, first_frame_will_do=setting == "off")
         if picture is None:
-            return None
-        size = picture.pixels.size
-        if 0 < screen_px * _WIDER_THAN_THE_SCREEN < size[0] and not picture.is_graphic and setting != "off":
-            within = screen_px, max(1, round(size[1] * screen_px / size[0]))
-            picture = replace(picture, pixels=picture.pixels.resize(within, Image.Resampling.LANCZOS))
-        area = picture.pixels.width * picture.pixels.height
-        reduced, max_share = _recode(
-            picture, setting, Coder(accepted_types(accept), _is_worth_care(area, bytes_per_s))
-        )
-        if picture.pixels.size != size:
-            reduced = _stretched(reduced, *size)
+            return smaller_animation(body, accept)
+        width, height = picture.pixels.size
+        is_too_wide = 0 < screen_px * _WIDER_THAN_THE_SCREEN < width and setting != "off"
+        choices = []
+        if is_too_wide:
+            within = screen_px, max(1, round(height * screen_px / width))
+            scaled = replace(picture, pixels=picture.pixels.resize(within, Image.Resampling.LANCZOS))
+            reduced, max_share = _recode(scaled, setting, accept, bytes_per_s)
+            choices.append((_stretched(reduced, width, height), max_share))
+        # Scaling softens the edges in a graphic, which can cost more than the pixels that it saves.
+        if not is_too_wide or picture.is_graphic:
+            choices.append(_recode(picture, setting, accept, bytes_per_s))
+        reduced, max_share = min(choices, key=lambda choice: len(choice[0].body))
     except Exception:
         # Pillow's decoders raise nearly every kind of error on a damaged file.
         return None
     return reduced if len(reduced.body) < max_share * len(body) else None
+
+
+def smaller_animation(body: bytes, accept: str) -> Reduced | None:
+    """Raises if the image is corrupt."""
+    webp = as_webp(body) if "image/webp" in accepted_types(accept) else None
+    return Reduced(webp, "image/webp") if webp and len(webp) < len(body) else None
 
 
 def accepted_types(accept: str) -> set[str]:
@@ -97,7 +110,7 @@ def _stretched(image: Reduced, width: int, height: int) -> Reduced:
 
 
 def _is_worth_care(pixels: int, bytes_per_s: float) -> bool:
-    if pixels <= _SMALL_PIXELS:
+    if pixels <= _SCREENFUL_PIXELS:
         return bytes_per_s < _FAST_LINK_BYTES_PER_S
     return pixels <= _MAX_CAREFUL_PIXELS and bytes_per_s <= _SLOW_LINK_BYTES_PER_S
 
@@ -132,9 +145,10 @@ class Coder:
         return _save(pixels, "JPEG", quality=quality["JPEG"], optimize=True, progressive=True)
 
 
-def _recode(picture: Picture, setting: Setting, coder: Coder) -> tuple[Reduced, float]:
+def _recode(picture: Picture, setting: Setting, accept: str, bytes_per_s: float) -> tuple[Reduced, float]:
     """The new image, and the share of the original's bytes that it has to stay under."""
     pixels = picture.pixels
+    coder = Coder(accepted_types(accept), _is_worth_care(pixels.width * pixels.height, bytes_per_s))
     if setting == "off":
         return coder.lossless(placeholder(pixels.size)), 1
     if not picture.is_graphic:
@@ -142,7 +156,13 @@ def _recode(picture: Picture, setting: Setting, coder: Coder) -> tuple[Reduced, 
     if picture.was_jpeg:
         return coder.lossy(pixels, _QUALITY["lettering" if setting == "lean" else "lean"]), _MAX_LOSSY_SHARE
     if setting == "lean":
-        return coder.lossless(pixels), 1
+        exact = coder.lossless(pixels)
+        if len(exact.body) > max(
+            _SHADED_FROM_BYTES, _SHADED_BITS_PER_PIXEL * pixels.width * pixels.height / 8
+        ):
+            gentle = coder.lossy(pixels, _QUALITY["lettering"])
+            return gentle if 2 * len(gentle.body) < len(exact.body) else exact, 1
+        return exact, 1
     few_colours = pixels.convert("RGBA").quantize(_TINY_GRAPHIC_COLOURS)
     candidates = coder.lossless(few_colours), coder.lossy(pixels, _QUALITY["lean"])
     return min(candidates, key=lambda candidate: len(candidate.body)), 1

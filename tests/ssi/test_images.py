@@ -5,7 +5,7 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image, ImageChops, ImageCms, ImageDraw, ImageFilter, ImageStat
+from PIL import ExifTags, Image, ImageChops, ImageCms, ImageDraw, ImageFilter, ImageSequence, ImageStat
 from playwright.sync_api import sync_playwright
 
 from ssi.images import MAX_PIXELS, reduce
@@ -134,9 +134,28 @@ def test_transparency_is_never_lost_to_jpeg():
 
 
 def test_an_animation_keeps_moving_unless_images_are_off():
-    body = saved(photograph(), "GIF", save_all=True, append_images=[photograph().rotate(90)])
-    assert reduce(body, "lean", CHROMIUM) is reduce(body, "tiny", CHROMIUM) is None
-    assert opened(reduce(body, "off", CHROMIUM)).size == photograph().size
+    first, *rest = (chart().convert("RGB").rotate(angle) for angle in (0, 90, 180))
+    body = saved(first, "GIF", save_all=True, append_images=rest, duration=[300, 0, 500], loop=2)
+
+    def frames_of(image):
+        return [frame.convert("RGBA").tobytes() for frame in ImageSequence.Iterator(image)]
+
+    for setting in "lean", "tiny":
+        moving = opened(reduce(body, setting, CHROMIUM))
+        assert frames_of(moving) == frames_of(Image.open(io.BytesIO(body)))
+        pauses_ms = [frame.load() and frame.info["duration"] for frame in ImageSequence.Iterator(moving)]
+        assert pauses_ms == [300, 100, 500] and moving.info["loop"] == 3
+    assert reduce(body, "lean", "image/*") is None
+    assert opened(reduce(body, "off", CHROMIUM)).size == first.size
+
+
+def test_a_shaded_graphic_is_not_kept_at_many_times_the_bytes():
+    emblem = Image.new("RGB", (321, 640), "white")
+    emblem.paste(photograph())
+    body = saved(emblem, "PNG")
+    reduced = reduce(body, "lean", CHROMIUM)
+    assert len(reduced.body) < len(body) / 5
+    assert max(ImageStat.Stat(ImageChops.difference(opened(reduced).convert("RGB"), emblem)).mean) < 2
 
 
 def drawn_at_half_size():
