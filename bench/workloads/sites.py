@@ -154,27 +154,6 @@ def _figures(group: str, title: str) -> list[Figure]:
     )
 
 
-def run_second_pages(rig: Rig) -> None:
-    """Each manual is served as two sites. One page is read as the first on one, and as the second on the other."""
-    twins = [replace(manual, host=f"twin-{manual.host}") for manual in manuals.ALL]
-    rig.serve_origins(*(manual.site for manual in (*manuals.ALL, *twins)))
-    rig.new_pair(PROFILES["lite"])
-    browser = rig.open_browser(set())
-
-    def bytes_of(address: str) -> int:
-        before = rig.link.settle(QUIET_S).total_bytes
-        browser.visit(address)
-        return rig.link.settle(QUIET_S).total_bytes - before
-
-    gains = []
-    for manual, twin in zip(manuals.ALL, twins, strict=True):
-        as_first = bytes_of(twin.addresses[1])
-        browser.visit(manual.addresses[0])
-        gains.append(as_first / bytes_of(manual.addresses[1]))
-        rig.measures[f"{manual.host}_gain"] = gains[-1]
-    rig.measures["gain"] = statistics.geometric_mean(gains)
-
-
 WORKLOAD = Workload(
     "sites",
     run,
@@ -182,12 +161,5 @@ WORKLOAD = Workload(
     links=("geo", "certus", "iridium"),
     contenders=("browser", "bare", "artour"),
     timed=True,
-    needs=manuals.needs(*manuals.ALL),
-)
-SECOND_PAGES = Workload(
-    "second-pages",
-    run_second_pages,
-    (Figure("gain", "A site's second lite page, fewer bytes than as its first", "x", 2, 4, (), True),),
-    contenders=("artour",),
     needs=manuals.needs(*manuals.ALL),
 )
