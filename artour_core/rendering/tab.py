@@ -25,7 +25,17 @@ _TIMERS_MS = {"styled": 2000, "plain": 2000, "loads": 5000}
 _STEP_MS = 200
 _PARSED = ("Page.domContentEventFired", "Page.frameStoppedLoading")
 _MARKUP = "document.documentElement.outerHTML.slice(0, 2e6).toWellFormed()"
-_DRAWING_SCRIPTS = ("looks", "pictures", "forms", "folds", "copying", "styles", "markup", "drawing")
+_DRAWING_SCRIPTS = (
+    "looks",
+    "pictures",
+    "forms",
+    "folds",
+    "standins",
+    "copying",
+    "styles",
+    "markup",
+    "drawing",
+)
 
 
 @cache

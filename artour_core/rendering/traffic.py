@@ -62,7 +62,8 @@ class Traffic:
         self._pending: dict[asyncio.Task[None], float] = {}
         self._changed_at = time.monotonic()
         self._requests = self._bytes = 0
-        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._slots, self._image_slots = asyncio.Semaphore(_AT_ONCE), asyncio.Semaphore(_AT_ONCE)
+        """Pictures have their own, so that a script which the parser waits for never stands behind hundreds."""
 
     def take(self, paused: Json) -> None:
         task = asyncio.create_task(self._answer(paused))
@@ -128,7 +129,9 @@ class Traffic:
             return None
         fields = [(name, str(value).encode().decode("latin-1")) for name, value in asked["headers"].items()]
         headers = Headers(fields).end_to_end().with_value("Sec-Fetch-Dest", _DESTINATIONS[kind])
-        async with self._slots:
+        if "prefetch" in headers.get("sec-purpose") and self._order.wants != "loads":
+            return None
+        async with self._image_slots if kind == "Image" else self._slots:
             response = await self._fetch(Request(asked["method"], asked["url"], headers))
             body = await self._body_of(response)
         if body is None:

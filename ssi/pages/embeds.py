@@ -4,7 +4,7 @@ from functools import partial
 
 from ssi.images.fitting import fitted, may_change
 from ssi.images.reducer import MAX_IMAGE_BYTES
-from ssi.pages.fonts import is_for_text
+from ssi.pages.fonts import is_for_text, letterless_font
 from ssi.replies import Reply
 from wire_protocol.coding.worker import Worker
 from wire_protocol.failures import FailureKind
@@ -37,7 +37,13 @@ async def leave_out_text_font(request: Request, response: Response, worker: Work
     if reply.rest or not await worker.run(partial(is_for_text, reply.start), is_slow=True):
         return reply.as_response()
     label = Label("fontless", full_bytes=len(reply.start))
-    return Response(200, with_field(_about_caching(response.headers), label).plus(("Content-Length", "0")))
+    body = letterless_font()
+    headers = with_field(_about_caching(response.headers), label).plus(
+        ("Access-Control-Allow-Origin", "*"),
+        ("Content-Type", "font/woff2"),
+        ("Content-Length", str(len(body))),
+    )
+    return Response(200, headers, body_of(body))
 
 
 def _about_caching(headers: Headers) -> Headers:

@@ -5,8 +5,11 @@ import logging
 import statistics
 import unicodedata
 from collections.abc import Iterator
+from functools import cache
 
 from fontTools import subset
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
 from fontTools.ttLib import TTFont
 
 # It warns of each oddity in a stranger's font.
@@ -27,6 +30,34 @@ def is_for_text(data: bytes) -> bool:
     except Exception:
         # fontTools raises nearly every kind of error on a damaged file.
         return False
+
+
+@cache
+def letterless_font() -> bytes:
+    """A WOFF2 font with the usual proportions and nothing to write in, so the browser uses a font of its own.
+
+    Given anything that is not a font, the browser would go on to ask for the same one in each other format.
+    """
+    names = [".notdef", "separator"]
+    builder = FontBuilder(1000)
+    builder.setupGlyphOrder(names)
+    builder.setupCharacterMap({ord("\N{INVISIBLE SEPARATOR}"): "separator"})
+    # Browsers refuse a font that has no outline at all.
+    pen = TTGlyphPen(None)
+    pen.moveTo((0, 0))
+    pen.lineTo((0, 1))
+    pen.lineTo((1, 0))
+    pen.closePath()
+    builder.setupGlyf({".notdef": pen.glyph(), "separator": TTGlyphPen(None).glyph()})
+    builder.setupHorizontalMetrics({".notdef": (556, 0), "separator": (0, 0)})
+    builder.setupHorizontalHeader(ascent=930, descent=-240)
+    builder.setupNameTable({"familyName": "None", "styleName": "Regular"}, mac=False)
+    builder.setupOS2(usWinAscent=930, usWinDescent=240, sxHeight=520, sCapHeight=715)
+    builder.setupPost(keepGlyphNames=False, underlinePosition=-100, underlineThickness=70)
+    builder.updateHead(created=0, modified=0)
+    builder.font.flavor, builder.font.recalcTimestamp = "woff2", False
+    builder.save(file := io.BytesIO())
+    return file.getvalue()
 
 
 def icons_from(data: bytes, text: str) -> bytes | None:

@@ -112,21 +112,27 @@ def test_a_lite_page_is_what_scripts_drew_with_only_the_styles_and_icons_in_use(
 
 def test_pictures_come_at_their_size_and_those_far_down_only_on_scrolling(csi, origin, page):
     original = photograph(1600, 800)
-    for name in "top", "far":
+    for name in "top", "far", "far-ground":
         origin.serve(f"/{name}.jpg", original, {"Content-Type": "image/jpeg", **FRESH})
     body = f"""<style>img {{ width: 400px }}</style><img alt=top src=top.jpg?v=1>{PROSE}
-        <div style="height: 9000px"></div><img alt=far src=far.jpg>"""
+        <div style="height: 9000px"></div><img alt=far src=far.jpg>
+        <style>footer {{ height: 300px; background: url(far-ground.jpg) 0/cover }}</style><footer></footer>"""
     asked = []
     page.on("request", lambda request: asked.append(request.url))
 
-    page.goto(origin.serve("/", page_of(body)))
+    pushed_before = csi.call("link.status")["pushed_bytes"]
+    with page.expect_response(re.compile("top.jpg")) as first:
+        page.goto(origin.serve("/", page_of(body)))
 
+    top_bytes = len(first.value.body())
     top, far = page.get_by_alt_text("top"), page.get_by_alt_text("far")
     assert top.evaluate("image => [image.naturalWidth, image.naturalHeight]") == [400, 200]
-    assert far.bounding_box()["height"] == 200 and not any("far.jpg" in url for url in asked)
-    far.scroll_into_view_if_needed()
+    assert far.bounding_box()["height"] == 200 and not any("/far" in url for url in asked)
+    assert csi.call("link.status")["pushed_bytes"] - pushed_before < top_bytes + 1000
+    with page.expect_response(re.compile("far-ground.jpg")):
+        far.scroll_into_view_if_needed()
     wait_until(lambda: far.evaluate("image => image.naturalWidth") == 400)
-    assert {each.target for each in origin.asked} == {"/", "/top.jpg?v=1", "/far.jpg"}
+    assert {each.target for each in origin.asked} == {"/", "/top.jpg?v=1", "/far.jpg", "/far-ground.jpg"}
     saving = visit(csi, top.evaluate("image => image.src"))
     assert csi.fetch(saving.headers["Location"]).body == original
 
@@ -136,6 +142,7 @@ def test_nothing_covers_a_lite_page_and_what_was_folded_can_be_reached(origin, p
         <nav><button>Ports</button><ul hidden><li><a href=/brest>Brest</a></ul></nav>
         <div role=tab aria-controls=fees>Fees</div>{PROSE}<div id=fees style="display: none">Ten a night</div>
         <div style="height: 3000px"></div><div><p>Foot<p style="display: none"><a href=/lost>Lost property</a></div>
+        <ul><li><a href=/en>English</a><li hidden><a href=/cy>Welsh</a><li hidden><a href=/br>Breton</a></ul>
         <div style="position: fixed; inset: 0; background: #0008"></div>
         <div style="position: fixed; bottom: 0">We use cookies. <button>Accept</button></div>"""
     page.goto(origin.serve("/", page_of(body)))
@@ -145,6 +152,7 @@ def test_nothing_covers_a_lite_page_and_what_was_folded_can_be_reached(origin, p
         ("text=Ports", "Brest"),
         ("text=Fees", "Ten a night"),
         ("artour-folds button", "Lost"),
+        ("artour-folds button >> text=Welsh", "Breton"),
     ):
         fold = page.locator("[popover]").get_by_text(hidden)
         assert not fold.is_visible()
@@ -211,7 +219,7 @@ def test_a_plain_form_works_offline_though_scripts_filled_it_in(csi, origin, pag
 def test_what_needs_scripts_says_so_before_the_user_types(origin, page):
     body = f"""{PROSE}<form id=booking><input name=berth><textarea name=note></textarea><button>Book</button></form>
         <form><input name=q><button>Search</button></form><canvas width=400 height=300></canvas>
-        <script>booking.onsubmit = event => event.preventDefault()</script>"""
+        <script>booking.onsubmit = event => {{ event.preventDefault(); booking.append("is " + "missing") }}</script>"""
     page.goto(origin.serve("/", page_of(body)))
 
     assert [field.is_disabled() for field in page.locator("form :is(input, textarea)").all()] == [
@@ -219,10 +227,32 @@ def test_what_needs_scripts_says_so_before_the_user_types(origin, page):
         True,
         False,
     ]
-    assert page.get_by_text("This part needs scripts").is_visible()
+    assert page.get_by_text("This part needs scripts").is_visible() and "is missing" not in page.content()
     page.locator("artour-note", has_text="This form needs scripts").get_by_role("link").click()
     page.wait_for_function("document.scripts.length")
     assert page.locator("textarea").is_enabled() and len(origin.requests("/")) == 1
+
+
+def test_a_chart_is_a_picture_and_what_only_a_script_answers_says_so_when_pressed(origin, page):
+    body = f"""<nav style="position: fixed; top: 0; width: 100%">Harbour</nav>{PROSE}
+        <canvas id=tide aria-label=Tide width=400 height=200></canvas><p><a href=#>Next</a> <button>Sort</button>
+        <div style="height: 3000px"></div><script>const pen = tide.getContext('2d');
+        requestAnimationFrame(() => {{ pen.fillStyle = 'red'; pen.fillRect(0, 0, 200, 200) }})</script>"""
+    page.goto(origin.serve("/", page_of(body)))
+
+    chart = Image.open(io.BytesIO(page.get_by_alt_text("Tide").screenshot())).convert("RGB")
+    assert chart.getpixel((100, 100))[1] < 20 < 235 < chart.getpixel((300, 100))[1]
+    note = page.get_by_text("That needs scripts")
+    for control, dismiss in (
+        ("Next", page.get_by_text("Close", exact=True).click),
+        ("Sort", lambda: page.keyboard.press("Escape")),
+    ):
+        page.get_by_text(control).click()
+        assert note.get_by_role("link", name="Open the full page").is_visible()
+        dismiss()
+        note.wait_for(state="hidden")
+    page.evaluate("scrollTo(0, 500)")
+    assert page.locator("nav").bounding_box()["y"] == -500
 
 
 def test_a_page_is_drawn_at_the_width_of_the_window_that_showed_the_last(csi, origin, browser):
@@ -378,15 +408,19 @@ def test_a_full_page_on_a_metered_link_has_no_text_font_and_no_picture_wider_tha
     origin.serve("/words.ttf", TEXT_FONT, FRESH)
     origin.serve("/icons.ttf", ICON_FONT, FRESH)
     faces = "".join(
-        f"@font-face {{ font-family: {name}; src: url({name}.ttf) }}" for name in ("words", "icons")
+        f"@font-face {{ font-family: {name}; src: url({name}.ttf), url({name}.otf) }}"
+        for name in ("words", "icons")
     )
-    body = f"<style>{faces}</style><p style='font-family: words'>Words<p style='font-family: icons'>&#xe001;"
+    body = f"""<style>{faces}</style><span style='font-family: words, serif'>Words</span><br>
+        <span style='font-family: serif'>Words</span><p style='font-family: icons'>&#xe001;"""
 
     with page.expect_response("**/wide.jpg") as picture:
         page.goto(origin.serve("/", page_of(f"{body}<img src=wide.jpg>")))
 
     states = page.evaluate("document.fonts.ready.then(fonts => [...fonts].map(font => font.status))")
-    assert states == ["error", "loaded"]
+    assert states == ["loaded", "loaded"] and not origin.requests("/words.otf")
+    in_words, in_own_font = (each.bounding_box()["width"] for each in page.locator("span").all())
+    assert in_words == in_own_font
     assert page.locator("img").bounding_box()["width"] == 2560
     pixels = base64.b64decode(re.search(r'base64,([^"]+)', picture.value.text())[1])
     assert Image.open(io.BytesIO(pixels)).size == (1280, 160)

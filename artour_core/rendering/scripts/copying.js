@@ -18,10 +18,12 @@ const OF_NO_USE = new Set(
   spellcheck autofocus autoplay inert is popover popovertarget focusable accesskey xmlns xmlns:xlink version typeof
   about property resource hreflang srcdoc usemap`.split(/\s+/),
 );
-const NEEDING_SCRIPTS = "iframe, canvas, embed, object:not([data$='.svg']), video, audio";
 const MAX_DEPTH = 400;
 
-let output, copies, originals, keptIds;
+const output = document.cloneNode(false);
+const copies = new Map();
+const originals = new Map();
+const keptIds = new Set();
 const make = (name, attributes = {}) => {
   const element = output.createElementNS(HTML, name);
   for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
@@ -56,11 +58,17 @@ function copyText(node, into, { style, isBare, isFolded }) {
   if (!isFolded) drawnChars += text.trim().length;
   if (text !== " " || into.lastChild?.data?.at(-1) !== " ") into.append(text);
 }
-let drawnChars;
+let drawnChars = 0;
 
 function copyElement(element, into, outer) {
-  if (NEVER_SHOWN.has(element.localName) && !(element.localName === "title" && element.namespaceURI !== HTML)) return;
+  if (NEVER_SHOWN.has(element.localName) && !(element.localName === "title" && element.namespaceURI !== HTML)) {
+    // An empty one stays, for the sake of the rules that count their way to its siblings.
+    const isCounted = !outer.isBare && element.nextElementSibling && element.parentElement?.matches("div, section, main, article");
+    if (isCounted) into.append(make(element.localName === "style" ? "style" : "link"));
+    return;
+  }
   if (element.matches("picture > source")) return;
+  if (element.localName === "option" && !element.childElementCount) return copyPlainOption(element, into);
   const style = getComputedStyle(element);
   const box = element.getBoundingClientRect();
   const place = { ...outer, style, depth: outer.depth + 1 };
@@ -84,7 +92,15 @@ function copyElement(element, into, outer) {
   copyChildren((place.isBare && element.shadowRoot) || element, copy ?? into, place);
   if (isSpaced) into.append(" ");
 }
-let shadowRoots;
+const shadowRoots = [];
+
+// A list can have thousands, and how each looks is of no account.
+function copyPlainOption(option, into) {
+  const copy = withAttributes(option, "option", (name) => MEANING.has(name) || name === "hidden");
+  if (!copyOption(option, copy)) return;
+  copy.textContent = option.text;
+  into.append(copy);
+}
 
 function withAttributes(element, name, isWanted) {
   const copy = output.createElementNS(element.namespaceURI, /^[a-z][\w.-]*$/i.test(name) ? name : "span");
@@ -112,9 +128,10 @@ function styledCopy(element, style, box) {
   const isSwapped = element.localName === "dialog" || element.localName === "plaintext" || element.localName === "xmp";
   const copy = withAttributes(element, isSwapped ? "div" : element.localName, (each) => !OF_NO_USE.has(each));
   noteBackgrounds(style, box);
-  noteGeneratedContent(element, box);
   if (copy.hasAttribute("style")) copy.setAttribute("style", declarationsOf(element.style, document.baseURI, () => element).join(";"));
   if (copy.hasAttribute("background")) copy.setAttribute("background", backgroundAt(absolute(attribute(element, "background"))));
+  if (hasFarPicture(style, box)) addStyle(copy, farPictureStyle(style, box));
+  if (isSeeThroughBar(element, style, box)) addStyle(copy, "position:absolute!important");
   if (awaitsItsEntrance(element, style)) addStyle(copy, "opacity:1!important;visibility:visible!important;transform:none!important");
   if (element === document.body || element === document.documentElement) unlockScrolling(copy, style);
   else if (cutsOffText(element, style)) addStyle(copy, "overflow:auto!important;scrollbar-width:none");
@@ -197,26 +214,4 @@ function copyGraphic(element, into, place, box) {
   }
   into.append(copy);
   copyChildren(element, copy, place);
-}
-
-// A frame, a map or a player leaves its room, with a way to get at it.
-function copyStandIn(element, into, place, box) {
-  const source = element.currentSrc || absolute(attribute(element, "src") || attribute(element, "data") || "about:");
-  const hasSource = /^https?:/.test(source);
-  const isSound = element.localName === "audio";
-  if ((box.width < 100 || box.height < 60) && !(isSound && hasSource)) return;
-  const copy = make("artour-note", { class: place.isBare ? "" : (attribute(element, "class") ?? "") });
-  const isBackdrop = isOutOfFlow(place.style) && element.matches("canvas, video:not([controls])");
-  if (isBackdrop || (element.localName === "iframe" && !hasSource && box.height < 300)) copy.setAttribute("style", "visibility:hidden");
-  else if (hasSource) {
-    const what = element.matches("video, audio") ? "a recording" : "a frame";
-    const link = make("a", { href: shortened(source) });
-    link.append(squeezed(attribute(element, "title")) || "Open it");
-    copy.append(`Here is ${what}: `, link, ". Or ", fullPageLink("open the full page"), ".");
-  } else copy.append("This part needs scripts. ", fullPageLink("Open the full page"), " to use it.");
-  if (!place.isBare) {
-    const position = isOutOfFlow(place.style) ? "position:absolute;" : "";
-    addStyle(copy, `${position}display:inline-block;width:${Math.round(box.width)}px;height:${Math.round(box.height)}px`);
-  }
-  if (!place.isBare || copy.hasChildNodes()) into.append(copy);
 }

@@ -3,20 +3,22 @@
 const OWN_STYLE = {
   "[data-artour-hidden]": "[data-artour-hidden]{display:none!important}",
   "[popover]": `[popover],[popover] *{all:revert!important}
-[popover]:popover-open{display:block!important;width:min(36em,86vw)!important;max-height:78vh!important;padding:1em!important;border:1px solid #888!important;border-radius:8px!important;box-shadow:0 0 0 100vmax #0006!important;background:#fff!important;color:#111!important;font:16px/1.6 system-ui,sans-serif!important;text-align:start!important;white-space:normal!important;visibility:visible!important;pointer-events:auto!important}
+[popover]:is(:popover-open,#${DEAD_END}:target){display:block!important;width:min(36em,86vw)!important;max-height:78vh!important;padding:1em!important;border:1px solid #888!important;border-radius:8px!important;box-shadow:0 0 0 100vmax #0006!important;background:#fff!important;color:#111!important;font:16px/1.6 system-ui,sans-serif!important;text-align:start!important;white-space:normal!important;visibility:visible!important;pointer-events:auto!important}
 [popover] a{margin-inline-end:.4em!important}[popover] img{max-width:100%!important}`,
+  [`#${DEAD_END}`]: `#${DEAD_END}:target{z-index:2147483647!important}#${DEAD_END}:popover-open>:last-child{display:none!important}`,
   ".artour-over": "button.artour-over{all:unset!important;position:absolute!important;inset:0!important;cursor:pointer!important}",
   ".artour-more": `button.artour-more{all:unset!important;position:absolute!important;padding:0 .3em!important;cursor:pointer!important}.artour-more::after{content:"▾"}`,
-  "artour-note,artour-folds": `artour-note,artour-folds{display:block;clear:both;grid-column:1/-1;box-sizing:border-box;max-width:100%;overflow:auto;padding:8px 12px;background:#eef3f9;color:#1b2430;font:14px/1.6 system-ui,sans-serif}
+  ".artour-arrow": "button.artour-arrow{all:unset!important;position:absolute!important;inset-block:0!important;inset-inline-end:0!important;width:min(28px,40%)!important;cursor:pointer!important}",
+  // The picture is fetched once the animation that names it begins, and that is tied to the scrolling of the page.
+  [`[style*="${FAR_PICTURE}"]`]: `@keyframes artour-near{0%,to{background-image:var(${FAR_PICTURE})}}
+[style*="${FAR_PICTURE}"]{animation:artour-near forwards!important;animation-timeline:scroll(root)!important;animation-range:calc(var(--artour-top) - 250vh) 100%!important}
+@supports not (animation-timeline:scroll()){[style*="${FAR_PICTURE}"]{background-image:var(${FAR_PICTURE})!important}}`,
+  "artour-note,artour-folds": `artour-note,artour-folds{display:block;clear:both;grid-column:1/-1;flex:0 0 100%;box-sizing:border-box;max-width:100%;overflow:auto;padding:8px 12px;background:#eef3f9;color:#1b2430;font:14px/1.6 system-ui,sans-serif}
 artour-note a,artour-folds button{all:revert!important}artour-folds{position:relative;padding-bottom:4em}artour-folds button{margin:2px!important}`,
   "a,input": ":focus-visible{outline:auto!important}",
 };
 
 function copyPage() {
-  output = document.cloneNode(false);
-  [copies, originals, keptIds, shadowRoots, drawnChars] = [new Map(), new Map(), new Set(), [], 0];
-  for (const collection of [pictures, claimed, formsToExplain]) collection.clear();
-  folds.length = 0;
   const live = document.documentElement;
   const style = getComputedStyle(live);
   const root = given.isStyled ? styledCopy(live, style, live.getBoundingClientRect()) : withAttributes(live, "html", (name) => MEANING.has(name));
@@ -35,12 +37,13 @@ function copyPage() {
   root.append(body);
   copyChildren(document.body, body, { ...place, style: getComputedStyle(document.body) });
   settleFolds(body);
-  explainForms();
   return root;
 }
 
 function addStyles(root) {
   const trees = [[document, output], ...shadowRoots].map(([live, copy]) => new Rules(live, copy));
+  for (const element of new Set(trees.flatMap((tree) => tree.generating.flat()))) noteGeneratedContent(element);
+  for (const tree of trees) tree.writeOut();
   const elements = trees.flatMap((tree) => [...tree.copy.querySelectorAll("*")]);
   const inlineStyles = elements.flatMap((each) => [...attributesOf(each)].map(({ value }) => value).filter((value) => /var\(|animation/.test(value)));
   const used = namesInUse(trees.flatMap((tree) => tree.parts), inlineStyles);
@@ -61,9 +64,13 @@ function draw() {
   for (const animation of document.getAnimations()) {
     if (Number.isFinite(animation.effect?.getComputedTiming().endTime) && animation.playbackRate) animation.finish();
   }
-  let root = copyPage();
-  if (tryForms()) root = copyPage();
-  if (given.isStyled) addStyles(root);
+  const root = copyPage();
+  tryForms();
+  explainForms();
+  if (given.isStyled) {
+    explainDeadEnds(root.lastChild);
+    addStyles(root);
+  }
   const { publicId, systemId } = document.doctype ?? {};
   const identifiers = publicId ? ` PUBLIC "${publicId}"${systemId ? ` "${systemId}"` : ""}` : "";
   const doctype = document.doctype ? `<!DOCTYPE html${identifiers}>` : "";

@@ -40,7 +40,7 @@ function controlOf(element) {
   const candidates = [
     attribute(element, "id") && controlPointingAt(attribute(element, "id")),
     labelled?.checkVisibility() && (labelled.querySelector("button") ?? labelled),
-    toggleBefore(element),
+    element.localName !== "li" && toggleBefore(element),
   ];
   return candidates.find((control) => control && copies.has(control) && !claimed.has(control));
 }
@@ -48,11 +48,24 @@ function controlOf(element) {
 const linksIn = (copy) => [...copy.querySelectorAll("a[href]")].map((link) => attribute(link, "href"));
 const leadsAway = (copy) => copy.matches("a[href]:not([href^='#'])");
 
+// The hidden items of one list are one fold, unless each has a control of its own, as tabs do.
+function joinListItems() {
+  const firstByList = new Map();
+  for (const { element, copy } of folds) {
+    if (element.localName !== "li" || !copy.hasChildNodes() || (element.id && controlPointingAt(element.id))) continue;
+    if (!firstByList.has(element.parentNode)) firstByList.set(element.parentNode, copy);
+    const item = make("div");
+    item.append(...copy.childNodes);
+    firstByList.get(element.parentNode).append(item);
+  }
+}
+
 // Decides which hidden parts are worth their bytes, and gives each a way to be opened.
 function settleFolds(body) {
   const folded = new Set(folds.flatMap(({ copy }) => [...copy.querySelectorAll("a[href]")]));
   const reachable = new Set([...body.querySelectorAll("a[href]")].filter((link) => !folded.has(link)).map((link) => attribute(link, "href")));
   const unopened = [];
+  joinListItems();
   for (const [number, { element, copy }] of folds.entries()) {
     const links = linksIn(copy);
     const text = squeezed(copy.textContent);
@@ -95,11 +108,26 @@ function openFrom(control, fold) {
   if (control.localName === "button") {
     for (const { name, value } of opener(fold).attributes) control.setAttribute(name, value);
   } else if (leadsAway(control)) {
-    control.append(opener(fold, { class: "artour-more", "aria-label": "More" }));
+    // The link still leads to its page, and an arrow at its end opens the fold. It may have one already.
+    const arrow = arrowOf(originals.get(control));
+    control.append(opener(fold, { class: arrow ? "artour-arrow" : "artour-more", "aria-label": "More" }));
+    if (arrow && !isOutOfFlow(arrow)) holdInPlace(control);
   } else {
     control.append(opener(fold, { class: "artour-over", "aria-label": "Open" }));
-    if (getComputedStyle(originals.get(control)).position === "static") addStyle(control, "position:relative");
+    holdInPlace(control);
   }
+}
+
+// The style of the mark at the end of a link, if it has one.
+function arrowOf(link) {
+  const marks = [...link.querySelectorAll("i, svg, span:empty")].slice(-1).filter((mark) => !mark.nextSibling?.textContent.trim());
+  const styles = [...marks.map((mark) => getComputedStyle(mark)), getComputedStyle(link, "::after")];
+  return styles.find((style) => style.content !== "none" && parseFloat(style.width) > 0 && parseFloat(style.width) < 40);
+}
+
+// Makes it the box that its opener is placed in.
+function holdInPlace(control) {
+  if (getComputedStyle(originals.get(control)).position === "static") addStyle(control, "position:relative");
 }
 
 function listFolds(body, unopened) {

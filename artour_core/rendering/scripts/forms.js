@@ -30,8 +30,7 @@ function worksByItself(form) {
   const nameless = fields.filter((field) => !field.name && !field.matches("[type=checkbox], [type=radio]"));
   const reloadsOnChange = fields.some((field) => /submit|postback/i.test(attribute(field, "onchange") ?? ""));
   if (!canBeSent || nameless.length > fields.length / 2 || form.querySelector(CAPTCHAS)) return false;
-  if ((isPost && reloadsOnChange && fields.length > 1) || !/^https?:/.test(actionOf(form))) return false;
-  return hasAction(form) || !isTakenOverByScript(form);
+  return !(isPost && reloadsOnChange && fields.length > 1) && /^https?:/.test(actionOf(form));
 }
 
 // Such a form is often hidden itself, as is one that a parser found between a table and its rows.
@@ -49,39 +48,33 @@ const actionOf = (form) => (hasAction(form) ? absolute(attribute(form, "action")
 
 // A form that names no address either goes to its own page, or never leaves it. The page's scripts are asked
 // which, with an event that sends nothing. That may change the page, so it waits until the page has been copied.
-const takenOver = new Set();
-const untried = new Set();
-
-function isTakenOverByScript(form) {
-  if (!takenOver.has(form)) untried.add(form);
-  return takenOver.has(form);
-}
-
-// True if a form that was taken to be plain has turned out not to be.
 function tryForms() {
-  for (const form of untried) {
+  const untried = [...plainForms.keys()].filter((form) => isPlain(form) && !hasAction(form) && copies.has(form));
+  for (const [form, controls, fields] of untried.map((each) => [each, [...elementsOf(each)], shownFieldsOf(each)])) {
     const event = new SubmitEvent("submit", { bubbles: true, cancelable: true });
-    if (!EventTarget.prototype.dispatchEvent.call(form, event)) takenOver.add(form);
+    if (EventTarget.prototype.dispatchEvent.call(form, event)) continue;
+    disableForm(copies.get(form), fields);
+    for (const control of controls.filter((each) => copies.has(each))) disableControl(control, copies.get(control));
   }
-  plainForms.clear();
-  return takenOver.size > 0;
 }
+
+const shownFieldsOf = (form) => [...elementsOf(form)].filter((control) => control.matches(TYPED_IN) && control.checkVisibility());
 
 function copyForm(form, copy) {
-  if (isPlain(form)) {
-    // Its own encoding is that of the page as it was served, which the site expects.
-    if (document.characterSet !== "UTF-8" && !attribute(form, "accept-charset")) {
-      copy.setAttribute("accept-charset", document.characterSet);
-    }
-    if (hasAction(form)) copy.setAttribute("action", shortened(actionOf(form)));
-    else copy.removeAttribute("action");
-    // Its frame is gone, and a name that no frame has would open a window.
-    if (!attribute(form, "target")?.startsWith("_")) copy.removeAttribute("target");
-    return;
+  if (!isPlain(form)) return disableForm(copy, shownFieldsOf(form));
+  // Its own encoding is that of the page as it was served, which the site expects.
+  if (document.characterSet !== "UTF-8" && !attribute(form, "accept-charset")) {
+    copy.setAttribute("accept-charset", document.characterSet);
   }
+  if (hasAction(form)) copy.setAttribute("action", shortened(actionOf(form)));
+  else copy.removeAttribute("action");
+  // Its frame is gone, and a name that no frame has would open a window.
+  if (!attribute(form, "target")?.startsWith("_")) copy.removeAttribute("target");
+}
+
+function disableForm(copy, fields) {
   copy.removeAttribute("action");
   copy.removeAttribute("method");
-  const fields = [...elementsOf(form)].filter((control) => control.matches(TYPED_IN) && control.checkVisibility());
   if (fields.length > 1 || fields[0]?.localName === "textarea") formsToExplain.set(fields[0], copy);
 }
 const formsToExplain = new Map();
@@ -99,16 +92,23 @@ function copyControl(control, copy) {
   if (works) {
     tieToForm(control, copy);
     if (!control.checkVisibility()) copy.removeAttribute("required");
-  } else if (control.matches(TYPED_IN)) {
+  } else disableControl(control, copy);
+  return true;
+}
+
+function disableControl(control, copy) {
+  if (control.type === "hidden") copy.remove();
+  else if (control.matches(TYPED_IN)) {
     copy.disabled = true;
     copy.removeAttribute("name");
     if (control.matches("input:not([type=checkbox], [type=radio]), textarea")) {
       copy.setAttribute("placeholder", "Needs the full page");
     }
-  } else if (control.type === "submit" && control.form) {
-    copy.setAttribute("type", "button");
+  } else if (/submit|image/.test(control.type) && control.form) {
+    // A button element may yet open a fold.
+    if (control.localName === "button") copy.setAttribute("type", "button");
+    else copy.disabled = true;
   }
-  return true;
 }
 
 // A parser joins a control to a form that does not enclose it, as in a table. The copy has to say so.

@@ -66,6 +66,14 @@ function cutsOffText(element, style) {
   return (isWider || isTaller) && element.clientHeight > 40 && element.textContent.length > 100;
 }
 
+// Whether it is a bar at the top that a script would have given a background, as the page scrolled under it.
+function isSeeThroughBar(element, style, box) {
+  if (style.position !== "fixed" || box.top > 60 || box.width < 0.9 * innerWidth || box.height > 0.3 * innerHeight) return false;
+  const isClear = (looks) => /^rgba.*, 0\)$/.test(looks.backgroundColor) && looks.backgroundImage === "none" && looks.backdropFilter === "none";
+  const wide = [element, ...element.querySelectorAll("*")].filter((each) => each.offsetWidth >= 0.9 * box.width && each.offsetHeight >= 0.4 * box.height);
+  return document.scrollingElement?.scrollHeight > 1.5 * innerHeight && wide.every((each) => isClear(getComputedStyle(each)));
+}
+
 let shownChars;
 
 // Whether it lies over the page, where without scripts it would stay for good.

@@ -4,6 +4,8 @@ const URL_IN_CSS = /url\("((?:[^"\\]|\\.)*)"\)/g;
 const PRIVATE_USE = /[\uE000-\uF8FF\u{F0000}-\u{10FFFD}]/u;
 const LAZY_SOURCES = ["data-src", "data-lazy-src", "data-original"];
 const UNSIZED_PX = 320;
+const FAR_PICTURE = "--artour-picture";
+const MIN_FAR_PIXELS = 150 * 150;
 
 const pictures = new Map();
 const fonts = [];
@@ -76,6 +78,19 @@ function backgroundAt(url) {
   return picture ? `${given.mark}-picture-${picture.index}` : "";
 }
 
+// A browser would fetch every background at once, however far down the page it is.
+function hasFarPicture(style, box) {
+  const isFar = box.top > 2.5 * innerHeight && box.bottom <= document.scrollingElement?.scrollHeight;
+  if (!isFar || box.width * box.height < MIN_FAR_PIXELS || style.animationName !== "none") return false;
+  return style.backgroundImage.includes('url("http') && style.position !== "fixed";
+}
+
+// drawing.js has the rule that shows it.
+function farPictureStyle(style, box) {
+  const image = style.backgroundImage.replace(URL_IN_CSS, (_, url) => `url("${backgroundAt(url)}")`);
+  return `background-image:none;${FAR_PICTURE}:${image};--artour-top:${Math.round(box.top)}px`;
+}
+
 const familiesIn = (list) => list.split(",").map((family) => family.trim().replace(/^["']|["']$/g, "").toLowerCase());
 
 // Notes text that may be icons. Only the font itself can tell for sure, and the SSI looks at that.
@@ -97,7 +112,8 @@ function fontAt(family, urls) {
   return `${given.mark}-font-${fonts.length - 1}`;
 }
 
-function noteGeneratedContent(element, box) {
+function noteGeneratedContent(element) {
+  const box = element.getBoundingClientRect();
   for (const side of ["::before", "::after"]) {
     const style = getComputedStyle(element, side);
     if (style.content === "none" || style.display === "none") continue;

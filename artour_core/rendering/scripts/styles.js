@@ -40,6 +40,7 @@ function declarationsOf(style, base, firstSelected) {
 }
 
 function splitSelectors(list) {
+  if (!/[(["\\]/.test(list)) return list.split(", ");
   const selectors = [""];
   let depth = 0;
   for (const [token] of list.matchAll(/\\.|"(?:[^"\\]|\\.)*"|[^]/g)) {
@@ -57,8 +58,21 @@ class Rules {
     this.copy = copy;
     this.classes = new Set([...copy.querySelectorAll("[class]")].flatMap((each) => [...each.classList]));
     this.verdicts = new Map();
+    // The elements of the live page that a rule may give a ::before or an ::after.
+    this.generating = [];
+    this.unwritten = [];
     const sheets = [...live.styleSheets, ...live.adoptedStyleSheets];
     this.parts = sheets.filter((sheet) => !sheet.disabled && holds(sheet.media)).flatMap((sheet) => this.ofSheet(sheet, sheet.href));
+  }
+
+  // Writing a rule needs to know the pictures and icons that are shown, so it waits until all have been noted.
+  later(part, write) {
+    this.unwritten.push(() => Object.assign(part, write()));
+    return [part];
+  }
+
+  writeOut() {
+    for (const write of this.unwritten) write();
   }
 
   ofSheet(sheet, href, depth = 0) {
@@ -91,12 +105,14 @@ class Rules {
         const parts = holds(rule.media) ? this.ofSheet(rule.styleSheet, absolute(rule.href, base)) : [];
         return rule.layerName === null ? parts : [{ head: `@layer ${rule.layerName}`, parts }];
       }
-      if (rule instanceof CSSFontFaceRule) return ofFontFace(rule, base);
+      if (rule instanceof CSSFontFaceRule) return this.later({}, () => ({ text: fontFaceOf(rule, base) }));
       if (rule instanceof CSSKeyframesRule || rule instanceof CSSPropertyRule) {
         return [{ text: rule.cssText.replace(URL_IN_CSS, "none").replace(/\s+/g, " "), neededBy: rule.name }];
       }
       if (rule instanceof CSSLayerStatementRule || rule instanceof CSSCounterStyleRule) return [{ text: rule.cssText }];
-      if (rule instanceof CSSNestedDeclarations) return [{ head: "&", declarations: declarationsOf(rule.style, base, () => null), parts: [] }];
+      if (rule instanceof CSSNestedDeclarations) {
+        return this.later({ head: "&", parts: [] }, () => ({ declarations: declarationsOf(rule.style, base, () => null) }));
+      }
       const isGroup = rule instanceof CSSLayerBlockRule || rule instanceof CSSContainerRule || rule instanceof CSSScopeRule;
       return isGroup ? [{ head: rule.cssText.slice(0, rule.cssText.indexOf("{")).trim(), parts: inner() }] : [];
     });
@@ -108,8 +124,17 @@ class Rules {
     const kept = selectors.filter((selector) => (isNested ? !/:(hover|focus|active)/.test(selector) : this.selects(selector)));
     if (!kept.length) return [];
     const firstSelected = () => (isNested ? null : first(this.live, kept[0].replace(PSEUDO_ELEMENT, "")));
-    const head = kept.join(",");
-    return [{ head, declarations: declarationsOf(rule.style, base, firstSelected), parts: this.ofRules(rule.cssRules, base, true) }];
+    if (rule.style.content) this.noteGenerating(isNested ? ["*"] : kept);
+    const part = { head: kept.join(","), parts: this.ofRules(rule.cssRules, base, true) };
+    return this.later(part, () => ({ declarations: declarationsOf(rule.style, base, firstSelected) }));
+  }
+
+  // Asking each element of a page for its generated content would take longer than all the rest of the copying.
+  noteGenerating(selectors) {
+    const list = selectors.join(",").replace(PSEUDO_ELEMENT, ":is(*)");
+    const isLocal = !/:host|:scope|::slotted/.test(selectors.join());
+    const found = [...this.copy.querySelectorAll(isLocal ? `:is(${list})` : "*"), ...(this.copy.host ? [this.copy.host] : [])];
+    this.generating.push(found.map((copy) => originals.get(copy)).filter(Boolean));
   }
 
   selects(selector) {
@@ -137,12 +162,12 @@ function first(root, selector) {
   }
 }
 
-function ofFontFace(rule, base) {
+function fontFaceOf(rule, base) {
   const urls = [...rule.style.getPropertyValue("src").matchAll(URL_IN_CSS)].map(([, reference]) => absolute(reference, base).split("#")[0]);
   const source = fontAt(rule.style.getPropertyValue("font-family"), urls);
   const descriptors = ["font-family", "font-weight", "font-style"].filter((name) => rule.style.getPropertyValue(name));
   const declarations = descriptors.map((name) => `${name}:${rule.style.getPropertyValue(name)}`);
-  return source ? [{ text: `@font-face{${declarations.join(";")};src:url(${source})}` }] : [];
+  return source && `@font-face{${declarations.join(";")};src:url(${source})}`;
 }
 
 // The variables and animations that the rules come to use, from any tree and from style attributes.
@@ -178,7 +203,7 @@ function namesInUse(allParts, inlineStyles) {
 function cssOf(parts, used) {
   const isUsed = (declaration) => !/^--[\w-]+:/.test(declaration) || used.has(declaration.slice(0, declaration.indexOf(":")));
   const texts = parts.map((part) => {
-    if (part.text) return !part.neededBy || used.has(part.neededBy) ? part.text : "";
+    if ("text" in part) return !part.neededBy || used.has(part.neededBy) ? part.text : "";
     const inside = [...(part.declarations ?? []).filter(isUsed), cssOf(part.parts, used)].filter(Boolean).join(";");
     // Even an empty layer takes its place in the order of layers.
     return inside || part.head.startsWith("@layer") ? `${part.head}{${inside}}` : "";
