@@ -72,8 +72,10 @@ class Conversation:
         self._to_repeat: deque[bytes] = deque()
         self._bytes_since_ack = 0
         self._ack: int | None = None
-        self.payer = purse and Payer(
-            self._tell, self._offer_room, self._tabs_in_use, purse, can_grant=GRANTS in pace.features
+        self.payer = (
+            Payer(self._tell, self._offer_room, self._tabs_in_use, purse, can_grant=GRANTS in pace.features)
+            if purse
+            else None
         )
         self._account = self.payer or Account(self._tell, self._offer_room)
 

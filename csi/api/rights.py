@@ -7,8 +7,14 @@ from csi.people import Person
 _SHARED_GROUPS = ("blocks", "link", "meter", "people", "profiles", "settings", "ship", "sync")
 _FOR_ANYBODY = (
     *("blocks.status", "link.check", "link.status", "link.try_now", "people.me", "people.password"),
-    *("meter.report", "profiles.all", "settings.distrusted", "ship.packages", "sync.progress"),
-    *("link.check", "meter.answer"),
+    *(
+        "meter.answer",
+        "meter.report",
+        "profiles.all",
+        "settings.distrusted",
+        "ship.packages",
+        "sync.progress",
+    ),
 )
 # These name a file on the box, and so could read another person's data.
 _FOR_THE_OWNER = ("blocks.add", "package.import_file")

@@ -88,6 +88,7 @@ class Accounts:
             with suppress(StoreError):
                 await self._links.meter.save(self._links.profile_name, self._links.profile)
             self._links.update_limits()
+            self._links.save_speed()
 
     def _follow_network(self) -> None:
         links = self._links

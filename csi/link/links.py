@@ -8,7 +8,7 @@ from itertools import batched
 from typing import Literal
 
 from artour_core.runtime.tasks import Tasks
-from artour_core.storage.database import Database
+from artour_core.storage.database import Database, state_statement
 from csi.events import Events
 from csi.link.allowances import Allowances
 from csi.link.budget import Budget
@@ -57,6 +57,7 @@ class Links:
         self.allowances = Allowances(self, people, events)
         self.allowances.update(self.budget.since)
         self.networks = Networks(db)
+        self._saved_upward_bytes_per_s = db.state("upward_bytes_per_s", float, 0.0)
         self._has_block_list = self._was_up = False
         self._running: asyncio.Task[None] | None = None
         self.is_started = False
@@ -72,6 +73,11 @@ class Links:
     @property
     def paired_at(self) -> float:
         return self._db.state("paired_at", float, 0.0)
+
+    @property
+    def upward_bytes_per_s(self) -> float | None:
+        """That of the link to a paired SSI when it was last up, which may have been before the CSI started."""
+        return (self.remote.upward_bytes_per_s or self._saved_upward_bytes_per_s) if self.remote else None
 
     def start(self, embedded_ssi: Callable[[Conversation], tuple[bytes, bytes]]) -> None:
         self.is_started = True
@@ -145,6 +151,12 @@ class Links:
         self.budget.update()
         self.allowances.update(self.budget.since)
         self.apply_limits()
+
+    def save_speed(self) -> None:
+        speed = self.upward_bytes_per_s
+        if speed and not 2 / 3 < self._saved_upward_bytes_per_s / speed < 3 / 2:
+            self._saved_upward_bytes_per_s = speed
+            self._db.write_later(state_statement("upward_bytes_per_s", speed))
 
     def apply_limits(self) -> None:
         """Call when the mode, the profile or what is left of the budget may have changed."""

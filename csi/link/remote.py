@@ -86,6 +86,11 @@ class RemoteLink(Link):
         """Toward the laptop. None until there has been a connection."""
         return self._meter.bytes_per_s if self._meter else None
 
+    @property
+    def upward_bytes_per_s(self) -> float | None:
+        """A guess, since only the other direction is measured here."""
+        return self._meter.bytes_per_s * _UPWARD_SHARE if self._meter else None
+
     def want(self) -> None:
         self._was_used = True
         if self.state == "idle":

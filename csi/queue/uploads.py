@@ -1,5 +1,6 @@
 """What a form costs to send, and whether that must be asked about."""
 
+import math
 from typing import Any, BinaryIO
 
 from artour_core.storage.bodies import Bodies
@@ -45,20 +46,19 @@ class Uploads:
 
     def estimate_for(self, entry: Entry) -> dict[str, Any] | None:
         """The size, time and price of a form that has yet to cross. None if it is too small to matter."""
-        details, link = entry.details, self._links.to(entry.url)
+        details, size, link = entry.details, entry.upload_bytes, self._links.to(entry.url)
         is_waiting = entry.kind == "write" and entry.state in PENDING and not entry.is_handed_over
-        if not is_waiting or (entry.upload_bytes < _SHOWN_FROM_BYTES and entry.hold_reason != "metered"):
+        if not is_waiting or (size < _SHOWN_FROM_BYTES and entry.hold_reason != "metered"):
             return None
-        is_known = link is self._links.remote and link.conversation is not None
-        speed = link.conversation.pace.bytes_per_s if is_known and link.conversation else None
+        speed = self._links.upward_bytes_per_s if link is self._links.remote else None
         return {
-            "bytes": entry.upload_bytes,
-            "seconds": speed and round(entry.upload_bytes / speed),
-            "money": round(self._links.profile.price_of(entry.upload_bytes), 4)
-            if link is self._links.main
-            else 0,
+            "bytes": size,
+            "seconds": math.ceil(size / speed) if speed else None,
+            "money": round(self._links.profile.price_of(size), 4) if link is self._links.main else 0,
+            "is_over_budget": link is self._links.remote and self._policy.budget.share_after(size) > 1,
             "can_shrink": details.has_photos,
             "is_shrunk": bool(details.originals),
+            "has_sent_files": bool(details.sent_files),
         }
 
     def _for(self, link: Link, upload: Upload) -> Upload:

@@ -57,6 +57,34 @@ def test_a_persons_package_counts_against_them_and_waits_behind_other_peoples(cs
     assert [cook.fetch(url).body for url in urls] == [noise(400_000, number) for number in range(4)]
 
 
+def test_only_an_administrator_can_raise_a_budget_or_go_past_it(csi, crew, origin, profile):
+    cook, mate = crew
+    profile(budget_mb=0.02, ask_above_mb=0)
+    name, url = csi.call("meter.report")["profile"], origin.serve("/page", "page")
+    download = cook.open(origin.serve("/film", noise(80_000), FILE))
+    wait_until(lambda: "Nothing crosses" in csi.call("link.status")["warning"])
+    before = csi.link.total_bytes, csi.call("profiles.all")
+    for call, fields in [
+        ("meter.allow_more", {"mb": 5}),
+        ("/meter/profile", {"name": name, "budget_mb": 5}),
+        ("/meter/profile", {"name": "free", "is_new": True}),
+        ("profiles.use", {"name": "unmetered"}),
+        ("profiles.delete", {"name": "satellite"}),
+        ("settings.change", {"changes.profile": "unmetered"}),
+        ("settings.change", {"changes.direct": "site.test"}),
+    ]:
+        assert "Only an administrator" in press(cook, call, **fields), call
+    press(cook, "meter.answer", url=url, yes=True)
+    press(cook, "link.try_now")
+    assert "Browse for" not in cook.navigate(url).text
+    assert "meter.allow_more" not in cook.navigate(f"{OWN}/meter/").text
+    mates_link = choices(mate.navigate(url))[0]
+    assert cook.navigate(mates_link).status == 410
+    assert (csi.link.total_bytes, csi.call("profiles.all")) == before
+    mate.navigate(mates_link)
+    assert download.read() == noise(80_000)
+
+
 def test_an_allowance_for_nobody_is_refused(csi, crew):
     with pytest.raises(UserError, match="nobody named 'kook'"):
         csi.call("profiles.set", name="mobile", values={"allowances": "kook=5"})

@@ -38,7 +38,7 @@ def scene():
 @cache
 def photograph(seed):
     """A file of 3.9 MB, taken with the camera upright."""
-    image = ImageChops.offset(scene(), 333 * seed, 111 * seed)
+    image = ImageChops.offset(scene(), 333 * seed + 1, 111 * seed + 1)
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
     exif[ExifTags.IFD.Exif] = {
@@ -46,7 +46,7 @@ def photograph(seed):
         ExifTags.Base.MakerNote: bytes(40_000),
     }
     exif[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSLatitude: LATITUDE}
-    image.save(file := io.BytesIO(), "JPEG", quality=90, exif=exif)
+    image.save(file := io.BytesIO(), "JPEG", quality=87, exif=exif)
     return file.getvalue().ljust(3_900_000, b"\0")
 
 
@@ -105,6 +105,16 @@ def test_the_original_is_kept_until_delivery_and_goes_by_itself_on_an_unmetered_
     csi.call("profiles.use", name="unmetered")
     csi.wait_for_states("done")
     assert received(origin) == [("hull", photograph(0))]
+
+
+def test_a_receipt_tells_the_time_though_the_link_has_been_down_since_the_start(world, origin):
+    csi, ssi = world.pair()
+    ssi.stop()
+    csi.stop()
+    csi.start()
+    csi.wait_for_link("down")
+    receipt = csi.submit(origin.url("/save"), report("hull", noise(200_000)), MULTIPART)
+    assert "200 kB to send: about" in receipt.text and csi.entries()[0]["upload"]["seconds"] > 0
 
 
 @pytest.mark.parametrize("data", [b"", b"\xff\xd8\xff" + bytes(400_000), "cut"])
