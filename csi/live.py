@@ -51,8 +51,8 @@ class Live:
         self, request: ClientRequest, link: Link, fetch: Callable[[], Awaitable[Response]]
     ) -> Response:
         """Calls `fetch`, but not at once if this is a page's read that keeps bringing the same answer."""
-        is_poll = request.method == "GET" and request.purpose in ("script", "picture")
-        is_paid = self._links.is_metered(link) and not link.is_embedded
+        is_poll = request.method in ("GET", "POST") and request.purpose in ("script", "picture")
+        is_paid = self._links.is_metered(link) and not link.is_embedded and link.state == "up"
         return await (self._polls.fetch(request, fetch) if is_poll and is_paid else fetch())
 
     def images_for(self, request: ClientRequest, link: Link) -> Images:
@@ -90,7 +90,8 @@ class Live:
         if is_unsafe:
             fetch.once_id, fetch.is_form = form_id or secrets.token_bytes(8), bool(form_id)
             self._pushes.withdraw_site(request.site)
-            self._polls.note_user(request.site)
+            if not request.call or request.call.intent == "write":
+                self._polls.note_user(request.site)
         timeout_s = TIMEOUT_S if is_unsafe and not form_id else 0
         bases = self._bases_for(request, link) if request.body and not link.is_embedded else []
         start = bytearray()

@@ -1,5 +1,7 @@
 """Decides what happens to each request for a site. `_decide` is the table in docs/architecture.md."""
 
+from functools import partial
+
 from artour_core.browsing.sites import context_of, site_of_host
 from artour_core.http_cache import rules
 from artour_core.http_cache.responses import Saved
@@ -144,7 +146,8 @@ class Router:
 
     async def _read_by_post(self, request: ClientRequest) -> Response:
         try:
-            return await self._send_or_fail(request, self._reads.filed(request))
+            send = partial(self._send_or_fail, request, self._reads.filed(request))
+            return await self._live.paced(request, self._links.to_host(request.host), send)
         except (LinkDown, StreamLost) as cause:
             return await self._offline.copy_or_fail(request, cause)
 

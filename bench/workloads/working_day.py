@@ -37,11 +37,11 @@ def run(rig: Rig) -> None:
         origins.application(WIKI, wiki_app.port, wiki.STATIC),
         origins.application(ADMIN, admin_app.port, ADMIN_STATIC),
     )
-    _sign_in(browser, ADMIN, admin_app)
+    sign_in(browser, ADMIN, admin_app)
     with rig.measuring("admin"):
         _work_in_the_admin(browser, admin_app)
     browser.pause_s = WIKI_PAUSE_S
-    _sign_in(browser, WIKI, wiki_app)
+    sign_in(browser, WIKI, wiki_app)
     with rig.measuring("wiki"):
         _work_in_the_wiki(browser, wiki_app)
     for unit in "bytes", "s":
@@ -57,7 +57,7 @@ def _fill(wiki_app: Any, admin_app: Any) -> None:
         admin_app.write(f"station {number}", note)
 
 
-def _sign_in(browser: Browser, host: str, app: Any) -> None:
+def sign_in(browser: Browser, host: str, app: Any) -> None:
     browser.visit(host + app.sign_in_path)
     browser.page.fill(f"[name={app.user_field}]", app.users[0])
     browser.page.fill(f"[name={app.password_field}]", app.password)

@@ -1,12 +1,12 @@
 """Slows down a page's reads that keep bringing the same answer, on a metered link.
 
-Such a read is kept waiting, ever longer, and is then sent. All who asked the same meanwhile share its answer. So no
-page gets an answer that is older than its request, and none sees an error.
+Such a read is kept waiting, ever longer, and is then sent. All who asked the same by GET meanwhile share its answer. So
+no page gets an answer that is older than its request, and none sees an error. A POST is only judged to be a read, so
+each one still reaches the site, once.
 """
 
 import asyncio
 import hashlib
-import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
+from artour_core.browsing.calls import steady_address
 from artour_core.http_cache.cache import is_endless
 from artour_core.runtime.backoff import Backoff
 from artour_core.runtime.tasks import Tasks
@@ -39,7 +40,6 @@ _GAP_S = 35
 _PLAIN_WAITERS = 4
 _SHARED_BYTES = 512 * 1024
 _POLLS = 200
-_CLOCK = re.compile(r"(?<==)(\d{10})(?:\d{3})?(?=&|$)")
 
 type Fetch = Callable[[], Awaitable[Response]]
 
@@ -96,7 +96,9 @@ class Polls:
             return _noting(poll, await fetch())
         if not (wait := poll.wait):
             wait = poll.wait = _Wait(origin_of(request.url))
-            self._tasks.start(self._fetch_later(poll, wait, fetch), quiet=True)
+            self._tasks.start(
+                self._fetch_later(poll, wait, fetch if request.method == "GET" else None), quiet=True
+            )
         wait.waiters += 1
         self._free_connections(wait.origin)
         try:
@@ -113,14 +115,14 @@ class Polls:
             for wait in waits:
                 wait.is_over.set()
 
-    async def _fetch_later(self, poll: Poll, wait: _Wait, fetch: Fetch) -> None:
+    async def _fetch_later(self, poll: Poll, wait: _Wait, fetch: Fetch | None) -> None:
         """If anything is amiss with the answer, each request is sent by itself, and meets its own fate."""
         shared = None
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(wait.is_over.wait(), _BACKOFF.delay_s(poll.repeats - _FREE_REPEATS))
             poll.wait = None
-            if wait.waiters > 1:
+            if fetch and wait.waiters > 1:
                 with suppress(FetchError, StoreError):
                     shared = await _if_short(_noting(poll, await fetch()))
         finally:
@@ -135,8 +137,12 @@ async def _if_short(response: Response) -> tuple[Response, bytes] | None:
 
 def _key_of(request: ClientRequest) -> tuple[str, ...]:
     """Pages put the present time in an address so that no cache answers it."""
-    url = _CLOCK.sub(lambda found: "" if abs(int(found[1]) - time.time()) < 5 else found[0], request.url)
-    return request.party, url, *(f"{name}:{value}" for name, value in request.headers)
+    asked = (
+        request.call.fingerprint
+        if request.call and request.method == "POST"
+        else steady_address(request.url, time.time())
+    )
+    return request.party, asked, *(f"{name}:{value}" for name, value in request.headers)
 
 
 def _noting(poll: Poll, response: Response) -> Response:

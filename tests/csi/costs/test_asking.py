@@ -1,7 +1,7 @@
 """What one click may bring, and what a page may do by itself."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -85,6 +85,24 @@ def test_reads_that_keep_bringing_the_same_answer_are_slowed_and_get_no_stale_on
         assert [each.result() for each in replies] == ["new"] * 8 and len(origin.asked) == 5
     began_at = time.monotonic()
     assert poll() == "new" and time.monotonic() - began_at < 2
+
+
+def test_a_read_by_post_is_slowed_too_in_spite_of_heartbeats_and_each_is_sent(csi, origin, profile):
+    profile()
+
+    def post(path):
+        fields = {**PAGES_OWN, "Content-Type": "application/json"}
+        return csi.fetch(origin.serve(path, "same"), "POST", fields, b'{"experiment": 1}').text
+
+    def is_slowed():
+        return not wait(replies, timeout=0.3).done and len(origin.requests("/runs/search")) == 4
+
+    assert [post("/runs/search") for _ in range(4)] == ["same"] * 4
+    with ThreadPoolExecutor(2) as pool:
+        replies = [pool.submit(post, "/runs/search") for _ in range(2)]
+        assert is_slowed() and post("/heartbeat") and is_slowed()
+        assert [each.result() for each in replies] == ["same"] * 2
+    assert [each.body for each in origin.requests("/runs/search")] == [b'{"experiment": 1}'] * 6
 
 
 @pytest.mark.parametrize(
