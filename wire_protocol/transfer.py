@@ -220,7 +220,9 @@ async def _read(
     if not isinstance(message, Excerpt):
         stream.conversation.notices.send(Forget(refs))
     recall = stream.conversation.open(Recall(stream.id, serial), Priority.PAGE)
-    recall.tabs = stream.tabs
+    # Its bytes are spent for the same site and person.
+    recall.tabs, recall.on_data_read = stream.tabs, stream.on_data_read
+    recall.context, recall.party = stream.context, stream.party
     try:
         async for block in receive_body(recall, None):
             if rest := block[passed_on:]:

@@ -51,7 +51,8 @@ def test_a_persons_package_counts_against_them_and_waits_behind_other_peoples(cs
     wait_until(lambda: csi.call("package.progress", name="tides")["state"] == "done")
     assert csi.link.total_bytes - before < 800_000
     profile(allowances={})
-    wait_until(lambda: spent_by(csi, "cook") >= 1_600_000)
+    wait_until(lambda: "4 pages ready" in cook.navigate(f"{OWN}/packages/").text)
+    assert spent_by(csi, "cook") >= 1_600_000
     csi.call("link.set_mode", mode="offline")
     assert [wait_until(lambda url=url: cook.fetch(url).status == 200) for url in urls]
     assert [cook.fetch(url).body for url in urls] == [noise(400_000, number) for number in range(4)]

@@ -182,3 +182,18 @@ def test_connections_that_carry_nothing_are_made_ever_less_often(csi, origin):
     csi.link.cut_every_bytes = csi.link.bytes_per_s = None
     csi.call("link.try_now")
     csi.wait_for_states("done")
+
+
+def test_opening_the_overview_finds_out_that_an_idle_links_server_is_gone(csi):
+    def state():
+        return csi.call("link.status")["link"]["state"]
+
+    for _ in range(7):
+        before = csi.link.connections
+        csi.link.break_connections()
+        wait_until(lambda n=before: csi.link.connections > n or csi.call("link.try_now"))
+        csi.wait_for_link("up")
+    csi.link.cut()
+    wait_until(lambda: state() == "idle")
+    csi.navigate("http://artour.web.express/")
+    wait_until(lambda: state() == "down", timeout_s=10)
