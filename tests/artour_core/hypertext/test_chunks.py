@@ -1,6 +1,6 @@
 import pytest
 
-from artour_core.hypertext.embeds.chunks import chunks_of
+from artour_core.hypertext.embeds.chunks import chunks_of, outline_of
 
 SITE = "https://example.com"
 
@@ -31,8 +31,30 @@ SITE = "https://example.com"
             'n.k=e=>7===e?"css/7.css":void 0',
             ["/js/7.a.js", "/js/8.b.js", "/js/9.c.js", "/css/7.css"],
         ),
+        ("/js/a.js", 'n.u=e=>e+".js?v="+{4:"ab"}[e],n.g=1', ["/js/4.js?v=ab"]),
+        (
+            "/js/a.js",
+            'n.u=e=>e+".js",n.miniCssF=e=>e+".css";0!==i[e]&&{5:1,6:1}[e]&&t()',
+            ["/js/5.css", "/js/6.css"],
+        ),
         ("/a.js", 'a.u=b+"c.js"; log("see notes.js"); import(name)', []),
     ],
 )
 def test_chunks_are_named_as_their_bundler_would(script, source, expected):
     assert chunks_of(source, SITE + script, f"{SITE}/") == [SITE + each for each in expected]
+
+
+def test_a_runtime_with_no_table_names_the_ids_that_other_scripts_ask_for():
+    main = outline_of("(self.webpackChunkapp||=[]).push([[1,2],{3:(e,t,n)=>n.e(7).then(n.e(3e3),K.e(t))}])")
+    assert (main.bundle, main.asked, main.held, main.runtime) == (
+        "webpackChunkapp",
+        {"7", "3000"},
+        {"1", "2"},
+        "",
+    )
+    runtime = outline_of('n.u=e=>({7:"map"}[e]||e)+".js",n.p="/built/"').runtime
+    assert chunks_of(runtime, f"{SITE}/runtime.js", SITE, sorted(main.asked)) == [
+        f"{SITE}/built/map.js",
+        f"{SITE}/built/3000.js",
+    ]
+    assert not outline_of('n.u=e=>e+"."+{7:"ab"}[e]+".js"').runtime
