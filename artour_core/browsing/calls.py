@@ -26,7 +26,7 @@ _POLL_S = 3600
 _SINCE = re.compile(r"(^|_)(since|last|seq)(_|$)(?!name)")
 _BUSTER = re.compile(r"(?i)_+(t|ts|dc|r|cb)?|(cache)?_?bust(er)?|no_?cache|cb|rnd|rand(om)?")
 _BUSTER_VALUE = re.compile(r"(0\.)?(?=.*\d)[\w-]{6,}")
-_ROUTE_NAMES = ("rest_route", "route", "r", "path")
+_ROUTE_NAME = re.compile(r"(\w+_)?route|r|path")
 _VERB_NAMES = ("action", "method", "op", "operation", "cmd", "command", "do", "operation_name", "func")
 _READS = frozenset(
     {"search", "query", "get", "find", "fetch", "lookup", "autocomplete", "suggest", "msearch"}
@@ -65,8 +65,9 @@ _WRITES = _SAVES | {
     ),
 }
 _HEARTBEAT = re.compile(
-    r"(^|_)(heart_?beat|keep_?alive|telemetry|analytics|beacon|presence|long_?poll(ing)?|check_recent)(_|$)"
-    r"|^(ping|refresh|poll|typing|rum|csp_report)$|(^|_)(refresh|remove|renew|release)_(\w+_)?lock$"
+    r"(^|_)(heart_?beat|keep_?alive|telemetry|analytics|beacon|presence|long_?poll(ing)?)(_|$)"
+    r"|^(ping|refresh|poll|typing|rum|csp_report|check_(for_)?(new|recent|updates|mail|messages))$"
+    r"|(^|_)(refresh|remove|renew|release)_(\w+_)?lock$"
 )
 _OPERATION = re.compile(r'"""[\s\S]*?"""|"(?:[^"\\]|\\.)*"|#.*|\b(mutation|subscription)\b')
 _GRAPHQL = re.compile(r"\s*+(#.*+\s*+)*+(\{\s*[\w.]|(query|mutation|subscription|fragment)\b[^{]*\{)")
@@ -108,7 +109,7 @@ class Call:
     @cached_property
     def steps(self) -> list[str]:
         """Those of its path, and of a path that it gives as a parameter."""
-        routes = [value for name, value in self.in_query if name in _ROUTE_NAMES and "/" in value]
+        routes = [value for name, value in self.in_query if _ROUTE_NAME.fullmatch(name) and "/" in value]
         return [
             step
             for path in (unquote(urlsplit(self.address).path), *routes)

@@ -16,8 +16,9 @@ from wire_protocol.http import Headers, Response, body_of, plain, read_body
 
 MAX_EXAMINED_BYTES = 1024 * 1024
 _BEATS = 4
-_MIN_BEAT_S = 0.5
-_BEAT_TOLERANCE = 0.1
+# Somebody who presses "one more" again and again is quicker than this, or less even.
+_MIN_BEAT_S = 0.9
+_BEAT_TOLERANCE = 0.03
 _REMEMBERED = 500
 
 

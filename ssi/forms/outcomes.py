@@ -45,7 +45,7 @@ def _judge(
     status, page = landing.response.status, landing.page
     if (
         status == 401
-        or remarks.asks_to_sign_in
+        or (remarks.as_errors() if 400 <= status < 500 else remarks).asks_to_sign_in
         or (page and _turned_to_sign_in(page, first_status != status, check))
     ):
         return "needs-sign-in", "The site asked you to sign in. Sign in, then send it again."

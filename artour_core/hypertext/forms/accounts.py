@@ -19,6 +19,7 @@ _SIGN_OUT = re.compile(
 _SIGN_IN = re.compile(
     r"(?i)(?<![bao])(log|sign)[ _-]?(in|on)(?![a-z])|anmelden|\bconnexion|iniciar sesi|ログイン"
 )
+_SIGN_IN_PROGRAM = re.compile(r"(?i)/[a-z]+[_-](log|sign)[_-]?(in|on)\.(php|aspx?|jsp|cgi|do)$")
 _SINGLE_SIGN_ON = re.compile(r"(?i)/(sso|saml2?|oauth2?|authorize|openid-connect|sessions?/new)(/|$)")
 
 
@@ -53,8 +54,8 @@ def is_sign_in_url(url: str) -> bool:
     parts = urlsplit(url)
     # A whole step of the address must say so: "/help/why-login-fails" does not.
     steps = re.split(r"[/&=:.]|%3A", f"{parts.path}/{parts.query}")
-    return bool(_SINGLE_SIGN_ON.search(parts.path)) or any(
-        re.fullmatch(r"(?i)(user|wp-)?(log|sign)[_-]?(in|on)", step) for step in steps
+    return bool(_SINGLE_SIGN_ON.search(parts.path) or _SIGN_IN_PROGRAM.search(parts.path)) or any(
+        re.fullmatch(r"(?i)(user)?(log|sign)[_-]?(in|on)", step) for step in steps
     )
 
 

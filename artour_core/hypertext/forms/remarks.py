@@ -27,7 +27,7 @@ _COMPLAINT = re.compile(
 )
 _LAPSE = re.compile(
     r"(?i)session\b.{0,30}\b(expired|timed out)|not (logged|signed) in|(log|sign) ?in again|unauthenticated"
-    r"|(log ?in|authentication) (is )?required"
+    r"|not authenticated|(log ?in|authentication) (is )?required|credentials (were|are) (not provided|missing)"
 )
 _ERROR_HEADING = re.compile(r"(?i)^(\w+ )?error\b(?! \w)|^(access|permission) denied|^something went wrong")
 _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
@@ -50,6 +50,10 @@ class Remarks:
         errors = tuple(each for each in self.errors if each not in earlier.errors)
         others = tuple(each for each in self.others if each not in earlier.others)
         return Remarks(errors, others, self.confirms and bool(others))
+
+    def as_errors(self) -> "Remarks":
+        """For a reply whose status says that it is an error, so that its words need not."""
+        return Remarks(self.errors + self.others)
 
     @property
     def asks_to_sign_in(self) -> bool:

@@ -39,6 +39,8 @@ def call(target, body="", method="POST", now=NOW, **fields):
         ("/support", {"query": "Where is it?"}, "write"),
         ("/ajax.php", "action=heartbeat&post=5", "heartbeat"),
         ("/?_action=keep-alive", "", "heartbeat"),
+        ("/inbox/checkForUpdates", "", "heartbeat"),
+        ("/rooms/5/check-in", "", "write"),
         ("/polls/5/vote", "", "write"),
     ],
 )

@@ -18,9 +18,9 @@ COMPOSE = """<title>Compose</title><form method=post action=/send target=unseen>
 <input type=hidden name=letter value={id}><input type=hidden name=draft>
 <textarea name=text></textarea><button id=send>Send</button></form>
 <iframe name=unseen hidden></iframe><script>
-const attach = (text) => {{
+const attach = (text, times = 1) => {{
   const body = new FormData();
-  body.append("file", new File([text], text + ".txt"));
+  body.append("file", new File([text.repeat(times)], text + ".txt"));
   return fetch("/attach?to={id}&at=" + Date.now(), {{ method: "POST", body }}).then((reply) => reply.status);
 }};</script>"""
 _hosts = (f"app{number}.test" for number in count())
@@ -103,6 +103,16 @@ def test_mails_from_one_saved_page_each_arrive_once_and_with_their_own_files(csi
     csi.reconnect()
     assert "It has gone." in csi.wait_for_states("done", "done", "held", "done")[1]["note"]
     assert mail.sent == [("draft", "one", ["chart"]), ("mail", "one", ["chart"]), ("mail", "two", [])]
+
+
+def test_a_mails_cost_includes_its_file(csi, origin, page):
+    mail = Mail(csi, origin)
+    page.goto(mail.url("/compose"))
+    csi.cut()
+    page.evaluate("attach('chart', 10_000)")
+    mail.write(page, "see the chart")
+    page.goto("about:blank")
+    assert csi.wait_for_states("queued")[0]["upload"]["bytes"] > 50_000
 
 
 def test_pressing_send_again_after_the_queued_mail_has_gone_sends_no_second_one(csi, origin, page):
@@ -242,6 +252,16 @@ def test_a_stuck_write_holds_back_only_what_names_its_record(csi, origin):
     assert "would undo it" in csi.entries()[2]["note"]
 
 
+def test_a_refusal_that_only_its_words_put_down_to_the_sign_in_needs_a_sign_in(csi, origin):
+    app = App(csi, origin, queues_scripts=True)
+    origin.serve("/notes/1", '{"detail": "Not authenticated"}', JSON, 403)
+    origin.serve("/notes/2", '{"detail": "This note is locked"}', JSON, 403)
+    csi.cut()
+    app.call("PUT", "/notes/2", {"text": "a"}), app.call("PUT", "/notes/1", {"text": "b"})
+    csi.reconnect()
+    assert "This note is locked" in csi.wait_for_states("refused", "needs-sign-in")[0]["note"]
+
+
 def test_scripts_reads_are_answered_by_the_newest_reply_to_the_same_question(csi, origin):
     app, serial = App(csi, origin, queues_scripts=True), count()
     origin.fallback = lambda asked: (200, JSON, json.dumps(next(serial)))
@@ -328,6 +348,23 @@ def test_keeping_a_site_brings_its_chunks_and_an_application_without_its_data_is
     )
     csi.cut()
     assert csi.fetch(app.url("/js/deep.js")).text == "// deep" and not lacks_data()
+
+
+def test_keeping_a_site_brings_the_chunks_that_only_their_ids_name(csi, origin, page):
+    app = App(csi, origin)
+    origin.serve(
+        "/", "".join(f"<script src=/ui/{name}.js></script>" for name in ("runtime", "vendor", "main"))
+    )
+    scripts = {
+        "runtime": 'const n = {}; n.u = (e) => e + ".js";',
+        "vendor": "[].push([[2],{}])",
+        "8": "// last",
+    }
+    for name, text in (scripts | {"main": "() => [n.e(2), n.e(7)]", "7": "() => n.e(8)"}).items():
+        origin.serve(f"/ui/{name}.js", text, {"Content-Type": "text/javascript"})
+    page.goto(app.url("/"))
+    wait_until(lambda: origin.requests("/ui/8.js"))
+    assert not origin.requests("/ui/2.js")
 
 
 def test_keeping_is_offered_once_and_the_stand_in_says_why_a_page_is_missing(csi, origin):
