@@ -1,4 +1,4 @@
-"""A day without a link in Roundcube, WordPress and MLflow: in Chromium, over https, and checked in their own data.
+"""A day without a link in four applications: in Chromium, over https, and checked in their own data.
 
 They take minutes, so they run only with ARTOUR_APPLICATIONS set. docs/forms.md says what they need.
 """
@@ -9,8 +9,9 @@ from contextlib import contextmanager, suppress
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.apps import PASSWORD, USERS
+from tests.support.apps import PASSWORD
 from tests.support.apps.front import put_in_front
+from tests.support.apps.label_studio import REPORTS, label_studio
 from tests.support.apps.mlflow import RUNS, mlflow
 from tests.support.apps.roundcube import SUBJECTS, roundcube
 from tests.support.apps.wordpress import wordpress
@@ -51,7 +52,7 @@ def browser(csi, tmp_path):
 
 def sign_in(page, site, app):
     page.goto(site + app.sign_in_path)
-    page.fill(f"[name={app.user_field}]", USERS[0])
+    page.fill(f"[name={app.user_field}]", app.users[0])
     page.wait_for_timeout(400)
     page.fill(f"[name={app.password_field}]", PASSWORD)
     with page.expect_navigation():
@@ -271,7 +272,7 @@ def test_mlflow(csi, browser, origin, tmp_path):
             csi.call("forms.queue_scripts", site="runs.test", on=True)
             page.goto("about:blank")
             open_run(page)
-            page.wait_for_load_state("networkidle")
+            page.wait_for_timeout(3000)
             assert [each["lacks_data"] for each in csi.call("cache.pages")] == [False]
             wait_until(lambda: not csi.call("queue.find", queue="refresh", show="outstanding"), timeout_s=300)
         csi.cut()
@@ -287,3 +288,40 @@ def test_mlflow(csi, browser, origin, tmp_path):
         csi.reconnect()
         csi.wait_for_states("done")
         assert app.notes() == {"cast-2": "Sensor drifted."}
+
+
+def test_label_studio(csi, browser, origin, tmp_path):
+    site = origin.url("", "labels.test")
+
+    def open_report(page, text):
+        page.goto(f"{site}/projects/1/data")
+        page.get_by_text(text).first.click()
+        expect(page.get_by_text("Rough", exact=False).first).to_be_visible()
+
+    with label_studio(tmp_path / "app", site) as app:
+        put_in_front(origin, app.port)
+        csi.call("cache.keep", site="labels.test")
+        csi.call("forms.queue_scripts", site="labels.test", on=True)
+        with browser() as page:
+            sign_in(page, site, app)
+            page.evaluate("navigator.serviceWorker.ready.then(() => null)")
+            for text in REPORTS:
+                open_report(page, text)
+                page.wait_for_timeout(1500)
+        csi.cut()
+        with browser() as page:
+            for text, choice in zip(REPORTS, ("Rough", "Calm"), strict=True):
+                open_report(page, text)
+                assert page.evaluate("navigator.serviceWorker.controller !== null")
+                # The status bar lies over its Submit button.
+                page.locator("artour-bar label").click()
+                page.locator(f"input[name={choice}]").check()
+                if choice == "Calm":
+                    # Whoever is slower has the label saved as a draft first.
+                    wait_until(lambda: any("/2/drafts" in each["url"] for each in writes(csi)))
+                with page.expect_response(lambda reply: "/annotations" in reply.url):
+                    page.get_by_role("button", name="submit").first.click()
+                page.wait_for_timeout(2000)
+
+            send_after_signing_in(csi, page, site, app)
+        assert app.labels() == [[["Rough"]], [["Calm"]]]
