@@ -32,7 +32,7 @@ class Traffic:
         self._csi, self._origin, self._seed, self._stack = csi, origin, seed, stack
         self.go, self.payload_bytes = threading.Event(), 0
         self.checks = [self._download(), self._events(), self._tunnel(), self._websocket()]
-        self.checks += [self._page_with_pushes, self._queued_pages, self._package, self._form]
+        self.checks += [self._page_with_pushes(), self._queued_pages, self._package, self._form]
 
     def _data(self, label, times=1):
         self.payload_bytes += SIZE * times
@@ -94,9 +94,10 @@ class Traffic:
         return wait_until(lambda: (reply := self._csi.fetch(url)).status == 200 and reply).body == data
 
     def _page_with_pushes(self):
+        """Opened last, since its push may spend the budget at once."""
         page, embed, data = self._page("pushed")
-        wait_until(lambda: self._csi.navigate(page).status == 200)
-        return self._has(embed, data)
+        assert self._csi.navigate(page).status == 200
+        return lambda: self._has(embed, data)
 
     def _finish(self, ids):
         wait_until(lambda: {each["state"] for each in self._csi.call("queue.describe", ids=ids)} == {"done"})
