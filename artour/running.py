@@ -20,6 +20,7 @@ from artour.data import RUNNING_FILE, DataDirectory, explaining_files
 from artour.settings import load_settings, save_csi_settings
 from artour.stores import main_databases_of, mend, mind_reserve, refuse_after_loss, refuse_if_unusable
 from artour_core.storage.database import StoreError
+from artour_core.storage.deleting import delete
 from artour_core.storage.faults import Damaged
 from artour_core.storage.key_files import write_private
 from csi.errors import UserError
@@ -36,14 +37,12 @@ _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 def run[T](work: Coroutine[Any, Any, T]) -> T:
     if sys.platform == "win32":
-        # The link watches its socket itself, which the default loop there cannot do.
-        loop_factory = asyncio.SelectorEventLoop
+        # Of asyncio's own loops there, one cannot watch the link's socket and the other stops at 512 sockets.
+        from winloop import new_event_loop
     else:
-        import uvloop
-
-        loop_factory = uvloop.new_event_loop
+        from uvloop import new_event_loop
     with _explaining_stores():
-        return asyncio.run(work, loop_factory=loop_factory)
+        return asyncio.run(work, loop_factory=new_event_loop)
 
 
 @contextmanager
@@ -67,7 +66,7 @@ def locked(folder: Path, what: str) -> Iterator[None]:
         ) from None
     with lock:
         # Commands believe this file while the lock is held, and a process that was killed leaves it behind.
-        (folder / RUNNING_FILE).unlink(missing_ok=True)
+        delete(folder / RUNNING_FILE)
         mind_reserve(folder)
         with _explaining_stores():
             for database in main_databases_of(folder):
@@ -113,7 +112,7 @@ async def run_csi(
         settings.check_closed(has_log_ins=box.people.has_log_ins)
         token = await serve(crew, sock, ssi.join)
         write_private(data.running_file, json.dumps({"address": box.address, "token": token}).encode())
-        stack.callback(data.running_file.unlink, missing_ok=True)
+        stack.callback(delete, data.running_file)
         server = box.links.remote.invite.address if box.links.remote else None
         await _until_stopped(partial(on_ready, box.address, server))
         await ssi.finish_sending()

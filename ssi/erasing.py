@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from artour_core.browsing.sites import site_digest, site_of
 from artour_core.storage.database import StoreError
+from artour_core.storage.deleting import delete
 from ssi.errands.quota import owner_of, uploads_of
 from ssi.services import Services
 from ssi.session import Session
@@ -26,7 +27,7 @@ async def erase_device(services: Services, device_id: int) -> None:
     )
     await services.scheduler.delete_all(device_id)
     for path in uploads_of(services.bodies, device_id):
-        path.unlink()
+        delete(path)
 
 
 async def serve_erase(session: Session, erase: Erase) -> None:

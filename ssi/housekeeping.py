@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from artour_core.storage.bodies import drop_refs
 from artour_core.storage.database import Statement, StoreError
+from artour_core.storage.deleting import delete
 from ssi.erasing import erase_device, sweep
 from ssi.errands.quota import owner_of
 from ssi.services import Services
@@ -52,7 +53,7 @@ class Housekeeping:
         await self._services.db.write(*self._letting_go(), *map(_trimming, _MAX_ROWS))
         for path in self._services.bodies.partial_path("").iterdir():
             if path.stat().st_mtime < time.time() - _UPLOAD_LIFETIME_S:
-                path.unlink()
+                delete(path)
         await sweep(self._services)
 
     def _letting_go(self) -> list[Statement]:

@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 
+from tests.support import windows_rules
 from tests.support.browser import chromium
 from tests.support.http2_origin import Http2Origin
 from tests.support.origin import Authority, Origin
@@ -10,6 +11,7 @@ from tests.support.processes import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+windows_rules.enforce_if_asked()
 
 
 def pytest_make_parametrize_id(val, argname):

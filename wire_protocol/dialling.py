@@ -1,9 +1,9 @@
 """What anyone who dials an SSI does: check its key, show the invite, and explain a failure."""
 
-import os
 import ssl
 
 from wire_protocol.connection import Connection
+from wire_protocol.failures import cause_of
 from wire_protocol.frames import ProtocolError
 from wire_protocol.greetings import Hello, Refusal, Welcome
 from wire_protocol.invites import Invite
@@ -42,6 +42,4 @@ def explain(error: Refused | ProtocolError | OSError, address: str) -> str:
         return f"Cannot talk to {address}: {error}."
     if isinstance(error, ssl.SSLError):
         return f"Something else answers at {address}. If this network has a sign-in page, use it."
-    is_plain = error.errno and error.errno > 0
-    cause = os.strerror(error.errno or 0) if is_plain else error.strerror or str(error) or "no answer"
-    return f"Cannot reach the server at {address}: {cause.lower()}."
+    return f"Cannot reach the server at {address}: {cause_of(error) or 'no answer'}."

@@ -1,5 +1,7 @@
 """The kinds of reason why a fetch can fail, and what each says about trying again."""
 
+import os
+import sys
 from enum import StrEnum, auto
 
 
@@ -79,3 +81,15 @@ class FailureKind(StrEnum):
     def is_own_fault(self) -> bool:
         """The fault is in artour's own storage, most often a full disk, so the request is good to try later."""
         return self is FailureKind.PROXY_INTERNAL_ERROR
+
+
+def cause_of(error: OSError) -> str:
+    """The system's words for why a connection failed, without the address that asyncio adds."""
+    if not error.errno or error.errno < 0:
+        return (error.strerror or str(error)).lower()
+    # Winsock's numbers start here, and the C library has no words for them.
+    if sys.platform == "win32" and error.errno >= 10_000:
+        import ctypes
+
+        return ctypes.FormatError(error.errno).rstrip(". ").lower()
+    return os.strerror(error.errno).lower()

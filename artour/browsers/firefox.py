@@ -52,14 +52,15 @@ def prepare(profile: Path, proxy: str) -> list[str]:
         "network.proxy.ssl_port": port,
     }
     lines = (f"user_pref({json.dumps(name)}, {json.dumps(value)});\n" for name, value in preferences.items())
-    (profile / "user.js").write_text("".join(lines))
+    (profile / "user.js").write_text("".join(lines), "utf-8")
     return ["--profile", str(profile)]
 
 
 def trust(profile: Path, authority_pem: str) -> bool:
     """Adds the authority to this profile's own store. False if NSS's certutil is not there to do it."""
     # Windows has another program of that name, which would change the system's store.
-    if sys.platform == "win32" or not (certutil := shutil.which("certutil")):
+    certutil = None if sys.platform == "win32" else shutil.which("certutil")
+    if not certutil:
         return False
     command = [certutil, "-d", f"sql:{profile}", "-A", "-n", "artour", "-t", "C,,"]
     done = subprocess.run(command, input=authority_pem, capture_output=True, text=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from artour.browsers.finding import Browser
+from artour_core.runtime.children import APART
 from csi.errors import UserError
 
 _START_S = 3
@@ -19,7 +20,7 @@ def start(browser: Browser, arguments: Sequence[str], log: Path) -> int | None:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                start_new_session=True,
+                **APART,
             )
         except OSError as error:
             raise UserError(

@@ -4,11 +4,13 @@ The sandbox is never turned off. Chromium refuses to use it under root, so there
 """
 
 import asyncio
+import mmap
 import os
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 from contextlib import suppress
 from functools import cache
@@ -94,7 +96,8 @@ class Chromium(Browser):
     @classmethod
     async def start(cls) -> "Chromium":
         """Raises Unavailable."""
-        if not (program := find_program()):
+        program = find_program()
+        if sys.platform == "win32" or not program:
             raise Absent(MISSING)
         confinement = await asyncio.to_thread(_confinement)
         ours, theirs = socket.socketpair()
@@ -142,8 +145,9 @@ class Chromium(Browser):
 
     async def close(self) -> None:
         await super().close()
-        with suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        if sys.platform != "win32":
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
         await asyncio.to_thread(self._clear_away)
 
     def _clear_away(self) -> None:
@@ -152,7 +156,8 @@ class Chromium(Browser):
 
 
 def _unprivileged() -> dict[str, Any]:
-    return {"user": _NOBODY, "group": _NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+    is_root = sys.platform != "win32" and os.geteuid() == 0
+    return {"user": _NOBODY, "group": _NOBODY, "extra_groups": []} if is_root else {}
 
 
 def _new_home() -> Path:
@@ -160,7 +165,7 @@ def _new_home() -> Path:
     # Root's own folder for temporary files may be closed to others.
     home = tempfile.mkdtemp(prefix="artour-chromium-", dir="/tmp" if is_for_nobody else None)
     if is_for_nobody:
-        os.chown(home, _NOBODY, _NOBODY)
+        shutil.chown(home, _NOBODY, _NOBODY)
     return Path(home)
 
 
@@ -180,4 +185,4 @@ def _private_bytes(pid: int) -> int:
         resident, shared = map(int, Path(f"/proc/{pid}/statm").read_text().split()[1:3])
     except OSError:
         return 0
-    return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
+    return (resident - shared) * mmap.PAGESIZE

@@ -20,6 +20,8 @@ from contextlib import suppress
 from importlib import import_module
 from typing import cast
 
+from artour_core.runtime.children import APART
+
 MEMORY_GIB = 2
 
 
@@ -90,10 +92,7 @@ class _Worker:
 
     def __init__(self, module: str, idle_s: float) -> None:
         command = [sys.executable, "-P", "-m", __name__, module, str(idle_s)]
-        # In a session of its own, it does not get the Ctrl-C that is meant for the server.
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-        )
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **APART)
         self.used_at = time.monotonic()
 
     def ask(self, task: object) -> object:

@@ -18,6 +18,7 @@ from typing import BinaryIO
 
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.database import Database, Statement, StoreError
+from artour_core.storage.deleting import delete
 from artour_core.storage.drafts import INLINE_BYTES, Draft, name_of_file
 from wire_protocol.coding.coders import MAX_SEGMENT_BYTES
 from wire_protocol.http import Body, body_of
@@ -50,7 +51,7 @@ class Bodies:
         self._memory_room = memory_bytes
         self._being_saved: dict[bytes, bytes] = {}
         """By name, the small ones whose commit is under way. What follows one on the link may be coded against it."""
-        self._verified: dict[bytes, int] = {}
+        self._verified: dict[bytes, tuple[int, int]] = {}
         """When each large file had last changed, at the time that its hash was right."""
         self._used: dict[bytes, float] = {}
         self._room = 0
@@ -107,11 +108,10 @@ class Bodies:
             await _if_there_is_room(self.drop([name]))
             return None
         self._note_use(name)
-        try:
-            return self._path(name).open("rb")
-        except FileNotFoundError:
-            # It was dropped while it was being checked.
-            return None
+        # It may have been dropped while it was being checked.
+        with suppress(FileNotFoundError):
+            return self._path(name).open("rb") if self.has(name) else None
+        return None
 
     async def open(self, name: bytes, span: range | None = None) -> Body | None:
         if (data := self.find(name)) is not None:
@@ -199,7 +199,7 @@ class Bodies:
                 await self._db.write((sql, batch))
                 gone = [name for name in batch if self.size_of(name) is None]
                 for name in gone:
-                    self._path(name).unlink(missing_ok=True)
+                    delete(self._path(name))
                     self._verified.pop(name, None)
             self._announce_dropped(gone)
 
@@ -233,7 +233,7 @@ class Bodies:
             files = await asyncio.to_thread(os.listdir, self._folder)
             for stray in set(files) - {name.hex() for (name,) in rows}:
                 with suppress(OSError):
-                    (self._folder / stray).unlink()
+                    delete(self._folder / stray)
 
     async def close(self) -> None:
         await self._tasks.finish()
@@ -245,7 +245,7 @@ class Bodies:
             await self._db.write(*statements, durable=durable)
         except StoreError:
             if self.size_of(name) is None:
-                self._path(name).unlink()
+                delete(self._path(name))
             raise
 
     def _announce_dropped(self, names: list[bytes]) -> None:
@@ -258,7 +258,8 @@ class Bodies:
     def _is_intact(self, name: bytes) -> bool:
         try:
             with self._path(name).open("rb") as file:
-                changed_at = os.fstat(file.fileno()).st_ctime_ns
+                # On Windows the first of these is when the file was made.
+                changed_at = (status := os.fstat(file.fileno())).st_ctime_ns, status.st_mtime_ns
                 if self._verified.get(name) != changed_at:
                     if name_of_file(file) != name:
                         return False

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from artour_core.storage.database import StoreError
+from artour_core.storage.deleting import delete, is_held_open, spare
 from wire_protocol.messages import NAME_BYTES
 
 INLINE_BYTES = 512 * 1024
@@ -24,6 +25,7 @@ class Draft:
         self._hash = hashlib.sha256()
         self._file: BinaryIO | None = None
         if is_resumable:
+            spare(path)
             self._file = path.open("a+b", buffering=0)
             self._file.seek(0)
             while chunk := self._file.read(INLINE_BYTES):
@@ -62,7 +64,7 @@ class Draft:
     def discard(self) -> None:
         if self._file:
             self.close()
-            self.path.unlink(missing_ok=True)
+            delete(self.path)
 
     def inline_data(self) -> bytes | None:
         if self.is_large:
@@ -75,9 +77,23 @@ class Draft:
         if durable or path.exists():
             os.fsync(self._file.fileno())
         self.close()
-        self.path.replace(path)
+        spare(path)
+        try:
+            self.path.replace(path)
+        except OSError as error:
+            if not is_held_open(error):
+                raise
+            self._copy_over(path)
         if durable:
             sync_folder(path.parent)
+
+    def _copy_over(self, path: Path) -> None:
+        """Writes in place. A body's file is named for its bytes, so whoever is reading it sees no change."""
+        path.touch()
+        with self.path.open("rb") as source, path.open("r+b") as target:
+            shutil.copyfileobj(source, target)
+            target.truncate()
+            os.fsync(target.fileno())
 
 
 def name_of_file(file: io.BufferedReader) -> bytes:

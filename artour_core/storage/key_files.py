@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,11 +10,14 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 
 from artour_core.storage.database import StoreError
+from artour_core.storage.deleting import is_held_open, spare
 from artour_core.storage.drafts import sync_folder
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
     from cryptography.x509 import Certificate
+
+_PAUSES_S = 0.01, 0.05, 0.2, 0.75
 
 
 def ensure_key_file(path: Path, make: Callable[[], tuple["PrivateKeyTypes", "Certificate"]]) -> Path:
@@ -50,5 +54,18 @@ def write_private(path: Path, data: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
         file.close()
-        os.replace(file.name, path)
+        _replace(file.name, path)
     sync_folder(path.parent)
+
+
+def _replace(source: str, target: Path) -> None:
+    """Waits a moment for a command or a virus scanner that is reading either file, as Windows insists."""
+    spare(target)
+    for pause_s in _PAUSES_S:
+        try:
+            return os.replace(source, target)
+        except OSError as error:
+            if not is_held_open(error):
+                raise
+        time.sleep(pause_s)
+    os.replace(source, target)

@@ -3,9 +3,11 @@
 import asyncio
 import os
 import secrets
+import sys
 from pathlib import Path
 
 from artour_core.storage.database import Database, Statement, StoreError, state_statement
+from artour_core.storage.deleting import delete
 from artour_core.storage.drafts import sync_folder
 
 
@@ -27,7 +29,7 @@ class Witness:
     def is_copy(self) -> bool:
         name, changed_at = self._db.state("witness", tuple[str, int], ("", 0))
         try:
-            return bool(name) and (self._folder / name).stat().st_ctime_ns != changed_at
+            return bool(name) and _mark_of(self._folder / name) != changed_at
         except FileNotFoundError:
             return True
 
@@ -36,10 +38,10 @@ class Witness:
         async with self._lock:
             try:
                 file = await asyncio.to_thread(self._make_file)
-                record = state_statement("witness", (file.name, file.stat().st_ctime_ns))
+                record = state_statement("witness", (file.name, _mark_of(file)))
                 await self._db.write(record, *statements, durable=True)
                 for old in set(self._folder.iterdir()) - {file}:
-                    old.unlink()
+                    delete(old)
             except OSError as error:
                 raise StoreError(f"Could not write to {self._folder}: {error.strerror}.") from None
 
@@ -49,3 +51,9 @@ class Witness:
             os.fsync(opened.fileno())
         sync_folder(self._folder)
         return file
+
+
+def _mark_of(file: Path) -> int:
+    """Windows reports when a file was made, which a backup program puts back. It cannot put back the file's number."""
+    status = file.stat()
+    return (status.st_ctime_ns ^ status.st_ino) % 2**63 if sys.platform == "win32" else status.st_ctime_ns

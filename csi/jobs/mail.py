@@ -21,6 +21,7 @@ from artour_core.runtime.backoff import Backoff
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database, Statement, StoreError, state_statement
+from artour_core.storage.deleting import delete
 from csi.costs.policy import CostPolicy
 from csi.events import Events, next_batch
 from csi.jobs.jobs import Jobs
@@ -234,7 +235,7 @@ class Mailbox:
         bodies = self._to.bodies
         stream.on_data_read = partial(self._count, site_of(part.url))
         if part.name and not part.offset:
-            bodies.partial_path(self._partial).unlink(missing_ok=True)
+            delete(bodies.partial_path(self._partial))
             await self._to.db.write(state_statement(self._partial, part.name))
         draft = await bodies.resume_draft(self._partial) if part.name else bodies.draft()
         page = await receive_part(stream, part, bodies, draft)

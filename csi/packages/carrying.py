@@ -9,7 +9,7 @@ from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import PurePath
-from typing import BinaryIO
+from typing import Any, BinaryIO, cast
 
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.responses import Saved
@@ -55,7 +55,9 @@ async def export(
         copies = [copy for copy in cache.responses.of_url(url) if copy.status < 400]
         copies = [copy for copy in copies if signed_in or not copy.is_personal]
         if copies and (body := await cache.bodies.open_file(copies[0].name)):
-            with body, tempfile.TemporaryFile(dir=cache.db.path.parent) as record:
+            with body, tempfile.TemporaryFile(dir=cache.db.path.parent) as file:
+                # On Windows it is a wrapper with the same methods.
+                record: BinaryIO = cast(Any, file)
                 await asyncio.to_thread(writing.write_response, record, copies[0], body)
                 record.flush()
                 async for chunk in read_file(record, close=False):

@@ -49,7 +49,7 @@ class LocalAccounts:
     async def is_owner(self, client: Endpoint, server: Endpoint) -> bool:
         if not client.address.is_loopback and client.address != server.address:
             return False
-        if self._asks_kernel:
+        if sys.platform == "linux" and self._asks_kernel:
             return _uid_of(client, server) == os.geteuid()
         return await asyncio.get_running_loop().run_in_executor(self._searcher, self._search, client, server)
 

@@ -1,9 +1,6 @@
 """The completion notice: raised once, then quiet until the queue page is visited or all is read."""
 
 import asyncio
-import html
-import shutil
-import subprocess
 import time
 from collections.abc import Callable
 
@@ -12,6 +9,7 @@ from artour_core.runtime.tasks import Tasks
 from artour_core.storage.database import state_statement
 from csi.cache.private_cache import PrivateCache
 from csi.events import Events
+from csi.queue.desktop import notify
 from csi.queue.entries import Entry
 from csi.queue.queue import Queue
 from csi.queue.store import Store
@@ -21,7 +19,6 @@ from csi.settings import OWN_HOST
 # Whoever is looking at the queue page or a stand-in has seen the result by then, and needs no popup.
 _GRACE_S = 2
 _TITLE_CHARS = 120
-_APPLE_SCRIPT = 'on run argv\ndisplay notification (item 1 of argv) with title "artour"\nend run'
 
 
 class News:
@@ -77,12 +74,5 @@ class News:
             await self._notify(f"{fate}: {(entry.title or entry.url)[:_TITLE_CHARS]}. See {OWN_HOST}/HTEP/")
 
     async def _notify(self, text: str) -> None:
-        text = "".join(filter(str.isprintable, text))
-        # notify-send reads markup and backslash escapes, and a title is a site's choice.
-        literal = html.escape(text, quote=False).replace("\\", "\\\\")
-        commands = ["notify-send", "--", "artour", literal], ["osascript", "-e", _APPLE_SCRIPT, text]
-        command = next((each for each in commands if shutil.which(each[0])), None)
-        if command and self._may_pop_up():
-            await asyncio.create_subprocess_exec(
-                *command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-            )
+        if self._may_pop_up():
+            await notify(text)

@@ -11,6 +11,7 @@ from artour_core.browsing.sites import context_of, foreign_initiator
 from artour_core.http_cache.responses import Saved
 from artour_core.storage.bodies import Bodies, drop_refs, retain
 from artour_core.storage.database import Statement
+from artour_core.storage.deleting import delete
 from artour_core.storage.drafts import Draft
 from csi.cache.names import title_for
 from csi.cache.private_cache import PrivateCache
@@ -302,7 +303,7 @@ class Offer:
             self._total_bytes = part.head.headers.content_length or 0
         if part.name and self._is_main:
             if not part.offset:
-                bodies.partial_path(str(self._first.id)).unlink(missing_ok=True)
+                delete(bodies.partial_path(str(self._first.id)))
                 await self._update(Amended(partial_name=part.name))
             self._draft = await bodies.resume_draft(str(self._first.id))
         else:

@@ -12,6 +12,7 @@ from artour_core.http_cache import rules
 from artour_core.http_cache.responses import Saved
 from artour_core.storage.bodies import Bodies, drop_refs, retain
 from artour_core.storage.database import Database, Statement, StoreError, state_statement
+from artour_core.storage.deleting import delete
 from artour_core.storage.drafts import Draft
 from csi.errors import UserError
 from csi.events import Events
@@ -259,7 +260,7 @@ class Queue:
     async def scrub(self, deleted: list[Entry], names: set[bytes]) -> None:
         """Takes what deleted entries held off the disk."""
         for entry in deleted:
-            self._bodies.partial_path(str(entry.id)).unlink(missing_ok=True)
+            delete(self._bodies.partial_path(str(entry.id)))
         await self._bodies.drop_unused(list(names))
         if any(entry.kind != "refresh" for entry in deleted):
             await self._db.empty_log()

@@ -8,6 +8,7 @@ from typing import BinaryIO
 from artour_core.browsing.sites import site_of
 from artour_core.storage.bodies import Bodies, read_file
 from artour_core.storage.database import StoreError
+from artour_core.storage.deleting import delete
 from artour_core.storage.drafts import name_of_file
 from artour_core.storage.spool import Spool, too_large
 from ssi.errands.quota import ErrandQuota, disk_full
@@ -76,7 +77,7 @@ class Uploads:
         return None
 
     def delete(self, errand: Errand, submission: Submission) -> None:
-        self._bodies.partial_path(self._label(errand, submission)).unlink(missing_ok=True)
+        delete(self._bodies.partial_path(self._label(errand, submission)))
 
     def _label(self, errand: Errand, submission: Submission) -> str:
         return self._label_of(site_of(errand.wanted[0].url), submission.name)

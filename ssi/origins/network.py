@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import os
 import socket
 from collections.abc import Iterable, Sequence
 from ipaddress import IPv6Address, ip_address, ip_network
@@ -10,7 +9,7 @@ from typing import Any
 
 import aiohappyeyeballs
 
-from wire_protocol.failures import FailureKind
+from wire_protocol.failures import FailureKind, cause_of
 from wire_protocol.http import FetchError
 
 CONNECT_TIMEOUT_S = 15
@@ -78,7 +77,7 @@ async def connect(guard: Guard, host: str, port: int) -> socket.socket:
         _check_for_files(error)
         is_refused = isinstance(error, ConnectionError)
         kind = FailureKind.CONNECTION_REFUSED if is_refused else FailureKind.DESTINATION_UNAVAILABLE
-        cause = os.strerror(error.errno).lower() if error.errno else "no address answered"
+        cause = cause_of(error) if error.errno else "no address answered"
         message = f"Could not connect to {host} on port {port}: {cause}. Try again later."
         raise FetchError(kind, message, sent=False) from None
 

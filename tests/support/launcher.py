@@ -8,6 +8,7 @@ from ipaddress import ip_address
 
 from artour.cli import main
 from ssi.origins import network
+from tests.support import windows_rules
 
 # Lets a test stand up a site on ports 80 and 443 without being root.
 PORTS = json.loads(os.environ.get("ARTOUR_TEST_PORTS", "{}"))
@@ -31,4 +32,5 @@ os.environ.setdefault("ARTOUR_LOG_DETAILS", "1")
 if __name__ == "__main__":
     # The tests may be running under nohup, which a process inherits.
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    windows_rules.enforce_if_asked()
     main()

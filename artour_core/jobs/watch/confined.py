@@ -7,12 +7,19 @@ so there the way is taken on trust.
 
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-_OPENS_FOLDERS = os.name == "posix"
+_OPENS_FOLDERS = sys.platform != "win32"
+if sys.platform == "win32":
+    _AS_FILE = _AS_FOLDER = 0
+else:
+    # Not blocking, since a file may have become a pipe.
+    _AS_FILE = os.O_NOFOLLOW | os.O_NONBLOCK
+    _AS_FOLDER = os.O_NOFOLLOW | os.O_DIRECTORY
 # Passing through a folder needs no right to list it. Linux and macOS each have a word for that.
 _TO_PASS_THROUGH = getattr(os, "O_PATH", 0) or getattr(os, "O_SEARCH", 0)
 
@@ -30,10 +37,8 @@ class Place:
         return os.access(self._name, mode, dir_fd=self._folder, follow_symlinks=not _OPENS_FOLDERS)
 
     def read(self, max_bytes: int) -> bytes:
-        # Not blocking, since it may have become a pipe.
-        flags = os.O_NOFOLLOW | os.O_NONBLOCK if _OPENS_FOLDERS else 0
         with open(
-            self._name, "rb", opener=lambda name, mode: os.open(name, mode | flags, dir_fd=self._folder)
+            self._name, "rb", opener=lambda name, mode: os.open(name, mode | _AS_FILE, dir_fd=self._folder)
         ) as file:
             _check_same(file.fileno(), self.status)
             return file.read(max_bytes)
@@ -45,7 +50,7 @@ def place_of(path: Path) -> Iterator[Place]:
     if not _OPENS_FOLDERS:
         yield Place(path, path.lstat(), str(path), None)
         return
-    flags = _TO_PASS_THROUGH | os.O_DIRECTORY | os.O_NOFOLLOW
+    flags = _TO_PASS_THROUGH | _AS_FOLDER
     folder, name = os.open(path.anchor, flags), path.name or "."
     try:
         for part in path.parts[1:-1]:
@@ -58,7 +63,7 @@ def place_of(path: Path) -> Iterator[Place]:
 
 def entries_of(path: Path, status: os.stat_result) -> Iterator[tuple[Path, os.stat_result]]:
     """What is in a folder whose `status` came from a Place or from here. Raises OSError."""
-    folder = os.open(path, os.O_DIRECTORY | os.O_NOFOLLOW) if _OPENS_FOLDERS else None
+    folder = os.open(path, _AS_FOLDER) if _OPENS_FOLDERS else None
     try:
         if folder is not None:
             _check_same(folder, status)
