@@ -1,5 +1,6 @@
 """Commands that look after an installation."""
 
+import os
 import sys
 
 import click
@@ -36,7 +37,10 @@ def autostart(choice: str | None) -> None:
     try:
         if choice == "on":
             data = client().data.make("csi").parent
-            words = [sys.executable, "-P", "-m", "artour", "csi", "--data", str(data)]
+            # A bundle's launcher stays in place through upgrades, and its Python does not.
+            launcher = os.environ.get("ARTOUR_LAUNCHER")
+            program = [launcher] if launcher else [sys.executable, "-P", "-m", "artour"]
+            words = [*program, "csi", "--data", str(data)]
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content_on(sys.platform, words, data / "csi.log"))
         elif choice == "off":

@@ -54,7 +54,9 @@ def anchors_in(path):
 
 @each_page
 def test_its_command_lines_exist(page):
-    lines = (re.match(r"(?:artour|\./run) (?!test|lint|bench)(.+)", code) for code in code_in(PAGES[page]))
+    lines = (
+        re.match(r"(?:artour|\./run) (?!test|lint|bench|bundle)(.+)", code) for code in code_in(PAGES[page])
+    )
     assert [line[0] for line in lines if line and not is_command_line(line[1])] == []
 
 

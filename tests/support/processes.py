@@ -76,7 +76,7 @@ class End:
         data.mkdir(exist_ok=True)
         (data / "settings.toml").write_text(tomlkit.dumps({command: settings}))
         self._words = [command, "--data", data, "--listen", f"127.0.0.1:{self.port}", *flags]
-        self._environment = {**os.environ, "ARTOUR_TEST_PORTS": json.dumps(ports or {})}
+        self.environment = {**os.environ, "ARTOUR_TEST_PORTS": json.dumps(ports or {})}
         self._log = data.with_suffix(".log")
         self.process = None
 
@@ -89,7 +89,7 @@ class End:
         with self._log.open("a") as log:
             command = [*self.program, *map(str, self._words)]
             self.process = subprocess.Popen(
-                command, stdout=log, stderr=log, cwd=self.working_folder, env=self._environment
+                command, stdout=log, stderr=log, cwd=self.working_folder, env=self.environment
             )
 
     def wait_until_started(self):

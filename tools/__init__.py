@@ -1,0 +1,1 @@
+"""Starts a checkout and builds bundles. None of this is in the wheel."""
