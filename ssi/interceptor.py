@@ -10,8 +10,10 @@ from pathlib import Path
 
 from artour_core.jobs.host import Laptop
 from artour_core.rendering.chromium import MISSING, find_program
+from artour_core.storage.database import state_statement
 from ssi.housekeeping import Housekeeping
 from ssi.listener import Listener
+from ssi.moving.departures import Departures
 from ssi.services import Services
 from ssi.serving import open_session
 from ssi.session import Device
@@ -19,7 +21,6 @@ from ssi.settings import SsiSettings
 from ssi.views.following import follow_views
 from wire_protocol.connection import join
 from wire_protocol.conversation import Conversation
-from wire_protocol.messages import Fetch
 from wire_protocol.pace import Pace
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,9 @@ class Ssi:
         settings = self.services.settings
         if settings.renderers and not settings.render_at and not find_program():
             log.warning("There are no lite pages, because %s.", MISSING)
+        # For the commands that make invites, which do not see this process's flags.
+        self.services.db.write_later(state_statement("server_name", settings.server_name))
+        self.services.tasks.supervise(Departures(self.services, self._devices).follow)
         self.services.tasks.supervise(self.services.scheduler.run)
         self.services.tasks.supervise(self.services.peers.run)
         self.services.tasks.supervise(partial(follow_views, self.services.views, self.services.scheduler))
@@ -66,17 +70,11 @@ class Ssi:
         self.services.is_stopping = True
         with suppress(TimeoutError):
             async with asyncio.timeout(_STOP_TIMEOUT_S):
-                while any(map(self._is_sending, self._devices.values())):
+                while any(map(Device.is_sending, self._devices.values())):
                     await asyncio.sleep(0.05)
 
     async def close(self) -> None:
         await self.services.close()
-
-    def _is_sending(self, device: Device) -> bool:
-        streams = device.session.conversation.streams.values() if device.session else ()
-        live = [stream.opening.once_id for stream in streams if isinstance(stream.opening, Fetch)]
-        ids = live + device.errands.running_ids()
-        return any(self.services.records.mark_of(device.id, each) == "sent" for each in ids)
 
     def _device(self, device_id: int) -> Device:
         if device_id not in self._devices:

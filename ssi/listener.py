@@ -12,6 +12,8 @@ from functools import partial
 
 from ssi import identity
 from ssi.metrics import Metrics
+from ssi.moving.arrivals import Arrivals
+from ssi.proxy_protocol import read_source
 from ssi.records import DeviceRecord
 from ssi.services import Services
 from ssi.serving import open_session
@@ -19,7 +21,7 @@ from ssi.session import Device, Session
 from wire_protocol.coding.coders import available
 from wire_protocol.connection import Connection, tls_context
 from wire_protocol.frames import ProtocolError
-from wire_protocol.greetings import FEATURES, Hello, Refusal, VersionError, Welcome
+from wire_protocol.greetings import FEATURES, MOVES, Hello, Refusal, VersionError, Welcome
 from wire_protocol.pace import Pace
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,9 @@ _CONNECTION_SILENCE_S = 900
 _CONVERSATION_LIFETIME_S = 3600
 _REVOCATION_CHECK_S = 0.5
 _PING_TIMEOUT_S = 8
+_MOVE_WAIT_S = 8
+_MOVING = "The server's operator is moving this device to another server. Its work goes on when that is done."
+_MOVED = "This device has been moved to another server. Upgrade artour, which can then follow it."
 _DUPLICATE = (
     "Another artour is connected with this one's invite, so one data directory is a copy of the other. This one has "
     "stopped dialling. Give it an invite of its own with `artour pair`, or stop the other and restart this one."
@@ -45,6 +50,7 @@ class Listener:
         self._tls = tls_context(identity.key_file(services.folder))
         self._strangers: OrderedDict[Connection, asyncio.Task[None]] = OrderedDict()
         self._links: dict[int, _Link] = {}
+        self._arrivals = Arrivals(services)
         self._metrics = services.metrics
         self._metrics.connected.set_function(
             lambda: sum(not link.connection.closed.done() for link in list(self._links.values()))
@@ -69,12 +75,18 @@ class Listener:
                 # The oldest goes, so that idle strangers cannot keep a device out.
                 self._strangers.popitem(last=False)[1].cancel()
             connection = Connection(accepted, self._tls)
-            self._strangers[connection] = self._services.tasks.start(self._meet(connection, address[0]))
+            self._strangers[connection] = self._services.tasks.start(
+                self._meet(connection, accepted, address[0])
+            )
 
-    async def _meet(self, connection: Connection, address: str) -> None:
+    async def _meet(self, connection: Connection, sock: socket.socket, address: str) -> None:
         link = None
         try:
             async with asyncio.timeout(_GREETING_SILENCE_S):
+                if self._services.settings.server_name:
+                    if not (source := await read_source(sock)):
+                        return await _answer_health_check(connection)
+                    address = source
                 await connection.shake_hands()
                 link = await self._greet(connection, address)
             self._strangers.pop(connection, None)
@@ -91,7 +103,7 @@ class Listener:
             self._strangers.pop(connection, None)
             if link and link in self._links.values():
                 link.session.connected.clear()
-            if not self._services.peers.carries(connection):
+            if not self._services.peers.carries(connection) and connection not in self._arrivals.connections:
                 connection.close()
 
     async def _greet(self, connection: Connection, address: str) -> "_Link | None":
@@ -103,21 +115,31 @@ class Listener:
             raise
         if not isinstance(hello, Hello):
             raise ProtocolError("its greeting is not a Hello")
-        if await self._services.peers.admit(connection, hello):
+        if await self._services.peers.admit(connection, hello) or await self._arrivals.admit(
+            connection, hello
+        ):
             return None
-        record = self._services.records.device_with(hello.secret)
+        record = await self._record_once_moved(hello.secret)
+        if record and record.moved_to:
+            await connection.greet(Refusal(_MOVED, moved_to=record.moved_to))
+            return None
         if record is None or record.revoked_at:
             cause = "has revoked this device's invite" if record else "does not know this device's invite"
             self._metrics.connections.labels("refused").inc()
             log.warning("Refused %s: the server %s.", address, cause)
-            await connection.greet(
-                Refusal(f"The server {cause}. Ask its operator for a new one, and pair again.")
-            )
+            # Such a release drops an invite's server name, and so reaches the balancer's default.
+            is_misled = not record and self._services.settings.server_name and MOVES not in hello.features
+            step = "Upgrade artour" if is_misled else "Ask its operator for a new one"
+            await connection.greet(Refusal(f"The server {cause}. {step}, and pair again."))
             return None
         if (rival := self._links.get(record.id)) and await rival.is_another_device_than(hello):
             self._metrics.connections.labels("refused").inc()
             log.warning("Refused %s: another running device has the invite of %s.", address, record.name)
             await connection.greet(Refusal(_DUPLICATE, is_duplicate=True))
+            return None
+        # Nothing is awaited from here until it has its session, so a departure that begins later finds that.
+        if not self._is_served(record.id):
+            await connection.greet(Refusal(_MOVING))
             return None
         if earlier := self._links.pop(record.id, None):
             earlier.connection.close()
@@ -133,9 +155,21 @@ class Listener:
         session.connected.set()
         return link
 
+    async def _record_once_moved(self, secret: bytes) -> DeviceRecord | None:
+        """A move is usually over in moments, and waiting for it spares the device an outage."""
+        deadline = time.monotonic() + _MOVE_WAIT_S
+        while record := self._services.records.device_with(secret):
+            if record.revoked_at or self._is_served(record.id) or time.monotonic() > deadline:
+                break
+            await asyncio.sleep(0.1)
+        return record
+
+    def _is_served(self, device_id: int) -> bool:
+        return self._services.records.stage_of(device_id) in ("here", "leaving")
+
     def _session_for(self, record: DeviceRecord, hello: Hello) -> Session:
         device = self._device_with_id(record.id)
-        self._services.records.note_seen(record.id, hello.store_id)
+        self._services.records.note_seen(record.id, hello.store_id, can_move=MOVES in hello.features)
         session = device.session
         if self._is_rolled_back(record.id, session, hello):
             self._services.records.disown_runs(record.id)
@@ -166,11 +200,18 @@ class Listener:
             revoked = self._services.records.revoked_ids() if self._links else set()
             for device_id, link in list(self._links.items()):
                 silence_s = time.monotonic() - link.heard_at
-                if device_id in revoked or silence_s > _CONNECTION_SILENCE_S:
+                is_over = device_id in revoked or link.session.conversation.is_over
+                if is_over or silence_s > _CONNECTION_SILENCE_S:
                     link.connection.close()
-                if device_id in revoked or silence_s > _CONVERSATION_LIFETIME_S:
+                if is_over or silence_s > _CONVERSATION_LIFETIME_S:
                     link.session.conversation.end()
                     del self._links[device_id]
+
+
+async def _answer_health_check(connection: Connection) -> None:
+    """A handshake shows the balancer that this process is at work, and not only that its port is open."""
+    with suppress(OSError):
+        await connection.shake_hands()
 
 
 class _Link:

@@ -48,6 +48,9 @@ class LiveForms:
     def get(self, form_id: bytes) -> LiveForm | None:
         return self._forms.get(form_id)
 
+    def sending_ids(self) -> list[bytes]:
+        return [form_id for form_id, form in self._forms.items() if form.sending and not form.sending.done()]
+
     async def open_upload(self, site: str, name: bytes) -> Body | None:
         spool = self._uploads.get((site, name))
         return read_file(spool.as_file()) if spool else None
@@ -60,6 +63,11 @@ class LiveForms:
 
     def release(self, form_id: bytes) -> None:
         self._forms.pop(form_id, None)
+
+    def stop(self) -> None:
+        for form in self._forms.values():
+            if form.sending:
+                form.sending.cancel()
 
     async def send(self, form_id: bytes, request: Request) -> Response:
         """Contacts the origin only with the whole body in hand, and then carries on even if cancelled."""

@@ -83,7 +83,7 @@ class Mailer:
             while True:
                 item = await outbox.next_item(self._owner, lane, serial)
                 if item.job_id in paused:
-                    await outbox.park(item)
+                    await outbox.park(self._owner, lane, item)
                     continue
                 # What stays in the outbox can still be replaced, so it waits there while nobody is listening.
                 if not self._session.connected.is_set():

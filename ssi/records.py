@@ -28,7 +28,10 @@ from wire_protocol.errand_ids import forgotten_range, moment_in
 from wire_protocol.invites import SECRET_BYTES
 
 type Mark = Literal["sent", "withdrawn"]
+type Stage = Literal["here", "leaving", "stopping", "stopped", "moved", "void"]
+"""Of a move between SSIs, which `ssi.moving` describes."""
 
+CONVERSATION_ID_BYTES = 8
 RESULT_LIFETIME_S = 180 * 86400
 _RUNS_PER_DEVICE = 1000
 _CLOCK_ERROR_S = 86400
@@ -42,6 +45,9 @@ class DeviceRecord:
     seen_at: float | None
     revoked_at: float | None
     store_id: bytes
+    can_move: bool
+    stage: Stage
+    moved_to: str
 
 
 async def open_database(folder: Path) -> Database:
@@ -53,9 +59,11 @@ async def open_database(folder: Path) -> Database:
 
 
 class Records:
-    """The only reader and writer of the tables of devices, the journal and results."""
+    """The only reader and writer of the tables of devices, the journal and results, but for a move's copying."""
 
-    _DEVICES = "SELECT id, name, invited_at, seen_at, revoked_at, store_id FROM devices"
+    _DEVICES = (
+        "SELECT id, name, invited_at, seen_at, revoked_at, store_id, can_move, stage, moved_to FROM devices"
+    )
 
     def __init__(self, db: Database) -> None:
         self._journal_id = db.state("journal_id", bytes, b"")
@@ -66,7 +74,9 @@ class Records:
         self._marking: dict[tuple[int, bytes], Mark] = {}
 
     def devices(self) -> list[DeviceRecord]:
-        return [DeviceRecord(*row) for row in self._db.rows(f"{self._DEVICES} ORDER BY id")]
+        return [
+            DeviceRecord(*row) for row in self._db.rows(f"{self._DEVICES} WHERE stage != 'void' ORDER BY id")
+        ]
 
     def revoked_ids(self) -> set[int]:
         return {row[0] for row in self._db.rows("SELECT id FROM devices WHERE revoked_at IS NOT NULL")}
@@ -74,6 +84,11 @@ class Records:
     def device_with(self, secret: bytes) -> DeviceRecord | None:
         rows = self._db.rows(f"{self._DEVICES} WHERE secret_hash = ?", hashlib.sha256(secret).digest())
         return DeviceRecord(*rows[0]) if rows else None
+
+    def device_named(self, name: str) -> DeviceRecord:
+        if not (rows := self._db.rows(f"{self._DEVICES} WHERE name = ? AND revoked_at IS NULL", name)):
+            raise ValueError(f"No device is named {name!r}. `artour devices` lists them")
+        return DeviceRecord(*rows[0])
 
     async def invite(self, name: str) -> bytes:
         """Returns the new device's secret, of which only a hash is kept."""
@@ -91,14 +106,37 @@ class Records:
         return secret
 
     async def revoke(self, name: str) -> None:
-        if not self._is_paired(name):
-            raise ValueError(f"No device is named {name!r}. `artour devices` lists them")
-        sql = "UPDATE devices SET revoked_at = ? WHERE name = ? AND revoked_at IS NULL"
-        await self._db.write((sql, (time.time(), name)), durable=True)
+        sql = "UPDATE devices SET revoked_at = ? WHERE id = ?"
+        await self._db.write((sql, (time.time(), self.device_named(name).id)), durable=True)
 
-    def note_seen(self, device_id: int, store_id: bytes) -> None:
-        sql = "UPDATE devices SET seen_at = ?, store_id = ? WHERE id = ?"
-        self._db.write_later((sql, (time.time(), store_id, device_id)))
+    def note_seen(self, device_id: int, store_id: bytes, *, can_move: bool) -> None:
+        sql = "UPDATE devices SET seen_at = ?, store_id = ?, can_move = ? WHERE id = ?"
+        self._db.write_later((sql, (time.time(), store_id, can_move, device_id)))
+
+    def stage_of(self, device_id: int) -> Stage:
+        stage: Stage | None = self._db.value("SELECT stage FROM devices WHERE id = ?", device_id)
+        # The device of an SSI inside a CSI has no record.
+        return stage or "here"
+
+    def stages_of_the_absent(self) -> dict[int, Stage]:
+        """Of the devices that are in the middle of a move, or have gone and left jobs that are yet to be erased."""
+        sql = """SELECT id, stage FROM devices WHERE stage != 'here'
+            AND (stage NOT IN ('moved', 'void') OR EXISTS (SELECT 1 FROM jobs WHERE owner = devices.id))"""
+        return {row["id"]: row["stage"] for row in self._db.rows(sql)}
+
+    async def change_stage(self, device_id: int, old: Stage, new: Stage) -> None:
+        sql = "UPDATE devices SET stage = ? WHERE id = ? AND stage = ?"
+        await self._db.write((sql, (new, device_id, old)), durable=True)
+
+    async def note_moved(self, device_id: int, place: str) -> None:
+        """It counts as revoked too, so that its name is free and all that it owned is erased."""
+        sql = "UPDATE devices SET stage = 'moved', moved_to = ?, revoked_at = ? WHERE id = ? AND revoked_at IS NULL"
+        await self._db.write((sql, (place, time.time(), device_id)), durable=True)
+
+    async def take_back(self, device_id: int) -> None:
+        """Gives up a move, unless it is over."""
+        sql = "UPDATE devices SET stage = 'here' WHERE id = ? AND stage != 'moved'"
+        await self._db.write((sql, (device_id,)), durable=True)
 
     def mark_of(self, device_id: int, request_id: bytes) -> Mark | None:
         sql = "SELECT mark FROM journal WHERE device_id = ? AND id = ?"
@@ -134,7 +172,21 @@ class Records:
     def ids_for(self, device_id: int, conversation_id: bytes) -> tuple[bytes, bytes]:
         """Returns the ids of the journal and of this conversation's run, which it remembers."""
         self._runs[device_id][conversation_id] = True
-        return self._journal_id + _suffix(device_id), conversation_id + _suffix(device_id)
+        return self.journal_id_of(device_id), conversation_id + _suffix(device_id)
+
+    def journal_id_of(self, device_id: int) -> bytes:
+        brought: bytes | None = self._db.value("SELECT journal_id FROM devices WHERE id = ?", device_id)
+        return brought or self._journal_id + _suffix(device_id)
+
+    def restored_at(self, device_id: int) -> float:
+        """When its journal was last restored, here or on an SSI that it has come from."""
+        brought: float | None = self._db.value("SELECT restored_at FROM devices WHERE id = ?", device_id)
+        return max(self._restored_at, brought or 0)
+
+    def ended_run_ids(self, device_id: int) -> list[bytes]:
+        """As the device names them. Those that it brought from another SSI are stored so, and the rest bare."""
+        runs = self._db.rows("SELECT id FROM ended_runs WHERE device_id = ?", device_id)
+        return [run + _suffix(device_id) if len(run) == CONVERSATION_ID_BYTES else run for (run,) in runs]
 
     def knows_run(self, device_id: int, run: bytes) -> bool:
         return run in self._runs[device_id] or bool(
@@ -156,8 +208,12 @@ class Records:
 
     async def end_run(self) -> None:
         """Runs once nothing more can be marked. If this is not stored, the runs count as ones that crashed."""
-        if runs := [(run,) for of_device in self._runs.values() for run in of_device]:
-            await self._outdate_backups(("INSERT OR IGNORE INTO ended_runs VALUES (?)", runs))
+        if any(self._runs.values()):
+            await self._outdate_backups(*map(self._ending, self._runs))
+
+    async def end_runs_of(self, device_id: int) -> None:
+        """Runs once nothing more can be marked for a device that is moving away."""
+        await self._db.write(self._ending(device_id))
 
     def result(self, device_id: int, errand_id: bytes) -> bytes | None:
         sql = "SELECT result FROM results WHERE device_id = ? AND id = ?"
@@ -186,11 +242,19 @@ class Records:
         await self._db.write(
             ("DELETE FROM journal WHERE device_id = ?", (device_id,)),
             ("DELETE FROM results WHERE device_id = ?", (device_id,)),
+            ("DELETE FROM ended_runs WHERE device_id = ?", (device_id,)),
         )
+
+    def _ending(self, device_id: int) -> Statement:
+        return "INSERT OR IGNORE INTO ended_runs VALUES (?, ?)", [
+            (run, device_id) for run in self._runs[device_id]
+        ]
 
     def _has_marks_of(self, device_id: int, run_id: bytes) -> bool:
         if (since := moment_in(run_id)) is not None:
-            return since > self._restored_at + _CLOCK_ERROR_S
+            return since > self.restored_at(device_id) + _CLOCK_ERROR_S
+        if self._db.value("SELECT 1 FROM ended_runs WHERE id = ? AND device_id = ?", run_id, device_id):
+            return True
         suffix = _suffix(device_id)
         return run_id.endswith(suffix) and self.knows_run(device_id, run_id.removesuffix(suffix))
 

@@ -36,6 +36,7 @@ from ssi.views.places import Places
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Request, Response
 
+_STAGE_CHECK_S = 0.2
 _MEMORY_BYTES = 48 * 1024 * 1024
 
 
@@ -145,6 +146,13 @@ class Services:
             if self.is_stopping:
                 # Its reply might not come in time. Left out of the journal, it is sent after the restart.
                 await asyncio.Future()
+            while (stage := self.records.stage_of(device_id)) != "here":
+                # Left out of the journal, it is sent by the SSI that the device moves to.
+                if stage == "moved":
+                    raise FetchError(
+                        FailureKind.DESTINATION_UNAVAILABLE, "This device has moved.", sent=False
+                    )
+                await asyncio.sleep(_STAGE_CHECK_S)
             try:
                 earlier = await self.records.mark(device_id, request_id, "sent", lifetime_s)
             except StoreError:

@@ -17,6 +17,7 @@ from ssi.host_vetting import HostVetting
 from ssi.ledger import Ledger
 from ssi.live_forms import LiveForms
 from ssi.predictor import PushPredictor
+from ssi.records import CONVERSATION_ID_BYTES
 from ssi.services import Services
 from ssi.streams import run_stream
 from wire_protocol import messages
@@ -39,7 +40,7 @@ class Device:
     """What the SSI holds for a device from one conversation to the next."""
 
     def __init__(self, services: Services, device_id: int) -> None:
-        self.id = device_id
+        self.id, self._records = device_id, services.records
         self.session: Session | None = None
         self.image_accept = ""
         self.erasing_lock = asyncio.Lock()
@@ -56,11 +57,19 @@ class Device:
             self.predictors[person] = self._new_predictor(person)
         return self.predictors[person]
 
+    def is_sending(self) -> bool:
+        """Whether an unsafe request has left for its site, and its outcome is neither stored nor with the device."""
+        streams = self.session.conversation.streams.values() if self.session else ()
+        live = [stream.opening.once_id for stream in streams if isinstance(stream.opening, messages.Fetch)]
+        ids = live + self.live_forms.sending_ids() + self.errands.running_ids()
+        return any(self._records.mark_of(self.id, each) == "sent" for each in ids)
+
     async def stop(self) -> None:
         """Once this returns, nothing more is stored for it."""
         if self.session:
             self.session.conversation.end()
             await self.session.ledger.forget_recent(lambda site: True)
+        self.live_forms.stop()
         await self.errands.stop()
 
     async def _vet(self, host: str, page_site: str) -> bool | None:
@@ -80,7 +89,7 @@ class Session:
 
     def __init__(self, services: Services, device: Device, pace: Pace, serve: Serve) -> None:
         self._serve = serve
-        self.id = secrets.token_bytes(8)
+        self.id = secrets.token_bytes(CONVERSATION_ID_BYTES)
         self.services, self.device, self.pace = services, device, pace
         pace.worker = device.share
         self.ledger = Ledger(services.db, services.bodies, services.tasks, device.id)

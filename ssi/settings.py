@@ -8,13 +8,14 @@ from msgspec import Meta, field
 
 from artour_core.jobs.settings import JobSettings
 from artour_core.jobs.view.earth import Place
-from wire_protocol.invites import parse_address
+from wire_protocol.invites import check_server_name, parse_address
 
 _PROXY_SCHEMES = ("http", "https", "socks4", "socks4a", "socks5", "socks5h")
 
 
 class SsiSettings(JobSettings, forbid_unknown_fields=True, kw_only=True):
     listen: str = "0.0.0.0:7443"
+    server_name: str = ""
     metrics: str = ""
     allow_net: list[str] = field(default_factory=list)
     origin_ca: str = ""
@@ -33,6 +34,8 @@ class SsiSettings(JobSettings, forbid_unknown_fields=True, kw_only=True):
         parse_address(self.listen)
         for address in filter(None, (self.metrics, self.render_at)):
             parse_address(address)
+        if self.server_name:
+            check_server_name(self.server_name)
         if bool(self.render_at) != bool(self.render_key):
             raise ValueError("render_at and render_key go together")
         for network in self.allow_net:

@@ -57,7 +57,7 @@ async def dial(host: str, port: int) -> socket.socket:
 class Connection:
     """One TLS connection. It exchanges greetings, and then carries a conversation's frames until it is cut."""
 
-    def __init__(self, sock: socket.socket, context: ssl.SSLContext) -> None:
+    def __init__(self, sock: socket.socket, context: ssl.SSLContext, server_name: str = "") -> None:
         self.on_read: Callable[[int, bool], object] = lambda size, is_news: None
         """Hears of each read. It is no news if it held only acknowledgements."""
         self.on_write: Callable[[int], object] = lambda size: None
@@ -66,7 +66,7 @@ class Connection:
         self._sock = sock
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         is_server = context.protocol == ssl.PROTOCOL_TLS_SERVER
-        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side=is_server)
+        self._tls = context.wrap_bio(self._incoming, self._outgoing, is_server, server_name or None)
         self._reader = FrameReader(MAX_GREETING_BYTES)
         self._conversation: Conversation | None = None
         self._unsent = bytearray()
@@ -108,6 +108,22 @@ class Connection:
         self._loop.add_reader(self._sock.fileno(), self._read)
         self._want_to_write()
         self._deliver()
+
+    async def carry_to_the_end(self, conversation: Conversation, silence_s: float) -> None:
+        """For a conversation that ends with its connection. Raises TimeoutError if the other end falls silent."""
+        try:
+            async with asyncio.timeout(silence_s) as silence:
+
+                def heard(size: int, is_news: bool) -> None:
+                    if not silence.expired():
+                        silence.reschedule(self._loop.time() + silence_s)
+
+                self.on_read = heard
+                self.carry(conversation)
+                await asyncio.shield(self.closed)
+        finally:
+            self.close()
+            conversation.end()
 
     @property
     def addresses(self) -> tuple[str, str]:

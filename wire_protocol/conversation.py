@@ -159,6 +159,9 @@ class Conversation:
         return bytes(out)
 
     def take(self, frame: Frame) -> None:
+        if self.is_over:
+            # Its connection may last a moment longer, and must not start new work.
+            return
         if frame.kind is Kind.GREETING:
             raise ProtocolError("a second greeting arrived")
         if frame.kind in (Kind.END, Kind.RESET) and not frame.stream_id:

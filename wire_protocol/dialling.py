@@ -17,6 +17,15 @@ class Duplicate(Refused):
     """Another running device has the same invite, and each connection of one would end the other's."""
 
 
+class Moved(Refused):
+    def __init__(self, refusal: Refusal) -> None:
+        super().__init__(refusal.message)
+        try:
+            self.to = Invite.decode(refusal.moved_to)
+        except ValueError:
+            raise ProtocolError("its Refusal names no place to move to") from None
+
+
 async def check_key(connection: Connection, invite: Invite) -> None:
     if await connection.shake_hands() != invite.fingerprint:
         raise Refused(
@@ -29,6 +38,8 @@ async def introduce(connection: Connection, hello: Hello) -> Welcome:
     await connection.greet(hello)
     welcome = await connection.read_greeting()
     if isinstance(welcome, Refusal):
+        if welcome.moved_to:
+            raise Moved(welcome)
         raise (Duplicate if welcome.is_duplicate else Refused)(welcome.message)
     if not isinstance(welcome, Welcome):
         raise ProtocolError("its greeting is not a Welcome")

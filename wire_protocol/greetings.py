@@ -14,7 +14,8 @@ PAGES = "pages"
 PAUSES = "pauses"
 EXCERPTS = "excerpts"
 RENEWALS = "renewals"
-FEATURES = (GRANTS, PAGES, PAUSES, EXCERPTS, RENEWALS)
+MOVES = "moves"
+FEATURES = (GRANTS, PAGES, PAUSES, EXCERPTS, RENEWALS, MOVES)
 """What this release can do beyond the first. The client offers these, and the server answers with those it has too."""
 
 
@@ -45,6 +46,8 @@ class Refusal(Struct, array_like=True, tag=2):
     message: str
     is_duplicate: bool = False
     """Another running device has the same invite. This one is not to dial again until its user says so."""
+    moved_to: str = ""
+    """An invite with no secret. The device is served there from now on, with the secret that it has."""
 
 
 type Greeting = Hello | Welcome | Refusal

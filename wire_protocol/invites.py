@@ -19,6 +19,13 @@ def parse_address(text: str) -> tuple[str, int]:
     return match[1] or match[2], int(match[3])
 
 
+def check_server_name(name: str) -> None:
+    if not re.fullmatch(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?", name):
+        raise ValueError(
+            f"{name!r} cannot be a server name. Use small letters, digits and hyphens, as in ssi-1"
+        )
+
+
 def format_address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
@@ -29,6 +36,8 @@ class Invite:
     port: int
     fingerprint: bytes
     secret: bytes = field(repr=False)
+    server_name: str = ""
+    """What a balancer routes by, among the SSIs at this address."""
 
     @property
     def address(self) -> str:
@@ -36,7 +45,12 @@ class Invite:
 
     def encode(self) -> str:
         keys = self.fingerprint + self.secret
-        return f"artour://{self.address}/{base64.b32encode(keys + _checksum(keys)).decode().lower()}"
+        text = f"artour://{self.address}/{base64.b32encode(keys + _checksum(keys)).decode().lower()}"
+        return (
+            f"{text}#{self.server_name}.{_checksum(self.server_name.encode()).hex()}"
+            if self.server_name
+            else text
+        )
 
     @classmethod
     def decode(cls, text: str) -> "Invite":
@@ -48,12 +62,17 @@ class Invite:
             parts = urlsplit(found[0])
             host, port = parse_address(parts.netloc)
             packed = base64.b32decode(parts.path.strip("/."), casefold=True)
+            name, _, check = parts.fragment.rstrip("/.").lower().partition(".")
+            if "#" in found[0]:
+                check_server_name(name)
+                if check != _checksum(name.encode()).hex():
+                    raise ValueError(check)
         except ValueError:
             packed = b""
         keys = packed[:-2]
         if len(keys) != FINGERPRINT_BYTES + SECRET_BYTES or packed[-2:] != _checksum(keys):
             raise ValueError("This invite is cut short or mistyped. Copy the whole line again")
-        return cls(host, port, keys[:FINGERPRINT_BYTES], keys[FINGERPRINT_BYTES:])
+        return cls(host, port, keys[:FINGERPRINT_BYTES], keys[FINGERPRINT_BYTES:], name)
 
 
 def _checksum(keys: bytes) -> bytes:

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from artour.commands.common import print_json, print_table
+from artour.commands.common import client, print_json, print_table
 from artour.commands.on_ssi import new_invite, with_database
 from artour.commands.options import Command, Group, data_option, json_option
 from artour.data import Use
+from csi.errors import UserError
 from csi.wording import when_text
 
 if TYPE_CHECKING:
+    from artour_core.storage.database import Database
     from ssi.records import DeviceRecord, Records
 
 
@@ -30,7 +32,7 @@ def invite(name: str, address: str) -> None:
     from ssi.records import Records
 
     text = new_invite(address, lambda db: Records(db).invite(name)).encode()
-    click.echo(f"artour pair '{text}'" if "[" in text else f"artour pair {text}")
+    click.echo(f"artour pair '{text}'" if "[" in text or "#" in text else f"artour pair {text}")
 
 
 @click.group(cls=Group, invoke_without_command=True)
@@ -50,11 +52,13 @@ def devices(context: click.Context, as_json: bool) -> None:
     found = with_records(read, "lists")
     if as_json:
         keys = "name", "invited_at", "seen_at", "revoked_at"
-        return print_json([{key: getattr(device, key) for key in keys} for device in found])
+        return print_json(
+            [{key: getattr(device, key) for key in keys} | {"state": _state_of(device)} for device in found]
+        )
     rows = [
         (
             d.name,
-            "revoked" if d.revoked_at else "paired" if d.seen_at else "invited",
+            _state_of(d),
             when_text(d.invited_at),
             when_text(d.seen_at),
         )
@@ -63,6 +67,56 @@ def devices(context: click.Context, as_json: bool) -> None:
     print_table(
         ("NAME", "STATE", "INVITED", "LAST CONNECTED"), rows, "No devices yet. `artour invite` adds one."
     )
+
+
+def _state_of(device: "DeviceRecord") -> str:
+    if device.revoked_at:
+        return "moved" if device.moved_to else "revoked"
+    if device.stage != "here":
+        return "moving"
+    return "paired" if device.seen_at else "expected" if device.can_move else "invited"
+
+
+@devices.command()
+@click.option("--address", required=True, metavar="HOST:PORT", help="Where devices will find this SSI.")
+@data_option
+def admit(address: str) -> None:
+    """Let other SSIs move devices here for a day, and print the line to run on them. The line is a secret."""
+    from ssi.moving.admissions import new_admission
+
+    click.echo(f"artour devices move --to '{new_invite(address, new_admission).encode()}' NAME")
+
+
+@devices.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.option(
+    "--to", required=True, metavar="ADMISSION", help="From `artour devices admit` on the other SSI."
+)
+@data_option
+def move(names: tuple[str, ...], to: str) -> None:
+    """Take devices to another SSI, with their journals, jobs and results. They need no new invite."""
+    import filelock
+
+    from ssi.moving import sending
+    from wire_protocol.invites import Invite
+
+    try:
+        admission, data = Invite.decode(to), client().data
+    except ValueError as error:
+        raise UserError(f"{error}.".replace("`artour invite`", "`artour devices admit`")) from None
+
+    async def move_all(db: "Database") -> None:
+        # One move that gave up would take back a device that another is sending.
+        with filelock.FileLock(data.ssi / "move.lock", blocking=False):
+            for device in [sending.movable(db, name) for name in dict.fromkeys(names)]:
+                name = await sending.move(db, device, admission, lambda: data.is_in_use("ssi"))
+                click.echo(f"Moved {device.name}." + f" There it is named {name}." * (name != device.name))
+
+    try:
+        with_database(move_all, "needs data")
+    except filelock.Timeout:
+        raise UserError("Another move from this SSI is under way. Wait until it is over.") from None
+    click.echo("Keep this SSI running until each has connected to the other, as it tells them where to go.")
 
 
 @devices.command()

@@ -34,13 +34,18 @@ def with_database[T](work: Callable[["Database"], Awaitable[T]], use: Use) -> T:
 
 def new_invite(address: str, add: Callable[["Database"], Awaitable[bytes]]) -> "Invite":
     """`add` records the guest, and gives its secret."""
+    from artour.settings import load_settings
     from ssi.identity import fingerprint
+    from ssi.settings import SsiSettings
     from wire_protocol.invites import Invite, parse_address
 
     data = client().data
 
     async def make(db: "Database") -> Invite:
-        return Invite(*parse_address(address), fingerprint(data.ssi), await add(db))
+        name = db.state("server_name", str, "")
+        if not data.is_in_use("ssi"):
+            name = load_settings(data.settings_file, SsiSettings).server_name or name
+        return Invite(*parse_address(address), fingerprint(data.ssi), await add(db), name)
 
     invite = with_database(make, "sets up")
     if not data.is_in_use("ssi"):

@@ -63,6 +63,7 @@ def csi(**flags: Any) -> None:
 
 @click.command(cls=Command)
 @click.option("--listen", metavar="HOST:PORT", help="Where devices connect.  [default: 0.0.0.0:7443]")
+@click.option("--server-name", metavar="NAME", help="Stand behind a balancer, which routes this name here.")
 @click.option("--metrics", metavar="HOST:PORT", help="Serve Prometheus metrics there, with no password.")
 @click.option("--render-at", metavar="HOST:PORT", help="Draw pages with the renderers there.")
 @click.option("--render-key", metavar="FILE", help="The key that it shares with those renderers.")

@@ -9,6 +9,8 @@ from artour_core.http_cache.stored_response import StoredResponse, pack, unpack
 from artour_core.storage.database import Database, Statement
 from wire_protocol.messages import Lane
 
+SERIAL = "coalesce(moved_serial, serial)"
+"""An item's serial as its owner knows it, in SQL."""
 _PARKED = len(Lane)
 """Added to the lane of an item that has been set aside."""
 
@@ -45,8 +47,8 @@ class Outbox:
         self._arrived[owner, lane].set()
 
     def peek(self, owner: int, lane: Lane, after: int) -> Item | None:
-        sql = """SELECT serial, job_id, version, item, key FROM outbox WHERE owner = ? AND lane = ? AND serial > ?
-            ORDER BY serial LIMIT 1"""
+        sql = f"""SELECT {SERIAL}, job_id, version, item, key FROM outbox
+            WHERE owner = ? AND lane = ? AND {SERIAL} > ? ORDER BY 1 LIMIT 1"""
         for serial, job_id, version, item, key in self._db.rows(sql, owner, lane, after):
             return Item(serial, job_id, version, unpack(item, StoredResponse | bytes), key)
         return None
@@ -57,9 +59,10 @@ class Outbox:
             await self._arrived[owner, lane].wait()
         return item
 
-    async def park(self, item: Item) -> None:
+    async def park(self, owner: int, lane: Lane, item: Item) -> None:
         """Sets an item aside, so that those behind it can be collected."""
-        await self._db.write(("UPDATE outbox SET lane = lane + ? WHERE serial = ?", (_PARKED, item.serial)))
+        sql = f"UPDATE outbox SET lane = lane + ? WHERE owner = ? AND lane = ? AND {SERIAL} = ?"
+        await self._db.write((sql, (_PARKED, owner, lane, item.serial)))
 
     async def unpark(self, owner: int, lane: Lane, but_not: Container[bytes]) -> None:
         """Puts the items of jobs that have some set aside at the end of the lane, in their order."""
@@ -79,5 +82,5 @@ class Outbox:
 
     def collected(self, owner: int, lane: Lane, serial: int) -> None:
         self._db.write_later(
-            ("DELETE FROM outbox WHERE owner = ? AND lane = ? AND serial <= ?", (owner, lane, serial))
+            (f"DELETE FROM outbox WHERE owner = ? AND lane = ? AND {SERIAL} <= ?", (owner, lane, serial))
         )

@@ -43,6 +43,7 @@ class Scheduler:
         self._db = host.db
         self._running: dict[tuple[int, bytes], asyncio.Task[None]] = {}
         self._store_failures: Counter[tuple[int, bytes]] = Counter()
+        self._held: frozenset[int] = frozenset()
         self._tasks = Tasks()
         self._changed = asyncio.Event()
 
@@ -54,11 +55,7 @@ class Scheduler:
         if known is not None and known >= version:
             return await self._set_paused(owner, job_id, is_paused) if known == version else None
         kind, limit = self._kind_named(kind_name), self.host.settings.jobs_per_device
-        try:
-            decoded = msgspec.json.decode(spec, type=kind.spec)
-        except msgspec.DecodeError as error:
-            raise ValueError(f"The server cannot read this {kind_name}: {error}.") from None
-        kind.check(decoded, self.host, owner)
+        decoded = self.checked(kind_name, spec, owner)
         # Counted as it is written, so that the additions and deletions that came just before it count.
         sql = """INSERT INTO jobs SELECT :owner, :id, :kind, :version, :spec, NULL, :now, :priority, :now, :paused, 1
             WHERE (SELECT count(*) FROM jobs WHERE owner = :owner) < :limit
@@ -72,6 +69,28 @@ class Scheduler:
         if not self.spec_of(owner, job_id):
             raise ValueError(f"The server allows a device {limit:,} jobs. Delete some first.")
         await self._stop(owner, job_id)
+        self._changed.set()
+
+    def checked(self, kind_name: str, spec: bytes, owner: int) -> Any:
+        """The spec, decoded. Raises ValueError with the reason if this SSI will not run it."""
+        kind = self._kind_named(kind_name)
+        try:
+            decoded = msgspec.json.decode(spec, type=kind.spec)
+        except msgspec.DecodeError as error:
+            raise ValueError(f"The server cannot read this {kind_name}: {error}.") from None
+        kind.check(decoded, self.host, owner)
+        return decoded
+
+    async def hold(self, owners: frozenset[int]) -> None:
+        """Stops the jobs of these owners and starts none, until a later call leaves them out."""
+        if owners != self._held:
+            self._held = owners
+            for owner, job_id in [key for key in self._running if key[0] in owners]:
+                await self._stop(owner, job_id)
+            self.wake()
+
+    def wake(self) -> None:
+        """Jobs may have fallen due."""
         self._changed.set()
 
     async def _set_paused(self, owner: int, job_id: bytes, is_paused: bool) -> None:
@@ -123,13 +142,14 @@ class Scheduler:
 
     def _start_due(self, now: float) -> None:
         load = Counter(owner for owner, _ in self._running)
-        full = ",".join(str(owner) for owner, count in load.items() if count >= MAX_RUNNING_PER_OWNER)
+        full = {owner for owner, count in load.items() if count >= MAX_RUNNING_PER_OWNER}
+        barred = ",".join(map(str, full | self._held))
         # With the priorities listed, the index leads straight to what is due, past thousands that are not.
         sql = f"""WITH RECURSIVE levels (level) AS (
                 SELECT max(priority) FROM jobs WHERE due_at NOT NULL
                 UNION ALL SELECT (SELECT max(priority) FROM jobs WHERE due_at NOT NULL AND priority < level)
                 FROM levels WHERE level NOT NULL)
-            SELECT owner, id FROM jobs WHERE priority IN levels AND due_at <= ? AND owner NOT IN ({full})
+            SELECT owner, id FROM jobs WHERE priority IN levels AND due_at <= ? AND owner NOT IN ({barred})
                 AND (is_asked OR NOT is_paused)
             ORDER BY priority DESC, due_at LIMIT ?"""
         for owner, job_id in self._db.rows(sql, now, len(self._running) + 16):

@@ -284,6 +284,12 @@ async def _if_there_is_room(tidying: Awaitable[None]) -> None:
         await tidying
 
 
+def open_unchecked(db: Database, name: bytes) -> BinaryIO:
+    """A body as it lies on the disk, for a process other than the one that owns the store."""
+    data = db.value("SELECT data FROM contents WHERE name = ?", name)
+    return (db.path.parent / "bodies" / name.hex()).open("rb") if data is None else io.BytesIO(data)
+
+
 async def read_file(
     file: BinaryIO, span: range | None = None, *, close: bool = True
 ) -> AsyncGenerator[bytes]:

@@ -184,6 +184,8 @@ class Links:
     async def pair(self, invite: Invite | None) -> None:
         await self._db.set_state("paired_at", time.time())
         await self._db.set_state("store_id", secrets.token_bytes(4))
+        if self.remote:
+            self.remote.on_moved = lambda _: None
         await self._db.set_state("pairing", invite.encode() if invite else "")
         if self._running:
             self._running.cancel()
@@ -197,9 +199,14 @@ class Links:
         store_id = self._db.state("store_id", bytes, b"")
         hearers = self._accept, self._changed, self._count, self.arrive
         self.remote = RemoteLink(invite, store_id, *hearers, Purse(self.budget.room_bytes))
+        self.remote.on_moved = self._note_move
         self.note_block_lists(self._has_block_list)
         self.apply_limits()
         return self.remote
+
+    def _note_move(self, invite: Invite) -> None:
+        # If this write is lost, the old SSI says so again.
+        self._db.write_later(state_statement("pairing", invite.encode()))
 
     def _count(self, sent: int, received: int) -> None:
         self.sent_bytes += sent

@@ -8,6 +8,7 @@ import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from artour_core.runtime.backoff import Backoff
 from csi.link.link import SET_OFFLINE, Link
@@ -16,7 +17,7 @@ from csi.link.networks import Network, plain_address
 from csi.link.progress import Progress
 from wire_protocol.coding.coders import available
 from wire_protocol.connection import Connection, dial, tls_context
-from wire_protocol.dialling import Duplicate, Refused, check_key, explain, introduce
+from wire_protocol.dialling import Duplicate, Moved, Refused, check_key, explain, introduce
 from wire_protocol.frames import ProtocolError
 from wire_protocol.grants import LAST_BYTES, Purse
 from wire_protocol.greetings import FEATURES, Hello
@@ -35,6 +36,7 @@ _DIAL_SILENCE_S = 25
 _CONVERSATION_TIMEOUT_S = 1800
 _TICK_S = 0.25
 _CHECK_EVERY_S = 20
+_MOVES_IN_A_ROW = 8
 # Most such links are slower upward.
 _UPWARD_SHARE = 0.25
 
@@ -57,6 +59,8 @@ class RemoteLink(Link):
         self._on_bytes = on_bytes
         """Hears of all bytes on the connection, TLS handshakes included."""
         self._on_network, self._purse = on_network, purse
+        self.on_moved: Callable[[Invite], object] = lambda invite: None
+        """Hears of the invite that takes the place of this one, when the device has been moved to another SSI."""
         self.rtt_s = 0.0
         self.heard_at: float | None = None
         self.next_attempt_at: float | None = None
@@ -72,7 +76,7 @@ class RemoteLink(Link):
         self._meter: RateMeter | None = None
         self._report: Report | None = None
         self._frames_sent = 0
-        self._failures = self._idle_drops = 0
+        self._failures = self._idle_drops = self._moves = 0
         self._progress = Progress()
         self._checked_at = -math.inf
         self._logged_causes: set[str] = set()
@@ -190,8 +194,19 @@ class RemoteLink(Link):
             self.is_duplicate = True
             self._go_down(str(error))
             self._attempt_at(math.inf)
+        except Moved as moved:
+            self._follow(moved)
         except (Refused, ProtocolError, OSError) as error:
             self._failed(explain(error, self.invite.address), is_fault=not isinstance(error, OSError))
+
+    def _follow(self, moved: Moved) -> None:
+        self.invite = replace(moved.to, secret=self.invite.secret)
+        self.on_moved(self.invite)
+        self._moves += 1
+        if self._moves > _MOVES_IN_A_ROW:
+            self._failed("The servers send this device back and forth. Tell their operator.", is_fault=True)
+        else:
+            log.info("This device has been moved to another server, at %s.", self.invite.address)
 
     def _failed(self, cause: str, *, is_fault: bool) -> None:
         if self.state == "up" or self.is_switched_off:
@@ -217,7 +232,9 @@ class RemoteLink(Link):
     async def _connect(self) -> None:
         loop = asyncio.get_running_loop()
         async with asyncio.timeout(_DIAL_SILENCE_S) as silence:
-            connection = Connection(await dial(self.invite.host, self.invite.port), self._tls)
+            connection = Connection(
+                await dial(self.invite.host, self.invite.port), self._tls, self.invite.server_name
+            )
 
             def progress(size: int, _: bool) -> None:
                 self._on_bytes(0, size)
@@ -269,7 +286,7 @@ class RemoteLink(Link):
             self._report, self._frames_sent = None, 0
         self._conversation_id, self.journal_id = welcome.conversation_id, welcome.journal_id
         self.run_id = welcome.run_id
-        self.is_duplicate = False
+        self.is_duplicate, self._moves = False, 0
         if self.is_switched_off:
             return
         self._connection, self._failures, self._was_used = connection, 0, False

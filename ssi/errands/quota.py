@@ -14,8 +14,12 @@ def owner_of(device_id: int, errand_id: bytes) -> str:
     return f"errand {device_id} {errand_id.hex()}"
 
 
+def upload_label(device_id: int, key: str) -> str:
+    return f"{device_id}-{key}"
+
+
 def uploads_of(bodies: Bodies, device_id: int) -> list[Path]:
-    return list(bodies.partial_path("").glob(f"{device_id}-*"))
+    return list(bodies.partial_path("").glob(upload_label(device_id, "*")))
 
 
 def disk_full(*, sent: bool = True) -> FetchError:

@@ -11,7 +11,7 @@ from artour_core.storage.database import StoreError
 from artour_core.storage.deleting import delete
 from artour_core.storage.drafts import name_of_file
 from artour_core.storage.spool import Spool, too_large
-from ssi.errands.quota import ErrandQuota, disk_full
+from ssi.errands.quota import ErrandQuota, disk_full, upload_label
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import Body, FetchError
 from wire_protocol.messages import MAX_UPLOAD_BYTES, Accepted, Errand, Submission
@@ -85,4 +85,4 @@ class Uploads:
     def _label_of(self, site: str, name: bytes) -> str:
         # By content and not by id, so that a form which is sent again after a conflict does not cross again.
         key = f"{site} {name.hex()}"
-        return f"{self._device_id}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
+        return upload_label(self._device_id, hashlib.sha256(key.encode()).hexdigest()[:32])

@@ -136,7 +136,9 @@ class PeerLinks(Peers):
 
     async def _dial(self, link: _Link, invite: Invite) -> None:
         connection = Connection(
-            await asyncio.wait_for(dial(invite.host, invite.port), SILENCE_S), tls_context()
+            await asyncio.wait_for(dial(invite.host, invite.port), SILENCE_S),
+            tls_context(),
+            invite.server_name,
         )
         try:
             async with asyncio.timeout(SILENCE_S):

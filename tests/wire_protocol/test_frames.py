@@ -50,6 +50,15 @@ def test_an_invite_survives_a_mail_program_and_shows_a_slip(host):
         Invite.decode(text[:-20] + "7" + text[-19:])
 
 
+def test_an_invites_server_name_survives_a_mail_program_and_shows_a_slip_or_a_cut():
+    invite = Invite("ssi.example", 7443, bytes(range(32)), bytes(range(16)), "ssi-12")
+    text = invite.encode()
+    assert Invite.decode(f"artour pair {text[:-8]}\r\n  {text[-8:].upper()}.") == invite
+    for damaged in text.replace("ssi-12", "ssi-21"), *(text[:-count] for count in range(1, 12)):
+        with pytest.raises(ValueError, match="mistyped"):
+            Invite.decode(damaged)
+
+
 @pytest.mark.parametrize("host", ["ssi..example", ".example", "x" * 64 + ".example"])
 def test_an_address_that_could_never_be_dialled_is_refused(host):
     with pytest.raises(ValueError, match="is not an address"):

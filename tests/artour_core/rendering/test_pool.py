@@ -1,15 +1,17 @@
-"""The renderer on this machine, with a real Chromium."""
+"""The pool of browsers, with a real Chromium."""
 
 import asyncio
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from artour_core.rendering import pool
+from artour_core.rendering import pool, remote
 from artour_core.rendering.chromium import Chromium
 from artour_core.rendering.renderer import Order, RenderFailed
 from artour_core.runtime.tasks import Tasks
+from tests.support.fleet import make_render_key
 from tests.support.programs import need
 from wire_protocol.http import Headers, Response
 
@@ -70,6 +72,19 @@ async def test_a_page_that_passes_a_limit_fails_alone(renderer, monkeypatch, lim
             await renderer.render(order_of("<p>Tides<script>for (;;);</script>"), nothing, "boat")
 
     assert "Next" in (await renderer.render(order_of("<p>Next"), nothing, "boat")).html
+
+
+async def test_a_renderer_ends_a_browser_that_takes_too_much_memory(tmp_path, monkeypatch, caplog):
+    need("chromium", "chromium")
+    monkeypatch.setattr(remote, "MAX_MEMORY_BYTES", 2**20)
+    key, lender = make_render_key(tmp_path / "render.pem"), remote.Lender(1)
+    ours, theirs = (remote.shared_key_context(key, is_renderer=each) for each in (False, True))
+    async with await asyncio.start_server(lender.lend, "127.0.0.1", ssl=theirs) as server:
+        reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname(), ssl=ours)
+        with suppress(ConnectionError):
+            assert await asyncio.wait_for(reader.read(), 60) == b""
+        writer.close()
+    assert "took too much memory" in caplog.text
 
 
 async def test_owners_take_turns(renderer):
