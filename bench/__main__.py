@@ -63,8 +63,9 @@ def main(
 ) -> None:
     """Measure artour against its peers with Chromium, across an emulated link. Needs root, on Linux.
 
-    With no WORKLOAD it runs all but `crew`, `first-visits`, `idle`, `large-view`, `load-limit` and `packages`, and
-    --link picks among their usual links. A named workload runs on any link. --only and --link can be repeated.
+    With no WORKLOAD it runs all but `busy-balancer`, `crew`, `first-visits`, `idle`, `large-view`, `load-limit`,
+    `load-one-ssi`, `load-two-ssis` and `packages`, and --link picks among their usual links. A named workload runs on
+    any link. --only and --link can be repeated.
     """
     _check_paths(corpus, from_json, json_file, chart_file)
     if from_json:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from artour import Client
+from bench import balancer
 from bench.link.network import WIRED_ADDRESS
 from bench.machine import Machine, wait_until
 
@@ -26,6 +27,7 @@ class Setting(NamedTuple):
     origin_ca: Path
     images: str
     has_metrics: bool = False
+    has_balancer: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,13 +90,17 @@ def artour(setting: Setting) -> Pair:
     laptop, wired = setting.laptop, setting.wired
     ssi_data, csi_data = ("--data", wired.folder / "ssi"), ("--data", laptop.folder / "csi")
     origins = ("--allow-net", f"{WIRED_ADDRESS}/29", "--origin-ca", setting.origin_ca)
-    ssi_words = (ARTOUR, "ssi", "--listen", _joined(SSI_ADDRESS), *origins, *ssi_data)
+    listens = balancer.ssi_address(0) if setting.has_balancer else SSI_ADDRESS
+    ssi_words = (ARTOUR, "ssi", "--listen", _joined(listens), *origins, *ssi_data)
+    ssi_words += ("--server-name", "ssi-0") * setting.has_balancer
     ssi_words += ("--metrics", _joined(METRICS_ADDRESS)) * setting.has_metrics
     csi_words = (ARTOUR, "csi", "--listen", _joined(CSI_ADDRESS), "--images", setting.images, *csi_data)
 
-    pids = {"ssi": wired.start("ssi", *ssi_words, listens=SSI_ADDRESS)}
+    pids = {"ssi": wired.start("ssi", *ssi_words, listens=listens)}
+    if setting.has_balancer:
+        balancer.start_balancer(wired, SSI_ADDRESS)
     printed = wired.output(ARTOUR, "invite", "laptop", "--address", _joined(SSI_ADDRESS), *ssi_data)
-    invite = next(word for word in printed.split() if word.startswith("artour://"))
+    invite = next(word for word in printed.split() if "artour://" in word)
     laptop.output(ARTOUR, "pair", invite, *csi_data)
     pids["csi"] = laptop.start("csi", *csi_words, listens=CSI_ADDRESS)
 

@@ -42,6 +42,8 @@ class Rig:
     browser: Browser
     link: Link
     """There is none on a `LOCAL` trial."""
+    has_balancer = False
+    """Whether `serve` puts HAProxy in front of artour's SSI."""
 
     def __init__(self, trial: Trial, options: Options, network: Network, folder: Path) -> None:
         self.trial = trial
@@ -71,7 +73,8 @@ class Rig:
     def serve(self, *sites: origins.Site, images: str = "original") -> None:
         """Starts the origins and the contender."""
         self.serve_origins(*sites)
-        self.route = CONTENDERS[self.trial.contender](Setting(self.laptop, self.wired, self.route.ca, images))
+        setting = Setting(self.laptop, self.wired, self.route.ca, images, has_balancer=self.has_balancer)
+        self.route = CONTENDERS[self.trial.contender](setting)
 
     def serve_origins(self, *sites: origins.Site) -> None:
         """Starts the origins alone, which the laptop then reaches directly."""

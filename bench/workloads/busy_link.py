@@ -7,8 +7,9 @@ the median of three clicks. The download is left unfinished, but it must have ke
 import random
 import statistics
 import time
+from dataclasses import replace
 
-from bench import origins
+from bench import balancer, origins
 from bench.link.profiles import PROFILES
 from bench.machine import Failed
 from bench.rig import Rig
@@ -42,6 +43,11 @@ def run(rig: Rig) -> None:
     rig.measures |= {"idle_s": idle_s, "busy_s": busy_s, "added_s": busy_s - idle_s, "busy_kbit_s": kbit_s}
 
 
+def _run_behind_balancer(rig: Rig) -> None:
+    rig.has_balancer = True
+    run(rig)
+
+
 WORKLOAD = Workload(
     "busy-link",
     run,
@@ -52,4 +58,7 @@ WORKLOAD = Workload(
     links=("edge",),
     contenders=("browser", "artour"),
     timed=True,
+)
+BALANCED = replace(
+    WORKLOAD, name="busy-balancer", run=_run_behind_balancer, by_default=False, needs=balancer.NEEDS
 )

@@ -64,6 +64,10 @@ def _pages_of(host: str) -> list[str]:
     return [f"https://{host}/{quote(str(file.relative_to(_ROOTS[host])))}" for file in files]
 
 
+def pages_by_site() -> list[list[str]]:
+    return [_pages_of(host) for host in _ROOTS]
+
+
 def _check(url: str, headers: Headers, data: bytes) -> None:
     parts = urlsplit(url)
     file = _ROOTS[parts.netloc] / unquote(parts.path).lstrip("/")
@@ -80,10 +84,10 @@ class Reader:
     site: list[str] = field(default_factory=list)
     opened: list[Opened] = field(default_factory=list)
 
-    async def read(self) -> Opened:
+    async def read(self, *, is_lite: bool = False) -> Opened:
         if not self.site or self.dice.random() < _MOVE_CHANCE:
             self.site = self.dice.choice(self.sites)
-        self.opened.append(await self.device.visit(self.dice.choice(self.site)))
+        self.opened.append(await self.device.visit(self.dice.choice(self.site), is_lite=is_lite))
         return self.opened[-1]
 
 
@@ -134,7 +138,7 @@ def _record(rig: Rig, name: str, pages: list[Opened]) -> None:
     }
 
 
-async def _invites(folder: Path, count: int) -> list[Invite]:
+async def invites_to(folder: Path, count: int) -> list[Invite]:
     db, key = await open_database(folder), fingerprint(folder)
     try:
         return [Invite(*SSI_ADDRESS, key, await Records(db).invite(f"ship {n}")) for n in range(count)]
@@ -149,8 +153,8 @@ async def _gorge(reader: Reader) -> None:
 
 async def _warmed_up(rig: Rig) -> tuple[Fleet, list[Reader], list[Invite]]:
     """The fleet after its first round. The first of the readers is not in it, and reads without a pause."""
-    sites, readers = [_pages_of(host) for host in _ROOTS], []
-    invites = await _invites(rig.wired.folder / "ssi/ssi", DEVICES + 1)
+    sites, readers = pages_by_site(), []
+    invites = await invites_to(rig.wired.folder / "ssi/ssi", DEVICES + 1)
     for number, invite in enumerate(invites):
         device = Device(_check if number % _CHECKED_ONE_IN == 1 else None)
         await device.connect(invite, BYTES_PER_S if number else math.inf)

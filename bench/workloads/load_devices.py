@@ -19,6 +19,7 @@ from wire_protocol.http import Body, Headers, Request, body_of
 from wire_protocol.invites import Invite
 from wire_protocol.messages import REF_BYTES, Fetch, Head, Message, Part, Push, Report, Same, Segment, name_of
 from wire_protocol.pace import Pace
+from wire_protocol.pages import Wish, changed_form_of, with_field
 from wire_protocol.streams import Priority, Stream
 from wire_protocol.transfer import receive_body
 
@@ -44,6 +45,7 @@ class Opened:
     """The time from asking to the last byte, less what those bytes take on the link."""
     link_bytes: int
     bodies: int
+    is_lite: bool
 
 
 class _PacedConnection(Connection):
@@ -82,7 +84,7 @@ class Device:
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, MTU_BYTES - 40)
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, int(BYTES_PER_S * LINK.round_trip_s))
         sock.connect((invite.host, invite.port))
-        connection = self._connection = _PacedConnection(sock, tls_context())
+        connection = self._connection = _PacedConnection(sock, tls_context(), invite.server_name)
         await check_key(connection, invite)
         await introduce(connection, Hello(invite.secret, sorted(available()), secrets.token_bytes(8), b"", 0))
         self._conversation = Conversation(is_client=True, pace=Pace(available()), on_stream=self._accept)
@@ -90,11 +92,12 @@ class Device:
         connection.carry(self._conversation)
         self._conversation.notices.send(Report(int(BYTES_PER_S), int(1000 * LINK.round_trip_s), False))
 
-    async def visit(self, url: str) -> Opened:
+    async def visit(self, url: str, *, is_lite: bool = False) -> Opened:
         """Reads a page and all that is pushed with it."""
         connection = self._connection
         asked_at, before = time.monotonic(), connection.read_bytes
-        fetch = Fetch("GET", url, _NAVIGATION, "lean", push=True, follow=True)
+        headers = with_field(_NAVIGATION, Wish("lite", images="lean")) if is_lite else _NAVIGATION
+        fetch = Fetch("GET", url, headers, "lean", push=True, follow=True)
         stream = self._conversation.open(fetch, Priority.PAGE, context_of(Request("GET", url, _NAVIGATION)))
         head = await stream.expect(Head)
         if head.status != 200:
@@ -110,7 +113,12 @@ class Device:
             pushes.end()
         size, done_at = connection.read_bytes - before, max(time.monotonic(), connection.crossed_at)
         await asyncio.sleep(done_at - time.monotonic())
-        return Opened(done_at - asked_at - size / connection.bytes_per_s, size, bodies)
+        return Opened(
+            done_at - asked_at - size / connection.bytes_per_s,
+            size,
+            bodies,
+            changed_form_of(head.headers) == "lite",
+        )
 
     def leave(self) -> None:
         """Gives up its pages, which the SSI would otherwise go on with."""
