@@ -5,13 +5,11 @@ from csi.errors import UserError
 MAX_CHARS = 500
 
 
-def having_words(search: str) -> list[tuple[str, str]]:
-    """SQL conditions, each with its value: every word is in the title or the URL, in either case."""
+def having_words(search: str, text: str = "title || ' ' || url") -> list[tuple[str, str]]:
+    """SQL conditions, each with its value: every word is in `text`, an SQL expression, in either case."""
     if len(search) > MAX_CHARS:
         raise UserError(f"A search takes at most {MAX_CHARS} characters.")
-    return [
-        ("title || ' ' || url GLOB ?", f"*{''.join(map(_in_either_case, word))}*") for word in search.split()
-    ]
+    return [(f"{text} GLOB ?", f"*{''.join(map(_in_either_case, word))}*") for word in search.split()]
 
 
 def _in_either_case(character: str) -> str:

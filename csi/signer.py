@@ -4,6 +4,7 @@ import hashlib
 import hmac
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import urlencode
 
 from csi.proxy.authority import authority_file
 
@@ -22,6 +23,11 @@ class Signer:
 
     def sign(self, purpose: str) -> str:
         return hmac.digest(self._key, purpose.encode(), "sha256")[:16].hex()
+
+    def link(self, path: str, **query: object) -> str:
+        """To a `signed` route of artour's own pages, which no other site can make."""
+        text = urlencode(query)
+        return f"{path}?{text}{'&' if text else ''}key={self.sign(f'{path}?{text}')}"
 
     def is_signed(self, purpose: str, signature: object) -> bool:
         return hmac.compare_digest(self.sign(purpose).encode(), str(signature).encode())

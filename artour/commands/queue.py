@@ -17,7 +17,7 @@ from artour.commands.options import (
 from csi.errors import UserError
 from csi.wording import count_text, size_text, when_text
 
-_SHOWS = ("all", "unread", "outstanding", "held", "attention", "done")
+_SHOWS = ("all", "forms", "unread", "outstanding", "held", "attention", "done")
 _refresh_option = click.option(
     "--refreshes", "which", flag_value="refresh", help="The refresh queue, in place of the main one."
 )
@@ -47,12 +47,18 @@ def queue() -> None:
 @json_option
 @data_option
 def list_entries(words: tuple[str, ...], show: str, which: str | None, as_json: bool) -> None:
-    """List the entries, or those with all these words in their title or URL."""
+    """List the entries, or those with all these words in their title, URL or typed text."""
     entries = client().queue.entries(queue=which or "main", show=show, search=" ".join(words))
     if as_json:
         return print_json(entries)
     rows = [
-        (each["id"], each["state"] + "*" * each["is_unread"], each["method"], each["url"], each["title"])
+        (
+            each["id"],
+            each["state"] + "*" * each["is_unread"],
+            each["method"],
+            each["url"],
+            each["headline"] or each["title"],
+        )
         for each in entries
     ]
     nothing = "No entry matches." if words or show != "all" else "The queue is empty."

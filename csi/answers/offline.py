@@ -64,9 +64,12 @@ class Offline:
             return response
         if self._upgrades.has_plain_copy(request):
             raise Reset
+        response = await self._copies.show_form_again(request)
+        if response and cause:
+            # The user has the form that they asked for, and a row for it would pass for one that they had sent.
+            return response
         entry = await self._intake.queue_navigation(request)
         unkept = self._keep_offers.why_missing(request) if cause else ""
-        response = await self._copies.show_form_again(request)
         return response or self._notices.queued(request, entry, cause, unkept=unkept)
 
     async def copy_or_fail(self, request: ClientRequest, cause: FetchError) -> Response:

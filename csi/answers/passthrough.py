@@ -73,9 +73,9 @@ class Passthrough:
         """A sentence to follow the error, if the browser might get on with this site by itself."""
         if not (request.url.startswith("https:") and error.kind.is_about_the_client):
             return ""
-        who = "Put" if self._is_admin else "An administrator can put"
+        who = "Pass" if self._is_admin else "An administrator can pass"
         return (
-            f"{who} {request.host} on the `passthrough` list to let your browser talk to it itself. "
+            f"{who} {request.host} through to let your browser talk to it itself. "
             "It is then not saved, queued or compressed."
         )
 

@@ -58,7 +58,10 @@ class StandIns:
     ) -> Response:
         values = self._facts(request, entry) | {"url": entry.url, "cause": cause, "site": entry.site}
         values |= dict.fromkeys(("offer", "spent", "unkept")) | reasons
-        values["files"] = [name for each in entry.details.attachments for name in each.filenames]
+        link = self._links.to(entry.url)
+        values["is_unreachable"] = (
+            link.is_embedded and values["link_state"] != "off" and not values["is_held_back"]
+        )
         similar = self._index.like(entry.url) if entry.method == "GET" else []
         similar = [
             hit for hit in similar if all(map(request.may_have, self._cache.responses.of_url(hit.url)[:1]))
@@ -67,6 +70,7 @@ class StandIns:
 
     def _facts(self, request: ClientRequest, entry: Entry) -> dict[str, Any]:
         link = self._links.to(entry.url)
+        is_off = self._links.mode_of(link) == "offline"
         return {
             "address": f"{RESERVED_PATH}{_WORD}/{entry.id}/{self._signer.sign(_purpose(request, entry.id))}",
             "heading": _heading(entry),
@@ -80,7 +84,11 @@ class StandIns:
                 if self._sign_in_of(each) in ("", self._sign_in_of(entry))
             ],
             "counts": self._listing.counts(),
-            "link_state": "off" if self._links.mode_of(link) == "offline" else link.state,
+            "link_state": "off" if is_off else link.state,
+            "down_since": None if is_off or self._policy.is_spent_on(link) else link.down_since,
+            "typed": entry.details.typed.values if entry.details.typed else [],
+            "has_blank": entry.has_blank,
+            "signed": self._signer.link,
         }
 
     def _sign_in_of(self, entry: Entry) -> str:

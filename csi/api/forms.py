@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Any
 
+from artour_core.hypertext.forms.remarks import without_quote
 from csi.addresses import site_named
 from csi.api.download import Download
 from csi.errors import UserError
 from csi.forms.authors import accounts_of
 from csi.forms.export import exported, field_record
 from csi.forms.stored import StoredForm
+from csi.forms.thumbnails import is_photo
 from csi.interceptor import Csi
 from csi.queue.entries import PENDING, Entry
 
@@ -24,16 +26,30 @@ class FormsApi:
         if (entry := self._queue.get(id)).kind == "job":
             raise UserError(f"Entry {id} is not a form. `artour queue show {id}` shows it.")
         verdict, store = entry.details.verdict, self._csi.store
-        check, blocker = entry.details.check, store.blocker_of(entry)
+        blocker = store.blocker_of(entry)
+        finding, site_said = without_quote(entry.explanation)
         held_back = [
             each.id for each in store.line_of(entry.site) if (by := store.blocker_of(each)) and by.id == id
         ]
         record = {
             name: getattr(entry, name)
-            for name in ("id", "method", "url", "site", "title", "state", "hold_reason")
+            for name in (
+                "id",
+                "method",
+                "url",
+                "origin",
+                "site",
+                "title",
+                "state",
+                "hold_reason",
+                "has_blank",
+            )
         }
         record |= {
             "note": entry.explanation,
+            "finding": finding,
+            "site_said": site_said,
+            "headline": entry.details.typed.headline if entry.details.typed else "",
             "created_at": entry.created_at,
             "form_url": entry.details.form_url,
             "can_be_checked": entry.details.check is not None,
@@ -44,7 +60,6 @@ class FormsApi:
             "is_in_line": entry.is_in_line,
             "waits_for": blocker and blocker.id,
             "holds_back": held_back,
-            "has_blank": bool(check and not check.is_scripts),
             "attachments": [
                 {"filenames": each.filenames, "size": each.body_size} for each in entry.details.attachments
             ],
@@ -85,7 +100,7 @@ class FormsApi:
     async def blank(self, id: int) -> str:
         """The address of the form's page as it was before it was filled in, which needs no link."""
         entry = self._queue.get(id)
-        if not entry.details.check or entry.details.check.is_scripts:
+        if not entry.has_blank:
             raise UserError(f"Entry {id} has no blank form that can be filled in again.")
         return self._csi.snapshots.address(entry, "page")
 
@@ -149,13 +164,13 @@ class FormsApi:
 
 
 def _values(stored: StoredForm) -> dict[str, Any]:
-    submission, verdict, hidden = stored.submission, stored.entry.details.verdict, stored.hidden_names
+    submission, verdict = stored.submission, stored.entry.details.verdict
     is_opaque = submission.kind == "opaque"
     return {
         "fields": [
             field_record(field)
-            | {"label": stored.label_of(field.name), "is_hidden": field.name in hidden}
-            | {"shown": stored.words_for(field.name, field.value or "")}
+            | {"label": stored.labels.label_of(field.name), "is_hidden": stored.labels.is_technical(field)}
+            | {"shown": stored.labels.words_for(field.name, field.value or ""), "is_photo": is_photo(field)}
             for field in submission.fields
         ],
         "body": submission.opening.read(_SHOWN_BODY_BYTES).decode(errors="replace") if is_opaque else None,
@@ -163,9 +178,9 @@ def _values(stored: StoredForm) -> dict[str, Any]:
         "has_fresh_form": stored.fresh is not None,
         "conflicts": [
             {
-                "label": stored.label_of(name),
-                "theirs": [stored.words_for(name, value) for value in theirs],
-                "yours": [stored.words_for(name, value) for value in submission.values.get(name, [])],
+                "label": stored.labels.label_of(name),
+                "theirs": [stored.labels.words_for(name, value) for value in theirs],
+                "yours": [stored.labels.words_for(name, value) for value in submission.values.get(name, [])],
             }
             for name, theirs in (verdict.theirs if verdict else ())
         ],

@@ -56,8 +56,10 @@ class QueueApi:
     async def summary(self, queue: QueueName = "main") -> Record:
         counts = self._listing.counts(queue)
         unread = self._store.count_unread() if queue == "main" else 0
+        forms = self._listing.counts_of_forms() if queue == "main" else dict.fromkeys(counts, 0)
         return {
-            "counts": {"all": sum(counts.values()), "unread": unread, **counts},
+            "counts": {"all": sum(counts.values()), "forms": sum(forms.values()), "unread": unread, **counts},
+            "forms": forms,
             "held_at_start": len(self._store.held_at_start()),
             "holds_new": self._queue.holds_new,
             "holds_forms": self._queue.holds_forms,

@@ -158,7 +158,7 @@ class Intake:
                 source.secret, FailureKind.HTTP_REQUEST_DENIED, "The link is down.", sent=False
             )
         page = await self._snapshot_of(source, request)
-        entry = self._queue.new_entry(request, title=source.title, form_url=source.url)
+        entry = self._queue.new_entry(request, title=source.title, form_url=source.url, typed=source.typed)
         return (await self._queue.add([entry], page))[0]
 
     async def _source_of_navigation(self, request: ClientRequest) -> Source:
@@ -341,6 +341,7 @@ class Intake:
         page = await self._snapshot_of(source, form.request)
         body = await self._cache.bodies.draft_of(read_file(form.spool.as_file()))
         details.update(body_name=body.name, body_size=body.size, form_url=source.url, subject=source.subject)
+        details["typed"] = source.typed
         details["check"] = self._visits.check_for(
             form.request, source, has_files=bool(details.get("attachments"))
         )

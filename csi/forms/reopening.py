@@ -9,16 +9,18 @@ from artour_core.hypertext.forms.filling import Rewrite, fill
 from artour_core.hypertext.forms.pages import URLENCODED, Form, parse_page
 from artour_core.hypertext.forms.policies import admit_editor
 from artour_core.hypertext.forms.revising import EXTRA, REMOVE_FILE, Layout, rebase, with_texts
-from artour_core.hypertext.forms.submissions import Submission
+from artour_core.hypertext.forms.submissions import Field, Submission
 from artour_core.hypertext.splice import splice_into_body
 from csi.forms.merging import CLASH_MARK, Merge, merge_fields
 from csi.forms.stored import Copy, StoredForm
+from csi.forms.thumbnails import thumbnail_url
 from csi.rendering import render
 from csi.settings import OWN_HOST
 from wire_protocol.http import Headers
 
 _POLICY = "content-security-policy"
 _FORM_ID = "artour-form"
+_THUMBNAILS = 20
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,20 @@ class Reopened:
         fill(rewrite, form, submission.values)
         return Layout(submission, parse_page(*rewrite.result(), self.copy.page.url).forms[form.index])
 
+    def _extras_of(self, layout: Layout) -> dict[str, list[Field]]:
+        """The fields that the page has no control for. Those of one name stay together, since their order counts.
+
+        Empty ones are left out of a page, and a field that an editor does not send keeps its value.
+        """
+        extras, labels = layout.extras, self.stored.labels
+        filled = {each.name for each in extras if each.value}
+        typed = {each.name for each in extras if each.value and not labels.is_technical(each)}
+        others = [each for each in extras if each.name not in typed]
+        return {
+            "extras": [each for each in extras if each.name in typed],
+            "technical": [each for each in others if each.name in filled or not self.copy],
+        }
+
     def page(self, address: str, result: str | None, is_reopened: bool = False) -> tuple[bytes, Headers]:
         """An editor that saves to `address`. With a `result` to link to, even an empty one, it is read-only."""
         nonce, layout = secrets.token_urlsafe(), self.layout()
@@ -58,13 +74,16 @@ class Reopened:
         values |= {"address": address, "extra": EXTRA, "remove_file": REMOVE_FILE, "form_id": _FORM_ID}
         values |= {
             "is_reopened": is_reopened,
+            "thumbnails": list(map(thumbnail_url, layout.files[:_THUMBNAILS])),
+            **self._extras_of(layout),
             "merge": self.merge,
             "clash_mark": CLASH_MARK.pattern.removeprefix("(?m)"),
         }
         # The browser enforces this, so nothing gets to the origin even if this process is restarted meanwhile.
         fence = f"form-action {address} http://{OWN_HOST}; connect-src {address}"
         if not self.copy:
-            policy = f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; {fence}"
+            ours = f"script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; img-src data:"
+            policy = f"default-src 'none'; {ours}; {fence}"
             fields = [("Content-Type", "text/html; charset=utf-8"), ("Cache-Control", "no-store")]
             page = render("form_fields.html", is_fresh=False, **values)
             return page, Headers([*fields, (_POLICY, f"{policy}; frame-ancestors 'none'")])

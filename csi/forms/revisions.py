@@ -20,7 +20,7 @@ from csi.errors import UserError
 from csi.forms.merging import CLASH_MARK
 from csi.forms.reopening import Reopened
 from csi.forms.stored import Copy, StoredForms
-from csi.queue.entries import PENDING, Details, Entry
+from csi.queue.entries import PENDING, Details, Entry, Typed
 from csi.queue.queue import Queue
 from csi.queue.states import CameLate, Event, Held, Revised, apply
 from csi.queue.store import Store, keeping_snapshot
@@ -72,18 +72,23 @@ class Revisions:
             )
             revised, body = await asyncio.to_thread(self._revise, Reopened(stored, copy), edit)
             check = await asyncio.to_thread(self._check_for, entry, copy, revised)
+            typed = await asyncio.to_thread(stored.labels.typed_in, revised)
         try:
             if entry.state in ("sending", "partial") and version_of(entry) == version:
                 # The editor's time ran out. Unless the server gives it back, the edit is too late.
                 with suppress(UserError):
                     await self._queue.hold([entry_id])
-            if saved := await self._replace(entry, version, copy, check, revised.url, body):
+            if saved := await self._replace(
+                _with_typed(entry, typed), version, copy, check, revised.url, body
+            ):
                 return saved
             now = self._queue.get(entry_id)
             if body.name == now.details.body_name if now.kind == "write" else revised.url == now.url:
                 # As after a second click on Save: the entry says all this already.
                 return now
-            return await self._add_beside(now, revised.url, body, CameLate(_TOO_LATE.format(now.id)))
+            return await self._add_beside(
+                _with_typed(now, typed), revised.url, body, CameLate(_TOO_LATE.format(now.id))
+            )
         finally:
             body.discard()
 
@@ -108,7 +113,7 @@ class Revisions:
             raise SecretTyped(secret)
         for name in reopened.merge.clashes:
             if any(map(CLASH_MARK.search, revised.values.get(name, ()))):
-                raise UserError(_UNSETTLED.format(reopened.stored.label_of(name)))
+                raise UserError(_UNSETTLED.format(reopened.stored.labels.label_of(name)))
         if revised.length > MAX_UPLOAD_BYTES:
             raise too_large()
         return revised, self._draft_of(revised)
@@ -170,7 +175,7 @@ class Revisions:
         details = structs.replace(
             details, author=old.author, page_author=old.page_author, is_page_own=old.is_page_own
         )
-        details = structs.replace(details, subject=old.subject, attachments=old.attachments)
+        details = structs.replace(details, subject=old.subject, typed=old.typed, attachments=old.attachments)
         twin = self._store.new_entry(entry.kind, entry.method, url, details, entry.title)
         twin = apply(structs.replace(twin, created_at=entry.created_at), event, time.time())
         page = self._store.parts(entry.id, "page")
@@ -179,6 +184,10 @@ class Revisions:
         else:
             await self._store.add(twin, *keeping_snapshot(twin, "page", page))
         return twin
+
+
+def _with_typed(entry: Entry, typed: Typed) -> Entry:
+    return structs.replace(entry, details=structs.replace(entry.details, typed=typed))
 
 
 def _with_body(entry: Entry, body: Draft) -> Details:

@@ -14,6 +14,7 @@ from artour_core.browsing.form_checks import check_for, sign_in_of
 from artour_core.browsing.sites import site_of
 from artour_core.browsing.tokens import lifted_tokens
 from artour_core.hypertext.forms.accounts import is_sign_in_url, signed_in
+from artour_core.hypertext.forms.json_bodies import with_strings_as_fields
 from artour_core.hypertext.forms.matching import Match, match
 from artour_core.hypertext.forms.pages import Page, parse_page
 from artour_core.hypertext.forms.secrets import Secret, secret_in
@@ -21,8 +22,9 @@ from artour_core.hypertext.forms.submissions import Submission, parse_or_opaque
 from artour_core.hypertext.title import title_of
 from csi.cache.private_cache import ShownPage
 from csi.cache.shown_forms import PageCopy, ShownForms
+from csi.forms.labels import Labels
 from csi.forms.subjects import subject_of, tie_of
-from csi.queue.entries import Subject
+from csi.queue.entries import Subject, Typed
 from csi.requests import ClientRequest
 from wire_protocol.forms import FormCheck
 
@@ -46,6 +48,7 @@ class Source:
     """Its short values and the steps of its address, among which are any ids that its page gave it."""
     tie: str = ""
     """For a script's upload, the id that it shares with a form that is still to be sent."""
+    typed: Typed | None = None
 
     @property
     def url(self) -> str:
@@ -102,7 +105,9 @@ def _examine(
     secret = secret_in(call.submission, found.form if found else None, is_masked)
     if submission.kind == "query":
         # One that is not whole is a link to a form's action, or else a script has made it of the form's values.
-        return _on_page(secret, best.copy) if best and best.found.is_whole else Source(secret)
+        if not best or not best.found.is_whole:
+            return Source(secret)
+        return _on_page(secret, best.copy, _typed_in(call.submission, found))
     source = _upload_source(secret, call, pages.behind)
     if not source and best:
         source = _form_source(secret, request, best, call, token_names)
@@ -115,10 +120,16 @@ def _examine(
         is_scripts=not request.wants_page,
         with_content=is_unseen,
     )
+    source.typed = _typed_in(call.submission, found)
     source.carried = frozenset(
         [*call.steps, *(value for _, value in call.in_query + call.values if len(value) < 200)]
     )
     return source
+
+
+def _typed_in(submission: Submission, found: Match | None) -> Typed | None:
+    editable, labels = with_strings_as_fields(submission), Labels(found.form) if found else Labels()
+    return None if editable.kind == "opaque" else labels.typed_in(editable)
 
 
 def _has_long_text(found: Match | None) -> bool:
@@ -126,9 +137,9 @@ def _has_long_text(found: Match | None) -> bool:
     return found is not None and any(control.kind == "textarea" for control in found.form.controls)
 
 
-def _on_page(secret: Secret | None, copy: PageCopy) -> Source:
+def _on_page(secret: Secret | None, copy: PageCopy, typed: Typed | None = None) -> Source:
     shown, data = copy
-    return Source(secret, shown, data, title_of(data, shown.saved.headers.get("content-type")))
+    return Source(secret, shown, data, title_of(data, shown.saved.headers.get("content-type")), typed=typed)
 
 
 def _form_source(

@@ -9,13 +9,13 @@ from functools import cached_property
 from typing import BinaryIO
 
 from artour_core.http_cache.responses import Saved
-from artour_core.hypertext.forms.filling import option_value
 from artour_core.hypertext.forms.json_bodies import with_strings_as_fields
 from artour_core.hypertext.forms.matching import Match, match
-from artour_core.hypertext.forms.pages import BUTTONS, Control, Page, parse_page
+from artour_core.hypertext.forms.pages import Page, parse_page
 from artour_core.hypertext.forms.submissions import Field, Submission, parse_or_opaque
 from artour_core.storage.bodies import Bodies
 from csi.errors import UserError
+from csi.forms.labels import Labels
 from csi.queue.entries import Entry, Role
 from csi.queue.store import Store
 from wire_protocol.http import Headers
@@ -46,47 +46,9 @@ class StoredForm:
         """The submission, with the strings of a JSON body as its fields."""
         return with_strings_as_fields(self.submission)
 
-    def label_of(self, name: str) -> str:
-        controls = self._controls.get(name, [])
-        if controls and controls[0].kind in BUTTONS:
-            return "Button pressed"
-        # Of several controls with one name, each is labelled with its own value.
-        return controls[0].label if len(controls) == 1 and controls[0].label else name
-
-    def words_for(self, name: str, value: str) -> str:
-        """What the page calls a choice or a button, whose value is often only a number."""
-        return self._captions.get((name, value)) or value
-
     @cached_property
-    def _controls(self) -> dict[str, list[Control]]:
-        controls: dict[str, list[Control]] = {}
-        for copy in filter(None, (self.fresh, self.original)):
-            own: dict[str, list[Control]] = {}
-            for control in copy.found.form.controls:
-                own.setdefault(control.name, []).append(control)
-            controls |= own
-        return controls
-
-    @cached_property
-    def _captions(self) -> dict[tuple[str, str], str]:
-        captions: dict[tuple[str, str], str] = {}
-        for copy in filter(None, (self.original, self.fresh)):
-            for control in copy.found.form.controls:
-                name, value = control.name, control.element.attr("value")
-                if control.kind == "select":
-                    options = control.element.select("option")
-                    captions |= {(name, option_value(each)): each.text.strip() for each in options}
-                elif control.kind in ("checkbox", "radio"):
-                    is_alone = len(self._controls[name]) == 1
-                    captions[name, "on" if value is None else value] = "Yes" if is_alone else control.label
-                elif control.kind in BUTTONS:
-                    captions[name, value or ""] = control.label
-        return captions
-
-    @property
-    def hidden_names(self) -> set[str]:
-        form = self.original.found.form if self.original else None
-        return form.hidden.keys() - {each.name for each in form.controls if each.visible} if form else set()
+    def labels(self) -> Labels:
+        return Labels(*(copy.found.form for copy in (self.original, self.fresh) if copy))
 
 
 class StoredForms:

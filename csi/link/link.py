@@ -1,6 +1,7 @@
 """A link to an SSI: whether it is up, and the conversation that goes over it."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Literal
@@ -38,6 +39,7 @@ class Link:
         self.state: State = "idle"
         self.cause = ""
         """Why it is down, as a sentence."""
+        self.down_since: float | None = None
         self.journal_id = self.run_id = b""
         self.conversation: Conversation | None = None
         self.uploads = RecentUploads()
@@ -91,6 +93,7 @@ class Link:
         self.state, self.cause = state, cause or self.cause
         (self._is_up.set if state == "up" else self._is_up.clear)()
         if was_down != (state == "down"):
+            self.down_since = None if was_down else time.time()
             now = asyncio.get_running_loop().time()
             for timeout, down_s in self._outage_timeouts.items():
                 if not timeout.expired():

@@ -63,6 +63,8 @@ class RemoteLink(Link):
         """Hears of the invite that takes the place of this one, when the device has been moved to another SSI."""
         self.rtt_s = 0.0
         self.heard_at: float | None = None
+        self.is_fault = False
+        """Whether it is down for a cause that waiting does not mend, such as an invite that has been revoked."""
         self.next_attempt_at: float | None = None
         self.is_switched_off = False
         self.is_duplicate = False
@@ -217,14 +219,15 @@ class RemoteLink(Link):
         if cause not in self._logged_causes:
             self._logged_causes.add(cause)
             log.log(logging.WARNING if is_fault else logging.INFO, "%s", cause)
-        self._go_down(cause)
+        self._go_down(cause, is_fault=is_fault)
         delay_s = Backoff(_FIRST_RETRY_S, MAX_IDLE_RETRY_S if is_fault else MAX_RETRY_S).delay_s(
             self._failures
         )
         self._failures += 1
         self._attempt_at(time.monotonic() + delay_s * random.uniform(0.8, 1))
 
-    def _go_down(self, cause: str) -> None:
+    def _go_down(self, cause: str, *, is_fault: bool = False) -> None:
+        self.is_fault = is_fault
         if self.state != "down":
             self._down_at = time.monotonic()
         self._set_state("down", cause)

@@ -84,7 +84,7 @@ class Visit:
             "section": next(each for each in reversed(SECTIONS) if self.path.startswith(each.path)),
             "here": self.link(),
             "link_to": self.link,
-            "signed": self.signed,
+            "signed": self.csi.signer.link,
             "token": self.csi.signer.sign("forms"),
             "message": self._messages.get(self.query.get("said", "")),
             "facts": facts,
@@ -105,11 +105,6 @@ class Visit:
         query = {key: value for key, value in {**self.query, "said": "", **changes}.items() if value}
         return quote(self.path) + (f"?{urlencode(query)}" if query else "")
 
-    def signed(self, path: str, **query: object) -> str:
-        """A link to a `signed` route, which no other site can make."""
-        text = urlencode(query)
-        return f"{path}?{text}{'&' if text else ''}key={self.csi.signer.sign(f'{path}?{text}')}"
-
     def back(self, text: str = "", *, is_error: bool = False, to: str = "") -> Response:
         """Returns to the page that a form was on, with a message that no other site can put there."""
         path, _, query = (to or str(self.form.get("_back", "/"))).partition("?")
@@ -125,7 +120,7 @@ type Handler = Callable[[Visit], Awaitable[Response]]
 
 
 def route(path: str, handler: Handler, kind: Literal["get", "signed", "post"] = "get") -> Route:
-    """A "get" must change nothing. A "signed" one answers only links made by `Visit.signed`."""
+    """A "get" must change nothing. A "signed" one answers only links made by `Signer.link`."""
 
     async def answer(request: Request) -> Response:
         visit = Visit(request)

@@ -95,6 +95,16 @@ class Attachment(Struct, frozen=True):
     filenames: list[str]
 
 
+class Typed(Struct, frozen=True, omit_defaults=True):
+    """What the user put into a form, so that it can be listed and found without reading its body."""
+
+    headline: str = ""
+    """Its first few values."""
+    values: list[tuple[str, str]] = []
+    """Each label with its text, up to a limit."""
+    files: list[str] = []
+
+
 class Details(Struct, frozen=True, omit_defaults=True):
     """The fields of an entry that are stored as one msgpack blob, and never used in SQL."""
 
@@ -142,6 +152,8 @@ class Details(Struct, frozen=True, omit_defaults=True):
     is_page_own: bool = False
     """The page that it was filled in on was its author's, so new cookies since then are only the site's renewals."""
     subject: Subject | None = None
+    typed: Typed | None = None
+    """None for a body that has no fields, and for a form that release 0.1.0 stored."""
     attachments: list[Attachment] = []
     tie: str = ""
     """For an upload, the id that it shares with the form that is to take it along."""
@@ -182,6 +194,23 @@ class Entry(Struct, frozen=True):
     def is_form(self) -> bool:
         """True for a write, and for a GET that a form made."""
         return self.kind == "write" or bool(self.details.form_url)
+
+    @property
+    def has_blank(self) -> bool:
+        """Whether its page can be filled in again."""
+        return bool(self.details.check and not self.details.check.is_scripts)
+
+    @property
+    def files(self) -> list[str]:
+        """The names of those in its body and those that go with it."""
+        own = self.details.typed.files if self.details.typed else []
+        return own + [name for each in self.details.attachments for name in each.filenames]
+
+    @property
+    def typed_text(self) -> str | None:
+        """What a search of the queue looks through. None if it is no form."""
+        values = self.details.typed.values if self.details.typed else []
+        return " ".join([*(text for _, text in values), *self.files]) if self.is_form else None
 
     @property
     def upload_bytes(self) -> int:

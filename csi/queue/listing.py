@@ -11,7 +11,7 @@ from csi.queue.store import Order, Store
 from csi.queue.uploads import Uploads
 
 type Record = dict[str, Any]
-type Show = Literal["all", "unread", "outstanding", "held", "attention", "done"]
+type Show = Literal["all", "forms", "unread", "outstanding", "held", "attention", "done"]
 
 _STATES_SHOWN: dict[Show, tuple[State, ...]] = {
     "outstanding": OUTSTANDING,
@@ -42,13 +42,19 @@ class Listing:
 
     async def find_ids(self, queue: QueueName, show: Show, search: str, order: Order) -> list[int]:
         return await self._store.find_ids(
-            queue, _STATES_SHOWN.get(show, STATES), show == "unread", search, order
+            queue,
+            _STATES_SHOWN.get(show, STATES),
+            show if show in ("unread", "forms") else None,
+            search,
+            order,
         )
 
     def counts(self, queue: QueueName = "main") -> dict[str, int]:
         """How many entries there are of each group of states that is shown together."""
-        counts = self._store.counts(queue)
-        return {show: sum(counts.get(state, 0) for state in states) for show, states in _STATES_SHOWN.items()}
+        return _grouped(self._store.counts(queue))
+
+    def counts_of_forms(self) -> dict[str, int]:
+        return _grouped(self._store.counts_of_forms())
 
     def record_of(self, entry: Entry) -> Record:
         details, is_pending = entry.details, entry.state in PENDING
@@ -57,6 +63,9 @@ class Listing:
         return {name: getattr(entry, name) for name in _PLAIN} | {
             "note": entry.explanation,
             "is_form": entry.is_form,
+            "headline": details.typed.headline if details.typed else "",
+            "files": entry.files,
+            "can_be_edited": details.typed is not None,
             "is_in_line": entry.is_in_line,
             "can_hold": entry.is_handed_over or next_phase(entry, Held()) is not None,
             "has_result": bool(details.result_url) and not is_pending,
@@ -73,3 +82,7 @@ class Listing:
             else None,
             "attributes": msgspec.to_builtins(details.attributes),
         }
+
+
+def _grouped(counts: dict[str, int]) -> dict[str, int]:
+    return {show: sum(counts.get(state, 0) for state in states) for show, states in _STATES_SHOWN.items()}

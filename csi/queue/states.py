@@ -259,7 +259,7 @@ class Revised(Event):
         return "held" if self.hold_reason else "queued"
 
     def changes(self, entry: Entry, now: float) -> dict[str, Any]:
-        names = "fields", "body_name", "body_size", "form_url", "check", "subject"
+        names = "fields", "body_name", "body_size", "form_url", "check", "subject", "typed"
         edited = {name: getattr(self.details, name) for name in names}
         if self.details.body_size > entry.details.body_size + _EDIT_BYTES:
             edited["is_any_size"] = False

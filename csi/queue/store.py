@@ -31,13 +31,14 @@ type Also = Callable[[Entry], Iterable[Statement]]
 """Is given each entry that is being added or changed, and returns statements for the same commit."""
 type Commit = Callable[..., Awaitable[None]]
 """Takes statements and `durable`, as `Database.write` does. `Bodies.save` can stand in, to store a body with them."""
+type Only = Literal["unread", "forms"]
 type Order = Literal["line", "news"]
 
 SITES_WITH_ENTRIES = """SELECT site FROM entries WHERE kind != 'refresh' OR finished_at IS NULL"""
 """A subquery for the sites whose cookies an entry may yet need."""
 
 _FIELDS = [name for name in Entry.__struct_fields__ if name not in ("details", "hold_reason")]
-_COLUMNS = [*_FIELDS, "site", "origin", "hold_reason", "details"]
+_COLUMNS = [*_FIELDS, "site", "origin", "typed", "hold_reason", "details"]
 _SAVE = f"""INSERT INTO entries ({", ".join(_COLUMNS)}) VALUES ({", ".join("?" * len(_COLUMNS))})
     ON CONFLICT (id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)}"""
 _SELECT = f"SELECT {', '.join(Entry.__struct_fields__)} FROM entries"
@@ -46,13 +47,15 @@ _SELECT_PARTS = """SELECT *, x'' AS variant, 0 AS is_personal, 0 AS is_doubted,
     WHERE entry_id = ? AND role = ?"""
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _IN_QUEUE = {"main": "kind != 'refresh'", "refresh": "kind = 'refresh'"}
+_ONLY = {None: "1", "unread": "is_unread", "forms": "typed NOT NULL"}
+_SEARCHED = "title || ' ' || url || ' ' || coalesce(typed, '')"
 _ORDERS = {
     "line": "position",
     "news": f"state NOT IN {TROUBLED}, state NOT IN {PENDING}, finished_at DESC, position",
 }
 _decode_details = msgspec.msgpack.Decoder(Details).decode
 _UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, TypeError
-_plain_columns_of = attrgetter(*_FIELDS, "site", "origin")
+_plain_columns_of = attrgetter(*_FIELDS, "site", "origin", "typed_text")
 
 
 class Store:
@@ -238,11 +241,11 @@ class Store:
         return self._ids("SELECT id FROM entries WHERE state = 'held' AND kind = 'job'")
 
     async def find_ids(
-        self, queue: QueueName, states: tuple[State, ...], only_unread: bool, search: str, order: Order
+        self, queue: QueueName, states: tuple[State, ...], only: Only | None, search: str, order: Order
     ) -> list[int]:
-        """Each word of `search` must be in the title or the URL."""
-        asked = [(f"state {_AMONG}", json.dumps(states)), *having_words(search)]
-        where = " AND ".join([_IN_QUEUE[queue], *["is_unread"] * only_unread, *(sql for sql, _ in asked)])
+        """Each word of `search` must be in the title, the URL or what was typed."""
+        asked = [(f"state {_AMONG}", json.dumps(states)), *having_words(search, _SEARCHED)]
+        where = " AND ".join([_IN_QUEUE[queue], _ONLY[only], *(sql for sql, _ in asked)])
         sql = f"SELECT id FROM entries WHERE {where} ORDER BY {_ORDERS[order]}"
         return [row[0] for row in await self._db.scan(sql, *(value for _, value in asked))]
 
@@ -255,6 +258,12 @@ class Store:
         return dict(
             map(tuple, self._db.rows(f"SELECT state, count(*) FROM entries WHERE {where} GROUP BY state"))
         )
+
+    def counts_of_forms(self) -> dict[str, int]:
+        sql = (
+            "SELECT state, count(*) FROM entries INDEXED BY entries_forms WHERE typed NOT NULL GROUP BY state"
+        )
+        return dict(map(tuple, self._db.rows(sql)))
 
     def count_unread(self) -> int:
         return int(self._db.value("SELECT count(*) FROM entries WHERE is_unread"))

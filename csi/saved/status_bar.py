@@ -1,4 +1,7 @@
-"""The status bar on sites' own pages. It is plain HTML with only counts and the page's URL: the site can read it."""
+"""The status bar on sites' own pages.
+
+The site can read it, so it is plain HTML with only counts, the link's state and the page's URL.
+"""
 
 import re
 import time
@@ -9,6 +12,7 @@ from artour_core.http_cache import rules
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.splice import body_offset, splice_into_body
 from csi.cache.private_cache import PrivateCache
+from csi.link.links import Links
 from csi.page_forms.switching import Switching
 from csi.queue.listing import Listing
 from csi.queue.news import News
@@ -33,6 +37,7 @@ class StatusBar:
         self,
         settings: CsiSettings,
         cache: PrivateCache,
+        links: Links,
         listing: Listing,
         news: News,
         switching: Switching,
@@ -40,7 +45,7 @@ class StatusBar:
     ) -> None:
         self._settings, self._cache, self._listing = settings, cache, listing
         self._news, self._switching = news, switching
-        self._keep_offers = keep_offers
+        self._keep_offers, self._links = keep_offers, links
 
     def on_live(self, request: ClientRequest, response: Response) -> Response:
         """A page that is not as the user expects has the bar whatever the setting."""
@@ -103,9 +108,12 @@ class StatusBar:
             yield late
 
     def _markup(self, request: ClientRequest, headers: Headers, saved: Saved | None, is_styled: bool) -> str:
+        link = self._links.to(request.url)
         return render(
             "status_bar.html",
             age=span_text(time.time() - saved.received_at) if saved else "",
+            is_offline=self._links.mode_of(link) == "offline",
+            down_since=link.down_since,
             counts=self._listing.counts(),
             watchable_url=request.url if request.method == "GET" else "",
             has_news=self._news.is_raised,

@@ -64,7 +64,7 @@ def _judge(
     if remarks.errors:
         return "refused", "The site answered with an error."
     if not moved_on and page and submission and _came_back(page, submission):
-        return "refused", "The site showed the form again, which usually means a refusal. Read its reply."
+        return "refused", "The site showed the form again, and did not move on."
     return "done", "Delivered."
 
 

@@ -44,9 +44,12 @@ async function refresh() {
     const { here } = document.getElementById("top").dataset;
     const text = await fetch(here).then((response) => response.text()).catch(() => "");
     const page = new DOMParser().parseFromString(text, "text/html");
+    const error = page.getElementById("error");
     for (const region of regions()) {
       const fresh = page.getElementById(region.id);
       if (fresh) morph(region, fresh);
+      // What the page was about has been deleted, so its buttons go too.
+      else if (error) region.replaceWith(error);
     }
     await new Promise((resolve) => setTimeout(resolve, MIN_GAP_MS));
   }

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.processes import ROOT
-from tests.support.programs import need
+from tests.support.programs import need, npm_package
 
 VERSION = "0.4.5"
 LEAST = {"required": 135, "optimal": 50}
@@ -16,13 +16,7 @@ LEAST = {"required": 135, "optimal": 50}
 
 @pytest.fixture
 def suite(cache):
-    folder = cache.mkdir(f"http-cache-tests-{VERSION}")
-    if not (folder / "installed").exists():
-        flags = "--no-package-lock", "--no-save", "--no-audit", "--no-fund", "--ignore-scripts"
-        package = f"http-cache-tests@{VERSION}"
-        subprocess.run([need("npm", "npm"), "install", *flags, "--prefix", folder, package], check=True)
-        (folder / "installed").touch()
-    return folder / "node_modules" / "http-cache-tests"
+    return npm_package(cache, "http-cache-tests", VERSION)
 
 
 def test_the_score_and_the_misses_are_as_documented(csi, suite):

@@ -109,8 +109,7 @@ def test_a_queued_form_is_edited_and_then_arrives_once(csi, origin, tab, tmp_pat
     tab.reload()
     [entry] = csi.wait_for_states("queued")
 
-    tab.click(f"a[href$='/HTEP/form/{entry['id']}']")
-    tab.click("a[href*='/edit']")
+    tab.click(f"a[href*='/HTEP/form/{entry['id']}/edit']")
     tab.wait_for("!!document.querySelector('#artour-editor')")
     shown = (
         "(({title, note, urgent}) => [title.value, note.value, urgent.checked])(document.forms[0].elements)"

@@ -45,8 +45,13 @@ def open_entry(page, entry):
     page.goto(f"http://artour.web.express/HTEP/form/{entry['id']}")
 
 
+def unfold(page):
+    page.click("#more summary")
+
+
 def open_editor(page, entry, link="Edit"):
     open_entry(page, entry)
+    unfold(page)
     page.get_by_role("link", name=link, exact=True).click()
     page.wait_for_selector("#artour-editor")
     page.wait_for_load_state()

@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -23,3 +24,15 @@ def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname()):
         probe.accept()[0].close()
         return probe.getsockname()[1]
+
+
+def npm_package(cache, name, version):
+    """Fetches it into pytest's cache, once, and returns its folder."""
+    folder = cache.mkdir(f"{name}-{version}")
+    if not (folder / "installed").exists():
+        flags = "--no-package-lock", "--no-save", "--no-audit", "--no-fund", "--ignore-scripts"
+        subprocess.run(
+            [need("npm", "npm"), "install", *flags, "--prefix", folder, f"{name}@{version}"], check=True
+        )
+        (folder / "installed").touch()
+    return folder / "node_modules" / name

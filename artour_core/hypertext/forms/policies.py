@@ -10,7 +10,7 @@ _REPLACED = ("form-action", "connect-src", "report-uri", "report-to")
 
 
 def admit_editor(policies: str, nonce: str, address: str) -> str:
-    """Lets in a script and a style with this nonce, and lets them and the form reach `address`."""
+    """Lets in inline pictures, and a script and a style with this nonce. The script and form may reach `address`."""
     return ", ".join(_admit(policy, nonce, address) for policy in policies.split(","))
 
 
@@ -23,5 +23,10 @@ def _admit(policy: str, nonce: str, address: str) -> str:
         if "'unsafe-inline'" not in text.lower() or _KEYED.search(text):
             allowed = [source for source in text.split() if source.lower() != "'none'"]
             directives[f"{kind}-elem"] = [*allowed, f"'nonce-{nonce}'"]
+    if (images := directives.get("img-src", directives.get("default-src"))) is not None:
+        directives["img-src"] = [
+            *(each for each in images if each.lower() not in ("'none'", "data:")),
+            "data:",
+        ]
     directives["connect-src"] = [address]
     return "; ".join(" ".join([name, *sources]) for name, sources in directives.items())

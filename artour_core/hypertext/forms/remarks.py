@@ -13,6 +13,7 @@ from artour_core.hypertext.forms.pages import Page
 from artour_core.hypertext.text import text_in
 
 MAX_QUOTED_CHARS = 300
+_QUOTING = " It said: “"
 _MAX_SCRIPT_CHARS = 100_000
 
 _BAD = re.compile(r"(^|_)(errors?|errorlist|errornote|errorbox|danger|fail(ed|ure)?)(_|$)")
@@ -64,7 +65,14 @@ class Remarks:
         """A sentence for an entry's note, with a space before it, or nothing."""
         words = " ".join(" ".join(dict.fromkeys(self.errors + self.others)).split())
         cut = words if len(words) <= MAX_QUOTED_CHARS else words[:MAX_QUOTED_CHARS] + "…"
-        return f" It said: “{cut}”" if words else ""
+        return f"{_QUOTING}{cut}”" if words else ""
+
+
+def without_quote(note: str) -> tuple[str, str]:
+    """Takes a note apart again: what artour found, and the site's words."""
+    finding, _, quote = note.partition(_QUOTING)
+    words, _, rest = quote.rpartition("”")
+    return finding + rest, words
 
 
 def remarks_in_page(page: Page, *, only_notices: bool = False) -> Remarks:

@@ -6,14 +6,26 @@ from typing import Any
 from starlette.responses import RedirectResponse, Response
 
 from csi.difference import Passage, by_words
+from csi.forms.thumbnails import thumbnail_of
+from csi.pages.form_choices import choices_for
 from csi.pages.frame import Visit, route
 
 
 async def show(visit: Visit) -> Response:
     form = await visit.call("forms.show", id=visit.params["id"])
     return await visit.page(
-        "form.html", form=form, conflicts=await asyncio.to_thread(_compared, form["conflicts"])
+        "form.html",
+        form=form,
+        choices=choices_for(form),
+        conflicts=await asyncio.to_thread(_compared, form["conflicts"]),
     )
+
+
+async def photo(visit: Visit) -> Response:
+    async with visit.csi.stored_forms.open(visit.csi.queue.get(visit.params["id"])) as stored:
+        fields = stored.submission.fields[visit.params["place"] :]
+        data = await asyncio.to_thread(thumbnail_of, fields[0]) if fields else None
+    return Response(data, 200 if data else 404, media_type="image/jpeg")
 
 
 async def edit(visit: Visit) -> Response:
@@ -46,6 +58,7 @@ def _compared(conflicts: list[dict[str, Any]]) -> list[tuple[str, Passage]]:
 
 ROUTES = [
     route("/HTEP/form/{id:int}", show),
+    route("/HTEP/form/{id:int}/photo/{place:int}", photo),
     route("/HTEP/form/{id:int}/edit", edit, "signed"),
     route("/HTEP/form/{id:int}/review", review, "signed"),
     route("/HTEP/form/{id:int}/blank", blank, "signed"),

@@ -12,27 +12,29 @@ from csi.pages.frame import Visit, route
 from csi.pages.reaching import addresses_for_phones
 from csi.proxy.authority import apple_profile, certificate_of, certificate_pem, name_of
 from csi.rendering import render
+from csi.saved.listing import count_pages
 from csi.settings import OWN_HOST
 from wire_protocol.invites import format_address, parse_address
 
-_UNREAD_SHOWN = 5
+_ROWS_SHOWN = 5
 
 
 async def overview(visit: Visit) -> Response:
     # A page that is left open redraws itself, and that must not keep a link dialling.
     if visit.request.headers.get("accept", "").startswith("text/html"):
         await visit.call("link.check")
-    unread = await visit.call("queue.find", show="unread", order="news")
-    entries = await visit.call("queue.describe", ids=unread[:_UNREAD_SHOWN])
-    summary = await visit.call("queue.summary")
-    distrusted = await visit.call("settings.distrusted")
+    troubled = await visit.call("queue.find", show="attention", order="news")
+    unread, listed = await visit.call("queue.find", show="unread", order="news"), set(troubled)
+    ids = [each for each in unread if each not in listed]
     return await visit.page(
         "overview.html",
-        distrusted=distrusted,
+        summary=await visit.call("queue.summary"),
+        troubled=await visit.call("queue.describe", ids=troubled[:_ROWS_SHOWN]),
+        unread=await visit.call("queue.describe", ids=ids[:_ROWS_SHOWN]),
+        saved_count=await count_pages(visit.csi.db, site="", search="", pinned=False),
+        costs=await visit.call("meter.report", days=1),
+        distrusted=await visit.call("settings.distrusted"),
         offers=await visit.call("cache.offers"),
-        address=visit.csi.box.address,
-        summary=summary,
-        entries=entries,
     )
 
 

@@ -48,7 +48,7 @@ def test_a_site_that_artour_cannot_connect_to_gets_an_offer_that_its_scripts_can
     showing = certificates.Showing(tmp_path, certificates.for_host("site.test", None))
     with closing(Origin(showing)) as site:
         reply = csi.navigate(site.url())
-    assert reply.status == 502 and "<code>passthrough</code>" in reply.text
+    assert reply.status == 502 and "through to let your browser" in reply.text
     ticket = re.search(r'href="([^"]+)">Pass this site', reply.text)[1]
     assert csi.fetch(ticket).status == csi.navigate(ticket).status == 403
     assert csi.call("settings.show")["passthrough"] == []

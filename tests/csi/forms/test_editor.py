@@ -9,7 +9,7 @@ from urllib.parse import quote_plus
 import pytest
 
 from artour import Client
-from tests.support.forms import Desk, open_editor, open_entry, save
+from tests.support.forms import Desk, open_editor, open_entry, save, unfold
 from tests.support.origin import HTML
 from tests.support.processes import wait_until
 
@@ -281,6 +281,7 @@ def test_a_conflict_is_shown_side_by_side_as_text_and_can_be_sent_anyway(csi, de
     open_entry(page, entry)
     assert page.locator(".sides td").all_inner_texts() == ["The roof is new", "The roof <b>leaks</b>"]
     assert page.locator(".sides del").all_inner_texts() == ["is new"]
+    unfold(page)
     page.click("text=Send anyway")
     csi.wait_for_states("done")
     assert desk.notes == ["The roof <b>leaks</b>"]
@@ -294,6 +295,8 @@ def test_a_delivered_form_can_be_copied_as_a_draft_that_is_checked_anew(csi, des
     csi.wait_for_states("conflict")
     csi.call("forms.send_anyway", id=entry["id"])
     csi.wait_for_states("done")
+    page.wait_for_selector("#state[data-state=done]")
+    unfold(page)
     page.click("text=Copy as a draft")
     _, draft = csi.wait_for_states("done", "held")
     csi.call("queue.delete", ids=[entry["id"]])

@@ -42,7 +42,7 @@ def test_memory_answers_only_for_a_form_and_under_the_same_sign_in(csi, origin):
     csi.cut()
     again = csi.navigate(form, {"Cookie": "session=a-long-secret; _ga=something-new"})
     assert (again.status, again.headers["Cache-Control"]) == (200, "no-store")
-    assert [entry["url"] for entry in csi.entries()] == [form]
+    assert not csi.entries()
     assert csi.navigate(search, signed_in).status == 503
     assert csi.navigate(form, {**signed_in, "Cache-Control": "max-age=0"}).status == 503
     assert csi.navigate(form).status == 503

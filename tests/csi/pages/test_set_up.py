@@ -54,7 +54,7 @@ def test_each_phone_gets_the_authority_in_its_own_form(csi):
 
 def test_a_proxy_on_loopback_says_how_to_let_phones_in(csi):
     page = csi.navigate("http://artour.web.express/set-up").text
-    assert f"artour settings listen 0.0.0.0:{csi.port}" in page and "<img" not in page
+    assert f"<code>0.0.0.0:{csi.port}</code>" in page and "<img" not in page
 
 
 def test_on_the_box_itself_phones_are_given_its_addresses_on_the_network(monkeypatch):

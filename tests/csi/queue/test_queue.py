@@ -126,7 +126,7 @@ def test_a_stand_in_names_only_its_own_origins_requests(csi, origin):
     add(csi, origin.url("/beside"), origin.url("/private", host="other.test"))
     reply = csi.navigate(origin.url("/new"))
     assert (reply.status, reply.headers["Cache-Control"]) == (503, "no-store")
-    assert "/beside" in reply.text and "other.test" not in reply.text and "3 outstanding" in reply.text
+    assert "/beside" in reply.text and "other.test" not in reply.text and "3 waiting" in reply.text
     address = reply.text.partition("; url=")[2].partition('"')[0]
     assert csi.navigate(origin.url(address)).status == 503
     assert csi.navigate(origin.url(address, host="other.test")).status == 403

@@ -59,7 +59,7 @@ def test_integrity_and_a_strict_policy_hold_cold_as_a_delta_and_offline(csi, ori
             csi.cut()
         assert page.goto(publish(version)).headers["content-security-policy"] == STRICT
         assert (page.title(), colour_of(page, "h1")) == (f"v{version}", f"rgb({version}, 0, 0)")
-        assert page.get_by_role("link", name="0 outstanding").is_visible()
+        assert page.get_by_role("link", name="0 waiting").is_visible()
         assert page.get_by_text("Saved copy").is_visible() == is_offline
     assert not [text for text in complaints if "Policy" in text or "integrity" in text]
 
