@@ -18,7 +18,7 @@ CREATE TABLE meter_by_person (
     connections INTEGER NOT NULL,
     person TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (day, profile, site, person)
-) WITHOUT ROWID;
+);
 INSERT INTO meter_by_person SELECT *, '' FROM meter;
 DROP TABLE meter;
 ALTER TABLE meter_by_person RENAME TO meter;

@@ -15,4 +15,4 @@ CREATE TABLE searched_scripts (
     site TEXT NOT NULL,
     name BLOB NOT NULL REFERENCES bodies ON DELETE CASCADE,
     PRIMARY KEY (name, site)
-) WITHOUT ROWID;
+);

@@ -1,6 +1,7 @@
 """A database that is lost or damaged is never taken for a new one, and what can be read of it is kept."""
 
 import random
+import re
 import sqlite3
 from contextlib import closing
 
@@ -9,6 +10,7 @@ import pytest
 from artour_core.storage import faults
 from artour_core.storage.salvage import salvage
 from tests.artour.test_doctor import findings
+from tests.support.processes import ROOT
 
 NOTES = b"notes=" + random.Random(1).randbytes(2_200_000).hex().encode()
 
@@ -155,3 +157,15 @@ def test_an_older_sqlite_is_refused_with_the_cause(monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
     with pytest.raises(faults.StoreError, match=r"needs 3\.34\.0 or newer"):
         faults.check_sqlite()
+
+
+def test_no_table_has_a_shape_that_sqlite_3_40_takes_for_damage():
+    """Its check reports nulls in a sound table WITHOUT ROWID whose key is not its first columns, in their order."""
+    scripts = re.sub(r"--.*", "", "".join(file.read_text() for file in ROOT.glob("[acs]*/**/schema/*.sql")))
+    tables = list(re.finditer(r"CREATE TABLE (\w+) \([^;]*WITHOUT ROWID;", scripts))
+    assert tables
+    for table in tables:
+        with closing(sqlite3.connect(":memory:")) as db:
+            db.execute(table[0])
+            places = [place for (place,) in db.execute("SELECT pk FROM pragma_table_info(?)", (table[1],))]
+        assert places[: max(places)] == list(range(1, max(places) + 1)), table[1]
