@@ -11,6 +11,8 @@ import time
 from collections import deque
 from contextlib import suppress
 
+from cachetools import LRUCache
+
 from artour_core.http_cache import rules
 from artour_core.http_cache.responses import Saved, pack_headers
 from artour_core.storage.database import Statement, StoreError
@@ -51,6 +53,8 @@ class Catalog:
         self._unread: dict[str, Saved] = {}
         self._seen: deque[tuple[str, str]] = deque(maxlen=_MAX_SEEN)
         """Pages, each with a URL that the browser asked for on its behalf and that may yet be saved."""
+        self._script_at: LRUCache[str, float] = LRUCache(_RECENT_PAGES)
+        """When each page last got a script. On a slow link its reads begin minutes after the page itself came."""
         self._stirred = asyncio.Event()
         self._lock = asyncio.Lock()
         cache.on_body.append(self._note_body)
@@ -119,6 +123,8 @@ class Catalog:
     def _note_body(self, request: ClientRequest, saved: Saved, is_stored: bool) -> None:
         if has_password_in(saved.url):
             return
+        if "script" in saved.headers.media_type and (page := self._page_behind(request)):
+            self._script_at[page] = time.time()
         if _is_page(request, saved):
             self._note_page(saved.url)
             if request.method == "GET":
@@ -142,14 +148,14 @@ class Catalog:
     def _note_opened(self, url: str) -> None:
         """Begins the count of what its scripts read, unless it came through the queue and is not on screen."""
         if (
-            self._is_opening(url)
+            self._is_opening(url, time.time())
             and self._db.value("SELECT unsaved_bytes FROM pages WHERE url = ?", url) != 0
         ):
             self._db.write_later(("UPDATE pages SET unsaved_bytes = 0 WHERE url = ?", (url,)))
 
-    def _is_opening(self, url: str) -> bool:
+    def _is_opening(self, url: str, at: float) -> bool:
         shown = self._cache.shown(url)
-        return shown is not None and time.time() - shown.shown_at < _OPENING_S
+        return shown is not None and at - max(shown.shown_at, self._script_at.get(url, 0)) < _OPENING_S
 
     def _is_unsaved_read(self, request: ClientRequest, saved: Saved) -> bool:
         call = request.call
@@ -163,7 +169,7 @@ class Catalog:
 
     def _note_unsaved(self, request: ClientRequest, size: int) -> None:
         page = self._page_behind(request)
-        if page and self._is_opening(page):
+        if page and self._is_opening(page, request.call.now if request.call else time.time()):
             sql = "UPDATE pages SET unsaved_bytes = max(coalesce(unsaved_bytes, 0), ?) WHERE url = ?"
             self._db.write_later((sql, (size, page)))
 
