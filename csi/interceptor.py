@@ -25,6 +25,7 @@ from csi.cache.shown_forms import ShownForms
 from csi.costs.baseline import BaselineEstimator
 from csi.costs.consent import Consent
 from csi.costs.polls import Polls
+from csi.deletions.deletions import Deletions
 from csi.events import Events
 from csi.forms.attempt import Attempt
 from csi.forms.editor import Editor
@@ -218,6 +219,7 @@ class Csi:
         self.watches = WatchSync(cache, catalog, jobs, watch_notices, events)
         self.packages = Packages(db, jobs, self.keeping, catalog, links, events)
         self.recorder = Recorder(cache, events, tasks)
+        self.deletions = Deletions(cache, self.index, sign_ins, jobs, events)
         self.searches = RemoteSearches(db, jobs, links, events, tasks)
 
         self.stand_ins = StandIns(
@@ -287,6 +289,7 @@ class Csi:
             self.catalog,
             self.bundles,
             self._erasures,
+            self.deletions,
             self.index,
             self.news,
             self._job_sync,

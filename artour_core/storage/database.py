@@ -4,9 +4,10 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ class Database:
         self._writer_thread = ThreadPoolExecutor(1, "writer")
         self._is_durable: bool | None = None
         self._quiet_until = 0.0
+        self._brackets: ContextVar[list[Sequence[Statement]]] = ContextVar("brackets")
 
     @classmethod
     async def open(cls, path: Path, schemas: Sequence[Schema]) -> "Database":
@@ -88,6 +90,8 @@ class Database:
 
     async def write(self, *statements: Statement, durable: bool = False) -> None:
         """Commits one transaction, which cancelling does not stop. A `durable` one is synced to the disk."""
+        if statements and (brackets := self._brackets.get(None)):
+            statements = *brackets[0], *statements, *brackets[1]
         loop, is_over = asyncio.get_running_loop(), asyncio.Event()
         committing = self._writer_thread.submit(self._commit, statements, durable)
         # A wrapped and shielded future would take two more turns of the loop.
@@ -95,6 +99,17 @@ class Database:
         await is_over.wait()
         if error := committing.result():
             raise error
+
+    @contextmanager
+    def bracketing(self, before: Sequence[Statement], after: Sequence[Statement]) -> Iterator[None]:
+        """Puts these round each `write` that the body makes, or that a task of its own makes meanwhile."""
+        token = self._brackets.set(brackets := [before, after])
+        try:
+            yield
+        finally:
+            # A task that outlives the body has a copy of the context.
+            brackets.clear()
+            self._brackets.reset(token)
 
     async def empty_log(self) -> None:
         """Empties the write-ahead log, in which deleted rows stay readable. A full disk puts this off."""

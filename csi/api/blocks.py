@@ -10,6 +10,7 @@ from csi.interceptor import Csi
 class BlocksApi:
     def __init__(self, csi: Csi) -> None:
         self._settings, self._policy, self._accounts = csi.settings, csi.policy, csi.accounts
+        self._deletions = csi.deletions
 
     async def status(self) -> dict[str, Any]:
         await self._policy.lists.refresh()
@@ -37,6 +38,7 @@ class BlocksApi:
 
     async def remove(self, file: str) -> None:
         await self._accounts.change(block_lists=_without(self._settings.block_lists, file, "block lists"))
+        self._deletions.undone_by(f"The block list {file}", "blocks.add", file=file)
 
     async def allow(self, host: str) -> None:
         """This host and its subdomains are let through, whatever the lists say."""
@@ -47,6 +49,7 @@ class BlocksApi:
         # The settings file may spell it in another case than `allow` does.
         host = next((each for each in allowed if each.lower() == host.strip().lower()), host)
         await self._accounts.change(never_block=_without(allowed, host, "allowed hosts"))
+        self._deletions.undone_by(f"The exception for {host}", "blocks.allow", host=host)
 
 
 def _with(items: list[str], item: str) -> list[str]:

@@ -17,6 +17,7 @@ from csi.packages.readiness import PageState, page_states, stored
 from csi.packages.records import Package, package_named, packages_where
 from csi.queue.entries import OUTSTANDING
 from csi.saved.marks import MARKS_LINKS
+from csi.wording import count_text
 
 type Record = dict[str, Any]
 
@@ -78,6 +79,10 @@ class PackageApi:
             raise UserError(added.skipped[0])
         removed = [url if url in package.urls else web_url(url) for url in remove or ()]
         await self._packages.edit(name, checked, list(added.urls), removed)
+        if removed:
+            title = f"{count_text(len(removed), 'address', 'addresses')} of {package.name}"
+            starts = [url for url in removed if url in package.urls]
+            self._csi.deletions.undone_by(title, "package.edit", name=name, add=starts)
 
     async def all(self) -> list[Record]:
         """Every package, with how many of its pages are ready."""
@@ -117,6 +122,7 @@ class PackageApi:
 
     async def delete(self, name: str) -> None:
         """Deletes a package, with the pages that nothing else keeps."""
+        await self._csi.watches.delete_those_of(package_named(self._db, name).id)
         await self._packages.delete(name)
         self._recorder.reload()
 

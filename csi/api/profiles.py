@@ -44,12 +44,14 @@ class ProfilesApi:
     async def delete(self, name: str) -> None:
         """A built-in profile goes back to its defaults. What was spent under it stays on the meter."""
         tables = self._tables()
-        if tables.pop(name := name.strip().lower(), None) is None and name not in BUILT_IN:
+        table = tables.pop(name := name.strip().lower(), None)
+        if table is None and name not in BUILT_IN:
             raise UserError(f"There is no profile named {name!r}. `artour profile list` shows them.")
         if name == self._csi.links.profile_name and name not in BUILT_IN:
             raise UserError(f"The profile {name} is in use. Choose another first.")
         await self._csi.accounts.change(profiles=tables)
         self._csi.links.networks.forget(name)
+        self._csi.deletions.undone_by(f"The profile {name}", "profiles.set", name=name, values=table or {})
 
     async def set(self, name: str, values: dict[str, Any]) -> None:
         """Changes these values of a profile, or makes a new one."""

@@ -107,7 +107,9 @@ class QueueApi:
 
     async def delete(self, ids: list[int] | None) -> int:
         chosen = self._chosen(ids)
-        await self._queue.delete(chosen)
+        self._queue.get_all(chosen)
+        await self._csi.jobs.follow_deletion(chosen)
+        await self._queue.delete([entry.id for entry in self._store.with_ids(chosen)])
         return len(set(chosen))
 
     async def set_attributes(self, ids: list[int], attributes: Attributes) -> int:

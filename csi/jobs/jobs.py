@@ -5,6 +5,7 @@ deleted job back, and no status outlives the version that it was about.
 """
 
 import asyncio
+import json
 import secrets
 import time
 from collections.abc import AsyncGenerator, Callable
@@ -137,6 +138,43 @@ class Jobs:
         self._events.publish("job", job_kind=job.kind, number=job.number, state="deleted")
         if had_entry:
             await self._db.empty_log()
+
+    async def follow_deletion(self, entry_ids: list[int]) -> None:
+        """Does to these entries' jobs what deleting the entries means. One that outlives its entry only lets go of it."""
+        among = "entry_id IN (SELECT value FROM json_each(?)) AND NOT is_deleted"
+        for job in self.where(among, json.dumps(entry_ids)):
+            if self.receivers[job.kind].outlives_entry(job):
+                await self._db.write(("UPDATE jobs SET entry_id = NULL WHERE number = ?", (job.number,)))
+            else:
+                await self.delete(job)
+
+    async def put_back(self, jobs: list[JobRecord], entry_ids: list[int], *statements: Statement) -> None:
+        """Commits statements that restore deleted jobs and entries.
+
+        An SSI may have dropped such a job already, so it is given it as a new one, if it has any more to do.
+        """
+        renewing = """UPDATE jobs SET id = ?, placed_spec = x'', placed_with = iif(?, x'', placed_with)
+            WHERE number = ?"""
+        async with self._lock:
+            gone = {
+                job.number: job for job in jobs if not self.where("number = ? AND NOT is_deleted", job.number)
+            }
+            clearing: Statement = "DELETE FROM jobs WHERE number = ?", [(number,) for number in gone]
+            after: list[Statement] = []
+            for job in gone.values():
+                self._last_number += 1
+                after += [
+                    (renewing, (secrets.token_bytes(8), self.has_more_to_do(job), job.number)),
+                    (_BURYING, (self._last_number, job.id, job.kind, job.version, job.is_local)),
+                ]
+            await self._store.put_back(entry_ids, clearing, *statements, *after)
+        for job in gone.values():
+            self._events.publish("job", job_kind=job.kind, number=job.number, state=job.state)
+
+    def has_more_to_do(self, job: JobRecord) -> bool:
+        """Whether an SSI that does not have it should be given it unasked."""
+        goes_on = not job.has_ended or (job.is_standing and self.receivers[job.kind].goes_on(job))
+        return bool(goes_on and not job.is_paused)
 
     async def cancel_for_another(self, jobs: list[JobRecord]) -> None:
         """Sees that the SSI is told to drop these jobs of a person who is being removed."""

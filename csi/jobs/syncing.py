@@ -81,10 +81,8 @@ class JobSync:
             )
         for job in jobs:
             entry, receiver = self._store.get(job.entry_id or 0), self._jobs.receivers[job.kind]
-            if not entry and receiver.outlives_entry(job):
-                await self._db.write(("UPDATE jobs SET entry_id = NULL WHERE number = ?", (job.number,)))
-            elif not entry:
-                await self._jobs.delete(job)
+            if not entry:
+                await self._jobs.follow_deletion([job.entry_id or 0])
             elif entry.state == "queued" and self._jobs.where(
                 "number = ? AND state IN ('failed', 'held')", job.number
             ):
@@ -98,8 +96,7 @@ class JobSync:
         moving = [
             (job.number,)
             for job in self._jobs.where(elsewhere, is_local, link.journal_id)
-            if not job.has_ended or (job.is_standing and self._jobs.receivers[job.kind].goes_on(job))
-            if not job.is_paused
+            if self._jobs.has_more_to_do(job)
         ]
         if not link.is_embedded:
             await self._withdraw_from_embedded()
@@ -160,7 +157,7 @@ class JobSync:
         journal_id = link.journal_id
         refusal = await _send(job, link, is_withdrawn=job.is_deleted)
         if job.is_deleted:
-            return await self._db.write(("DELETE FROM jobs WHERE number = ?", (job.number,)))
+            return await self._db.write(("DELETE FROM jobs WHERE number = ? AND is_deleted", (job.number,)))
         sql = """UPDATE jobs SET placed_with = ?, placed_spec = spec
             WHERE number = ? AND version = ? AND is_paused = ? AND NOT is_deleted"""
         placed = sql, (journal_id, job.number, job.version, job.is_paused)

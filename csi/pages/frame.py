@@ -18,12 +18,26 @@ from csi.api.calls import Api
 from csi.api.download import Download
 from csi.api.rights import may_call
 from csi.crew import Crew
+from csi.deletions.deletions import Deletion
 from csi.errors import UserError
 from csi.interceptor import Csi
 from csi.queue.entries import TROUBLED
 from csi.rendering import render
 
 _MESSAGES = 100
+_UNDOABLE = {
+    *(
+        "queue.delete",
+        "cache.delete",
+        "cache.unpin",
+        "cache.forget",
+        "cache.keep",
+        "package.delete",
+        "package.edit",
+    ),
+    *("watch.delete", "recipe.delete", "query.delete", "profiles.delete", "blocks.remove", "blocks.disallow"),
+}
+"""The calls that can delete something. Removing a person is not among them, since that promises erasure."""
 _EXPIRED = "That did not come from a page of this artour, so nothing was done. Open the page again."
 
 
@@ -40,6 +54,7 @@ SECTIONS = (
     Section("/cache/", "Saved pages", "Saved"),
     Section("/packages/", "Packages", "Saved"),
     Section("/search/", "Search", "Saved"),
+    Section("/deleted/", "Recently deleted", "Saved"),
     Section("/watches/", "Watches", "Errands"),
     Section("/recipes/", "Recipes", "Errands"),
     Section("/queries/", "Queries", "Errands"),
@@ -71,9 +86,14 @@ class Visit:
         """Of the page that is shown. For a POST that is the page that its form was on."""
         self.form = FormData()
         """Of a POST, once its token has been checked."""
+        self._deletion = Deletion()
 
     async def call(self, name: str, /, **arguments: Any) -> Any:
-        return await self.api.call(name, arguments)
+        """Whatever a visit's calls delete can be undone, as one, from the message that `back` shows."""
+        if name not in _UNDOABLE:
+            return await self.api.call(name, arguments)
+        async with self.csi.deletions.recording(self._deletion):
+            return await self.api.call(name, arguments)
 
     async def page(self, template: str, status_code: int = 200, /, **values: Any) -> Response:
         facts = await self.call("link.status")
@@ -87,6 +107,7 @@ class Visit:
             "signed": self.csi.signer.link,
             "token": self.csi.signer.sign("forms"),
             "message": self._messages.get(self.query.get("said", "")),
+            "deletions": self.csi.deletions.all(),
             "facts": facts,
             "attention_count": sum(facts["queue"].get(state, 0) for state in TROUBLED),
         }
@@ -109,9 +130,13 @@ class Visit:
         """Returns to the page that a form was on, with a message that no other site can put there."""
         path, _, query = (to or str(self.form.get("_back", "/"))).partition("?")
         pairs = [pair for pair in parse_qsl(query) if pair[0] != "said"]
-        if text:
+        if text or self._deletion.title:
             key = secrets.token_hex(4)
-            self._messages[key] = {"text": text, "is_error": is_error}
+            self._messages[key] = {
+                "text": text or "Deleted.",
+                "is_error": is_error,
+                "deletion_id": self._deletion.id,
+            }
             pairs.append(("said", key))
         return RedirectResponse(_own_path(path) + (f"?{urlencode(pairs)}" if pairs else ""), 303)
 

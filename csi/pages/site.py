@@ -21,6 +21,7 @@ from csi.pages.guard import SAFETY_FIELDS, is_admitted
 from csi.pages.handlers import (
     actions,
     cache,
+    deleted,
     forms,
     meter,
     overview,
@@ -49,6 +50,7 @@ _HANDLERS = (
     cache,
     packages,
     ship,
+    deleted,
     search,
     watches,
     recipes,

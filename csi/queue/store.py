@@ -22,7 +22,7 @@ from csi.events import Events
 from csi.filtering import having_words
 from csi.queue.entries import OUTSTANDING, PENDING, TROUBLED, Details, Entry, Kind, QueueName, Role, State
 from csi.queue.lines import blockers_in
-from csi.queue.states import Event, apply, next_phase
+from csi.queue.states import Amended, Event, NotSent, apply, next_phase
 from wire_protocol.http import normal_url
 
 type EventFor = Callable[[Entry], Event | None]
@@ -34,8 +34,9 @@ type Commit = Callable[..., Awaitable[None]]
 type Only = Literal["unread", "forms"]
 type Order = Literal["line", "news"]
 
-SITES_WITH_ENTRIES = """SELECT site FROM entries WHERE kind != 'refresh' OR finished_at IS NULL"""
-"""A subquery for the sites whose cookies an entry may yet need."""
+SITES_WITH_ENTRIES = """SELECT site FROM entries WHERE kind != 'refresh' OR finished_at IS NULL
+    UNION SELECT site FROM deleted_rows WHERE site NOT NULL"""
+"""A subquery for the sites whose cookies an entry may yet need, even a deleted one that can be put back."""
 
 _FIELDS = [name for name in Entry.__struct_fields__ if name not in ("details", "hold_reason")]
 _COLUMNS = [*_FIELDS, "site", "origin", "typed", "hold_reason", "details"]
@@ -139,6 +140,22 @@ class Store:
 
         return await self.apply(errand_ids, if_same_attempt, *statements, durable=durable)
 
+    async def put_back(self, ids: list[int], *statements: Statement) -> None:
+        """Commits statements that restore these deleted entries. One that was on its way starts again."""
+
+        async def restore() -> None:
+            await self._save([], [], statements, None, True)
+            now = time.time()
+            entries = [
+                apply(entry, Amended(partial_name=b""), now) if entry.details.partial_name else entry
+                for entry in self.with_ids(ids)
+            ]
+            # A write that has been handed over is never deleted, so none of these can have gone.
+            entries = [apply(e, NotSent(), now) if next_phase(e, NotSent()) else e for e in entries]
+            await self._save(entries, [], [], None, True)
+
+        await self._locked(restore)
+
     async def _locked[T](self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Cancelling does not stop a commit, so it must not free the lock before the commit can be read."""
         await self._lock.acquire()
@@ -191,6 +208,10 @@ class Store:
     def line_of(self, site: str, limit: int = -1) -> list[Entry]:
         """A site's writes that have not been delivered or set aside, in the order in which they go."""
         return self._select("WHERE is_in_line AND site = ? ORDER BY position LIMIT ?", site, limit)
+
+    def of_site(self, site: str) -> list[Entry]:
+        """In the main queue."""
+        return self._select("WHERE site = ? AND +kind != 'refresh'", site)
 
     def undelivered_writes(self) -> list[Entry]:
         return self._select("WHERE kind = 'write' AND state != 'done'")

@@ -65,7 +65,10 @@ class Keeping:
         urls = [url for first in urls for url in self._redirects_from(first)]
         rows = [(PIN, url) for url in urls]
         await self._db.write(("DELETE FROM url_pins WHERE owner = ? AND url = ?", list(rows)), durable=True)
-        await self.remove([saved.url for saved in self._with_embeds(urls) if saved.is_no_store])
+        unsaved = [
+            url for url in urls if all(copy.status >= 400 for copy in self._cache.responses.of_url(url))
+        ]
+        await self.remove([*unsaved, *(saved.url for saved in self._with_embeds(urls) if saved.is_no_store)])
 
     async def keep(self, site: str) -> None:
         kept = "INSERT INTO sites (site, is_kept) VALUES (?, 1) ON CONFLICT (site) DO UPDATE SET is_kept = 1"

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from artour_core.browsing.sites import site_of
 from artour_core.storage.database import Database
 from csi.cache.catalog import COUNT_MISSING, LACKS_DATA
 from csi.filtering import having_words
+from csi.queue.entries import PENDING, Entry
 from csi.queue.store import Store
 
 PIN = "pin"
@@ -62,6 +64,28 @@ class SavedSite:
 
     def __post_init__(self) -> None:
         self.is_kept = bool(self.is_kept)
+
+
+@dataclass
+class UnsavedPin:
+    url: str
+    is_waiting: bool
+    note: str
+
+
+async def unsaved_pins(db: Database, store: Store, site: str = "") -> list[UnsavedPin]:
+    """The pinned addresses that have not brought a page: not yet, or because fetching them failed."""
+    sql = f"""SELECT url FROM url_pins AS pin WHERE owner = '{PIN}'
+        AND NOT EXISTS (SELECT 1 FROM responses WHERE url = pin.url AND status < 400)"""
+    urls = [url for (url,) in await db.scan(sql) if site in ("", site_of(url))]
+    refreshes = {entry.url: entry for entry in store.with_urls("refresh", urls)}
+    return [_unsaved_pin(url, refreshes.get(url)) for url in urls]
+
+
+def _unsaved_pin(url: str, refresh: Entry | None) -> UnsavedPin:
+    if refresh and refresh.state in PENDING:
+        return UnsavedPin(url, True, refresh.explanation or "It is waiting to be fetched.")
+    return UnsavedPin(url, False, (refresh and refresh.explanation) or "No copy of it is saved.")
 
 
 async def saved_pages(

@@ -280,6 +280,10 @@ class SignIns:
         """Forgets a site's sign-ins, unless an entry still needs one."""
         self._choose(site, None)
         await self._db.write(("DELETE FROM sign_ins WHERE site = ? AND jar IS NULL", (site,)))
+        self.read_again(site)
+
+    def read_again(self, site: str) -> None:
+        """Takes a site's sign-ins to be those on the disk."""
         self._sites.pop(site, None)
 
     def _owner_of_cookies(

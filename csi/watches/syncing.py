@@ -71,6 +71,12 @@ class WatchSync:
         await self._jobs.delete(job)
         await self._notices.delete(job.number)
 
+    async def delete_those_of(self, package_id: int) -> None:
+        for job in self._jobs.where(
+            "number IN (SELECT number FROM watches WHERE package_id = ?)", package_id
+        ):
+            await self.delete(job)
+
     async def _tell_of_refusal(self, number: int) -> None:
         if number in self.being_placed:
             return self.being_placed.remove(number)

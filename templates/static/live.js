@@ -94,6 +94,12 @@ document.addEventListener("click", (event) => {
   }
 });
 
+// The focus stays where a row was deleted, which may be many Tabs away from Undo.
+document.addEventListener("keydown", (event) => {
+  const isUndo = (event.ctrlKey || event.metaKey) && event.key === "z";
+  if (isUndo && !event.target.matches(":read-write")) document.querySelector("#said form")?.requestSubmit();
+});
+
 document.addEventListener("change", ({ target }) => {
   for (const box of document.getElementsByName(target.dataset.ticks)) box.checked = target.checked;
   // "All" no longer holds once a box is cleared.

@@ -1,6 +1,7 @@
 """The cache management page."""
 
 import asyncio
+from urllib.parse import urlencode
 
 from starlette.responses import RedirectResponse, Response
 
@@ -11,7 +12,7 @@ from csi.saved.listing import count_pages, saved_pages, saved_sites
 _PAGES_SHOWN = 50
 _SITES_SHOWN = 8
 _SITES_PER_PAGE = 100
-_VERBS = {"pin": "Pinned.", "unpin": "Unpinned.", "refresh": "The refresh is queued.", "delete": "Deleted."}
+_VERBS = {"pin": "Pinned.", "unpin": "Unpinned.", "refresh": "Asked for a refresh.", "delete": "Deleted."}
 
 
 async def pages(visit: Visit) -> Response:
@@ -39,6 +40,7 @@ async def pages(visit: Visit) -> Response:
         search=search,
         pinned=pinned,
         offers=offers,
+        pins=await visit.call("cache.unsaved_pins", site=site),
         packages=await visit.call("package.all"),
     )
 
@@ -63,7 +65,30 @@ async def act_on_ticked(visit: Visit) -> Response:
     return visit.back(_VERBS[verb])
 
 
+async def forget(visit: Visit) -> Response:
+    """With "all", what plain forgetting leaves goes too, except for unfinished requests."""
+    site = str(visit.form.get("site"))
+    if "all" in visit.form:
+        left = await visit.call("cache.remains", site=site)
+        for number in left.watches:
+            await visit.call("watch.delete", id=number)
+        await visit.call("queue.delete", ids=left.results)
+        for package in left.packages:
+            await visit.call("package.delete", name=package.name)
+    site = (await visit.call("cache.forget", site=site)).site
+    if any(vars(await visit.call("cache.remains", site=site)).values()):
+        return visit.back("Its other saved pages are deleted.", to=f"/cache/left?{urlencode({'site': site})}")
+    return visit.back(f"Forgotten: {site}.", to="/cache/")
+
+
+async def left(visit: Visit) -> Response:
+    site = visit.query.get("site", "")
+    return await visit.page("cache_left.html", site=site, left=await visit.call("cache.remains", site=site))
+
+
 ROUTES = [
+    route("/cache/forget", forget, "post"),
+    route("/cache/left", left),
     route("/cache/", pages),
     route("/cache/sites", all_sites),
     route("/cache/open", open_copy, "signed"),

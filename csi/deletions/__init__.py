@@ -1,0 +1,1 @@
+"""Undo for what is deleted on artour's pages."""
