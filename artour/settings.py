@@ -30,6 +30,10 @@ def save_csi_settings(file: Path, changes: dict[str, Any]) -> CsiSettings:
     import tomlkit
 
     settings = _with_changes(file, CsiSettings, changes, "Nothing was changed.")
+    try:
+        settings.check_changed(changes)
+    except ValueError as error:
+        raise UserError(f"{error}. Nothing was changed.") from None
     document = tomlkit.parse(file.read_text("utf-8-sig") if file.exists() else "")
     table = document.setdefault(next((name for name in document if name.lower() == "csi"), "csi"), {})
     for key in changes:

@@ -14,6 +14,7 @@ type Amount = Annotated[float, Meta(ge=0, le=1e9)]
 
 MB = 1_000_000
 """As carriers bill it."""
+LISTS = ("networks", "only_hosts")
 
 
 class Profile(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -82,12 +83,16 @@ def networks_in(pattern: str) -> list[IPv4Network | IPv6Network]:
     return [ip_network(each.strip(), strict=False) for each in pattern.split(" via ", 1)]
 
 
+def items_in(text: str) -> list[str]:
+    return [" ".join(each.split()) for each in re.split(r"[,;\n]", text.lower()) if each.strip()]
+
+
 def _as_meant(key: str, value: object) -> object:
     if not isinstance(value, str):
         return value
     word = value.strip().lower()
-    items = [" ".join(each.split()) for each in re.split(r"[,;\n]", word) if each.strip()]
-    if key in ("networks", "only_hosts"):
+    items = items_in(word)
+    if key in LISTS:
         return items
     if key == "allowances":
         return {each.partition("=")[0].strip(): each.partition("=")[2].strip() for each in items}

@@ -9,6 +9,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from csi import wording
+from csi.edits import editing
 from csi.settings import OWN_HOST
 from wire_protocol.http import Headers, Response, body_of
 
@@ -18,9 +19,14 @@ TEMPLATES = next(folder for above in (_PACKAGE, _PACKAGE.parent) if (folder := a
 
 
 def for_page(message: str) -> Markup:
-    """Messages are shared with the terminal. A page leaves out each sentence that names an `artour` command."""
+    """Messages are shared with the terminal. A page leaves out each sentence that names an `artour` command,
+    or a setting that only the server's operator can change.
+    """
     sentences = re.split(r"(?<=[.?!]) (?=[A-Z`])", message)
-    kept = " ".join(each for each in sentences if not re.search(r"`artour[ `]", each)) or message
+    kept = (
+        " ".join(each for each in sentences if not re.search(r"`artour[ `]|operator .*(\w_\w| --\w)", each))
+        or message
+    )
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(kept)))
 
 
@@ -35,6 +41,7 @@ _ENVIRONMENT = jinja2.Environment(
 _ENVIRONMENT.globals["home"] = f"http://{OWN_HOST}"
 _ENVIRONMENT.filters.update(
     for_page=for_page,
+    editing=editing,
     size=wording.size_text,
     span=wording.span_text,
     ago=wording.ago_text,

@@ -1,7 +1,7 @@
 """The CSI's settings. docs/settings.md describes each."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
 from typing import Annotated, Any, Literal
@@ -22,6 +22,7 @@ SINGLE_LABELS = "<local>"
 """In a list of hosts, this stands for every name with no dot, as it does in a browser's proxy settings."""
 _PRIVATE_NAMES = ["localhost", "local", "lan", "home.arpa", "internal", SINGLE_LABELS]
 DEFAULT_DIRECT = (*_PRIVATE_NAMES, *_PRIVATE_NETWORKS, "::1", "fc00::/7", "fe80::/10")
+_MOST = {"cache_mb": (10_000_000, "MB"), "coherency_s": (2**31, "seconds")}
 
 
 class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -53,6 +54,26 @@ class CsiSettings(Struct, forbid_unknown_fields=True, kw_only=True):
             if not (_is_network(pattern.strip()) or _name_in(pattern) or pattern == SINGLE_LABELS):
                 raise ValueError(
                     f"{pattern!r} is not a host or a network. Write it like bank.example or 10.0.0.0/8"
+                )
+
+    def check_changed(self, names: Iterable[str]) -> None:
+        """Raises ValueError for a new value that can only be a slip. One that is in the file already stops no start."""
+        only_hosts = [
+            host for profile in profiles_from(self.profiles).values() for host in profile.only_hosts
+        ]
+        hosts = {name: getattr(self, name) for name in ("direct", "passthrough", "never_block")}
+        hosts |= {"listen": [parse_address(self.listen)[0]], "profiles": only_hosts}
+        for name in names:
+            for host in hosts.get(name, ()):
+                # A browser takes a name that ends in a number for an address.
+                if _name_in(host).rpartition(".")[2].isdecimal() and not _is_network(host.strip()):
+                    raise ValueError(
+                        f"{host!r} is not an address. One has four numbers from 0 to 255, as in 10.0.0.30. "
+                        "For a whole network, write 10.0.0.0/24"
+                    )
+            if name in _MOST and getattr(self, name) > _MOST[name][0]:
+                raise ValueError(
+                    f"{getattr(self, name)} is too large. The most is {_MOST[name][0]:,} {_MOST[name][1]}"
                 )
 
     def check_closed(self, *, has_log_ins: bool) -> None:

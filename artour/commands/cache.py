@@ -41,6 +41,8 @@ def list_pages(site: str, search: str, pinned: bool, as_json: bool) -> None:
         for page in pages
     ]
     print_table(("SAVED", "SIZE", "EMBEDS", "PINNED", "URL", "TITLE", "NOTE"), rows, "No saved pages.")
+    for each in client().call("cache.unsaved_pins", site=site) if not search else ():
+        click.echo(f"Pinned, but not saved: {each['url']}. {each['note']}")
 
 
 @cache.command()

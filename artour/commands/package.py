@@ -41,8 +41,14 @@ def _interval_s(context: click.Context, parameter: click.Parameter, text: str | 
 
 
 rule_options = stacked(
-    click.option("--depth", type=click.IntRange(0), help="Follow links this far. [default: 0]"),
-    click.option("--scope", type=click.Choice(["path", "host", "any"]), help="Which links. [default: host]"),
+    click.option(
+        "--depth", type=click.IntRange(0), help="Follow links this far. [default: 0, unless --scope is given]"
+    ),
+    click.option(
+        "--scope",
+        type=click.Choice(["path", "host", "any"]),
+        help="Which links. With no --depth: all of them, or one step for any.",
+    ),
     click.option(
         "--include", metavar="PATTERN", multiple=True, help="Follow only addresses with this in them."
     ),

@@ -114,6 +114,7 @@ class CacheApi:
         """Deletes all that is saved of a site, but for results in the queue and packages."""
         site = site_named(site)
         await self._before_erasing(site)
+        self._csi.deletions.name(f"What was saved of {site}")
         self._csi.keep_offers.forget(site)
         return Forgotten(site, *await self._keeping.forget(site))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from artour_core.jobs.package.spec import Rules
+from artour_core.jobs.package.spec import Rules, depth_for
 from csi.addresses import web_url
 from csi.api.download import Download
 from csi.errors import UserError, plain_complaint
@@ -225,6 +225,9 @@ async def _addresses_in(urls: list[str] | None, lists: list[str] | None) -> Addr
 
 def _changed_rules(rules: Rules, changes: dict[str, Any]) -> Rules:
     never = {"every_s": None} if changes.get("every_s") in (0, "0") else {}
+    if "scope" in changes and "depth" not in changes and not rules.depth:
+        # Saying which links to follow would otherwise follow none.
+        changes = changes | {"depth": depth_for(changes["scope"])}
     try:
         return msgspec.convert(msgspec.to_builtins(rules) | changes | never, Rules, strict=False)
     except msgspec.ValidationError as error:
@@ -240,4 +243,7 @@ def _refuse_for_signed_in(rules: Rules, given: set[str]) -> None:
             "lock a page. List them all, or record them."
         )
     if unused := given - _CRAWLING:
-        raise UserError(f"Signed-in pages are fetched just as listed, so {min(unused)} does not apply.")
+        raise UserError(
+            f"Signed-in pages are fetched just as listed, so {min(unused)} does not apply.",
+            on_page="Signed-in pages are fetched just as listed. Leave the other choices as they were.",
+        )

@@ -112,8 +112,11 @@ class QueueApi:
         await self._queue.delete([entry.id for entry in self._store.with_ids(chosen)])
         return len(set(chosen))
 
-    async def set_attributes(self, ids: list[int], attributes: Attributes) -> int:
-        return await self._queue.change_attributes(ids, attributes)
+    async def set_attributes(
+        self, ids: list[int], attributes: Attributes, only: list[str] | None = None
+    ) -> int:
+        """With `only`, the attributes that it does not name stay as they are."""
+        return await self._queue.change_attributes(ids, attributes, only)
 
     async def configure(
         self,
@@ -121,10 +124,11 @@ class QueueApi:
         attributes: Attributes | None = None,
         holds_new: bool | None = None,
         holds_forms: bool | None = None,
+        only: list[str] | None = None,
     ) -> None:
-        """None leaves each as it is."""
+        """None leaves each as it is, and so does `only` to the attributes that it does not name."""
         if attributes is not None:
-            await self._queue.set_attributes(queue, attributes)
+            await self._queue.set_attributes(queue, self._queue.attributes_of(queue).taking(attributes, only))
         await self._queue.set_holds(
             new=self._queue.holds_new if holds_new is None else holds_new,
             forms=self._queue.holds_forms if holds_forms is None else holds_forms,

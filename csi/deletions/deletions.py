@@ -76,8 +76,7 @@ class Deletions:
         finally:
             _under_way.reset(token)
             self._added.set()
-            if not deletion.calls:
-                deletion.title = rows.title_of(self._db, deletion.id)
+            deletion.title = deletion.title or rows.title_of(self._db, deletion.id)
             naming = "UPDATE deletions SET title = ?, calls = ? WHERE id = ?"
             with suppress(StoreError):
                 await self._db.write(
@@ -85,6 +84,11 @@ class Deletions:
                     (naming, (deletion.title, json.dumps(deletion.calls), deletion.id)),
                 )
             self._events.publish("deletion")
+
+    def name(self, title: str) -> None:
+        """For a deletion under way whose rows would not name it well."""
+        if deletion := _under_way.get():
+            deletion.title = title
 
     def undone_by(self, title: str, call: str, /, **arguments: Any) -> None:
         """For what is deleted outside the database, such as a setting: names the call that puts it back."""
@@ -95,7 +99,10 @@ class Deletions:
     def all(self) -> list[Deletion]:
         """Those that can be undone, newest first."""
         sql = f"SELECT id, deleted_at, title, calls FROM deletions WHERE title != '' AND {_IS_OPEN} ORDER BY 2 DESC"
-        return [Deletion(*row[:3], json.loads(row[3])) for row in self._db.rows(sql, time.time())]
+        return [
+            Deletion(id, at, title, json.loads(calls))
+            for id, at, title, calls in self._db.rows(sql, time.time())
+        ]
 
     def get(self, deletion_id: str) -> Deletion:
         for deletion in self.all():

@@ -79,9 +79,8 @@ def putting_back(db: Database, deletion_id: str) -> list[Statement]:
                 'SELECT "from", "table" FROM pragma_foreign_key_list(?)', table.name
             )
         )
-        relinking = table.link and (
-            f"ON CONFLICT ({_key(db, table.name)}) DO UPDATE SET {table.link} = coalesce({table.link}, excluded.{table.link})"
-        )
+        link, key = table.link, _key(db, table.name)
+        relinking = link and f"ON CONFLICT ({key}) DO UPDATE SET {link} = coalesce({link}, excluded.{link})"
         sql = f"""INSERT INTO {table.name} SELECT {_places(columns)} FROM deleted_rows
             WHERE deletion_id = ? AND source = ?{parents} ORDER BY rowid {relinking} ON CONFLICT DO NOTHING"""
         statements.append((sql, (deletion_id, table.name)))
@@ -100,7 +99,7 @@ def title_of(db: Database, deletion_id: str) -> str:
     for table in _TABLES:
         title, count, _ = db.rows(sql, deletion_id, table.name)[0]
         if count:
-            return str(title) + f" and {count - 1:,} more" * (count > 1)
+            return f"{title} and {count - 1:,} more" if count > 1 else str(title)
     return ""
 
 

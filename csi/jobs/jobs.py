@@ -140,7 +140,7 @@ class Jobs:
             await self._db.empty_log()
 
     async def follow_deletion(self, entry_ids: list[int]) -> None:
-        """Does to these entries' jobs what deleting the entries means. One that outlives its entry only lets go of it."""
+        """Deletes the jobs of entries that are deleted. One that outlives its entry only lets go of it."""
         among = "entry_id IN (SELECT value FROM json_each(?)) AND NOT is_deleted"
         for job in self.where(among, json.dumps(entry_ids)):
             if self.receivers[job.kind].outlives_entry(job):

@@ -107,6 +107,7 @@ class Visit:
             "signed": self.csi.signer.link,
             "token": self.csi.signer.sign("forms"),
             "message": self._messages.get(self.query.get("said", "")),
+            "was": self.form.get("_was", ""),
             "deletions": self.csi.deletions.all(),
             "facts": facts,
             "attention_count": sum(facts["queue"].get(state, 0) for state in TROUBLED),

@@ -59,6 +59,11 @@ class Attributes(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
     coherency_s: Annotated[int, Meta(ge=0, le=2**31)] | None = None
     """A saved copy younger than this will do, and nothing is fetched."""
 
+    def taking(self, other: "Attributes", only: list[str] | None) -> "Attributes":
+        """These, with the values of `other` for those that `only` names. None names all."""
+        names = [name for name in self.__struct_fields__ if only is None or name in only]
+        return msgspec.structs.replace(self, **{name: getattr(other, name) for name in names})
+
     def over(self, other: "Attributes") -> "Attributes":
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
         return Attributes(*(theirs if ours is None else ours for ours, theirs in pairs))

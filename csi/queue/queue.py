@@ -225,10 +225,12 @@ class Queue:
     async def set_aside(self, ids: list[int]) -> int:
         return await self._apply(ids, SetAside())
 
-    async def change_attributes(self, ids: list[int], attributes: Attributes) -> int:
-        return await self._apply(
-            ids, lambda entry: None if entry.state == "done" else Amended(attributes=attributes)
-        )
+    async def change_attributes(self, ids: list[int], attributes: Attributes, only: list[str] | None) -> int:
+        def amend(entry: Entry) -> Event | None:
+            changed = entry.details.attributes.taking(attributes, only)
+            return None if entry.state == "done" else Amended(attributes=changed)
+
+        return await self._apply(ids, amend)
 
     async def mark_read(self, *ids: int) -> int:
         def read(entry: Entry) -> Event | None:

@@ -14,8 +14,16 @@ from artour_core.storage.database import Database, Statement
 
 type Record = dict[str, Any]
 
-# A spreadsheet runs a cell that begins like this. A plain number with a sign is harmless, and stays a number.
-_FORMULA = re.compile(r"(?![+-]\d[\d.,]*%?\Z)\s*[=+\-@＝＋－＠]")
+# A spreadsheet runs a cell that begins with one of these signs, if the rest can be read as a formula.
+_FORMULA = re.compile(
+    r"""\s*+
+    (?! [+-]+ \s* \Z                                       # A dash, for "none".
+      | [+-] \ ? [$€£]? \.?\d [\d.,]*+ (?:[eE][+-]?\d+)?+  # A number,
+        (?: \ ?% )?+ \s*+ (?! [-+*/^&=<>%] )               # with no operator after it,
+        (?! .*[|!] | .*\w\( ) )                            # and no call, to a function or another program.
+    [=+\-@＝＋－＠]""",
+    re.VERBOSE | re.DOTALL,
+)
 
 
 async def rows_of(

@@ -11,6 +11,7 @@ from wire_protocol.pages import PageForm
 
 MIN_EVERY_S = 60
 MAX_URLS = 50_000
+MAX_DEPTH = 1000
 
 type _Patterns = Annotated[list[Annotated[str, Meta(min_length=1, max_length=500)]], Meta(max_length=100)]
 
@@ -18,7 +19,7 @@ type _Patterns = Annotated[list[Annotated[str, Meta(min_length=1, max_length=500
 class Rules(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
     """How a package is made."""
 
-    depth: Annotated[int, Meta(ge=0, le=1000)] = 0
+    depth: Annotated[int, Meta(ge=0, le=MAX_DEPTH)] = 0
     scope: Literal["path", "host", "any"] = "host"
     include: _Patterns = []
     exclude: _Patterns = []
@@ -46,6 +47,11 @@ class Rules(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True
             return any(fnmatchcase(url, f"*{pattern}*") for pattern in patterns)
 
         return (not self.include or any_of(self.include)) and not any_of(self.exclude)
+
+
+def depth_for(scope: str) -> int:
+    """How far links are followed for one who has said only which. A host has an end, and the Web has none."""
+    return 1 if scope == "any" else MAX_DEPTH
 
 
 class Spec(Struct, omit_defaults=True, forbid_unknown_fields=True):

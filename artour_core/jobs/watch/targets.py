@@ -27,7 +27,7 @@ def allowed_target(host: Host, target: str) -> str:
     if target.startswith("mailto:"):
         if any(fnmatchcase(target.lower(), each.lower()) for each in allowed if each.startswith("mailto:")):
             if not host.settings.smtp_url:
-                raise ValueError("The server cannot send e-mail until its operator sets smtp_url.")
+                raise ValueError("The server cannot send e-mail. Its operator can set smtp_url.")
             return target
     elif (url := Base(target).resolve(target)) and ".." not in unquote(urlsplit(url).path):
         for start in filter(None, (Base(each).resolve(each) for each in allowed)):

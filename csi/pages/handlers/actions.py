@@ -2,12 +2,14 @@
 
 from collections.abc import AsyncIterator
 from mimetypes import guess_type
+from urllib.parse import parse_qsl
 
 import msgspec
 from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
 
 from csi.api.download import Download
+from csi.edits import changes_in
 from csi.pages.frame import Visit, attachment, route
 from csi.rendering import TEMPLATES
 
@@ -17,6 +19,12 @@ _STATIC = {file.name: file for file in (TEMPLATES / "static").iterdir()}
 async def act(visit: Visit) -> Response:
     name, form = visit.params["call"], visit.form
     texts = {key: list(map(str, form.getlist(key))) for key in form if not key.startswith("_")}
+    if "_was" in form:
+        changed = changes_in(form, lambda each: {key: each.getlist(key) for key in each})
+        shown = dict(parse_qsl(str(form["_was"]), keep_blank_values=True))
+        texts = {key: texts[key] for key in texts if key in changed or key not in shown or "." in key}
+        # A call takes `a.b` as a member of `a`, and is told which members are meant.
+        texts["only"] = [key.partition(".")[2] for key in changed if "." in key]
     result = await visit.call(name, **visit.api.arguments_from(name, texts))
     if isinstance(result, Download):
         return attachment(result)

@@ -1,15 +1,27 @@
 """The meter, with the means of spending less: profiles, block lists, and sync and hang up."""
 
 import math
+import re
+from typing import Any
 
 import msgspec
+from starlette.datastructures import FormData
 from starlette.responses import Response
 
+from csi.edits import changes_in
 from csi.errors import UserError
 from csi.pages.frame import Visit, route
-from csi.profiles import Profile
+from csi.profiles import LISTS, Profile, items_in
 
 _SITES_SHOWN = 25
+_IN_WORDS = {
+    "price_per_mb": "price per MB",
+    "budget_mb": "budget in MB",
+    "budget_money": "budget in money",
+    "budget_start_day": "the month's first day",
+    "allowance_mb": "each person's allowance",
+    "ask_above_mb": "the size to ask above",
+}
 
 
 async def meter(visit: Visit, fault: str = "") -> Response:
@@ -35,16 +47,19 @@ async def meter(visit: Visit, fault: str = "") -> Response:
 async def save_profile(visit: Visit) -> Response:
     # An emptied field goes back to its default, except that an emptied limit means none.
     empty = msgspec.to_builtins(Profile(ask_above_mb=0))
-    values = {key: visit.form[key] or empty[key] for key in empty if key in visit.form}
     name, is_new = str(visit.form.get("name", "")), "is_new" in visit.form
+    current = next((each for each in await visit.call("profiles.all") if each["name"] == name), None)
+
+    def read(form: FormData) -> dict[str, Any]:
+        typed = {key: str(form[key]) for key in empty if key in form}
+        return {key: items_in(text) if key in LISTS else text or empty[key] for key, text in typed.items()}
+
+    values = changes_in(visit.form, read, current)
     try:
         await visit.call("profiles.add" if is_new else "profiles.set", name=name, values=values)
     except UserError as error:
-        return (
-            await meter(visit, error.on_page)
-            if visit.csi.person.is_admin
-            else visit.back(error.on_page, is_error=True)
-        )
+        fault = re.sub(r"\b[a-z]+(_[a-z]+)+\b", lambda key: _IN_WORDS.get(key[0], key[0]), error.on_page)
+        return await meter(visit, fault) if visit.csi.person.is_admin else visit.back(fault, is_error=True)
     if is_new:
         await visit.call("profiles.use", name=name)
     return visit.back(f"The profile {name} is saved{' and in use' if is_new else ''}.")

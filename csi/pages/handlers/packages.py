@@ -4,10 +4,11 @@ from collections import defaultdict
 from typing import Any
 
 import msgspec
-from starlette.datastructures import UploadFile
+from starlette.datastructures import FormData, UploadFile
 from starlette.responses import Response
 
-from artour_core.jobs.package.spec import Rules
+from artour_core.jobs.package.spec import MAX_DEPTH, Rules, depth_for
+from csi.edits import changes_in
 from csi.errors import UserError
 from csi.lists import Addresses, list_text
 from csi.pages.frame import Visit, route
@@ -36,7 +37,9 @@ async def readiness(visit: Visit) -> Response:
     package = await _shown(visit)
     page = visit.page_among(len(package["pages"]), _PAGES_SHOWN)
     pages = package["pages"][(page - 1) * _PAGES_SHOWN : page * _PAGES_SHOWN]
-    return await visit.page("package.html", package=package, pages=pages, page=page, per_page=_PAGES_SHOWN)
+    return await visit.page(
+        "package.html", package=package, pages=pages, page=page, per_page=_PAGES_SHOWN, max_depth=MAX_DEPTH
+    )
 
 
 async def add(visit: Visit) -> Response:
@@ -44,10 +47,7 @@ async def add(visit: Visit) -> Response:
     try:
         if isinstance(file := form.get("file"), UploadFile):
             lists.append(list_text(await file.read(), file.filename or "That file"))
-        rules = {key: value for key, value in _rules_in(visit).items() if value}
-        if "scope" in form and not "".join(lists).strip():
-            # With nothing to add, the form is meant to change the package, and its two menus say how.
-            rules = {"scope": "host", "every_s": 0} | rules
+        rules = {key: value for key, value in _rules_in(form).items() if value}
         added = await visit.call(
             "package.add", name=form.get("name", ""), lists=lists, rules=rules, signed_in="signed_in" in form
         )
@@ -61,10 +61,11 @@ async def edit(visit: Visit, fault: str = "") -> Response:
     """With a `fault`, the form is shown again as it was sent."""
     package = await _shown(visit)
     rules = package["rules"]
-    typed = {key: f"{rules[key]:.12g}" for key in ("depth", "budget_mb", "pages")}
+    typed = {key: f"{rules[key]:.12g}" for key in ("budget_mb", "pages")}
+    typed["depth"] = "" if rules["depth"] in (0, MAX_DEPTH) else str(rules["depth"])
     typed |= {key: " ".join(rules[key]) for key in _PATTERNS}
     typed["form"] = rules["form"].replace("full", "")
-    typed["scope"] = rules["scope"].replace("host", "")
+    typed["scope"] = rules["scope"] if rules["depth"] else ""
     typed["every_s"] = f"{rules['every_s']:.12g}" if rules["every_s"] else ""
     typed["urls"] = "\n".join(package["urls"])
     return await visit.page(
@@ -77,9 +78,13 @@ async def edit(visit: Visit, fault: str = "") -> Response:
 
 
 async def save(visit: Visit) -> Response:
-    package, typed, addresses = await _shown(visit), _rules_in(visit), Addresses()
+    package, addresses = await _shown(visit), Addresses()
     defaults = msgspec.structs.asdict(Rules(every_s=0))
-    before, lines = set(package["urls"]), str(visit.form.get("urls", "")).splitlines()
+    typed = changes_in(visit.form, _rules_in, package["rules"])
+    if changes_in(visit.form, lambda form: {"scope": form.get("scope")}) == {"scope": ""}:
+        typed["depth"] = 0
+    before = set(package["urls"])
+    lines = changes_in(visit.form, _addresses_in, package).get("urls", package["urls"])
     try:
         # An address that is there already is not read again, so nothing in it can be taken for a title.
         addresses.add_list("\n".join("" if line.strip() in before else line for line in lines))
@@ -116,10 +121,17 @@ async def _shown(visit: Visit) -> dict[str, Any]:
     return shown
 
 
-def _rules_in(visit: Visit) -> dict[str, object]:
-    """Each is empty if its field is."""
-    typed = {key: str(visit.form.get(key, "")) for key in (*_FIELDS, *_PATTERNS)}
+def _rules_in(form: FormData) -> dict[str, Any]:
+    """Each is empty if its field is, except that links which are to be followed get a depth."""
+    typed = {key: str(form.get(key, "")) for key in (*_FIELDS, *_PATTERNS)}
+    if not typed["depth"].strip("0"):
+        is_following = typed["scope"] or typed["include"].strip()
+        typed["depth"] = str(depth_for(typed["scope"])) if is_following else ""
     return {key: value.split() if key in _PATTERNS else value for key, value in typed.items()}
+
+
+def _addresses_in(form: FormData) -> dict[str, Any]:
+    return {"urls": [line.strip() for line in str(form.get("urls", "")).splitlines()]}
 
 
 def _back_to(visit: Visit, package_id: int, text: str, skipped: list[str]) -> Response:

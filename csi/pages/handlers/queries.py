@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from csi.edits import changes_in
 from csi.errors import UserError
 from csi.pages.frame import Visit, route
 
@@ -27,7 +28,8 @@ async def ask(visit: Visit) -> Response:
         simple = {key: form[key] for key in ("words", "url", "links", "any_host") if key in form}
         text = form["text"] if "text" in form else await visit.call("query.write", **simple)
         if form.get("id"):
-            added = await visit.call("query.edit", id=form["id"], text=text, saved="saved" in form)
+            changes = changes_in(form, lambda each: {"text": each.get("text"), "saved": "saved" in each})
+            added = await visit.call("query.edit", id=form["id"], **changes)
         else:
             added = await visit.call("query.run", text=text, saved="saved" in form)
     except UserError as error:

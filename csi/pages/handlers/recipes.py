@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from starlette.datastructures import FormData
 from starlette.responses import Response
 
+from csi.edits import changes_in
 from csi.errors import UserError
 from csi.pages.frame import Visit, route
 from csi.recipes.parameters import parameters_of
@@ -35,25 +37,27 @@ async def run(visit: Visit) -> Response:
         if "url" in form:
             added = await visit.call("recipe.readable", url=form["url"])
         else:
-            recipe = {
-                "text": form.get("text"),
-                "parameters": parameters_of(str(form.get("parameters", "")).splitlines()),
-            }
+            recipe = _recipe_in(form)
             if "try" in form:
-                return await recipes(visit, trial=await visit.call("recipe.trial", **recipe))
+                trial = await visit.call("recipe.trial", text=recipe["text"], parameters=recipe["parameters"])
+                return await recipes(visit, trial=trial)
             if form.get("id") and "copy" not in form:
                 added = await visit.call(
                     "recipe.edit",
                     id=form["id"],
-                    saved="saved" in form,
                     drop_columns="drop_columns" in form,
-                    **recipe,
+                    **changes_in(form, _recipe_in),
                 )
             else:
-                added = await visit.call("recipe.run", saved="saved" in form, **recipe)
+                added = await visit.call("recipe.run", **recipe)
     except UserError as error:
         return await recipes(visit, fault=error.on_page)
     return visit.back(to=f"/recipes/{added['id']}")
+
+
+def _recipe_in(form: FormData) -> dict[str, Any]:
+    parameters = parameters_of(str(form.get("parameters", "")).splitlines())
+    return {"text": form.get("text"), "parameters": parameters, "saved": "saved" in form}
 
 
 async def again(visit: Visit) -> Response:

@@ -1,12 +1,13 @@
-"""The settings page, whose form follows the fields of CsiSettings."""
+"""The settings page."""
 
-from typing import Any, get_args, get_type_hints
+from typing import Any
 
+from starlette.datastructures import FormData
 from starlette.responses import Response
 
+from csi.edits import changes_in
 from csi.errors import UserError
 from csi.pages.frame import Visit, route
-from csi.settings import CsiSettings
 
 
 async def settings(visit: Visit, fault: str = "", typed: dict[str, Any] | None = None) -> Response:
@@ -15,26 +16,32 @@ async def settings(visit: Visit, fault: str = "", typed: dict[str, Any] | None =
         "settings.html",
         400 if fault else 200,
         values=await visit.call("settings.show"),
-        choices={name: get_args(kind) for name, kind in get_type_hints(CsiSettings).items()},
         typed=typed or {},
         fault=fault,
     )
 
 
 async def save(visit: Visit) -> Response:
-    # Only what was changed is written, so a flag that this run was given does not end up in the file.
     current, form = await visit.call("settings.show"), visit.form
-    given = {
-        name: _value(str(form[name]), current[name]) for name in current.keys() & form.keys() - {"password"}
-    }
-    changes = {name: value for name, value in given.items() if str(value) != str(current[name])}
+
+    def read(form: FormData) -> dict[str, Any]:
+        return {
+            name: _value(str(form[name]), current[name])
+            for name in current.keys() & form.keys() - {"password"}
+        }
+
+    # A flag that this run was given must not end up in the file.
+    changed = changes_in(form, read, current)
+    changes = {name: value for name, value in changed.items() if str(value) != str(current[name])}
     if form.get("password") or form.get("no_password"):
         changes["password"] = "" if form.get("no_password") else form["password"]
     try:
         later = await visit.call("settings.change", changes=changes)
     except UserError as error:
-        return await settings(visit, error.on_page, given)
-    return visit.back(f"Saved. Restart artour to change {' and '.join(later)}." if later else "Saved.")
+        return await settings(visit, error.on_page, read(form))
+    return visit.back(
+        "Saved. Restart artour for the proxy's address or password to change." if later else "Saved."
+    )
 
 
 def _value(text: str, current: object) -> Any:

@@ -4,8 +4,10 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from starlette.datastructures import FormData
 from starlette.responses import Response
 
+from csi.edits import changes_in
 from csi.errors import UserError
 from csi.pages.frame import Visit, route
 from csi.rendering import render
@@ -47,8 +49,7 @@ async def new(visit: Visit) -> Response:
     url = visit.query.get("url", "")
     # Any site can link here, and only a Web address is its to suggest.
     url = url if url.startswith(("http://", "https://")) else ""
-    sql = "SELECT number FROM jobs WHERE kind = 'watch' AND name = ? AND NOT is_deleted"
-    return await _form(visit, None, {"url": url, "every": "10m"}, twin=visit.csi.db.value(sql, url))
+    return await _form(visit, None, {"url": url, "every": "10m"}, twin=_watch_of(visit, url))
 
 
 async def edit(visit: Visit) -> Response:
@@ -59,27 +60,40 @@ async def edit(visit: Visit) -> Response:
 
 
 async def save(visit: Visit) -> Response:
-    """Faulty terms come back in their form, as they were typed."""
-    typed = {key: str(value) for key, value in visit.form.items()}
+    """Faulty terms come back in their form, as they were typed, and so do those that are to have more options."""
+    typed: dict[str, Any] = {key: str(value) for key, value in visit.form.items()}
+    typed["holds"] = visit.form.getlist("holds")
     number, url = visit.params.get("id"), typed.get("url", "")
-    terms: dict[str, Any] = {key: typed.get(key, "").strip() for key in _LINES}
-    terms |= {key: [line for line in typed.get(key, "").splitlines() if line.strip()] for key in _LISTS}
-    terms |= {"notify": [line.strip() for line in terms["notify"]]}
-    terms |= {key: typed.get(key, "") for key in ("recursive", "save")}
-    # The quick form has none of these boxes, and the full one always sends "reason".
-    holds = list(map(str, visit.form.getlist("holds")))
-    terms["holds"] = [] if holds == ["reason", "difference"] else holds
+    if "more" in typed:
+        return await _form(visit, None, typed, twin=_watch_of(visit, url))
     try:
         if number:
-            terms = {key: value or None for key, value in terms.items() if value or key != "zone"}
+            current = (await visit.call("watch.show", id=number, limit=0))["terms"]
+            changes = changes_in(visit.form, _terms_in, {key: current[key] for key in _LISTS})
+            terms = {key: value or None for key, value in changes.items() if value or key != "zone"}
             await visit.call("watch.update", id=number, terms=terms)
         else:
-            terms = {key: value for key, value in terms.items() if value}
+            terms = {key: value for key, value in _terms_in(visit.form).items() if value}
             added = await visit.call("watch.add", url=url, terms=terms, on_server="on_server" in typed)
             number = added["id"]
     except UserError as error:
-        return await _form(visit, number, typed | {"holds": holds}, fault=error.on_page)
+        return await _form(visit, number, typed, fault=error.on_page)
     return visit.back(to=f"/watches/{number}")
+
+
+def _terms_in(form: FormData) -> dict[str, Any]:
+    terms: dict[str, Any] = {key: str(form.get(key, "")).strip() for key in (*_LINES, "recursive", "save")}
+    terms |= {key: [line for line in str(form.get(key, "")).splitlines() if line.strip()] for key in _LISTS}
+    # The quick form has none of these boxes, and the full one always sends "reason".
+    holds = form.getlist("holds")
+    terms["holds"] = [] if holds == ["reason", "difference"] else holds
+    return terms | {"notify": [line.strip() for line in terms["notify"]]}
+
+
+def _watch_of(visit: Visit, url: str) -> int | None:
+    sql = "SELECT number FROM jobs WHERE kind = 'watch' AND name = ? AND NOT is_deleted"
+    number: int | None = visit.csi.db.value(sql, url)
+    return number
 
 
 async def feed(visit: Visit) -> Response:

@@ -166,4 +166,25 @@ def test_a_bad_setting_changes_nothing_and_a_password_is_never_shown(csi):
     assert "Restart" in message_after(csi, post(csi, "/settings/save", {"password": "hunter22"}))
     text = csi.navigate(f"{HOME}/settings/").text
     assert "hunter22" not in text
-    assert '-hint"></small>' not in text, "every setting has its description"
+    assert all(f'id="{name}-hint"' in text for name in csi.call("settings.show")), "every setting is there"
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"direct": ["10.0.0.300"]},
+        {"passthrough": ["10.0.0"]},
+        {"listen": "127.0.0.300:80"},
+        {"cache_mb": 10**19},
+    ],
+)
+def test_a_value_that_can_only_be_a_slip_is_refused(csi, changes):
+    with pytest.raises(UserError, match=r"not an address|too large"):
+        csi.call("settings.change", changes=changes)
+
+
+def test_the_command_takes_a_value_as_it_prints_it(csi):
+    printed = csi.run("settings", "direct").stdout
+    assert csi.run("settings", "direct", "[]").stdout == "direct = []\n"
+    assert csi.run("settings", "direct", printed.partition(" = ")[2]).stdout == printed
+    assert csi.run("settings", "stand_in", '"page"').stdout == 'stand_in = "page"\n'
