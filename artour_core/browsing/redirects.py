@@ -1,9 +1,16 @@
-"""The request that follows a redirect, as in the Fetch Standard's "HTTP-redirect fetch"."""
+"""Redirects: how many are followed, the request that follows one (the Fetch Standard), and where stored ones lead."""
+
+from collections.abc import Callable
+from typing import Protocol
 
 from artour_core.browsing.sites import site_of
 from artour_core.hypertext.referrers import DEFAULT_POLICY, policy_among, referrer_for
-from wire_protocol.http import Headers, Request, Response, location_of, origin_of
+from wire_protocol.failures import FailureKind
+from wire_protocol.http import FetchError, Headers, Request, Response, location_of, normal_url, origin_of
 
+MAX_REDIRECTS = 20
+"""As many as a browser follows."""
+PERMANENT = (301, 308)
 ABOUT_THE_BODY = (
     "content-type",
     "content-length",
@@ -13,6 +20,39 @@ ABOUT_THE_BODY = (
     "expect",
 )
 CONDITIONS = ("if-match", "if-none-match", "if-modified-since", "if-unmodified-since", "range")
+
+
+class Head(Protocol):
+    """A response that knows its address, such as a stored one."""
+
+    @property
+    def url(self) -> str: ...
+    @property
+    def status(self) -> int: ...
+    @property
+    def headers(self) -> Headers: ...
+
+
+def too_many_redirects() -> FetchError:
+    return FetchError(
+        FailureKind.PROXY_LOOP_DETECTED, f"The site redirected more than {MAX_REDIRECTS} times."
+    )
+
+
+def target_of(head: Head) -> str:
+    """Where it redirects to, spelled as addresses are stored. Empty if it does not."""
+    target = location_of(head.url, Response(head.status, head.headers))
+    return normal_url(target) if target else ""
+
+
+def chain_from(url: str, find: Callable[[str], Head | None]) -> list[str]:
+    """This address, and each that the redirects which `find` knows lead on to. None comes twice."""
+    chain = [url]
+    while len(chain) <= MAX_REDIRECTS and (head := find(chain[-1])):
+        if not (target := target_of(head)) or target in chain:
+            break
+        chain.append(target)
+    return chain
 
 
 def redirected(request: Request, status: int, headers: Headers) -> Request | None:

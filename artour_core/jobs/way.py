@@ -7,13 +7,16 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from artour_core.browsing.cookies import Cookie, Jar
-from artour_core.browsing.redirects import CONDITIONS, headers_toward, redirected
+from artour_core.browsing.redirects import (
+    CONDITIONS,
+    MAX_REDIRECTS,
+    PERMANENT,
+    headers_toward,
+    redirected,
+    too_many_redirects,
+)
 from artour_core.hypertext.refresh import forward_of, may_forward
-from wire_protocol.failures import FailureKind
-from wire_protocol.http import FetchError, Headers, Request, Response, normal_url
-
-MAX_REDIRECTS = 10
-PERMANENT = (301, 308)
+from wire_protocol.http import Headers, Request, Response, normal_url
 
 type Follow = Literal["forwards", "redirects", "nothing"]
 """How far to go: through redirects and pages that only forward, through redirects alone, or to the first answer."""
@@ -71,9 +74,7 @@ class Way:
         if not (request := self._next):
             return None
         if self._steps > MAX_REDIRECTS:
-            raise FetchError(
-                FailureKind.PROXY_LOOP_DETECTED, f"It redirects more than {MAX_REDIRECTS} times."
-            )
+            raise too_many_redirects()
         self._steps += 1
         cookies = self._cookies_sent[normal_url(request.url)] = self._cookies_for(request.url)
         if self.is_scouting and cookies:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from email.utils import formatdate
 from pathlib import Path
 
+from artour_core.browsing.redirects import MAX_REDIRECTS
 from artour_core.runtime.backoff import Backoff
 from artour_core.storage.key_files import write_private
 from csi.costs.block_lists import MAX_LIST_BYTES, BlockList
@@ -20,7 +21,6 @@ from wire_protocol.messages import Fetch, name_of
 _EVERY_S = 86400
 _METERED_EVERY_S = 7 * 86400
 _BACKOFF = Backoff(60, _EVERY_S, factor=4)
-_MAX_REDIRECTS = 5
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class ListUpdates:
             headers = headers.plus(("If-Modified-Since", formatdate(file.stat().st_mtime, usegmt=True)))
             held = file.read_bytes()
         link = self._links.to(url)
-        for _ in range(1 + _MAX_REDIRECTS):
+        for _ in range(1 + MAX_REDIRECTS):
             response = await exchange(link, Fetch("GET", url, headers), None, _LastVersion(held))
             data = await read_body(response.body, MAX_LIST_BYTES)
             await close_body(response.body)

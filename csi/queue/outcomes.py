@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from artour_core.browsing.redirects import chain_from, target_of
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache import rules
 from artour_core.http_cache.responses import Saved
@@ -20,7 +21,7 @@ from csi.queue.states import Concluded, Event, FoundLarge, Result
 from csi.queue.store import adding_parts
 from csi.requests import ClientRequest
 from csi.wording import size_text
-from wire_protocol.http import Request, Response, host_of, location_of, normal_url
+from wire_protocol.http import Request, host_of, normal_url
 from wire_protocol.messages import Outcome
 from wire_protocol.pages import changed_form_of
 
@@ -152,13 +153,8 @@ class Conclusion:
         return owned(saved, Request("GET", saved.url), "", partition)
 
     def _redirects_from(self, url: str) -> list[Saved]:
-        chain: list[Saved] = []
-        while (hop := self._parts.get(url)) and hop not in chain:
-            if not (target := location_of(url, Response(hop.status, hop.headers))):
-                break
-            chain.append(hop)
-            url = normal_url(target)
-        return chain
+        hops = (self._parts.get(each) for each in chain_from(url, self._parts.get))
+        return [hop for hop in hops if hop and target_of(hop)]
 
     async def _is_in_place_of_page(self, page: Saved, old: Saved | None) -> bool:
         """Whether a request to sign in came where something else was wanted."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable
 
+from artour_core.browsing.redirects import chain_from
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.responses import Saved, unpack_headers
 from csi.cache.catalog import Catalog
@@ -15,9 +16,8 @@ from csi.queue.store import SITES_WITH_ENTRIES, Store
 from csi.saved.erasures import Erasures
 from csi.saved.listing import PIN, saved_pages
 from csi.sign_ins.registry import SignIns
-from wire_protocol.http import Request, Response, location_of, normal_url
+from wire_protocol.http import Request, normal_url
 
-_MAX_REDIRECTS = 10
 _PINNED = (
     "(SELECT url FROM url_pins UNION SELECT embeds.url FROM embeds JOIN url_pins ON url_pins.url = page_url)"
 )
@@ -180,9 +180,4 @@ class Keeping:
         return [part for page in pages for part in self._cache.with_embeds(page).values()]
 
     def _redirects_from(self, url: str) -> list[str]:
-        chain = [normal_url(url)]
-        while len(chain) < _MAX_REDIRECTS and (copies := self._cache.responses.of_url(chain[-1])):
-            if not (target := location_of(chain[-1], Response(copies[0].status, copies[0].headers))):
-                break
-            chain.append(normal_url(target))
-        return chain
+        return chain_from(normal_url(url), lambda each: next(iter(self._cache.responses.of_url(each)), None))

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import msgspec
 
+from artour_core.browsing.redirects import PERMANENT
 from artour_core.http_cache.responses import Saved
 from artour_core.jobs.watch.spec import News, Spec, can_be_moved_to
-from artour_core.jobs.way import PERMANENT
 from artour_core.storage.database import Statement
 from csi.cache.private_cache import PrivateCache, has_password_in
 from csi.events import Events

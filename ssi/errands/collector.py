@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
+from artour_core.browsing.redirects import MAX_REDIRECTS, too_many_redirects
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache import rules
 from artour_core.http_cache.cache import Fetcher, is_endless
@@ -17,7 +18,7 @@ from ssi.errands.quota import ErrandQuota, disk_full
 from ssi.errands.results import Result
 from ssi.errands.scripts import loaded_by_scripts
 from ssi.fetchers import Fetchers
-from ssi.forms.hops import MAX_REDIRECTS, Hops
+from ssi.forms.hops import Hops
 from ssi.services import Services
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Headers, Request, Response, close_body, host_of
@@ -158,9 +159,7 @@ class Collector:
             self._result.add(stored)
             fetch = await self._fetchers.fetcher_from(request.url)
             request = following
-        raise FetchError(
-            FailureKind.PROXY_LOOP_DETECTED, f"The site redirected more than {MAX_REDIRECTS} times."
-        )
+        raise too_many_redirects()
 
     async def _narrower(self, fetch: Fetcher, url: str) -> Fetcher:
         return fetch if fetch == self._fetchers.fetch_guarded else await self._fetchers.fetcher_from(url)

@@ -7,21 +7,25 @@ from collections.abc import AsyncGenerator, Callable, Iterable
 from dataclasses import dataclass, replace
 
 from artour_core.browsing.cookies import Cookie, Jar, parse_set_cookie
-from artour_core.browsing.redirects import ABOUT_THE_BODY, CONDITIONS, headers_toward, redirected
+from artour_core.browsing.redirects import (
+    ABOUT_THE_BODY,
+    CONDITIONS,
+    MAX_REDIRECTS,
+    headers_toward,
+    redirected,
+    too_many_redirects,
+)
 from artour_core.http_cache.cache import Fetcher
 from artour_core.hypertext.document import decoded
 from artour_core.hypertext.forms.pages import Page, parse_page
-from wire_protocol.failures import FailureKind
 from wire_protocol.http import (
     Body,
-    FetchError,
     Headers,
     Request,
     Response,
     close_body,
 )
 
-MAX_REDIRECTS = 20
 MAX_PAGE_BYTES = 8 * 1024 * 1024
 _MAX_TEXT_BYTES = 1024 * 1024
 _SAY_NOTHING = ("user-agent", "accept-language", "accept-encoding")
@@ -101,9 +105,7 @@ class Hops:
             await close_body(response.body)
             if left:
                 request, response = following, await self._fetch(following)
-        raise FetchError(
-            FailureKind.PROXY_LOOP_DETECTED, f"The site redirected more than {MAX_REDIRECTS} times."
-        )
+        raise too_many_redirects()
 
     def step(
         self, request: Request, response: Response, body: Callable[[], Body] | None = None

@@ -25,7 +25,8 @@ from wire_protocol.pages import changed_form_of
 from wire_protocol.streams import Priority, Stream
 
 MAX_PUSHES = 150
-_MAX_REDIRECTS = 5
+_REDIRECTS_AHEAD = 5
+"""The browser asks for any after these itself."""
 _FETCHES_AT_ONCE = 32
 _TIMEOUT_S = 10
 
@@ -68,7 +69,7 @@ class Pusher:
             self._session.run(stream, self._send_all(stream))
 
     async def _jobs_after_page(self, reply: Reply) -> list[_Job]:
-        if self._redirects < _MAX_REDIRECTS and (following := request_after(reply, self._fetch.follow)):
+        if self._redirects < _REDIRECTS_AHEAD and (following := request_after(reply, self._fetch.follow)):
             self._redirects += 1
             return [_Job(following, Priority.PAGE)]
         url, content_type, data = reply.request.url, reply.headers.get("content-type"), reply.start

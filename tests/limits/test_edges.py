@@ -178,14 +178,14 @@ def pushes(csi, origin, count):
     return not any("X-Asked" in each.headers for each in origin.requests("/i"))
 
 
-@edge("ssi.forms.hops.MAX_REDIRECTS")
+@edge("artour_core.browsing.redirects.MAX_REDIRECTS")
 def queued_redirects(csi, origin, count):
     entry = queued(csi, chain(origin, count))
     assert entry["state"] == "done" or "redirected more than 20 times" in entry["note"]
     return entry["state"] == "done"
 
 
-@edge("ssi.forms.hops.MAX_REDIRECTS")
+@edge("artour_core.browsing.redirects.MAX_REDIRECTS")
 def redirects_after_a_form(csi, origin, count):
     csi.call("link.set_mode", mode="async")
     csi.submit(chain(origin, count), b"a=1")
@@ -195,14 +195,14 @@ def redirects_after_a_form(csi, origin, count):
     return entry["has_result"]
 
 
-@edge("artour_core.jobs.way.MAX_REDIRECTS")
+@edge("artour_core.browsing.redirects.MAX_REDIRECTS")
 def recipe_redirects(csi, origin, count):
     answer = answer_to(csi, f'start = "{chain(origin, count)}"\nfields.name = "h1"')
-    assert answer["rows"] or "redirects more than 10 times" in str(answer)
+    assert answer["rows"] or "redirected more than 20 times" in str(answer)
     return bool(answer["rows"])
 
 
-@edge("artour_core.jobs.way.MAX_REDIRECTS")
+@edge("artour_core.browsing.redirects.MAX_REDIRECTS")
 def package_redirects(csi, origin, count):
     url = chain(origin, count)
     page = packaged(csi, url, url, origin.serve("/", "Small"))["pages"][url]

@@ -4,7 +4,7 @@ import asyncio
 import math
 from typing import Any
 
-from artour_core.browsing.redirects import redirected
+from artour_core.browsing.redirects import MAX_REDIRECTS, redirected
 from artour_core.http_cache import rules
 from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.stored_response import StoredResponse
@@ -12,7 +12,7 @@ from artour_core.hypertext.embeds.media import is_stream
 from artour_core.jobs.crawler import BoundReached, Crawler
 from artour_core.jobs.job import Run
 from artour_core.jobs.package.checkpoint import Checkpoint
-from artour_core.jobs.way import MAX_REDIRECTS, Document
+from artour_core.jobs.way import Document
 from wire_protocol.coding import zstd
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import REDIRECTS, FetchError, Request, normal_url

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from artour_core.browsing.redirects import MAX_REDIRECTS
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.stored_response import StoredResponse
@@ -22,7 +23,6 @@ from artour_core.jobs.package.fetch_cache import FetchCache
 from artour_core.jobs.package.losses import notice_in
 from artour_core.jobs.package.scripts import Additions, Scripts
 from artour_core.jobs.package.spec import Listing, Spec
-from artour_core.jobs.way import MAX_REDIRECTS
 from wire_protocol.http import Headers, Request, origin_of
 from wire_protocol.pages import Wish, with_field
 

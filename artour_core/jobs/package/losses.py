@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from artour_core.browsing.redirects import chain_from
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.hypertext.outages import displacing_notice, is_unlike, outage_notice
 from artour_core.hypertext.text import Readable, readable
-from artour_core.jobs.way import MAX_REDIRECTS
 from artour_core.storage.bodies import Bodies
-from wire_protocol.http import Response, host_of, location_of, normal_url
+from wire_protocol.http import host_of
 
 type Responses = dict[str, StoredResponse]
 
@@ -31,16 +31,8 @@ class Loss:
 
 def pages_at(urls: Collection[str], responses: Responses) -> Responses:
     """For each address that leads to a page, the response at the end of its redirects."""
-    pages = {}
-    for url in urls:
-        stored = responses.get(url)
-        for _ in range(MAX_REDIRECTS):
-            if not stored or not (target := location_of(stored.url, Response(stored.status, stored.headers))):
-                break
-            stored = responses.get(normal_url(target))
-        if stored and stored.status < 300:
-            pages[url] = stored
-    return pages
+    ends = {url: responses.get(chain_from(url, responses.get)[-1]) for url in urls}
+    return {url: stored for url, stored in ends.items() if stored and stored.status < 300}
 
 
 async def loss_between(

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from artour_core.browsing.redirects import MAX_REDIRECTS
 from artour_core.browsing.sites import site_of
 from artour_core.jobs.crawler import BoundReached, Crawler
 from artour_core.jobs.politeness import Forbidden
@@ -21,7 +22,6 @@ from artour_core.jobs.view.records import View
 from artour_core.jobs.view.scope import Term
 from artour_core.jobs.view.store import Row, Store
 from artour_core.jobs.view.views import Views
-from artour_core.jobs.way import MAX_REDIRECTS
 from artour_core.search.entries import Entry
 from artour_core.search.worker import WorkFailed, in_worker
 from wire_protocol.http import FetchError, Headers, host_of

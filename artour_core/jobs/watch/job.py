@@ -6,6 +6,7 @@ from email.utils import formatdate
 
 from msgspec.structs import replace
 
+from artour_core.browsing.redirects import target_of
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.jobs.host import Host, Offline
 from artour_core.jobs.intervals import interval_s
@@ -16,7 +17,6 @@ from artour_core.jobs.watch.figures import has_decimal_comma
 from artour_core.jobs.watch.files import allowed_path
 from artour_core.jobs.watch.links import LASTING_FAILURES
 from artour_core.jobs.watch.observing import Observer
-from artour_core.jobs.watch.parts import target_of
 from artour_core.jobs.watch.passed import Version, ended_by, passed, version_of, with_version
 from artour_core.jobs.watch.polling import POLLER
 from artour_core.jobs.watch.spec import News, Spec

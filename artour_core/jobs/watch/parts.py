@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec import Struct
 
+from artour_core.browsing.redirects import PERMANENT, chain_from, target_of
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.stored_response import StoredResponse, pack
 from artour_core.hypertext.embeds import Kind
@@ -19,8 +20,7 @@ from artour_core.jobs.package.losses import new_outage_notice
 from artour_core.jobs.watch.links import LASTING_FAILURES
 from artour_core.jobs.watch.reading import TooSlow, Unreadable
 from artour_core.jobs.watch.spec import MAX_PAGES, Spec
-from artour_core.jobs.way import MAX_REDIRECTS, PERMANENT
-from wire_protocol.http import Headers, Request, Response, location_of, normal_url
+from wire_protocol.http import Headers, Request
 from wire_protocol.messages import name_of
 
 type Reader = Callable[[bytes, str, str], Awaitable[Readable]]
@@ -67,9 +67,7 @@ class _Found:
     """Other sites' scripts. They count visitors and sell space, and may differ at every request."""
 
     def end_of(self, url: str) -> str:
-        for _ in range(MAX_REDIRECTS):
-            url = (url in self.responses and target_of(self.responses[url])) or url
-        return url
+        return chain_from(url, self.responses.get)[-1]
 
 
 async def observe_parts(run: Run[Spec], parts: Parts, read: Reader) -> list[str]:
@@ -131,11 +129,6 @@ async def _fetch(run: Run[Spec], earlier: dict[str, StoredResponse]) -> _Found:
         fetch_cache.problems,
     )
     return found
-
-
-def target_of(stored: StoredResponse) -> str:
-    target = location_of(stored.url, Response(stored.status, stored.headers))
-    return normal_url(target) if target else ""
 
 
 async def _mark_of(

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct, structs
 
+from artour_core.browsing.redirects import PERMANENT
 from artour_core.http_cache import rules
 from artour_core.jobs.crawler import Bounds, Crawler
 from artour_core.jobs.host import Host
 from artour_core.jobs.peers import Peer, PeerError
-from artour_core.jobs.way import PERMANENT, Document
+from artour_core.jobs.way import Document
 from artour_core.runtime.tasks import Tasks
 from wire_protocol.http import REDIRECTS, FetchError, Field, Headers
 from wire_protocol.messages import name_of

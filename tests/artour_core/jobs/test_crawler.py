@@ -128,7 +128,7 @@ async def test_the_links_that_a_walk_holds_are_bounded(monkeypatch, is_repeated)
 async def test_a_redirect_loop_and_an_oversize_document_are_errors():
     huge = {"Content-Length": str(MAX_DOCUMENT_BYTES + 1)}
     crawler = Site(loop=[(302, {"Location": "/loop"}, b"")], huge=[(200, huge, b"")]).crawler()
-    with pytest.raises(FetchError, match="redirects more than"):
+    with pytest.raises(FetchError, match="redirected more than 20"):
         await crawler.get(f"{SITE}/loop")
     with pytest.raises(FetchError, match="over the limit"):
         await crawler.get(f"{SITE}/huge")
