@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from artour_core.hypertext import dom
 from artour_core.hypertext.feeds import MAX_LIST_BYTES, entries_in, unpacked
@@ -20,6 +21,7 @@ from wire_protocol.http import host_of
 
 _MAX_QUOTED = 80
 _HEADINGS = ("url", "uri", "href", "link", "address", "urls", "links", "web address", "website")
+_LONGER_HEADING = re.compile(r"(page|web|site|article|bookmark|given|original|full)[ _-]?(url|link|address)")
 _LINES_ABOVE_HEADINGS = 10
 _NOT_TEXT = {
     b"PK\x03\x04": "is a workbook or a ZIP file. Save the list as CSV",
@@ -31,10 +33,10 @@ _NOT_TEXT = {
     b"{\\rtf": "is rich text. Save it as plain text",
 }
 _MARKUP = re.compile(r"\s*<(?!https?:)", re.IGNORECASE)
-_ADDRESS = re.compile(r'https?://(?:(?![,;|]https?://)[^\s"“”<>])+', re.IGNORECASE)
+_ADDRESS = re.compile(r'https?://(?:(?![,;|、，；]https?://)[^\s"“”<>])+', re.IGNORECASE)
 _BARE_HOST = re.compile(r"(([\w-]+\.)+[\w-]{2,}(:\d+)?|[\w-]+:\d{2,5}|localhost)([/?#]|$)")
 _BULLET = re.compile(r"^(\d{1,4}[.)]|[-*•])\s+(?=[^\s,;])")
-_CLOSERS = {"(": ")", "[": "]", "'": "'", "‘": "’", "`": "`"}
+_CLOSERS = {"[": "]", "'": "'", "‘": "’", "`": "`", "*": "*", "«": "»", "（": "）", "「": "」"}
 # These follow a comma or a semicolon inside an address, and never begin a title.
 _CELL_END = re.compile(r"[,;|](?![_+%/]|[\w-]+=)")
 
@@ -44,6 +46,10 @@ type _Entry = tuple[str, str]
 
 class _Doubt(str):
     """An entry that could be read in two ways."""
+
+
+class _CutOff(str):
+    """Stands for the entries that a damaged list has lost."""
 
 
 def list_text(data: bytes, name: str) -> str:
@@ -101,6 +107,8 @@ class Addresses:
             problem = (
                 f"An address at {host_of(url)} holds a password or a card number, which is never stored."
             )
+        elif isinstance(entry, _CutOff):
+            problem = "The list is cut off or damaged, so entries may be missing. Save it again."
         elif not url:
             problem = f"{quoted} is not a Web address."
         elif isinstance(entry, _Doubt):
@@ -116,8 +124,10 @@ class Addresses:
 def _entries_of(text: str) -> list[_Entry]:
     may_be_feed = text.lstrip().startswith(("<", "{"))
     listed = entries_in(text.encode(errors="replace"), "text/xml; charset=utf-8") if may_be_feed else None
-    if listed and not listed.is_damaged:
-        return _numbered(listed.references)
+    if listed and (listed.references or not listed.is_damaged):
+        return _numbered(listed.references) + [("", _CutOff())] * listed.is_damaged
+    if text.startswith(("[InternetShortcut]", "[DEFAULT]", "[{000214A0", "[Desktop Entry]")):
+        return _numbered(re.findall(r"(?m)^URL=([^\r\n]+)", text))
     if _MARKUP.match(text):
         document = dom.parse(text)
         anchors = [
@@ -155,13 +165,10 @@ def _addresses_in_json(values: list[object]) -> Iterator[str]:
         value = waiting.pop()
         if isinstance(value, dict):
             named = {key.lower(): each for key, each in value.items() if isinstance(each, str)}
-            yield from [named[key] for key in _HEADINGS if key in named][:1]
+            keys = [key for key in _HEADINGS if key in named] or [*filter(_LONGER_HEADING.fullmatch, named)]
+            yield from [named[key] for key in keys[:1]]
             # A map from titles to addresses.
-            if (
-                len(named) == len(value)
-                and named.keys().isdisjoint(_HEADINGS)
-                and all(map(_ADDRESS.fullmatch, named.values()))
-            ):
+            if len(named) == len(value) and not keys and all(map(_ADDRESS.fullmatch, named.values())):
                 yield from named.values()
             waiting += [each for each in value.values() if not isinstance(each, str)][::-1]
         elif isinstance(value, list):
@@ -177,14 +184,15 @@ def _column_of(lines: list[str]) -> list[tuple[int, str]]:
             break
         for delimiter in ",;\t|":
             headings = [cell.strip(' "#\n\xa0').lower() for cell in line.split(delimiter)]
-            if len(headings) > 1 and (columns := [headings.index(h) for h in _HEADINGS if h in headings]):
-                return _cells_of(lines, start + 1, delimiter, columns)
+            known = [h for h in _HEADINGS if h in headings] or [*filter(_LONGER_HEADING.fullmatch, headings)]
+            if len(headings) > 1 and known:
+                return _cells_of(lines, start + 1, delimiter, headings.index(known[0]))
         if line.strip(' "#\n\xa0').lower() in _HEADINGS[:5]:
             return _addresses_in_lines([""] * (start + 1) + [each.strip() for each in lines[start + 1 :]])
     return []
 
 
-def _cells_of(lines: list[str], start: int, delimiter: str, columns: list[int]) -> list[tuple[int, str]]:
+def _cells_of(lines: list[str], start: int, delimiter: str, column: int) -> list[tuple[int, str]]:
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
     try:
         rows = [(start + reader.line_num, row) for row in reader]
@@ -192,7 +200,7 @@ def _cells_of(lines: list[str], start: int, delimiter: str, columns: list[int]) 
         raise UserError(f"Line {start + reader.line_num} of the table: {error}.") from None
     cells = []
     for number, row in rows:
-        cell = "".join(row[columns[0] :][:1]).strip()
+        cell = "".join(row[column:][:1]).strip()
         elsewhere = [each.strip() for each in row if _ADDRESS.match(each.strip())]
         if _ADDRESS.search(cell):
             cells += [(number, each) for each in ([cell] if _is_one_address(cell) else _addresses_in(cell))]
@@ -253,25 +261,31 @@ def _addresses_in(line: str) -> list[str]:
             if all(map(_is_bare, words))
             else [words[0] if "/" not in words[0] else line.split()[0].strip('",;')]
         )
-    addresses = []
-    for found in _ADDRESS.finditer(line):
-        address, before = found[0].rstrip(",;"), line[: found.start()][-1:]
-        if before in (",", ";", "|"):
-            address = address.partition(before)[0]
-        elif before in _CLOSERS:
-            address = (
-                re.split(r"\][(\[]", address)[0]
-                if re.search(r"\][(\[]" if before == "[" else r"\]\(", address)
-                else address.rpartition(_CLOSERS[before])[0] or address
-            )
-        elif before == " " and found.end() == len(line):
-            # It ends a sentence.
-            address = address.removesuffix(".")
-        if address.rstrip(".,").endswith(")") and address.count(")") > address.count("("):
-            address = address.rstrip(".,").removesuffix(")")
-        addresses.append(address)
+    addresses = [_without_surroundings(found) for found in _ADDRESS.finditer(line)]
     cells = [cell.strip(' "') for cell in re.split(r"[\t,;|]", line)]
-    return addresses or [cell for cell in cells if _is_bare(cell)][:1]
+    bare = [*filter(_is_bare, cells), *(word for word in words if word.startswith("www."))]
+    return addresses or bare[:1]
+
+
+def _without_surroundings(found: re.Match[str]) -> str:
+    """What stands before an address on its line shows which of its last characters belong to the line."""
+    address, before = found[0].rstrip(",;"), found.string[: found.start()][-1:]
+    if before in (",", ";", "|"):
+        address = address.partition(before)[0]
+    elif before in ("[", "(") and (label_end := re.search(r"\][(\[]" if before == "[" else r"\]\(", address)):
+        address = address[: label_end.start()]
+    elif before == "(":
+        # The address may have brackets of its own, as many of an encyclopaedia do.
+        depths = accumulate((each == "(") - (each == ")") for each in address)
+        address = address[: next((at for at, depth in enumerate(depths) if depth < 0), None)]
+    elif before in _CLOSERS:
+        address = (address.rpartition(_CLOSERS[before])[0] or address).rstrip("*")
+    elif before == " ":
+        # It ends a sentence.
+        address = address.removesuffix(".")
+    if address.rstrip(".,").endswith(")") and address.count(")") > address.count("("):
+        address = address.rstrip(".,").removesuffix(")")
+    return address.removesuffix("。")
 
 
 def _first_word(line: str) -> str:

@@ -9,7 +9,7 @@ import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 from artour_core.hypertext import dom
@@ -30,7 +30,7 @@ _ROOT = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _JSON_FEED = re.compile(r'\s*\{.*"version"\s*:\s*"https?:\\?/\\?/jsonfeed\.org', re.DOTALL)
-_BARE_AMPERSAND = re.compile(r"&(?!#?\w+;)")
+_CDATA_OR_BARE_AMPERSAND = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w+;)", re.DOTALL)
 _WHOLE_URL = re.compile(r"https?://\S+", re.IGNORECASE)
 
 
@@ -40,7 +40,7 @@ class Entries:
     are_lists: bool = False
     """They name more lists, as those of an index of sitemaps do."""
     is_damaged: bool = False
-    """It is a list, but its entries cannot be read."""
+    """It is cut off or garbled, so it may have had more."""
 
 
 def unpacked(data: bytes, limit: int = MAX_LIST_BYTES) -> bytes:
@@ -60,17 +60,27 @@ def entries_in(data: bytes, content_type: str, url: str = "") -> Entries | None:
     start = decoded(unpacked(data, _START_BYTES), "")
     if _JSON_FEED.match(start):
         return _in_json_feed(decoded(unpacked(data), content_type))
-    match next((found[1].lower() for found in _ROOT.finditer(start) if found[1]), None):
-        case "rss" | "feed" | "rdf":
-            return _in_feed(xml_text(unpacked(data), content_type), url)
-        case "urlset" | "sitemapindex" | "opml" | "xbel" as root:
-            with suppress(ValueError):
-                elements = parse_xml(unpacked(data), content_type).select("*")
-                return Entries(list(filter(None, map(_named_by, elements))), root == "sitemapindex")
-        case None if _WHOLE_URL.match(start.lstrip()):
-            # The sitemap protocol allows a text file with nothing but an address on each line.
-            lines = decoded(unpacked(data), content_type).split()
-            return Entries(lines) if all(map(_WHOLE_URL.fullmatch, lines)) else None
+    root = next((found[1].lower() for found in _ROOT.finditer(start) if found[1]), None)
+    if not root and _WHOLE_URL.match(start.lstrip()):
+        # The sitemap protocol allows a text file with nothing but an address on each line.
+        lines = decoded(unpacked(data), content_type).split()
+        return Entries(lines) if all(map(_WHOLE_URL.fullmatch, lines)) else None
+    if root in (None, "html", "head", "body"):
+        return None
+    text = xml_text(unpacked(data), content_type)
+    is_cut_off = not re.search(rf"</([\w.-]+:)?{root}\s*>|[<:]{root}\b[^<>]*/>", text, re.IGNORECASE)
+    # Half an address would lead to another page.
+    text = text[: text.rfind(">") + 1] if is_cut_off else text
+    entries = (
+        _in_feed(text, url) if root in ("rss", "feed", "rdf") else _in_tree(text, root == "sitemapindex")
+    )
+    return entries and replace(entries, is_damaged=is_cut_off)
+
+
+def _in_tree(text: str, are_lists: bool) -> Entries | None:
+    with suppress(ValueError):
+        elements = parse_xml(text.encode(errors="replace"), "text/xml; charset=utf-8").select("*")
+        return Entries(list(filter(None, map(_named_by, elements))), are_lists)
     return None
 
 
@@ -79,7 +89,8 @@ def _in_feed(text: str, url: str) -> Entries | None:
     import feedparser
 
     headers = {"content-type": "application/xml; charset=utf-8", "content-location": url}
-    body = io.BytesIO(_BARE_AMPERSAND.sub("&amp;", text.lstrip()).encode(errors="replace"))
+    mended = _CDATA_OR_BARE_AMPERSAND.sub(lambda found: found[1] or "&amp;", text.lstrip())
+    body = io.BytesIO(mended.encode(errors="replace"))
     feed = feedparser.parse(body, response_headers=headers, sanitize_html=False, resolve_relative_uris=False)
     if not feed.entries and not feed.get("version"):
         return None
@@ -99,6 +110,7 @@ def _page_of(entry: Any, text: str) -> str:
         *(link["href"] for link in pages),
         named if is_whole else "",
         *(link["href"] for link in files),
+        *(each["src"] for each in entry.get("content", ()) if each.get("src")),
     ]
     return str(next(filter(None, choices), "")).strip()
 

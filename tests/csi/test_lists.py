@@ -51,7 +51,13 @@ def test_a_bad_entry_is_named_and_the_rest_go_on():
 
 def test_commas_and_brackets_that_belong_to_an_address_stay():
     urls = ["https://a.test/@1.5,2.5", "https://a.test/Wick_(port)"]
-    assert read(f"{urls[0]}\n{urls[1]}\n[Wick]({urls[1]})") == (urls, [])
+    assert read(f'{urls[0]}\n{urls[1]}\n[Wick]({urls[1]})\n[Wick]({urls[1]} "Port")') == (urls, [])
+
+
+def test_a_shortcut_gives_its_address_and_a_list_that_is_cut_off_says_so():
+    assert read("[InternetShortcut]\r\nURL=https://b.test/\r\nIconFile=https://c.test/i") == (URLS[1:], [])
+    urls, [note] = read("<urlset><url><loc>https://b.test/</loc></url><url><loc>https://a.te")
+    assert urls == URLS[1:] and "cut off" in note
 
 
 @pytest.mark.parametrize(
@@ -67,6 +73,10 @@ def test_commas_and_brackets_that_belong_to_an_address_stay():
         'Title,URL\n"Tides\nfor March",https://a.test/x?y=1&z=2\nPort, outer,https://b.test/',
         "| Title | Link |\n|---|---|\n| Tides | https://a.test/x?y=1&z=2 |\n| Port | <https://b.test/> |",
         '["https://a.test/x?y=1&z=2", "https://b.test/"]',
+        "See https://a.test/x?y=1&z=2. Then **https://b.test/**",
+        "https://a.test/x?y=1&z=2、https://b.test/。\n港（https://b.test/）",
+        "Name,Page URL,Icon\nTides,https://a.test/x?y=1&z=2,https://c.test/i\nPort,https://b.test/,",
+        '[{"pageUrl": "https://a.test/x?y=1&z=2", "visits": 1}, {"url": "https://b.test/"}]',
         '{"url": "https://a.test/x?y=1&z=2"}\n{"url": "https://b.test/"}\n',
         '{"children": [{"uri": "https://a.test/x?y=1&z=2", "iconUri": "https://c.test/i"},'
         ' {"uri": "https:\\/\\/b.test"}]}',

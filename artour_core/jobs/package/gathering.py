@@ -105,7 +105,7 @@ class Gathering:
         if may_list and (entries := await self._read(page, _entries)):
             if entries.is_damaged:
                 listing.lacks(
-                    page.url, "entries", "It is a feed that is too damaged for its entries to be read."
+                    page.url, "entries", "It is a list that is cut off or damaged, so entries may be missing."
                 )
             return self._listed(step, page, entries)
         is_named = step.url == step.named and page.headers.is_html

@@ -54,3 +54,18 @@ def test_a_sitemap_may_be_plain_text_and_a_feed_json():
 )
 def test_anything_else_is_no_list(data):
     assert entries_in(data, "application/xml") is None
+
+
+def test_an_address_in_cdata_keeps_its_ampersands_and_an_entry_may_name_its_content():
+    rss = f"<rss><channel><item><link><![CDATA[{URLS[0]}]]></link></item></channel></rss>"
+    atom = f'<feed {ATOM}><entry><id>tag:a</id><content type="text/html" src="{URLS[0]}"/></entry></feed>'
+    assert [entries_in(each.encode(), "").references for each in (rss, atom)] == [URLS[:1]] * 2
+
+
+@pytest.mark.parametrize("kind", LISTS)
+def test_a_list_that_is_cut_off_says_so_and_gives_no_half_address(kind):
+    outer, entry = LISTS[kind]
+    text = outer.format("".join(map(entry.format, URLS)))
+    cut_off = entries_in(text[: text.index("2-caf")].encode(), "")
+    assert (cut_off.references, cut_off.is_damaged) == (URLS[:2], True)
+    assert not entries_in(text.encode(), "").is_damaged
