@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from artour_core.hypertext.css.cascade import Cascade, Place, Source
 from artour_core.hypertext.css.sheet import parse_sheet
@@ -16,39 +18,45 @@ _BY_MARKUP = "[hidden], dialog:not([open])"
 _BY_CLASS = ".hidden, .hide, .d-none, .is-hidden, .invisible, .u-hidden, .ng-hide, .display-none"
 _SHOWN_ON_WIDE_SCREENS = re.compile(r"\b(sm|md|lg|xl)[:-](block|flex|grid|inline|table|visible)|\bdesktop:")
 _OPENED_BY_READER = "[role=tabpanel], .tab-pane, .collapse, [hidden=until-found i]"
+# The short ones must begin a word, or a warning of a landslide would pass for a slide.
 _FOLDED_BY_SHEET = re.compile(
-    r"accordion|collaps|expand|toggl|dropdown|carousel|slide|spoiler|more|(?<![a-z])tab(?!le)", re.IGNORECASE
+    r"(?i:accordion|collaps|expand|toggl|dropdown|carousel|spoiler|(read|show).?more)"
+    r"|(?<![A-Za-z])(?i:slide|more|tab(?!le))|Slide|More|Tab(?!le)"
 )
 _LINKED = "link[rel~=stylesheet i][href]"
 
 
-def linked_sheets(document: Document, url: str) -> list[str]:
-    """The addresses of those that are in force on a screen."""
-    base, links = (
-        base_of(document, url),
-        (each for each in document.select(_LINKED) if sheet_applies(each, 1)),
-    )
-    return list(dict.fromkeys(filter(None, (base.resolve(each.attr("href") or "") for each in links))))
+class SheetFile(NamedTuple):
+    url: str
+    """Where any redirects ended."""
+    text: str
 
 
-def hidden_in(document: Document, url: str, sheets: Mapping[str, str]) -> list[Element]:
-    """By its attributes and styles. A tab or a folded section counts as shown, and so does the whole page.
+type Sheets = Mapping[str, SheetFile]
+"""The stylesheets that have been fetched for a page, by the address that names each."""
 
-    `sheets` has the text of linked stylesheets, by address.
-    """
-    cascade = _cascade_of(document, base_of(document, url), sheets)
+
+def named_sheets(document: Document, url: str, sheets: Sheets) -> list[str]:
+    """The addresses of those in force on a screen that the page links to, or that it or any of `sheets` imports."""
+    return _sources_of(document, base_of(document, url), sheets)[1]
+
+
+def hidden_in(document: Document, url: str, sheets: Sheets) -> list[Element]:
+    """By its attributes and styles. A tab or a folded section counts as shown, and so does the whole page."""
+    cascade = Cascade(document, base := base_of(document, url))
+    cascade.sources += _sources_of(document, base, sheets)[0]
     by_class = (
         e for e in document.select(_BY_CLASS) if not _SHOWN_ON_WIDE_SCREENS.search(e.attr("class") or "")
     )
     is_hidden = dict.fromkeys([*document.select(_BY_MARKUP), *by_class], True)
-    for (element, pseudo_element), winner in cascade.winners("display").items():
-        is_none, is_own = winner.value.lower() == "none", "display" in (element.attr("style") or "")
+    displays = {each: won for (each, pseudo), won in cascade.winners("display").items() if not pseudo}
+    for element, winner in displays.items():
+        is_none = cascade.substitute(winner.value, element).strip().lower() == "none"
+        is_own = "display" in (element.attr("style") or "")
         # A rule that merely lays an element out is weaker than the class that hides it.
-        if not pseudo_element and (is_own or (not _is_folded(element) if is_none else winner.rank[0])):
+        if is_own or (not _is_folded(element) if is_none else winner.rank[0]):
             is_hidden[element] = is_none
-    for (element, pseudo_element), winner in cascade.winners("visibility").items():
-        if not pseudo_element and winner.value.lower() in ("hidden", "collapse") and not _is_folded(element):
-            is_hidden[element] = True
+    is_hidden |= dict.fromkeys(_invisible(cascade), True)
     shown = {*document.select(f"html, head, body, head *, script, {_OPENED_BY_READER}")}
     shown.update(
         each
@@ -70,14 +78,44 @@ def hidden_in(document: Document, url: str, sheets: Mapping[str, str]) -> list[E
     ]
 
 
-def _cascade_of(document: Document, base: Base, sheets: Mapping[str, str]) -> Cascade:
-    cascade = Cascade(document, base)
-    for index, element in enumerate(document.select(f"style, {_LINKED}")):
-        text = element.text or sheets.get(base.resolve(element.attr("href") or "") or "", "")
+def _invisible(cascade: Cascade) -> list[Element]:
+    """Unlike `display`, `visibility` can be undone further in. An element in which it is counts as shown."""
+    winners = cascade.winners("visibility").items()
+    values = {each: winner.value.lower() for (each, pseudo_element), winner in winners if not pseudo_element}
+    undone = {holder for each, value in values.items() if value == "visible" for holder in each.ancestors}
+    return [
+        each
+        for each, value in values.items()
+        if value in ("hidden", "collapse") and each not in undone and not _is_folded(each)
+    ]
+
+
+def _sources_of(document: Document, base: Base, sheets: Sheets) -> tuple[list[Source], list[str]]:
+    """The sheets in force that are at hand, and the addresses of all that are named."""
+    sources: list[Source] = []
+    named: dict[str, None] = {}
+    waiting: deque[tuple[str | None, Place]] = deque()
+
+    def add(text: str, base: Base, place: Place) -> None:
         # A reader's browser runs the script that takes this class away.
         sheet = parse_sheet(text.replace(".no-js", ".never-matched"))
-        cascade.sources.append(Source(sheet, base, Place((index, math.inf), sheet_applies(element, 1))))
-    return cascade
+        sources.append(Source(sheet, base, place))
+        for index, rule in enumerate(sheet.imports):
+            waiting.append((base.resolve(rule.reference), place.of_import(index, rule, 1)))
+
+    for index, element in enumerate(document.select(f"style, {_LINKED}")):
+        place = Place((index, math.inf), sheet_applies(element, 1))
+        if element.tag == "style":
+            add(element.text, base, place)
+        else:
+            waiting.append((base.resolve(element.attr("href") or ""), place))
+    while waiting:
+        url, place = waiting.popleft()
+        if url and place.applies and url not in named:
+            named[url] = None
+            if file := sheets.get(url):
+                add(file.text, Base(file.url), place)
+    return sources, list(named)
 
 
 def _is_folded(element: Element) -> bool:

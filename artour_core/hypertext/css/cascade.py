@@ -1,5 +1,6 @@
 """Which declarations win on which elements of one page, worked out a property at a time."""
 
+import math
 import re
 import time
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from functools import cached_property
 
 from artour_core.hypertext.css.media import media_holds
 from artour_core.hypertext.css.selectors import Selector
-from artour_core.hypertext.css.sheet import Declaration, Scope, Sheet, parse_declarations
+from artour_core.hypertext.css.sheet import Declaration, Import, Scope, Sheet, parse_declarations
 from artour_core.hypertext.css.syntax import without_comments
 from artour_core.hypertext.dom import Document, Element, SelectorSyntaxError
 from artour_core.hypertext.urls import Base
@@ -37,6 +38,11 @@ class Place:
     position: tuple[float, ...]
     applies: bool
     layered: bool = False
+
+    def of_import(self, index: int, rule: Import, pixel_ratio: float) -> "Place":
+        """The place of a sheet that this one imports, which is ahead of its own rules."""
+        applies = self.applies and media_holds(rule.media, pixel_ratio)
+        return Place((*self.position[:-1], index, math.inf), applies, self.layered or rule.layered)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,6 @@ from functools import reduce
 import webencodings
 
 from artour_core.hypertext.css.cascade import Cascade, Place, Source
-from artour_core.hypertext.css.media import media_holds
 from artour_core.hypertext.css.sheet import parse_sheet
 from artour_core.hypertext.document import charset_of, encoding_named, parse
 from artour_core.hypertext.dom import Element
@@ -144,14 +143,9 @@ class Page:
             yield from styles.in_attribute(element.attr("style") or "")
 
     def _imports(self, source: Source, *, blocking: bool, eager: bool) -> Iterator[Embed]:
-        importer = source.place
         for index, rule in enumerate(source.sheet.imports[:MAX_EMBEDS]):
-            applies = importer.applies and media_holds(rule.media, self._cascade.pixel_ratio)
-            # An import comes ahead of its importer's own rules.
-            place = Place(
-                (*importer.position[:-1], index, math.inf), applies, importer.layered or rule.layered
-            )
-            blocks = blocking and applies
+            place = source.place.of_import(index, rule, self._cascade.pixel_ratio)
+            blocks = blocking and place.applies
             for embed in embed_for(source.base, [rule.reference], Kind.STYLE, blocking=blocks, eager=eager):
                 self._places_by_url.setdefault(embed.url, place)
                 yield embed

@@ -45,6 +45,8 @@ _ARGUMENTS = {
     "size": "a range, as in 'size 1k..2M',",
 }
 _EVENTS = ("changed", "changes by", "modified", "moved", "appears", "goes", "acknowledged", "always")
+# Pages have typographic quotes and dashes, and unseen marks where a word may be broken, which nobody types.
+_AS_TYPED = str.maketrans("‘’“”‐–—−", "''\"\"----", "\u00ad\u200b\u2060\ufeff")
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 _AMOUNT = r"(?:(\d{1,15}(?:\.\d+)?) ?([kmg]?)b?)?"
 FOR_FILES = ("readable", "writable", "executable")
@@ -226,7 +228,7 @@ class Judge:
 
 
 def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_AS_TYPED).casefold().split())
 
 
 def _limit_in(text: str) -> Figure:

@@ -25,7 +25,7 @@ _POWERS_OF_MONEY = {"K": 3, "m": 6, "M": 6, "B": 9}
 _NO_FIGURE = re.compile(
     r"\d{4}-\d\d-\d\d(T[\d:.]+)?|\d\d?:\d\d(:\d\d)?|\b\d\d?([./])\d\d?\3(\d{4}|\d\d)\b(?![.,]?\d)"
 )
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|\b(?:USD|EUR|GBP|CHF|NOK|SEK|DKK|AUD|CAD|NZD|JPY|kr\.?|Rs\.?))"
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|\b(?:USD|EUR|GBP|CHF|NOK|SEK|DKK|AUD|CAD|NZD|JPY|kr\.?|Rs\.?|R[Mp]|R(?=\ ?\d)))"
 _FIGURE = re.compile(
     rf"""(?<![0-9A-Za-z.,])(?P<sign>[-+]\ ?(?={_CURRENCY}?[\d.,]))?(?:(?P<currency>{_CURRENCY})\ ?(?P<late_sign>-)?)?
     (?P<number>\d{{1,3}}(?:[\ ']\d{{3}}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|\.\d+)(?P<exponent>[eE][-+]?\d\d?\b)?

@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from artour_core.hypertext.hidden import SheetFile, Sheets
 from artour_core.hypertext.text import Readable
 from artour_core.jobs.host import Offline
 from artour_core.jobs.intervals import interval_s
@@ -99,7 +100,7 @@ class Observer:
         if answer.problem:
             return answer.problem
         if answer.body is not None:
-            content_type, sheets = answer.headers.get("content-type"), dict[str, str]()
+            content_type, sheets = answer.headers.get("content-type"), dict[str, SheetFile]()
             if terms.parts != "links":
                 sheets, observation.sheets = await sheets_of(
                     run, answer.body, content_type, answer.url, observation.sheets
@@ -135,13 +136,13 @@ class Observer:
         self.observation.facts = replace(self.observation.facts, parts=self.observation.parts.digest)
         return ""
 
-    async def _read(self, body: bytes, content_type: str, url: str, sheets: Mapping[str, str]) -> str:
+    async def _read(self, body: bytes, content_type: str, url: str, sheets: Sheets) -> str:
         found = await self._read_part(body, content_type, url, sheets)
         self.observation.title, self.observation.language = found.title, found.language
         return found.text
 
     async def _read_part(
-        self, body: bytes, content_type: str, url: str, sheets: Mapping[str, str] | None = None
+        self, body: bytes, content_type: str, url: str, sheets: Sheets | None = None
     ) -> Readable:
         observation = self.observation
         if 0 < observation.backoff_until - time.time() <= _BACKOFF_S:

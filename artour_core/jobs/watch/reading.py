@@ -6,7 +6,7 @@ import json
 import logging
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -15,9 +15,9 @@ import re2
 
 from artour_core.hypertext import dom
 from artour_core.hypertext.document import decoded, media_type_of
-from artour_core.hypertext.hidden import hidden_in
+from artour_core.hypertext.hidden import Sheets, hidden_in
 from artour_core.hypertext.sniffing import as_it_is
-from artour_core.hypertext.text import Readable, readable, text_type_of
+from artour_core.hypertext.text import Readable, readable, text_in, text_type_of
 from artour_core.hypertext.title import title_in
 from artour_core.hypertext.tree.source import Source
 from artour_core.hypertext.tree.xml import namespaces_in
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 MAX_TEXT_BYTES = 1_000_000
 MAX_READING_S = 20
 
+_MAX_NESTING = 4
 _IN_PLACE_OF_TEXT = ("content", "value", "src", "href")
 _CENTS = "sup, span:is([class*=cent i], [class*=fraction i], [class*=decimal i])"
 _FRAMING = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b]")
@@ -75,7 +76,7 @@ class Filter:
 
 
 async def read(
-    body: bytes, content_type: str, url: str, chosen: Filter, sheets: Mapping[str, str] | None = None
+    body: bytes, content_type: str, url: str, chosen: Filter, sheets: Sheets | None = None
 ) -> Readable:
     """A selector can be made to run for years, so it runs in a process that can be killed."""
     try:
@@ -94,9 +95,8 @@ async def read(
 
 
 def extract(
-    body: bytes, content_type: str, url: str, chosen: Filter, sheets: Mapping[str, str] | None = None
+    body: bytes, content_type: str, url: str, chosen: Filter, sheets: Sheets | None = None
 ) -> Readable:
-    """`sheets` has the text of the stylesheets that a page links to, by address."""
     picks_nodes = chosen.select or chosen.xpath or chosen.wants_links
     body, content_type = as_it_is(body, content_type)
     media_type, found = media_type_of(content_type), Readable("", "")
@@ -122,7 +122,7 @@ def extract(
 
 
 def _from_tree(
-    body: bytes, content_type: str, url: str, chosen: Filter, sheets: Mapping[str, str]
+    body: bytes, content_type: str, url: str, chosen: Filter, sheets: Sheets
 ) -> tuple[Readable, bool]:
     """Also whether it is no failure for the text to be empty."""
     try:
@@ -136,6 +136,8 @@ def _from_tree(
         return Readable(title, _links_in(source, items), language), False
     hidden = set() if source.is_xml else _blank_hidden(source, set(hidden_in(source.root, url, sheets)))
     _mark_cents(source.root)
+    if not source.is_xml:
+        _bring_out_inner_text(source.root, url, hidden, _MAX_NESTING)
     text = "\n".join(_text_of(source, each) for each in items if not _is_within(each, hidden))
     # A box for warnings is empty while there are none, but a page that is all blank has failed.
     is_box = not text.strip() and all(isinstance(each, dom.Element) for each in items)
@@ -152,6 +154,23 @@ def _blank_hidden(source: Source, hidden: set[dom.Element]) -> set[dom.Element]:
     for node in filter(_is_read, unseen):
         node.extract()
     return hidden
+
+
+def _bring_out_inner_text(document: dom.Document, url: str, hidden: set[dom.Element], nesting: int) -> None:
+    """A shadow root and a frame's `srcdoc` are shown with the page, but are outside its tree and its styles."""
+    for host in document.select("*") if nesting else ():
+        markup = host.shadow_root.inner_html if host.shadow_root else host.attr("srcdoc")
+        if not markup or _is_within(host, hidden):
+            continue
+        inner = dom.parse(markup)
+        for each in hidden_in(inner, url, {}):
+            each.extract()
+        _bring_out_inner_text(inner, url, set(), nesting - 1)
+        text = dom.Text(f" {text_in(inner)} ")
+        if host.tag == "iframe":
+            host.replace_with(text)
+        else:
+            host.insert(0, text)
 
 
 def _mark_cents(document: dom.Document) -> None:

@@ -3,6 +3,7 @@
 import json
 import time
 
+from tests.support.pictures import CSS
 from tests.support.processes import wait_until
 from tests.support.watches import Page, Watch, marked
 
@@ -33,9 +34,11 @@ def test_a_withdrawn_warning_is_not_shown_as_current_and_its_return_is_a_differe
         assert watch.until(lambda shown: shown["text"] == "Port")["changes"] == count
 
 
-def test_what_a_linked_stylesheet_hides_counts_only_once_it_is_shown(csi, plain_origin):
+def test_what_an_imported_stylesheet_hides_counts_only_once_it_is_shown(csi, plain_origin):
     markup = "<link rel=stylesheet href=site.css><p>Port<p class=off>Visitor {}<p class='{}'>Gale"
-    plain_origin.serve("/site.css", ".off { display: none }", {"Content-Type": "text/css"})
+    plain_origin.serve("/site.css", "", {"Location": "/v2/site.css"}, 302)
+    plain_origin.serve("/v2/site.css", "@import 'states.css';", CSS)
+    plain_origin.serve("/v2/states.css", "@import 'site.css'; .off { display: none }", CSS)
     page = Page(plain_origin, "/", markup.format(1, "off"))
     watch = Watch(csi, page.url)
     plain_origin.serve("/site.css", status=503)
@@ -44,6 +47,13 @@ def test_what_a_linked_stylesheet_hides_counts_only_once_it_is_shown(csi, plain_
     assert watch.show()["changes"] == 0
     page.body = markup.format(3, "")
     assert "".join(marked(watch.changed(1), 1)).split() == ["Gale"]
+
+
+def test_words_are_found_as_they_are_typed_however_the_page_sets_them(csi, plain_origin):
+    page = Page(plain_origin, "/", "<p>Calm")
+    watch = Watch(csi, page.url, when=["appears ship's warning 8-9"])
+    page.body = "<p>Ship&rsquo;s war&shy;ning 8&ndash;9"
+    assert "has appeared" in watch.changed(1)["notices"][0]
 
 
 def test_a_notice_holds_what_was_chosen(csi, plain_origin, hooks, mailbox):
