@@ -12,6 +12,9 @@ _CLOSED_TO_ROBOTS = "meta[name=robots i]:is([content*=nofollow i], [content=none
 _GOING = re.compile(
     r"""(?:\blocation(?:\.href)?\s*=|\blocation\.(?:assign|replace)\(|\bwindow\.open\()\s*(["'])([^"'\n]+)\1(?!\s*\+)"""
 )
+_PAGE_AS_ARGUMENT = re.compile(
+    r"""\w\(\s*["']([^\s"']{1,2000}\.(?:html?|php|aspx?|pdf)(?:\?[^\s"']*)?)["']\s*[,)]"""
+)
 _TIMED = re.compile(r"""url\s*=\s*["']?([^"']+)""", re.IGNORECASE)
 _MAX_NESTING = 4
 
@@ -48,7 +51,11 @@ def _other_ways_in(document: Document, nesting: int) -> Iterator[str | None]:
     menus = "select:is([onchange*=location], [onchange*='open(']) option"
     yield from (each.attr("value") for each in document.select(menus))
     for element in document.select('[onclick], body[onload], a[href^="javascript:" i]'):
-        yield from places_in_script(" ".join(filter(None, map(element.attr, ("onclick", "onload", "href")))))
+        code = " ".join(filter(None, map(element.attr, ("onclick", "onload", "href"))))
+        # A site's own function, as for a pop-up window, is handed the page's name.
+        yield from (*places_in_script(code), *_PAGE_AS_ARGUMENT.findall(code))
+    for script in document.select("script:not([src], [type*=json i])"):
+        yield from places_in_script(script.text)
     for meta in document.select("meta[http-equiv=refresh i][content]"):
         yield from _TIMED.findall(meta.attr("content") or "")
     for form in document.select("form:not([method=post i], [method=dialog i])"):

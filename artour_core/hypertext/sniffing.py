@@ -17,6 +17,11 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _CONTROLS_IN_TEXT = 0.02
 
 
+def is_web_page(body: bytes) -> bool:
+    """Whether it starts as HTML does, which no picture, sheet or script would."""
+    return bool(_HTML.match(decoded(body[:_START_BYTES], "")))
+
+
 def as_it_is(body: bytes, content_type: str) -> tuple[bytes, str]:
     """The body with any compression undone, and the type that its start shows. HTML and XML are taken on trust."""
     body, claimed = unpacked(body), media_type_of(content_type)

@@ -35,7 +35,7 @@ class EmbedWalk:
     """Each takes in the one before: the page that it forwards to, what it is drawn with, what it plays or opens."""
     found: dict[str, Embed] = field(default_factory=dict)
     left_out: dict[str, Embed] = field(default_factory=dict)
-    """What was named after the limit had been reached."""
+    """What was named after a limit had been reached."""
     framed: list[Stored] = field(default_factory=list)
     """The documents that are shown inside the page, or in its place."""
     _forwards: int = 0
@@ -66,11 +66,13 @@ class EmbedWalk:
         # A page reads one sheet at a time, and the others must not wait for it in every thread of the pool.
         lock = asyncio.Lock()
         max_depth = _MAX_FRAME_DEPTH_WITH_MEDIA if self.reach == "media" else _MAX_FRAME_DEPTH
+        # It is read only so that what it needs can be named as left out.
+        is_deepest = len(frames) >= _MAX_FRAME_DEPTH_WITH_MEDIA and self.reach == "media"
 
         async def visit_all(embeds: list[Embed]) -> None:
             fresh = [e for e in requests.admitted(embeds) if e.url not in self.found and e.url != stored.url]
             fresh = [e for e in fresh if self.is_wanted(e.url)]
-            room = max(0, MAX_EMBEDS_PER_PAGE - len(self.found))
+            room = 0 if is_deepest else max(0, MAX_EMBEDS_PER_PAGE - len(self.found))
             self.left_out.update((embed.url, embed) for embed in fresh[room:][:MAX_EMBEDS_PER_PAGE])
             fresh = fresh[:room]
             self.found.update((embed.url, embed) for embed in fresh)
@@ -94,7 +96,9 @@ class EmbedWalk:
                 return
             if url := location_of(got.url, Response(got.status, got.headers)):
                 await visit_all([embed.redirected_to(url)])
-            elif embed.kind is Kind.DOCUMENT or (embed.kind is Kind.FRAME and len(frames) < max_depth):
+            elif embed.kind is Kind.DOCUMENT or (
+                embed.kind in (Kind.FRAME, Kind.FRAGMENT) and len(frames) < max_depth
+            ):
                 self.framed.append(got)
                 await self.walk(asked, got, frames=(*frames, got.url))
             elif embed.kind in (Kind.STYLE, Kind.SCRIPT) and (text := await self.bodies.start_of(got.name)):

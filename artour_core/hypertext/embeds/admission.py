@@ -14,6 +14,7 @@ _DIRECTIVES = {
     "font": "font-src",
     "image": "img-src",
     "iframe": "frame-src",
+    "empty": "connect-src",
     "audio": "media-src",
     "video": "media-src",
     "track": "media-src",

@@ -25,6 +25,8 @@ class Kind(StrEnum):
     TRACK = "track"
     DOCUMENT = "document"
     """The page that a page forwards to."""
+    FRAGMENT = "empty"
+    """Markup that a script fetches and puts into the page."""
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from artour_core.hypertext.document import media_type_of, parse
 from artour_core.hypertext.dom import Document, Element
-from artour_core.hypertext.embeds import elements
 from artour_core.hypertext.embeds.embed import Embed, Kind, embed_for
+from artour_core.hypertext.embeds.on_demand import MARKS, on_demand_in
+from artour_core.hypertext.embeds.page import Page
 from artour_core.hypertext.links import base_of
 from artour_core.hypertext.mentions import Mention
 from artour_core.hypertext.urls import Base
@@ -18,7 +19,9 @@ _STREAM_TYPES = ("mpegurl", "dash+xml")
 _STREAM_ENDINGS = (".m3u8", ".mpd")
 _PLAYED_EVERYWHERE = ("mp4", "webm", "mpeg", "mp3", "wav", "x-wav", "aac", "x-m4a", "flac")
 _MAX_NESTING = 4
-_MEDIA_TAG = re.compile(rb"<(audio|video|object|embed|iframe|template)\b", re.IGNORECASE)
+_UTF8 = "text/html; charset=utf-8"
+_MARKS = [mark.encode() for mark in ("<audio", "<video", "<object", "<embed", "<iframe", "<template", *MARKS)]
+_SOURCE_PARAMETER = "param[value]:is([name=src i], [name=movie i], [name=url i], [name=filename i])"
 _SHEET_FIELD = re.compile(r'<([^>]*)>[^,]*\brel\s*=\s*"?stylesheet', re.IGNORECASE)
 _SHEET_INSTRUCTION = re.compile(rb"""<\?xml-stylesheet\s[^>]*?\bhref\s*=\s*["']([^"']+)""")
 _PROLOG_BYTES = 4096
@@ -31,8 +34,9 @@ def is_stream(url: str, content_type: str = "") -> bool:
 
 
 def media_in(body: bytes, content_type: str, url: str, mention: Mention) -> list[Embed]:
-    """Sounds, films, captions and documents, and the files of markup that stands in a template or a `srcdoc`."""
-    if not _MEDIA_TAG.search(body):
+    """Sounds, films, captions, documents, what is loaded on demand, and the files of a template or a `srcdoc`."""
+    lowered = body.lower()
+    if not any(mark in lowered for mark in _MARKS):
         return []
     # The parser would put a shadow root out of the reach of selectors. This leaves it a template.
     document = parse(body.replace(b"shadowrootmode", b"data-root"), content_type)
@@ -50,6 +54,7 @@ def sheets_outside(body: bytes, headers: Headers, url: str) -> list[Embed]:
 
 
 def _media_in(document: Document, base: Base, nesting: int) -> Iterator[Embed]:
+    yield from on_demand_in(document, base)
     for element in document.select("audio, video, track, object, embed, iframe, template"):
         if element.tag in ("audio", "video"):
             yield from embed_for(base, _sources_of(element), Kind(element.tag))
@@ -62,9 +67,9 @@ def _media_in(document: Document, base: Base, nesting: int) -> Iterator[Embed]:
 
 
 def _in_markup(markup: str, outer: Base, nesting: int) -> Iterator[Embed]:
-    document = parse(markup.encode(errors="replace"), "text/html; charset=utf-8")
+    document = parse(body := markup.encode(errors="replace"), _UTF8)
     base = base_of(document, outer.url).with_mention(outer.mention)
-    named = [e for each in document.select(elements.SELECTOR) for e in elements.named_by(each, base, 1)]
+    named = Page(body, _UTF8, outer.url, outer.mention).embeds()
     for embed in (*named, *_media_in(document, base, nesting)):
         # Braces mark a gap that a script fills in.
         if "%7B" not in embed.url and "{" not in embed.url:
@@ -85,5 +90,7 @@ def _sources_of(player: Element) -> list[str]:
 
 
 def _reference_of(element: Element) -> str:
-    """A lazy loader keeps the real address in `data-src`."""
-    return element.attr("data-src") or element.attr("data" if element.tag == "object" else "src") or ""
+    """A lazy loader keeps the real address in `data-src`, and an old player in a `<param>`."""
+    own = element.attr("data-src") or element.attr("data" if element.tag == "object" else "src")
+    parameter = element.select_one(_SOURCE_PARAMETER) if element.tag == "object" else None
+    return own or (parameter.attr("value") if parameter is not None else "") or ""

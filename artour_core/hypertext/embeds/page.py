@@ -39,12 +39,14 @@ class Page:
     those that it has been shown. It answers best when it is shown every one, in document order.
     """
 
-    def __init__(self, body: bytes, content_type: str, url: str) -> None:
+    def __init__(self, body: bytes, content_type: str, url: str, inherited: Mention | None = None) -> None:
+        """`inherited` is what holds in the page that this markup is written inside."""
+        self._inherited = inherited or Mention()
         self._document = parse(body[:MAX_READ_BYTES], content_type)
         self._document.remove("template")
         self.title = title_in(self._document)
         self._base = base_of(self._document, url)
-        self.mention = reduce(Mention.after, self._document.select("meta")[:MAX_EMBEDS], Mention())
+        self.mention = reduce(Mention.after, self._document.select("meta")[:MAX_EMBEDS], self._inherited)
         """What holds once the whole page has been read, as for the files that its scripts add."""
         self._has_scripts = self._document.select_one("script") is not None
         self._lock = threading.Lock()
@@ -65,7 +67,9 @@ class Page:
         with self._lock:
             self._cascade.sources.clear()
             self._cascade.restart(pixel_ratio)
-            found = dict(_with_mentions(self._document.select(elements.SELECTOR)[: 10 * MAX_EMBEDS]))
+            found = dict(
+                _with_mentions(self._document.select(elements.SELECTOR)[: 10 * MAX_EMBEDS], self._inherited)
+            )
             inline_sheets = self._note_sheets_and_maps(found)
             styles = StyleEmbeds(self._cascade, has_scripts=self._has_scripts)
             self._known_eager = set(styles.eager)
@@ -151,9 +155,8 @@ class Page:
                 yield embed
 
 
-def _with_mentions(found: list[Element]) -> Iterator[tuple[Element, Mention]]:
+def _with_mentions(found: list[Element], mention: Mention) -> Iterator[tuple[Element, Mention]]:
     """A `<meta>` governs only what follows it."""
-    mention = Mention()
     for element in found:
         if element.tag == "meta":
             mention = mention.after(element)

@@ -20,7 +20,7 @@ from artour_core.jobs.crawler import PAGE_ACCEPT, Crawler
 from artour_core.jobs.embeds import MAX_EMBEDS_PER_PAGE, EmbedWalk, Stored
 from artour_core.jobs.job import Run
 from artour_core.jobs.package.fetch_cache import FetchCache
-from artour_core.jobs.package.losses import notice_in
+from artour_core.jobs.package.losses import is_page_for_file, notice_in
 from artour_core.jobs.package.scripts import Additions, Scripts
 from artour_core.jobs.package.spec import Listing, Spec
 from wire_protocol.http import Headers, Request, origin_of
@@ -31,7 +31,8 @@ _PAGE_HEADERS = Headers([("accept", PAGE_ACCEPT)])
 _MAX_LIST_DEPTH = 3
 _NOFOLLOW = "The site asks robots not to follow the link to it."
 _PLAYER = "It is another site's player, map or the like, which its scripts fill as it is used."
-_TOO_MANY = f"The page has over {MAX_EMBEDS_PER_PAGE:,} parts."
+_TOO_MANY = f"The page has over {MAX_EMBEDS_PER_PAGE:,} parts, or this one lies too deep within others."
+_NO_FILE = "The site gave a Web page in its place."
 
 
 @dataclass(frozen=True)
@@ -142,6 +143,13 @@ class Gathering:
         if added.embeds:
             await walk.walk(request, page, added=[Embed(url, kind) for url, kind in added.embeds])
         self._list_parts(listing, page, walk.found, added)
+        for url, embed in walk.found.items():
+            is_file = embed.kind not in (Kind.FRAME, Kind.FRAGMENT, Kind.DOCUMENT)
+            is_needed = is_file and not embed.is_optional(site_of(url) != site_of(page.url))
+            if is_needed and await is_page_for_file(
+                self._run.host.bodies, self._fetch_cache.responses.get(url)
+            ):
+                listing.lacks(url, "content", _NO_FILE)
         listing.parts |= {url: _TOO_MANY for url in walk.left_out if url not in walk.found}
         for frame in (
             self._fetch_cache.responses[each.url] for each in walk.framed if each.url not in self.listings

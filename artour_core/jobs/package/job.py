@@ -12,7 +12,7 @@ from artour_core.jobs.job import UNREACHABLE_RETRY_S, Kind, Run, Status
 from artour_core.jobs.package.checkpoint import Checkpoint
 from artour_core.jobs.package.fetch_cache import FetchCache
 from artour_core.jobs.package.gathering import Gathering
-from artour_core.jobs.package.losses import loss_between, pages_at
+from artour_core.jobs.package.losses import loss_between, lost_files, pages_at
 from artour_core.jobs.package.scripts import Fetched, Scripts
 from artour_core.jobs.package.spec import Listing, Manifest, Rules, Spec
 from artour_core.storage.bodies import Bodies
@@ -131,7 +131,7 @@ async def _asks_about_loss(
         asked=gathering.listings,
         starts=run.spec.urls,
         may_shrink=was_narrowed or bool(crawler.cut_short),
-    )
+    ) or await lost_files(run.host.bodies, state.responses, fetch_cache.responses, run.spec.urls)
     if not loss:
         return False
     note = f"{loss.cause} The site may be out of service, so the pages on board were kept."

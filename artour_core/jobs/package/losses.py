@@ -7,8 +7,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from artour_core.browsing.redirects import chain_from
+from artour_core.browsing.sites import site_of
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.hypertext.outages import displacing_notice, is_unlike, outage_notice
+from artour_core.hypertext.sniffing import is_web_page
 from artour_core.hypertext.text import Readable, readable
 from artour_core.storage.bodies import Bodies
 from wire_protocol.http import host_of
@@ -18,6 +20,7 @@ type Responses = dict[str, StoredResponse]
 # A page that has lost this much of its text, while so many pages have gone, may have been what linked to them.
 _SHRUNK_TO = 0.25
 _MANY_PAGES = 3
+_CONTENT_TYPES = ("image/", "audio/", "video/", "font/", "text/css")
 _PASSWORD_FIELD = re.compile(rb"""<input\b[^<>]*\btype\s*=\s*["']?password""", re.IGNORECASE)
 
 
@@ -72,6 +75,25 @@ async def loss_between(
         if loss := await _loss_at(bodies, group, changed, starts, len(had), max(0, gone - new)):
             losses.append(loss)
     return Loss(sum(loss.pages for loss in losses), losses[0].cause) if losses else None
+
+
+async def lost_files(bodies: Bodies, before: Responses, after: Responses, starts: list[str]) -> Loss | None:
+    """The pages may be sound while the server of their pictures or data is not. Other sites' scripts do not count."""
+    sites, lost = {*map(site_of, starts)}, []
+    files = pages_at([url for url, stored in before.items() if stored.is_embed], before)
+    for url, new in pages_at(files, after).items():
+        old = files[url]
+        is_content = site_of(url) in sites or old.headers.media_type.startswith(_CONTENT_TYPES)
+        if is_content and old.size and not old.headers.is_html and await is_page_for_file(bodies, new):
+            lost.append(url)
+    return Loss(len(lost), f"{lost[0]} now gives a Web page in place of its file.") if lost else None
+
+
+async def is_page_for_file(bodies: Bodies, stored: StoredResponse | None) -> bool:
+    """Its type alone would not tell, since browsers draw a picture that is called HTML."""
+    if not stored or stored.status >= 300 or not stored.headers.is_html:
+        return False
+    return is_web_page(await bodies.start_of(stored.name))
 
 
 async def _loss_at(

@@ -169,6 +169,15 @@ def test_the_rarer_ways_to_content_are_followed_too(csi, origin):
         "in-shadow": "<div><template shadowrootmode=open><a href=in-shadow>On</a></template></div>",
         "in-srcdoc": "<iframe srcdoc='<a href=in-srcdoc>On</a>'></iframe>",
         "clicked.json": "<button onclick=\"fetch('clicked.json')\">More</button>",
+        "more": "<button hx-get=more>More</button>",
+        "lazy": "<turbo-frame src=lazy></turbo-frame>",
+        "lit.png": "<img onmouseover=\"this.src='lit.png'\" onmouseout=\"this.src=name+'_off.png'\">",
+        "large.jpg": "<img data-zoom-image=large.jpg>",
+        "horn.wav": "<button onclick=\"new Audio('horn.wav').play()\">Horn</button>",
+        "film.mp4": "<object><param name=SRC value=film.mp4></object>",
+        "ground.png": "<iframe srcdoc='<p style=background:url(ground.png)>Text'></iframe>",
+        "pop.html": "<a href=\"javascript:popUp('pop.html')\">Notes</a>",
+        "by-handler": "<script>onkeyup = () => { location.href = 'by-handler' }</script>",
         "field.css": "",
         "prolog.xsl": "<a href=data>Data</a>",
     }
@@ -183,6 +192,13 @@ def test_the_rarer_ways_to_content_are_followed_too(csi, origin):
     assert [pages[url]["state"] for url in (start, live, cut_off)] == ["ready", "partial", "partial"]
     csi.cut()
     assert [name for name in ways if csi.fetch(origin.url(f"/{name}")).text != "Here"] == []
+    assert not origin.requests("/_off.png")
+
+
+def test_a_list_that_loads_more_without_end_is_followed_and_its_rest_named(csi, origin):
+    origin.serve("/rows", lambda asked: (200, HTML, f"<p hx-get={asked.target}x>Row"))
+    url = origin.serve("/", "<p hx-get=/rows?x>")
+    assert list(packaged(csi, "rows", url)["pages"][url]["missing"]) == [origin.url("/rows?" + "x" * 9)]
 
 
 def test_the_pages_that_a_bound_cut_off_are_named(csi, origin):

@@ -127,3 +127,18 @@ def test_a_lone_page_is_neither_lost_to_a_redirect_nor_called_ready_when_it_is_a
     origin.serve("/", "", {"Location": "/nowhere"}, 302)
     assert refreshed(csi, "port", "held")["ready"] == 1
     assert packaged(csi, "late", origin.serve("/late", "We'll be back soon!"))["partial"] == 1
+
+
+@pytest.mark.parametrize("reply", [(200, HTML, "<h1>Suljettu</h1>"), (302, {"Location": "/closed"}, "")])
+def test_a_web_page_does_not_pass_for_a_picture(csi, origin, reply):
+    chart = origin.serve("/chart.png", "the chart", {"Content-Type": "image/png"})
+    origin.serve("/closed", "<h1>Suljettu</h1>")
+    packaged(csi, "chart", url := origin.serve("/", "<img src=chart.png>"))
+    origin.serve("/chart.png", lambda asked: reply)
+    assert refreshed(csi, "chart", "held")["question"] == "loss"
+    csi.cut()
+    assert csi.fetch(chart).text == "the chart"
+    csi.reconnect()
+    assert list(packaged(csi, "anew", url)["pages"][url]["missing"].values()) == [
+        "The site gave a Web page in its place."
+    ]
