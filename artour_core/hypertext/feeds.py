@@ -103,7 +103,8 @@ def _page_of(entry: Any, text: str) -> str:
     pages = [link for link in links if link.get("rel") == "alternate"]
     pages.sort(key=lambda link: "html" not in link.get("type", ""))
     # feedparser resolves any id as if it were a reference, but only one that was written whole names a page.
-    named = entry.get("link") or entry.get("id") or ""
+    # In a feed that is not well-formed, it also leaves an id's ampersands escaped.
+    named = (entry.get("link") or entry.get("id") or "").replace("&amp;", "&")
     is_whole = _WHOLE_URL.fullmatch(named) and named.partition("&")[0] in text
     files = [link for link in links if link.get("rel") == "enclosure"]
     choices = [
