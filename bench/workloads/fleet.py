@@ -12,6 +12,7 @@ import asyncio
 import os
 import random
 import signal
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -126,9 +127,10 @@ async def _measure(rig: Rig, parts: Parts) -> None:
             f"{part}_peak_mb": peak_mb[part],
         }
     pages = [page for reader in readers for page in reader.opened[1:]]
-    rig.measures["lite_percent"] = 100 * sum(page.is_lite for page in pages) / len(pages)
+    forms = Counter(page.label.why or page.label.form for page in pages if page.label)
+    rig.measures["lite_percent"] = 100 * forms["lite"] / len(pages)
     if rig.measures["lite_percent"] < 90 / LITE_ONE_IN:
-        raise Failed(f"only {rig.measures['lite_percent']:.0f}% of the pages came lite")
+        raise Failed(f"too few pages came lite: {dict(forms)}")
 
 
 def _run(ssis: int, rig: Rig) -> None:

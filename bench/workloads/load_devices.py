@@ -19,7 +19,7 @@ from wire_protocol.http import Body, Headers, Request, body_of
 from wire_protocol.invites import Invite
 from wire_protocol.messages import REF_BYTES, Fetch, Head, Message, Part, Push, Report, Same, Segment, name_of
 from wire_protocol.pace import Pace
-from wire_protocol.pages import Wish, changed_form_of, with_field
+from wire_protocol.pages import Label, Wish, label_in, with_field
 from wire_protocol.streams import Priority, Stream
 from wire_protocol.transfer import receive_body
 
@@ -45,7 +45,7 @@ class Opened:
     """The time from asking to the last byte, less what those bytes take on the link."""
     link_bytes: int
     bodies: int
-    is_lite: bool
+    label: Label | None
 
 
 class _PacedConnection(Connection):
@@ -117,7 +117,7 @@ class Device:
             done_at - asked_at - size / connection.bytes_per_s,
             size,
             bodies,
-            changed_form_of(head.headers) == "lite",
+            label_in(head.headers),
         )
 
     def leave(self) -> None:
