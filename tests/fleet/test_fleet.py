@@ -226,8 +226,8 @@ def test_a_moved_device_keeps_its_watch_its_mail_and_its_differences(fleet, new,
     new.reconnect()
     watch.changed(3)
     page.body = "<p>Version 4"
-    watch.changed(4)
-    assert len(watch.show()["history"]) == 4
+    # Not by count, since a change that was long on its way is shown as one with the next.
+    watch.until(lambda shown: '"4"' in json.dumps(shown["history"][0]["difference"]))
     states = [(each["name"], each["state"]) for each in json.loads(home.run("devices", "--json").stdout)]
     assert [state for name, state in states if name == new.name] == ["paired"]
 
