@@ -1,4 +1,4 @@
-"""The stand-in, the queue page and the cache page, with a full queue and a full cache.
+"""The stand-in and artour's own pages, with a full queue and a full cache.
 
 Each answer is timed from connecting to its last byte, and checked.
 """
@@ -17,6 +17,7 @@ from bench.rig import Rig
 from bench.workload import Figure, Workload
 
 ENTRIES = 10_000
+FORMS = 500
 PAGES = 10_000
 REPEATS = 21
 NAVIGATION = {"Accept": "text/html", "Upgrade-Insecure-Requests": "1"}
@@ -28,6 +29,15 @@ def get(url: str, status: int = 200) -> str:
         if (response := connection.getresponse()).status != status:
             raise Failed(f"{url} had the status {response.status}")
         return response.read().decode()
+
+
+def submit(number: int) -> None:
+    body = f"building={number}+Quay+Street&notes={'The+roof+leaks.+' * 50}"
+    with closing(HTTPConnection(*CSI_ADDRESS, timeout=60)) as connection:
+        fields = {**NAVIGATION, "Content-Type": "application/x-www-form-urlencoded"}
+        connection.request("POST", f"http://site{number % SITES}.test/report", body, fields)
+        if b"Your form is queued" not in connection.getresponse().read():
+            raise Failed("a form was not queued")
 
 
 def median_ms(url: str, expected: str, status: int = 200) -> float:
@@ -46,13 +56,18 @@ def run(rig: Rig) -> None:
     rig.serve(origins.files("site.test", rig.folder("site")))
     client = rig.pair.client
     client.link.set_mode(mode="offline")
-    client.queue.add(urls=[f"http://site{n % SITES}.test/queued/{n}" for n in range(ENTRIES)])
+    client.queue.add(urls=[f"http://site{n % SITES}.test/queued/{n}" for n in range(FORMS, ENTRIES)])
+    for number in range(FORMS):
+        submit(number)
     save_pages(client.data.csi / "csi.db", range(PAGES))
     rig.measures |= {
         "queue_ms": median_ms("http://artour.web.express/HTEP/", f"of {ENTRIES:,}"),
         "search_ms": median_ms(
             "http://artour.web.express/HTEP/?search=QUEUED/9999", "site199.test/queued/9999"
         ),
+        "forms_ms": median_ms("http://artour.web.express/HTEP/?show=forms", "0 Quay Street"),
+        "overview_ms": median_ms("http://artour.web.express/", f"{FORMS} forms saved here"),
+        "meter_ms": median_ms("http://artour.web.express/meter/", "Sync and hang up"),
         "cache_ms": median_ms("http://artour.web.express/cache/", "site0.test"),
         "stand_in_ms": median_ms("http://site0.test/new/{n}", "Queued for later", 503),
     }
@@ -63,9 +78,12 @@ WORKLOAD = Workload(
     run,
     (
         Figure("stand_in_ms", "A stand-in, with its request synced to disk", "ms", bar=30, peers=()),
-        Figure("queue_ms", "The queue page with 10,000 entries", "ms", bar=100, peers=()),
-        Figure("search_ms", "A search of those entries", "ms", bar=100, peers=()),
-        Figure("cache_ms", "The cache page with 100,000 objects", "ms", bar=100, peers=()),
+        Figure("queue_ms", "The queue page with 10,000 entries", "ms", bar=50, peers=()),
+        Figure("search_ms", "A search of those entries", "ms", bar=50, peers=()),
+        Figure("forms_ms", "The 500 forms among them", "ms", bar=50, peers=()),
+        Figure("overview_ms", "The overview", "ms", bar=50, peers=()),
+        Figure("meter_ms", "The meter page", "ms", bar=50, peers=()),
+        Figure("cache_ms", "The cache page with 100,000 objects", "ms", bar=50, peers=()),
     ),
     links=(LOCAL,),
     contenders=("artour",),
