@@ -53,8 +53,8 @@ class Notices:
             if error.sent
             else "It was not sent. Keep this tab open, and reload it when the link is up to send all that you typed."
         )
-        text = f"{text} A {secret.noun} is never stored, so this cannot wait in the queue. {fate}"
-        return self._error(request, 503, kind, heading, text, secret.typed)
+        text = f"A {secret.noun} is never stored, so this cannot wait in the queue. {fate}"
+        return self._error(request, 503, kind, heading, text, secret.typed, cause=str(error))
 
     def not_stored(self, request: ClientRequest, error: StoreError) -> Response:
         text = f"{error} Nothing was queued or sent. Make room on the disk, then reload this page."
@@ -92,6 +92,7 @@ class Notices:
         text: str,
         typed: tuple[tuple[str, str], ...] = (),
         offer: str | None = None,
+        cause: str = "",
     ) -> Response:
         if request.wants_page:
             may_repeat = request.method == "GET"
@@ -103,13 +104,14 @@ class Notices:
                 url=request.url,
                 heading=heading,
                 text=text,
+                cause=cause,
                 may_repeat=may_repeat,
                 copy=copy,
                 typed=typed,
                 passthrough=offer,
             )
         else:
-            response = plain(status, text)
+            response = plain(status, f"{cause} {text}".strip())
         return _reporting(response, f"error={kind}")
 
 

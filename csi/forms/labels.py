@@ -1,7 +1,6 @@
 """A submission in its page's words, which are those that its user saw."""
 
 import re
-from collections.abc import Iterable
 from functools import cached_property
 
 from artour_core.browsing.tokens import is_token_name
@@ -59,7 +58,7 @@ class Labels:
         files = [_cut(each.filename, _MAX_NAME_CHARS) for each in submission.fields if each.filename]
         return Typed(self._headline(fields), values, files[:_MAX_LISTED])
 
-    def _headline(self, fields: Iterable[Field]) -> str:
+    def _headline(self, fields: list[Field]) -> str:
         """What the user changed tells one form from the next, and text does so better than a choice."""
 
         def rank(field: Field) -> tuple[bool, bool]:
@@ -69,7 +68,8 @@ class Labels:
             text = " ".join(self._words_of(field, _HEADLINE_VALUE_CHARS).split())
             return _cut(self.label_of(field.name), _HEADLINE_VALUE_CHARS) if text == "Yes" else text
 
-        return " · ".join(map(words, sorted(fields, key=rank)[:_HEADLINE_VALUES]))
+        telling = [each for each in fields if not all(rank(each))] or fields
+        return " · ".join(map(words, sorted(telling, key=rank)[:_HEADLINE_VALUES]))
 
     def _words_of(self, field: Field, max_chars: int) -> str:
         return _cut(self.words_for(field.name, field.value or "").strip(), max_chars)

@@ -31,6 +31,7 @@ async def overview(visit: Visit) -> Response:
         summary=await visit.call("queue.summary"),
         troubled=await visit.call("queue.describe", ids=troubled[:_ROWS_SHOWN]),
         unread=await visit.call("queue.describe", ids=ids[:_ROWS_SHOWN]),
+        unread_count=len(ids),
         saved_count=await count_pages(visit.csi.db, site="", search="", pinned=False),
         costs=await visit.call("meter.report", days=1),
         distrusted=await visit.call("settings.distrusted"),

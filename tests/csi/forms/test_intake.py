@@ -208,7 +208,7 @@ def test_signing_out_and_each_step_of_signing_in_pass_a_form_that_waits_for_them
         if path in ("/login", "/second-factor"):
             csi.navigate(url)
         assert csi.submit(url, body, {"Referer": url}).status == 200, path
-    assert "which needs attention" in desk.submit(csi, "later").text
+    assert "which needs you" in desk.submit(csi, "later").text
     csi.wait_for_states("needs-sign-in", "queued")
 
 

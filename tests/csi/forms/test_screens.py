@@ -44,7 +44,7 @@ def test_reports_are_told_apart_edited_reviewed_and_answered(csi, site, page):
     follow(page, "Forms 2")
     first, second = (page.locator(".entries li").nth(at) for at in (0, 1))
     expect(page.locator(".entries li")).to_have_count(2)
-    expect(first).to_contain_text("12 Quay Street · The <b>roof</b> leaks. · Passed")
+    expect(first).to_contain_text("12 Quay Street · The <b>roof</b> leaks.")
     expect(first).to_contain_text("roof.jpg")
     expect(second).to_contain_text("7 Mill Lane · Rot in the attic.")
     found = {
@@ -99,7 +99,7 @@ def test_a_refused_form_has_the_sites_words_and_one_button_which_mends_it(csi, o
     page.get_by_label("Building").fill("1 Mill Lane")
     save(page)
     [entry] = csi.wait_for_states("done")
-    assert (entry["headline"], entry["files"]) == ("1 Mill Lane · Passed", ["roof.jpg"])
+    assert (entry["headline"], entry["files"]) == ("1 Mill Lane", ["roof.jpg"])
     assert {"name": "rows-0-id", "value": ""} in exported(csi, entry)["fields"]
 
 
