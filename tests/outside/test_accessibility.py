@@ -6,6 +6,9 @@ With ARTOUR_SCREENSHOTS set to a folder, each is also saved there at both widths
 import os
 import re
 
+import pytest
+from playwright.sync_api import expect
+
 from tests.support.browser import chromium
 from tests.support.forms import Desk
 from tests.support.inspections import Inspections, photograph
@@ -119,6 +122,19 @@ def send_forms(csi, origin, examiner):
     return paths
 
 
+def try_a_recipe(origin, examiner):
+    page = examiner.page
+    page.set_viewport_size(PHONE)
+    page.goto(f"{HOME}/recipes/")
+    page.click("text=Write a recipe")
+    page.fill("textarea[name=text]", f'start = "{origin.url("/tides")}"\nfields.name = "h1"')
+    page.click("text=Try on saved pages")
+    expect(page.locator("[data-result]")).to_be_focused(timeout=30_000)
+    expect(page.locator("[data-result]")).to_be_in_viewport()
+    examiner.examine("trial")
+
+
+@pytest.mark.timeout(600)
 def test_no_page_has_a_serious_fault(world, origin, tmp_path, cache):
     csi, _ = world.pair()
     axe = (npm_package(cache, "axe-core", VERSION) / "axe.min.js").read_text()
@@ -128,6 +144,11 @@ def test_no_page_has_a_serious_fault(world, origin, tmp_path, cache):
         page.click("#mode summary")
         examiner.examine("modes")
         paths = send_forms(csi, origin, examiner) + run_errands(csi, origin)
+        try_a_recipe(origin, examiner)
+        (hosts := tmp_path / "hosts.txt").write_text("other.test\n")
+        csi.call("blocks.add", file=str(hosts))
+        assert page.goto(origin.url("/", host="other.test")).status == 403
+        examiner.examine("question")
         page.goto(
             origin.serve("/sign-in", "<form method=post><input name=a><input type=password name=b>", HTML)
         )
