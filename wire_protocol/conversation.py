@@ -3,6 +3,12 @@
 Each frame is kept until the other end has counted it. On a new connection both ends say how many they have and the
 rest are sent again, so streams and header contexts never notice the cut. Frames are made only when `pull` asks for
 them, so what is most urgent at that moment goes first.
+
+An end acknowledges along with other frames after 16 KiB, and alone after 512 KiB.
+
+Streams go in this order: notices, pages and what blocks their rendering, other embeds and scripts' requests,
+images, bodies past 1 MiB, queued work. Streams of one class take turns, except that queued work goes first in,
+first out.
 """
 
 from collections import OrderedDict, deque

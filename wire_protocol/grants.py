@@ -7,6 +7,8 @@ nothing.
 
 Where both directions draw on one purse, the server is granted half of what is left, and the client may send the other
 half. A grant that has become too large is taken back, and counts as outstanding until the server has confirmed that.
+
+The halving stops when 16 KiB is left.
 """
 
 import math

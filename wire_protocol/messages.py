@@ -1,4 +1,8 @@
-"""What the two ends say to each other on a stream. docs/protocol.md has the order in which they say it."""
+"""What the two ends say to each other on a stream. docs/protocol.md has the order in which they say it.
+
+Header contexts, uploads, predicted pushes and turns are each person's own, by the first half of a message's
+`party`.
+"""
 
 import hashlib
 from enum import IntEnum

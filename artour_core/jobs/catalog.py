@@ -1,6 +1,15 @@
 """Every kind of job, and every call that a peer can make, by the name that it has on the wire.
 
 Each is imported when it is first wanted, because together their libraries would slow every start.
+
+A new kind needs these, of which `query/job.py` is a short example:
+
+- `NAME/job.py` with `KIND`: the spec's type, and a function that takes a `Run` and returns the seconds until the
+  next run, or `None`.
+- Its name here, and `NAME/calls.py` if it calls peers.
+- A `Receiver` in `csi/NAME/receiver.py`, listed in `csi/interceptor.py`. It turns each report and page into SQL
+  statements, which are committed with its collection.
+- Calls in `csi/api/NAME.py`, which use `csi.jobs.add`, `update` and `delete`, and their names in `artour/uses.py`.
 """
 
 from typing import Any

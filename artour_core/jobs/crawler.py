@@ -1,4 +1,10 @@
-"""The one crawler: fetches documents politely, within bounds, and walks from them to others."""
+"""The one crawler: fetches documents politely, within bounds, and walks from them to others.
+
+Every request passes the SSI's address checks. Cookies that a site sets on the way to a page last to the end of that
+way. If the way comes back to where it was, it was a check for cookies: the detour is dropped, and they last for the
+run. A page with little text that forwards by a meta tag or a `Refresh` header is followed like a redirect. As in a
+browser, a redirect gives another origin no cookie or credential, and only the origin of the referrer.
+"""
 
 import asyncio
 import time

@@ -2,6 +2,10 @@
 
 `catalog.py` lists the calls. Requests and replies are JSON, and
 must hold nothing of a user's but what was asked: no cookie, no credential.
+
+The call `NAME.verb` is an entry of `calls_for` in `NAME/calls.py`. It is a `PeerCall` with the request's type and
+an async generator of replies, which is told which peer is calling. A job calls it with `host.peers.call`, and finds
+the peer for a URL with `host.peers.for_url`.
 """
 
 from collections.abc import AsyncGenerator, Callable, Iterable

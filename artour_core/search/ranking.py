@@ -3,6 +3,12 @@
 An index does not give scores, which mean nothing beside another's. It gives what BM25 is made of: how often each
 phrase is in each of its best pages, and how common it is overall. Added up, those are the figures that one index
 of everything would have had.
+
+There are two exceptions. Each index sends only its best 150 or so pages, by a simpler score, and a page that is in
+two of them counts twice toward how common a word is.
+
+A word counts 12 times in the title, and 4 times in the address, a heading or a defined term. Words that stand side
+by side as they were typed count more.
 """
 
 import math

@@ -1,6 +1,9 @@
 """The index of saved pages. It follows the cache from behind, so browsing never waits for it.
 
 It holds nothing that the cache lacks, so one that is damaged is deleted and made again.
+
+It is SQLite FTS5. Forgetting a site takes its words off the disk at once. After other removals that is done in the
+background: in seconds for a small index, and in minutes for a large one.
 """
 
 import asyncio

@@ -2,6 +2,9 @@
 
 Each item takes effect exactly once, since it is committed together with its place in the lane. One that cannot be read
 is passed over, or it would hold up all that follows and cross the link again and again.
+
+A report that the CSI cannot read fails its job, and the lane goes on. While the laptop's disk is full, an item is
+asked for again at growing intervals, of up to five minutes.
 """
 
 import asyncio

@@ -1,4 +1,8 @@
-"""When to ask whether the SSI is still there, and when to conclude that it is not."""
+"""When to ask whether the SSI is still there, and when to conclude that it is not.
+
+A client that is waiting for a response asks for an `ACK` after 4 s of silence, then at doubling intervals up to 60
+s. An idle client asks every 280 s.
+"""
 
 from artour_core.runtime.backoff import Backoff
 

@@ -3,6 +3,31 @@
 The choice uses no clock. Quick zstd passes show how much there is to send and which bases help.
 A stronger coder then runs only if the bytes that it should save are worth its time at both ends,
 and if the sender has that time to spare.
+
+Passes of zstd level 3 compare no base, the first and all of them. Then zstd 9, `PPMD`, Brotli 11 and zstd 19 are
+each tried if the bytes that they should save are worth their estimated time at both ends, and the smallest result
+is sent.
+
+- Slow links are costly too, so a byte counts for (1.4 MB/s / the link's rate)² times its time on the wire, from 1
+  to 32.
+- An attempt may be expected to take at most 0.1 s more than it saves on the wire.
+- The primer (up to 400 kB) and the order (16 to 32) grow with what the payload is worth.
+- An SSI that is busy for other devices goes beyond zstd 9 only within this device's share.
+- Data that level 3 shrinks by under 3% gets no further attempt.
+
+The time estimates are constants from one machine, so a much slower laptop spends longer decoding than the sender
+assumes.
+
+What each part earns, in payload bytes, on ten random pages each of six manuals that Debian packages:
+
+- `PPMD` saves 18-23% against zstd and Brotli alone.
+- Presets save 2-7%, and 8-10% on Django admin's scripts and stylesheets.
+- Seven successive versions of a gov.uk figures page take 6.5 kB with copies before PPMd, 17.0 kB without and 7.3 kB
+  with zstd 19 (one base, fully primed).
+
+These did not pay: seven bases in place of four (within 2% either way), PPMd variant I (under 1%), Brotli's
+dictionary as a primer (under 3% on eleven of twelve sets, for 12 ms a pass), and dropping repeated lines from the
+primer.
 """
 
 import math

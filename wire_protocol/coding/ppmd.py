@@ -2,6 +2,11 @@
 
 The library cannot load a model. So both ends code the primer, and what that writes is left
 off the wire; the receiver then decodes those same bytes to bring its decoder to that state.
+
+- A `PPMD` decoder holds up to 32 MiB and one thread from its first bytes until its last, or until it is dropped.
+- The receiver passes over the primer twice, because pyppmd cannot hand an encoder's model to a decoder.
+- The PPMd encoder holds Python's interpreter lock, so it is called with 8 KiB at a time. The decoder releases the
+  lock.
 """
 
 import pyppmd

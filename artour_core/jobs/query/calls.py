@@ -2,6 +2,12 @@
 
 The home SSI opens the query, and keeps that call going. Like the paper's listening socket, it is the query's life: when
 it ends, for whatever reason, the peer forgets the query, so cancelling needs no message of its own.
+
+`messages.py` has the JSON of both calls:
+
+- `query.open` takes the query's text and limits, and replies with a ticket.
+- `query.agents` takes the ticket and agents, as `[trail, states]`. It replies in batches with the pages read, the
+  pages found, and agents for other sites. Its end means that the bundle is done.
 """
 
 import asyncio

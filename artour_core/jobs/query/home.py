@@ -2,6 +2,10 @@
 
 The current hosts table has a row for each agent that is waiting for a site or running there. The agents that one gives
 rise to are entered before its own row is deleted, so the table is empty exactly when the query is complete.
+
+An agent is a page, the trail that led to it, and how much of the query's path is left. A peer runs agents for as
+long as they stay on its sites, and hands back the others with its results. The home SSI forwards those, a bundle at
+a time, so peers need not know each other. In DIASPORA they go from site to site.
 """
 
 import asyncio

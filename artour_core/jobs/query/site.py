@@ -1,4 +1,9 @@
-"""Runs a query's agents on the sites that one SSI is responsible for, joining their site-graphs as it goes."""
+"""Runs a query's agents on the sites that one SSI is responsible for, joining their site-graphs as it goes.
+
+The agent log table drops an agent that brings nothing new, which ends cycles, and no page is fetched twice. An
+agent with a better trail does run again, in memory, so that an answer that was not cut short is the same however
+the work was shared.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable

@@ -1,4 +1,15 @@
-"""What a peer can ask about views. It learns only of those that are shared with it."""
+"""What a peer can ask about views. It learns only of those that are shared with it.
+
+`messages.py` has the JSON of each call:
+
+- `view.offers` replies with the views that are shared with the caller, at once and after each change.
+- `view.refer` takes a scope, and how many more brokers may be asked. It replies with other servers' public views
+  that may meet the scope, each with its route.
+- `view.consult` takes a route, a view, and a search, hits to describe or a page whose links to list. It is passed
+  on along the route, and has one reply.
+- `view.lend` takes a view, and up to 100 addresses with the stamps that the caller has. It replies with the pages
+  that have changed, and their text if it was asked for.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator

@@ -1,4 +1,16 @@
-"""Which servers to search for a scope."""
+"""Which servers to search for a scope.
+
+Peers tell each other of the views that they share, and each SSI keeps these as its scope base. For a search, the
+broker:
+
+1. Takes the views that may meet the search's scope: its filters, and `--near` or `--scope`.
+2. If it cannot tell that they cover the scope, asks its peers' brokers for public views, up to three SSIs away.
+  Those are searched by way of the SSIs between.
+3. Leaves out the farthest views whose part is included in the others. They stand in if one of the others fails.
+4. Searches the rest in parallel, and merges the hits. An address or a text is listed once.
+
+The choice is kept for that device's searches in that scope, for ten minutes or until the scope base changes.
+"""
 
 import asyncio
 import time

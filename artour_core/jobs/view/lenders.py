@@ -1,6 +1,9 @@
 """Cooperation: a robot asks a peer's view for a page before it asks the origin.
 
 A view lends only what its own robot fetched, so a page never goes round in a circle of borrowers.
+
+The robot waits for a peer that is on its first round. It waits for one that is out of reach until a whole round has
+been missed, and then fetches that part itself.
 """
 
 import asyncio

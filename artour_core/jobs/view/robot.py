@@ -1,6 +1,12 @@
 """One round of a view's robot: it walks the scope, and brings the index in step with what it finds.
 
 Each page is stored with the number of the round that read it, so a round that was stopped goes on where it was.
+
+It starts from the `around`, `under` and `starts` pages, or else from the home pages of `hosts`. It fetches only
+what `hosts`, `under`, `network` and `km` allow, and passes through pages of the wrong language, type or date. Where
+nothing but content, place or network bounds a view, it goes on only from pages that are in it.
+
+A round that finds the index damaged makes it again.
 """
 
 import asyncio

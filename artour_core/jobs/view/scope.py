@@ -1,4 +1,10 @@
-"""A Web View's scope as it is written, and the algebra on scopes."""
+"""A Web View's scope as it is written, and the algebra on scopes.
+
+The test of inclusion answers yes, no or "cannot tell", and is never wrong about scopes. It compares hosts, address
+prefixes, languages, types and dates exactly, and neighbourhoods by the triangle inequality. Two neighbourhoods by
+`links` can be compared only if they have the same reference page. A view that stopped at a limit is never taken to
+cover anything.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

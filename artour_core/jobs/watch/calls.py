@@ -1,4 +1,8 @@
-"""A peer's data agent. The call is the watch's life there, so nothing is left behind when the caller has gone."""
+"""A peer's data agent. The call is the watch's life there, so nothing is left behind when the caller has gone.
+
+`watch.follow` takes the URL, the interval, and the validators and hash of the last answer, as `polling.py` defines
+them. It replies with the site's answer now, and then with each one that differs, for as long as the stream is open.
+"""
 
 import asyncio
 import time
