@@ -2,6 +2,10 @@
 
 Root counts as another account, because a relay that runs as root, such as a container engine's, carries anybody's
 connections.
+
+On Linux the kernel names the socket's owner. On macOS, on Windows and on a Linux without `sock_diag`, psutil looks
+for the socket among the account's processes. The CSI's own connections are its account's, so nobody else may open
+an undecrypted tunnel to the proxy's port number.
 """
 
 import asyncio

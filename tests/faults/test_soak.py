@@ -1,4 +1,20 @@
-"""Every fault in a seeded order, under every kind of work. docs/security.md says how to make the run longer."""
+"""Every fault in a seeded order, under every kind of work.
+
+It browses, queues pages and downloads, sends forms, runs packages, queries, recipes and watches, and deletes work
+on its way, all at once, through real processes. Meanwhile it kills each end, cuts and stalls the link, changes its
+address, moves both clocks by up to 400 days, fills each disk, damages and deletes body files, and erases the SSI's
+data. Its only help is to pair again after that, and to set aside a form that needs a decision. It then checks that:
+
+- every acknowledged request is in the queue and has ended, and none that writes reached its site twice;
+- every body and answer was exact, and a result is missing only where the laptop's own file was spoiled;
+- every kind of work succeeds again, every watch reports unasked, and no deleted watch goes on looking;
+- neither end logged an error.
+
+For a longer run: `ARTOUR_SOAK_SEED=7 ARTOUR_SOAK_ROUNDS=5 ./run test -s tests/faults/test_soak.py`. A round has
+each fault once. A limit on file size stands in for the full disk, unless `ARTOUR_SOAK_DISKS` names a folder with
+two file systems that the soak may fill, mounted at `csi` and `ssi`. The seed fixes the faults and the user's
+choices, but not their timing.
+"""
 
 import os
 import random

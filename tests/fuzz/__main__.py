@@ -1,4 +1,11 @@
-"""Fuzzes each named target, or all of them, with atheris. A failing input is written to tests/fuzz/cases."""
+"""Fuzzes each named target, or all of them, with atheris. A failing input is written to tests/fuzz/cases.
+
+Run it as `python -m tests.fuzz [TARGET...]`. Each target gets a minute of processor time, and the test suite runs
+each case from then on, with no need for atheris.
+
+It needs `pip install atheris`. Where that has no wheel, as on ARM, install Debian's `libclang-rt-dev` first and set
+`LIBFUZZER_LIB` to its `libclang_rt.fuzzer_no_main-*.a`.
+"""
 
 import argparse
 import importlib

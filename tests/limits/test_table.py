@@ -1,4 +1,8 @@
+"""docs/limits.md is held to the constants and settings that `owners.toml` names."""
+
 import pkgutil
+import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -7,12 +11,17 @@ from ssi.settings import SsiSettings
 
 UNITS = {"": 1, "bytes": 1, "s": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 PAGE = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
-TABLE = PAGE[PAGE.index("| Kind |") :].partition("\n\n")[0]
-ROWS = [[cell.strip(" `") for cell in line.split("|")] for line in TABLE.splitlines()[2:]]
+ROWS = re.findall(r"(?m)^\| (?!What \|)(.+?) \| (.+?) \|", PAGE)
+OWNERS = tomllib.loads(Path(__file__).with_name("owners.toml").read_text())
 
 
-@pytest.mark.parametrize(("name", "stated"), [(row[5], row[3]) for row in ROWS])
-def test_the_page_states_what_the_code_enforces(name, stated):
+def test_each_row_has_an_owner_and_each_owner_a_row():
+    assert [what for what, _ in ROWS] == list(OWNERS)
+
+
+@pytest.mark.parametrize(("what", "stated"), ROWS)
+def test_the_page_states_what_the_code_enforces(what, stated):
     number, _, unit = stated.partition(" ")
+    name = OWNERS[what]
     enforced = pkgutil.resolve_name(name) if "." in name else getattr(SsiSettings(), name)
     assert float(number.replace(",", "")) * UNITS[unit] == enforced

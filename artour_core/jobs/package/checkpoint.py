@@ -1,4 +1,7 @@
-"""What an unfinished crawl has fetched, so that one which is stopped or held does not fetch it all again."""
+"""What an unfinished crawl has fetched, so that one which is stopped or held does not fetch it all again.
+
+Such a crawl asks again only for its first few addresses, and for those that it fetched over a day ago.
+"""
 
 import time
 

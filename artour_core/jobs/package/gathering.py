@@ -1,4 +1,15 @@
-"""Finds a package's pages and all that they need. No request made here has a cookie of the user's."""
+"""Finds a package's pages and all that they need. No request made here has a cookie of the user's.
+
+- A list is known by its content, whatever its type or name. One that is cut off brings its whole entries, and is
+  partial.
+- Of a film with several sources, one comes. So does what a page's attributes name for later: a fragment (`hx-get`,
+  `<turbo-frame>`), or a picture or sound for a click or the pointer. Frames and fragments are followed eight deep.
+- A page that forwards within 30 seconds, by a meta tag, a `Refresh` header or a script of one line, is followed as
+  a redirect is.
+- Links are followed from the page, its own frames, its shadow roots and what its scripts add. A button, a menu, a
+  form with only hidden fields or a slower forward counts as a link where its address is written out.
+- Other sites' scripts and a tab's icon are not missed.
+"""
 
 import asyncio
 from collections.abc import Callable

@@ -1,4 +1,16 @@
-"""Tells a site that has changed from one that is answering with something else, before good pages are given up."""
+"""Tells a site that has changed from one that is answering with something else, before good pages are given up.
+
+A refresh is held if, on a host that the user named or on the others together:
+
+- a page has become a notice of maintenance or the like, a sign-in form or a blank, or a file or a page's picture
+  has become a Web page;
+- an address that the user gave now redirects to an error, or gives a short page whose title has no word of the old
+  one;
+- half of the pages or more have become one and the same page, or there would be half as many; or
+- there would be three fewer, and a page has lost three quarters of its text.
+
+A feed that has a new entry may shrink freely.
+"""
 
 import asyncio
 import re

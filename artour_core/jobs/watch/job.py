@@ -1,4 +1,16 @@
-"""One run of a watch: look, judge, act, and tell whoever may be told now. If nothing is new, nothing is posted."""
+"""One run of a watch: look, judge, act, and tell whoever may be told now. If nothing is new, nothing is posted.
+
+In Macskassy and Shklar's terms, the SSI is the data agent and the CSI the repository agent.
+
+- Only a notice brings the laptop new text, with one exception. When a warning that a condition looks for is
+  withdrawn or reworded, or a figure crosses back, the text is brought up to date in silence.
+- `appears` also holds if every look before failed. A figure that is not found stops no other condition, and a watch
+  that asks only whether something exists or is accessible needs nothing to read.
+- An embed that only comes or goes is no change.
+- What happens after the last notice of some actions is judged when they end.
+- Each version that passed while the laptop was away has up to 20 lines. Past 20 versions, those that differ only in
+  their numbers give way first.
+"""
 
 import time
 from contextlib import suppress

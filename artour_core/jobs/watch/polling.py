@@ -1,4 +1,9 @@
-"""Asks a site whether a page is still the same: once for all who watch it, and through the peer that is close to it."""
+"""Asks a site whether a page is still the same: once for all who watch it, and through the peer that is close to it.
+
+Watches of one URL at one interval look at the same moment, and other URLs are spread over the interval. If a peer
+is lost or has its 200, the SSI polls for itself. It always fetches embeds, links and a package's other pages
+itself.
+"""
 
 import asyncio
 import time

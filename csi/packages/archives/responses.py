@@ -1,4 +1,10 @@
-"""The answers to GETs that an archive holds, each with its whole and decoded body."""
+"""The answers to GETs that an archive holds, each with its whole and decoded body.
+
+Recorders differ from the standard and from each other, so artour reads records itself. A record is sound if its
+gzip checksum holds, or any digest does: of the block, or of the payload at any stage of decoding. A revisit's
+original is sought by record id, digest, and address with date: anywhere in the file, and then among the pages on
+board.
+"""
 
 import io
 import re
