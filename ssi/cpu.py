@@ -5,6 +5,9 @@ it bytes and costs the others nothing. One that has spent far more waits in a li
 rest. A device that has the SSI to itself meets neither limit.
 
 While shares are small, a public body that several devices ask for is coded thoroughly once, for all that follow.
+
+The devices that were active in the last 30 s share half a core. Quicker coding, which is zstd alone, begins at five
+shares or with two others at work. The line is for one that has spent its share and over 1.5 s.
 """
 
 import asyncio

@@ -1,4 +1,7 @@
-"""Renders a few pages at a time, in browsers on this machine or on others."""
+"""Renders a few pages at a time, in browsers on this machine or on others.
+
+A Chromium that has had nothing to draw for ten minutes is stopped.
+"""
 
 import asyncio
 import logging

@@ -1,4 +1,8 @@
-"""Makes a sound database of what can still be read in a damaged one."""
+"""Makes a sound database of what can still be read in a damaged one.
+
+A database of up to 8 MiB has its pages checked whenever it is opened. A larger one, and what is inside the queue's
+rows, is checked once artour has met damage there, or `artour doctor` has found a bad page.
+"""
 
 import sqlite3
 from contextlib import closing

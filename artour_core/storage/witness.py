@@ -1,4 +1,7 @@
-"""Tells whether a database is the one that was last in use here, or a copy of it, such as a restored backup."""
+"""Tells whether a database is the one that was last in use here, or a copy of it, such as a restored backup.
+
+It goes by the change time of a file in `witness/`, which no copy keeps.
+"""
 
 import asyncio
 import os

@@ -1,4 +1,10 @@
-"""What the people on one box may take from each other's caches: public replies, and bodies that the SSI names."""
+"""What the people on one box may take from each other's caches: public replies, and bodies that the SSI names.
+
+A reply is public if it is not personal, may be stored, and was asked for with no unusual header field. A personal
+one is always fetched for its own person, and costs only its name if another has had the very same bytes. A page
+that its site wants revalidated costs each person that short exchange, and people who ask at the same moment share
+one crossing.
+"""
 
 import asyncio
 from collections.abc import Callable

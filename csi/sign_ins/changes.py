@@ -1,4 +1,20 @@
-"""Tells signing in or out from a site's routine renewal of its cookies."""
+"""Tells signing in or out from a site's routine renewal of its cookies.
+
+It is the same sign-in when:
+
+- a cookie for analytics, consent or load balancing changes, or a script's cookie beside a session cookie;
+- the site renews its session cookie on an ordinary page, or when asked to refresh it;
+- a JSON Web Token, in a cookie or a header field, is renewed with the same subject and claims.
+
+It is a new one when:
+
+- a user name and a password are sent, even if no cookie changes;
+- a password alone or a single sign-on's answer is sent, and the site sets a cookie;
+- a form or a redirect replaces a session cookie that the site has never renewed before;
+- a token, or a cookie that came with signing in, changes or goes by a script's doing;
+- the site takes its session cookie away, or a sign-out is followed;
+- a request has a session cookie that was never seen, or lacks one.
+"""
 
 import re
 import time

@@ -1,4 +1,8 @@
-"""Fetches from origins as a browser would, with the URL and the values of the fields exactly as they were given."""
+"""Fetches from origins as a browser would, with the URL and the values of the fields exactly as they were given.
+
+A program's header fields go as they are, and a browser's are spelled as it would spell them in that version of
+HTTP.
+"""
 
 import asyncio
 import logging

@@ -2,6 +2,8 @@
 
 Only what that parser read is passed on, and the body is framed anew on the way to the browser. So no fault here
 can make two readers disagree about where a reply ends.
+
+A line that a browser would skip is dropped, and so is a cookie with a control byte.
 """
 
 import re

@@ -1,4 +1,12 @@
-"""The connections that one owner has to one origin, and the requests that wait for them."""
+"""The connections that one owner has to one origin, and the requests that wait for them.
+
+- HTTP/2 is spoken to sites that offer it. One that asks for HTTP/1.1, or breaks the rules, gets that for an hour.
+- With HTTP/1.1 an owner has six connections, pages first. Event streams, downloads that wait for the link and
+  exchanges older than 10 s do not count, since a device may serve a crew.
+- Only a safe request with no body is sent again. Any other gets a new connection, so that its outcome never hangs
+  on an idle one's.
+- Each browser connection that signs in by NTLM or Negotiate keeps an HTTP/1.1 connection.
+"""
 
 import asyncio
 import heapq

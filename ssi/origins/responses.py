@@ -1,4 +1,10 @@
-"""Turns a reply as it came from an origin into the well-formed response that the rest of artour sees."""
+"""Turns a reply as it came from an origin into the well-formed response that the rest of artour sees.
+
+A body that may be cut short is passed on as far as it goes and then broken off. A browser, or a job that reads
+pages, is forgiven a faulty body on a redirect, and a missing or wrong checksum after whole compressed data. A
+program gets an error for those, as it would from the site. A reply with no usable `Content-Type` that starts as
+HTML does is given `text/html`.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator

@@ -1,4 +1,8 @@
-"""Chromium is the oracle: through artour it must show what it shows alone, and sites must be asked the same."""
+"""Chromium is the oracle: through artour it must show what it shows alone, and sites must be asked the same.
+
+It is shown over 200 generated replies, certificates and pages.
+`ARTOUR_DIFFERENTIAL_SEED` chooses other mixtures.
+"""
 
 from pathlib import Path
 

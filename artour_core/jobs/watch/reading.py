@@ -1,4 +1,10 @@
-"""From a body to the text that is watched."""
+"""From a body to the text that is watched.
+
+A body is taken for what its bytes show, whatever its type claims. Text is hidden by `hidden`, a closed dialog, a
+style, or a usual class such as `hidden` or `d-none`. The text of a shadow root or a `srcdoc` is visible. A selected
+element with no text and none of the attributes that stand for it is an empty text, as a box for warnings is while
+there are none.
+"""
 
 import asyncio
 import hashlib

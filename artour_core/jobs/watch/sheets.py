@@ -1,4 +1,8 @@
-"""The stylesheets that a watched page links to or imports, which say what of it is hidden."""
+"""The stylesheets that a watched page links to or imports, which say what of it is hidden.
+
+Whenever the page's bytes change, up to 20 of those on its own site are read. A package's other pages go by their
+own styles alone.
+"""
 
 import asyncio
 import math
