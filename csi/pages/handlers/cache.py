@@ -20,9 +20,10 @@ async def pages(visit: Visit) -> Response:
     pinned = "pinned" in visit.query
     total = await count_pages(db, site, search, pinned)
     page = visit.page_among(total, _PAGES_SHOWN)
-    found, sites = await asyncio.gather(
+    found, sites, pins = await asyncio.gather(
         saved_pages(db, visit.csi.store, site, search, pinned, _PAGES_SHOWN, (page - 1) * _PAGES_SHOWN),
         saved_sites(db, site, _SITES_SHOWN + 1),
+        visit.call("cache.unsaved_pins", site=site),
     )
     asked = visit.query.get("offer")
     offers = (
@@ -40,7 +41,7 @@ async def pages(visit: Visit) -> Response:
         search=search,
         pinned=pinned,
         offers=offers,
-        pins=await visit.call("cache.unsaved_pins", site=site),
+        pins=pins,
         packages=await visit.call("package.all"),
     )
 
@@ -77,18 +78,31 @@ async def forget(visit: Visit) -> Response:
             await visit.call("package.delete", name=package.name)
     site = (await visit.call("cache.forget", site=site)).site
     if any(vars(await visit.call("cache.remains", site=site)).values()):
-        return visit.back("Its other saved pages are deleted.", to=f"/cache/left?{urlencode({'site': site})}")
+        return visit.back(
+            "Its saved pages are deleted, except as listed here.",
+            to=f"/cache/left?{urlencode({'site': site})}",
+        )
     return visit.back(f"Forgotten: {site}.", to="/cache/")
 
 
 async def left(visit: Visit) -> Response:
     site = visit.query.get("site", "")
-    return await visit.page("cache_left.html", site=site, left=await visit.call("cache.remains", site=site))
+    remains = await visit.call("cache.remains", site=site)
+    watches = [await visit.call("watch.show", id=number, limit=0) for number in remains.watches]
+    return await visit.page("cache_left.html", site=site, left=remains, watches=watches)
+
+
+async def delete_results(visit: Visit) -> Response:
+    """There may be more of them than a form can list."""
+    remains = await visit.call("cache.remains", site=visit.form.get("site"))
+    await visit.call("queue.delete", ids=remains.results)
+    return visit.back()
 
 
 ROUTES = [
     route("/cache/forget", forget, "post"),
     route("/cache/left", left),
+    route("/cache/results", delete_results, "post"),
     route("/cache/", pages),
     route("/cache/sites", all_sites),
     route("/cache/open", open_copy, "signed"),

@@ -15,7 +15,8 @@ async def undo(visit: Visit) -> Response:
     for name, arguments in deletion.calls:
         await visit.api.call(name, arguments)
     await visit.csi.deletions.put_back(deletion.id)
-    return visit.back(f"Put back: {deletion.title}")
+    # What stays of a forgotten site is beside the point once it is not forgotten.
+    return visit.back(f"Put back: {deletion.title}", to="/cache/" if visit.path == "/cache/left" else "")
 
 
 async def erase(visit: Visit) -> Response:

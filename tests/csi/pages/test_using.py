@@ -178,6 +178,7 @@ def test_forget_says_what_stays_and_offers_to_delete_it(csi, origin, page, host)
     packaged(csi, "Manual", origin.url("/manual", host))
     csi.call("queue.add", urls=[origin.url("/asked", host)])
     csi.wait_for_states("done", "done")
+    Watch(csi, origin.url("/manual", host), every="1h")
     wait_until(lambda: len(csi.call("cache.pages", site=host)) == 3)
     page.goto(f"{HOME}/cache/?site={host}")
     press(page, "Forget")
@@ -187,9 +188,12 @@ def test_forget_says_what_stays_and_offers_to_delete_it(csi, origin, page, host)
     press(page, "Forget")
     expect(page.get_by_role("list", name="What stays")).to_contain_text(re.compile("Manual.*1 result", re.S))
     expect(page.locator("main")).not_to_contain_text("Forgotten")
+    press(page, "Delete the results")
+    assert [entry["method"] for entry in csi.entries()] == ["JOB"]
     press(page, "Delete these too")
     expect(page.locator("#message")).to_contain_text("Forgotten")
-    assert not (csi.entries() or csi.call("package.all") or csi.call("cache.pages", site=host))
+    assert not (csi.entries() or csi.call("package.all") or csi.call("watch.all"))
+    assert not csi.call("cache.pages", site=host)
 
 
 def test_a_pin_that_fails_says_why_and_can_be_removed(csi, origin, page, host):
