@@ -112,7 +112,7 @@ class Csi:
         self.pushes = links.pushes[person.key] = pushes = Pushes(cache, tasks)
         self._restores = restores = Restores(db, links)
         self.wishes = wishes = Wishes(links, cache, sign_ins)
-        self.switching = Switching(wishes, links, cache)
+        self.switching = Switching(wishes, links)
         self.consent = consent = Consent(policy, events)
         self.polls = polls = Polls(tasks)
         live = Live(links, pushes, consent, polls, cache, sign_ins)

@@ -6,7 +6,6 @@ The links are under the page's own origin and hold no secret, so they work in a 
 from dataclasses import dataclass
 
 from artour_core.browsing.sites import destination_of
-from csi.cache.private_cache import PrivateCache
 from csi.link.links import Links
 from csi.page_forms.wishes import WIDTHS, Wishes
 from csi.requests import ClientRequest
@@ -36,8 +35,8 @@ class Offer:
 
 
 class Switching:
-    def __init__(self, wishes: Wishes, links: Links, cache: PrivateCache) -> None:
-        self._wishes, self._links, self._cache = wishes, links, cache
+    def __init__(self, wishes: Wishes, links: Links) -> None:
+        self._wishes, self._links = wishes, links
 
     @property
     def handlers(self) -> dict[str, Handle]:
@@ -84,14 +83,8 @@ class Switching:
         if choice == "never":
             self._wishes.forget_choice(url)
         else:
-            self._wishes.choose_full(url, self._held_for(request, url))
+            self._wishes.choose_full(url)
         return plain(303, "Going on.", ("Location", url))
-
-    def _held_for(self, request: ClientRequest, url: str) -> str:
-        shown = self._cache.shown(url)
-        copies = [*([shown.saved] if shown else []), *self._cache.responses.of_url(url)]
-        labels = (label_in(saved.headers) for saved in copies if request.may_have(saved))
-        return next((label.held for label in labels if label and label.held), "")
 
     async def _note_width(self, request: ClientRequest, rest: str) -> Response:
         if rest.isdecimal() and int(rest[:5]) in WIDTHS and request.initiator is None:

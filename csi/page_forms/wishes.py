@@ -14,7 +14,7 @@ from csi.link.links import Links
 from csi.requests import ClientRequest
 from csi.sign_ins.registry import SignIns
 from wire_protocol.http import SAFE_METHODS, Headers, Response, location_of, normal_url
-from wire_protocol.pages import PAGE_FIELD, PageForm, Wish, wish_in, with_field
+from wire_protocol.pages import PAGE_FIELD, PageForm, Wish, label_in, wish_in, with_field
 
 WIDTHS = (320, 360, 390, 430, 540, 700, 820, 1024, 1280, 1440, 1680, 1920)
 """A page is drawn at the largest of these that fits the window, so that a small change of size needs no new copy."""
@@ -29,7 +29,7 @@ _NONE_HELD = "-"
 class _Choice:
     """The user's wish to see one page in full."""
 
-    held: str
+    url: str
     is_used: bool = False
     is_no_store: bool = False
     """The browser will ask for it again on going Back, and what was typed into it needs the same page."""
@@ -53,7 +53,8 @@ class Wishes:
         if not request.is_from_browser or request.method != "GET":
             return
         if request.is_navigation and (choice := self._choice_for(request)):
-            wish = Wish("full", self._width_for(request), held=_NONE_HELD if choice.is_used else choice.held)
+            held = _NONE_HELD if choice.is_used else self._held_for(request, choice.url)
+            wish = Wish("full", self._width_for(request), held=held)
             request.headers, choice.is_used = with_field(request.headers, wish), True
         elif request.is_navigation and self._in_flows.pop(_key_of(request.url), False):
             request.headers = with_field(request.headers, Wish("full", self._width_for(request)))
@@ -82,8 +83,8 @@ class Wishes:
         is_kept = request.site in self._cache.kept_sites
         return "full" if is_kept else self._links.pages_on(self._links.to_host(request.host))
 
-    def choose_full(self, url: str, held: str) -> None:
-        self._choices[_key_of(url)] = _Choice(held or _NONE_HELD)
+    def choose_full(self, url: str) -> None:
+        self._choices[_key_of(url)] = _Choice(url)
 
     async def choose_for_site(self, site: str, *, is_full: bool) -> None:
         sites = self.full_sites | {site} if is_full else self.full_sites - {site}
@@ -108,6 +109,13 @@ class Wishes:
             self.forget_choice(request.url)
             return None
         return choice
+
+    def _held_for(self, request: ClientRequest, url: str) -> str:
+        """The name under which the SSI holds the page that this request's sign-in was shown a lighter form of."""
+        shown = self._cache.shown(url)
+        copies = [*([shown.saved] if shown else []), *self._cache.responses.of_url(url)]
+        labels = (label_in(saved.headers) for saved in copies if request.may_have(saved))
+        return next((label.held for label in labels if label and label.held), _NONE_HELD)
 
     def _with_wish(self, request: ClientRequest, *, is_queued: bool = False) -> Headers:
         headers, link = request.headers.without(PAGE_FIELD), self._links.to_host(request.host)

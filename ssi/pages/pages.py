@@ -100,7 +100,9 @@ class Pages:
         page = await self.worker.run(partial(parse_page, served.start, content_type, request.url))
         if is_sign_in_step(request.url) or await self.worker.run(partial(is_sign_in_page, page)):
             return _as_served(served.as_response(), "")
-        name = name_of(served.start)[:6].hex()
+        # Two sign-ins may be given the same body under different headers.
+        asker = f"{request.headers.get('cookie')} {request.headers.get('authorization')}"
+        name = name_of(served.start + asker.encode(errors="replace"))[:6].hex()
         making = Making(served, page, wish, Loads(request, fetch, self.vet), self.worker)
         try:
             made = await making.respond(partial(self._render, is_queued=wish.is_queued), name)

@@ -10,6 +10,7 @@ import pytest
 from fontTools.ttLib import TTFont
 from PIL import Image, ImageFilter
 
+from csi.tickets import RESERVED_PATH
 from tests.support.browser import chromium
 from tests.support.fonts import ICON_FONT, TEXT_FONT
 from tests.support.origin import HTML
@@ -185,6 +186,27 @@ def test_the_bar_offers_the_full_page_once_or_always_and_spends_no_address_again
     assert "<script" in page.goto(following + "?2").text()
     bar.get_by_text("Back to lite pages").click()
     bar.get_by_text("Lite page", exact=True).wait_for()
+
+
+def test_the_page_held_for_one_sign_in_is_never_the_full_page_of_another(csi, origin):
+    def own(asked):
+        return 200, HTML, page_of(f"{PROSE} For {asked.headers['Cookie']}")
+
+    def alike(asked):
+        return 200, HTML | {"X-Token": asked.headers["Cookie"]}, page_of(PROSE)
+
+    def choose_full(path, cookie):
+        assert visit(csi, origin.url(f"{RESERVED_PATH}full/once{path}"), Cookie=cookie).status == 303
+
+    anna, ben = "sessionid=anna0123456789abcdef", "sessionid=ben0123456789abcdef"
+    assert form_of(visit(csi, url := origin.serve("/own", own), Cookie=anna)) == "lite"
+    choose_full("/own", anna)
+    assert f"For {ben}" in visit(csi, url, Cookie=ben).text
+
+    url = origin.serve("/alike", alike)
+    assert [form_of(visit(csi, url, Cookie=each)) for each in (anna, ben)] == ["lite", "lite"]
+    choose_full("/alike", anna)
+    assert visit(csi, url, Cookie=anna).headers["X-Token"] == anna and len(origin.requests("/alike")) == 2
 
 
 @pytest.mark.parametrize("form", ["lite", "text"])
