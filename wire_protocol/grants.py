@@ -36,15 +36,22 @@ def cost_of(payload_bytes: int) -> int:
 class Purse:
     """Something at the client that limits spending, and outlives conversations."""
 
-    def __init__(self, room: Callable[[], float] = lambda: math.inf, *, is_two_way: bool = True) -> None:
+    def __init__(
+        self,
+        room: Callable[[], float] = lambda: math.inf,
+        *,
+        is_two_way: bool = True,
+        on_drawn: Callable[[], object] = lambda: None,
+        on_empty: Callable[[], object] = lambda: None,
+    ) -> None:
         self.room = room
         """Tells how many bytes are left."""
         self.is_two_way = is_two_way
         """False if only what the server sends draws on it."""
         self.drawn_bytes = 0
         """The cost of all that the server has sent from it."""
-        self.on_drawn: Callable[[], object] = lambda: None
-        self.on_empty: Callable[[], object] = lambda: None
+        self.on_drawn = on_drawn
+        self.on_empty = on_empty
         """Hears that nothing is left, and that the server has more to send."""
 
 

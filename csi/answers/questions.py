@@ -15,7 +15,8 @@ from csi.requests import ClientRequest
 from csi.settings import OWN_HOST
 from csi.tickets import Tickets
 from csi.wording import cost_text, size_text
-from wire_protocol.http import Request, Response, close_body, plain
+from wire_protocol.failures import FailureKind
+from wire_protocol.http import Body, FetchError, Request, Response, close_body, plain
 
 
 class Questions:
@@ -63,8 +64,10 @@ class Questions:
 
     async def check_upload(self, request: ClientRequest, link: Link) -> Response | None:
         """For a write that cannot wait in the queue. A page's is kept waiting while the user is asked."""
-        size = request.headers.content_length or 0
-        if not 0 < self._consent.limit_for(request.url, link) < size:
+        size, limit_bytes = request.headers.content_length, self._consent.limit_for(request.url, link)
+        if limit_bytes and size is None and request.body:
+            request.body = self._asking_beyond(limit_bytes, request, request.body)
+        if not size or not 0 < limit_bytes < size:
             return None
         text = f"An upload to {request.host} is {self._cost(size)}, and the link is metered."
         if request.is_from_browser:
@@ -90,6 +93,20 @@ class Questions:
             await self._queue.add([self._queue.new_entry(request)])
         choices = {"Download it": self._any_size_ticket(request.url)}
         return _question(request, 503, 'details="large"', "This is a large download", text, choices)
+
+    async def _asking_beyond(self, limit_bytes: int, request: ClientRequest, body: Body) -> Body:
+        """Passes on an upload of unknown size until it has reached the limit, and the rest after a yes."""
+        size = 0
+        async for chunk in body:
+            size += len(chunk)
+            if size > limit_bytes and not self._consent.has("any size", request.url):
+                text = (
+                    f"An upload to {request.host} is over {self._cost(limit_bytes)}, and the link is metered."
+                )
+                self._consent.ask(request.url, f"{text} The rest waits for your word.")
+                if not await self._consent.answer_about(request.url):
+                    raise FetchError(FailureKind.HTTP_REQUEST_DENIED, f"{text} The rest was not sent.")
+            yield chunk
 
     def _about_budget(self, request: ClientRequest, cause: str) -> Response:
         if not request.is_navigation or self._consent.has("do without", request.url):

@@ -29,9 +29,11 @@ class _Load:
         self.url, self._consent = url, consent
         self._active_at = time.monotonic()
         self.purse: Purse = Purse(
-            lambda: room_in(self.purse, consent.limit_for(self.url, link)), is_two_way=False
+            lambda: room_in(self.purse, consent.limit_for(self.url, link)),
+            is_two_way=False,
+            on_drawn=self._note_activity,
+            on_empty=self._ask,
         )
-        self.purse.on_drawn, self.purse.on_empty = self._note_activity, self._ask
 
     @property
     def is_going(self) -> bool:
@@ -70,7 +72,9 @@ class PageLoads:
 
     def purses_for(self, request: ClientRequest, link: Link) -> list[Purse]:
         is_for_page = request.is_navigation or not request.is_users_own or request.purpose == "frame"
-        if request.method not in SAFE_METHODS or not is_for_page or link.is_embedded:
+        # A script's save must hear its answer even while its page waits. A form begins a load of its own.
+        is_read = request.method in SAFE_METHODS or (request.call and request.call.intent == "read")
+        if not (is_read or request.is_navigation) or not is_for_page or link.is_embedded:
             return []
         referrer = request.headers.get("referer")
         page_url = request.url if request.is_navigation or not referrer.startswith("http") else referrer

@@ -31,14 +31,16 @@ class Allowances:
     def room_bytes(self, person: str) -> float:
         if person not in self._limits:
             return math.inf
-        spent_bytes = self._saved.get(person, (0, 0))[0] + self._links.meter.unsaved_by_person[person]
+        spent_bytes = self._saved.get(person, (0, 0))[0] + self._links.meter.unsaved_bytes_of(person)
         return self._limits[person] - spent_bytes
 
     def purses_of(self, person: str) -> list[Purse]:
-        if person in self._limits and person not in self._purses:
-            self._purses[person] = Purse(partial(self.room_bytes, person))
-            self._purses[person].on_empty = self.announce
-        return [self._purses[person]] if person in self._limits else []
+        """In a crew everybody has one, since a limit may come while a stream is open."""
+        if person not in self._limits and not self._people.has_log_ins:
+            return []
+        if person not in self._purses:
+            self._purses[person] = Purse(partial(self.room_bytes, person), on_empty=self.announce)
+        return [self._purses[person]]
 
     def update(self, since: datetime.date) -> None:
         profile = self._links.profile

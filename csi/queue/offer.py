@@ -236,8 +236,7 @@ class Offer:
             self._oversize_bytes = purse.drawn_bytes
             stream.reset()
 
-        purse: Purse = Purse(lambda: room_in(purse, max_bytes), is_two_way=False)
-        purse.on_empty = stop
+        purse: Purse = Purse(lambda: room_in(purse, max_bytes), is_two_way=False, on_empty=stop)
         stream.conversation.charge(stream, purse)
 
     def _want(self, entry: Entry) -> Wanted:

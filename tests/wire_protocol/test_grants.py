@@ -93,8 +93,11 @@ async def test_both_directions_together_stop_at_the_budget_and_go_on_exact(seed)
 
 async def test_a_stream_whose_own_purse_is_empty_waits_and_holds_up_no_other():
     path, limit, asked = LongPath(float("inf"), 3), [50_000], []
-    purse = Purse(lambda: limit[0] - purse.drawn_bytes, is_two_way=False)
-    purse.on_empty = lambda: asked.append(path.billed_bytes)
+    purse = Purse(
+        lambda: limit[0] - purse.drawn_bytes,
+        is_two_way=False,
+        on_empty=lambda: asked.append(path.billed_bytes),
+    )
     limited = asyncio.ensure_future(path.exchange(b"", bytes(400_000), purse))
     await path.run(100)
     assert len(asked) == 1 and 45_000 < path.billed_bytes < 52_000 and not path.client.is_awaiting
@@ -109,9 +112,8 @@ async def test_a_stream_whose_own_purse_is_empty_waits_and_holds_up_no_other():
 
 async def test_frames_of_a_stream_that_was_given_up_still_count_so_that_no_grant_is_stranded():
     path = LongPath(float("inf"), 5)
-    purse = Purse(lambda: 300_000 - purse.drawn_bytes, is_two_way=False)
     emptied = asyncio.Event()
-    purse.on_empty = emptied.set
+    purse = Purse(lambda: 300_000 - purse.drawn_bytes, is_two_way=False, on_empty=emptied.set)
     first = asyncio.ensure_future(path.exchange(b"", bytes(200_000), purse))
     await path.run(9)
     first.cancel()

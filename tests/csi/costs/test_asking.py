@@ -2,6 +2,8 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 
@@ -67,6 +69,43 @@ def test_a_scripts_large_upload_waits_for_a_yes_and_a_programs_is_refused(csi, o
         assert not origin.asked
         csi.call("meter.answer", url=url, yes=True)
         assert reply.result().text == "taken" and origin.asked[0].body == data
+
+
+@pytest.mark.parametrize("is_redirected", [False, True])
+def test_what_a_form_brings_stops_at_the_limit_too(csi, origin, profile, is_redirected):
+    profile(ask_above_mb=0.1)
+    before, data = csi.link.total_bytes, noise(400_000, is_redirected)
+    origin.serve("/app.js", data, SCRIPT)
+    origin.serve("/thanks", "<script src=/app.js></script>")
+    reply = (b"", {"Location": "/thanks"}, 303) if is_redirected else (data, FILE)
+    with ThreadPoolExecutor(1) as pool:
+        sent = pool.submit(csi.submit, origin.serve("/report", *reply), b"a=1")
+        (question,) = wait_until(lambda: csi.call("meter.report")["questions"])
+        assert csi.link.total_bytes - before < 130_000
+        csi.call("meter.answer", url=question["url"], yes=True)
+        assert sent.result().body == reply[0]
+    wait_until(lambda: csi.link.total_bytes - before > len(data))
+    assert len(origin.requests("/report")) == 1
+
+
+@pytest.mark.parametrize("yes", [True, False])
+def test_an_upload_of_unknown_size_stops_at_the_limit(csi, plain_origin, profile, yes):
+    profile(ask_above_mb=0.1)
+    before, url = csi.link.total_bytes, plain_origin.serve("/backup", "taken")
+    chunks = [noise(50_000, number) for number in range(8)]
+
+    def upload():
+        with closing(HTTPConnection("127.0.0.1", csi.port, timeout=40)) as connection:
+            connection.request("PUT", url, iter(chunks))
+            return connection.getresponse().read()
+
+    with ThreadPoolExecutor(1) as pool:
+        reply = pool.submit(upload)
+        wait_until(lambda: csi.call("meter.report")["questions"])
+        csi.call("meter.answer", url=url, yes=yes)
+        assert (b"taken" if yes else b"The rest was not sent") in reply.result()
+    assert [each.body for each in plain_origin.asked] == [b"".join(chunks)] * yes
+    assert yes or csi.link.total_bytes - before < 110_000
 
 
 def test_reads_that_keep_bringing_the_same_answer_are_slowed_and_get_no_stale_one(csi, origin, profile):
