@@ -11,6 +11,7 @@ from csi.events import Events
 from csi.link.links import Links
 from csi.people import People
 from csi.settings import CsiSettings, SaveSettings
+from wire_protocol.messages import Hosts
 
 
 class Box:
@@ -28,6 +29,9 @@ class Box:
         """Each person's own stream has these too."""
         self.people = People(db)
         self.shares: dict[str, Share] = {}
-        self.links = Links(settings, db, self.people, self.events, self.tasks)
+        self.links = Links(settings, db, self.people, self.events, self.tasks, self._vet)
         self.policy = CostPolicy(settings, folder, self.links)
         self.accounts = Accounts(settings, save_settings, self.links, self.policy, self.events)
+
+    def _vet(self, question: Hosts) -> Hosts:
+        return self.policy.answer(question)

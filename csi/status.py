@@ -22,7 +22,8 @@ class _Idle:
 
 def stopped_status(db: Database, settings: CsiSettings) -> dict[str, Any]:
     pairing = db.state("pairing", str, "")
-    idle = _Idle(settings.profile, profiles_from(settings.profiles)[settings.profile], Meter(db))
+    profile = profiles_from(settings.profiles)[settings.profile]
+    idle = _Idle(settings.profile, profile, Meter(db, settings.profile, profile))
     store = Store(db, Events())
     return {
         "running": False,

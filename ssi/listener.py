@@ -144,6 +144,7 @@ class Listener:
         if earlier := self._links.pop(record.id, None):
             earlier.connection.close()
         session = self._session_for(record, hello)
+        session.note_address(address)
         link = self._links[record.id] = _Link(record.name, session, connection, hello, self._metrics)
         self._metrics.connections.labels("accepted").inc()
         coders = sorted(session.pace.coders)

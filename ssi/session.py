@@ -22,7 +22,7 @@ from ssi.services import Services
 from ssi.streams import run_stream
 from wire_protocol import messages
 from wire_protocol.conversation import Conversation
-from wire_protocol.greetings import PAGES
+from wire_protocol.greetings import GRANTS, PAGES
 from wire_protocol.http import Request, host_of
 from wire_protocol.pace import Pace
 from wire_protocol.parties import person_in
@@ -95,7 +95,8 @@ class Session:
         self.ledger = Ledger(services.db, services.bodies, services.tasks, device.id)
         self.conversation = Conversation(is_client=False, pace=pace, on_stream=self._accept)
         self.buffers = Buffers(self.conversation)
-        self._hosts: dict[tuple[str, bool], bool] = {}
+        self._address: str | None = None
+        self._hosts: LRUCache[tuple[str, bool], bool] = LRUCache(_MAX_HOSTS)
         """Whether the device's block lists let a host through, as a third party or not, as far as is known."""
         self.vetting = HostVetting(self.conversation, self.note_host)
         self.connected = asyncio.Event()
@@ -107,12 +108,16 @@ class Session:
         device.session = self
         self.run(self.conversation.notices, self._take_notices())
 
+    def note_address(self, address: str) -> None:
+        """A device that has changed networks may be unable to pay for its old grants, so it speaks first."""
+        if self._address not in (None, address) and GRANTS in self.pace.features:
+            self.conversation.hold_until_heard()
+        self._address = address
+
     def allows_host(self, host: str, page_site: str) -> bool | None:
         return self._hosts.get(_use_of(host, page_site)) if self.has_block_list else True
 
     def note_host(self, host: str, page_site: str, *, is_allowed: bool) -> None:
-        if len(self._hosts) >= _MAX_HOSTS:
-            self._hosts.clear()
         self._hosts[_use_of(host, page_site)] = is_allowed
 
     def holdings(self, site: str) -> Holdings:

@@ -45,8 +45,14 @@ class Conversation:
         pace: Pace,
         on_stream: Callable[[Stream, Message], object],
         purse: Purse | None = None,
+        purses_of: Callable[[str], list[Purse]] = lambda person: [],
+        on_stream_bytes: Callable[[Stream, int], object] = lambda stream, size: None,
     ) -> None:
-        """A client that gives a `purse` pays for the whole conversation from it."""
+        """A client that gives a `purse` pays for the whole conversation from it.
+
+        `purses_of` tells what else a person's exchanges with sites draw on, and `on_stream_bytes` hears of each
+        frame's payload, either way.
+        """
         self.pace = pace
         self.received = 0
         self.delivered_bytes = 0
@@ -57,13 +63,10 @@ class Conversation:
         self.is_over = False
         self.wake: Callable[[], object] = lambda: None
         """Set by the connection: there is something to pull."""
-        self.on_stream_bytes: Callable[[Stream, int], object] = lambda stream, size: None
-        """Hears of each frame's payload, either way."""
-        self.purses_of: Callable[[str], list[Purse]] = lambda person: []
-        """Tells what a person's exchanges with sites draw on."""
         self.notices = Stream(self, 0, Priority.NOTICE, "")
         self.streams = {0: self.notices}
-        self._on_stream = on_stream
+        self._on_stream, self._on_stream_bytes, self._purses_of = on_stream, on_stream_bytes, purses_of
+        self._is_held = False
         self._last_heard_id = 0
         self._next_id = 1 if is_client else 2
         self._encoder, self._decoder = MessageEncoder(), MessageDecoder()
@@ -97,7 +100,7 @@ class Conversation:
             self.streams[stream.id] = stream
             stream.send(message, hurry=hurry)
             if context:
-                self.charge(stream, *self.purses_of(person_in(party)))
+                self.charge(stream, *self._purses_of(person_in(party)))
         return stream
 
     def charge(self, stream: Stream, *purses: Purse) -> None:
@@ -110,6 +113,10 @@ class Conversation:
         self._take_ack(peer_received)
         self._to_repeat = self._unacknowledged.copy()
         self.is_mid_burst = False
+
+    def hold_until_heard(self) -> None:
+        """Sends nothing until a frame has come from the other end."""
+        self._is_held = True
 
     def end(self) -> None:
         self.is_over = True
@@ -145,7 +152,7 @@ class Conversation:
     def pull(self, room: int, *, with_bulk: bool = True) -> bytes:
         """The next frames, about `room` bytes of them. Empty when there is nothing to send."""
         out = bytearray()
-        if self._account.is_shut:
+        if self._account.is_shut or self._is_held:
             return b""
         while len(out) < room:
             if self._to_repeat:
@@ -172,6 +179,9 @@ class Conversation:
             raise ProtocolError("a second greeting arrived")
         if frame.kind in (Kind.END, Kind.RESET) and not frame.stream_id:
             raise ProtocolError("stream 0 was closed, which lasts as long as the conversation")
+        if self._is_held:
+            self._is_held = False
+            self.wake()
         if frame.kind is Kind.ACK:
             self._take_ack(read_varint(frame.payload)[0])
             if frame.stream_id == _PING:
@@ -183,7 +193,7 @@ class Conversation:
         known = self.streams.get(frame.stream_id)
         self._dispatch(frame, known)
         if stream := known or self.streams.get(frame.stream_id):
-            self.on_stream_bytes(stream, len(frame.payload))
+            self._on_stream_bytes(stream, len(frame.payload))
         if frame.stream_id and frame.kind in _PAID_KINDS:
             self._last_heard_id = frame.stream_id
             self._account.count_received(stream.tabs if stream else (), len(frame.payload))
@@ -251,7 +261,7 @@ class Conversation:
         if charge:
             return Frame(Kind.MESSAGE, 0, self.encode(charge, "")[0])
         frame = stream.next_frame(room if self.pace.is_local else min(room, _MAX_DATA_BYTES))
-        self.on_stream_bytes(stream, len(frame.payload))
+        self._on_stream_bytes(stream, len(frame.payload))
         if stream.id and frame.kind in _PAID_KINDS:
             self._account.count_sent(stream.tabs, len(frame.payload))
         # A turn ends with data, so a head and the start of its body stay together.

@@ -98,7 +98,7 @@ class Stream:
         self._inbox: deque[tuple[Message | bytes, int]] = deque()
         self._credit = WINDOW_BYTES
         self._peer_credit = WINDOW_BYTES
-        self._consumed = 0
+        self._consumed = self._data_bytes_taken = 0
         self._ending = self._ended = False
         self._readable = asyncio.Event()
         self._drained = asyncio.Event()
@@ -113,10 +113,15 @@ class Stream:
         if priority != earlier:
             self.conversation.reschedule(self, earlier)
 
+    def is_stuck_unlike(self, other: "Stream") -> bool:
+        """True if something keeps it from sending that would not keep `other`: its reader, or a limit of its own."""
+        own_tabs = (tab for tab in self.tabs if tab not in other.tabs)
+        return self.is_lost or self._credit <= 0 or any(tab.is_exhausted for tab in own_tabs)
+
     @property
-    def is_stuck(self) -> bool:
-        """True if something besides the link's speed keeps it from sending: its reader, or a limit of its own."""
-        return self.is_lost or self._credit <= 0 or any(tab.is_exhausted for tab in self.tabs)
+    def unread_bytes(self) -> int:
+        """The data that has arrived and waits for its reader."""
+        return self._data_bytes_taken - self.data_bytes_read
 
     @property
     def undecoded_bytes(self) -> int:
@@ -246,6 +251,7 @@ class Stream:
         if self.peer_ended or self._peer_credit <= 0:
             raise ProtocolError(f"stream {self.id} was sent more than it allowed")
         self._peer_credit -= weight
+        self._data_bytes_taken += weight if isinstance(item, bytes) else 0
         self._inbox.append((item, weight))
         self._readable.set()
 

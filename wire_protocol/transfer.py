@@ -251,7 +251,8 @@ async def _excerpt_of(whole: Body, excerpt: Excerpt) -> AsyncGenerator[bytes]:
 
 def _waits(stream: Stream) -> list[float]:
     """A base that crossed just before may still be on its way to the store. Waiting is cheaper than a recall."""
-    return [0] + [0.02] * (2 + min(25, int(stream.conversation.pace.rtt_s / 0.04)))
+    pace = stream.conversation.pace
+    return [0] + [0.02] * (2 + (25 if pace.is_metered else min(25, int(pace.rtt_s / 0.04))))
 
 
 async def _find_bases(

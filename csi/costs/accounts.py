@@ -86,7 +86,7 @@ class Accounts:
     async def _settle(self) -> None:
         async with self._lock:
             with suppress(StoreError):
-                await self._links.meter.save(self._links.profile_name, self._links.profile)
+                await self._links.meter.save()
             self._links.update_limits()
             self._links.save_speed()
 

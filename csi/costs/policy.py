@@ -38,7 +38,6 @@ class CostPolicy:
         self._settings, self._links = settings, links
         self.lists = BlockLists(settings, folder, links.note_block_lists)
         self.budget = links.budget
-        links.vet = self.answer
         self._sync = _Sync()
         self._person: str | None = None
 

@@ -9,6 +9,7 @@ asked for again at growing intervals, of up to five minutes.
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Collection
 from functools import partial
@@ -34,6 +35,7 @@ from csi.link.links import Links
 from csi.link.meter import REPORTS
 from csi.people import Person
 from csi.queue.parts import receive_part
+from wire_protocol.grants import Purse
 from wire_protocol.http import FetchError, read_body
 from wire_protocol.messages import Collect, Collected, Hosts, Lane, Mail, Part
 from wire_protocol.streams import Priority, Stream
@@ -44,6 +46,11 @@ log = logging.getLogger(__name__)
 _MAX_REPORT_BYTES = 256 * 1024 * 1024
 _PAGES_PER_RECEIPT = 100
 _LOOK_EVERY_S = 30
+_MAY_REPORT = (
+    "SELECT 1 FROM jobs WHERE is_local = ? AND (is_standing OR state NOT IN ('done', 'failed')) LIMIT 1"
+)
+# Less than this on its way would slow everybody's mail to a crawl.
+_LEAST_ROOM_BYTES = 32 * 1024
 _BACKOFF = Backoff(5, 300)
 _UNREADABLE = Status(
     "failed", "artour could not read the server's result. This laptop's log has the details."
@@ -80,7 +87,6 @@ class Post:
             await self._tasks.cancel()
 
     def _step(self) -> None:
-        wanted = "SELECT 1 FROM jobs WHERE is_local = ? AND (is_standing OR state NOT IN ('done', 'failed')) LIMIT 1"
         before, self._spent = self._spent, self._links.allowances.spent
         for is_local, link in ((True, self._links.embedded), (False, self._links.main)):
             spent = frozenset() if link.is_embedded else self._spent
@@ -93,7 +99,7 @@ class Post:
                 elif (
                     is_allowed
                     and link.state == "up"
-                    and any(e.db.value(wanted, is_local) for e in self._addressees)
+                    and any(e.db.value(_MAY_REPORT, is_local) for e in self._addressees)
                 ):
                     mailbox = Mailbox(link, lane, self._addressees, self._links, self._policy)
                     task = self._tasks.start(mailbox.collect(spent))
@@ -134,6 +140,7 @@ class Mailbox:
                 self._lane, after, paused, None if self._link.is_embedded else self._begun(spent)
             )
             stream = self._conversation.open(collect, Priority.EMBED)
+            self._conversation.charge(stream, Purse(partial(self._room_bytes, stream, spent)))
             try:
                 await self._take_all(stream)
             except FetchError:
@@ -149,6 +156,19 @@ class Mailbox:
             until = time.monotonic() + backoff_s
             while time.monotonic() < until and not self._conversation.is_over:
                 await asyncio.sleep(1)
+
+    def _room_bytes(self, stream: Stream, spent: frozenset[str]) -> float:
+        """What is on its way may be anybody's, so it is held to the least that anybody who expects mail has left."""
+        allowances = self._links.allowances
+        rooms = [
+            allowances.room_bytes(key)
+            for each in self._addressees
+            if (key := each.person.key) not in spent
+            and allowances.limit_bytes(key)
+            and each.db.value(_MAY_REPORT, False)
+        ]
+        room = min(rooms, default=math.inf)
+        return max(room, _LEAST_ROOM_BYTES) - stream.unread_bytes if room > 0 else 0
 
     def _begun(self, spent: frozenset[str]) -> tuple[bytes, int]:
         """The name of a large body that broke off, and how much of it is here."""
@@ -186,6 +206,8 @@ class Mailbox:
         if not self._link.is_embedded:
             self._links.meter.count_share(self._to.person.key, site, size)
             self._links.allowances.announce()
+            if self._conversation.payer:
+                self._conversation.payer.review()
 
     def _job(self, mail: Mail) -> JobRecord | None:
         return next(iter(self._to.jobs.where("id = ? AND NOT is_deleted", mail.job_id)), None)

@@ -155,6 +155,8 @@ class JobSync:
     async def _offer(self, job: JobRecord, link: Link) -> None:
         await link.ready()
         journal_id = link.journal_id
+        # An open mailbox must keep to this person's allowance before the job can bring anything.
+        self._policy.apply_limits()
         refusal = await _send(job, link, is_withdrawn=job.is_deleted)
         if job.is_deleted:
             return await self._db.write(("DELETE FROM jobs WHERE number = ? AND is_deleted", (job.number,)))

@@ -13,10 +13,11 @@ from wire_protocol.grants import Purse
 from wire_protocol.http import FetchError
 from wire_protocol.messages import Message
 from wire_protocol.pace import Pace
-from wire_protocol.streams import Stream
 
 type State = Literal["up", "connecting", "idle", "down"]
 """An idle link has no connection and no reason to think that it could not make one."""
+type NewConversation = Callable[..., Conversation]
+"""Makes the client's end of one, given its `pace` and its `purse`."""
 
 SET_OFFLINE = "artour is set to stay offline."
 
@@ -31,11 +32,7 @@ class Link:
 
     is_embedded = False
 
-    def __init__(
-        self,
-        on_stream: Callable[[Stream, Message], object],
-        on_change: Callable[[], object],
-    ) -> None:
+    def __init__(self, new_conversation: NewConversation, on_change: Callable[[], object]) -> None:
         self.state: State = "idle"
         self.cause = ""
         """Why it is down, as a sentence."""
@@ -43,7 +40,7 @@ class Link:
         self.journal_id = self.run_id = b""
         self.conversation: Conversation | None = None
         self.uploads = RecentUploads()
-        self._on_stream, self._on_change = on_stream, on_change
+        self._new_conversation, self._on_change = new_conversation, on_change
         self._is_up = asyncio.Event()
         self._outage_timeouts: dict[asyncio.Timeout, float] = {}
 
@@ -85,7 +82,7 @@ class Link:
         if self.conversation:
             self.conversation.end()
         self.uploads = RecentUploads()
-        self.conversation = Conversation(is_client=True, pace=pace, on_stream=self._on_stream, purse=purse)
+        self.conversation = self._new_conversation(pace=pace, purse=purse)
         return self.conversation
 
     def _set_state(self, state: State, cause: str = "") -> None:

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import batched
 from typing import Literal
 
@@ -41,18 +42,27 @@ class Links:
     """Holds the link to the SSI inside this process and the one to a paired SSI, with the mode, meter and budget."""
 
     def __init__(
-        self, settings: CsiSettings, db: Database, people: People, events: Events, tasks: Tasks
+        self,
+        settings: CsiSettings,
+        db: Database,
+        people: People,
+        events: Events,
+        tasks: Tasks,
+        vet: Callable[[Hosts], Hosts],
     ) -> None:
+        """`vet` gives those of some hosts that are not blocked."""
+        self._vet = vet
+        self._new_conversation = partial(Conversation, is_client=True, on_stream=self._accept)
         self._settings, self._db, self._events, self._tasks = settings, db, events, tasks
         self.mode: Mode = self._db.state("mode", Mode.__value__, "sync")
         self.pushes: dict[str, Pushes] = {}
         """Where each person's pushes go, by their key."""
-        self.embedded = EmbeddedLink(self._accept, self._changed)
+        self.embedded = EmbeddedLink(self._new_conversation, self._changed)
         self.remote: RemoteLink | None = None
         self.sent_bytes = self.received_bytes = 0
-        self.meter = Meter(db)
         self.profile_name = settings.profile
         self.profile: Profile = profiles_from(settings.profiles)[settings.profile]
+        self.meter = Meter(db, self.profile_name, self.profile)
         self.budget = Budget(db, self, events)
         self.allowances = Allowances(self, people, events)
         self.allowances.update(self.budget.since)
@@ -61,8 +71,6 @@ class Links:
         self._has_block_list = self._was_up = False
         self._running: asyncio.Task[None] | None = None
         self.is_started = False
-        self.vet: Callable[[Hosts], Hosts] = lambda question: question
-        """Gives those hosts that are not blocked. The cost policy puts its own here."""
         if pairing := self._db.state("pairing", str, ""):
             self._use(Invite.decode(pairing))
 
@@ -142,6 +150,7 @@ class Links:
         """Until the CSI stops. The profile's own values may have changed too."""
         self._settings.profile = self.profile_name = name
         before, self.profile = self.profile, profiles_from(self._settings.profiles)[name]
+        self.meter.use_profile(name, self.profile)
         if before.only_hosts != self.profile.only_hosts:
             self.note_block_lists(self._has_block_list)
         self.update_limits()
@@ -184,11 +193,10 @@ class Links:
     async def pair(self, invite: Invite | None) -> None:
         await self._db.set_state("paired_at", time.time())
         await self._db.set_state("store_id", secrets.token_bytes(4))
-        if self.remote:
-            self.remote.on_moved = lambda _: None
-        await self._db.set_state("pairing", invite.encode() if invite else "")
+        # First, since the old link could otherwise follow a move and write over the new pairing.
         if self._running:
             self._running.cancel()
+        await self._db.set_state("pairing", invite.encode() if invite else "")
         self.remote = None
         if invite:
             remote = self._use(invite)
@@ -197,9 +205,13 @@ class Links:
 
     def _use(self, invite: Invite) -> RemoteLink:
         store_id = self._db.state("store_id", bytes, b"")
-        hearers = self._accept, self._changed, self._count, self.arrive
-        self.remote = RemoteLink(invite, store_id, *hearers, Purse(self.budget.room_bytes))
-        self.remote.on_moved = self._note_move
+        metered = partial(
+            self._new_conversation,
+            purses_of=self.allowances.purses_of,
+            on_stream_bytes=self.meter.count_stream,
+        )
+        hearers = self._changed, self._count, self.arrive, self._note_move
+        self.remote = RemoteLink(invite, store_id, metered, *hearers, Purse(self.budget.room_bytes))
         self.note_block_lists(self._has_block_list)
         self.apply_limits()
         return self.remote
@@ -221,9 +233,7 @@ class Links:
 
     def _changed(self) -> None:
         was_up, self._was_up = self._was_up, bool(self.remote and self.remote.state == "up")
-        if self._was_up and not was_up and self.main.conversation:
-            self.main.conversation.on_stream_bytes = self.meter.count_stream
-            self.main.conversation.purses_of = self.allowances.purses_of
+        if self._was_up and not was_up:
             self.meter.count_connection()
             self._stop_if_spent()
         self._events.publish("link", state=self.main.state, mode=self.mode)
@@ -242,7 +252,7 @@ class Links:
             else:
                 stream.reset()
         elif isinstance(opening, Vetting):
-            stream.send(self.vet(opening.question))
+            stream.send(self._vet(opening.question))
             stream.end(hurry=True)
         elif isinstance(opening, Recall):
             stream.on_lost = self._tasks.start(answer_recall(stream, opening)).cancel

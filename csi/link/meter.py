@@ -4,7 +4,7 @@ import datetime
 import math
 import operator
 from collections import defaultdict
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 
 from artour_core.storage.database import Database
 from csi.link.unattended import Unattended
@@ -43,16 +43,38 @@ class _Tally:
         return *sizes, *(size * price for size in sizes), self.connections
 
 
+@dataclass
+class _Unsaved:
+    """What has been counted under one profile since the last save."""
+
+    profile: Profile
+    size_bytes: int = 0
+    by_person: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    tallies: defaultdict[tuple[str, str], _Tally] = field(default_factory=lambda: defaultdict(_Tally))
+    """By site and person."""
+
+
 class Meter:
     """Counting is an addition in memory. `save` dates and prices what has been counted since the last time."""
 
-    def __init__(self, db: Database) -> None:
-        self.unsaved_bytes = 0
-        self.unsaved_by_person: defaultdict[str, float] = defaultdict(float)
+    def __init__(self, db: Database, name: str, profile: Profile) -> None:
         self.unattended = Unattended()
         self._db = db
-        self._tallies: defaultdict[tuple[str, str], _Tally] = defaultdict(_Tally)
-        """By site and person."""
+        self._by_profile: dict[str, _Unsaved] = {}
+        self.use_profile(name, profile)
+
+    @property
+    def unsaved_bytes(self) -> int:
+        """Under the profile in use."""
+        return self._unsaved.size_bytes
+
+    def unsaved_bytes_of(self, person: str) -> float:
+        return self._unsaved.by_person[person]
+
+    def use_profile(self, name: str, profile: Profile) -> None:
+        """What has been counted so far stays with the profile that it was spent under."""
+        self._unsaved = self._by_profile.setdefault(name, _Unsaved(profile))
+        self._unsaved.profile = profile
 
     def count_link(self, size: int) -> None:
         """One read or write on the socket, TLS included."""
@@ -60,7 +82,7 @@ class Meter:
 
     def count_connection(self) -> None:
         self._spend(_CONNECTION_BYTES)
-        self._tallies[LINK_ITSELF, ""].connections += 1
+        self._unsaved.tallies[LINK_ITSELF, ""].connections += 1
 
     def count_stream(self, stream: Stream, size: int) -> None:
         """Says which site some of the link's bytes were for. The total does not change."""
@@ -70,35 +92,20 @@ class Meter:
             self.unattended.count(stream, person, site, cost_of(size))
 
     def count_share(self, person: str, site: str, size: int, *, is_estimated: bool = False) -> None:
-        share, tally = size * _WITH_HEADERS, self._tallies[site, person]
-        self._tallies[LINK_ITSELF, ""].spent_bytes -= share
-        self.unsaved_by_person[person] += share
+        share, tally = size * _WITH_HEADERS, self._unsaved.tallies[site, person]
+        self._unsaved.tallies[LINK_ITSELF, ""].spent_bytes -= share
+        self._unsaved.by_person[person] += share
         tally.spent_bytes += share
         if not is_estimated:
             tally.alone_bytes += share
 
     def count_alone(self, person: str, site: str, size: float) -> None:
-        self._tallies[site, person].alone_bytes += size * _WITH_HEADERS
+        self._unsaved.tallies[site, person].alone_bytes += size * _WITH_HEADERS
 
-    async def save(self, name: str, profile: Profile) -> None:
+    async def save(self) -> None:
         """One call at a time. What cannot be written stays counted, so a full disk does not lift the budget."""
-        tallies = {key: replace(each) for key, each in self._tallies.items()}
-        saved_bytes, day = self.unsaved_bytes, datetime.date.today()
-        rows = [
-            (str(day), name, site, *tally.priced(profile), person)
-            for (site, person), tally in tallies.items()
-        ]
-        if rows:
-            await self._db.write(
-                (f"INSERT INTO meter VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) {_ADDING}", list(rows)),
-                ("DELETE FROM meter WHERE day < ?", (str(day - datetime.timedelta(KEPT_DAYS)),)),
-            )
-        self.unsaved_bytes -= saved_bytes
-        for key, saved in tallies.items():
-            if key[0] != LINK_ITSELF:
-                self.unsaved_by_person[key[1]] -= saved.spent_bytes
-            if (now := self._tallies.pop(key)) != saved:
-                self._tallies[key] = _Tally(*map(operator.sub, astuple(now), astuple(saved)))
+        for name, unsaved in list(self._by_profile.items()):
+            await self._save(name, unsaved)
 
     async def forget(self, person: str, site: str | None) -> None:
         """Removes a site's name from a person's share, or all names. The bytes stay, since they were paid for."""
@@ -118,9 +125,28 @@ class Meter:
             for person, size, money in self._db.rows(sql, str(since), profile, LINK_ITSELF)
         }
 
+    async def _save(self, name: str, unsaved: _Unsaved) -> None:
+        tallies = {key: replace(each) for key, each in unsaved.tallies.items()}
+        saved_bytes, day = unsaved.size_bytes, datetime.date.today()
+        rows = [
+            (str(day), name, site, *tally.priced(unsaved.profile), person)
+            for (site, person), tally in tallies.items()
+        ]
+        if rows:
+            await self._db.write(
+                (f"INSERT INTO meter VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) {_ADDING}", list(rows)),
+                ("DELETE FROM meter WHERE day < ?", (str(day - datetime.timedelta(KEPT_DAYS)),)),
+            )
+        unsaved.size_bytes -= saved_bytes
+        for key, saved in tallies.items():
+            if key[0] != LINK_ITSELF:
+                unsaved.by_person[key[1]] -= saved.spent_bytes
+            if (now := unsaved.tallies.pop(key)) != saved:
+                unsaved.tallies[key] = _Tally(*map(operator.sub, astuple(now), astuple(saved)))
+
     def _spend(self, size: int) -> None:
-        self.unsaved_bytes += size
-        self._tallies[LINK_ITSELF, ""].spent_bytes += size
+        self._unsaved.size_bytes += size
+        self._unsaved.tallies[LINK_ITSELF, ""].spent_bytes += size
 
 
 def _is_estimated(stream: Stream) -> bool:

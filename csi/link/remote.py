@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from artour_core.runtime.backoff import Backoff
-from csi.link.link import SET_OFFLINE, Link
+from csi.link.link import SET_OFFLINE, Link, NewConversation
 from csi.link.liveness import Liveness
 from csi.link.networks import Network, plain_address
 from csi.link.progress import Progress
@@ -20,11 +20,10 @@ from wire_protocol.connection import Connection, dial, tls_context
 from wire_protocol.dialling import Duplicate, Moved, Refused, check_key, explain, introduce
 from wire_protocol.frames import ProtocolError
 from wire_protocol.grants import LAST_BYTES, Purse
-from wire_protocol.greetings import FEATURES, Hello
+from wire_protocol.greetings import FEATURES, GRANTS, Hello
 from wire_protocol.invites import Invite
-from wire_protocol.messages import Message, Report
+from wire_protocol.messages import Report
 from wire_protocol.pace import Pace, RateMeter
-from wire_protocol.streams import Stream
 
 log = logging.getLogger(__name__)
 
@@ -48,18 +47,19 @@ class RemoteLink(Link):
         self,
         invite: Invite,
         store_id: bytes,
-        on_stream: Callable[[Stream, Message], object],
+        new_conversation: NewConversation,
         on_change: Callable[[], object],
         on_bytes: Callable[[int, int], object],
         on_network: Callable[[Network], object],
+        on_moved: Callable[[Invite], object],
         purse: Purse,
     ) -> None:
-        super().__init__(on_stream, on_change)
+        super().__init__(new_conversation, on_change)
         self.invite = invite
         self._on_bytes = on_bytes
         """Hears of all bytes on the connection, TLS handshakes included."""
         self._on_network, self._purse = on_network, purse
-        self.on_moved: Callable[[Invite], object] = lambda invite: None
+        self._on_moved = on_moved
         """Hears of the invite that takes the place of this one, when the device has been moved to another SSI."""
         self.rtt_s = 0.0
         self.heard_at: float | None = None
@@ -203,7 +203,7 @@ class RemoteLink(Link):
 
     def _follow(self, moved: Moved) -> None:
         self.invite = replace(moved.to, secret=self.invite.secret)
-        self.on_moved(self.invite)
+        self._on_moved(self.invite)
         self._moves += 1
         if self._moves > _MOVES_IN_A_ROW:
             self._failed("The servers send this device back and forth. Tell their operator.", is_fault=True)
@@ -282,6 +282,9 @@ class RemoteLink(Link):
             if old.is_over:
                 raise ConnectionAbortedError("it answered too late")
             old.resume(welcome.received)
+            if GRANTS in old.pace.features:
+                # An SSI that sees a new address waits for this.
+                old.acknowledge()
         else:
             pace = Pace(frozenset(c for c in available() if c in welcome.coders))
             pace.features = frozenset(FEATURES).intersection(welcome.features)
@@ -303,7 +306,7 @@ class RemoteLink(Link):
         log.info("Connected to the server at %s.", self.invite.address)
 
     def _end_if_overcommitted(self) -> bool:
-        """An SSI goes on by its old grants as soon as it resumes, and they may be from before the ship left port."""
+        """An SSI that resumes goes on by its old grants, and they may be from before the ship left port."""
         conversation = self.conversation
         if not conversation or not conversation.payer or not conversation.payer.is_overcommitted:
             return False

@@ -64,6 +64,8 @@ class Pusher:
                 message, Priority.PAGE, page_stream.context, hurry=False, party=page_stream.party
             )
             stream.tabs = page_stream.tabs
+            # A device that gave up the page before it heard of this stream would drop all that came on it.
+            stream.when_sent(lambda: stream.reset() if page_stream.is_lost else None)
             self._jobs += jobs
             self._start(jobs)
             self._session.run(stream, self._send_all(stream))

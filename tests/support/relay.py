@@ -56,9 +56,11 @@ class Relay:
             while True:
                 near, far = self._listener.accept()[0], socket.socket()
                 far.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32768)
-                far.bind((self.source_address, 0))
                 self._sockets |= {near, far}
-                if self._is_cut or far.connect_ex(("127.0.0.1", self.target_port)):
+                # In this order, since a test changes the address before it restores the link.
+                is_cut = self._is_cut
+                far.bind((self.source_address, 0))
+                if is_cut or far.connect_ex(("127.0.0.1", self.target_port)):
                     self._sockets -= {near, far}
                     near.close()
                     far.close()

@@ -1,4 +1,5 @@
 import asyncio
+from collections import Counter
 
 import pytest
 
@@ -17,13 +18,21 @@ class Pair:
     def __init__(self):
         self.client, self.server = (
             Conversation(
-                is_client=is_client, pace=Pace(frozenset({Coder.RAW, Coder.ZSTD})), on_stream=self._accept
+                is_client=is_client,
+                pace=Pace(frozenset({Coder.RAW, Coder.ZSTD})),
+                on_stream=self._accept,
+                on_stream_bytes=self._count if is_client else lambda *_: None,
             )
             for is_client in (True, False)
         )
         self.carried_bytes = 0
         self.recalls = []
+        self.spent = Counter()
+        """The client's bytes, by context and party."""
         self._readers = FrameReader(), FrameReader()
+
+    def _count(self, stream, size):
+        self.spent[stream.context, stream.party] += size
 
     def open(self, priority=Priority.EMBED):
         """The client's and the server's end of a new stream."""

@@ -1,5 +1,4 @@
 import random
-from collections import Counter
 
 import pytest
 
@@ -57,12 +56,11 @@ async def test_an_unchanged_body_costs_its_name_if_it_is_still_held(pair, held, 
 
 
 async def test_a_recall_is_spent_for_the_same_site_and_person(pair):
-    (near, far), spent, sizes_read = pair.open(), Counter(), []
+    (near, far), sizes_read = pair.open(), []
     near.party, near.on_data_read = "cook", sizes_read.append
-    pair.client.on_stream_bytes = lambda stream, size: spent.update({(stream.context, stream.party): size})
     BodyWriter(far).write_name(name_of(OLD), lambda: body_of(OLD), len(OLD))
     await pair.settle(read(near, None))
-    assert spent["site.test", "cook"] > len(OLD) and sum(sizes_read) >= len(OLD)
+    assert pair.spent["site.test", "cook"] > len(OLD) and sum(sizes_read) >= len(OLD)
 
 
 async def test_a_source_that_fails_is_a_failure_at_the_receiver(pair):

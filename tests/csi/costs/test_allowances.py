@@ -1,5 +1,8 @@
 """Each person's part of the budget."""
 
+import threading
+import time
+
 import pytest
 
 from csi.errors import UserError
@@ -35,10 +38,32 @@ def test_one_persons_traffic_stops_at_their_allowance_and_holds_up_nobody_else(c
     assert download.read() == data and wait_until(lambda: origin.requests("/form"))
 
 
+def test_an_allowance_stops_a_download_that_began_before_there_was_one(csi, crew, origin, profile):
+    cook, mate = crew
+    data, go = noise(600_000), threading.Event()
+
+    def later():
+        yield data[:1]
+        go.wait(30)
+        yield data[1:]
+
+    download = cook.open(origin.serve("/film", later(), FILE))
+    profile(allowance_mb=0.1)
+    # Once this has crossed, so has the new limit.
+    mate.fetch(origin.serve("/page", "page"))
+    before = csi.link.total_bytes
+    go.set()
+    wait_until(lambda: "Your allowance is spent" in cook.navigate(f"{OWN}/meter/").text)
+    time.sleep(0.3)
+    assert csi.link.total_bytes - before < 125_000
+    profile(allowance_mb=1)
+    assert download.read() == data
+
+
 def test_a_persons_package_counts_against_them_and_waits_behind_other_peoples(csi, crew, origin, profile):
     cook, _ = crew
     profile(allowances={"cook": 0.2}, ask_above_mb=0)
-    csi.link.bytes_per_s, before = 1_000_000, csi.link.total_bytes
+    before = csi.link.total_bytes
     urls = [origin.serve(f"/{number}.bin", noise(400_000, number), FILE) for number in range(4)]
     press(cook, "/packages/add", name="films", urls="\n".join(urls))
     wait_until(lambda: spent_by(csi, "cook") >= 200_000)
@@ -49,7 +74,7 @@ def test_a_persons_package_counts_against_them_and_waits_behind_other_peoples(cs
         rules={"scripts": "off"},
     )
     wait_until(lambda: csi.call("package.progress", name="tides")["state"] == "done")
-    assert csi.link.total_bytes - before < 800_000
+    assert csi.link.total_bytes - before < 200_000 + 64_000
     profile(allowances={})
     wait_until(lambda: "4 pages ready" in cook.navigate(f"{OWN}/packages/").text)
     assert spent_by(csi, "cook") >= 1_600_000
@@ -64,7 +89,7 @@ def test_only_an_administrator_can_raise_a_budget_or_go_past_it(csi, crew, origi
     name, url = csi.call("meter.report")["profile"], origin.serve("/page", "page")
     download = cook.open(origin.serve("/film", noise(80_000), FILE))
     wait_until(lambda: "Nothing crosses" in csi.call("link.status")["warning"])
-    before = csi.link.total_bytes, csi.call("profiles.all")
+    before = csi.link.up_bytes, csi.call("profiles.all")
     for call, fields in [
         ("meter.allow_more", {"mb": 5}),
         ("/meter/profile", {"name": name, "budget_mb": 5}),
@@ -81,7 +106,7 @@ def test_only_an_administrator_can_raise_a_budget_or_go_past_it(csi, crew, origi
     assert "meter.allow_more" not in cook.navigate(f"{OWN}/meter/").text
     mates_link = choices(mate.navigate(url))[0]
     assert cook.navigate(mates_link).status == 410
-    assert (csi.link.total_bytes, csi.call("profiles.all")) == before
+    assert (csi.link.up_bytes, csi.call("profiles.all")) == before
     mate.navigate(mates_link)
     assert download.read() == noise(80_000)
 

@@ -12,6 +12,7 @@ from websockets.sync.client import connect
 from websockets.sync.server import serve
 
 from tests.support.costs import FILE, choices, noise
+from tests.support.origin import HTML
 from tests.support.processes import wait_until
 
 OVERSHOOT_BYTES = 64_000
@@ -32,7 +33,7 @@ class Traffic:
         self._csi, self._origin, self._seed, self._stack = csi, origin, seed, stack
         self.go, self.payload_bytes = threading.Event(), 0
         self.checks = [self._download(), self._events(), self._tunnel(), self._websocket()]
-        self.checks += [self._page_with_pushes(), self._queued_pages, self._package, self._form]
+        self.checks += [self._page_with_pushes, self._queued_pages, self._package, self._form]
 
     def _data(self, label, times=1):
         self.payload_bytes += SIZE * times
@@ -94,10 +95,9 @@ class Traffic:
         return wait_until(lambda: (reply := self._csi.fetch(url)).status == 200 and reply).body == data
 
     def _page_with_pushes(self):
-        """Opened last, since its push may spend the budget at once."""
         page, embed, data = self._page("pushed")
-        assert self._csi.navigate(page).status == 200
-        return lambda: self._has(embed, data)
+        wait_until(lambda: self._csi.navigate(page).status == 200)
+        return self._has(embed, data)
 
     def _finish(self, ids):
         wait_until(lambda: {each["state"] for each in self._csi.call("queue.describe", ids=ids)} == {"done"})
@@ -142,6 +142,31 @@ def test_all_kinds_of_traffic_stop_at_each_budget_and_finish_exact(csi, origin, 
             stops += 1
     assert [each.result() for each in results] == [True] * 8 and stops > 3
     assert csi.link.total_bytes - before < 1.05 * traffic.payload_bytes
+
+
+@pytest.mark.parametrize("reloads_after_s", [0, 0.5])
+def test_a_page_that_is_queued_at_the_budget_and_reloaded_too_brings_its_embeds_once(
+    csi, origin, profile, reloads_after_s
+):
+    host, data = f"reloaded{reloads_after_s}.test", noise(SIZE, reloads_after_s)
+    origin.serve("/app.js", data, {"Content-Type": "text/javascript", "Cache-Control": "max-age=99"})
+    is_spent = threading.Event()
+    origin.serve("/", lambda _: is_spent.wait(30) and (200, HTML, "<script src=/app.js></script>"))
+    profile(budget_mb=0.05, ask_above_mb=0)
+    csi.link.bytes_per_s, before = 300_000, csi.link.total_bytes
+    with ThreadPoolExecutor(1) as pool:
+        stopped = pool.submit(csi.navigate, page := origin.url("/", host))
+        wait_until(lambda: origin.requests("/"))
+        download = csi.open(origin.serve("/chart", chart := noise(60_000, host), FILE))
+        assert stopped.result().status != 200 and len(csi.entries()) == 1
+    is_spent.set()
+    wait_until(lambda: origin.requests("/app.js"))
+    profile(budget_mb=5)
+    time.sleep(reloads_after_s)
+    wait_until(lambda: csi.navigate(page).status == 200)
+    assert (csi.fetch(origin.url("/app.js", host)).body, download.read()) == (data, chart)
+    wait_until(lambda: all(each["state"] == "done" for each in csi.entries()))
+    assert csi.link.total_bytes - before < 1.05 * (len(data) + len(chart))
 
 
 def test_a_spent_link_is_not_dialled_and_a_yes_is_for_an_amount(csi, origin, profile):

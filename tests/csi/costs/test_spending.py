@@ -112,13 +112,13 @@ def test_nothing_is_prefetched_on_a_metered_link(csi, origin, profile):
 
 async def test_what_a_full_disk_kept_from_the_meter_is_saved_later_and_once():
     db = SimpleNamespace(write=AsyncMock(side_effect=[StoreError, None]))
-    meter = Meter(db)
+    meter = Meter(db, "ship", Profile())
     meter.count_link(1000)
     with pytest.raises(StoreError):
-        await meter.save("ship", Profile())
+        await meter.save()
     assert meter.unsaved_bytes == 1078
     for _ in range(2):
-        await meter.save("ship", Profile())
+        await meter.save()
     (row,) = db.write.call_args.args[0][1]
     assert (row[3], meter.unsaved_bytes) == (1078, 0)
 

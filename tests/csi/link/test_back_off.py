@@ -1,15 +1,21 @@
 import asyncio
 import time
+from functools import partial
 
 from csi.link import remote
 from tests.support.programs import free_port
+from wire_protocol.conversation import Conversation
 from wire_protocol.grants import Purse
 from wire_protocol.invites import Invite
+
+new_conversation = partial(Conversation, is_client=True, on_stream=print)
 
 
 def link_to_nowhere(on_change):
     invite = Invite("127.0.0.1", free_port(), b"", b"")
-    return remote.RemoteLink(invite, b"", print, on_change, lambda *sizes: None, print, Purse())
+    return remote.RemoteLink(
+        invite, b"", new_conversation, on_change, lambda *sizes: None, print, print, Purse()
+    )
 
 
 def test_the_wait_grows_but_never_misses_a_minute_of_link_and_trying_now_ends_it(monkeypatch):

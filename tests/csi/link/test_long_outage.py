@@ -3,16 +3,20 @@
 import asyncio
 import socket
 from contextlib import closing
+from functools import partial
 
 import pytest
 
 from csi.link import liveness, remote
 from csi.link.exchanges import exchange
 from tests.support.relay import Relay
+from wire_protocol.conversation import Conversation
 from wire_protocol.grants import Purse
 from wire_protocol.http import Headers, read_body
 from wire_protocol.invites import Invite
 from wire_protocol.messages import Fetch
+
+new_conversation = partial(Conversation, is_client=True, on_stream=print)
 
 
 async def until(condition):
@@ -25,7 +29,9 @@ async def until(condition):
 async def linked(ssi, request):
     with closing(Relay(ssi.port)) as relay:
         invite = Invite.decode(ssi.invite(request.node.name[-30:], relay.port))
-        link = remote.RemoteLink(invite, b"", print, lambda: None, lambda *sizes: None, print, Purse())
+        link = remote.RemoteLink(
+            invite, b"", new_conversation, lambda: None, lambda *sizes: None, print, print, Purse()
+        )
         running = asyncio.create_task(link.run())
         await until(lambda: link.state == "up")
         yield link, relay

@@ -33,7 +33,7 @@ def test_an_unknown_network_counts_as_metered_once_a_metered_profile_has_been_us
     csi.call("queue.add", urls=[origin.serve("/chart", noise(3_000_000), FILE)])
     wait_until(lambda: csi.entries()[0]["progress_bytes"])
     csi.cut()
-    csi.link.source_address, csi.link.bytes_per_s, before = SEA, 1_000_000, csi.link.total_bytes
+    csi.link.source_address, csi.link.bytes_per_s, before = SEA, None, csi.link.total_bytes
     csi.link.restore()
     csi.call("link.try_now")
     wait_until(lambda: "Nothing crosses" in csi.call("link.status")["warning"])
@@ -49,6 +49,17 @@ def test_an_unknown_network_counts_as_metered_once_a_metered_profile_has_been_us
     csi.start()
     assert [move(csi, each) for each in (PORT, SEA, "127.0.4.1")] == ["harbour", "unmetered", "satellite"]
     assert "This network is new" in csi.call("link.status")["warning"]
+
+
+def test_what_crossed_in_port_is_not_priced_as_if_at_sea(csi, origin):
+    csi.call("profiles.set", name="satellite", values={"price_per_mb": 6.5, "networks": "127.0.2.0/24"})
+    csi.fetch(origin.serve("/chart", noise(1_000_000), FILE))
+    csi.link.source_address = SEA
+    csi.link.break_connections()
+    wait_until(lambda: csi.fetch(origin.serve("/page", "page")).status == 200)
+    report = csi.call("meter.report")
+    assert report["profile"] == "satellite" and report["total"]["spent_bytes"] > 1_000_000
+    assert report["budget"]["spent_bytes"] < 20_000 and report["total"]["spent_money"] < 0.13
 
 
 @pytest.mark.parametrize(
