@@ -5,8 +5,9 @@ import re
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.document import decoded
 from artour_core.hypertext.forms.accounts import is_sign_in_page, is_sign_in_url
+from artour_core.hypertext.forms.data_remarks import remarks_in_text
+from artour_core.hypertext.forms.page_remarks import remarks_in_page
 from artour_core.hypertext.forms.pages import parse_page
-from artour_core.hypertext.forms.remarks import remarks_in_page, remarks_in_text
 from wire_protocol.http import Response, location_of
 
 _SHORT_BYTES = 8192

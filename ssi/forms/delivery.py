@@ -20,7 +20,7 @@ from artour_core.hypertext.forms.pages import Page
 from artour_core.hypertext.forms.spans import CHUNK_BYTES, Span
 from artour_core.hypertext.forms.submissions import Submission, parse_submission
 from ssi.forms.hops import Hops, Landing
-from ssi.forms.outcomes import LOOK_FIRST, classify
+from ssi.forms.outcomes import DELIVERED, LOOK_FIRST, NOT_KEPT, classify, is_shown_once
 from ssi.forms.renewals import Renewals
 from ssi.forms.review import Review, Reviewer
 from wire_protocol.forms import FormCheck, Outcome, Upload, Verdict
@@ -180,6 +180,13 @@ async def _conclude(
         state, note = await asyncio.to_thread(
             classify, request.method, reply.status, landing, submission, check, own_page
         )
+        if (
+            state == "done"
+            and submission
+            and own_page
+            and await is_shown_once(hops, landing, submission, own_page)
+        ):
+            state, note = "unknown", NOT_KEPT + note.removeprefix(DELIVERED)
     except Exception as error:
         if not isinstance(error, FetchError):
             log.exception("The reply to a form could not be read")

@@ -133,7 +133,7 @@ class Hops:
 
 async def _land(request: Request, response: Response) -> Landing:
     headers = response.headers
-    is_text = re.search("json|javascript|text/plain", headers.media_type)
+    is_text = not headers.is_html and re.search("json|javascript|xml$|text/plain", headers.media_type)
     if not headers.is_html and not is_text:
         return Landing(request, response, None)
     start, limit = bytearray(), MAX_PAGE_BYTES if headers.is_html else _MAX_TEXT_BYTES

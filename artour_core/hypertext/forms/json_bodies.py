@@ -25,7 +25,7 @@ def json_of(submission: Submission) -> object:
 
 def leaves_of(value: object, path: str = "") -> Iterator[tuple[str, str]]:
     """Every value that holds no others, as text, under a path such as `tags.0.key`."""
-    if isinstance(value, dict | list):
+    if isinstance(value, dict | list) and (value or not path):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):
             yield from leaves_of(each, f"{path}.{key}" if path else str(key))
     else:
