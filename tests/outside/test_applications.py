@@ -313,8 +313,6 @@ def test_label_studio(csi, browser, origin, tmp_path):
             for text, choice in zip(REPORTS, ("Rough", "Calm"), strict=True):
                 open_report(page, text)
                 assert page.evaluate("navigator.serviceWorker.controller !== null")
-                # The status bar lies over its Submit button.
-                page.locator("artour-bar label").click()
                 page.locator(f"input[name={choice}]").check()
                 if choice == "Calm":
                     # Whoever is slower has the label saved as a draft first.
