@@ -28,7 +28,10 @@ _ASKED = re.compile(r"""\.e\((\d+(?:e\d)?|"[\w.-]+")\)""")
 _HELD = re.compile(r"""\.push\(\[\[([\w,"'.-]+)\],""")
 # Rollup, Vite and esbuild leave each name whole, in an import or in a list of what to preload.
 _IMPORTED = re.compile(r"""(?:\bimport\s*\(?|\bfrom)\s*["'`](\.{0,2}/[\w./@~-]+\.m?js)["'`]""")
-_PRELOADS = re.compile(r"""(?:\.f|viteFileDeps|__vite__fileDeps)\s*=\s*\[([^\[\]]*)\]""")
+_PRELOADS = re.compile(
+    r"""(?:(?:\.f|viteFileDeps|__vite__fileDeps)\s*=|\bimport\([^()]*\)(?:\.then\([^()]*\))?,)\s*\[([^\[\]]*)\]"""
+)
+_WORKER = re.compile(r"""\bnew URL\(["'`]([\w./@~-]+\.(?:m?js|wasm))["'`],\s*import\.meta\.url""")
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ def outline_of(source: str) -> Outline:
 def chunks_of(source: str, script_url: str, page_url: str, asked: Iterable[str] = ()) -> list[str]:
     """`asked` are ids that no table need list. A relative name is placed by where the script itself lies."""
     script = Base(script_url)
-    urls = [script.resolve(name) for name in _IMPORTED.findall(source)]
+    urls = [script.resolve(name) for name in [*_IMPORTED.findall(source), *_WORKER.findall(source)]]
     names = [each[1:-1] for listed in _PRELOADS.findall(source) for each in re.findall(_STRING, listed)]
     for variable, cases, expression in _NAMER.findall(source):
         named = {

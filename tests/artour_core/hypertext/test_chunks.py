@@ -37,6 +37,12 @@ SITE = "https://example.com"
             'n.u=e=>e+".js",n.miniCssF=e=>e+".css";0!==i[e]&&{5:1,6:1}[e]&&t()',
             ["/js/5.css", "/js/6.css"],
         ),
+        (
+            "/assets/index.js",
+            '_(()=>import("./Map.js"),["assets/Map.js","assets/Map.css"]);'
+            'new Worker(new URL("/assets/sort.js",import.meta.url))',
+            ["/assets/Map.js", "/assets/sort.js", "/assets/Map.css"],
+        ),
         ("/a.js", 'a.u=b+"c.js"; log("see notes.js"); import(name)', []),
     ],
 )
