@@ -33,6 +33,7 @@ _GUARD_WORD = re.compile(
     r"|time|stamp"
 )
 _ID_WORD = re.compile(r"(^|_)(ids?|uu?id|guid|pk)$")
+_SECRET_WORD = re.compile(r"token|auth(?!or(_|$))|jwt|sess|(^|_)sid$")
 _TOKEN = re.compile(r"[\w+/=.:~%-]+", re.ASCII)
 # What a page calls the value that follows: the name before it, or that of the element whose content it is.
 _LABEL = re.compile(r"""[\w-]+(?=(["']?\s+(content|value)=)?\W*$)""")
@@ -42,6 +43,11 @@ _BROWSERS_OWN = re.compile(r"sec-|accept|content-|if-|cookie|origin|referer|user
 
 def is_token_name(name: str) -> bool:
     return name in TOKEN_NAMES or bool(_TOKEN_WORD.search(words_of(name)))
+
+
+def may_be_renewed_from_cookie(name: str, cookie_name: str) -> bool:
+    """A cookie may also hold the open project or folder, and its new value would send a write to another one."""
+    return any(is_token_name(each) or _SECRET_WORD.search(words_of(each)) for each in (name, cookie_name))
 
 
 def is_guard_name(name: str) -> bool:
@@ -75,7 +81,8 @@ def lifted_tokens(headers: Headers, values: Iterable[tuple[str, str]], source: s
             continue
         is_in_header = place < len(in_headers)
         if cookie := cookies.get(unquote(value)):
-            found[value] = Lifted(name, value, cookie, True, is_in_header)
+            if may_be_renewed_from_cookie(name, cookie):
+                found[value] = Lifted(name, value, cookie, True, is_in_header)
         elif before := next(_contexts(value, source), ""):
             label = _LABEL.search(source[: source.index(before) + len(before)][-100:])
             found[value] = Lifted(f"{label[0] if label else ''} {name}", value, before, False, is_in_header)

@@ -3,7 +3,7 @@
 A token and a guard against lost edits look alike, and a new value in a guard would let the request overwrite a
 colleague's work. So a value is renewed only on evidence that it does not belong to the record:
 
-- it is named as tokens are, or the page also has it in its sign-out control, a `meta` element or a cookie;
+- it is named as tokens are, or the page also has it in its sign-out control, a `meta` element or a cookie for tokens;
 - it is new on each of several loads, though nothing that the user sees has changed;
 - a visitor with no cookies is given another one under the same name.
 
@@ -23,6 +23,7 @@ from artour_core.browsing.tokens import (
     is_guard_name,
     is_id_name,
     is_token_name,
+    may_be_renewed_from_cookie,
     present_value,
     tells_time,
 )
@@ -140,8 +141,15 @@ class Evidence:
 
     def note_page(self, page: Page, offered: Values, cookies: str, *, is_new_sign_in: bool) -> None:
         """Takes what belongs to the whole session. After a new sign-in, anything called a token is taken for that."""
-        shared = {unquote(value) for _, value in cookie_pairs(cookies)}
-        shared |= {
+        in_cookies = {unquote(value): name for name, value in cookie_pairs(cookies)}
+        self._prove(
+            place
+            for place in self.in_doubt
+            if len(value := offered[place]) >= MIN_TOKEN_CHARS
+            and value in in_cookies
+            and may_be_renewed_from_cookie(self._names_of(place), in_cookies[value])
+        )
+        shared = {
             each.attr("content") or ""
             for each in page.document.select("meta[name*=token i], meta[name*=srf i]")
         }

@@ -243,3 +243,10 @@ async def test_an_error_inside_a_200_is_a_refusal_in_the_sites_own_words(reply, 
 async def test_after_a_redirect_only_a_notice_is_about_the_form(kind, state):
     pages = {"/edit": form(), "/list": f"<h1>Reports</h1><p class='{kind}'>Out of range</p>"}
     assert (await Site(lambda _, target, __: pages[target], "/list").deliver(form())).state == state
+
+
+async def test_a_cookie_that_holds_the_open_project_does_not_move_a_write_to_another():
+    assert not lifted_tokens(Headers([("Cookie", "board=north-0001")]), [("board", "north-0001")], "")
+    site = Site(lambda _, __, asked: form(board="south-0002") if "cookie" in asked.headers else "")
+    await site.deliver(form(board="north-0001"), cookies=f"{COOKIES}; board=south-0002", signed_in_again=True)
+    assert site.sent["board"] == "north-0001"
