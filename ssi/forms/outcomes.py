@@ -40,7 +40,7 @@ def classify(
         if own_page and landing.page.url == own_page.url:
             before = errors_in_forms(own_page)
             new = [each for each in errors_in_forms(landing.page) if each not in before]
-            remarks = replace(remarks, errors=(*remarks.errors, *new))
+            remarks = replace(remarks, errors=(*remarks.errors, *new, *remarks.complaints))
     else:
         sent = submission and (json_of(submission) or {each.name: each.value for each in submission.fields})
         remarks = remarks_in_text(landing.text, landing.response.headers.media_type, sent)
@@ -106,10 +106,18 @@ def _judge(
         return "unknown", f"The site reported both a success and an error. {LOOK_FIRST}"
     if remarks.errors:
         return "refused", "The site answered with an error."
-    if remarks.is_unclear:
-        return "unknown", f"The site answered only “false”. {LOOK_FIRST}"
     if not moved_on and page and submission and _came_back(page, submission):
         return "refused", "The site showed the form again, and did not move on."
+    if remarks.is_unclear:
+        return "unknown", f"The site answered only “false”. {LOOK_FIRST}"
+    if remarks.complaints:
+        return "unknown", f"The site's answer has a notice that reads like an error. {LOOK_FIRST}"
+    is_whole_page = page and page.document.select_one("title") and not remarks.confirms
+    if is_whole_page and not moved_on and submission and json_of(submission) is not None:
+        return (
+            "unknown",
+            f"The site answered this script with a whole page, which may be a gateway's. {LOOK_FIRST}",
+        )
     return "done", DELIVERED
 
 

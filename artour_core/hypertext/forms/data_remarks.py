@@ -84,7 +84,9 @@ def _in_json(value: object, sent: Sent, depth: int) -> Remarks:
         return Remarks((*_texts(value[1:2]), ""))
     if isinstance(value, list) and depth <= _MAX_DEPTH:
         # A batch of calls has a reply for each.
-        return _together([_in_json(each, sent, depth) for each in value[:_MAX_BATCH]])
+        return _of_batch(
+            [_in_json(each, sent, depth) for each in value[:_MAX_BATCH] if isinstance(each, dict | list)]
+        )
     if not isinstance(value, dict) or depth > _MAX_DEPTH:
         return Remarks()
     own = {words_of(key): each for key, each in value.items() if each not in sent.get(key, ())}
@@ -98,8 +100,12 @@ def _in_json(value: object, sent: Sent, depth: int) -> Remarks:
     said = _in_object(own, is_record=has_id and has_echo)
     data = own.get("data")
     results = list(data.values()) if "query" in sent and isinstance(data, dict) else []
-    wrapped = results or [each for key, each in own.items() if key in _WRAPPERS or len(value) == 1]
-    inner = _together([_in_json(each, sent, depth + 1) for each in wrapped if not has_id])
+    if results:
+        inner = _of_batch([_in_json(each, sent, depth + 1) for each in results])
+    else:
+        wrapped = [each for key, each in own.items() if not has_id and (key in _WRAPPERS or len(value) == 1)]
+        found = (_in_json(each, sent, depth + 1) for each in wrapped)
+        inner = next((each for each in found if each.errors), Remarks())
     if said.errors and any(results) and not inner.errors:
         # GraphQL has run the mutation, and failed on a part of what it was to return.
         return Remarks(said.errors, confirms=True)
@@ -132,7 +138,7 @@ def _in_object(own: dict[str, object], *, is_record: bool) -> Remarks:
     for key in ("exec", "script", "js", "eval"):
         if isinstance(script := own.get(key), str):
             return remarks_in_script(script)
-    return Remarks((), messages[:1], is_signed_out=is_signed_out)
+    return Remarks((), messages[:1], is_accepted, is_signed_out=is_signed_out)
 
 
 def _has_fault(value: object) -> bool:
@@ -140,9 +146,13 @@ def _has_fault(value: object) -> bool:
     return not all(_NO_FAULT.fullmatch(text) for _, text in leaves_of(value))
 
 
-def _together(parts: list[Remarks]) -> Remarks:
+def _of_batch(parts: list[Remarks]) -> Remarks:
+    """If only some of its calls failed, sending it again would repeat the others."""
     errors = tuple(words for each in parts for words in each.errors)
-    return Remarks(errors, is_signed_out=any(each.is_signed_out for each in parts))
+    confirms = bool(errors) and any(each.confirms or not each.errors for each in parts)
+    return Remarks(
+        errors, confirms=confirms, is_signed_out=bool(parts) and all(each.is_signed_out for each in parts)
+    )
 
 
 def _texts(value: object) -> Iterator[str]:

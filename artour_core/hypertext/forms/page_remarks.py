@@ -38,9 +38,6 @@ def remarks_in_page(page: Page, *, only_notices: bool = False) -> Remarks:
             successes += [words] if is_notice else []
         else:
             others.append(words)
-    if not errors and not successes:
-        # With no markup to go by, a notice is judged by its words.
-        errors = list(filter(is_short_complaint, others))
     if not errors and not successes and not only_notices:
         headings = (each.text.strip() for each in page.document.select("title, h1"))
         if any(map(_ERROR_HEADING.search, headings)) or is_short_complaint(text):

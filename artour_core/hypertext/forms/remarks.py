@@ -1,6 +1,6 @@
 """What a site says of a submission in its reply, and the words by which a refusal is known.
 
-`page_remarks`, `script_remarks` and `data_remarks` find these in a page, in a script that draws nothing, and in JSON or XML.
+`page_remarks`, `script_remarks` and `data_remarks` each read one kind of reply.
 """
 
 import re
@@ -56,11 +56,16 @@ class Remarks:
 
     def as_errors(self) -> "Remarks":
         """For a reply whose status says that it is an error, so that its words need not."""
-        return replace(self, errors=self.errors + self.others, others=())
+        return replace(self, errors=self.errors + self.others, others=(), confirms=False)
 
     @property
     def asks_to_sign_in(self) -> bool:
-        return self.is_signed_out or any(map(_LAPSE.search, self.errors))
+        return not self.confirms and (self.is_signed_out or any(map(_LAPSE.search, self.errors)))
+
+    @property
+    def complaints(self) -> tuple[str, ...]:
+        """Those with no mark of an error that read like one. On another page they may be about anything."""
+        return () if self.confirms else tuple(filter(is_short_complaint, self.others))
 
     @property
     def quoted(self) -> str:

@@ -1,11 +1,14 @@
 """What is made of a site's reply, in the shapes that frameworks and languages give it."""
 
+import io
 import json
 
 import pytest
 
 from artour_core.hypertext.forms.data_remarks import remarks_in_text
-from tests.ssi.forms.test_renewals import Site, form
+from ssi.forms.delivery import deliver
+from tests.ssi.forms.test_renewals import SITE, Site, form
+from wire_protocol.http import Headers, Request
 
 MUTATION = {"query": "mutation { save }", "variables": {"input": {"title": "Pump failed", "level": "error"}}}
 
@@ -23,7 +26,7 @@ def finding(reply, sent=None, media_type="application/json"):
     "reply",
     [
         {"data": {"save": {"note": None, "userErrors": [{"field": ["title"], "message": "No room"}]}}},
-        {"data": {"a": {"ok": True}, "b": {"ok": False, "message": "No room"}}},
+        {"data": {"save": {"ok": False, "message": "No room"}}},
         {"data": {"save": {"__typename": "QuotaError", "message": "No room"}}},
         {"jsonrpc": "2.0", "id": 3, "result": {"success": False, "msg": "No room"}},
         {"d": {"IsSuccess": False, "Message": "No room"}},
@@ -61,6 +64,8 @@ def test_an_error_is_found_in_any_wrapper_and_quoted(reply):
         ("Impossible de valider la fiche", "refused"),
         ("Ohne Fehler gespeichert", "done"),
         ("false", "unknown"),
+        ({"data": {"a": {"ok": True}, "b": {"ok": False}}}, "unknown"),
+        ([{"result": 1}, {"error": "Session expired"}], "unknown"),
         ({"data": {"save": {"id": 1, "owner": None}}, "errors": [{"message": "No owner"}]}, "unknown"),
         ({"errors": [{"message": "Non", "extensions": {"code": "UNAUTHENTICATED"}}]}, "needs-sign-in"),
         ({"code": 401, "msg": "?"}, "needs-sign-in"),
@@ -125,3 +130,24 @@ async def test_a_refusal_that_redirects_back_to_the_form_is_not_delivered(
     pages = iter([before, shown, afterwards])
     verdict = await Site(lambda *_: next(pages), "/edit").deliver(before)
     assert verdict.state == state and words in verdict.note
+
+
+async def test_an_unmarked_complaint_on_another_page_leaves_the_outcome_unknown():
+    pages = {
+        "/edit": form(),
+        "/list": "<h1>Reports</h1><p class='alert alert-warning'>2 licences expired</p>",
+    }
+    verdict = await Site(lambda _, target, __: pages[target], "/list").deliver(form())
+    assert verdict.state == "unknown" and "2 licences expired" in verdict.note
+
+
+@pytest.mark.parametrize(
+    ("reply", "state"), [("<title>Huolto</title><p>Palaamme pian", "unknown"), ("<li>Fog", "done")]
+)
+async def test_a_whole_page_is_no_answer_to_a_scripts_json(reply, state):
+    site, request = (
+        Site(None, reply),
+        Request("PUT", f"{SITE}/api", Headers([("Content-Type", "application/json")])),
+    )
+    delivery = await deliver(request, io.BytesIO(b'{"text": "Fog"}'), None, site.fetch, site.fetch)
+    assert delivery.verdict.state == state
