@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from artour_core.browsing.calls import has_selectors
 from artour_core.browsing.sites import context_of, site_of_host
 from artour_core.http_cache import rules
 from artour_core.http_cache.responses import Saved
@@ -65,7 +66,9 @@ class Router:
         if refusal := self._questions.check_blocked(request):
             return refusal
         try:
-            if request.is_call and (request.method != "GET" or "?" in request.url):
+            if request.is_call and (
+                request.method != "GET" or "?" in request.url or has_selectors(request.headers)
+            ):
                 request.call = await examine(request)
             response = await self._snapshots.respond(request) or await self._decide(request)
             self._visits.note_reply(request, response)

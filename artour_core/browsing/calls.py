@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
+from artour_core.browsing import graphql
 from artour_core.browsing.tokens import is_id_name, is_token_name, tells_time
 from artour_core.hypertext.forms.json_bodies import json_of, leaves_of
 from artour_core.hypertext.forms.names import words_of
@@ -34,45 +35,27 @@ _READS = frozenset(
 # Alone in a path these may be nouns, or mark a message as read. They count as the first of several words.
 _READS_IF_VERBS = frozenset({"list", "load", "describe", "count", "browse", "retrieve"})
 _SAVES = frozenset({"save", "autosave", "autosaves", "set", "update", "put", "edit", "upsert"})
-_WRITES = _SAVES | {
-    *(
-        "add",
-        "create",
-        "new",
-        "insert",
-        "delete",
-        "remove",
-        "send",
-        "submit",
-        "mark",
-        "move",
-        "copy",
-        "replace",
-    ),
-    *(
-        "saved",
-        "store",
-        "upload",
-        "import",
-        "publish",
-        "reset",
-        "clear",
-        "toggle",
-        "vote",
-        "pay",
-        "and",
-        "or",
-    ),
-}
+# These act even in a GET. "edit" or "add" there would only ask for a form.
+_ACTS = frozenset({"save", "delete", "remove", "send", "submit", "mark", "move", "toggle", "vote", "cancel"})
+_OTHER_WRITES = (
+    "add create new insert copy replace saved store upload import publish reset clear pay rename share archive "
+    "stop kill pin subscribe schedule register assign append increment and or"
+)
+_WRITES = _SAVES | _ACTS | frozenset(_OTHER_WRITES.split())
 _HEARTBEAT = re.compile(
-    r"(^|_)(heart_?beat|keep_?alive|telemetry|analytics|beacon|presence|long_?poll(ing)?)(_|$)"
+    r"(^|_)(heart_?beat|keep_?alive|long_?poll(ing)?)(_|$)"
+    r"|^((send|update|set|log|track|post)_)?(user_)?(telemetry|analytics|beacon|presence)(_events?)?$"
     r"|^(ping|refresh|poll|typing|rum|csp_report|check_(for_)?(new|recent|updates|mail|messages))$"
     r"|(^|_)(refresh|remove|renew|release)_(\w+_)?lock$"
 )
-_OPERATION = re.compile(r'"""[\s\S]*?"""|"(?:[^"\\]|\\.)*"|#.*|\b(mutation|subscription)\b')
-_GRAPHQL = re.compile(r"\s*+(#.*+\s*+)*+(\{\s*[\w.]|(query|mutation|subscription|fragment)\b[^{]*\{)")
+# Header fields by which a script says whose data it means, or which part. Sites seldom name them in Vary.
+_SELECTING_FIELD = re.compile(
+    r"(^|-)(tenant|workspace|org|organi[sz]ation|company|project|team|account|shop|store|database)(-?(id|slug|name))?$"
+    r"|(^|-)(locale|page|offset|limit|cursor|target|action)$|^(soapaction|hx-request|x-pjax)$"
+)
 _STATEMENT = re.compile(r"(?i)\b(insert|update|delete|drop|create|alter|merge|replace|set)\b")
 _NO_ID = ("", "0", "null", "false", "new")
+_ENVELOPE = re.compile(r"^((variables|params|input|data)\.)+")
 _OWN_KEYS = ("key", "name", "slug", "path")
 
 
@@ -126,9 +109,12 @@ class Call:
     @cached_property
     def intent(self) -> Intent:
         if self.method in SAFE_METHODS:
-            return "read"
+            acts = self.method == "GET" and any(verb.partition("_")[0] in _ACTS for verb in self._verbs)
+            return "write" if acts else "read"
         if self.method != "POST" or any(field.filename is not None for field in self.submission.fields):
             return "write"
+        if self.is_graphql and all(map(graphql.only_reads, self._queries)):
+            return "read"
         is_unheard = self.headers.media_type in (
             "text/ping",
             "application/csp-report",
@@ -136,21 +122,36 @@ class Call:
         )
         if is_unheard or any(map(_HEARTBEAT.search, self._verbs)):
             return "heartbeat"
-        if self.is_graphql:
-            return "write" if any(any(_OPERATION.findall(each)) for each in self._queries) else "read"
-        return "read" if self.is_whole and self._is_named_as_read() else "write"
+        return "read" if self.is_whole and not self.is_graphql and self._is_named_as_read() else "write"
 
     @property
     def is_graphql(self) -> bool:
-        return bool(self._queries) and all(map(_GRAPHQL.match, self._queries))
+        return bool(self._queries) and all(map(graphql.is_document, self._queries))
+
+    @cached_property
+    def selectors(self) -> list[tuple[str, str]]:
+        """The header fields that make it another question, such as a tenant's id."""
+        return sorted(
+            (name.lower(), text) for name, text in self.headers if _SELECTING_FIELD.search(name.lower())
+        )
 
     @cached_property
     def record(self) -> list[tuple[str, str]]:
         """The values that say which record it is about."""
+        unwrapped = [(_ENVELOPE.sub("", name), value) for name, value in self.in_query + self.values]
         return [
             (name, value)
-            for name, value in self.in_query + self.values
+            for name, value in unwrapped
             if "." not in name and (is_id_name(name) or name in _OWN_KEYS or words_of(name) in _VERB_NAMES)
+        ]
+
+    @property
+    def own_ids(self) -> list[str]:
+        """The ids that it gives as the record's own, as opposed to a parent's or an author's."""
+        return [
+            value
+            for name, value in self.record
+            if words_of(name) in ("id", "uuid", "key") and value not in _NO_ID
         ]
 
     @cached_property
@@ -160,15 +161,13 @@ class Call:
             return False
         if self.method != "POST":
             return isinstance(self.json, dict) or self.method == "PUT"
-        words = {word for verb in self._verbs for word in verb.split("_")}
-        own_ids = [
-            value
-            for name, value in self.record
-            if words_of(name) in ("id", "uuid", "key") and value not in _NO_ID
+        called = [
+            words_of(name) for each in self._queries if self.is_graphql for name in graphql.calls_in(each)
         ]
+        words = {word for verb in self._verbs + called for word in verb.split("_")}
         if words & _SAVES and not words & (_WRITES - _SAVES):
-            return bool(own_ids) or any(map(is_id_step, self.steps[-2:]))
-        return bool(self.steps) and self.steps[-1] in own_ids
+            return bool(self.own_ids) or any(map(is_id_step, self.steps[-2:]))
+        return bool(self.steps) and self.steps[-1] in self.own_ids
 
     @cached_property
     def fingerprint(self) -> str:
@@ -205,7 +204,8 @@ class Call:
         ]
         # A preflight asks about the request that these fields describe.
         asked = [self.headers.get(f"access-control-request-{each}") for each in ("method", "headers")]
-        digest = hashlib.sha256(ascii((self.method, self.address.partition("?")[0], asked, steady)).encode())
+        path = self.address.partition("?")[0]
+        digest = hashlib.sha256(ascii((self.method, path, asked, steady + self.selectors)).encode())
         if self.submission.kind != "query" and (
             not self.values or len(self.values) < len(self.submission.fields)
         ):
@@ -236,9 +236,14 @@ class Call:
         is_in_path = [False] * (len(verbs) - 1) + [bool(self.steps)]
         return any(
             _READS.intersection((words[0], words[-1]))
+            or words[-2:] == ["search", "read"]
             or (words[0] in _READS_IF_VERBS and (words[1:] or not in_path))
             for words, in_path in zip(verbs, is_in_path, strict=False)
         )
+
+
+def has_selectors(headers: Headers) -> bool:
+    return any(_SELECTING_FIELD.search(name.lower()) for name, _ in headers)
 
 
 def is_id_step(step: str) -> bool:

@@ -59,6 +59,8 @@ class Rhythms:
 def queued_answer(request: ClientRequest, entry: Entry) -> Response:
     """Gives a script something that its application can show, in the place of the reply that it will never see."""
     text, call = f"No link. Your request is saved by artour, as entry {entry.id}.", request.call
+    if entry.state == "done":
+        text = f"artour has already delivered this, as entry {entry.id}."
     status, value = 202, {"queued": True, "entry": entry.id, "message": text}
     if entry.hold_reason == "upload":
         # The page would wait for the site's word on the file before it let its form go, and that cannot be made up.
@@ -66,6 +68,8 @@ def queued_answer(request: ClientRequest, entry: Entry) -> Response:
         status, value = 503, value | {"code": "queued", "message": text}
     elif call and call.is_graphql:
         value = {"errors": [{"message": text}]}
+    elif call and isinstance(call.json, dict) and "jsonrpc" in call.json:
+        value = {"jsonrpc": "2.0", "id": call.json.get("id"), "error": {"code": -32000, "message": text}}
     elif call and call.json is not None:
         # Most APIs answer a save with the record, and this is as much of it as is known.
         return _with_cors(request, _json(202, b"".join(call.submission.chunks())))

@@ -1,8 +1,8 @@
 """Saves what a kept site's scripts read, where HTTP's own key for a reply would never be asked for again.
 
-That is so when the address holds a time stamp, when the question is in a POST's body, and for a CORS preflight. Such a
-reply is filed in the cache as a GET of its path with a digest of the question for a query. So it belongs to a sign-in,
-and is kept, evicted and forgotten, as any copy is. Nothing ever asks for that address with the link up.
+That is so when the address holds a time stamp, when the question is in a POST's body or a header field, and for a CORS
+preflight. Such a reply is filed in the cache as a GET of its path with a digest of the question for a query. So it
+belongs to a sign-in, and is kept, evicted and forgotten, as any copy is. It is looked up only with no link.
 """
 
 from dataclasses import replace
@@ -35,15 +35,20 @@ class ScriptReads:
 
     def candidates(self, request: ClientRequest) -> list[ClientRequest]:
         """Where its reply may be saved. A time that a saved page gave its script was the present when it arrived."""
+        if request.call and request.call.intent != "read":
+            return []
         found = [self.filed(request)]
         referrer = request.headers.get("referer")
         if request.call and referrer.startswith(("http://", "https://")):
             for page in self._cache.responses.of_url(referrer)[:1]:
                 found.append(self.filed(replace(request, call=replace(request.call, now=page.received_at))))
-        return [*found, request]
+        is_own_question = request.call and request.call.selectors and found[0] is not request
+        return found if is_own_question else [*found, request]
 
     def _needs_filing(self, request: ClientRequest, call: Call) -> bool:
-        if request.method == "HEAD" or (request.method == "GET" and not call.changes_with_time):
+        if request.method == "HEAD" or (
+            request.method == "GET" and not (call.changes_with_time or call.selectors)
+        ):
             return False
         return call.intent == "read" and call.is_whole and not secret_in(call.submission, None)
 

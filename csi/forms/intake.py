@@ -182,14 +182,9 @@ class Intake:
         if request.wants_page:
             self._visits.note_form(request, outcome.details.form_url if isinstance(outcome, Entry) else "")
         elif isinstance(outcome, Response) and outcome.status < 400:
-            await self._note_sent_live(form)
-        return outcome
-
-    async def _note_sent_live(self, form: _Form) -> None:
-        request = form.request
-        if request.call and request.call.is_save and self._store.first_in_line(request.site):
             with suppress(StoreError):
-                await self._joining.note_sent_live(request.site, (await form.source()).subject)
+                await self._joining.note_sent_live(request, form.source)
+        return outcome
 
     async def _question_about(self, form: _Form, link: Link) -> Event | None:
         """A form that cannot be stored cannot wait for an answer either."""
@@ -209,7 +204,7 @@ class Intake:
             mode == "sync" or (mode == "async" and not request.wants_page)
         ) and not self._queue.holds_forms
         is_plain = not request.chosen and not self._visits.behind(request).is_reused
-        if is_live and not first and is_plain and not self._joining.has_queued_from_page(request):
+        if is_live and not first and is_plain and not self._joining.may_join(request):
             return False
         source = await form.source()
         if source.secret and mode == "offline":
@@ -225,7 +220,7 @@ class Intake:
         check = self._visits.check_for(request, source)
         if (check and check.page_use == "new") or await self._joining.attachments_for(request.site, source):
             return True
-        if self._joining.repeated_by(request.site, source):
+        if self._joining.repeated_by(request, source):
             return True
         new = self._queue.trial_entry(request, subject=source.subject, form_url=source.url)
         return ahead_of(new, self._store.line_of(request.site)) is not None
@@ -316,7 +311,10 @@ class Intake:
         if not self._may_queue(request, source):
             raise LinkDown(SET_OFFLINE)
         attachments = await self._joining.attachments_for(request.site, source)
-        if not attachments and (earlier := self._joining.repeated_by(request.site, source)):
+        if not attachments and (earlier := self._joining.repeated_by(request, source)):
+            self._announce(
+                "Already delivered" if earlier.state == "done" else "Already queued", request, earlier
+            )
             return earlier
         entry, body, page = await self._prepare(form, attachments=attachments, tie=source.tie)
         if earlier := await self._joining.collapse(entry, body, request.call):
@@ -327,13 +325,17 @@ class Intake:
             entry = apply(entry, question, time.time())
         await self._queue.add_write(entry, body, page)
         await self._joining.let_go_of_uploads(entry, source)
+        self._announce(
+            "A file is kept to go with its form" if source.tie else "Queued, and not yet sent", request, entry
+        )
+        return entry
+
+    def _announce(self, what: str, request: ClientRequest, entry: Entry) -> None:
+        """A page whose script or frame wrote may show nothing of the queue, or an error."""
         if not request.is_navigation:
-            # The page may show nothing of this, or an error.
-            what = "A file is kept to go with its form" if source.tie else "Queued, and not yet sent"
             self._events.publish(
                 "announcement", text=f"{what}: {entry.title or entry.site}. See {OWN_HOST}/HTEP/"
             )
-        return entry
 
     async def _prepare(self, form: _Form, **details: Any) -> tuple[Entry, Draft, dict[str, Saved]]:
         """A new entry for the form, with its body and its page, none of which is stored yet."""

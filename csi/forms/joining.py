@@ -1,10 +1,14 @@
 """Joins a new write with those that wait: a form takes its page's uploads along, and a repeat takes no new place."""
 
 import asyncio
-import re
+import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from cachetools import LRUCache
+
 from artour_core.browsing.calls import Call
+from artour_core.browsing.repeats import is_dated, replaces
 from artour_core.storage.drafts import Draft
 from csi.errors import UserError
 from csi.forms.sources import Source
@@ -18,28 +22,36 @@ from csi.queue.states import Revised, SetAside
 from csi.queue.store import Store
 from csi.requests import ClientRequest
 
+_RETRY_S = 600
+_DATED_RETRY_S = 120
+_SITES = 200
 _OUTDATED = "A later save of the same thing has since gone to the site, and sending this one would undo it."
 
 
 class Joining:
-    """Relates a write to the others of its site. Uploads and repeats count only within one opening of their page."""
+    """Relates a write to the others of its site. Uploads and forms count only within one opening of their page."""
 
     def __init__(
         self, store: Store, queue: Queue, editing: Editing, forms: StoredForms, visits: Visits
     ) -> None:
         self._store, self._queue, self._editing = store, queue, editing
         self._forms, self._visits = forms, visits
+        self._sent_live_at: LRUCache[str, float] = LRUCache(_SITES)
 
-    def has_queued_from_page(self, request: ClientRequest) -> bool:
-        """A quick test of whether the page that is open has put anything in the queue, delivered or not."""
+    def may_join(self, request: ClientRequest) -> bool:
+        """A quick test of whether the queue has anything that this write might repeat or take along."""
+        if not request.wants_page and self._recent(request.site):
+            return True
         opened_at = self._visits.behind(request).opened_at
         return bool(opened_at and self._store.writes_since(request.site, opened_at))
 
-    def repeated_by(self, site: str, source: Source) -> Entry | None:
+    def repeated_by(self, request: ClientRequest, source: Source) -> Entry | None:
         """The entry that says the same already. A page that shows no receipt leaves its user to press again."""
         if not (ours := source.subject) or not ours.content:
             return None
-        for each in self._from_same_opening(site, source.url):
+        if ours.is_scripts and not source.tie:
+            return self._retried_by(request, ours)
+        for each in self._from_same_opening(request.site, source.url):
             theirs = each.details.subject
             if (
                 theirs
@@ -94,20 +106,38 @@ class Joining:
 
         return await self._queue.replace_write(last, if_unchanged, body)
 
-    async def note_sent_live(self, site: str, subject: Subject | None) -> None:
-        """Sets aside the stuck saves that a script's live one has overtaken, and says so."""
-        stuck = (each for each in self._store.line_of(site) if each.state in TROUBLED)
-        await self._store.apply([each.id for each in stuck if _is_about(each, subject)], SetAside(_OUTDATED))
+    async def note_sent_live(self, request: ClientRequest, source: Callable[[], Awaitable[Source]]) -> None:
+        """For a script's write. A save sets aside the stuck saves that it has overtaken, and says so."""
+        self._sent_live_at[request.site] = time.time()
+        stuck = [each for each in self._store.line_of(request.site) if each.state in TROUBLED]
+        if stuck and request.call and request.call.is_save:
+            subject = (await source()).subject
+            await self._store.apply(
+                [each.id for each in stuck if _is_about(each, subject)], SetAside(_OUTDATED)
+            )
 
     async def _is_replaced_by(self, old: Entry, new: Entry, call: Call) -> bool:
-        """Scripts often save only what has changed, so the new save must have a value for all that the old one has."""
         is_alike = old.method == new.method and old.has_author_of(new) and _is_about(old, new.details.subject)
         if not is_alike or old.state not in ("queued", "held") or old.details.was_offered:
             return False
         async with self._forms.open(old) as stored:
             before = Call(stored.submission, old.request.headers, old.created_at)
-            names = await asyncio.to_thread(_names_in, before)
-        return before.method == call.method and names <= _names_in(call)
+            return await asyncio.to_thread(replaces, call, before)
+
+    def _retried_by(self, request: ClientRequest, ours: Subject) -> Entry | None:
+        """A page that does not take status 202 for a success tells its user to try again."""
+        last = next((each for each in reversed(self._recent(request.site)) if _is_about(each, ours)), None)
+        if not last or last.state in TROUBLED or not last.has_author_of(self._queue.trial_entry(request)):
+            return None
+        if request.call and is_dated(request.call) and time.time() - last.created_at > _DATED_RETRY_S:
+            # Such as a log's "nothing to report", an hour later.
+            return None
+        return last if last.details.subject and last.details.subject.content == ours.content else None
+
+    def _recent(self, site: str) -> list[Entry]:
+        """The writes that wait, after those that were delivered lately and have not been followed by a live one."""
+        since = max(time.time() - _RETRY_S, self._sent_live_at.get(site, 0))
+        return [*self._store.delivered_since(site, since), *self._store.line_of(site)]
 
     def _uploads_for(self, site: str, source: Source) -> list[Entry]:
         earlier = self._from_same_opening(site, source.url)
@@ -127,8 +157,3 @@ class Joining:
 def _is_about(entry: Entry, subject: Subject | None) -> bool:
     own = entry.details.subject
     return bool(own and subject and own.is_scripts and own.record == subject.record)
-
-
-def _names_in(call: Call) -> set[str]:
-    """A list is one value, however long it is."""
-    return {re.sub(r"(^|\.)\d+(\..*)?$", "", name) for name, _ in call.values}

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from artour_core.browsing.calls import Call, is_id_step
 from artour_core.browsing.form_checks import digest, visible_defaults
+from artour_core.browsing.repeats import has_typed_text
 from artour_core.browsing.tokens import is_id_name, is_token_name
 from artour_core.hypertext.forms.filling import untouched_values
 from artour_core.hypertext.forms.matching import Match
@@ -51,7 +52,7 @@ def subject_of(
         *((button.name, button.label) if button else ()),
     ]
     return Subject(
-        record=digest(call.address, *(f"{name}={value}" for name, value in record)),
+        record=digest(call.address, *(f"{name}={value}" for name, value in record + call.selectors)),
         action=digest(
             *(f"{name}={value}" for name, value in hidden),
             *((button.name, *button.defaults) if button else ()),
@@ -60,7 +61,7 @@ def subject_of(
         mentions=_digests(
             [*paths, *ids, *call.steps, *(v for _, v in call.in_query + call.values if len(v) in _NAME_CHARS)]
         ),
-        content=_content_of(call.submission) if with_content else b"",
+        content=_content_of(call.submission) if with_content else _retry_digest(call) if is_scripts else b"",
         is_scripts=is_scripts,
         is_trial=any(_TRIAL.search(words_of(each)) for each in verbs),
         is_edit=bool(found and not is_scripts and _edits_record(found, call, page_url)),
@@ -124,6 +125,12 @@ def _visible_names(form: Form) -> set[str]:
 
 def _digests(texts: Iterable[str]) -> bytes:
     return b"".join(map(digest, list(dict.fromkeys(texts))[:_MAX_DIGESTS]))
+
+
+def _retry_digest(call: Call) -> bytes:
+    """By this a script's write is known when it is tried again. A save needs none, as it may be done twice."""
+    has_file = any(field.filename is not None for field in call.submission.fields)
+    return call.fingerprint.encode() if not has_file and not call.is_save and has_typed_text(call) else b""
 
 
 def _content_of(submission: Submission) -> bytes:

@@ -81,7 +81,7 @@ class Subject(Struct, frozen=True, omit_defaults=True):
     mentions: bytes = b""
     """One for each of its own values that could be such a reference, joined."""
     content: bytes = b""
-    """Of all that it holds, for an upload or a form in a frame."""
+    """Of all that it holds, for an upload, a form in a frame, or a script's write of something typed."""
     is_scripts: bool = False
     is_trial: bool = False
     """It only asks for a preview."""

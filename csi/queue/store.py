@@ -233,6 +233,11 @@ class Store:
             "WHERE site = ? AND +kind = 'write' AND created_at >= ? ORDER BY position", site, moment
         )
 
+    def delivered_since(self, site: str, moment: float) -> list[Entry]:
+        """A site's writes, in the order in which they went."""
+        where = "WHERE site = ? AND +kind = 'write' AND +state = 'done' AND finished_at >= ?"
+        return self._select(f"{where} ORDER BY finished_at", site, moment)
+
     def reads_needing_sign_in(self, site: str) -> list[Entry]:
         return self._select(
             "WHERE state = 'needs-sign-in' AND +site = ? AND +kind IN ('page', 'refresh')", site

@@ -29,6 +29,13 @@ def call(target, body="", method="POST", now=NOW, **fields):
         ("/graphql", [{"query": "{ a }"}, {"query": "mutation { b }"}], "write"),
         ("/graphql", {"query": "mutation GetIt { b }", "operationName": "GetIt"}, "write"),
         ("/graphql", {"operationName": "Anything"}, "write"),
+        ("/graphql", {"query": "query Plan($mutation: ID) { me { subscription { id } } }"}, "read"),
+        ("/graphql", {"query": "query Analytics { a }", "operationName": "Analytics"}, "read"),
+        ("/call/partner/web_search_read", {}, "read"),
+        ("/api/get-analytics", {}, "read"),
+        ("/api/createBeacon", {"name": "North cardinal"}, "write"),
+        ("/api/renameSearch", {"to": "a"}, "write"),
+        ("/api/updatePresence", {}, "heartbeat"),
         ("/messages/5/read", "", "write"),
         ("/api/list", {"title": "Stores"}, "write"),
         ("/api/saved-search", {"q": "a"}, "write"),
@@ -91,3 +98,10 @@ def test_two_reads_match_only_if_they_ask_the_same():
     )
     others = [call("/search", {"q": "eel", "at": NOW}), call("/search?page=2", {"q": "cod", "at": NOW})]
     assert one.fingerprint not in [each.fingerprint for each in others]
+
+
+def test_a_get_that_is_named_as_an_act_is_a_write():
+    intents = [
+        call(f"/ajax?action={verb}&id=5", method="GET").intent for verb in ("delete", "mark_read", "edit")
+    ]
+    assert intents == ["write", "write", "read"]

@@ -322,6 +322,64 @@ def test_saves_of_one_thing_collapse_get_a_new_token_and_can_be_edited(csi, orig
     assert app.call("PATCH", "/notes/1", {}, X_Key=key[0]).status == 200
 
 
+def test_typed_words_that_are_tried_again_go_once_and_a_count_goes_each_time(csi, origin):
+    app, comment = App(csi, origin, queues_scripts=True), ("POST", "/comments", {"text": "Agreed"})
+    origin.fallback = lambda asked: (200, JSON, "{}")
+    csi.cut()
+    for request in [comment, comment, *[("POST", "/catch", {"species": "cod"})] * 2, comment]:
+        assert app.call(*request).status == 202
+    csi.reconnect()
+    csi.wait_for_states("done", "done", "done")
+    assert app.call(*comment).status == 202
+    assert [len(origin.requests(path)) for path in ("/comments", "/catch")] == [1, 2]
+    assert [app.call("POST", "/comments", {"text": text}).status for text in ("No", "Agreed")] == [200, 200]
+
+
+def test_graphql_saves_collapse_only_with_those_of_their_own_record(csi, origin):
+    app, query = App(csi, origin, queues_scripts=True), "mutation($input: In) { updateNote(input: $input) }"
+    origin.fallback = lambda asked: (200, JSON, "{}")
+    csi.cut()
+    for number, text in [(1, "a"), (1, "b"), (2, "c")]:
+        app.call("POST", "/graphql", {"query": query, "variables": {"input": {"id": number, "text": text}}})
+    csi.reconnect()
+    csi.wait_for_states("done", "done")
+    assert [json.loads(each.body)["variables"]["input"]["text"] for each in origin.requests("/graphql")] == [
+        "b",
+        "c",
+    ]
+
+
+def test_another_tenants_read_and_a_write_by_get_get_no_saved_reply(csi, origin):
+    app = App(csi, origin)
+    origin.fallback = lambda asked: (200, JSON, json.dumps(asked.headers["X-Tenant-Id"]))
+
+    def ask(tenant):
+        reads = [("GET", "/notes"), ("POST", "/search", {"q": "cod"})]
+        return [app.call(*each, X_Tenant_Id=tenant) for each in reads]
+
+    ask("north"), ask("south"), app.call("GET", "/ajax?action=delete&id=5")
+    csi.cut()
+    assert [json.loads(reply.body) for reply in ask("north")] == ["north", "north"]
+    assert [reply.status for reply in [*ask("west"), app.call("GET", "/ajax?action=delete&id=5")]] == [
+        504
+    ] * 3
+
+
+def test_the_status_bar_uncovers_a_button_at_the_foot_of_the_window_and_comes_back(csi, origin, page):
+    app = App(csi, origin)
+    button = "<button style='position:fixed;bottom:8px;left:50%' onclick='this.remove()'>Submit</button>"
+    origin.serve("/", f"<title>App</title><body>{button}", PRIVATE)
+    page.goto(app.url("/"))
+    csi.cut()
+    page.goto(app.url("/"))
+    bar, window = page.locator("artour-bar aside"), page.viewport_size
+    risen = bar.bounding_box()
+    bar.evaluate("(bar) => bar.getAnimations()[0].finish()")
+    page.click("button")
+    page.mouse.move(window["width"] / 2, window["height"] - 2)
+    assert bar.bounding_box() == risen
+
+
 def test_keeping_a_site_brings_its_chunks_and_an_application_without_its_data_is_not_complete(
     csi, origin, page
 ):

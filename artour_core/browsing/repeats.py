@@ -1,0 +1,97 @@
+"""Whether a script's write makes an earlier one needless, by being a later version of it or a retry.
+
+In doubt it does not. Two writes that both go cost a few bytes, and one that is wrongly dropped is lost.
+"""
+
+import re
+from itertools import takewhile
+from operator import eq
+
+from artour_core.browsing.calls import Call, is_id_step
+from artour_core.browsing.tokens import is_id_name, is_token_name, tells_time
+from artour_core.hypertext.forms.names import words_of
+
+_TEXT_NAME = re.compile(
+    r"(^|_)(title|subject|text|body|content|description|notes?|comment|message|summary|excerpt|html|markdown|value)$"
+)
+# A value under such a name says where the others go, as in {"field": "title", "value": "Fog"}.
+_PLACE_NAME = re.compile(
+    r"(^|_)(query|key|path|field|attribute|property|setting|column|col|row|cell|index|line|lang|language|locale|section"
+    r"|part|page|step|question|day)$"
+)
+# One under such a name is a change to what is there, and each change counts.
+_CHANGE_NAME = re.compile(
+    r"(^|_)(\w*patch(es)?|deltas?|diffs?|ops|operations|changes|append|push|inc|increment)(_|$)"
+)
+_IN_LIST = re.compile(r"(^|\.)\d+(\.|$)|\[\d*\]")
+_MIN_DRAFT_CHARS = 40
+_MIN_TYPED_WORDS = 3
+_CLOCK_S = 30
+
+
+def replaces(new: Call, old: Call) -> bool:
+    """For two saves with one address and the same ids: whether `new` has a later value for all that `old` has."""
+    if (new.method, new.selectors) != (old.method, old.selectors):
+        return False
+    is_at_record = any(map(is_id_step, new.steps[-1:]))
+    before, now = _by_name(old), _by_name(new)
+    if not before:
+        # Neither JSON nor fields, so a PUT of a whole file, or nothing that can be judged.
+        return new.method == "PUT" and not now
+    has_slot = any(words_of(name).rpartition("_")[2] == "value" for name in before)
+    is_identified = bool(new.own_ids) or any(map(is_id_step, new.steps[-2:]))
+    for name, value in before.items():
+        words, later = words_of(name), now.get(name)
+        if _CHANGE_NAME.search(words):
+            return False
+        if later == value or is_token_name(name) or tells_time(value, old.now, _CLOCK_S):
+            continue
+        if _IN_LIST.search(name):
+            is_outdated = (is_at_record and new.method == "PUT") or _is_redraft(value, later)
+        elif later is None or is_id_name(name) or _PLACE_NAME.search(words):
+            is_outdated = False
+        elif _TEXT_NAME.search(words):
+            is_outdated = is_identified or later.startswith(value) or _is_redraft(value, later)
+        else:
+            is_outdated = (is_at_record and not has_slot) or _is_redraft(value, later)
+        if not is_outdated:
+            return False
+    return True
+
+
+def has_typed_text(call: Call) -> bool:
+    """Nobody means to post the same words twice running, as they may mean to press "one more" twice."""
+    return any(
+        (
+            _TEXT_NAME.search(words_of(name))
+            and re.search(r"[^\W\d]", value)
+            and value not in ("true", "false", "null")
+        )
+        or len(value.split()) >= _MIN_TYPED_WORDS
+        for name, value in call.values
+        if not (call.is_graphql and name.endswith("query"))
+    )
+
+
+def is_dated(call: Call) -> bool:
+    """Whether its body says when it was made."""
+    return any(tells_time(value, call.now, _CLOCK_S) for _, value in call.values)
+
+
+def _by_name(call: Call) -> dict[str, str]:
+    """A name that a form repeats is numbered, as a list's items are in JSON."""
+    values: dict[str, str] = {}
+    for place, (name, value) in enumerate(call.values):
+        values[f"{name}.{place}" if name in values else name] = value
+    return values
+
+
+def _is_redraft(text: str, later: str | None) -> bool:
+    """Whether a long text has kept most of itself."""
+    if later is None or len(text) < _MIN_DRAFT_CHARS:
+        return False
+    return (_common_start(text, later) + _common_start(text[::-1], later[::-1])) * 2 > len(text)
+
+
+def _common_start(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))
