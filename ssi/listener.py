@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from artour_core.storage.database import StoreError
 from ssi import identity
 from ssi.metrics import Metrics
 from ssi.moving.arrivals import Arrivals
@@ -127,10 +128,9 @@ class Listener:
             cause = "has revoked this device's invite" if record else "does not know this device's invite"
             self._metrics.connections.labels("refused").inc()
             log.warning("Refused %s: the server %s.", address, cause)
-            # Such a release drops an invite's server name, and so reaches the balancer's default.
-            is_misled = not record and self._services.settings.server_name and MOVES not in hello.features
-            step = "Upgrade artour" if is_misled else "Ask its operator for a new one"
-            await connection.greet(Refusal(f"The server {cause}. {step}, and pair again."))
+            await connection.greet(
+                Refusal(f"The server {cause}. Ask its operator for a new one, and pair again.")
+            )
             return None
         if (rival := self._links.get(record.id)) and await rival.is_another_device_than(hello):
             self._metrics.connections.labels("refused").inc()
@@ -160,6 +160,10 @@ class Listener:
         """A move is usually over in moments, and waiting for it spares the device an outage."""
         deadline = time.monotonic() + _MOVE_WAIT_S
         while record := self._services.records.device_with(secret):
+            if record.stage == "arrived":
+                # Only an SSI that has let the device go tells it of this one.
+                with suppress(StoreError):
+                    await self._services.records.change_stage(record.id, "arrived", "here")
             if record.revoked_at or self._is_served(record.id) or time.monotonic() > deadline:
                 break
             await asyncio.sleep(0.1)

@@ -28,7 +28,7 @@ from wire_protocol.errand_ids import forgotten_range, moment_in
 from wire_protocol.invites import SECRET_BYTES
 
 type Mark = Literal["sent", "withdrawn"]
-type Stage = Literal["here", "leaving", "stopping", "stopped", "moved", "void"]
+type Stage = Literal["here", "leaving", "stopping", "stopped", "moved", "void", "arrived"]
 """Of a move between SSIs, which `ssi.moving` describes."""
 
 CONVERSATION_ID_BYTES = 8
@@ -90,6 +90,11 @@ class Records:
             raise ValueError(f"No device is named {name!r}. `artour devices` lists them")
         return DeviceRecord(*rows[0])
 
+    def has_moved_away(self, name: str) -> bool:
+        """Whether the last device of this name did, and none has the name now."""
+        sql = "SELECT stage FROM devices WHERE name = ? AND stage != 'void' ORDER BY id DESC LIMIT 1"
+        return not self._is_paired(name) and self._db.value(sql, name) == "moved"
+
     async def invite(self, name: str) -> bytes:
         """Returns the new device's secret, of which only a hash is kept."""
         if not re.fullmatch(r"\w[\w .@-]{0,63}", name):
@@ -121,7 +126,8 @@ class Records:
     def stages_of_the_absent(self) -> dict[int, Stage]:
         """Of the devices that are in the middle of a move, or have gone and left jobs that are yet to be erased."""
         sql = """SELECT id, stage FROM devices WHERE stage != 'here'
-            AND (stage NOT IN ('moved', 'void') OR EXISTS (SELECT 1 FROM jobs WHERE owner = devices.id))"""
+            AND (revoked_at IS NULL OR stage NOT IN ('moved', 'void')
+                OR EXISTS (SELECT 1 FROM jobs WHERE owner = devices.id))"""
         return {row["id"]: row["stage"] for row in self._db.rows(sql)}
 
     async def change_stage(self, device_id: int, old: Stage, new: Stage) -> None:

@@ -31,8 +31,15 @@ def invite(name: str, address: str) -> None:
     """Add a device, and print the line to run on it. The line is a secret."""
     from ssi.records import Records
 
-    text = new_invite(address, lambda db: Records(db).invite(name)).encode()
+    made = new_invite(address, lambda db: Records(db).invite(name))
+    text = made.encode()
     click.echo(f"artour pair '{text}'" if "[" in text or "#" in text else f"artour pair {text}")
+    if made.server_name:
+        click.echo(
+            f"Unless {made.server_name} is the balancer's default, upgrade a device that runs 0.1.0 before you pair "
+            "it. It would reach the default, and say that the server does not have the invite's key.",
+            err=True,
+        )
 
 
 @click.group(cls=Group, invoke_without_command=True)
@@ -98,6 +105,7 @@ def move(names: tuple[str, ...], to: str) -> None:
     import filelock
 
     from ssi.moving import sending
+    from ssi.records import Records
     from wire_protocol.invites import Invite
 
     try:
@@ -108,9 +116,18 @@ def move(names: tuple[str, ...], to: str) -> None:
     async def move_all(db: "Database") -> None:
         # One move that gave up would take back a device that another is sending.
         with filelock.FileLock(data.ssi / "move.lock", blocking=False):
-            for device in [sending.movable(db, name) for name in dict.fromkeys(names)]:
-                name = await sending.move(db, device, admission, lambda: data.is_in_use("ssi"))
-                click.echo(f"Moved {device.name}." + f" There it is named {name}." * (name != device.name))
+            gone = dict.fromkeys(filter(Records(db).has_moved_away, names))
+            for name in gone:
+                click.echo(f"{name} was moved away earlier, and is left where it went.")
+            for device in [sending.movable(db, name) for name in dict.fromkeys(names) if name not in gone]:
+                arrival = await sending.move(db, device, admission, lambda: data.is_in_use("ssi"))
+                click.echo(f"Moved {device.name}, which will dial {admission.address}.")
+                if arrival.name != device.name:
+                    click.echo(f"There it is named {arrival.name}.")
+                if not arrival.is_confirmed:
+                    click.echo(
+                        "The connection broke at the very end, so its jobs may wait until it has dialled."
+                    )
 
     try:
         with_database(move_all, "needs data")

@@ -12,4 +12,6 @@ record of the device's stage is the one authority, and a move can be given up or
 | `moved` | The command | Tells it where to go, and erases the rest |
 
 On the new SSI a record is `void` until the whole parcel has come. So, afterwards, is any earlier one of the device.
+It is then `arrived`, and its jobs wait, since the old SSI may yet give the move up. It is `here` once there is proof of
+`moved`: the command says so, or the device dials.
 """

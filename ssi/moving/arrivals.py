@@ -72,12 +72,16 @@ class Arrivals:
                 raise ValueError(f"The device's records are over the limit of {_MAX_PARCEL_BYTES >> 30} GiB.")
             parcel = msgspec.msgpack.decode(data, type=Parcel)
             self._check(parcel)
-            name = await self._take_in(parcel, stream)
+            device_id, name = await self._take_in(parcel, stream)
+            stream.send(Answer())
+            await BodyWriter(stream).write_all(body_of(name.encode()))
+            # The other SSI has let the device go.
+            await stream.expect(Answer)
+            await self._services.records.change_stage(device_id, "arrived", "here")
         except (ValueError, StoreError) as error:
             raise FetchError(FailureKind.HTTP_REQUEST_DENIED, str(error)) from None
         log.info("The device %s has moved here.", name)
         stream.send(Answer())
-        await BodyWriter(stream).write_all(body_of(name.encode()))
 
     def _check(self, parcel: Parcel) -> None:
         if parcel.migrations != migrations_of(self._db):
@@ -91,14 +95,15 @@ class Arrivals:
             except ValueError as error:
                 raise ValueError(f"It would not run a {kind} that the device has. {error}") from None
 
-    async def _take_in(self, parcel: Parcel, stream: Stream) -> str:
-        """Returns the name that the device has here."""
+    async def _take_in(self, parcel: Parcel, stream: Stream) -> tuple[int, str]:
+        """Returns the id and the name that the device has here."""
         key = secrets.token_hex(32)
         sql = "INSERT INTO devices (name, secret_hash, invited_at, stage) VALUES (?1, ?1, 0, 'void')"
         holder = f"arriving {key}"
         try:
             await self._db.write((sql, (key,)))
             device_id = self._db.value("SELECT id FROM devices WHERE secret_hash = ?", key)
+            await self._services.scheduler.hold(frozenset(self._services.records.stages_of_the_absent()))
             await self._take_files(parcel, stream, device_id, holder)
             # A record of an earlier stay, or of a move that the other SSI gave up. Had the device used that, the
             # secret would stay its own, and this would fail.
@@ -114,8 +119,7 @@ class Arrivals:
             # The record has this key only if it is still void. Being revoked has it erased.
             giving_up = "UPDATE devices SET revoked_at = ? WHERE secret_hash = ?", (time.time(), key)
             self._db.write_later(giving_up, drop_refs(holder))
-        self._services.scheduler.wake()
-        return name
+        return device_id, name
 
     async def _take_files(self, parcel: Parcel, stream: Stream, device_id: int, holder: str) -> None:
         bodies = self._services.bodies

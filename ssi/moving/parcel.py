@@ -94,7 +94,7 @@ def pack(db: Database, device: DeviceRecord, uploads: list[str]) -> Parcel:
 
 def unpacking(parcel: Parcel, device_id: int, name: str) -> list[Statement]:
     """Makes a void record the device's, with all that it owns."""
-    record = """UPDATE devices SET stage = 'here', can_move = 1,
+    record = """UPDATE devices SET stage = 'arrived', can_move = 1,
         (name, secret_hash, invited_at, store_id, journal_id, restored_at) = (?, ?, ?, ?, ?, ?) WHERE id = ?"""
     values = parcel.secret_hash, parcel.invited_at, parcel.store_id, parcel.journal_id, parcel.restored_at
     refs = [

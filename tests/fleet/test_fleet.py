@@ -5,7 +5,10 @@ import random
 import socket
 import sqlite3
 import ssl
+import subprocess
+import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 
@@ -63,9 +66,21 @@ def stage_of(csi, ssi):
     return stored(ssi, "SELECT stage FROM devices WHERE name = ? ORDER BY id", csi.name)[-1]
 
 
+def admission_to(ssi, port):
+    return ssi.run("devices", "admit", "--address", f"127.0.0.1:{port}").stdout.split()[4]
+
+
 def move(csi, source, target, port, *, check=True):
-    line = target.run("devices", "admit", "--address", f"127.0.0.1:{port}").stdout
-    return source.run("devices", "move", "--to", line.split()[4], csi.name, check=check)
+    return source.run("devices", "move", "--to", admission_to(target, port), csi.name, check=check)
+
+
+def run_until_killed(ssi, words, at):
+    """Kills the command as it reaches this function of `ssi.moving.sending`."""
+    program = (
+        "import os; from ssi.moving import sending; from artour.cli import main; "
+        f"sending.{at} = lambda *_: os.kill(os.getpid(), 9); main()"
+    )
+    assert subprocess.run([sys.executable, "-c", program, "--data", ssi.data, *words]).returncode == -9
 
 
 def lite_text(csi, url):
@@ -222,6 +237,7 @@ def test_a_moved_device_keeps_its_watch_its_mail_and_its_differences(fleet, new,
     other.stop()
     move(new, other, home, fleet.port)
     assert stored(home, "SELECT 1 FROM outbox WHERE moved_serial")
+    page.be_checked()
     other.start()
     new.reconnect()
     watch.changed(3)
@@ -240,10 +256,11 @@ def test_a_move_that_fails_leaves_the_device_served_where_it_was(fleet, new, ori
     strict, page = fleet.world.ssi(), Page(origin, "/often", "<p>Version 0")
     watch, large = Watch(new, page.url), random.Random(3).randbytes(1_500_000)
     new.navigate(origin.serve("/large", large))
-    admission = strict.run("devices", "admit", "--address", f"127.0.0.1:{strict.port}").stdout.split()[4]
+    admission = admission_to(strict, strict.port)
     home.invite("unseen")
 
     assert "no such admission" in refusal(strict.invite("an ordinary one"))
+    assert "this SSI's own" in refusal(admission_to(home, fleet.port))
     assert "could not follow" in refusal(admission, "unseen")
     assert "would not run a watch" in refusal(admission)
     with closing(Relay(fleet.port)) as relay:
@@ -261,6 +278,43 @@ def test_a_move_that_fails_leaves_the_device_served_where_it_was(fleet, new, ori
     other.invite(new.name)
     assert f"There it is named {new.name}-2." in move(new, home, other, fleet.port).stdout
     assert stored(other, "SELECT 1 FROM bodies WHERE size = ?", len(large))
+
+
+def test_a_move_that_is_killed_can_be_run_again_and_two_ssis_never_run_its_jobs(fleet, origin):
+    home, other = fleet.ssis
+    csi, page, desk = fleet.device(home), Page(origin, "/killed", "<p>Version 0"), Desk(origin)
+    watch, site_may_answer = Watch(csi, page.url), threading.Event()
+    desk.reply = lambda asked: site_may_answer.wait(90) and (200, HTML, "<title>Saved</title>Thank you.")
+    csi.cut()
+    desk.submit(csi, "sent")
+    csi.reconnect()
+    wait_until(lambda: desk.notes)
+    csi.cut()
+    site_may_answer.set()
+    desk.submit(csi, "unsent")
+    words = "devices", "move", "--to", admission_to(other, fleet.port), csi.name
+
+    run_until_killed(home, words, at="_wait_until_stopped")
+    run_until_killed(home, words, at="Records.note_moved")
+    checks = len(page.asked)
+    refusal = other.run("devices", "move", "--to", admission_to(home, fleet.port), csi.name, check=False)
+    assert "may still be served" in refusal.stderr
+    time.sleep(1)
+    assert len(page.asked) == checks, "the old SSI may yet take the device back, so its jobs must wait"
+
+    run_until_killed(home, words, at="_confirm")
+    assert "moved away earlier" in home.run(*words).stdout
+    page.body = "<p>Version 1"
+    csi.reconnect()
+    csi.wait_for_states("done", "done")
+    watch.changed(1)
+    assert desk.notes == ["sent", "unsent"]
+    assert (stage_of(csi, home), stage_of(csi, other)) == ("moved", "here")
+
+
+def test_an_invite_with_a_server_name_warns_of_what_0_1_0_does_with_it(fleet):
+    done = fleet.ssis[1].run("invite", "warned", "--address", f"127.0.0.1:{fleet.port}")
+    assert "upgrade a device that runs 0.1.0" in done.stderr and len(done.stdout.splitlines()) == 1
 
 
 def test_a_parcel_has_every_table_that_holds_a_devices_rows(fleet):
