@@ -61,7 +61,7 @@ class Drawing(Struct, frozen=True):
     leaves_for: str = ""
     """Where its scripts sent the browser, if it was only to be loaded."""
     is_starved: bool = False
-    """Its scripts asked their own site for something with a write, as some do to read, and were refused."""
+    """Its scripts could not ask their own site for something: with a write, as some do to read, or by a reload."""
 
     def uses_of(self, kind: Literal["picture", "font"]) -> Counter[int]:
         """How often the HTML refers to each, by its index."""

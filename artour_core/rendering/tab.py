@@ -81,6 +81,10 @@ class Tab:
                 # A site that keeps its scripts in local storage asks for other bundles on a second visit.
                 traffic.pages_due = 1
                 await self._load(order, traffic)
+            elif order.wants != "loads" and traffic.has_tried_to_reload:
+                # Many do so once, when they have stored the reader's language or time zone.
+                traffic.pages_due, traffic.leaves_for = 1, ""
+                await self._load(order, traffic)
             traffic.is_stopped = True
             if traffic.failure:
                 raise traffic.failure
@@ -154,6 +158,7 @@ class Tab:
             "isStyled": is_styled,
             "mark": mark,
             "sheets": traffic.sheets if is_styled else {},
+            "sprites": traffic.sprites if is_styled else {},
             "redirects": traffic.redirects,
         }
         source = f"const given = {msgspec.json.encode(given).decode()};\n{_script(*_DRAWING_SCRIPTS)}"
@@ -161,7 +166,8 @@ class Tab:
             drawing = msgspec.json.decode(await self._evaluate(f"{{{source}}}"), type=Drawing)
         except msgspec.DecodeError as error:
             raise DevToolsError(f"a malformed drawing: {error}") from None
-        return msgspec.structs.replace(drawing, mark=mark, is_starved=traffic.has_tried_to_write)
+        is_starved = traffic.has_tried_to_write or traffic.has_tried_to_reload
+        return msgspec.structs.replace(drawing, mark=mark, is_starved=is_starved)
 
     async def _evaluate(self, source: str) -> str:
         """Runs it in a world of its own, where the page's scripts have changed no built-in function."""

@@ -51,9 +51,11 @@ class Traffic:
     def __init__(self, devtools: DevTools, frame_id: str, order: Order, fetch: Fetcher) -> None:
         self.sheets: dict[str, str] = {}
         """The text of each stylesheet by its URL, since a page cannot read those of other origins."""
+        self.sprites: dict[str, str] = {}
+        """The same for each SVG file of symbols."""
         self.redirects: dict[str, str] = {}
         self.leaves_for = ""
-        self.has_tried_to_write = False
+        self.has_tried_to_write = self.has_tried_to_reload = False
         self.is_stopped = False
         self.failure: Exception | None = None
         """What `fetch` raised, other than a FetchError."""
@@ -117,11 +119,15 @@ class Traffic:
 
     async def _answer_for(self, paused: Json) -> tuple[int, Headers, bytes] | None:
         asked, kind = paused["request"], paused["resourceType"]
+        if kind == "Other" and asked.get("urlFragment") and "image/" in asked["headers"].get("Accept", ""):
+            # The file that an SVG `use` names.
+            kind = "Image"
         if kind == "Document" and paused["frameId"] == self._frame_id and not self.is_stopped:
             if self.pages_due:
                 self.pages_due -= 1
                 return 200, self._order.headers, self._order.body
             self.leaves_for = asked["url"]
+            self.has_tried_to_reload = (asked["method"], asked["url"]) == ("GET", self._order.url)
         self._requests += 1
         if not self._may_send(asked["method"], asked["url"], kind):
             is_own = asked["url"].startswith("http") and site_of(asked["url"]) == site_of(self._order.url)
@@ -140,6 +146,8 @@ class Traffic:
             self.redirects[asked["url"]] = target
         elif kind == "Stylesheet" and response.status == 200:
             self.sheets[asked["url"]] = decoded(body, response.headers.get("content-type"))
+        elif response.headers.media_type == "image/svg+xml" and b"<symbol" in body:
+            self.sprites[asked["url"]] = body.decode(errors="replace")
         return response.status, response.headers, body
 
     def _may_send(self, method: str, url: str, kind: str) -> bool:

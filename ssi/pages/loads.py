@@ -1,5 +1,6 @@
 """What one page loads while it is rendered, and what that means for the form that is made of it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -26,6 +27,8 @@ type Vet = Callable[[str, str], Awaitable[bool | None]]
 """Says whether a device's block lists let a host through on a site's page. None if the device cannot be asked."""
 
 _HEAD_BYTES = 200
+_OTHER_SITES_S = 6
+"""How long another site may take to answer. A page is not parsed any further while it waits for a script."""
 
 
 class File(NamedTuple):
@@ -59,7 +62,7 @@ class Loads:
             password = request.headers.get("authorization") or self._page.headers.get("authorization")
             headers = request.headers.with_value("Authorization", password)
             request = replace(request, headers=headers, connection_sign_in=self._page.connection_sign_in)
-        response = await self._fetch(request)
+        response = await self._fetch_in_time(request)
         if is_own:
             self.set_cookies += [
                 _with_path(line, request.url) for line in response.headers.get_all("set-cookie")
@@ -76,6 +79,15 @@ class Loads:
         """About what the full page would cost, from a quick coding of all that it loaded."""
         files = [File(Headers(), page), *self.files.values()]
         return sum(_HEAD_BYTES + _weight_of(file) for file in files)
+
+    async def _fetch_in_time(self, request: Request) -> Response:
+        is_awaited = destination_of(request) in ("script", "style")
+        if not is_awaited or site_of(request.url) == site_of(self._page.url):
+            return await self._fetch(request)
+        try:
+            return await asyncio.wait_for(self._fetch(request), _OTHER_SITES_S)
+        except TimeoutError:
+            raise FetchError(FailureKind.HTTP_RESPONSE_TIMEOUT, "It did not answer in time.") from None
 
     async def _kept(self, url: str, response: Response) -> Body:
         chunks = []

@@ -13,7 +13,8 @@ from artour_core.http_cache import rules
 from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.responses import ORDERS
 from artour_core.hypertext.forms.accounts import is_sign_in_page, is_sign_in_step
-from artour_core.hypertext.forms.pages import parse_page
+from artour_core.hypertext.forms.pages import Page, parse_page
+from artour_core.hypertext.text import text_in
 from artour_core.rendering.renderer import Drawing, Order, Renderer, RenderFailed
 from ssi.pages.embeds import fit_picture, leave_out_text_font
 from ssi.pages.loads import Loads, Vet
@@ -29,6 +30,7 @@ _WAIT_S = 90
 """The longest that a page may wait for its turn and be rendered, when somebody is waiting for it."""
 # A page that says "not found" is as heavy as any other. One that refuses may hold a challenge for a script.
 _RENDERED_STATUSES = (200, 404, 410)
+_MAX_SIGN_IN_CHARS = 3000
 
 type HeldReplies = TTLCache[tuple[Hashable, str, str], Reply]
 """The replies that lighter forms were made from, by device, URL and name. They are in memory only."""
@@ -98,7 +100,7 @@ class Pages:
             return _as_served(served.as_response(), "it is very long, or the site sends it slowly")
         content_type = served.headers.get("content-type")
         page = await self.worker.run(partial(parse_page, served.start, content_type, request.url))
-        if is_sign_in_step(request.url) or await self.worker.run(partial(is_sign_in_page, page)):
+        if is_sign_in_step(request.url) or await self.worker.run(partial(_is_for_signing_in, page)):
             return _as_served(served.as_response(), "")
         # Two sign-ins may be given the same body under different headers.
         asker = f"{request.headers.get('cookie')} {request.headers.get('authorization')}"
@@ -116,6 +118,11 @@ def _unlabelled(response: Response) -> Response:
     """A site must not put words in the SSI's mouth."""
     response.headers = response.headers.without(PAGE_FIELD)
     return response
+
+
+def _is_for_signing_in(page: Page) -> bool:
+    """A front page or an article may have "Log in" in its title, or as the heading of its box."""
+    return is_sign_in_page(page) and len(text_in(page.document, with_navigation=False)) < _MAX_SIGN_IN_CHARS
 
 
 def _is_page(response: Response) -> bool:

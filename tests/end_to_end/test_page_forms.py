@@ -4,6 +4,7 @@ import base64
 import io
 import random
 import re
+import threading
 from contextlib import closing
 
 import pytest
@@ -241,6 +242,7 @@ def test_a_plain_form_works_offline_though_scripts_filled_it_in(csi, origin, pag
 def test_what_needs_scripts_says_so_before_the_user_types(origin, page):
     body = f"""{PROSE}<form id=booking><input name=berth><textarea name=note></textarea><button>Book</button></form>
         <form><input name=q><button>Search</button></form><canvas width=400 height=300></canvas>
+        <form method=post action=/news><input name=mail><input type=hidden name=recaptcha_token><button>Join</button></form>
         <script>booking.onsubmit = event => {{ event.preventDefault(); booking.append("is " + "missing") }}</script>"""
     page.goto(origin.serve("/", page_of(body)))
 
@@ -248,6 +250,7 @@ def test_what_needs_scripts_says_so_before_the_user_types(origin, page):
         True,
         True,
         False,
+        True,
     ]
     assert page.get_by_text("This part needs scripts").is_visible() and "is missing" not in page.content()
     page.locator("artour-note", has_text="This form needs scripts").get_by_role("link").click()
@@ -327,6 +330,8 @@ def test_kept_sites_sign_ins_and_replies_to_forms_stay_full(csi, origin):
     assert csi.submit(origin.url("/post"), b"a=1", BROWSER).status == 303
     assert visit(csi, origin.url("/result")).text == served
     assert form_of(visit(csi, origin.serve("/boxed", page_of(box + PROSE + DRAWS)))) == "lite"
+    front = page_of(f"<h1>Tides</h1>{PROSE * 10}<h1>Log in</h1>{box}")
+    assert form_of(visit(csi, origin.serve("/front", front))) == "lite"
 
 
 def test_rendering_only_reads_obeys_block_lists_and_keeps_cookies_in_their_place(csi, origin, tmp_path):
@@ -364,6 +369,8 @@ def test_rendering_only_reads_obeys_block_lists_and_keeps_cookies_in_their_place
     [
         ("<div id=app></div><script>broken(</script>", "it came out empty"),
         (f"{PROSE}<script>location = '/elsewhere'</script>", "its scripts lead on to another page"),
+        (f"{PROSE}<script>location.reload()</script>", "its scripts lead on to another page"),
+        ("Wait<script>if (!document.cookie) { document.cookie = 'a=1'; location.reload() }</script>", "it came out empty"),
     ],
 )
 def test_a_render_that_fails_falls_back_to_the_served_page_and_says_so(csi, origin, body, why):
@@ -371,6 +378,83 @@ def test_a_render_that_fails_falls_back_to_the_served_page_and_says_so(csi, orig
 
     assert body in text and f"<b>Full page</b>, because {why}" in text
     assert [each.path for each in origin.asked] == ["/"]
+
+
+def test_a_page_is_drawn_though_it_reloads_itself_or_waits_for_another_site(csi, origin):
+    reloads = "<script>if (!localStorage.zone) { localStorage.zone = 'UTC'; location.reload() }</script>"
+    assert "Drawn by a script" in visit(csi, origin.serve("/", page_of(reloads + PROSE + DRAWS))).text
+    assert len(origin.requests("/")) == 1
+
+    drawn = threading.Event()
+    origin.serve("/slow.js", lambda asked: drawn.wait(60) and (200, SCRIPT, ""))
+    waits = f"<script src={origin.url('/slow.js', 'stalled.test')}></script>"
+    try:
+        assert "Drawn by a script" in visit(csi, origin.serve("/waits", page_of(waits + PROSE + DRAWS))).text
+    finally:
+        drawn.set()
+
+
+@pytest.mark.parametrize("form", ["lite", "text"])
+def test_a_page_that_leads_on_after_a_pause_still_does(csi, origin, form):
+    csi.call("settings.change", changes={"pages": form})
+
+    def refresh_in(path, head):
+        reply = visit(csi, origin.serve(path, page_of(PROSE, head)))
+        assert form_of(reply) == form
+        return re.findall(r'http-equiv="?refresh"? content="([^"]*)', reply.text)
+
+    assert refresh_in("/a/moved", "<meta http-equiv=Refresh content='5; URL=new'>") == [
+        f"5;url={origin.url('/a/new')}"
+    ]
+    assert not refresh_in("/news", "<meta http-equiv=refresh content=600>")
+    assert not refresh_in("/app", "<noscript><meta http-equiv=refresh content='0;url=/plain'></noscript>")
+
+
+def test_a_link_to_a_view_that_scripts_show_leads_to_the_full_page_at_that_view(origin, page):
+    script = "<script>app.textContent = 'View ' + location.hash</script>"
+    page.goto(url := origin.serve("/", page_of(f"<a href=#/in>In</a> <a href=#/out>Out</a>{PROSE}<p id=app></p>{script}")))
+
+    page.get_by_text("Out", exact=True).click()
+    page.get_by_role("link", name="Open the full page").click()
+
+    page.get_by_text("View #/out").wait_for()
+    assert page.url == f"{url}#/out"
+
+
+def test_a_page_under_a_dialog_is_sharp_and_can_be_clicked(origin, page):
+    body = f"""<body style="pointer-events: none"><main inert style="filter: blur(4px)"><a href=/next>Next</a>{PROSE}</main>
+        <div style="position: fixed; inset: 0; z-index: 9; background: #0008; pointer-events: auto"></div>
+        <div role=dialog style="position: fixed; top: 40%">Subscribe <button>No</button></div>"""
+    origin.serve("/next", page_of(PROSE))
+    page.goto(origin.serve("/", page_of(body)))
+
+    assert page.locator("main").evaluate("main => getComputedStyle(main).filter") == "none"
+    page.get_by_text("Next").click()
+    page.wait_for_url("**/next")
+
+
+def test_films_sprites_animations_and_lazy_pictures_look_as_they_did(origin, page):
+    for name in "poster", "far":
+        origin.serve(f"/{name}.jpg", photograph(1600, 800), {"Content-Type": "image/jpeg", **FRESH})
+    symbols = "".join(f'<symbol id="i{n}" viewBox="0 0 9 9"><path d="M0 0h9v{n}H0z"/></symbol>' for n in range(10))
+    sheet = f'<svg xmlns="http://www.w3.org/2000/svg">{symbols}</svg>'
+    origin.serve("/icons.svg", sheet, {"Content-Type": "image/svg+xml"})
+    body = f"""<style>header {{ position: relative; height: 300px; color: white }} h1 {{ opacity: 0 }}
+        header video {{ position: absolute; width: 600px; height: 100%; z-index: -1 }} img {{ width: 800px }}</style>
+        <header><video autoplay muted poster=poster.jpg src=film.mp4></video><h1 id=motto>Sail</h1></header>
+        <svg width=90 height=90><use href="icons.svg#i3"/></svg>{PROSE}
+        <div style="height: 9000px"></div><img alt=far loading=lazy src=far.jpg>
+        <script>motto.animate({{opacity: 1}}, {{duration: 300, fill: 'forwards'}})</script>"""
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+
+    html = page.goto(origin.serve("/", page_of(body))).text()
+
+    assert "poster.jpg?artour-fit=600x300" in page.locator("video").get_attribute("poster")
+    assert page.locator("h1").evaluate("motto => getComputedStyle(motto).opacity") == "1"
+    assert page.locator("use").evaluate("use => use.getBBox().height") == 30 and html.count("<symbol") == 1
+    assert page.get_by_alt_text("far").bounding_box()["height"] == 400
+    assert not [url for url in asked if re.search("icons.svg|film.mp4|far.jpg", url)]
 
 
 def test_a_second_page_is_differenced_against_the_first(csi, origin):

@@ -120,7 +120,10 @@ class TextPage:
 
     def _policies(self) -> list[str]:
         stated = self._page.document.select("meta:is([name=referrer i], [name=robots i])")
-        return [start_tag("meta", {name: each.attr(name) for name in ("name", "content")}) for each in stated]
+        if self._is_drawn:
+            stated += self._page.document.select("meta[http-equiv=refresh]")
+        names = "name", "http-equiv", "content"
+        return [start_tag("meta", {name: each.attr(name) for name in names}) for each in stated]
 
     def _children(self, parent: Element, place: _Place) -> str:
         if place.depth >= _MAX_DEPTH:
@@ -244,7 +247,7 @@ class TextPage:
         if url.protocol in ("javascript:", "vbscript:", "data:", "blob:"):
             return ""
         if url.href.startswith(f"{page.href}#"):
-            return url.hash
+            return "" if url.hash.startswith(("#/", "#!/")) else url.hash
         if url.href.startswith(f"{page.origin}/") and not url.pathname.startswith("//"):
             return url.href.removeprefix(page.origin)
         return url.href.removeprefix(page.protocol)

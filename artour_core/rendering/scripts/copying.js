@@ -133,18 +133,18 @@ function styledCopy(element, style, box) {
   if (hasFarPicture(style, box)) addStyle(copy, farPictureStyle(style, box));
   if (isSeeThroughBar(element, style, box)) addStyle(copy, "position:absolute!important");
   if (awaitsItsEntrance(element, style)) addStyle(copy, "opacity:1!important;visibility:visible!important;transform:none!important");
-  if (element === document.body || element === document.documentElement) unlockScrolling(copy, style);
+  if (isBlurredOver(element, style, box)) addStyle(copy, "filter:none!important;pointer-events:auto!important");
+  if (element === document.body || element === document.documentElement) unlock(copy, style);
   else if (cutsOffText(element, style)) addStyle(copy, "overflow:auto!important;scrollbar-width:none");
   // A script has put a look-alike in its place, which is dead now.
   const isReplaced = element.matches("select, textarea") && box.width < 3 && element.parentElement?.checkVisibility();
-  if (isReplaced && isPlain(element.form) && element.nextElementSibling?.checkVisibility() && !CAPTCHAS.includes(element.name || "?")) {
-    addStyle(copy, "all:revert!important");
-  }
+  if (isReplaced && isPlain(element.form) && element.nextElementSibling?.checkVisibility()) addStyle(copy, "all:revert!important");
   return copy;
 }
 
-// An overlay often stops the page under it from scrolling.
-function unlockScrolling(copy, style) {
+// An overlay often stops the page under it from scrolling, or from being clicked.
+function unlock(copy, style) {
+  if (style.pointerEvents === "none") addStyle(copy, "pointer-events:auto!important");
   const isLong = document.body.scrollHeight > 1.2 * innerHeight;
   if (isLong && style.overflowY === "hidden") addStyle(copy, "overflow:visible!important");
   if (isLong && style.position === "fixed") addStyle(copy, "position:static!important");
@@ -193,6 +193,40 @@ function copyFold(element, into, place) {
   folds.push({ element, copy });
 }
 
+const spriteSheets = new Map();
+const borrowedSymbols = new Map();
+
+// A page shows a few icons of a file that holds hundreds. Those that depend on nothing else in it come with the page.
+function withSymbolAtHand(url) {
+  const [file, id] = url.split("#");
+  const text = given.sprites[afterRedirects(file)];
+  if (!id || !text) return url;
+  if (!borrowedSymbols.has(url)) {
+    if (!spriteSheets.has(file)) spriteSheets.set(file, parsedSvg(text));
+    const symbol = spriteSheets.get(file)?.getElementById(decoded(id));
+    if (symbol?.localName !== "symbol" || /url\(|href=|class=|<text|<svg/.test(symbol.innerHTML)) return url;
+    const copy = shapesOf(symbol);
+    copy.setAttribute("id", `artour-symbol-${borrowedSymbols.size}`);
+    borrowedSymbols.set(url, copy);
+  }
+  return `#${borrowedSymbols.get(url).id}`;
+}
+
+// Null where the page's policy forbids parsing a string.
+function parsedSvg(text) {
+  try {
+    return new DOMParser().parseFromString(text, "image/svg+xml");
+  } catch {
+    return null;
+  }
+}
+
+function shapesOf(element) {
+  const copy = withAttributes(element, element.localName, (name) => !OF_NO_USE.has(name));
+  copy.append(...[...element.querySelectorAll(":scope > :is(g, path, circle, ellipse, line, polygon, polyline, rect)")].map(shapesOf));
+  return copy;
+}
+
 // Inline SVG and MathML. A symbol that nothing uses is taken out when the whole page has been copied.
 function copyGraphic(element, into, place, box) {
   const isMath = element.namespaceURI.endsWith("MathML");
@@ -206,7 +240,7 @@ function copyGraphic(element, into, place, box) {
   for (const name of ["href", "xlink:href"].filter((each) => copy.hasAttribute(each))) {
     const reference = attribute(copy, name);
     copy.removeAttribute(name);
-    const url = reference.startsWith("#") ? reference : absolute(reference);
+    const url = reference.startsWith("#") ? reference : withSymbolAtHand(absolute(reference));
     if (/^(#|https?:|data:image)/.test(url)) copy.setAttribute("href", shortened(url));
   }
   if (element.localName === "path" && box.width && element.ownerSVGElement?.viewBox.baseVal?.width >= 16) {

@@ -3,9 +3,10 @@
 const OWN_STYLE = {
   "[data-artour-hidden]": "[data-artour-hidden]{display:none!important}",
   "[popover]": `[popover],[popover] *{all:revert!important}
-[popover]:is(:popover-open,#${DEAD_END}:target){display:block!important;width:min(36em,86vw)!important;max-height:78vh!important;padding:1em!important;border:1px solid #888!important;border-radius:8px!important;box-shadow:0 0 0 100vmax #0006!important;background:#fff!important;color:#111!important;font:16px/1.6 system-ui,sans-serif!important;text-align:start!important;white-space:normal!important;visibility:visible!important;pointer-events:auto!important}
+[popover]:is(:popover-open,#${DEAD_END}:target,#${DEAD_END}:has(:target)){display:block!important;width:min(36em,86vw)!important;max-height:78vh!important;padding:1em!important;border:1px solid #888!important;border-radius:8px!important;box-shadow:0 0 0 100vmax #0006!important;background:#fff!important;color:#111!important;font:16px/1.6 system-ui,sans-serif!important;text-align:start!important;white-space:normal!important;visibility:visible!important;pointer-events:auto!important}
 [popover] a{margin-inline-end:.4em!important}[popover] img{max-width:100%!important}`,
-  [`#${DEAD_END}`]: `#${DEAD_END}:target{z-index:2147483647!important}#${DEAD_END}:popover-open>:last-child{display:none!important}`,
+  [`#${DEAD_END}`]: `#${DEAD_END}{z-index:2147483647!important}
+#${DEAD_END}:popover-open>:last-child,#${DEAD_END}>[id]:not(:target),#${DEAD_END}:has(:target)>:first-child{display:none!important}`,
   ".artour-over": "button.artour-over{all:unset!important;position:absolute!important;inset:0!important;cursor:pointer!important}",
   ".artour-more": `button.artour-more{all:unset!important;position:absolute!important;padding:0 .3em!important;cursor:pointer!important}.artour-more::after{content:"▾"}`,
   ".artour-arrow": "button.artour-arrow{all:unset!important;position:absolute!important;inset-block:0!important;inset-inline-end:0!important;width:min(28px,40%)!important;cursor:pointer!important}",
@@ -30,12 +31,18 @@ function copyPage() {
     const content = document.querySelector(`meta[name=${name} i]`)?.content;
     if (content) head.append(make("meta", { name, content }));
   }
+  copyRefresh(head);
   // Without an icon of its own, the browser would ask the site for one.
   head.append(make("link", { rel: "icon", href: "data:," }));
   const place = { style, depth: 0, isBare: !given.isStyled, isFolded: false };
   const body = given.isStyled ? styledCopy(document.body, getComputedStyle(document.body), document.body.getBoundingClientRect()) : make("body");
   root.append(body);
   copyChildren(document.body, body, { ...place, style: getComputedStyle(document.body) });
+  if (borrowedSymbols.size) {
+    const holder = body.appendChild(output.createElementNS("http://www.w3.org/2000/svg", "svg"));
+    holder.setAttribute("style", "display:none!important");
+    holder.append(...borrowedSymbols.values());
+  }
   settleFolds(body);
   return root;
 }
@@ -59,11 +66,30 @@ function addStyles(root) {
   }
 }
 
+function finishAnimations() {
+  for (const animation of document.getAnimations()) {
+    if (!Number.isFinite(animation.effect?.getComputedTiming().endTime) || !animation.playbackRate) continue;
+    animation.finish();
+    // No rule would bring about in the copy what a script's own animation has left.
+    const isScripted = !(animation instanceof CSSAnimation || animation instanceof CSSTransition);
+    const { target, pseudoElement } = animation.effect;
+    if (isScripted && !pseudoElement && target?.style && target.checkVisibility()) animation.commitStyles();
+  }
+}
+
+// A page that leads on after a pause, or asks its reader to wait, still does. One that only keeps itself fresh does not.
+function copyRefresh(head) {
+  const content = document.querySelector("meta[http-equiv=refresh i]")?.content ?? "";
+  const [, seconds, reference] = /^\s*(\d+)[\d.]*\s*[;,]?\s*(?:url\s*=\s*)?["']?([^"']*)/i.exec(content) ?? [];
+  const url = reference ? absolute(reference) : given.url;
+  if (!seconds || !/^https?:/.test(url) || (url === given.url && seconds > MAX_WAIT_S)) return;
+  head.append(make("meta", { "http-equiv": "refresh", content: `${seconds};url=${url}` }));
+}
+const MAX_WAIT_S = 30;
+
 function draw() {
   if (document.body?.localName !== "body") return { html: "" };
-  for (const animation of document.getAnimations()) {
-    if (Number.isFinite(animation.effect?.getComputedTiming().endTime) && animation.playbackRate) animation.finish();
-  }
+  finishAnimations();
   const root = copyPage();
   tryForms();
   explainForms();

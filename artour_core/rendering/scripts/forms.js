@@ -3,7 +3,9 @@
 const FULL_PAGE = "/.artour.web.express/full";
 const CONTROLS = "input, select, textarea, button";
 const TYPED_IN = "textarea, select, input:not([type=hidden], [type=submit], [type=button], [type=image], [type=reset])";
-const CAPTCHAS = "[data-sitekey], iframe[src*=captcha], [name*=captcha-response], [name=cf-turnstile-response]";
+// Some show nothing, and fill a hidden field as the form is sent.
+const CAPTCHAS = `[data-sitekey], iframe[src*=captcha], [name*=captcha-response], [name=cf-turnstile-response],
+  [type=hidden]:is([name*=recaptcha i], [id*=recaptcha i], [class*=recaptcha i])`;
 
 const MANY_WAITING_FIELDS = 4;
 

@@ -59,6 +59,11 @@ function awaitsItsEntrance(element, style) {
   return style.opacity === "0" || (style.visibility === "hidden" && (isAnimated || isWholePage));
 }
 
+// Whether it is a part of the page that has been blurred until a dialog is answered.
+function isBlurredOver(element, style, box) {
+  return style.filter.includes("blur") && box.width > 0.9 * innerWidth && textOf(element) !== "";
+}
+
 // Whether it cuts off text that a script would have slid or unfolded into view.
 function cutsOffText(element, style) {
   const isWider = style.overflowX === "hidden" && element.scrollWidth > 1.8 * element.clientWidth;
@@ -91,7 +96,9 @@ function isOverlay(element, style, box) {
   if (element.querySelector("main, [role=main]") || chars > 0.6 * shownChars) return false;
   if (isDialog) return true;
   if (box.width * box.height > 0.6 * innerWidth * innerHeight) {
-    const topmost = document.elementsFromPoint(innerWidth / 2, innerHeight / 2);
+    // What lies under a dialog's veil is often made inert, and then is not found at any point.
+    if (!chars && style.zIndex > 0 && (/^rgba.*\.\d+\)$/.test(style.backgroundColor) || style.backdropFilter !== "none")) return true;
+    const topmost = element.getRootNode().elementsFromPoint(innerWidth / 2, innerHeight / 2);
     return topmost.slice(0, topmost.indexOf(element) + 1).some((each) => element.contains(each)) &&
       topmost.slice(topmost.indexOf(element) + 1).some((each) => !each.contains(element));
   }

@@ -90,5 +90,5 @@ function dropUnusedNames(elements, css) {
     }
   }
 }
-const PRESENTING = new Set("class popovertarget referrerpolicy bgcolor background valign cellpadding cellspacing nowrap inputmode datetime".split(" "));
+const PRESENTING = new Set("class http-equiv popovertarget referrerpolicy bgcolor background valign cellpadding cellspacing nowrap inputmode datetime".split(" "));
 const LANDMARKS = /^(main|navigation|search|img|presentation)$/;

@@ -12,6 +12,7 @@ function copyStandIn(element, into, place, box) {
   const isSound = element.localName === "audio";
   if ((box.width < 100 || box.height < 60) && !(isSound && hasSource)) return;
   if (element.localName === "canvas" && !place.isBare && copyCanvas(element, into, place, box)) return;
+  if (element.matches("video:not([controls]):is([autoplay], [loop], [muted])") && !place.isBare) return copyMovingPicture(element, into, place, box);
   const copy = make("artour-note", { class: place.isBare ? "" : (attribute(element, "class") ?? "") });
   const isBackdrop = isOutOfFlow(place.style) && element.matches("canvas, video:not([controls])");
   if (isBackdrop || (element.localName === "iframe" && !hasSource && box.height < 300)) copy.setAttribute("style", "visibility:hidden");
@@ -26,6 +27,16 @@ function copyStandIn(element, into, place, box) {
     addStyle(copy, `${position}display:inline-block;flex:initial;width:${Math.round(box.width)}px;height:${Math.round(box.height)}px`);
   }
   if (!place.isBare || copy.hasChildNodes()) into.append(copy);
+}
+
+// A film that plays by itself is an ornament, and the words over it are usually white. Its poster or a dark ground stays.
+function copyMovingPicture(video, into, { style }, box) {
+  const copy = withAttributes(video, "video", (name) => name === "class" || name === "id");
+  const [width, height] = [box.width, box.height].map(Math.round);
+  const inline = declarationsOf(video.style, document.baseURI, () => video);
+  addStyle(copy, [...inline, `background:#444;width:${style.width};height:${style.height};opacity:${+style.opacity || 1}`].join(";"));
+  if (isOnFirstScreen(box) && /^https?:/.test(video.poster)) copy.setAttribute("poster", notePicture(video.poster, width, height, true, false));
+  into.append(copy);
 }
 
 // A chart is worth seeing though it no longer answers. False for a canvas that is blank, or is the page's wallpaper.
@@ -68,9 +79,17 @@ function explainDeadEnds(body) {
   );
   for (const link of links) link.setAttribute("href", `#${DEAD_END}`);
   for (const button of buttons) button.setAttribute("popovertarget", DEAD_END);
-  if (!links.length && !buttons.length && !drawnCanvases) return;
+  const routes = new Set([...body.querySelectorAll("a[href^='#/'], a[href^='#!/']")].map((link) => attribute(link, "href")));
+  if (!links.length && !buttons.length && !drawnCanvases && !routes.size) return;
   const note = body.appendChild(make("artour-note", { id: DEAD_END, popover: "" }));
   const close = make("a", { href: "#!" });
   close.append("Close");
-  note.append("That needs scripts. ", fullPageLink("Open the full page"), close);
+  note.append("That needs scripts. ", fullPageLink("Open the full page"));
+  // Only a script can show the view that such a fragment names, so the full page is opened at that one.
+  for (const route of routes) {
+    const link = note.appendChild(fullPageLink("Open the full page"));
+    link.setAttribute("href", FULL_PAGE + route);
+    link.setAttribute("id", route.slice(1));
+  }
+  note.append(close);
 }
