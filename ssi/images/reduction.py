@@ -32,7 +32,8 @@ _AVIF_SPEED_QUICK = 9
 _SLOW_LINK_BYTES_PER_S = 64_000
 # Larger images would keep even a slow link waiting for seconds.
 _MAX_CAREFUL_PIXELS = 4_000_000
-# Speed 6 takes about half a second over a screenful, which is worth it on any link that is not fast.
+# Speed 6 takes about half a second over a screenful. On a link of 2 Mbit/s that buys bytes and not time, but whoever
+# has pictures reduced there is short of bytes.
 _SCREENFUL_PIXELS = 1_400_000
 _FAST_LINK_BYTES_PER_S = 500_000
 # A second lossy coding must save this much to be worth its damage.

@@ -242,7 +242,8 @@ def test_a_plain_form_works_offline_though_scripts_filled_it_in(csi, origin, pag
 def test_what_needs_scripts_says_so_before_the_user_types(origin, page):
     body = f"""{PROSE}<form id=booking><input name=berth><textarea name=note></textarea><button>Book</button></form>
         <form><input name=q><button>Search</button></form><canvas width=400 height=300></canvas>
-        <form method=post action=/news><input name=mail><input type=hidden name=recaptcha_token><button>Join</button></form>
+        <form method=post action=/news><input name=mail><input type=hidden name=recaptcha_token>
+        <button>Join</button></form>
         <script>booking.onsubmit = event => {{ event.preventDefault(); booking.append("is " + "missing") }}</script>"""
     page.goto(origin.serve("/", page_of(body)))
 
@@ -261,6 +262,9 @@ def test_what_needs_scripts_says_so_before_the_user_types(origin, page):
 def test_a_chart_is_a_picture_and_what_only_a_script_answers_says_so_when_pressed(origin, page):
     body = f"""<nav style="position: fixed; top: 0; width: 100%">Harbour</nav>{PROSE}
         <canvas id=tide aria-label=Tide width=400 height=200></canvas><p><a href=#>Next</a> <button>Sort</button>
+        <span role=button>Share</span><h1 style="position: absolute; right: 0; opacity: 0">Late headline</h1>
+        <div style="position: relative; padding-top: 200px">
+        <iframe src=/film style="position: absolute; top: 0; width: 100%; height: 100%; border: 0"></iframe></div>
         <div style="height: 3000px"></div><script>const pen = tide.getContext('2d');
         requestAnimationFrame(() => {{ pen.fillStyle = 'red'; pen.fillRect(0, 0, 200, 200) }})</script>"""
     page.goto(origin.serve("/", page_of(body)))
@@ -271,11 +275,15 @@ def test_a_chart_is_a_picture_and_what_only_a_script_answers_says_so_when_presse
     for control, dismiss in (
         ("Next", page.get_by_text("Close", exact=True).click),
         ("Sort", lambda: page.keyboard.press("Escape")),
+        ("Share", lambda: page.keyboard.press("Escape")),
     ):
         page.get_by_text(control).click()
         assert note.get_by_role("link", name="Open the full page").is_visible()
         dismiss()
         note.wait_for(state="hidden")
+    frame = page.locator("artour-note", has_text="Here is a frame")
+    assert frame.bounding_box() == frame.locator("..").bounding_box()
+    assert page.get_by_text("Late headline").evaluate("h1 => getComputedStyle(h1).opacity") == "1"
     page.evaluate("scrollTo(0, 500)")
     assert page.locator("nav").bounding_box()["y"] == -500
 
@@ -370,7 +378,10 @@ def test_rendering_only_reads_obeys_block_lists_and_keeps_cookies_in_their_place
         ("<div id=app></div><script>broken(</script>", "it came out empty"),
         (f"{PROSE}<script>location = '/elsewhere'</script>", "its scripts lead on to another page"),
         (f"{PROSE}<script>location.reload()</script>", "its scripts lead on to another page"),
-        ("Wait<script>if (!document.cookie) { document.cookie = 'a=1'; location.reload() }</script>", "it came out empty"),
+        (
+            "Wait<script>if (!document.cookie) { document.cookie = 'a=1'; location.reload() }</script>",
+            "it came out empty",
+        ),
     ],
 )
 def test_a_render_that_fails_falls_back_to_the_served_page_and_says_so(csi, origin, body, why):
@@ -412,7 +423,11 @@ def test_a_page_that_leads_on_after_a_pause_still_does(csi, origin, form):
 
 def test_a_link_to_a_view_that_scripts_show_leads_to_the_full_page_at_that_view(origin, page):
     script = "<script>app.textContent = 'View ' + location.hash</script>"
-    page.goto(url := origin.serve("/", page_of(f"<a href=#/in>In</a> <a href=#/out>Out</a>{PROSE}<p id=app></p>{script}")))
+    page.goto(
+        url := origin.serve(
+            "/", page_of(f"<a href=#/in>In</a> <a href=#/out>Out</a>{PROSE}<p id=app></p>{script}")
+        )
+    )
 
     page.get_by_text("Out", exact=True).click()
     page.get_by_role("link", name="Open the full page").click()
@@ -422,7 +437,8 @@ def test_a_link_to_a_view_that_scripts_show_leads_to_the_full_page_at_that_view(
 
 
 def test_a_page_under_a_dialog_is_sharp_and_can_be_clicked(origin, page):
-    body = f"""<body style="pointer-events: none"><main inert style="filter: blur(4px)"><a href=/next>Next</a>{PROSE}</main>
+    body = f"""<body style="pointer-events: none"><main inert style="filter: blur(4px)">
+        <a href=/next>Next</a>{PROSE}</main>
         <div style="position: fixed; inset: 0; z-index: 9; background: #0008; pointer-events: auto"></div>
         <div role=dialog style="position: fixed; top: 40%">Subscribe <button>No</button></div>"""
     origin.serve("/next", page_of(PROSE))
@@ -436,7 +452,9 @@ def test_a_page_under_a_dialog_is_sharp_and_can_be_clicked(origin, page):
 def test_films_sprites_animations_and_lazy_pictures_look_as_they_did(origin, page):
     for name in "poster", "far":
         origin.serve(f"/{name}.jpg", photograph(1600, 800), {"Content-Type": "image/jpeg", **FRESH})
-    symbols = "".join(f'<symbol id="i{n}" viewBox="0 0 9 9"><path d="M0 0h9v{n}H0z"/></symbol>' for n in range(10))
+    symbols = "".join(
+        f'<symbol id="i{n}" viewBox="0 0 9 9"><path d="M0 0h9v{n}H0z"/></symbol>' for n in range(10)
+    )
     sheet = f'<svg xmlns="http://www.w3.org/2000/svg">{symbols}</svg>'
     origin.serve("/icons.svg", sheet, {"Content-Type": "image/svg+xml"})
     body = f"""<style>header {{ position: relative; height: 300px; color: white }} h1 {{ opacity: 0 }}

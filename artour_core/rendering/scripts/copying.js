@@ -19,6 +19,7 @@ const OF_NO_USE = new Set(
   about property resource hreflang srcdoc usemap`.split(/\s+/),
 );
 const MAX_DEPTH = 400;
+const UNSTYLED = "all:revert!important";
 
 const output = document.cloneNode(false);
 const copies = new Map();
@@ -138,7 +139,7 @@ function styledCopy(element, style, box) {
   else if (cutsOffText(element, style)) addStyle(copy, "overflow:auto!important;scrollbar-width:none");
   // A script has put a look-alike in its place, which is dead now.
   const isReplaced = element.matches("select, textarea") && box.width < 3 && element.parentElement?.checkVisibility();
-  if (isReplaced && isPlain(element.form) && element.nextElementSibling?.checkVisibility()) addStyle(copy, "all:revert!important");
+  if (isReplaced && isPlain(element.form) && element.nextElementSibling?.checkVisibility()) addStyle(copy, UNSTYLED);
   return copy;
 }
 

@@ -122,7 +122,8 @@ function openFrom(control, fold) {
 function arrowOf(link) {
   const marks = [...link.querySelectorAll("i, svg, span:empty")].slice(-1).filter((mark) => !mark.nextSibling?.textContent.trim());
   const styles = [...marks.map((mark) => getComputedStyle(mark)), getComputedStyle(link, "::after")];
-  return styles.find((style) => style.content !== "none" && parseFloat(style.width) > 0 && parseFloat(style.width) < 40);
+  const isSmall = ({ width, content }) => (width === "auto" ? /^"\S"$/u.test(content) : parseFloat(width) > 0 && parseFloat(width) < 40);
+  return styles.find((style) => style.content !== "none" && isSmall(style));
 }
 
 // Makes it the box that its opener is placed in.

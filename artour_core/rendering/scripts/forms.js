@@ -103,6 +103,8 @@ function disableControl(control, copy) {
   else if (control.matches(TYPED_IN)) {
     copy.disabled = true;
     copy.removeAttribute("name");
+    // It was brought out from behind its look-alike only so that it could be used.
+    if (copy.hasAttribute("style")) copy.setAttribute("style", attribute(copy, "style").replace(UNSTYLED, ""));
     if (control.matches("input:not([type=checkbox], [type=radio]), textarea")) {
       copy.setAttribute("placeholder", "Needs the full page");
     }

@@ -45,15 +45,17 @@ function isHidden(element, style, box) {
     (box.height < 3 && box.width >= 3 && style.overflowY !== "visible") ||
     (box.width < 3 && box.height >= 3 && style.overflowX !== "visible");
   if (isCollapsed) return element.scrollHeight > 8 && textOf(element) !== "";
-  if (!isOutOfFlow(style)) return false;
+  if (!isOutOfFlow(style) || isTheHeadline(element)) return false;
   if (style.visibility !== "visible" || style.opacity === "0") return !element.querySelector("input[type=file]");
   const isAside = box.right <= 0 || box.left >= innerWidth || box.bottom <= 0;
   return (isAside || box.width * box.height < 4) && element.querySelectorAll("a[href]").length > 1;
 }
 
-// Whether it is in the flow of the page, and waits for a script to fade it in.
+const isTheHeadline = (element) => element.localName === "h1" && document.querySelectorAll("h1").length === 1;
+
+// Whether it waits for a script to fade it in. Outside the flow of the page, that could be a slide or a menu.
 function awaitsItsEntrance(element, style) {
-  if (isOutOfFlow(style) || element.matches("input, select, textarea")) return false;
+  if ((isOutOfFlow(style) && !isTheHeadline(element)) || element.matches("input, select, textarea")) return false;
   const isAnimated = /anim|wow|invisible|reveal|fade/i.test(namesOf(element));
   const isWholePage = element === document.body || element === document.documentElement;
   return style.opacity === "0" || (style.visibility === "hidden" && (isAnimated || isWholePage));

@@ -23,7 +23,8 @@ function copyStandIn(element, into, place, box) {
     copy.append(`Here is ${what}: `, link, ". Or ", fullPageLink("open the full page"), ".");
   } else copy.append("This part needs scripts. ", fullPageLink("Open the full page"), " to use it.");
   if (!place.isBare) {
-    const position = isOutOfFlow(place.style) ? "position:absolute;" : "";
+    const { left, top, transform, zIndex } = place.style;
+    const position = isOutOfFlow(place.style) ? `position:absolute;left:${left};top:${top};transform:${transform};z-index:${zIndex};` : "";
     addStyle(copy, `${position}display:inline-block;flex:initial;width:${Math.round(box.width)}px;height:${Math.round(box.height)}px`);
   }
   if (!place.isBare || copy.hasChildNodes()) into.append(copy);
@@ -74,9 +75,14 @@ function explainDeadEnds(body) {
   };
   const leadsToTheTop = (link) => /\btop\b/i.test(`${namesOf(originals.get(link))} ${link.textContent}`);
   const links = [...body.querySelectorAll("a[href='#'], a[href='#!']")].filter((link) => isIdle(link) && !leadsToTheTop(link));
-  const buttons = [...body.querySelectorAll("button:enabled:not([popovertarget])")].filter(
+  const buttons = [...body.querySelectorAll(":is(button, input[type=button]):enabled:not([popovertarget])")].filter(
     (button) => isIdle(button) && (button.type === "button" || !originals.get(button).form),
   );
+  for (const likeness of body.querySelectorAll(":is(div, span, a:not([href]))[role=button]:not(label *, button *, :has(a[href], input, label))")) {
+    if (!isIdle(likeness)) continue;
+    buttons.push(likeness.appendChild(make("button", { type: "button", class: "artour-over", "aria-label": "Press" })));
+    holdInPlace(likeness);
+  }
   for (const link of links) link.setAttribute("href", `#${DEAD_END}`);
   for (const button of buttons) button.setAttribute("popovertarget", DEAD_END);
   const routes = new Set([...body.querySelectorAll("a[href^='#/'], a[href^='#!/']")].map((link) => attribute(link, "href")));
