@@ -44,6 +44,7 @@ async def _erase_sites(session: Session, is_chosen: Callable[[str], bool]) -> No
     db, device_id = session.services.db, session.device.id
     async with session.device.erasing_lock:
         session.device.live_forms.forget_uploads()
+        session.device.fetchers.pages.forget(is_chosen)
         await session.ledger.forget_recent(is_chosen)
         # An empty write, so that the reads below see every earlier one.
         await db.write()

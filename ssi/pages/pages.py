@@ -8,7 +8,7 @@ from functools import partial
 import msgspec
 from cachetools import TTLCache
 
-from artour_core.browsing.sites import destination_of
+from artour_core.browsing.sites import destination_of, site_of
 from artour_core.http_cache import rules
 from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.responses import ORDERS
@@ -82,6 +82,11 @@ class Pages:
         return await self._render(
             order_for(page, headers, body, wish), Loads(page, fetch, self.vet).fetch, is_queued=True
         )
+
+    def forget(self, is_chosen: Callable[[str], bool]) -> None:
+        """Lets go of the replies that are held of these sites."""
+        for key in [key for key in self._held if key[0] == self._owner and is_chosen(site_of(key[1]))]:
+            self._held.pop(key, None)
 
     async def _render(self, order: Order, fetch: Fetcher, *, is_queued: bool) -> Drawing:
         # Work that nobody waits for has a line of its own, so that a package does not hold up its owner's browsing.
