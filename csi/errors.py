@@ -1,4 +1,9 @@
-"""The error that reaches users as its message alone."""
+"""The error that reaches users as its message alone.
+
+A `UserError`'s message goes to terminals and programs, and its `on_page` to pages, which name no setting's key and
+no type. `plain_complaint` words a refused value for that. The `for_page` filter leaves out each sentence that names
+an `artour` command.
+"""
 
 import re
 from contextlib import suppress

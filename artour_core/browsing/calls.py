@@ -2,6 +2,13 @@
 
 HTTP's methods say too little: applications read, and show that they are alive, by POST. In doubt a call is a write,
 since a write that is taken for a read would be answered from a saved reply and never sent.
+
+A heartbeat is known by its name, or by the same request coming four times at a timer's even intervals, of a second
+or more. A POST is a read if it is a GraphQL query, or is named as a search or a look-up.
+
+Two reads ask the same question if they differ only in cache-busters, tokens, and time stamps, which for a GET must
+be of the last 30 seconds. Two CORS preflights do if they are for the same address, method and header fields. Of a
+poll that asks what has happened since some time, the newest eight replies stay.
 """
 
 import hashlib

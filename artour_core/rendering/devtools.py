@@ -1,4 +1,8 @@
-"""Speaks Chromium's DevTools protocol over a socket: JSON messages that each end in a zero byte."""
+"""Speaks Chromium's DevTools protocol over a socket: JSON messages that each end in a zero byte.
+
+The browser-testing libraries will not do: the SSI has to choose Chromium's user and its network namespace, and to
+answer each hop of a redirect.
+"""
 
 import asyncio
 import itertools

@@ -1,4 +1,13 @@
-"""Estimates what a live read would have cost the browser alone. Where it must guess, it guesses low."""
+"""Estimates what a live read would have cost the browser alone. Where it must guess, it guesses low.
+
+- A live read, or a push that the browser used, counts as its heads and its body under zstd level 6.
+- A reduced image counts as its original, and a response that the browser could have revalidated as its heads.
+- The first request to an origin in five minutes adds a handshake.
+- Cache hits, blocked requests and unused pushes count as nothing.
+
+The meter adds 5.4% for packet headers. A site that serves Brotli at its highest level costs the browser less than
+this, and one that does not compress costs it more.
+"""
 
 import re
 import time

@@ -1,6 +1,8 @@
 """The user's block lists.
 
 Each file is read once, into an index that is kept on the disk. So start-up parses nothing.
+
+The index takes eight bytes a host. A changed file is noticed within two seconds.
 """
 
 import asyncio

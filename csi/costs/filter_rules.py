@@ -2,6 +2,8 @@
 
 Rules that block a whole host are applied, with the options that say from whose pages. So are exceptions for a host or
 for addresses on it. Any other rule is counted as not applied, since it needs the page's document or a request's type.
+
+It is our own because the Python bindings of ad blockers' engines have had no release for years.
 """
 
 import hashlib

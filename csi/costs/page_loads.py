@@ -1,4 +1,8 @@
-"""Holds all that one click brings, the page and what it goes on to load, to the size above which artour asks."""
+"""Holds all that one click brings, the page and what it goes on to load, to the size above which artour asks.
+
+A load ends when it has brought nothing for ten seconds, so an application that stays open is not stopped by the sum
+of its day.
+"""
 
 import math
 import time

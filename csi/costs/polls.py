@@ -3,6 +3,10 @@
 Such a read is kept waiting, ever longer, and is then sent. All who asked the same by GET meanwhile share its answer. So
 no page gets an answer that is older than its request, and none sees an error. A POST is only judged to be a read, so
 each one still reaches the site, once.
+
+That begins at the fourth same answer, with 2 s, and goes up to 25 s. A different answer, or opening a page of that
+site or writing to it, ends it. Heartbeats, which keep locks and sign-ins alive, and reads more than 35 s apart are
+not slowed: holding those back for 25 s would save little, and a longer wait would make the page give up.
 """
 
 import asyncio

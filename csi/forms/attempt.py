@@ -1,4 +1,8 @@
-"""A form that is sent while the browser waits, and that may become an entry of the queue on the way."""
+"""A form that is sent while the browser waits, and that may become an entry of the queue on the way.
+
+One that is answered within a second never touches the disk. A slower one is stored as an entry meanwhile, as is any
+that is still waiting when artour stops. If the reply reaches the tab, that entry is erased.
+"""
 
 import asyncio
 import time

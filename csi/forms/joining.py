@@ -1,4 +1,8 @@
-"""Joins a new write with those that wait: a form takes its page's uploads along, and a repeat takes no new place."""
+"""Joins a new write with those that wait: a form takes its page's uploads along, and a repeat takes no new place.
+
+The same form sent again into a frame, without its page being opened anew, is a repeat. So is a GET that is already
+waiting, and a script's save of the same record that has a value for all that the last one had.
+"""
 
 import asyncio
 import time

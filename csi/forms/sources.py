@@ -1,4 +1,8 @@
-"""Finds the page that a submission came from, with no marker in the request."""
+"""Finds the page that a submission came from, with no marker in the request.
+
+It goes by the form's address, field names, hidden values and the button that was pressed. Each copy of a recent
+page with forms stays in memory, so a form in an old tab is compared with what that tab showed.
+"""
 
 import asyncio
 import time

@@ -1,4 +1,9 @@
-"""Bytes and money by day, profile and site. docs/costs.md says what is counted and what is estimated."""
+"""Bytes and money by day, profile and site.
+
+It is saved every two seconds. What is spent is every byte on the socket, TLS handshakes included, plus an estimate
+for TCP over IPv4: 78 bytes for each packet of up to 1,448 (its headers and half an acknowledgement) and 380 for
+each connection.
+"""
 
 import datetime
 import math

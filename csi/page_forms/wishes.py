@@ -1,4 +1,8 @@
-"""Decides which form of a page to ask for, and writes that into the request."""
+"""Decides which form of a page to ask for, and writes that into the request.
+
+The first page is drawn 1,280 pixels wide, or 390 for a phone. Its bar tells the CSI the window's real width, which
+later pages use. That needs no script, and nothing of it crosses the link but the number.
+"""
 
 from dataclasses import dataclass
 from urllib.parse import urlencode

@@ -1,4 +1,11 @@
-"""The order in which a site's writes go. They go one at a time, and a stuck one holds back what may depend on it."""
+"""The order in which a site's writes go. They go one at a time, and a stuck one holds back what may depend on it.
+
+- One that needs a sign-in holds back all that its author had already written for the site. Signing in and out, and
+  the forms of the site's signed-out pages, such as a second factor, still go at once.
+- Any but a refused one holds back later forms for the same record, which is the same address with the same ids.
+- Any holds back what was written before it stopped and names its record, or a name or an id that it was to create.
+- A preview holds back nothing, unless it needs a sign-in.
+"""
 
 from artour_core.browsing.form_checks import split_digests
 from csi.queue.entries import PENDING, Entry

@@ -1,6 +1,9 @@
 """Rules out a captive portal before queued plain-http work leaves the laptop with no SSI between.
 
 A portal cannot pass for an https site, so those need no check. No third party is ever asked.
+
+The site is asked for an address that cannot exist. A portal may be answering if the answer is neither a 4xx nor a
+redirect within the site, and the site has no working https. A site that answers every address looks the same.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""Brings the chunks that a kept site's scripts would load later, so that its other views open offline too."""
+"""Brings the chunks that a kept site's scripts would load later, so that its other views open offline too.
+
+They are found as webpack, Vite, Rollup and esbuild name them.
+"""
 
 import asyncio
 from contextlib import suppress

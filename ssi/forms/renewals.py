@@ -8,6 +8,9 @@ colleague's work. So a value is renewed only on evidence that it does not belong
 - a visitor with no cookies is given another one under the same name.
 
 A clock is new on each load too, but sites compare it with a record's last change, so it is never renewed.
+
+Several loads are three. A value that is only called a token is renewed once the user has signed in anew. Nothing
+named like a version, a revision or a lock is renewed, unless it also has a token's name.
 """
 
 import re

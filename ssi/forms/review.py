@@ -1,4 +1,8 @@
-"""Looks at a delayed request's page as it is now, and decides whether the request may go, and with which values."""
+"""Looks at a delayed request's page as it is now, and decides whether the request may go, and with which values.
+
+Some sites make a page for each new mail or draft, and redirect to it. If that page is gone or has been used, the
+address that led there is asked for a new one, provided that each answer is a new page that reads the same.
+"""
 
 import asyncio
 import re

@@ -1,4 +1,8 @@
-"""Choosing a format and a quality for each image setting."""
+"""Choosing a format and a quality for each image setting.
+
+Under `lean`, a shaded graphic that would take over 1.5 bits a pixel and 4 kB without loss gets a gentle lossy
+coding, if that halves it. A GIF that moves is recoded as lossless WebP.
+"""
 
 import io
 import re

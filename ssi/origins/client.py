@@ -2,6 +2,9 @@
 
 A program's header fields go as they are, and a browser's are spelled as it would spell them in that version of
 HTTP.
+
+It is built on parsers with no sockets, because whole clients alter URLs, send unsafe requests again, or refuse the
+heads that `heads.py` mends.
 """
 
 import asyncio

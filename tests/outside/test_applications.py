@@ -1,6 +1,13 @@
 """A day without a link in four applications: in Chromium, over https, and checked in their own data.
 
-They take minutes, so they run only with ARTOUR_APPLICATIONS set. docs/forms.md says what they need.
+They take minutes, so they run only with ARTOUR_APPLICATIONS set. As root on Debian 12, beside the packages in .ci/run:
+
+    apt-get install --no-install-recommends roundcube-core roundcube-sqlite3 wordpress
+    apt-get install --no-install-recommends wordpress-theme-twentytwentythree php-mysql mariadb-server-core
+    for program in pymap mlflow label-studio; do uv tool install --python 3.12 $program; done
+    ARTOUR_APPLICATIONS=1 ./run test tests/outside/test_applications.py
+
+Each runs across a restart of the browser, and its writes go after a lapsed sign-in, where it has one.
 """
 
 import os

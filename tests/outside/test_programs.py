@@ -1,4 +1,4 @@
-"""curl, wget, pip and git over HTTPS through the proxy, set up as docs/programs.md says."""
+"""curl, wget, pip and git over HTTPS through the proxy, set up as docs/setup.md says."""
 
 import gzip
 import hashlib

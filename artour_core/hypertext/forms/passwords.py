@@ -1,4 +1,7 @@
-"""Whether a submission holds a password. In doubt it does, since such a submission is never stored."""
+"""Whether a submission holds a password. In doubt it does, since such a submission is never stored.
+
+One is known by its control, by a name that the site has used for such a control, or by a usual name.
+"""
 
 import re
 
