@@ -1,4 +1,4 @@
-"""Measures artour against its peers, with a real browser across an emulated link.
+"""Measures artour against its baselines, with a real browser across an emulated link.
 
     Chromium ── CSI ══ TUN ── forwarder ── TUN ══ SSI or Ziproxy ── nginx ── applications
     the laptop's namespace                        the wired namespace

@@ -61,7 +61,7 @@ def main(
     from_json: Path | None,
     logs: Path | None,
 ) -> None:
-    """Measure artour against its peers with Chromium, across an emulated link. Needs root, on Linux.
+    """Measure artour against its baselines with Chromium, across an emulated link. Needs root, on Linux.
 
     With no WORKLOAD it runs all but `busy-balancer`, `crew`, `first-visits`, `idle`, `large-view`, `load-limit`,
     `load-one-ssi`, `load-two-ssis` and `packages`, and --link picks among their usual links. A named workload runs on

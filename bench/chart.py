@@ -22,7 +22,7 @@ def chart(results: dict[str, Any]) -> str:
         return round(PLOT_LEFT + PLOT_WIDTH * (math.log2(ratio) - lowest) / (highest - lowest), 1)
 
     bottom = TOP + ROW_HEIGHT * len(rows)
-    title = "How many times better than the best peer artour is"
+    title = "How many times better than the best baseline artour is"
     shapes = [f"<title>{title}</title>", _text(0, 18, title, 'font-size="16" font-weight="600"')]
     shapes.append(_text(0, 37, "A tick marks the figure to beat."))
     for ratio in (2.0**power for power in range(lowest, highest + 1)):

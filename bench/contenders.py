@@ -1,4 +1,4 @@
-"""The ways to reach the origins from the laptop: artour and its peers."""
+"""The ways to reach the origins from the laptop: artour and its baselines."""
 
 import json
 import ssl
@@ -124,4 +124,4 @@ CONTENDERS: dict[str, Callable[[Setting], Route]] = {
     "artour": artour,
 }
 """The browser is "bare" with its scripts, pictures and fonts off."""
-PEERS = ("browser", "ziproxy")
+BASELINES = ("browser", "ziproxy")

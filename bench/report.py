@@ -8,8 +8,8 @@ from bench.trials import Outcome
 from bench.workload import Figure
 from bench.workloads import WORKLOADS
 
-UNUSED_PUSHES = Figure("unused_percent", "Pushed bytes never used", "%", bar=5, goal=1, peers=())
-CONNECTION = Figure("connection_bytes", "Connecting the pair, before the clock", "bytes", peers=())
+UNUSED_PUSHES = Figure("unused_percent", "Pushed bytes never used", "%", bar=5, goal=1, baselines=())
+CONNECTION = Figure("connection_bytes", "Connecting the pair, before the clock", "bytes", baselines=())
 
 Results = dict[str, Outcome]  # By contender.
 
@@ -20,7 +20,7 @@ class Row:
     link: str
     unit: str
     values: dict[str, float | None]  # By contender; None where its trial failed.
-    ratio: float | None  # How many times better than the best peer artour is.
+    ratio: float | None  # How many times better than the best baseline artour is.
     relative: bool  # The bar and the goal are for the ratio, not for artour's value.
     bar: float | None
     goal: float | None
@@ -58,27 +58,27 @@ def _row(figure: Figure, link: str, values: dict[str, float | None], results: Re
         holds = _meets(condition, _values(condition, results), condition.bar)
         met = [each and holds for each in met]
     ratio = _ratio(figure, values)
-    return Row(figure.title, link, figure.unit, values, ratio, bool(figure.peers), bar, goal, *met)
+    return Row(figure.title, link, figure.unit, values, ratio, bool(figure.baselines), bar, goal, *met)
 
 
 def _ratio(figure: Figure, values: dict[str, float | None]) -> float | None:
     own = values.get("artour")
-    peers = [value for peer in figure.peers if (value := values.get(peer))]
-    if not own or not peers:
+    baselines = [value for baseline in figure.baselines if (value := values.get(baseline))]
+    if not own or not baselines:
         return None
-    return own / max(peers) if figure.more_is_better else min(peers) / own
+    return own / max(baselines) if figure.more_is_better else min(baselines) / own
 
 
 def _meets(figure: Figure, values: dict[str, float | None], target: float | None) -> bool | None:
-    """None when there is nothing to judge by, as when a peer was left out of the run."""
+    """None when there is nothing to judge by, as when a baseline was left out of the run."""
     if target is None or "artour" not in values:
         return None
     if (own := values["artour"]) is None:
         return False
-    if not figure.peers:
+    if not figure.baselines:
         return own >= target if figure.more_is_better else own <= target
     ratio = _ratio(figure, values)
-    return None if ratio is None or not values.keys() >= set(figure.peers) else ratio >= target
+    return None if ratio is None or not values.keys() >= set(figure.baselines) else ratio >= target
 
 
 def _overall_rows(outcomes: Sequence[Outcome]) -> list[Row]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from bench.contenders import PEERS
+from bench.contenders import BASELINES
 from bench.rig import Options, Rig
 
 
@@ -14,11 +14,11 @@ class Figure:
     measure: str
     title: str
     unit: str
-    # With `peers`, these are how many times better than the best of them artour must be.
+    # With `baselines`, these are how many times better than the best of them artour must be.
     # With none, they are limits on its own figure.
     bar: float | None = None
     goal: float | None = None
-    peers: tuple[str, ...] = PEERS
+    baselines: tuple[str, ...] = BASELINES
     more_is_better: bool = False
     link: str | None = None  # The only link that this row is for.
     provided: "Figure | None" = None  # This row misses its bar whenever that one does.
@@ -30,7 +30,7 @@ class Workload:
     run: Callable[[Rig], None]  # Leaves its results in `rig.measures`.
     figures: tuple[Figure, ...]
     links: tuple[str, ...] = ("geo",)
-    contenders: tuple[str, ...] = (*PEERS, "artour")
+    contenders: tuple[str, ...] = (*BASELINES, "artour")
     timed: bool = False  # Time is judged, so each trial has the machine to itself.
     by_default: bool = True
     needs: Mapping[str, str] = field(default_factory=dict)  # Programs or paths, with their Debian packages.

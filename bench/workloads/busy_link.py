@@ -52,8 +52,8 @@ WORKLOAD = Workload(
     "busy-link",
     run,
     (
-        Figure("busy_s", "A click during a download, time", "s", peers=("browser",)),
-        Figure("added_s", "The same, less its time on an idle link", "s", bar=2, goal=0.5, peers=()),
+        Figure("busy_s", "A click during a download, time", "s", baselines=("browser",)),
+        Figure("added_s", "The same, less its time on an idle link", "s", bar=2, goal=0.5, baselines=()),
     ),
     links=("edge",),
     contenders=("browser", "artour"),

@@ -1,7 +1,7 @@
 """A 2 MB transfer whose connection is broken after every 300 kB, against one of that size left alone.
 
 A cut loses every packet in flight and destroys the TCP connection at both ends. The data is random, and
-must arrive exact. The download is the browser's own and the upload is a script's. There is no peer: the
+must arrive exact. The download is the browser's own and the upload is a script's. There is no baseline: the
 browser alone gives up at the first cut.
 """
 
@@ -55,7 +55,7 @@ def _run(transfer: Transfer, rig: Rig) -> None:
 
 
 def _workload(noun: str, transfer: Transfer) -> Workload:
-    figure = Figure("growth", f"A cut {noun}, bytes against uncut", "x", bar=1.25, goal=1.05, peers=())
+    figure = Figure("growth", f"A cut {noun}, bytes against uncut", "x", bar=1.25, goal=1.05, baselines=())
     return Workload(
         f"cut-{noun}", partial(_run, transfer), (figure,), links=("edge",), contenders=("artour",)
     )

@@ -28,9 +28,9 @@ def run(rig: Rig, *, is_far: bool = False) -> None:
 
 def _figures(title: str) -> tuple[Figure, ...]:
     return (
-        Figure("pages_s", f"{title}, time", "s", bar=0.9, goal=1, peers=("browser",)),
+        Figure("pages_s", f"{title}, time", "s", bar=0.9, goal=1, baselines=("browser",)),
         *(
-            Figure(f"{end}_cpu_s", f"{title}, {end.upper()} processor time", "s", peers=())
+            Figure(f"{end}_cpu_s", f"{title}, {end.upper()} processor time", "s", baselines=())
             for end in ("csi", "ssi")
         ),
     )

@@ -47,7 +47,7 @@ WORKLOAD = Workload(
     "first-visits",
     run,
     tuple(
-        Figure(f"{name}_bytes", f"A first visit to {name}, metered", "bytes", bar=1, peers=("browser",))
+        Figure(f"{name}_bytes", f"A first visit to {name}, metered", "bytes", bar=1, baselines=("browser",))
         for name in APPS
     ),
     links=("geo", "fast"),

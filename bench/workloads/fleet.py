@@ -144,15 +144,15 @@ def _run(ssis: int, rig: Rig) -> None:
 
 
 _FIGURES = (
-    Figure("lite_percent", "Pages that came lite", "%", peers=()),
-    Figure("ssi_ms", "CPU time for a page: the SSIs", "ms", peers=()),
-    Figure("renderer_ms", "The same: the renderers", "ms", peers=()),
-    Figure("balancer_ms", "The same: HAProxy", "ms", peers=()),
-    Figure("ssi_empty_mb", "Memory of an SSI with no device", "MB", peers=()),
-    Figure("ssi_connected_mb", "More for each device that is connected", "MB", peers=()),
-    Figure("ssi_reading_mb", "More for each that reads", "MB", peers=()),
-    Figure("balancer_connected_mb", "HAProxy's memory for each device", "MB", peers=()),
-    Figure("renderer_peak_mb", "The renderers' peak", "MB", peers=()),
+    Figure("lite_percent", "Pages that came lite", "%", baselines=()),
+    Figure("ssi_ms", "CPU time for a page: the SSIs", "ms", baselines=()),
+    Figure("renderer_ms", "The same: the renderers", "ms", baselines=()),
+    Figure("balancer_ms", "The same: HAProxy", "ms", baselines=()),
+    Figure("ssi_empty_mb", "Memory of an SSI with no device", "MB", baselines=()),
+    Figure("ssi_connected_mb", "More for each device that is connected", "MB", baselines=()),
+    Figure("ssi_reading_mb", "More for each that reads", "MB", baselines=()),
+    Figure("balancer_connected_mb", "HAProxy's memory for each device", "MB", baselines=()),
+    Figure("renderer_peak_mb", "The renderers' peak", "MB", baselines=()),
 )
 ONE, TWO = (
     replace(

@@ -243,11 +243,13 @@ WORKLOAD = Workload(
                 f"Processor time for {10 * count:,} {name}, against {count:,}",
                 "times",
                 bar=15,
-                peers=(),
+                baselines=(),
             )
             for name, (_, count) in JOBS.items()
         ),
-        Figure("memory", "Peak memory, in the one of these where it grows most", "times", bar=15, peers=()),
+        Figure(
+            "memory", "Peak memory, in the one of these where it grows most", "times", bar=15, baselines=()
+        ),
     ),
     links=(LOCAL,),
     contenders=("artour",),

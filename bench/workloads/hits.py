@@ -110,9 +110,9 @@ WORKLOAD = Workload(
     "hits",
     run,
     (
-        Figure("median_ms", "A 10 kB cache hit, median", "ms", bar=3, peers=()),
-        Figure("hits_per_s", "Cache hits a second", "", bar=1000, peers=(), more_is_better=True),
-        Figure("client_percent", "The client's share of a core meanwhile", "%", peers=()),
+        Figure("median_ms", "A 10 kB cache hit, median", "ms", bar=3, baselines=()),
+        Figure("hits_per_s", "Cache hits a second", "", bar=1000, baselines=(), more_is_better=True),
+        Figure("client_percent", "The client's share of a core meanwhile", "%", baselines=()),
     ),
     links=(LOCAL,),
     contenders=("artour",),

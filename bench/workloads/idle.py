@@ -28,8 +28,8 @@ WORKLOAD = Workload(
     "idle",
     run,
     (
-        Figure("hour_bytes", "A connected, idle hour", "bytes", bar=5000, peers=()),
-        Figure("short_bytes", "Connected and idle, for less than an hour", "bytes", peers=()),
+        Figure("hour_bytes", "A connected, idle hour", "bytes", bar=5000, baselines=()),
+        Figure("short_bytes", "Connected and idle, for less than an hour", "bytes", baselines=()),
     ),
     contenders=("artour",),
     by_default=False,

@@ -99,11 +99,11 @@ WORKLOAD = Workload(
     "interfaces",
     run,
     (
-        Figure("small command status", "artour status, on a little data", "ms", bar=300, peers=()),
-        Figure("large command status", "artour status, on a lot", "ms", bar=300, peers=()),
-        Figure("stopped status", "The same, with the CSI stopped", "ms", bar=300, peers=()),
+        Figure("small command status", "artour status, on a little data", "ms", bar=300, baselines=()),
+        Figure("large command status", "artour status, on a lot", "ms", bar=300, baselines=()),
+        Figure("stopped status", "The same, with the CSI stopped", "ms", bar=300, baselines=()),
         *(
-            Figure(f"{size} {kind}", f"The slowest {name}, on {amount}", "ms", peers=())
+            Figure(f"{size} {kind}", f"The slowest {name}, on {amount}", "ms", baselines=())
             for kind, name in (("command", "command"), ("page", "page"), ("call", "API call"))
             for size, amount in (("small", "a little data"), ("large", "a lot"))
         ),

@@ -226,17 +226,19 @@ WORKLOAD = Workload(
     "load",
     partial(_run, _bear),
     (
-        Figure("steady_ms", "500 devices: the SSI adds, 95th percentile", "ms", bar=BAR_MS, peers=()),
-        Figure("steady_median_ms", "The same, median", "ms", peers=()),
-        Figure("first_ms", "The same, while all caches are empty, 95th percentile", "ms", peers=()),
-        Figure("greedy_ms", "The same, beside a greedy device, 95th percentile", "ms", bar=BAR_MS, peers=()),
-        Figure("further_percent", "500 devices: more bytes than from an idle SSI", "%", peers=()),
-        Figure("in_all_ms", "The SSI adds, with their time, 95th percentile", "ms", bar=BAR_MS, peers=()),
-        Figure("in_all_median_ms", "The same, median", "ms", peers=()),
-        Figure("gorged_per_s", "The greedy device's own pages", "a second", peers=()),
-        Figure("ssi_mb", "500 devices: the SSI's peak", "MB", bar=1000, peers=()),
-        Figure("steady_cores", "500 devices: the SSI's CPU time", "cores", peers=()),
-        Figure("steady_bytes", "500 devices: a page with its pushes", "bytes", peers=()),
+        Figure("steady_ms", "500 devices: the SSI adds, 95th percentile", "ms", bar=BAR_MS, baselines=()),
+        Figure("steady_median_ms", "The same, median", "ms", baselines=()),
+        Figure("first_ms", "The same, while all caches are empty, 95th percentile", "ms", baselines=()),
+        Figure(
+            "greedy_ms", "The same, beside a greedy device, 95th percentile", "ms", bar=BAR_MS, baselines=()
+        ),
+        Figure("further_percent", "500 devices: more bytes than from an idle SSI", "%", baselines=()),
+        Figure("in_all_ms", "The SSI adds, with their time, 95th percentile", "ms", bar=BAR_MS, baselines=()),
+        Figure("in_all_median_ms", "The same, median", "ms", baselines=()),
+        Figure("gorged_per_s", "The greedy device's own pages", "a second", baselines=()),
+        Figure("ssi_mb", "500 devices: the SSI's peak", "MB", bar=1000, baselines=()),
+        Figure("steady_cores", "500 devices: the SSI's CPU time", "cores", baselines=()),
+        Figure("steady_bytes", "500 devices: a page with its pushes", "bytes", baselines=()),
     ),
     links=(LOCAL,),
     contenders=("artour",),
@@ -248,9 +250,11 @@ LIMIT = replace(
     name="load-limit",
     run=partial(_run, _top_out),
     figures=(
-        Figure("most_devices", "The largest fleet to which the SSI adds under 250 ms", "devices", peers=()),
-        Figure("over_ms", "The next fleet: the SSI adds, 95th percentile", "ms", peers=()),
-        Figure("over_cores", "The next fleet: the SSI's CPU time", "cores", peers=()),
+        Figure(
+            "most_devices", "The largest fleet to which the SSI adds under 250 ms", "devices", baselines=()
+        ),
+        Figure("over_ms", "The next fleet: the SSI adds, 95th percentile", "ms", baselines=()),
+        Figure("over_cores", "The next fleet: the SSI's CPU time", "cores", baselines=()),
     ),
     by_default=False,
 )

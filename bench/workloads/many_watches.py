@@ -99,8 +99,8 @@ WORKLOAD = Workload(
     "many-watches",
     run,
     (
-        Figure("core_percent", "10,000 watches every ten minutes, of one core", "%", bar=25, peers=()),
-        Figure("ssi_mb", "The same, the SSI's peak", "MB", bar=300, peers=()),
+        Figure("core_percent", "10,000 watches every ten minutes, of one core", "%", bar=25, baselines=()),
+        Figure("ssi_mb", "The same, the SSI's peak", "MB", bar=300, baselines=()),
     ),
     links=(LOCAL,),
     contenders=("artour",),

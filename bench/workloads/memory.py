@@ -52,9 +52,9 @@ WORKLOAD = Workload(
     "memory",
     run,
     (
-        Figure("csi_mb", "A stalled 1 GB download, the CSI's peak", "MB", bar=200, peers=()),
-        Figure("ssi_mb", "A stalled 1 GB download, the SSI's peak", "MB", bar=200, peers=()),
-        Figure("mb_per_s", "Its speed after the stall", "MB/s", peers=()),
+        Figure("csi_mb", "A stalled 1 GB download, the CSI's peak", "MB", bar=200, baselines=()),
+        Figure("ssi_mb", "A stalled 1 GB download, the SSI's peak", "MB", bar=200, baselines=()),
+        Figure("mb_per_s", "Its speed after the stall", "MB/s", baselines=()),
     ),
     links=(LOCAL,),
     contenders=("artour",),

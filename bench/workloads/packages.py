@@ -1,6 +1,6 @@
 """The whole Python manual, taken on board for a trip.
 
-The peer, in the browser's column, is `wget --mirror --compression=gzip` on the laptop. Each follows every link on
+The baseline, in the browser's column, is `wget --mirror --compression=gzip` on the laptop. Each follows every link on
 the site. Afterwards artour refreshes the unchanged package, and every page must open with the CSI set offline.
 wget spends a round trip on each file, so its trial takes seven minutes.
 
@@ -87,9 +87,11 @@ def _workload_for(form: str) -> Workload:
         f"{form}-package",
         partial(_package_in_form, form=form),
         (
-            Figure("package_bytes", f"Part of the Python manual on board as {form} pages", "bytes", peers=()),
-            Figure("package_s", "That package, time", "s", peers=()),
-            Figure("pages", "Its pages that are ready", "", peers=(), more_is_better=True),
+            Figure(
+                "package_bytes", f"Part of the Python manual on board as {form} pages", "bytes", baselines=()
+            ),
+            Figure("package_s", "That package, time", "s", baselines=()),
+            Figure("pages", "Its pages that are ready", "", baselines=(), more_is_better=True),
         ),
         contenders=("artour",),
         by_default=False,
@@ -104,11 +106,16 @@ WORKLOAD = Workload(
     run,
     (
         Figure(
-            "package_bytes", "The Python manual on board, against wget", "bytes", bar=1.5, goal=2, peers=_WGET
+            "package_bytes",
+            "The Python manual on board, against wget",
+            "bytes",
+            bar=1.5,
+            goal=2,
+            baselines=_WGET,
         ),
-        Figure("package_s", "The Python manual on board, time", "s", bar=3, peers=_WGET),
-        Figure("pages", "Its pages that open offline", "", bar=1, peers=_WGET, more_is_better=True),
-        Figure("refresh_bytes", "Refreshing it with nothing changed", "bytes", bar=5000, peers=()),
+        Figure("package_s", "The Python manual on board, time", "s", bar=3, baselines=_WGET),
+        Figure("pages", "Its pages that open offline", "", bar=1, baselines=_WGET, more_is_better=True),
+        Figure("refresh_bytes", "Refreshing it with nothing changed", "bytes", bar=5000, baselines=()),
     ),
     contenders=("browser", "artour"),
     timed=True,

@@ -64,7 +64,7 @@ def _likeness(original: Path, received: bytes) -> float:
 
 
 def _figures(album: str, title: str, bar: float) -> tuple[Figure, Figure]:
-    ssim = Figure(f"{album}_ssim", f"{title}, SSIM", "", bar=1, peers=("ziproxy",), more_is_better=True)
+    ssim = Figure(f"{album}_ssim", f"{title}, SSIM", "", bar=1, baselines=("ziproxy",), more_is_better=True)
     return Figure(f"{album}_bytes", f"{title}, bytes", "bytes", bar=bar, goal=2, provided=ssim), ssim
 
 

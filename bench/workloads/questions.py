@@ -1,8 +1,9 @@
 """A question whose answer is spread over 50 pages of the Python manual, asked as a recipe and as a shipped query.
 
-The peer, in the browser's column, is a script on the laptop that fetches the same pages with gzip over one kept-alive
-connection. artour's times are those of its commands, from their start to their exit. Each question goes to a host of
-its own, so neither gains from what the SSI fetched for the other, and each must show that it read all the pages.
+The baseline, in the browser's column, is a script on the laptop that fetches the same pages with gzip over one
+kept-alive connection. artour's times are those of its commands, from their start to their exit. Each question goes to
+a host of its own, so neither gains from what the SSI fetched for the other, and each must show that it read all the
+pages.
 """
 
 import gzip
@@ -86,11 +87,15 @@ WORKLOAD = Workload(
     run,
     (
         Figure(
-            "recipe_bytes", "A recipe over 50 pages, against fetching them", "bytes", bar=20, peers=_SCRIPT
+            "recipe_bytes",
+            "A recipe over 50 pages, against fetching them",
+            "bytes",
+            bar=20,
+            baselines=_SCRIPT,
         ),
-        Figure("recipe_s", "A recipe over 50 pages, time", "s", bar=10, peers=_SCRIPT),
-        Figure("query_bytes", "A shipped query over the same pages", "bytes", bar=20, peers=_SCRIPT),
-        Figure("query_s", "A shipped query over 50 pages, time", "s", bar=10, peers=_SCRIPT),
+        Figure("recipe_s", "A recipe over 50 pages, time", "s", bar=10, baselines=_SCRIPT),
+        Figure("query_bytes", "A shipped query over the same pages", "bytes", bar=20, baselines=_SCRIPT),
+        Figure("query_s", "A shipped query over 50 pages, time", "s", bar=10, baselines=_SCRIPT),
     ),
     contenders=("browser", "artour"),
     timed=True,

@@ -54,8 +54,8 @@ WORKLOAD = Workload(
     "search",
     run,
     (
-        Figure("median_ms", "A search of 50,000 saved pages, at the median", "ms", bar=50, peers=()),
-        Figure("slowest_ms", "The slowest of those 100 searches", "ms", peers=()),
+        Figure("median_ms", "A search of 50,000 saved pages, at the median", "ms", bar=50, baselines=()),
+        Figure("slowest_ms", "The slowest of those 100 searches", "ms", baselines=()),
     ),
     links=(LOCAL,),
     contenders=("artour",),

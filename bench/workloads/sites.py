@@ -144,8 +144,8 @@ def _figures(group: str, title: str) -> list[Figure]:
         Figure(f"{group}_text_median_s", f"{title}, text: the median page", "s", 30, 15, (), link="iridium"),
         versus("full_bytes", "full: bytes", "bytes", 2.4, 3),
         versus("full_s", "full: time", "s", 2, 3),
-        Figure(f"{group}_lite_cpu_s", f"{title}, lite: SSI processor time a page", "s", peers=()),
-        Figure(f"{group}_lite_mb", f"{title}, lite: Chromium's memory", "MB", peers=()),
+        Figure(f"{group}_lite_cpu_s", f"{title}, lite: SSI processor time a page", "s", baselines=()),
+        Figure(f"{group}_lite_mb", f"{title}, lite: Chromium's memory", "MB", baselines=()),
     ]
     return (
         figures

@@ -1,6 +1,6 @@
 """Following pages as they change, and checks that find no change.
 
-The peer, in the browser's column, is urlwatch on the laptop, run once for each version with its default settings:
+The baseline, in the browser's column, is urlwatch on the laptop, run once for each version with its default settings:
 conditional requests, compressed replies, and a connection for each page. The series are those of `revisits`. Each
 side must report every change in a page's text, and the first version is fetched before the count starts.
 """
@@ -99,15 +99,17 @@ def run(rig: Rig) -> None:
         _count_unchanged(rig)
 
 
-_PEER = ("browser",)
+_BASELINE = ("browser",)
 WORKLOAD = Workload(
     "watches",
     run,
     (
-        Figure("wiki_bytes", "Following edited wiki pages, against urlwatch", "bytes", bar=6, peers=_PEER),
-        Figure("corpus_bytes", "Following the corpus, against urlwatch", "bytes", bar=6, peers=_PEER),
-        Figure("unchanged_bytes", "Checks that find no change", "bytes", bar=0, peers=()),
-        Figure("unchanged_checks", "How many checks those were", "", peers=(), more_is_better=True),
+        Figure(
+            "wiki_bytes", "Following edited wiki pages, against urlwatch", "bytes", bar=6, baselines=_BASELINE
+        ),
+        Figure("corpus_bytes", "Following the corpus, against urlwatch", "bytes", bar=6, baselines=_BASELINE),
+        Figure("unchanged_bytes", "Checks that find no change", "bytes", bar=0, baselines=()),
+        Figure("unchanged_checks", "How many checks those were", "", baselines=(), more_is_better=True),
     ),
     contenders=("browser", "artour"),
     needs=wiki.NEEDS,

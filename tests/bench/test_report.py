@@ -22,12 +22,12 @@ def spent(size):
     return {"python_bytes": size}
 
 
-def test_the_ratio_is_to_the_better_peer():
+def test_the_ratio_is_to_the_better_baseline():
     [row] = judged("pages", browser=spent(300), ziproxy=spent(180), artour=spent(100))
     assert (row.ratio, row.bar_met, row.goal_met) == (1.8, True, False)
 
 
-def test_no_bar_is_met_while_a_peer_is_left_out():
+def test_no_bar_is_met_while_a_baseline_is_left_out():
     [row] = judged("pages", ziproxy=spent(900), artour=spent(100))
     assert row.bar_met is None
 
