@@ -5,6 +5,8 @@
 
 Each build has a folder of its own, named for its contents. So unpacking over an older bundle mixes no files, and
 replaces none that a running artour has open. The launchers come last, so an unpacking that stops short changes nothing.
+
+Python comes from conda-forge through rattler, and the newest wheels that `pyproject.toml` allows come through uv.
 """
 
 import hashlib
