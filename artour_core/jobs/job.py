@@ -6,11 +6,11 @@ A job's life:
 
 1. The CSI writes the job to its disk: a kind, and a spec in JSON. A spec is data, and no code reaches an SSI.
 2. When there is a link, the CSI places it. A changed spec has a higher version, which stops the run and starts
-  another.
+   another.
 3. The scheduler runs it when it is due. A run commits its state together with its pages and reports, which go in an
-  outbox. A run that a restart interrupts begins again from its last commit.
+   outbox. A run that a restart interrupts begins again from its last commit.
 4. The CSI collects the outbox in order, and commits each item together with its place there, so each takes effect
-  once. Bulk results have a lane of their own, and do not hold up short answers.
+   once. Bulk results have a lane of their own, and do not hold up short answers.
 """
 
 import asyncio

@@ -8,12 +8,7 @@ Passes of zstd level 3 compare no base, the first and all of them. Then zstd 9, 
 each tried if the bytes that they should save are worth their estimated time at both ends, and the smallest result
 is sent.
 
-- Slow links are costly too, so a byte counts for (1.4 MB/s / the link's rate)² times its time on the wire, from 1
-  to 32.
-- An attempt may be expected to take at most 0.1 s more than it saves on the wire.
-- The primer (up to 400 kB) and the order (16 to 32) grow with what the payload is worth.
-- An SSI that is busy for other devices goes beyond zstd 9 only within this device's share.
-- Data that level 3 shrinks by under 3% gets no further attempt.
+The primer (up to 400 kB) and the order (16 to 32) grow with what the payload is worth.
 
 The time estimates are constants from one machine, so a much slower laptop spends longer decoding than the sender
 assumes.

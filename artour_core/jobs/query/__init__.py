@@ -1,1 +1,1 @@
-"""Shipped queries. docs/queries.md describes the language, and how it is spread over peers."""
+"""Shipped queries. docs/queries.md describes the language, and `home.py` how it is spread over peers."""

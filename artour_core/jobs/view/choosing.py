@@ -5,7 +5,7 @@ broker:
 
 1. Takes the views that may meet the search's scope: its filters, and `--near` or `--scope`.
 2. If it cannot tell that they cover the scope, asks its peers' brokers for public views, up to three SSIs away.
-  Those are searched by way of the SSIs between.
+   Those are searched by way of the SSIs between.
 3. Leaves out the farthest views whose part is included in the others. They stand in if one of the others fails.
 4. Searches the rest in parallel, and merges the hits. An address or a text is listed once.
 
