@@ -9,6 +9,8 @@ or more. A POST is a read if it is a GraphQL query, or is named as a search or a
 Two reads ask the same question if they differ only in cache-busters, tokens, and time stamps, which for a GET must
 be of the last 30 seconds. Two CORS preflights do if they are for the same address, method and header fields. Of a
 poll that asks what has happened since some time, the newest eight replies stay.
+
+A header field that names a tenant, a project, a page or the like is part of the question.
 """
 
 import hashlib

@@ -2,6 +2,10 @@
 
 The same form sent again into a frame, without its page being opened anew, is a repeat. So is a GET that is already
 waiting, and a script's save of the same record that has a value for all that the last one had.
+
+A save that is about another field, row or language, or that is a list of changes, is no repeat. The same typed
+words again are a retry while their entry waits and for 10 minutes after it went, or within 2 minutes if the write
+holds the time.
 """
 
 import asyncio
