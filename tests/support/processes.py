@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from urllib.parse import urlsplit
 
 import tomlkit
@@ -20,11 +21,13 @@ import tomlkit
 from artour import Client
 from ssi.identity import fingerprint
 from ssi.records import Records, open_database
+from tests.support.forks import Fork
 from tests.support.programs import free_port
 from tests.support.relay import Relay
 from wire_protocol.invites import Invite
 
 ROOT = Path(__file__).parents[2]
+LAUNCHER = (sys.executable, "-m", "tests.support.launcher")
 NAVIGATION = {
     "Accept": "text/html,*/*;q=0.8",
     "Upgrade-Insecure-Requests": "1",
@@ -44,9 +47,12 @@ def wait_until(condition, what="the condition", timeout_s=40):
 
 
 def artour(*words, check=True):
-    done = subprocess.run(
-        [sys.executable, "-m", "artour", *map(str, words)], capture_output=True, text=True, timeout=120
-    )
+    with NamedTemporaryFile("r") as out, NamedTemporaryFile("r") as err:
+        process = Fork("artour", words, out.name, err.name, os.getcwd(), os.environ)
+        try:
+            done = subprocess.CompletedProcess(words, process.wait(120), out.read(), err.read())
+        finally:
+            process.kill()
     assert "Traceback" not in done.stderr, done.stderr
     assert not check or done.returncode == 0, done.stderr
     return done
@@ -68,7 +74,7 @@ class Reply:
 
 
 class End:
-    program = (sys.executable, "-m", "tests.support.launcher")
+    program = LAUNCHER
     working_folder = ROOT
 
     def __init__(self, data, command, flags, settings, ports):
@@ -86,6 +92,10 @@ class End:
 
     def launch(self):
         self._greetings = self.log.count(f":{self.port}")
+        if self.program == LAUNCHER:
+            log = self._log
+            self.process = Fork(LAUNCHER[-1], self._words, log, log, self.working_folder, self.environment)
+            return
         with self._log.open("a") as log:
             command = [*self.program, *map(str, self._words)]
             self.process = subprocess.Popen(
