@@ -76,6 +76,18 @@ def damage_in(database: Path) -> str:
     return "" if report == "ok" else report.splitlines()[-1]
 
 
+def _shows_damage(database: Path) -> bool:
+    """Reads the first row of each table, which is quick however large the database is."""
+    try:
+        with reading(database) as connection:
+            tables = connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage")
+            for (table,) in tables.fetchall():
+                connection.execute(f'SELECT 1 FROM "{table}" NOT INDEXED LIMIT 1').fetchone()
+    except sqlite3.DatabaseError as error:
+        return is_damage(error)
+    return False
+
+
 def _damage_in_entries(database: Path) -> str:
     from csi.queue.store import unreadable_entries
 
@@ -89,10 +101,12 @@ def _damage_in_entries(database: Path) -> str:
 def mend(database: Path) -> None:
     """Replaces a damaged database by what can be read of it. The caller holds the end's lock.
 
-    A large database takes long to check, so it is checked only after a process has met damage in it.
+    A large database takes long to check, so it is checked only once some damage has been met in it.
     """
     flag = damage_flag(database)
-    if database.exists() and (database.stat().st_size <= _ALWAYS_CHECKED_BYTES or flag.exists()):
+    if not database.exists():
+        return
+    if database.stat().st_size <= _ALWAYS_CHECKED_BYTES or flag.exists() or _shows_damage(database):
         # A check that cannot be made, as on a full disk, is no reason to stay shut.
         with suppress(sqlite3.OperationalError):
             if cause := damage_in(database) or (_damage_in_entries(database) if flag.exists() else ""):

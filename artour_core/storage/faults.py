@@ -12,9 +12,13 @@ _HEADER_BYTES = 100
 class StoreError(Exception):
     """Something could not be stored or opened. The message says why, for the user."""
 
+    remedy = "Make room on the disk"
+
 
 class Damaged(StoreError):
     """A page of a database is damaged. The next start checks all of it, and keeps what can be read."""
+
+    remedy = "Do that"
 
 
 def check_sqlite() -> None:

@@ -57,7 +57,7 @@ class Notices:
         return self._error(request, 503, kind, heading, text, secret.typed, cause=str(error))
 
     def not_stored(self, request: ClientRequest, error: StoreError) -> Response:
-        text = f"{error} Nothing was queued or sent. Make room on the disk, then reload this page."
+        text = f"Nothing was queued or sent. {error} {error.remedy}, then reload this page."
         return self._error(request, 507, FailureKind.PROXY_INTERNAL_ERROR, "This could not be saved", text)
 
     def queued(

@@ -141,7 +141,7 @@ class Dispatcher:
         except StoreError as error:
             self._tasks.start(self._go_on_with_room(offer, self._retries.backoff_for_room_s(origin)))
             # Each attempt brings the result across the link again.
-            note = f"{error} Make room on the disk, and it will go on."
+            note = f"{error} {error.remedy}, and it will go on."
             await self._put_off(offer, Postponed(note), FULL_DISK_RETRY_S)
         except (FetchError, OSError) as error:
             await self._put_off(offer, Postponed(str(error)))
