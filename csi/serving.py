@@ -35,10 +35,11 @@ class Desk:
     async def respond(self, received: Request) -> Response:
         request = ClientRequest.of(received, self.person)
         self._browser.observe(request)
+        is_own = is_own_host(request.host)
+        late_cookies = [] if is_own else self._sign_ins.identify(request)
         self._reloads.mark(request)
-        if is_own_host(request.host):
+        if is_own:
             return await self._tickets.respond(request, self._signed) or await self.site.respond(request)
-        late_cookies = self._sign_ins.identify(request)
         if not (response := await self._tickets.respond(request, self._signed) or toward_original(request)):
             self._wishes.mark(request)
             response = await self.router.respond(request)

@@ -18,7 +18,7 @@ class Reloads:
         self._last_url = ""
 
     def mark(self, request: ClientRequest) -> None:
-        """Gives a reload the field that Firefox left out."""
+        """Gives a reload the field that Firefox left out. Its sign-in must be known by now."""
         headers = request.headers
         if not request.is_page_visit or "Firefox/" not in headers.get("user-agent"):
             return

@@ -25,6 +25,7 @@ def browser(module_pair, tmp_path_factory):
 def tab(browser, csi):
     yield browser
     browser.goto("about:blank")
+    browser.delete_cookies()
 
 
 def test_a_signed_in_page_opens_over_https_and_again_offline(csi, origin, tab):
@@ -57,10 +58,13 @@ def test_a_signed_in_page_opens_over_https_and_again_offline(csi, origin, tab):
     assert [entry["url"] for entry in csi.call("queue.entries", queue="refresh")] == [url]
 
 
-def test_a_reload_of_a_fresh_page_reaches_the_origin_and_a_visit_does_not(csi, origin, tab):
+@pytest.mark.parametrize("is_signed_in", [False, True])
+def test_a_reload_of_a_fresh_page_reaches_the_origin_and_a_visit_does_not(csi, origin, tab, is_signed_in):
     def publish(text):
         return origin.serve("/", text, {**HTML, "Cache-Control": "max-age=600"})
 
+    if is_signed_in:
+        tab.goto(origin.serve("/enter", "Welcome", {**HTML, "Set-Cookie": "session=0123456789"}))
     tab.goto(publish("First"))
     tab.goto(origin.serve("/elsewhere", "Elsewhere"))
     tab.goto(publish("Second"))

@@ -30,6 +30,9 @@ class Tab:
     def reload(self):
         self._call("browsingContext.reload", context=self._context, wait="complete")
 
+    def delete_cookies(self):
+        self._call("storage.deleteCookies")
+
     def evaluate(self, script):
         """Its value, by way of JSON."""
         result = self._evaluate(f"(async () => JSON.stringify(await ({script}) ?? null))()")
