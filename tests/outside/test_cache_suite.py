@@ -11,7 +11,7 @@ from tests.support.processes import ROOT
 from tests.support.programs import need, npm_package
 
 VERSION = "0.4.5"
-LEAST = {"required": 135, "optimal": 50}
+LEAST = {"required": 135, "optimal": 55}
 
 
 @pytest.fixture
