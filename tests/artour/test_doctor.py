@@ -16,7 +16,9 @@ def test_it_passes_a_sound_pair_and_names_each_fault(world, origin):
     csi.fetch(origin.serve("/big", random.Random(0).randbytes(5_000_000), {"Cache-Control": "max-age=99"}))
     sound = findings(csi.data)
     assert all(sound[check].startswith("ok") for check in ("settings", "store", "CA", "proxy", "link"))
-    assert [text[:2] for text in findings(ssi.data).values()] == ["ok"] * 6
+    assert {check: text[:2] for check, text in findings(ssi.data).items()} == dict.fromkeys(
+        ["settings", "SQLite", "disk", "SSI store", "SSI key", "SSI", "Chromium"], "ok"
+    )
 
     ssi.run("devices", "revoke", csi.data.name)
     wait_until(lambda: csi.call("link.status")["link"]["state"] != "up")

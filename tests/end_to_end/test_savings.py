@@ -111,10 +111,10 @@ def test_devices_share_public_replies_and_never_private_ones(csi, ssi, world, or
 
     headers = {**HTML, "Cache-Control": "private, max-age=600", "Vary": "Cookie", "Set-Cookie": "seen=1"}
     url = origin.serve("/inbox", lambda asked: (200, headers, asked.headers["Cookie"].encode() + text))
-    assert cost(csi, url, b"id=a; stats=1" + text, headers={"Cookie": "id=a; stats=1"}) > 30_000
+    assert cost(csi, url, b"id=a; _ga=1" + text, headers={"Cookie": "id=a; _ga=1"}) > 30_000
     assert cost(other, url, b"id=b" + text, headers={"Cookie": "id=b"}) > 30_000
     csi.cut()
-    reply = csi.navigate(url, {"Cookie": "id=a; stats=2"})
+    reply = csi.navigate(url, {"Cookie": "id=a; _ga=2"})
     assert reply.body.startswith(b"id=a") and "Set-Cookie" not in reply.headers
 
 

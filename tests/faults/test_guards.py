@@ -114,7 +114,8 @@ def test_offline_another_site_cannot_load_a_signed_in_copy(csi, origin):
     csi.fetch(url := origin.serve("/inbox", b"private"), headers={"Cookie": "id=a"})
     csi.cut()
     assert csi.fetch(url, headers=FOREIGN).status == 504
-    assert csi.fetch(url, headers={"Sec-Fetch-Site": "same-origin"}).body == b"private"
+    assert csi.fetch(url, headers={"Sec-Fetch-Site": "same-origin"}).status == 504
+    assert csi.fetch(url, headers={"Sec-Fetch-Site": "same-origin", "Cookie": "id=a"}).body == b"private"
 
 
 def test_a_push_carries_cookies_to_its_pages_origin_alone_and_answers_only_the_same_ones(

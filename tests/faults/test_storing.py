@@ -121,7 +121,7 @@ async def test_what_one_device_holds_is_no_base_for_another(services):
     row = 1, "site.test", "https://site.test/inbox", name_of(b"mail"), "html", b"", True, 0
     await services.db.write(("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, '')", row))
     own, other = (Ledger(services.db, services.bodies, services.tasks, device) for device in (1, 2))
-    assert own.newest("https://site.test/inbox") and not other.newest("https://site.test/inbox")
+    assert own.newest("https://site.test/inbox", "") and not other.newest("https://site.test/inbox", "")
 
 
 def test_a_live_body_too_large_for_memory_is_encrypted_on_the_disk(tmp_path):

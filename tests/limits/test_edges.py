@@ -68,6 +68,8 @@ def is_first_cookie_sent(csi, origin, lines):
     # http.client reads no more than a hundred fields.
     with suppress(HTTPException):
         csi.fetch(origin.url("/set", host))
+    # Cookies count as a browser's once it has sent one of them back.
+    csi.fetch(origin.url("/set.css", host), headers={"Cookie": lines[-1]})
     origin.serve("/", "Here")
     assert queued(csi, origin.url("/", host))["state"] == "done"
     return lines[0] in (origin.requests("/")[0].headers["Cookie"] or "").split("; ")
@@ -115,7 +117,7 @@ def cookies(csi, origin, count):
 
 @edge("artour_core.browsing.cookies.MAX_COOKIE_BYTES")
 def cookie_size(csi, origin, size):
-    return is_first_cookie_sent(csi, origin, [f"c={'x' * (size - 1)}"])
+    return is_first_cookie_sent(csi, origin, [f"c={'x' * (size - 1)}", "last=1"])
 
 
 @edge("artour_core.hypertext.forms.submissions.MAX_HEAD_BYTES", slack=100)

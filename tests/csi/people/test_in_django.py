@@ -46,7 +46,7 @@ def test_the_applications_log_names_the_right_author_each_time(world, app, tmp_p
         for user in USERS:
             log_in = csi.call("people.add", name=user) if has_log_ins else None
             page = pages[user] = stack.enter_context(chromium(csi, tmp_path / user, log_in)).pages[0]
-            page.goto("http://artour.web.express/cache/?site=django.test")
+            page.goto("http://artour.web.express/cache/")
             page.evaluate(
                 """() => fetch("/do/cache.keep", {method: "POST", body: new URLSearchParams(
                     {site: "django.test", _token: document.querySelector("[name=_token]").value})})"""
