@@ -172,6 +172,8 @@ def test_a_device_that_is_moved_with_forms_on_their_way_loses_none_and_repeats_n
     source, target = fleet.ssis
     long_note, form_page = random.Random(1).randbytes(400_000).hex(), unsent.origin.routes["/form"]
     answer_may_come, site_may_answer, page_may_come = (threading.Event() for _ in range(3))
+    # On a metered link an upload goes in small blocks, so there is a time when the SSI has half of it.
+    old.call("profiles.use", name="mobile")
     old.navigate(unsent.page_url)
     old.cut()
     answered.reply = lambda asked: answer_may_come.wait(90) and (200, HTML, "<title>Saved</title>Thank you.")
@@ -212,6 +214,7 @@ def test_a_device_that_is_moved_with_forms_on_their_way_loses_none_and_repeats_n
     old.wait_for_link("up")
     source.start()
     old.call("queue.delete", ids=None)
+    old.call("profiles.use", name="unmetered")
 
 
 def test_a_moved_device_keeps_its_watch_its_mail_and_its_differences(fleet, new, origin):
