@@ -64,7 +64,7 @@ class Database:
     def rows(self, sql: str, *parameters: Any) -> list[sqlite3.Row]:
         """Runs an indexed look-up, which takes less time here than a hop to another thread would.
 
-        Each call sees the writer thread's latest commit, so two calls can disagree with no `await` between them.
+        Each call sees the writer thread's latest commit, so outside a `snapshot` two calls can disagree.
         """
         try:
             return self._reader.execute(sql, parameters).fetchall()
@@ -76,6 +76,15 @@ class Database:
     def value(self, sql: str, *parameters: Any) -> Any:
         rows = self.rows(sql, *parameters)
         return rows[0][0] if rows else None
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Makes `rows` and `value` see one and the same commit. The body must not `await`."""
+        self._reader.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._reader.rollback()
 
     async def scan(self, sql: str, *parameters: Any) -> list[sqlite3.Row]:
         """Runs a query that reads whole tables, off the event loop."""

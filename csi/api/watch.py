@@ -74,11 +74,12 @@ class WatchApi:
         db = self._csi.db
         job = self._jobs.get("watch", id)
         number, has_text = job.number, job.spec_as(Spec).terms.sends_text
-        return listing.watch_numbered(db, number) | {
-            "text": db.value("SELECT latest FROM watch_texts WHERE number = ? AND ?", number, has_text),
-            "history": listing.history(db, number, limit, offset),
-            "history_count": db.value("SELECT count(*) FROM watch_history WHERE number = ?", number),
-        }
+        with db.snapshot():
+            return listing.watch_numbered(db, number) | {
+                "text": db.value("SELECT latest FROM watch_texts WHERE number = ? AND ?", number, has_text),
+                "history": listing.history(db, number, limit, offset),
+                "history_count": db.value("SELECT count(*) FROM watch_history WHERE number = ?", number),
+            }
 
     async def history(self, id: int | None = None, limit: int = 50, offset: int = 0) -> list[Record]:
         """Of one watch or of all, newest first."""
