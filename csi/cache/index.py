@@ -60,7 +60,7 @@ class SavedIndex:
                 await self._scrub()
             await asyncio.sleep(_LOOK_EVERY_S)
 
-    async def settle(self, timeout_s: float = 5) -> None:
+    async def settle(self, timeout_s: float | None) -> None:
         """Catches up, and takes the words of removed pages off the disk. After `timeout_s` it goes on unawaited."""
 
         async def work() -> None:

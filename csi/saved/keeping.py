@@ -21,6 +21,7 @@ from wire_protocol.http import Request, normal_url
 _PINNED = (
     "(SELECT url FROM url_pins UNION SELECT embeds.url FROM embeds JOIN url_pins ON url_pins.url = page_url)"
 )
+_INDEX_WAIT_S = 5
 _CHOSEN = "(SELECT value FROM json_each(?1))"
 
 
@@ -125,6 +126,7 @@ class Keeping:
         await self._forget_costs(site)
         await self._wishes.choose_for_site(site, is_full=False)
         await self._erasures.add(site)
+        await self._db.empty_log()
         left: int = self._db.value(counting, site)
         return before - left, left
 
@@ -156,7 +158,8 @@ class Keeping:
         self._cache.forget_shown(free)
         self._cache.hidden_sites.update(map(site_of, free))
         await self._bodies.drop_unused([name for (name,) in names])
-        await self._index.settle()
+        # A site is not forgotten while the index has its words, and a command's process ends with its call.
+        await self._index.settle(None if site else _INDEX_WAIT_S)
         await self._db.empty_log()
 
     async def _save_shown(self, url: str) -> None:

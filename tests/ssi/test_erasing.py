@@ -95,6 +95,13 @@ def test_forgetting_a_site_erases_it_on_the_ssi_once_the_link_is_back(csi, ssi, 
     wait_for_marks(ssi, "gone", "four")
 
 
+def test_a_running_csi_has_no_trace_of_a_site_once_it_has_forgotten_it(csi, origin):
+    browse_signed_in(csi, origin, "traced", "traced.test")
+    csi.cut()
+    csi.call("cache.forget", site="traced.test")
+    assert b"traced" not in csi.stored_bytes()
+
+
 def test_forgetting_a_site_erases_what_the_ssi_inside_the_laptop_fetched(csi, plain_origin):
     plain_origin.serve("/", page("inside-page"))
     csi.call("queue.add", urls=[plain_origin.url("/", "localhost")])
