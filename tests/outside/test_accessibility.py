@@ -21,7 +21,7 @@ VERSION = "4.10.3"
 HOME = "http://artour.web.express"
 DESKTOP, PHONE = {"width": 1100, "height": 800}, {"width": 360, "height": 740}
 LISTS = ["/", "/HTEP/", "/cache/", "/packages/", "/search/", "/watches/", "/recipes/", "/queries/", "/meter/"]
-OTHERS = ["/settings/", "/people/", "/set-up", "/HTEP/scripts", "/watches/new", "/packages/ship", "/nothing"]
+OTHERS = ["/settings/", "/people/", "/set-up", "/HTEP/scripts", "/watches/new", "/packages/ship", "/deleted/", "/nothing"]
 FAULTS = """async ([part, options]) => (await axe.run(part, { resultTypes: ["violations"], ...options })).violations
     .filter((each) => ["serious", "critical"].includes(each.impact))
     .flatMap((each) => each.nodes.slice(0, 3).map((node) => `${each.id}: ${node.html.slice(0, 150)}`))"""
@@ -165,4 +165,10 @@ def test_no_page_has_a_serious_fault(world, origin, tmp_path, cache):
         Inspections(origin).fill_in(page, "7 Mill Lane", "Damp in the cellar.")
         waiting = csi.entries()[-1]["id"]
         examiner.visit("full", *LISTS, *paths, f"/HTEP/{waiting}", f"/HTEP/form/{waiting}")
+        page.goto(f"{HOME}/cache/")
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.get_by_role("button", name="Forget site.test").click()
+        page.wait_for_url("**/cache/left?*")
+        examiner.examine("left")
+        examiner.visit("full", "/deleted/")
     assert not examiner.faults, "\n".join(examiner.faults)
