@@ -34,6 +34,7 @@ from csi.forms.joining import Joining
 from csi.forms.revisions import Revisions
 from csi.forms.shrinking import Shrinking
 from csi.forms.stored import StoredForms
+from csi.forms.upgrading import note_typed_text
 from csi.forms.visits import Visits
 from csi.jobs.jobs import Jobs
 from csi.jobs.records import Receiver
@@ -295,6 +296,7 @@ class Csi:
             self._job_sync,
         ):
             self.tasks.supervise(part.run)
+        self.tasks.start(note_typed_text(self.db, self.store, self.stored_forms))
 
     async def stop(self) -> None:
         await self.intake.store_all()

@@ -158,7 +158,7 @@ class Details(Struct, frozen=True, omit_defaults=True):
     """The page that it was filled in on was its author's, so new cookies since then are only the site's renewals."""
     subject: Subject | None = None
     typed: Typed | None = None
-    """None for a body that has no fields, and for a form that release 0.1.0 stored."""
+    """None for a body that has no fields."""
     attachments: list[Attachment] = []
     tie: str = ""
     """For an upload, the id that it shares with the form that is to take it along."""

@@ -26,6 +26,7 @@ from csi.queue.entries import (
     HoldReason,
     Kind,
     State,
+    Typed,
 )
 from wire_protocol.forms import FormCheck, Verdict
 
@@ -324,6 +325,7 @@ class Amended(Event):
     lacks_https: bool | UnsetType = UNSET
     partial_name: bytes | UnsetType = UNSET
     sent_files: list[SentFile] | UnsetType = UNSET
+    typed: Typed | UnsetType = UNSET
 
     def changes(self, entry: Entry, now: float) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not UNSET}

@@ -216,6 +216,9 @@ class Store:
     def undelivered_writes(self) -> list[Entry]:
         return self._select("WHERE kind = 'write' AND state != 'done'")
 
+    def writes_without_text(self) -> list[Entry]:
+        return self._select("WHERE kind = 'write' AND typed = ''")
+
     def first_in_line(self, site: str) -> Entry | None:
         return next(iter(self.line_of(site, 1)), None)
 

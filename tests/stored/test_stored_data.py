@@ -46,6 +46,9 @@ def test_stored_data_opens_whole_and_its_form_is_delivered(archive, tmp_path, wo
     for name in ("chart", "harbour"):
         assert f"All about the {name}" in csi.navigate(f"{SITE}/{name}").text
     assert f"{SITE}/harbour" in str(csi.call("search.saved", text="harbour"))
+    wait_until(lambda: csi.call("queue.show", id=entries[f"{SITE}/save"]["id"])["can_be_edited"])
+    listed = csi.navigate("http://artour.web.express/HTEP/?search=leaks").text
+    assert "Roof leaks ✓" in listed and "roof.bin" in listed
 
     # The SSI has a new key and port, and must still know the device's secret.
     with closing(sqlite3.connect(csi.data / "csi" / "csi.db")) as connection:
