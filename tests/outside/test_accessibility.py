@@ -21,7 +21,7 @@ VERSION = "4.10.3"
 HOME = "http://artour.web.express"
 DESKTOP, PHONE = {"width": 1100, "height": 800}, {"width": 360, "height": 740}
 LISTS = ["/", "/HTEP/", "/cache/", "/packages/", "/search/", "/watches/", "/recipes/", "/queries/", "/meter/"]
-OTHERS = ["/settings/", "/people/", "/set-up", "/HTEP/scripts", "/watches/new", "/packages/ship", "/deleted/", "/nothing"]
+OTHERS = ["/settings/", "/people/", "/set-up", "/HTEP/scripts", "/watches/new", "/packages/ship", "/nothing"]
 FAULTS = """async ([part, options]) => (await axe.run(part, { resultTypes: ["violations"], ...options })).violations
     .filter((each) => ["serious", "critical"].includes(each.impact))
     .flatMap((each) => each.nodes.slice(0, 3).map((node) => `${each.id}: ${node.html.slice(0, 150)}`))"""
@@ -140,7 +140,7 @@ def test_no_page_has_a_serious_fault(world, origin, tmp_path, cache):
     axe = (npm_package(cache, "axe-core", VERSION) / "axe.min.js").read_text()
     with chromium(csi, tmp_path / "browser") as context:
         examiner = Examiner(page := context.pages[0], axe)
-        examiner.visit("empty", *LISTS, *OTHERS)
+        examiner.visit("empty", *LISTS, *OTHERS, "/deleted/")
         page.click("#mode summary")
         examiner.examine("modes")
         paths = send_forms(csi, origin, examiner) + run_errands(csi, origin)
