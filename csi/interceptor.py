@@ -156,7 +156,7 @@ class Csi:
 
         self.keep_offers = keep_offers = KeepOffers(cache, events)
         self.bundles = Bundles(cache, catalog, queue)
-        bar = StatusBar(settings, cache, links, self.listing, self.news, self.switching, keep_offers)
+        bar = StatusBar(settings, cache, links, policy, self.listing, self.news, self.switching, keep_offers)
         self.copies = Copies(cache, sign_ins, shown_forms, tickets, bar)
         self.snapshots = snapshots = Snapshots(store, queue, cache, sign_ins, tickets, bar)
         self._erasures = Erasures(db, links, events, tasks)
@@ -188,6 +188,7 @@ class Csi:
             store,
             queue,
             uploads,
+            policy,
             flights,
             events,
             tasks,

@@ -25,6 +25,7 @@ def stopped_status(db: Database, settings: CsiSettings) -> dict[str, Any]:
     profile = profiles_from(settings.profiles)[settings.profile]
     idle = _Idle(settings.profile, profile, Meter(db, settings.profile, profile))
     store = Store(db, Events())
+    budget = Budget(db, idle, Events())
     return {
         "running": False,
         "proxy": "",
@@ -33,12 +34,13 @@ def stopped_status(db: Database, settings: CsiSettings) -> dict[str, Any]:
             "state": "stopped",
             "server": Invite.decode(pairing).address if pairing else None,
             "cause": "",
+            "spent_limit": "budget" if pairing and budget.is_spent else None,
             "is_fault": False,
             "is_duplicate": False,
             **dict.fromkeys(("down_since", "last_contact_at", "next_attempt_at", "bytes_per_s", "rtt_s")),
         },
         "queue": store.counts(),
         "unread": store.count_unread(),
-        "warning": Budget(db, idle, Events()).warning,
+        "warning": budget.warning,
         **dict.fromkeys(("sent_bytes", "received_bytes", "pushed_bytes", "pushed_unused_bytes"), 0),
     }

@@ -86,6 +86,7 @@ class StandIns:
             "counts": self._listing.counts(),
             "link_state": "off" if is_off else link.state,
             "down_since": None if is_off or self._policy.is_spent_on(link) else link.down_since,
+            "spent_limit": self._policy.spent_limit(link),
             "typed": entry.details.typed.values if entry.details.typed else [],
             "has_blank": entry.has_blank,
             "signed": self._signer.link,

@@ -24,6 +24,7 @@ class LinkApi:
                 "server": remote.invite.address if remote else None,
                 "cause": links.main.cause if state == "down" else "",
                 "down_since": links.main.down_since if state == "down" else None,
+                "spent_limit": self._csi.policy.spent_limit(links.main),
                 "is_fault": bool(remote and state == "down" and remote.is_fault),
                 "is_duplicate": bool(remote and remote.is_duplicate),
                 "last_contact_at": remote and remote.heard_at,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from artour_core.browsing.sites import site_of_host
 from csi.costs.block_lists import BlockLists
@@ -76,6 +77,18 @@ class CostPolicy:
         """A job may bring pages from any host."""
         return self.may_use(link) and not self._links.profile.only_hosts
 
+    def awaited_by_jobs(self, link: Link) -> str:
+        """What a job that has not run is waiting for, in words that follow "waiting for"."""
+        if self.spent_limit(link) == "allowance":
+            return "a larger allowance"
+        if link is self._links.remote and self.budget.is_spent_for_queue:
+            return "room in the budget"
+        if self._links.mode == "offline" or link.state == "down":
+            return "the link"
+        if self._links.profile.only_hosts:
+            return "another profile"
+        return "its turn" if self.may_use(link) else "a sync"
+
     def may_use(self, link: Link) -> bool:
         """Whether queued work and jobs may go over this link now."""
         if link is self._links.remote and (self.budget.is_spent_for_queue or self.has_spent_allowance):
@@ -90,11 +103,17 @@ class CostPolicy:
     def has_spent_allowance(self) -> bool:
         return self._person is not None and self._links.allowances.room_bytes(self._person) <= 0
 
-    def why_spent(self, link: Link) -> str:
-        """Empty if there is room for this person on this link."""
+    def spent_limit(self, link: Link) -> Literal["allowance", "budget"] | None:
+        """None if there is room for this person on this link."""
         if link is self._links.remote and self.has_spent_allowance:
+            return "allowance"
+        return "budget" if self.is_spent_on(link) else None
+
+    def why_spent(self, link: Link) -> str:
+        """Empty if nothing is."""
+        if (limit := self.spent_limit(link)) == "allowance":
             return "Your allowance is spent. An administrator can raise it."
-        return self.budget.warning if self.is_spent_on(link) else ""
+        return self.budget.warning if limit else ""
 
     def apply_limits(self) -> None:
         self._links.apply_limits()

@@ -25,6 +25,7 @@ from artour_core.storage.spool import Spool, too_large
 from csi.cache.catalog import Catalog
 from csi.cache.private_cache import PrivateCache
 from csi.cache.shown_forms import ShownForms
+from csi.costs.policy import CostPolicy
 from csi.events import Events
 from csi.forms.attempt import Attempt
 from csi.forms.clicks import Clicks
@@ -95,6 +96,7 @@ class Intake:
         store: Store,
         queue: Queue,
         uploads: Uploads,
+        policy: CostPolicy,
         flights: Flights,
         events: Events,
         tasks: Tasks,
@@ -104,7 +106,7 @@ class Intake:
         self._store, self._queue, self._flights = store, queue, flights
         self._visits, self._joining = visits, joining
         self._events, self._tasks = events, tasks
-        self._uploads = uploads
+        self._uploads, self._policy = uploads, policy
         self._clicks = Clicks(tasks)
         self._site_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._unstored: set[_Form] = set()
@@ -252,9 +254,13 @@ class Intake:
                 with suppress(StoreError):
                     await store()
             await form.unstored.aclose()
-            await _wait_for(sending, abandoned if attempt.entry else asyncio.Event())
+            if attempt.entry:
+                await self._wait_while_it_moves(sending, link, abandoned)
+            else:
+                await asyncio.wait([sending])
             if attempt.entry and (not sending.done() or sending.cancelled()):
-                # The user has left, or has held or deleted the entry. The queue collects any outcome.
+                # The user has left, has held or deleted the entry, or has no allowance left.
+                # The queue collects any outcome.
                 sending.cancel()
                 await asyncio.wait([sending])
                 return self._store.get(attempt.entry.id) or attempt.entry
@@ -267,6 +273,13 @@ class Intake:
                     names = await self._queue.drop_answered(attempt.entry)
                     self._tasks.start(self._queue.scrub([attempt.entry], names))
             return response
+
+    async def _wait_while_it_moves(
+        self, sending: asyncio.Task[Response], link: Link, abandoned: asyncio.Event
+    ) -> None:
+        """A spent allowance pauses a stream and leaves the link up, so no error would end the tab's wait."""
+        while not (sending.done() or abandoned.is_set() or self._policy.spent_limit(link) == "allowance"):
+            await _wait_for(sending, abandoned, STORE_AFTER_S)
 
     async def _after_failure(
         self,

@@ -110,6 +110,7 @@ class Visit:
             "was": self.form.get("_was", ""),
             "deletions": self.csi.deletions.all(),
             "facts": facts,
+            "awaited": self.csi.policy.awaited_by_jobs(self.csi.links.main),
             "attention_count": sum(facts["queue"].get(state, 0) for state in TROUBLED),
         }
         return HTMLResponse(render(template, **frame | values), status_code)

@@ -12,6 +12,7 @@ from artour_core.http_cache import rules
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.splice import body_offset, splice_into_body
 from csi.cache.private_cache import PrivateCache
+from csi.costs.policy import CostPolicy
 from csi.link.links import Links
 from csi.page_forms.switching import Switching
 from csi.queue.listing import Listing
@@ -38,6 +39,7 @@ class StatusBar:
         settings: CsiSettings,
         cache: PrivateCache,
         links: Links,
+        policy: CostPolicy,
         listing: Listing,
         news: News,
         switching: Switching,
@@ -45,7 +47,7 @@ class StatusBar:
     ) -> None:
         self._settings, self._cache, self._listing = settings, cache, listing
         self._news, self._switching = news, switching
-        self._keep_offers, self._links = keep_offers, links
+        self._keep_offers, self._links, self._policy = keep_offers, links, policy
 
     def on_live(self, request: ClientRequest, response: Response) -> Response:
         """A page that is not as the user expects has the bar whatever the setting."""
@@ -113,6 +115,7 @@ class StatusBar:
             "status_bar.html",
             age=span_text(time.time() - saved.received_at) if saved else "",
             is_offline=self._links.mode_of(link) == "offline",
+            spent_limit=self._policy.spent_limit(link),
             down_since=link.down_since,
             counts=self._listing.counts(),
             watchable_url=request.url if request.method == "GET" else "",

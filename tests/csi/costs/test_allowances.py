@@ -1,5 +1,6 @@
 """Each person's part of the budget."""
 
+import re
 import threading
 import time
 
@@ -30,12 +31,34 @@ def test_one_persons_traffic_stops_at_their_allowance_and_holds_up_nobody_else(c
     question = cook.navigate(url := origin.serve("/page", "page"))
     assert "Your allowance is spent" in question.text and len(choices(question)) == 1
     assert "Your form is queued" in cook.submit(origin.serve("/form", "Thanks"), b"a=1").text
+    text = press(cook, "/packages/add", name="later", urls=origin.serve("/later", "later"))
+    assert "Allowance spent" in text and "waiting for a larger allowance" in text and "Link up" not in text
+    assert "Link up" in mate.navigate(f"{OWN}/").text
+    # Nobody else sees or undoes what a person has deleted.
+    text = press(cook, "package.delete", name="later")
+    deletion = re.search(r'name="id" value="(\w{16})"', text)[1]
+    assert "nothing to put back" in mate.navigate(f"{OWN}/deleted/").text
+    assert "cannot be undone" in press(mate, "/deleted/undo", id=deletion)
+    press(mate, "/deleted/erase")
+    assert "Put back: later" in press(cook, "/deleted/undo", id=deletion)
+    press(cook, "package.delete", name="later")
     assert "Only an administrator" in press(cook, "meter.allow_more", mb=5)
     assert mate.navigate(url).text == "page"
     assert mate.fetch(origin.serve("/chart", noise(300_000), FILE)).body == noise(300_000)
     assert not origin.requests("/form")
     profile(allowances="mate=0, cook=1")
     assert download.read() == data and wait_until(lambda: origin.requests("/form"))
+
+
+def test_a_form_that_reaches_the_allowance_on_its_way_tells_its_tab_and_goes_once(csi, crew, origin, profile):
+    cook, _ = crew
+    profile(allowance_mb=0.1, ask_above_mb=0)
+    url, body = origin.serve("/report", "Thanks"), b"a=" + noise(200_000).hex().encode()
+    assert "because your allowance is spent" in cook.submit(url, body).text
+    assert not origin.requests("/report")
+    profile(allowance_mb=5)
+    wait_until(lambda: "No form is waiting" in cook.navigate(f"{OWN}/").text)
+    assert [asked.body for asked in origin.requests("/report")] == [body]
 
 
 def test_an_allowance_stops_a_download_that_began_before_there_was_one(csi, crew, origin, profile):

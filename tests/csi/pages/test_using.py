@@ -329,6 +329,7 @@ def test_more_options_keeps_what_was_typed_and_two_watches_of_a_page_differ(csi,
 
 
 def test_an_open_meter_moves_and_both_choices_of_a_spent_budget_work(csi, origin, page, host):
+    page.goto(seen := origin.serve("/seen", "<h1>Seen</h1>", {**HTML, "Cache-Control": "no-cache"}))
     csi.call("profiles.set", name="tight", values={"images": "original", "budget_mb": 0.1})
     csi.call("profiles.use", name="tight")
     page.goto(f"{HOME}/meter/")
@@ -337,10 +338,14 @@ def test_an_open_meter_moves_and_both_choices_of_a_spent_budget_work(csi, origin
     expect(page.locator("#spent tr", has_text=host)).to_contain_text(re.compile(r"5\d\.\d kB"))
     with csi.open(origin.serve("/rest", noise(90_000), FILE)):
         wait_until(lambda: "Nothing crosses" in csi.call("link.status")["warning"])
+    expect(page.locator("#link-state")).to_have_text("Budget spent")
     page.goto(origin.serve("/later", "<h1>Later</h1>", NO_STORE))
     expect(page.locator("h1")).to_have_text("The budget is spent")
     page.get_by_role("link", name="Show the saved copy, or queue it").click()
     expect(page.locator("main")).to_contain_text("room in the budget")
+    page.goto(seen)
+    page.get_by_role("link", name="Show the saved copy, or queue it").click()
+    expect(page.locator("artour-bar aside")).to_contain_text("Budget spent")
     page.goto(origin.serve("/now", "<h1>Now</h1>", NO_STORE))
     page.get_by_role("link", name="Browse for").click()
     expect(page.locator("h1")).to_have_text("Now")
