@@ -52,6 +52,8 @@ class Label(Struct, frozen=True, omit_defaults=True):
     """Names the reply that it was made from, which the SSI holds for a while."""
     why: str = ""
     """What kept it from being drawn, as the end of a sentence. Empty if nothing did, or if it is not meant to be."""
+    is_starved: bool = False
+    """Its scripts tried to POST to their site, which drawing does not allow, so part of it may be missing."""
 
 
 def with_field(headers: Headers, value: Wish | Label) -> Headers:

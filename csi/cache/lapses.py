@@ -1,4 +1,4 @@
-"""Recognises what a site sends in the place of a page, or of a script's data, once a sign-in has lapsed."""
+"""Recognises what a site sends in the place of a page, or of a script's data, after a failure or a lapsed sign-in."""
 
 import re
 
@@ -34,3 +34,12 @@ def asks_to_sign_in(saved: Saved, data: bytes) -> bool:
         return remarks_in_text(decoded(data, content_type), saved.headers.media_type).asks_to_sign_in
     page = parse_page(data, content_type, saved.url)
     return is_sign_in_page(page) or remarks_in_page(page).asks_to_sign_in
+
+
+def is_failure(saved: Saved, data: bytes) -> bool:
+    """Whether the reply asks to sign in, or is a script's data that reports an error."""
+    if asks_to_sign_in(saved, data):
+        return True
+    content_type, media_type = saved.headers.get("content-type"), saved.headers.media_type
+    is_short_data = "json" in media_type and len(data) <= _SHORT_BYTES
+    return is_short_data and bool(remarks_in_text(decoded(data, content_type), media_type).errors)

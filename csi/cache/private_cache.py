@@ -19,7 +19,7 @@ from artour_core.hypertext.forms.submissions import parse_submission
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database, Statement, StoreError
 from csi.cache.commons import Commons
-from csi.cache.lapses import asks_to_sign_in, may_ask_to_sign_in
+from csi.cache.lapses import is_failure, may_ask_to_sign_in
 from csi.requests import ClientRequest, asker_of
 from csi.settings import CsiSettings
 from csi.sign_ins.registry import SignIns
@@ -103,14 +103,14 @@ class PrivateCache(Cache):
         return owned(saved, asked, asked.sign_in, asked.partition)
 
     async def may_replace_copies(self, saved: Saved, data: bytes) -> bool:
-        """A request to sign in never takes the place of a copy, unless that is one too."""
+        """An error or a request to sign in never takes the place of a copy, unless that is one too."""
         if not may_ask_to_sign_in(saved, data) or not (copies := self.responses.of_url(saved.url)):
             return True
         if copies[0].name == saved.name and saved.status == 200:
             return True
-        if not await asyncio.to_thread(asks_to_sign_in, saved, data):
+        if not await asyncio.to_thread(is_failure, saved, data):
             return True
-        return await asyncio.to_thread(asks_to_sign_in, copies[0], self.bodies.find(copies[0].name) or b"")
+        return await asyncio.to_thread(is_failure, copies[0], self.bodies.find(copies[0].name) or b"")
 
     def also_storing(self, saved: Saved) -> list[Statement]:
         site = site_of(saved.url)

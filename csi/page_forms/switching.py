@@ -25,6 +25,7 @@ class Offer:
     form: str
     why: str
     """What kept the page from being drawn."""
+    may_lack_parts: bool
     cost: str
     """Of the full page."""
     links: dict[str, str]
@@ -59,7 +60,8 @@ class Switching:
         # A phone lays some pages out wider than its screen.
         feature = "min-device-width" if "Mobile" in request.headers.get("user-agent") else "min-width"
         probes = [(f"({feature}:{width}px)", f"{RESERVED_PATH}width/{width}") for width in WIDTHS]
-        return Offer(form, why, self._cost_of(label.full_bytes if label else 0), links, usual, probes)
+        cost = self._cost_of(label.full_bytes if label else 0)
+        return Offer(form, why, bool(label and label.is_starved), cost, links, usual, probes)
 
     def _cost_of(self, size: int) -> str:
         if not size:

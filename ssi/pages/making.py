@@ -57,10 +57,11 @@ class Making:
 
     async def respond(self, render: Render, held: str) -> Response:
         """Raises RenderFailed if the page has to go as it was served."""
-        served, wish, why = self._served, self._wish, ""
+        served, wish, why, is_starved = self._served, self._wish, "", False
         try:
             order = order_for(served.request, served.headers, served.start, wish)
-            html = await self._from_drawing(await render(order, self._loads.fetch))
+            drawing = await render(order, self._loads.fetch)
+            html, is_starved = await self._from_drawing(drawing), drawing.is_starved
         except RenderFailed as error:
             if wish.form != "text" or self._page.document.select_one(
                 "meta[http-equiv=refresh i][content*=url i]"
@@ -75,7 +76,7 @@ class Making:
             why = str(error) if has_scripts else ""
         body = (html + await self._worker.run(partial(note_of_served_forms, self._page, html))).encode()
         full_bytes = await self._worker.run(partial(self._loads.full_bytes, served.start)) if not why else 0
-        label = Label(wish.form, wish.width if wish.form == "lite" else 0, full_bytes, held, why)
+        label = Label(wish.form, wish.width if wish.form == "lite" else 0, full_bytes, held, why, is_starved)
         return Response(served.status, with_field(self._headers(len(body)), label), body_of(body))
 
     async def _from_drawing(self, drawing: Drawing) -> str:

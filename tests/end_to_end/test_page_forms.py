@@ -364,7 +364,8 @@ def test_rendering_only_reads_obeys_block_lists_and_keeps_cookies_in_their_place
     finally:
         csi.call("blocks.remove", file=str(blocked))
 
-    assert all("Read [] [undefined]" in reply.text for reply in replies)
+    assert all("Read [] [undefined]" in reply.text and "may lack parts" in reply.text for reply in replies)
+    assert "may lack parts" not in visit(csi, origin.serve("/whole", page_of(PROSE + DRAWS))).text
     assert not [each for each in origin.asked if each.path in ("/write", "/t.js", "/logout")]
     assert [each.headers["Cookie"] for each in origin.requests("/own")] == ["session=secret-one", None]
     assert "admin=secret-two" in origin.requests("/admin/own")[0].headers["Cookie"]

@@ -223,6 +223,15 @@ def test_after_a_lapse_pages_wait_for_the_sign_in_and_the_good_copies_stay(csi, 
     assert "Old mails" in csi.navigate(app.url("/archive"), new).text
 
 
+def test_an_error_inside_a_200_reaches_its_script_and_costs_no_good_read(csi, origin):
+    app = App(csi, origin)
+    for body in '{"rows": [1]}', '{"rows": [2]}', '{"errors": [{"message": "The database is away"}]}':
+        origin.serve("/api/rows", body, JSON)
+        assert app.call("GET", "/api/rows").text == body
+    csi.cut()
+    assert app.call("GET", "/api/rows").text == '{"rows": [2]}'
+
+
 def test_a_refused_preview_holds_back_no_save(csi, origin):
     desk = Desk(origin, next(_hosts))
     desk.reply = lambda asked: (
