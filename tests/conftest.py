@@ -14,6 +14,11 @@ settings.load_profile("seeded")
 windows_rules.enforce_if_asked()
 
 
+def pytest_collection_modifyitems(items):
+    long_files = {item.path for item in items if item.get_closest_marker("long")}
+    items.sort(key=lambda item: item.path not in long_files)
+
+
 def pytest_make_parametrize_id(val, argname):
     """Bytes may hold a time stamp, and parallel workers must agree on each test's name."""
     return argname if isinstance(val, bytes) else None

@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
@@ -49,15 +49,19 @@ class Database:
         if STORAGE_SCHEMA in schemas:
             refuse_if_lost(path)
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
-            reader = sqlite3.connect(path, isolation_level=None, timeout=30)
-            reader.row_factory = sqlite3.Row
-            reader.executescript(_FOR_WRITING)
-            _migrate(reader, path, schemas)
-            writer = sqlite3.connect(path, isolation_level=None, timeout=30, check_same_thread=False)
-            writer.executescript(f"{_FOR_WRITING}; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
-        except sqlite3.Error as error:
-            raise _explained(error, path, f"Cannot open {path}") from None
+        with ExitStack() as on_failure:
+            try:
+                reader = sqlite3.connect(path, isolation_level=None, timeout=30)
+                on_failure.callback(reader.close)
+                reader.row_factory = sqlite3.Row
+                reader.executescript(_FOR_WRITING)
+                _migrate(reader, path, schemas)
+                writer = sqlite3.connect(path, isolation_level=None, timeout=30, check_same_thread=False)
+                on_failure.callback(writer.close)
+                writer.executescript(f"{_FOR_WRITING}; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            except sqlite3.Error as error:
+                raise _explained(error, path, f"Cannot open {path}") from None
+            on_failure.pop_all()
         reader.execute("PRAGMA query_only = ON")
         return cls(reader, writer, path)
 

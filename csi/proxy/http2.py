@@ -107,8 +107,13 @@ class Http2:
         code = ErrorCodes.INTERNAL_ERROR
         try:
             with suppress(FetchError, H2Error, ConnectionError, Reset):
-                await self._send(stream_id, await self._respond(request), request.method)
-                code = ErrorCodes.NO_ERROR
+                response = await self._respond(request)
+                if _will_sign_in_connection(request, response):
+                    code = ErrorCodes.HTTP_1_1_REQUIRED
+                    await close_body(response.body)
+                else:
+                    await self._send(stream_id, response, request.method)
+                    code = ErrorCodes.NO_ERROR
         finally:
             if code or stream_id in self._uploads:
                 with suppress(H2Error):
@@ -146,6 +151,16 @@ class Http2:
     def _flush(self) -> None:
         if data := self._h2.data_to_send():
             self._channel.write(data)
+
+
+def _will_sign_in_connection(request: Request, response: Response) -> bool:
+    """Whether a browser is being challenged to. Chromium fails if it has to change protocol once it has begun."""
+    return (
+        response.status == 401
+        and request.method == "GET"
+        and "sec-fetch-mode" in request.headers
+        and not {"ntlm", "negotiate"}.isdisjoint(response.headers.tokens("www-authenticate"))
+    )
 
 
 def _request(received: Headers) -> Request:

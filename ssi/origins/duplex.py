@@ -89,14 +89,14 @@ class Duplex(asyncio.Protocol):
             self._transport.write(data)
 
     async def write(self, data: bytes, timeout_s: float | None = None) -> None:
-        if self.is_closed or self._transport.is_closing():
-            raise ConnectionResetError
+        self._check_open()
         self._transport.write(data)
         if not self._writable.is_set():
             async with asyncio.timeout(timeout_s):
                 await self._writable.wait()
 
     async def start_tls(self, context: ssl.SSLContext, host: str) -> ssl.SSLObject:
+        self._check_open()
         secured = await asyncio.get_running_loop().start_tls(
             self._transport, self, context, server_hostname=host, ssl_handshake_timeout=CONNECT_TIMEOUT_S
         )
@@ -104,6 +104,10 @@ class Duplex(asyncio.Protocol):
             raise ConnectionResetError
         self._transport = secured
         return cast(ssl.SSLObject, secured.get_extra_info("ssl_object"))
+
+    def _check_open(self) -> None:
+        if self.is_closed or self._transport.is_closing():
+            raise ConnectionResetError
 
     def close(self) -> None:
         self.connection_lost(None)

@@ -10,6 +10,8 @@ import pytest
 
 from tests.differential.replies import CUT_SHORT
 
+pytestmark = pytest.mark.long
+
 MANUAL = (Path(__file__).parents[2] / "docs/sites.md").read_text()
 DIFFERENCES = {
     ("chunks with bare LF", "script"): "Chunks whose sizes end in a bare LF",

@@ -5,10 +5,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import pytest
+
 from tests.support.browser import chromium
 from tests.support.origin import HTML, Origin
 from tests.support.processes import wait_until
 from tests.support.programs import free_port
+
+pytestmark = pytest.mark.long
 
 
 def link_state(csi):

@@ -12,11 +12,13 @@ from fontTools.ttLib import TTFont
 from PIL import Image, ImageFilter
 
 from csi.tickets import RESERVED_PATH
-from tests.support.browser import chromium
+from tests.support.browser import chromium, new_tab
 from tests.support.fonts import ICON_FONT, TEXT_FONT
 from tests.support.origin import HTML
 from tests.support.processes import World, wait_until
 from tests.support.programs import need
+
+pytestmark = pytest.mark.long
 
 BROWSER = {"User-Agent": "Mozilla/5.0 (X11; Linux x86_64) Chrome/140.0.0.0"}
 SCRIPT, CSS = {"Content-Type": "text/javascript"}, {"Content-Type": "text/css"}
@@ -70,7 +72,7 @@ def browser(module_pair, tmp_path_factory):
 
 @pytest.fixture
 def page(browser):
-    with closing(browser.new_page()) as tab:
+    with new_tab(browser) as tab:
         yield tab
 
 
@@ -291,7 +293,7 @@ def test_a_chart_is_a_picture_and_what_only_a_script_answers_says_so_when_presse
 def test_a_page_is_drawn_at_the_width_of_the_window_that_showed_the_last(csi, origin, browser):
     head = "<style>b { display: none } @media (max-width: 900px) { b { display: inline } }</style>"
     url = origin.serve("/", page_of(f"<b>Narrow</b>{PROSE}", head))
-    with closing(browser.new_page()) as tab:
+    with new_tab(browser) as tab:
         tab.set_extra_http_headers({"User-Agent": "Mozilla/5.0 (a narrow window)"})
         tab.set_viewport_size({"width": 830, "height": 700})
         with tab.expect_response("**/width/820"):

@@ -35,6 +35,8 @@ from tests.faults.site import Site
 from tests.faults.user import ACTIVITIES, User
 from tests.support.processes import wait_until
 
+pytestmark = pytest.mark.long
+
 SEED = int(os.environ.get("ARTOUR_SOAK_SEED", "1"))
 ROUNDS = int(os.environ.get("ARTOUR_SOAK_ROUNDS", "1"))
 DISKS = os.environ.get("ARTOUR_SOAK_DISKS")

@@ -24,6 +24,8 @@ from tests.support.processes import wait_until
 from tests.support.relay import Relay
 from tests.support.watches import Page, Watch
 
+pytestmark = pytest.mark.long
+
 BROWSER = {"User-Agent": "Mozilla/5.0 (X11; Linux x86_64) Chrome/140.0.0.0"}
 SCRIPT = {"Content-Type": "text/javascript"}
 DRAWS = "app.textContent = ['Drawn', 'by', 'a script', localStorage.length].join(' '); localStorage.seen = 1"

@@ -17,6 +17,8 @@ from tests.support.pictures import CSS, PNG
 from tests.support.processes import wait_until
 from wire_protocol.messages import IMAGES_FIELD
 
+pytestmark = pytest.mark.long
+
 EDGES = []
 
 

@@ -23,6 +23,8 @@ from tests.support.processes import NAVIGATION, wait_until
 from wire_protocol.http import MAX_HEAD_BYTES
 from wire_protocol.messages import MAX_UPLOAD_BYTES
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(autouse=True)
 def the_link_stays_up(csi, others_are_unharmed):

@@ -17,6 +17,8 @@ from tests.support.packages import packaged
 from tests.support.programs import npm_package
 from tests.support.watches import Page, Watch
 
+pytestmark = pytest.mark.long
+
 VERSION = "4.10.3"
 HOME = "http://artour.web.express"
 DESKTOP, PHONE = {"width": 1100, "height": 800}, {"width": 360, "height": 740}

@@ -8,6 +8,8 @@ import pytest
 from tests.support.firefox import firefox
 from tests.support.origin import HTML
 
+pytestmark = pytest.mark.long
+
 QUEUE = "http://artour.web.express/HTEP/"
 ALL_BYTES = bytes(range(256))
 FORM = """<!doctype html><title>Report</title><form method=post action=/save enctype=multipart/form-data>

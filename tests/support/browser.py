@@ -2,9 +2,9 @@
 
 import os
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Error, sync_playwright
 
 from tests.support.programs import need
 
@@ -19,6 +19,17 @@ def _playwright():
             _drivers.append(stack.enter_context(sync_playwright()))
             stack.callback(_drivers.clear)
         yield _drivers[0]
+
+
+@contextmanager
+def new_tab(browser):
+    """Closing a tab in the middle of a navigation can hang, so it is sent to a blank page first."""
+    with browser.new_page() as tab:
+        try:
+            yield tab
+        finally:
+            with suppress(Error):
+                tab.goto("about:blank", timeout=5000)
 
 
 def chromium(csi, home, log_in=None, **options):

@@ -12,6 +12,8 @@ import tomlkit
 
 from tests.support.processes import ROOT
 
+pytestmark = pytest.mark.long
+
 NO_NETWORK = ("unshare", "--map-current-user", "--net")
 MAIN = "import click, importlib.metadata as m; print(m.version('artour'), __file__)"
 

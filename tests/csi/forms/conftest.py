@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.browser import chromium
+from tests.support.browser import chromium, new_tab
 from tests.support.forms import Desk
 
 
@@ -19,8 +19,8 @@ def browser(module_pair, tmp_path_factory):
 @pytest.fixture
 def page(csi, browser):
     """A tab of a browser that the module's tests share."""
-    tab = browser.new_page()
-    tab.agrees = True
-    tab.on("dialog", lambda dialog: dialog.accept() if tab.agrees else dialog.dismiss())
-    yield tab
-    tab.close()
+    with new_tab(browser) as tab:
+        tab.agrees = True
+        tab.on("dialog", lambda dialog: dialog.accept() if tab.agrees else dialog.dismiss())
+        yield tab
+        tab.agrees = True

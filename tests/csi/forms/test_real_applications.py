@@ -11,6 +11,8 @@ from tests.support.apps.late_forms import CASES, ME, MINE, ORIGINAL, SAVED, THEI
 from tests.support.forms import open_editor, open_entry, save
 from tests.support.processes import wait_until
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def start(tmp_path_factory):

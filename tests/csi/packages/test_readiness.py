@@ -3,8 +3,12 @@
 import io
 import wave
 
+import pytest
+
 from tests.support.origin import HTML
 from tests.support.packages import linking, packaged
+
+pytestmark = pytest.mark.long
 
 SVG = {"Content-Type": "image/svg+xml"}
 DRAWING = '<svg xmlns="http://www.w3.org/2000/svg" width="20" height="20">{}</svg>'

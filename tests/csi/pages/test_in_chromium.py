@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import chromium
+from tests.support.browser import chromium, new_tab
 from tests.support.processes import wait_until
 
 QUEUE = "http://artour.web.express/HTEP/"
@@ -19,7 +19,7 @@ def browser(module_pair, tmp_path_factory):
 
 @pytest.fixture
 def page(browser, csi):
-    with browser.new_page() as tab:
+    with new_tab(browser) as tab:
         yield tab
 
 

@@ -8,12 +8,14 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import chromium
+from tests.support.browser import chromium, new_tab
 from tests.support.costs import FILE, noise
 from tests.support.origin import HTML
 from tests.support.packages import finished, linking, packaged, refreshed
 from tests.support.processes import wait_until
 from tests.support.watches import Page, Watch
+
+pytestmark = pytest.mark.long
 
 HOME = "http://artour.web.express"
 NO_STORE = {**HTML, "Cache-Control": "no-store"}
@@ -29,13 +31,13 @@ def browser(module_pair, tmp_path_factory):
 
 @pytest.fixture
 def page(browser, csi):
-    with browser.new_page() as tab:
+    with new_tab(browser) as tab:
         yield tab
 
 
 @pytest.fixture
 def other_tab(browser):
-    with browser.new_page() as tab:
+    with new_tab(browser) as tab:
         yield tab
 
 

@@ -8,6 +8,8 @@ from tests.support.apps.django_admin import django_admin
 from tests.support.browser import chromium
 from tests.support.processes import wait_until
 
+pytestmark = pytest.mark.long
+
 USERS = "ana", "ben", "cleo"
 LOG = "SELECT object_repr, username FROM django_admin_log JOIN auth_user ON auth_user.id = user_id"
 

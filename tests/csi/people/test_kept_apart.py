@@ -5,10 +5,14 @@ import random
 import re
 from urllib.parse import parse_qsl
 
+import pytest
+
 from artour_core.browsing.cookies import cookie_pairs
 from tests.support.crew import OWN, Window, add_person
 from tests.support.origin import HTML
 from tests.support.processes import wait_until
+
+pytestmark = pytest.mark.long
 
 SEED = int(os.environ.get("ARTOUR_SEED", "14"))
 STEPS = int(os.environ.get("ARTOUR_STEPS", "500"))

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from tests.support.browser import chromium
+from tests.support.browser import chromium, new_tab
 
 _numbers = itertools.count()
 
@@ -16,9 +16,8 @@ def browser(module_pair, tmp_path_factory):
 @pytest.fixture
 def page(csi, browser):
     """A tab of a browser that the module shares. Every origin has a port of its own, so nothing carries over."""
-    tab = browser.new_page()
-    yield tab
-    tab.close()
+    with new_tab(browser) as tab:
+        yield tab
 
 
 @pytest.fixture

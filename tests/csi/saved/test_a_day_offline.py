@@ -12,6 +12,8 @@ from tests.support.apps import APPS, RECORDS
 from tests.support.browser import chromium
 from tests.support.programs import need
 
+pytestmark = pytest.mark.long
+
 MANUAL = Path("/usr/share/doc/python3.11/html")
 CHAPTERS = ["index", "tutorial/index", "library/pathlib", "library/hashlib", "howto/logging"]
 LOOKS = """() => ({

@@ -95,7 +95,7 @@ def test_a_fresh_form_gives_its_guards_and_the_other_change_but_not_what_the_use
     [
         (
             "default-src 'none'; form-action 'self'",
-            "default-src 'none'; script-src-elem 'nonce-N'; style-src-elem 'nonce-N'",
+            "default-src 'none'; script-src-elem 'nonce-N'; style-src-elem 'nonce-N'; img-src data:",
         ),
         ("script-src 'self' 'unsafe-inline'", "script-src 'self' 'unsafe-inline'"),
         (
