@@ -48,7 +48,14 @@ class _Promised:
     is_used: bool = False
     is_awaited: bool = False
     coded_bytes: int = 0
+    received_bytes: int = 0
     arrived_at: float | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        """A browser that knows the length may hang up at the last byte, before the body's end has been read here."""
+        length = self.part.head.headers.content_length if self.part else None
+        return self.arrived_at is not None or self.received_bytes == length
 
 
 class Pushes:
@@ -125,7 +132,7 @@ class Pushes:
         """If the browser stops waiting for the last thing that it wanted from a stream, it has left the page."""
         promised.is_awaited = False
         others = self._by_stream.get(promised.stream, ())
-        if promised.arrived_at is None and not any(each.is_awaited for each in others):
+        if not promised.is_whole and not any(each.is_awaited for each in others):
             promised.stream.reset()
 
     async def _receive(self, stream: Stream, page: Fetch) -> None:
@@ -167,6 +174,7 @@ class Pushes:
         async def chunks() -> Body:
             async with aclosing(receive_body(stream, self._cache.bodies)) as received:
                 async for chunk in received:
+                    promised.received_bytes += len(chunk)
                     yield chunk
             if (head.headers.content_length or 0) <= INLINE_BYTES:
                 # It can serve as a base already, so the next part need not wait for its commit.
