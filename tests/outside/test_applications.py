@@ -10,7 +10,6 @@ They take minutes, so they run only with ARTOUR_APPLICATIONS set. As root on Deb
 Each runs across a restart of the browser, and its writes go after a lapsed sign-in, where it has one.
 """
 
-import os
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -25,9 +24,10 @@ from tests.support.apps.wordpress import wordpress
 from tests.support.browser import chromium
 from tests.support.forms import open_entry
 from tests.support.processes import wait_until
+from tests.support.programs import with_all_applications
 
 pytestmark = [
-    pytest.mark.skipif(not os.environ.get("ARTOUR_APPLICATIONS"), reason="ARTOUR_APPLICATIONS is not set"),
+    with_all_applications,
     pytest.mark.timeout(900),
 ]
 PHOTO = bytes(range(256)) * 300

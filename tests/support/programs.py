@@ -8,6 +8,10 @@ from pathlib import Path
 
 import pytest
 
+ALL_APPLICATIONS = bool(os.environ.get("ARTOUR_APPLICATIONS"))
+"""Asks for the tests on real applications that would make the usual run too long."""
+with_all_applications = pytest.mark.skipif(not ALL_APPLICATIONS, reason="ARTOUR_APPLICATIONS is not set")
+
 
 def need(program_or_path, package):
     """Its path. Without it a test skips and names the Debian package, but in CI it fails."""

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, suppress
 from functools import cache
+from itertools import cycle, product
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.support.apps.app import Stored
 from tests.support.apps.late_forms import CASES, ME, MINE, ORIGINAL, SAVED, THEIRS
 from tests.support.forms import open_editor, open_entry, save
 from tests.support.processes import wait_until
+from tests.support.programs import ALL_APPLICATIONS
 
 pytestmark = pytest.mark.long
 
@@ -109,8 +111,11 @@ def mend(case, user, entry):
     return None
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-@pytest.mark.parametrize("name", APPS)
+# In the usual run the applications take turns with the cases.
+PAIRS = product(APPS, CASES) if ALL_APPLICATIONS else zip(cycle(APPS), CASES)
+
+
+@pytest.mark.parametrize(("name", "case"), list(PAIRS), ids=lambda each: getattr(each, "name", each))
 def test_a_late_form_ends_with_the_right_state_and_the_right_data(csi, page, start, name, case):
     app = start(name)
     app.write(case.name, ORIGINAL)

@@ -10,9 +10,9 @@ import pytest
 
 from tests.support.apps import APPS, RECORDS
 from tests.support.browser import chromium
-from tests.support.programs import need
+from tests.support.programs import need, with_all_applications
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, with_all_applications]
 
 MANUAL = Path("/usr/share/doc/python3.11/html")
 CHAPTERS = ["index", "tutorial/index", "library/pathlib", "library/hashlib", "howto/logging"]
