@@ -469,8 +469,11 @@ def test_films_sprites_animations_and_lazy_pictures_look_as_they_did(origin, pag
     asked = []
     page.on("request", lambda request: asked.append(request.url))
 
-    html = page.goto(origin.serve("/", page_of(body))).text()
+    origin.serve("/", page_of(body))
+    # On a host of its own, since Chromium may load early what earlier pages of a host showed first.
+    html = page.goto(origin.url("/", "films.test")).text()
 
+    assert page.get_by_alt_text("far").get_attribute("loading") == "lazy"
     assert "poster.jpg?artour-fit=600x300" in page.locator("video").get_attribute("poster")
     assert page.locator("h1").evaluate("motto => getComputedStyle(motto).opacity") == "1"
     assert page.locator("use").evaluate("use => use.getBBox().height") == 30 and html.count("<symbol") == 1

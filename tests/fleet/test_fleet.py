@@ -309,9 +309,9 @@ def test_a_move_that_is_killed_can_be_run_again_and_two_ssis_never_run_its_jobs(
 
     run_until_killed(home, words, at="_confirm")
     assert "moved away earlier" in home.run(*words).stdout
-    page.body = "<p>Version 1"
     csi.reconnect()
     csi.wait_for_states("done", "done")
+    page.body = "<p>Version 1"
     watch.changed(1)
     assert desk.notes == ["sent", "unsent"]
     assert (stage_of(csi, home), stage_of(csi, other)) == ("moved", "here")
