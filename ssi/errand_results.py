@@ -73,7 +73,7 @@ async def _send_item(session: Session, stream: Stream, errand: Errand, result: R
         return
     if (
         item.is_embed
-        and session.has_block_list
+        and session.vetting.has_block_list
         and not await _is_allowed(session, stream, errand, result, index)
     ):
         return
@@ -90,9 +90,9 @@ async def _is_allowed(session: Session, stream: Stream, errand: Errand, result: 
     pages = [each.url for at, each in stored if at < index and not each.is_embed]
     site = site_of(pages[-1] if pages else errand.wanted[0].url)
     hosts = [host_of(each.url) for at, each in stored if at >= index]
-    if session.allows_host(hosts[0], site) is None:
+    if session.vetting.allows(hosts[0], site) is None:
         stream.send(Hosts(sorted(set(hosts)), site))
         allowed = (await stream.expect(Hosts)).hosts
         for host in hosts:
-            session.note_host(host, site, is_allowed=host in allowed)
-    return bool(session.allows_host(hosts[0], site))
+            session.vetting.note(host, site, is_allowed=host in allowed)
+    return bool(session.vetting.allows(hosts[0], site))

@@ -153,7 +153,7 @@ class Mailer:
 
     async def _is_allowed(self, host: str) -> bool:
         session, site = self._session, self._page_site
-        if session.allows_host(host, site) is None:
+        if session.vetting.allows(host, site) is None:
             self._stream.send(Hosts([host], site))
-            session.note_host(host, site, is_allowed=host in (await self._answers.get()).hosts)
-        return bool(session.allows_host(host, site))
+            session.vetting.note(host, site, is_allowed=host in (await self._answers.get()).hosts)
+        return bool(session.vetting.allows(host, site))

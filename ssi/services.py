@@ -1,6 +1,7 @@
 """The parts of an SSI that all of its devices share."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,15 +14,15 @@ from artour_core.jobs.host import Host, Laptop
 from artour_core.jobs.peers import PeerCall
 from artour_core.jobs.scheduler import Scheduler
 from artour_core.jobs.view.broker import Broker
-from artour_core.jobs.view.updating import update_page
 from artour_core.jobs.view.views import Views
 from artour_core.rendering.pool import BrowserPool, StartBrowser
 from artour_core.runtime.tasks import Tasks
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database, StoreError
 from ssi.browsers import browser_starter
-from ssi.cpu import CpuScheduler
+from ssi.cpu import CpuScheduler, CpuShare
 from ssi.fetchers import Fetchers
+from ssi.host_vetting import HostVetting
 from ssi.images.reducer import ImageReducer
 from ssi.metrics import Metrics
 from ssi.origins.client import Origins
@@ -33,6 +34,7 @@ from ssi.records import Records, open_database
 from ssi.settings import SsiSettings
 from ssi.shared_cache import SharedCache
 from ssi.views.places import Places
+from wire_protocol.coding.worker import Worker
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import FetchError, Request, Response
 
@@ -64,14 +66,18 @@ class Services:
     peers: PeerLinks = field(init=False)
     metrics: Metrics = field(init=False)
     cpu: CpuScheduler = field(init=False)
+    shares: dict[int, CpuShare] = field(init=False)
+    """By the device's id. A device's jobs use its share too."""
     renderer: BrowserPool = field(init=False)
+    vettings: dict[Hashable, HostVetting] = field(default_factory=dict)
+    """Of each device's latest conversation. A job may run before there has been one."""
     is_stopping: bool = False
     _held: HeldReplies = field(default_factory=held_replies)
-    _pages: dict[Hashable, Pages] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.metrics = Metrics(self.db)
         self.cpu = CpuScheduler(self.tasks)
+        self.shares = defaultdict(partial(CpuShare, self.cpu))
         self.renderer = BrowserPool(
             self.settings.renderers, self.start_browser, self.tasks, self.metrics.note_render
         )
@@ -92,7 +98,6 @@ class Services:
             Places(self.settings.places, self.settings.geoip).locate,
             self.settings.peer_patience_s,
         )
-        self.host.on_page_changed = partial(update_page, self.views)
         self.broker = Broker(self.views)
         self.scheduler = Scheduler(self.host, partial(kind_named, self.views, self.broker))
 
@@ -130,12 +135,8 @@ class Services:
             await db.close()
             raise
 
-    def fetchers_of(self, owner: Hashable) -> Fetchers:
-        """`owner` is a device's id, or stands for anything else whose connections are its own."""
-        pages = self._pages.get(owner) or Pages(owner, self.renderer, self._held)
-        if isinstance(owner, int):
-            self._pages[owner] = pages
-        return Fetchers(owner, self.origins, self.guarded_origins, self.cache, self.metrics, pages)
+    def fetchers_of(self, device_id: int) -> Fetchers:
+        return self._fetchers(device_id, self.shares[device_id])
 
     async def send_once(
         self, device_id: int, request_id: bytes, request: Request, lifetime_s: float = 0
@@ -175,12 +176,19 @@ class Services:
         await self.bodies.close()
         await self.db.close()
 
+    def _fetchers(self, owner: Hashable, worker: Worker) -> Fetchers:
+        pages = Pages(owner, self.renderer, self._held, worker, partial(self._vet, owner))
+        return Fetchers(owner, self.origins, self.guarded_origins, self.cache, self.metrics, pages)
+
+    async def _vet(self, owner: Hashable, host: str, page_site: str) -> bool | None:
+        return await self.vettings[owner].vet(host, page_site) if owner in self.vettings else True
+
     def _peer_call_named(self, name: str) -> PeerCall[Any]:
         return call_named(self.host, self.views, name)
 
     async def _job_fetcher_from(self, url: str) -> Fetcher:
         # Some jobs serve several devices or a peer, so each fetcher has connections of its own.
-        fetch = await self.fetchers_of(object()).fetcher_from(url)
+        fetch = await self._fetchers(object(), Worker()).fetcher_from(url)
 
         async def fetch_if_online(request: Request) -> Response:
             if self.laptop:

@@ -8,9 +8,8 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from artour_core.browsing.sites import destination_of, foreign_initiator, is_navigation, site_of_host
+from artour_core.browsing.sites import destination_of, foreign_initiator, is_navigation
 from ssi.buffers import Buffers
-from ssi.cpu import CpuShare
 from ssi.earlier_uploads import WithUploads
 from ssi.errands.errands import Errands
 from ssi.host_vetting import HostVetting
@@ -22,7 +21,7 @@ from ssi.services import Services
 from ssi.streams import run_stream
 from wire_protocol import messages
 from wire_protocol.conversation import Conversation
-from wire_protocol.greetings import GRANTS, PAGES
+from wire_protocol.greetings import GRANTS
 from wire_protocol.http import Request, host_of
 from wire_protocol.pace import Pace
 from wire_protocol.parties import person_in
@@ -30,8 +29,6 @@ from wire_protocol.streams import Stream
 from wire_protocol.transfer import Holdings
 
 type Serve = Callable[["Session", Stream, messages.Message], Coroutine[Any, Any, None]]
-
-_MAX_HOSTS = 10_000
 
 _PEOPLE = 100
 
@@ -45,10 +42,9 @@ class Device:
         self.image_accept = ""
         self.erasing_lock = asyncio.Lock()
         self.fetchers = services.fetchers_of(device_id)
-        self.share = CpuShare(services.cpu)
+        self.share = services.shares[device_id]
         self._new_predictor = partial(PushPredictor, services.db, device_id)
         self.predictors: LRUCache[str, PushPredictor] = LRUCache(_PEOPLE)
-        self.fetchers.pages.worker, self.fetchers.pages.vet = self.share, self._vet
         self.live_forms = LiveForms(services, device_id)
         self.errands = Errands(services, device_id, self.live_forms, self._is_blocked)
 
@@ -72,16 +68,8 @@ class Device:
         self.live_forms.stop()
         await self.errands.stop()
 
-    async def _vet(self, host: str, page_site: str) -> bool | None:
-        if not (session := self.session):
-            return True
-        can_ask = session.connected.is_set() and PAGES in session.pace.features
-        if can_ask and session.allows_host(host, page_site) is None:
-            await session.vetting.ask(host, page_site)
-        return session.allows_host(host, page_site)
-
     def _is_blocked(self, host: str, page_site: str) -> bool:
-        return self.session is not None and self.session.allows_host(host, page_site) is False
+        return self.session is not None and self.session.vetting.allows(host, page_site) is False
 
 
 class Session:
@@ -96,13 +84,10 @@ class Session:
         self.conversation = Conversation(is_client=False, pace=pace, on_stream=self._accept)
         self.buffers = Buffers(self.conversation)
         self._address: str | None = None
-        self._hosts: LRUCache[tuple[str, bool], bool] = LRUCache(_MAX_HOSTS)
-        """Whether the device's block lists let a host through, as a third party or not, as far as is known."""
-        self.vetting = HostVetting(self.conversation, self.note_host)
         self.connected = asyncio.Event()
         """Clear while the device is known to be away."""
         self.connected.set()
-        self.has_block_list = False
+        self.vetting = services.vettings[device.id] = HostVetting(self.conversation, self.connected)
         if device.session:
             device.session.conversation.end()
         device.session = self
@@ -114,12 +99,6 @@ class Session:
             self.conversation.hold_until_heard()
         self._address = address
 
-    def allows_host(self, host: str, page_site: str) -> bool | None:
-        return self._hosts.get(_use_of(host, page_site)) if self.has_block_list else True
-
-    def note_host(self, host: str, page_site: str, *, is_allowed: bool) -> None:
-        self._hosts[_use_of(host, page_site)] = is_allowed
-
     def holdings(self, site: str) -> Holdings:
         """What a request's body for this site may be made from."""
         sources = self.device.live_forms.open_upload, self.device.errands.uploads.open_earlier
@@ -127,7 +106,7 @@ class Session:
 
     def note_request(self, request: Request) -> None:
         page_site = "" if is_navigation(request) else foreign_initiator(request) or ""
-        self.note_host(host_of(request.url), page_site, is_allowed=True)
+        self.vetting.note(host_of(request.url), page_site, is_allowed=True)
         if destination_of(request) == "image":
             self.device.image_accept = request.headers.get("accept")
 
@@ -144,9 +123,7 @@ class Session:
                     self.pace.bytes_per_s = min(max(notice.bytes_per_s, 100), 10**10)
                     self.pace.rtt_s = min(max(notice.rtt_ms, 0), 60_000) / 1000
                     self.pace.is_metered = notice.is_metered
-                    if notice.has_block_list != self.has_block_list:
-                        self._hosts.clear()
-                    self.has_block_list = notice.has_block_list
+                    self.vetting.note_block_list(notice.has_block_list)
                     if notice.draws_pages:
                         self.services.renderer.warm_up()
                 case messages.Release():
@@ -156,7 +133,3 @@ class Session:
                 case messages.Unused():
                     for predictor in self.device.predictors.values():
                         predictor.note_unused(notice.urls)
-
-
-def _use_of(host: str, page_site: str) -> tuple[str, bool]:
-    return host, page_site not in ("", site_of_host(host))

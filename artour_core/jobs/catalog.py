@@ -12,6 +12,7 @@ A new kind needs these, of which `query/job.py` is a short example:
 - Calls in `csi/api/NAME.py`, which use `csi.jobs.add`, `update` and `delete`, and their names in `artour/uses.py`.
 """
 
+from functools import partial
 from typing import Any
 
 from artour_core.jobs.host import Host
@@ -44,9 +45,10 @@ def kind_named(views: Views, broker: Broker, name: str) -> Kind[Any]:
 
             return view.kind_for(views)
         case "watch":
+            from artour_core.jobs.view.updating import update_page
             from artour_core.jobs.watch import job as watch
 
-            return watch.KIND
+            return watch.kind_for(partial(update_page, views))
     raise ValueError(f"This server knows no job of the kind {name!r}. Ask its operator to upgrade it.")
 
 

@@ -39,10 +39,6 @@ class Browsing(Protocol):
         """Loads a page that has been fetched, so that `fetch` sees what it asks for. Raises RenderFailed."""
 
 
-async def _ignore(url: str) -> None:
-    pass
-
-
 @dataclass
 class Host:
     """The storage, network and peers of the SSI on which jobs run. All of its jobs share one."""
@@ -55,8 +51,6 @@ class Host:
     browsing_for: Callable[[int], Browsing]
     """Takes a device's id."""
     laptop: Laptop | None = None
-    on_page_changed: Callable[[str], Awaitable[None]] = _ignore
-    """Hears from a watch that the page at this URL is no longer as it was."""
     politeness: Politeness = field(default_factory=Politeness)
     peers: Peers = field(default_factory=Peers)
     quotas: dict[int, DiskQuota] = field(default_factory=dict)

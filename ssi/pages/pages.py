@@ -40,18 +40,14 @@ def held_replies() -> HeldReplies:
     return TTLCache(128 * 2**20, 24 * 3600, getsizeof=lambda reply: len(reply.start) + 2000)
 
 
-async def _allow(host: str, page_site: str) -> bool:
-    return True
-
-
 class Pages:
     """Turns a site's reply into what the request's wish asks for, and passes any other reply on untouched."""
 
-    def __init__(self, owner: Hashable, renderer: Renderer, held: HeldReplies) -> None:
-        self.worker = Worker()
-        self.vet: Vet = _allow
-        """The device replaces both with its own once it has connected."""
+    def __init__(
+        self, owner: Hashable, renderer: Renderer, held: HeldReplies, worker: Worker, vet: Vet
+    ) -> None:
         self._owner, self._renderer, self._held = owner, renderer, held
+        self._worker, self._vet = worker, vet
 
     async def respond(
         self, request: Request, fetch: Fetcher, fetcher_from: Callable[[str], Awaitable[Fetcher]]
@@ -69,9 +65,9 @@ class Pages:
             request.headers = request.headers.without(*rules.CONDITIONALS)
         response = _unlabelled(await fetch(request))
         if fit:
-            return await fit_picture(request, response, fit, self.worker)
+            return await fit_picture(request, response, fit, self._worker)
         if destination == "font":
-            return await leave_out_text_font(request, response, self.worker)
+            return await leave_out_text_font(request, response, self._worker)
         if wish and is_lightened and _is_page(response):
             return await self._lightened(request, response, wish, await fetcher_from(url))
         return response
@@ -80,7 +76,7 @@ class Pages:
         """Loads a page that has been fetched, so that `fetch` sees what it asks for. Raises RenderFailed."""
         wish = msgspec.structs.replace(wish_in(page.headers) or Wish("full"), form="full")
         return await self._render(
-            order_for(page, headers, body, wish), Loads(page, fetch, self.vet).fetch, is_queued=True
+            order_for(page, headers, body, wish), Loads(page, fetch, self._vet).fetch, is_queued=True
         )
 
     def forget(self, is_chosen: Callable[[str], bool]) -> None:
@@ -104,13 +100,13 @@ class Pages:
         if served.rest:
             return _as_served(served.as_response(), "it is very long, or the site sends it slowly")
         content_type = served.headers.get("content-type")
-        page = await self.worker.run(partial(parse_page, served.start, content_type, request.url))
-        if is_sign_in_step(request.url) or await self.worker.run(partial(_is_for_signing_in, page)):
+        page = await self._worker.run(partial(parse_page, served.start, content_type, request.url))
+        if is_sign_in_step(request.url) or await self._worker.run(partial(_is_for_signing_in, page)):
             return _as_served(served.as_response(), "")
         # Two sign-ins may be given the same body under different headers.
         asker = f"{request.headers.get('cookie')} {request.headers.get('authorization')}"
         name = name_of(served.start + asker.encode(errors="replace"))[:6].hex()
-        making = Making(served, page, wish, Loads(request, fetch, self.vet), self.worker)
+        making = Making(served, page, wish, Loads(request, fetch, self._vet), self._worker)
         try:
             made = await making.respond(partial(self._render, is_queued=wish.is_queued), name)
         except RenderFailed as error:

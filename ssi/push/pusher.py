@@ -123,7 +123,7 @@ class Pusher:
 
     def _is_wanted(self, embed: Embed, visit: Visit) -> bool:
         host = host_of(embed.url)
-        is_allowed = host == host_of(visit.url) or self._session.allows_host(host, site_of(visit.url))
+        is_allowed = host == host_of(visit.url) or self._session.vetting.allows(host, site_of(visit.url))
         return bool(is_allowed) and embed.url not in visit.unused and len(self._seen) <= MAX_PUSHES
 
     async def _jobs_within(self, embed: Embed, data: bytes, headers: Headers) -> list[_Job]:

@@ -13,8 +13,10 @@ In Macskassy and Shklar's terms, the SSI is the data agent and the CSI the repos
 """
 
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from email.utils import formatdate
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -35,6 +37,9 @@ from artour_core.jobs.watch.spec import News, Spec
 from artour_core.jobs.watch.state import Observation, State
 from artour_core.jobs.watch.targets import Letter, allowed_target, send_letter
 from artour_core.jobs.watch.timing import until_next_s, until_open_s
+
+type OnPageChanged = Callable[[str], Awaitable[None]]
+"""Hears that the page at this URL is no longer as it was."""
 
 _RETRY_S = 900
 _OFFLINE_RETRY_S = 60
@@ -65,7 +70,7 @@ class _Check:
         self._observer = Observer(run, state.observation)
         self._changed_urls: list[str] = []
 
-    async def run(self) -> float:
+    async def run(self, on_page_changed: OnPageChanged) -> float:
         state, observation, terms, now = self._state, self._state.observation, self._terms, self._now
         had_text, is_wanted_now = bool(observation.facts.text), self._is_asked or not state.version
         state.version, state.asked = self._run.version, self._spec.asked
@@ -84,7 +89,7 @@ class _Check:
         else:
             await self._commit()
         for url in dict.fromkeys(filter(None, self._changed_urls)):
-            await self._run.host.on_page_changed(url)
+            await on_page_changed(url)
         return self._delay_s()
 
     async def _observe_and_act(self, is_wanted_now: bool, had_text: bool) -> None:
@@ -351,9 +356,9 @@ class _Check:
         return min(delay_s, opens_s or delay_s)
 
 
-async def _run_watch(run: Run[Spec]) -> float:
+async def _run_watch(on_page_changed: OnPageChanged, run: Run[Spec]) -> float:
     try:
-        return await _Check(run).run()
+        return await _Check(run).run(on_page_changed)
     except Offline:
         return min(interval_s(run.spec.terms.every), _OFFLINE_RETRY_S)
 
@@ -377,11 +382,12 @@ async def _forget(host: Host, owner: int, job_id: bytes) -> None:
     POLLER.forget((owner, job_id))
 
 
-KIND = Kind(
-    Spec,
-    _run_watch,
-    _check,
-    # Someone is waiting for most other jobs.
-    priority=lambda spec: spec.terms.priority - 11,
-    on_rest=_forget,
-)
+def kind_for(on_page_changed: OnPageChanged) -> Kind[Spec]:
+    return Kind(
+        Spec,
+        partial(_run_watch, on_page_changed),
+        _check,
+        # Someone is waiting for most other jobs.
+        priority=lambda spec: spec.terms.priority - 11,
+        on_rest=_forget,
+    )

@@ -11,6 +11,6 @@ def test_a_site_that_a_device_forgets_is_no_longer_held_for_it():
     for key in *kept, (1, "https://www.bank.test/", "b"):
         held[key] = Reply(Request("GET", ""), 200, Headers(), b"Balance")
 
-    Pages(1, None, held).forget(lambda site: site == "bank.test")
+    Pages(1, None, held, None, None).forget(lambda site: site == "bank.test")
 
     assert set(held) == kept

@@ -8,11 +8,18 @@ from artour_core.jobs.watch.spec import News, Spec, Terms
 from wire_protocol.messages import Lane
 
 
+async def _ignore(url):
+    pass
+
+
+KIND = job.kind_for(_ignore)
+
+
 class Agent:
     """Runs one watch, a check at a time."""
 
     def __init__(self, host):
-        self._host, self._scheduler = host, Scheduler(host, lambda name: job.KIND)
+        self._host, self._scheduler = host, Scheduler(host, lambda name: KIND)
 
     async def run(self, url, pages=(), **terms):
         """Gives the seconds to its next run, and the news posted."""
@@ -20,7 +27,7 @@ class Agent:
         spec = Spec(url, msgspec.convert(terms, Terms), [*pages])
         await self._scheduler.put(1, b"a", "watch", 1, msgspec.json.encode(spec))
         state = db.value("SELECT state FROM jobs")
-        delay_s = await job.KIND.run(Run(self._host, outbox, Lane.ANSWERS, 1, b"a", 1, spec, state))
+        delay_s = await KIND.run(Run(self._host, outbox, Lane.ANSWERS, 1, b"a", 1, spec, state))
         item = outbox.peek(1, Lane.ANSWERS, 0)
         await db.write(("DELETE FROM outbox", ()))
         report = item and msgspec.json.decode(item.content, type=Report)
