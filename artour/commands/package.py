@@ -1,10 +1,6 @@
 """Commands about packages."""
 
 import os
-import shlex
-import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,18 +8,11 @@ import click
 
 from artour.commands.common import client, print_json, print_skipped, print_table, printable, target_of
 from artour.commands.options import Group, data_option, given, json_option, refuse_together, stacked
+from artour.commands.package_progress import summary_of, trouble_of, wait_for
 from artour.commands.pausing import add_pausing
-from artour.commands.progress import progress_bar, progress_of
+from artour.commands.progress import progress_of
 from artour_core.jobs.intervals import interval_s
-from csi.errors import UserError
 from csi.wording import ago_text, count_text, size_text
-
-_POLL_S = 0.2
-_PROBLEMS_SHOWN = 10
-_QUESTIONS = {
-    "size": ("Fetch it?", "refresh {} --yes", "fetches it"),
-    "loss": ("Take the site as it is now?", "approve {}", "takes the site as it is now"),
-}
 
 no_wait_option = click.option("--no-wait", is_flag=True, help="Return at once.")
 yes_option = click.option("--yes", is_flag=True, help="Fetch it even if it is over its budget.")
@@ -102,7 +91,7 @@ def add(
     **options: Any,
 ) -> None:
     """Make a package, or add to one, and wait until it is on board. A URL may be a feed or a sitemap."""
-    from csi.lists import list_text
+    from csi.lists.formats import list_text
 
     refuse_together("--yes", "--no-wait")
     # "bookmarks.html" would otherwise be taken for a host.
@@ -115,7 +104,7 @@ def add(
     )
     print_skipped(added["skipped"])
     if not no_wait:
-        _wait_for(name, yes)
+        wait_for(name, yes)
 
 
 @package.command()
@@ -135,7 +124,7 @@ def edit(
         raise click.UsageError("Give something to change, such as --every 7d or --remove URL.")
     client().package.edit(name=name, rules=_rules(options), add=added, remove=removed)
     if not no_wait:
-        _wait_for(name, yes)
+        wait_for(name, yes)
 
 
 @package.command()
@@ -144,7 +133,7 @@ def edit(
 def approve(name: str) -> None:
     """Answer yes to what a package asks: to go over its budget, or to give up pages that its site has lost."""
     client().package.approve(name=name)
-    _wait_for(name, yes=False)
+    wait_for(name, yes=False)
 
 
 @package.command("list")
@@ -179,9 +168,9 @@ def show(name: str, as_json: bool) -> None:
     shown = client().package.show(name=name)
     if as_json:
         return print_json(shown)
-    rows = [(page["state"], page["url"], _trouble_of(page)) for page in shown["pages"]]
+    rows = [(page["state"], page["url"], trouble_of(page)) for page in shown["pages"]]
     print_table(("STATE", "URL", "NOTE"), rows, "It has no page yet.")
-    click.echo(_summary_of(shown))
+    click.echo(summary_of(shown))
 
 
 @package.command()
@@ -201,7 +190,7 @@ def refresh(names: tuple[str, ...], yes: bool, no_wait: bool) -> None:
                 f"{name} was not waiting for an answer, and will ask if it is over its budget.", err=True
             )
     for name in () if no_wait else names:
-        _wait_for(name, yes)
+        wait_for(name, yes)
 
 
 @package.command()
@@ -256,76 +245,6 @@ def delete(name: str) -> None:
     click.echo(f"Deleted {name}.")
 
 
-add_pausing(package, "package", click.argument("name"))
-
-
-def _rules(options: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: [*filter(None, each)] if isinstance(each, tuple) else each
-        for key, each in given(options).items()
-    }
-
-
-def _wait_for(name: str, yes: bool) -> None:
-    calls = client().package
-    while (progress := _follow(name))["state"] == "held":
-        click.echo(printable(progress["note"]), err=True)
-        question, command, effect = _QUESTIONS[progress["question"]]
-        is_answered = yes and progress["question"] == "size"
-        if not is_answered and not (sys.stdin.isatty() and click.confirm(question, err=True)):
-            command = command.format(shlex.quote(name))
-            raise UserError(f"It is waiting for your answer. `artour package {command}` {effect}.")
-        calls.approve(name=name)
-    if progress["is_busy"]:
-        return click.echo(
-            "It cannot be fetched now, so it is queued. `artour package list` shows how far it is."
-        )
-    if progress["state"] != "done":
-        raise UserError(progress["note"] or "It was cancelled.")
-    shown = calls.show(name=name)
-    troubled = [page for page in shown["pages"] if _trouble_of(page)]
-    for page in troubled[:_PROBLEMS_SHOWN]:
-        click.echo(printable(f"{page['url']}: {_trouble_of(page)}"), err=True)
-    if len(troubled) > _PROBLEMS_SHOWN:
-        click.echo(f"`artour package show {shlex.quote(name)}` lists all {len(troubled):,}.", err=True)
-    click.echo(_summary_of(shown))
-
-
-def _follow(name: str) -> dict[str, Any]:
-    """Shows a bar until the package stops, or cannot go on. Its size is said as soon as that is known."""
-    progress = _with_bar(name, lambda progress: not progress["link_bytes"])
-    if progress["link_bytes"]:
-        click.echo(f"It takes up to {size_text(progress['link_bytes'])} on the link.", err=True)
-    return _with_bar(name, lambda progress: True) if progress["is_busy"] else progress
-
-
-def _with_bar(name: str, goes_on: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
-    calls = client().package
-    with progress_bar(name) as bar:
-        progress: dict[str, Any] = calls.progress(name=name)
-        while progress["is_busy"] and progress["can_run"] and goes_on(progress):
-            bar.show(progress["done"], progress["total"], progress["note"])
-            time.sleep(_POLL_S)
-            progress = calls.progress(name=name)
-        if progress["state"] == "done":
-            bar.fill()
-    return progress
-
-
-def _trouble_of(page: dict[str, Any]) -> str:
-    lacks = [f"It lacks {url}: {reason}" for url, reason in page["missing"].items()]
-    more = [f"And {len(lacks) - 1} more."] * (len(lacks) > 1)
-    return " ".join(filter(None, [page["problem"], *lacks[:1], *more]))
-
-
-def _summary_of(shown: dict[str, Any]) -> str:
-    troubles = "".join(f", {shown[state]:,} {state}" for state in ("partial", "missing") if shown[state])
-    text = (
-        f"{shown['name']}: {count_text(shown['ready'], 'page')} ready{troubles}, {size_text(shown['size'])}."
-    )
-    return printable(f"{text} {shown['note']}".strip())
-
-
 @package.command()
 @click.argument("name")
 @click.option("--stop", is_flag=True, help="Make it yours alone again.")
@@ -334,3 +253,13 @@ def share(name: str, stop: bool) -> None:
     """Mark a package as the ship's, so that everybody on this CSI can list and search it."""
     client().ship.mark(name=name, on=not stop)
     click.echo(f"{name} is {'yours alone' if stop else "the ship's"}.")
+
+
+add_pausing(package, "package", click.argument("name"))
+
+
+def _rules(options: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: [*filter(None, each)] if isinstance(each, tuple) else each
+        for key, each in given(options).items()
+    }

@@ -93,7 +93,8 @@ def add(
 
 
 def _listed_in(files: tuple[BinaryIO, ...]) -> list[str]:
-    from csi.lists import Addresses, list_text
+    from csi.lists.addresses import Addresses
+    from csi.lists.formats import list_text
 
     addresses = Addresses()
     for file in files:

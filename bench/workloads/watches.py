@@ -13,7 +13,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from artour_core.jobs.watch.reading import Filter, extract
+from artour_core.jobs.watch.filter import Filter
+from artour_core.jobs.watch.reading import extract
 from bench import origins, wiki
 from bench.machine import Failed, wait_until
 from bench.rig import QUIET_S, Rig

@@ -13,6 +13,7 @@ from csi.queue.entries import Entry
 from csi.queue.store import Store
 from csi.requests import ClientRequest
 from csi.saved.copies import Copies
+from csi.sign_ins.authors import id_in
 from wire_protocol.http import Response, normal_url, plain
 
 
@@ -75,9 +76,9 @@ class WrittenPages:
 
     def _last_from(self, request: ClientRequest) -> Entry | None:
         url = normal_url(request.url)
-        own = {(each or "").partition("+")[0] for each in (request.author, request.chosen)}
+        own = {id_in(each or "") for each in (request.author, request.chosen)}
         for entry in reversed(self._store.line_of(request.site)):
-            is_own = entry.details.author.partition("+")[0] in own or not entry.request.headers.get("cookie")
+            is_own = id_in(entry.details.author) in own or not entry.request.headers.get("cookie")
             if entry.details.form_url == url and entry.hold_reason != "upload" and is_own:
                 return entry
         return None

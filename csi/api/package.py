@@ -12,7 +12,7 @@ from csi.addresses import web_url
 from csi.api.download import Download
 from csi.errors import UserError, plain_complaint
 from csi.interceptor import Csi
-from csi.lists import Addresses
+from csi.lists.addresses import Addresses
 from csi.packages.readiness import PageState, page_states, stored
 from csi.packages.records import Package, package_named, packages_where
 from csi.queue.entries import OUTSTANDING

@@ -9,7 +9,7 @@ from csi.api.download import Download
 from csi.cache.names import file_name_of
 from csi.errors import UserError
 from csi.interceptor import Csi
-from csi.lists import typed_addresses
+from csi.lists.text import typed_addresses
 from csi.queue.entries import OUTSTANDING, TROUBLED, Attributes, QueueName
 from csi.queue.listing import Record, Show
 from csi.queue.states import Held, apply

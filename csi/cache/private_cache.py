@@ -117,7 +117,7 @@ class PrivateCache(Cache):
         is_kept = site in self.kept_sites
         pin = "INSERT OR IGNORE INTO url_pins VALUES (?, ?)", (f"site {site}", saved.url)
         # The copy could not be matched to its sign-in after a restart without this.
-        return [*self._sign_ins.saving(site, saved.sign_in, with_cookies=is_kept), *[pin] * is_kept]
+        return [*self._sign_ins.store.saving(site, saved.sign_in, with_cookies=is_kept), *[pin] * is_kept]
 
     def body_passed(self, request: Request, saved: Saved, is_stored: bool) -> None:
         request = ClientRequest.of(request)

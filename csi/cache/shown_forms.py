@@ -11,6 +11,7 @@ from artour_core.hypertext.forms.secrets import names_to_note
 from artour_core.storage.database import state_statement
 from csi.cache.private_cache import PrivateCache, ShownPage
 from csi.requests import ClientRequest
+from csi.sign_ins.authors import id_in
 from wire_protocol.http import Request, normal_url, origin_of
 
 _MEMORY_BYTES = 8 * 1024 * 1024
@@ -91,11 +92,11 @@ class ShownForms:
         source = request.headers.get("referer") or request.headers.get("origin")
         origin = origin_of(source if source.startswith(("http://", "https://")) else request.url)
         # A script's own credentials, such as a token in a header, were not in the request for its page.
-        own = {"", request.sign_in.partition("+")[0], request.chosen.partition("+")[0]}
+        own = {"", id_in(request.sign_in), id_in(request.chosen)}
         others = [
             page
             for page in cache.shown_pages(request.site)
-            if origin_of(page.saved.url) == origin and page.saved.sign_in.partition("+")[0] in own
+            if origin_of(page.saved.url) == origin and id_in(page.saved.sign_in) in own
         ]
         for page in sorted(others, key=lambda page: -page.shown_at)[:_PAGES_BEHIND]:
             if data := cache.bodies.find(page.saved.name):

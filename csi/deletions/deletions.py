@@ -132,7 +132,7 @@ class Deletions:
                 *_dropping(deletion_id),
             )
             for site in sites:
-                self._sign_ins.read_again(site)
+                self._sign_ins.store.read_again(site)
         for kind in ("saved", "package", "deletion"):
             self._events.publish(kind)
         await self._index.catch_up(0)
@@ -170,7 +170,7 @@ class Deletions:
             await db.write(
                 *(statement for each in ids for statement in _dropping(each)),
                 ("DELETE FROM responses WHERE url = ? AND name = ? AND name NOT IN spared", [*secret]),
-                self._sign_ins.tidying(SITES_WITH_ENTRIES),
+                self._sign_ins.store.tidying(SITES_WITH_ENTRIES),
                 durable=True,
             )
             await self._bodies.drop_unused(names)

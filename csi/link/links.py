@@ -85,7 +85,9 @@ class Links:
     @property
     def upward_bytes_per_s(self) -> float | None:
         """That of the link to a paired SSI when it was last up, which may have been before the CSI started."""
-        return (self.remote.upward_bytes_per_s or self._saved_upward_bytes_per_s) if self.remote else None
+        return (
+            (self.remote.speed.upward_bytes_per_s or self._saved_upward_bytes_per_s) if self.remote else None
+        )
 
     def start(self, embedded_ssi: Callable[[Conversation], tuple[bytes, bytes]]) -> None:
         self.is_started = True
@@ -115,7 +117,7 @@ class Links:
         for chosen in (self._settings.images, self.profile.images):
             if chosen != "auto":
                 return chosen
-        is_slow = (link.bytes_per_s or 0) < SLOW_BELOW_BYTES_PER_S
+        is_slow = (link.speed.bytes_per_s or 0) < SLOW_BELOW_BYTES_PER_S
         return "lean" if is_slow or self.profile.metered else "original"
 
     def can_draw_on(self, link: Link) -> bool:
@@ -134,7 +136,9 @@ class Links:
     def note_block_lists(self, has_any: bool) -> None:
         self._has_block_list = has_any
         if self.remote:
-            self.remote.note_block_lists(has_any or bool(self.profile.only_hosts))
+            self.remote.speed.note_block_lists(
+                self.remote.conversation, has_any or bool(self.profile.only_hosts)
+            )
 
     async def set_mode(self, mode: Mode) -> None:
         await self._db.set_state("mode", mode)

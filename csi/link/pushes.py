@@ -14,6 +14,7 @@ from artour_core.runtime.tasks import Tasks
 from artour_core.storage.drafts import INLINE_BYTES
 from artour_core.storage.spool import Replay
 from csi.requests import ClientRequest
+from csi.sign_ins.authors import credential_in
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import (
     Body,
@@ -252,7 +253,7 @@ def _is_from_same(promised: _Promised, part: Part, request: ClientRequest) -> bo
         pushed_for = ""
     if promised.is_cached and pushed_for in ("", request.sign_in):
         return True
-    same_credential = pushed_for.partition("+")[2] in ("", request.sign_in.partition("+")[2])
+    same_credential = credential_in(pushed_for) in ("", credential_in(request.sign_in))
     return same_credential and part.cookie_digest == cookie_digest(request.headers)
 
 

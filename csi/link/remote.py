@@ -15,6 +15,7 @@ from csi.link.link import SET_OFFLINE, Link, NewConversation
 from csi.link.liveness import Liveness
 from csi.link.networks import Network, plain_address
 from csi.link.progress import Progress
+from csi.link.speed import Speed
 from wire_protocol.coding.coders import available
 from wire_protocol.connection import Connection, dial, tls_context
 from wire_protocol.dialling import Duplicate, Moved, Refused, check_key, explain, introduce
@@ -22,8 +23,7 @@ from wire_protocol.frames import ProtocolError
 from wire_protocol.grants import LAST_BYTES, Purse
 from wire_protocol.greetings import FEATURES, GRANTS, Hello
 from wire_protocol.invites import Invite
-from wire_protocol.messages import Report
-from wire_protocol.pace import Pace, RateMeter
+from wire_protocol.pace import Pace
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +36,6 @@ _CONVERSATION_TIMEOUT_S = 1800
 _TICK_S = 0.25
 _CHECK_EVERY_S = 20
 _MOVES_IN_A_ROW = 8
-# Most such links are slower upward.
-_UPWARD_SHARE = 0.25
 
 
 class RemoteLink(Link):
@@ -61,7 +59,7 @@ class RemoteLink(Link):
         self._on_network, self._purse = on_network, purse
         self._on_moved = on_moved
         """Hears of the invite that takes the place of this one, when the device has been moved to another SSI."""
-        self.rtt_s = 0.0
+        self.speed = Speed()
         self.heard_at: float | None = None
         self.is_fault = False
         """Whether it is down for a cause that waiting does not mend, such as an invite that has been revoked."""
@@ -70,13 +68,10 @@ class RemoteLink(Link):
         self.is_duplicate = False
         """Another running CSI has this invite, so this one dials only when the user asks."""
         self._store_id = store_id
-        self._has_block_list = self._is_metered = self._draws_pages = False
         self._tls = tls_context()
         self._connection: Connection | None = None
         self._conversation_id = b""
         self._liveness = Liveness(time.monotonic())
-        self._meter: RateMeter | None = None
-        self._report: Report | None = None
         self._frames_sent = 0
         self._failures = self._idle_drops = self._moves = 0
         self._progress = Progress()
@@ -86,16 +81,6 @@ class RemoteLink(Link):
         self._attempted_at = self._down_at = 0.0
         self._next_attempt = 0.0
         self._poke = asyncio.Event()
-
-    @property
-    def bytes_per_s(self) -> float | None:
-        """Toward the laptop. None until there has been a connection."""
-        return self._meter.bytes_per_s if self._meter else None
-
-    @property
-    def upward_bytes_per_s(self) -> float | None:
-        """A guess, since only the other direction is measured here."""
-        return self._meter.bytes_per_s * _UPWARD_SHARE if self._meter else None
 
     def want(self) -> None:
         self._was_used = True
@@ -141,18 +126,11 @@ class RemoteLink(Link):
 
     def note_costs(self, *, is_metered: bool, draws_pages: bool) -> None:
         """The profile or a limit may have changed."""
-        self._is_metered = is_metered
-        self._draws_pages = draws_pages
-        if self.conversation and self.conversation.payer and self._meter:
+        self.speed.is_metered = is_metered
+        self.speed.draws_pages = draws_pages
+        if self.conversation and self.conversation.payer:
             self.conversation.payer.review()
-            self._update_pace()
-
-    def note_block_lists(self, has_any: bool) -> None:
-        """The SSI forgets which hosts are allowed when it hears that there is no list, so it hears that first."""
-        self._has_block_list = has_any
-        if self._meter:
-            self.notify(self._report_of(self._meter.bytes_per_s, has_block_list=False))
-            self.notify(self._report_of(self._meter.bytes_per_s, has_block_list=has_any))
+            self.speed.update(self.conversation)
 
     async def run(self) -> None:
         try:
@@ -266,11 +244,7 @@ class RemoteLink(Link):
         welcome = await introduce(
             connection, Hello(self.invite.secret, sorted(available()), self._store_id, *known, [*FEATURES])
         )
-        rtt_s = time.monotonic() - asked_at
-        if not self._meter or not self.rtt_s / 3 < rtt_s < self.rtt_s * 3:
-            self._meter = RateMeter(rtt_s)
-        self._meter.interrupt()
-        self.rtt_s = rtt_s
+        self.speed.note_greeting(time.monotonic() - asked_at)
         own, server = map(plain_address, connection.addresses)
         self._on_network(Network(own, plain_address(welcome.seen_from), server))
         if old and welcome.conversation_id == self._conversation_id and self._end_if_overcommitted():
@@ -289,7 +263,8 @@ class RemoteLink(Link):
             pace = Pace(frozenset(c for c in available() if c in welcome.coders))
             pace.features = frozenset(FEATURES).intersection(welcome.features)
             conversation = self._begin_conversation(pace, self._purse)
-            self._report, self._frames_sent = None, 0
+            self.speed.note_new_conversation()
+            self._frames_sent = 0
         self._conversation_id, self.journal_id = welcome.conversation_id, welcome.journal_id
         self.run_id = welcome.run_id
         self.is_duplicate, self._moves = False, 0
@@ -302,7 +277,7 @@ class RemoteLink(Link):
         connection.closed.add_done_callback(lambda closed: self._lost(connection, closed.result()))
         self._set_state("up")
         connection.carry(conversation)
-        self._update_pace()
+        self.speed.update(conversation)
         log.info("Connected to the server at %s.", self.invite.address)
 
     def _end_if_overcommitted(self) -> bool:
@@ -349,11 +324,11 @@ class RemoteLink(Link):
             # An SSI that knows no grants can be stopped in no other way.
             if self._purse.room() < -2 * LAST_BYTES:
                 self._hang_up()
-        elif self._connection and self._meter and not self._connection.closed.done():
-            self._meter.observe(now, size, more_follows=self._connection.is_mid_burst)
+        elif self._connection and self.conversation and not self._connection.closed.done():
+            self.speed.note_read(now, size, more_follows=self._connection.is_mid_burst)
             if self.state == "down":
                 self._set_state("up")
-            self._update_pace()
+            self.speed.update(self.conversation)
 
     def _spoke(self, size: int) -> None:
         assert self.conversation
@@ -368,41 +343,16 @@ class RemoteLink(Link):
         self._on_bytes(sent, received)
         self.conversation.payer.note_metered(sent)
 
-    def _update_pace(self) -> None:
-        assert self.conversation and self._meter
-        rate, last = self._meter.bytes_per_s, self._report
-        self.conversation.pace.bytes_per_s, self.conversation.pace.rtt_s = rate * _UPWARD_SHARE, self.rtt_s
-        self.conversation.pace.is_metered = self._is_metered
-        is_same = (
-            last
-            and (last.has_block_list, last.is_metered) == (self._has_block_list, self._is_metered)
-            and last.draws_pages == self._draws_pages
-            and 2 / 3 < rate / last.bytes_per_s < 3 / 2
-        )
-        if not is_same:
-            self._report = self._report_of(rate, has_block_list=self._has_block_list)
-            is_far_off = last is not None and not 1 / 4 < rate / last.bytes_per_s < 4
-            self.notify(self._report, hurry=is_far_off and self.conversation.is_mid_burst)
-
-    def _report_of(self, bytes_per_s: float, *, has_block_list: bool) -> Report:
-        return Report(
-            max(1, int(bytes_per_s)),
-            int(self.rtt_s * 1000),
-            has_block_list,
-            self._is_metered,
-            self._draws_pages,
-        )
-
     async def _tick(self) -> None:
         while True:
             await asyncio.sleep(_TICK_S)
             now, conversation = time.monotonic(), self.conversation
-            if self.state in ("up", "connecting") and self._liveness.is_overdue(now, self.rtt_s):
+            if self.state in ("up", "connecting") and self._liveness.is_overdue(now, self.speed.rtt_s):
                 self._go_down(f"The server at {self.invite.address} has stopped answering.")
                 log.info("%s", self.cause)
                 self._attempt_at(self._next_attempt if self._connection is None else 0)
             elif self.state == "up" and conversation:
-                if self._liveness.should_probe(now, self.rtt_s, is_awaiting=conversation.is_awaiting):
+                if self._liveness.should_probe(now, self.speed.rtt_s, is_awaiting=conversation.is_awaiting):
                     conversation.acknowledge(ask_for_reply=True)
             elif self.state == "down" and conversation and now - self._down_at > _CONVERSATION_TIMEOUT_S:
                 # If the old connection came back to life, the link would be up with a conversation that is over.

@@ -67,8 +67,8 @@ class Switching:
         if not size:
             return ""
         parts, remote = [f"about {size_text(size)}"], self._links.remote
-        if remote and remote.bytes_per_s:
-            parts.append(span_text(size / remote.bytes_per_s + _ROUND_TRIPS * remote.rtt_s + 1))
+        if remote and remote.speed.bytes_per_s:
+            parts.append(span_text(size / remote.speed.bytes_per_s + _ROUND_TRIPS * remote.speed.rtt_s + 1))
         if price := self._links.profile.price_of(size):
             parts.append(f"costs {price:,.2f}")
         return ", ".join(parts)

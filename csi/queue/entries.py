@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from artour_core.browsing.sites import site_of
 from csi.link.sent_files import SentFile
+from csi.sign_ins.authors import credential_in, id_in
 from wire_protocol.errand_ids import KEY_BYTES, next_id
 from wire_protocol.forms import FormCheck, Verdict
 from wire_protocol.http import Field, Headers, Request, origin_of, port_of
@@ -234,8 +235,8 @@ class Entry(Struct, frozen=True):
     def has_author_of(self, other: "Entry") -> bool:
         """Each write from a browser with no cookies is given an author of its own, though nothing tells them apart."""
         if any(each.request.headers.get("cookie") for each in (self, other)):
-            return self.details.author.partition("+")[0] == other.details.author.partition("+")[0]
-        return self.details.author.partition("+")[2] == other.details.author.partition("+")[2]
+            return id_in(self.details.author) == id_in(other.details.author)
+        return credential_in(self.details.author) == credential_in(other.details.author)
 
     def next_errand_id(self) -> bytes:
         """An id for the next attempt, which tells the SSI whether the user knows that this one has gone."""

@@ -336,8 +336,8 @@ class Queue:
         return [
             each
             for author in authors
-            for each in self._sign_ins.saving(entry.site, author, with_cookies=True)
+            for each in self._sign_ins.store.saving(entry.site, author, with_cookies=True)
         ]
 
     def _tidying(self) -> Statement:
-        return self._sign_ins.tidying(SITES_WITH_ENTRIES)
+        return self._sign_ins.store.tidying(SITES_WITH_ENTRIES)

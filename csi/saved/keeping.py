@@ -74,7 +74,9 @@ class Keeping:
     async def keep(self, site: str) -> None:
         kept = "INSERT INTO sites (site, is_kept) VALUES (?, 1) ON CONFLICT (site) DO UPDATE SET is_kept = 1"
         held = "INSERT OR IGNORE INTO url_pins SELECT 'site ' || site, url FROM responses WHERE site = ?"
-        await self._db.write((kept, (site,)), (held, (site,)), *self._sign_ins.saving_all(site), durable=True)
+        await self._db.write(
+            (kept, (site,)), (held, (site,)), *self._sign_ins.store.saving_all(site), durable=True
+        )
         self._cache.kept_sites.add(site)
         self._cache.hidden_sites.add(site)
         for shown in self._cache.shown_pages(site):
@@ -122,7 +124,7 @@ class Keeping:
         await self._stop_sparing(site)
         urls = {url for (url,) in await self._db.scan("SELECT url FROM responses WHERE site = ?", site)}
         await self.remove([*urls, *(shown.saved.url for shown in self._cache.shown_pages(site))], site)
-        await self._sign_ins.forget(site)
+        await self._sign_ins.store.forget(site)
         await self._forget_costs(site)
         await self._wishes.choose_for_site(site, is_full=False)
         await self._erasures.add(site)
@@ -134,7 +136,7 @@ class Keeping:
         await self._db.write(
             ("UPDATE sites SET is_kept = 0 WHERE site = ?", (site,)),
             ("DELETE FROM url_pins WHERE owner = ?", (f"site {site}",)),
-            self._sign_ins.tidying(SITES_WITH_ENTRIES),
+            self._sign_ins.store.tidying(SITES_WITH_ENTRIES),
             durable=True,
         )
         self._cache.kept_sites.discard(site)

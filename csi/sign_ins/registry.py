@@ -1,59 +1,35 @@
 """One person's sign-ins: which of them each request is from, and the cookies with which a delayed one goes.
 
-A request's *author* is written `ID+CREDENTIAL`: the `SignIn` that its cookies belong to, and a name for its other
-credentials, either of which may be missing. Its *sign-in* is the same, less an id that the site could not tell from any
-other visitor's. Entries belong to an author, and personal copies to a sign-in.
-
-Cookies are on the disk only while their site has something queued or is kept. A password, as in Basic authentication,
-is only ever in memory.
+A password, as in Basic authentication, is only ever in memory.
 """
 
 import time
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from cachetools import LRUCache, TTLCache
 
 from artour_core.browsing.cookies import cookie_pairs, parse_set_cookie
 from artour_core.browsing.sites import foreign_initiator, site_of
-from artour_core.storage.database import Database, Statement
+from artour_core.storage.database import Database
 from csi.requests import ClientRequest
+from csi.sign_ins.authors import author_of, credential_in, id_in
 from csi.sign_ins.changes import ends_sign_in, is_routine, is_uneventful
 from csi.sign_ins.credentials import PASSWORD_LEFT_OUT, credential_of, has_password
 from csi.sign_ins.marks import Marks, digests_in
 from csi.sign_ins.sign_in import LateCookie, SignIn
+from csi.sign_ins.store import Choice, SignInStore, Site
 from wire_protocol.http import Headers, Request, Response, normal_url
 
-SIGN_INS_PER_SITE = 24
-_SITES_IN_MEMORY = 2000
 _RECENT_HEADERS = 32
 _PASSWORDS = 1000
 _LENT_PAGES = 100
 _LENT_S = 300
-_COLUMNS = "id, seen_at, marks, jar"
-
-
-class _Choice(NamedTuple):
-    chosen: str
-    chooser: str
-
-
-@dataclass
-class _Site:
-    sign_ins: list[SignIn]
-    choice: _Choice | None
-    recent: dict[tuple[str, str, bool], SignIn] = field(default_factory=dict)
-    """Whose the latest Cookie headers were, until anything changes."""
-    last_password: str = ""
-    """The author of the latest request with a password."""
 
 
 class SignIns:
     """Learns each site's sign-ins from the requests and responses that pass."""
 
     def __init__(self, db: Database) -> None:
-        self._db = db
-        self._sites: LRUCache[str, _Site] = LRUCache(_SITES_IN_MEMORY)
+        self.store = SignInStore(db)
         self._passwords: LRUCache[str, str] = LRUCache(_PASSWORDS)
         self._lent: TTLCache[str, str] = TTLCache(_LENT_PAGES, _LENT_S)
 
@@ -61,11 +37,11 @@ class SignIns:
 
     def identify(self, request: ClientRequest) -> list[LateCookie]:
         """Says in the request whose it is, and gives it any late cookies. Returns those to `hand_over`."""
-        site = self._site(request.site)
+        site = self.store.site(request.site)
         sign_in, due = self._owner_of_cookies(site, request)
         credential = credential_of(request, request.site)
-        request.author = _joined(sign_in.id if sign_in else "", credential)
-        request.sign_in = _joined(sign_in.id if sign_in and sign_in.is_known_to_site else "", credential)
+        request.author = author_of(sign_in.id if sign_in else "", credential)
+        request.sign_in = author_of(sign_in.id if sign_in and sign_in.is_known_to_site else "", credential)
         if has_password(request.headers):
             self._passwords[credential], site.last_password = (
                 request.headers.get("authorization"),
@@ -83,12 +59,12 @@ class SignIns:
 
     def hand_over(self, request: ClientRequest, due: list[LateCookie], response: Response) -> None:
         """Gives the browser its late cookies, ahead of any that the response itself sets."""
-        if due and (sign_in := self._find(request.site, request.author or "")):
+        if due and (sign_in := self.store.find(request.site, request.author or "")):
             lines = sign_in.hand_over(due) + response.headers.get_all("set-cookie")
             response.headers = response.headers.without("set-cookie").plus(
                 *(("Set-Cookie", each) for each in lines)
             )
-            self._changed(request.site, sign_in)
+            self.store.note_change(request.site, sign_in)
 
     def observe_response(self, request: ClientRequest, response: Response, body_start: bytes = b"") -> None:
         if is_uneventful(request, response):
@@ -96,7 +72,7 @@ class SignIns:
         now = time.time()
         lines = response.headers.get_all("set-cookie")
         cookies = [(line, cookie) for line in lines if (cookie := parse_set_cookie(request.url, line, now))]
-        sign_in = self._find(request.site, request.author or "")
+        sign_in = self.store.find(request.site, request.author or "")
         if request.initiator is not None and not request.is_navigation:
             # Browsers refuse most cookies that another site's embed sets. One that was taken will be seen in a request.
             if sign_in:
@@ -109,12 +85,12 @@ class SignIns:
         marks = sign_in.marks if sign_in else Marks()
         is_end = ends_sign_in(marks, request, body_start, response, [cookie for _, cookie in cookies])
         if is_end:
-            self._choose(request.site, None)
+            self.store.choose(request.site, None)
         if is_end and sign_in:
-            ended, sign_in = sign_in, self._add(request.site, sign_in.end())
-            self._changed(request.site, ended)
+            ended, sign_in = sign_in, self.store.add(request.site, sign_in.end())
+            self.store.note_change(request.site, ended)
         if sign_in or cookies:
-            sign_in = sign_in or self._add(request.site, SignIn())
+            sign_in = sign_in or self.store.add(request.site, SignIn())
             sign_in.take_cookies(
                 request.url,
                 cookies,
@@ -124,12 +100,12 @@ class SignIns:
             if is_end:
                 # A request with the cookies of before is not this sign-in's.
                 sign_in.marks.forget_earlier_values()
-            self._changed(request.site, sign_in)
+            self.store.note_change(request.site, sign_in)
 
     # Delayed requests
 
     def header_for(self, author: str, url: str) -> str:
-        sign_in = self._find(site_of(url), author)
+        sign_in = self.store.find(site_of(url), author)
         return sign_in.jar.header_for(url, time.time()) if sign_in else ""
 
     def filled(self, author: str, request: Request) -> Headers:
@@ -140,17 +116,17 @@ class SignIns:
             allowed = dict(cookie_pairs(headers.get("cookie")))
             cookies = "; ".join(f"{name}={value}" for name, value in cookie_pairs(cookies) if name in allowed)
         if headers.get("authorization") == PASSWORD_LEFT_OUT:
-            headers = headers.with_value("authorization", self._passwords.get(author.partition("+")[2], ""))
+            headers = headers.with_value("authorization", self._passwords.get(credential_in(author), ""))
         return headers.with_value("Cookie", cookies)
 
     def has_ended(self, site: str, author: str) -> bool:
         """Whether a request can no longer go as this author, whose browser has since signed in or out."""
-        sign_in = self._find(site, author)
+        sign_in = self.store.find(site, author)
         return bool(sign_in and sign_in.is_known_to_site and not sign_in.jar.cookies)
 
     def has_lost_cookie(self, author: str, request: Request) -> bool:
         """Whether a cookie that may have carried this stripped request's sign-in has expired or been withdrawn."""
-        if not (sign_in := self._find(site_of(request.url), author)):
+        if not (sign_in := self.store.find(site_of(request.url), author)):
             return False
         held, marks = dict(cookie_pairs(self.header_for(author, request.url))), sign_in.marks.telling()
         names = (name for name, _ in cookie_pairs(request.headers.get("cookie")) if name not in held)
@@ -160,7 +136,7 @@ class SignIns:
 
     def for_write(self, author: str) -> str:
         """An author that has an id, so that there is somewhere to keep the cookies that a form's reply sets."""
-        return author if _id_in(author) else _joined(SignIn().id, author.partition("+")[2])
+        return author if id_in(author) else author_of(SignIn().id, credential_in(author))
 
     def take_late(
         self, site: str, author: str, set_cookies: list[tuple[str, Headers]], left_at: float
@@ -172,26 +148,25 @@ class SignIns:
             for line in fields.get_all("set-cookie")
             if site_of(url) == site
         ]
-        if not lines or not _id_in(author):
+        if not lines or not id_in(author):
             return
-        sign_in = self._find(site, author) or self._add(site, SignIn(_id_in(author)))
+        sign_in = self.store.find(site, author) or self.store.add(site, SignIn(id_in(author)))
         if not sign_in.successor_id:
             for url, line in lines:
                 sign_in.take_late(url, line, left_at)
-            self._site(site).recent.clear()
-            self._db.write_later(*self.saving(site, author, with_cookies=True))
+            self.store.save_with_cookies(site, author)
 
     def first_cookies_of(self, site: str, author: str) -> list[str]:
         """The Set-Cookie lines that are owed to a browser which had no cookie when it made its request."""
-        if not (sign_in := self._find(site, author)) or sign_in.seen_at:
+        if not (sign_in := self.store.find(site, author)) or sign_in.seen_at:
             return []
         lines = sign_in.hand_over(list(sign_in.late))
-        self._changed(site, sign_in)
+        self.store.note_change(site, sign_in)
         return lines
 
     def sign_in_of(self, site: str, author: str) -> str:
-        sign_in = self._find(site, author)
-        return _joined(sign_in.id if sign_in and sign_in.is_known_to_site else "", author.partition("+")[2])
+        sign_in = self.store.find(site, author)
+        return author_of(sign_in.id if sign_in and sign_in.is_known_to_site else "", credential_in(author))
 
     def as_from(self, author: str, stored: Request) -> ClientRequest:
         """A stored request, with whose it is."""
@@ -200,15 +175,15 @@ class SignIns:
         return request
 
     def began_at(self, site: str, author: str) -> float | None:
-        sign_in = self._find(site, author)
+        sign_in = self.store.find(site, author)
         return sign_in.began_at if sign_in else None
 
     def next_of(self, site: str, author: str) -> str:
         """The author that the same browser is now."""
-        sign_in = self._find(site, author)
+        sign_in = self.store.find(site, author)
         while sign_in and sign_in.successor_id:
-            author = _joined(sign_in.successor_id, author.partition("+")[2])
-            sign_in = self._find(site, author)
+            author = author_of(sign_in.successor_id, credential_in(author))
+            sign_in = self.store.find(site, author)
         return author
 
     def latest(self, site: str, since: str = "") -> str:
@@ -217,26 +192,26 @@ class SignIns:
         If the browser that was `since` has been seen to sign in again, it is the one that counts.
         """
         later = self.next_of(site, since)
-        if later != since and (found := self._find(site, later)) and found.marks.is_anchored:
+        if later != since and (found := self.store.find(site, later)) and found.marks.is_anchored:
             return later
-        known = self._site(site)
+        known = self.store.site(site)
         alive = [
             each for each in known.sign_ins if not each.successor_id and each.jar.cookies and each.seen_at
         ]
         best = max(alive, key=lambda each: (each.marks.is_anchored, each.seen_at), default=None)
         best_id = best.id if best else ""
         return (
-            known.last_password if known.last_password and _id_in(known.last_password) == best_id else best_id
+            known.last_password if known.last_password and id_in(known.last_password) == best_id else best_id
         )
 
     def is_same_everywhere(self, request: ClientRequest) -> bool:
         """Whether, as far as has been seen, none of this browser's cookies is limited to a path."""
-        sign_in = self._find(request.site, request.author or "")
+        sign_in = self.store.find(request.site, request.author or "")
         return not sign_in or all(cookie.path == "/" for cookie in sign_in.jar.cookies)
 
     def cookie_paths(self, request: ClientRequest) -> dict[str, str]:
         """Of the cookies that go with this request, by name, those that have been seen to be limited to a path."""
-        sign_in = self._find(request.site, request.author or "")
+        sign_in = self.store.find(request.site, request.author or "")
         cookies = sign_in.jar.cookies if sign_in else []
         return {each.name: each.path for each in cookies if each.path != "/" and each.goes_to(request.url)}
 
@@ -244,51 +219,13 @@ class SignIns:
 
     def choose(self, request: ClientRequest, sign_in: str) -> None:
         """Lets this browser read a sign-in's copies offline, and queue requests as it, until it really signs in."""
-        self._choose(request.site, _Choice(sign_in, request.sign_in))
+        self.store.choose(request.site, Choice(sign_in, request.sign_in))
 
     def lend(self, page_url: str, sign_in: str) -> None:
         """Lets a saved page that the user has opened from artour's own pages have the embeds of its sign-in."""
         self._lent[page_url] = sign_in
 
-    # The disk
-
-    def saving(self, site: str, author: str, *, with_cookies: bool) -> list[Statement]:
-        """Puts a sign-in on the disk, where it is then kept current."""
-        if not (sign_in := self._find(site, author)) or (sign_in.stored and not with_cookies):
-            return []
-        marks, jar = sign_in.stored = sign_in.pack()
-        insert = """INSERT INTO sign_ins VALUES (?1, ?2, ?3, ?4, ?5)
-            ON CONFLICT (site, id) DO UPDATE SET seen_at = ?3, marks = ?4, jar = coalesce(?5, jar)"""
-        prune = """DELETE FROM sign_ins WHERE site = ?1 AND jar IS NULL
-            AND id NOT IN (SELECT id FROM sign_ins WHERE site = ?1 ORDER BY seen_at DESC LIMIT ?2)"""
-        return [
-            (insert, (site, sign_in.id, sign_in.seen_at, marks, jar if with_cookies else None)),
-            (prune, (site, SIGN_INS_PER_SITE)),
-        ]
-
-    def saving_all(self, site: str) -> list[Statement]:
-        alive = [each for each in self._site(site).sign_ins if not each.successor_id and each.jar.cookies]
-        return [statement for each in alive for statement in self.saving(site, each.id, with_cookies=True)]
-
-    def tidying(self, sites_with_entries: str) -> Statement:
-        """Takes off the disk the cookies of sites that are neither kept nor found by this subquery."""
-        sql = f"""UPDATE sign_ins SET jar = NULL WHERE jar NOT NULL
-            AND site NOT IN (SELECT site FROM sites WHERE is_kept) AND site NOT IN ({sites_with_entries})"""
-        return sql, ()
-
-    async def forget(self, site: str) -> None:
-        """Forgets a site's sign-ins, unless an entry still needs one."""
-        self._choose(site, None)
-        await self._db.write(("DELETE FROM sign_ins WHERE site = ? AND jar IS NULL", (site,)))
-        self.read_again(site)
-
-    def read_again(self, site: str) -> None:
-        """Takes a site's sign-ins to be those on the disk."""
-        self._sites.pop(site, None)
-
-    def _owner_of_cookies(
-        self, site: _Site, request: ClientRequest
-    ) -> tuple[SignIn | None, list[LateCookie]]:
+    def _owner_of_cookies(self, site: Site, request: ClientRequest) -> tuple[SignIn | None, list[LateCookie]]:
         if not (header := request.headers.get("cookie")):
             return None, []
         # Only a navigation within the site is sure to carry every cookie.
@@ -306,63 +243,13 @@ class SignIns:
         sign_in = max(scores, key=lambda each: (scores[each], each.seen_at), default=None)
         is_new = not sign_in or not scores[sign_in]
         if not sign_in or is_new:
-            sign_in = self._add(request.site, SignIn())
+            sign_in = self.store.add(request.site, SignIn())
         sign_in.seen_at = now
         before = sign_in.pack()
         due = sign_in.take_request(request, is_complete=is_complete)
         if is_new and is_complete and sign_in.marks.is_anchored:
-            self._choose(request.site, None)
+            self.store.choose(request.site, None)
         if sign_in.pack() != before or len(site.recent) > _RECENT_HEADERS:
-            self._changed(request.site, sign_in)
+            self.store.note_change(request.site, sign_in)
         site.recent[key] = sign_in
         return sign_in, due
-
-    def _site(self, site: str) -> _Site:
-        if not (known := self._sites.get(site)):
-            sql = f"SELECT {_COLUMNS} FROM sign_ins WHERE site = ? ORDER BY seen_at DESC LIMIT ?"
-            sign_ins = [SignIn.unpack(*row) for row in self._db.rows(sql, site, SIGN_INS_PER_SITE)]
-            choices = self._db.rows("SELECT chosen, chooser FROM sign_in_choices WHERE site = ?", site)
-            known = self._sites[site] = _Site(sign_ins, _Choice(*choices[0]) if choices else None)
-        return known
-
-    def _find(self, site: str, author: str) -> SignIn | None:
-        if not (wanted := _id_in(author)):
-            return None
-        for sign_in in self._site(site).sign_ins:
-            if sign_in.id == wanted:
-                return sign_in
-        for row in self._db.rows(f"SELECT {_COLUMNS} FROM sign_ins WHERE site = ? AND id = ?", site, wanted):
-            return self._add(site, SignIn.unpack(*row))
-        return None
-
-    def _add(self, site: str, sign_in: SignIn) -> SignIn:
-        """The first to make room are those whose cookies no request has ever sent back."""
-        known = self._site(site).sign_ins
-        if len(known) >= SIGN_INS_PER_SITE:
-            known.remove(min(known, key=lambda each: (each.seen_at, each.began_at)))
-        known.append(sign_in)
-        return sign_in
-
-    def _changed(self, site: str, sign_in: SignIn) -> None:
-        self._site(site).recent.clear()
-        if sign_in.stored and (packed := sign_in.pack()) != sign_in.stored:
-            sign_in.stored = packed
-            sql = """UPDATE sign_ins SET seen_at = ?, marks = ?, jar = CASE WHEN jar NOT NULL THEN ? END
-                WHERE site = ? AND id = ?"""
-            self._db.write_later((sql, (sign_in.seen_at, *packed, site, sign_in.id)))
-
-    def _choose(self, site: str, choice: _Choice | None) -> None:
-        if choice != (known := self._site(site)).choice:
-            known.choice = choice
-            self._db.write_later(
-                ("DELETE FROM sign_in_choices WHERE site = ?", (site,)),
-                ("INSERT INTO sign_in_choices VALUES (?, ?, ?)", [(site, *choice)] if choice else []),
-            )
-
-
-def _joined(sign_in_id: str, credential: str) -> str:
-    return f"{sign_in_id}+{credential}" if credential else sign_in_id
-
-
-def _id_in(author: str) -> str:
-    return author.partition("+")[0]

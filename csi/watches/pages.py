@@ -4,7 +4,8 @@ import asyncio
 from contextlib import suppress
 
 from artour_core.http_cache.responses import Saved
-from artour_core.jobs.watch.reading import Unreadable, read
+from artour_core.jobs.watch.filter import Unreadable
+from artour_core.jobs.watch.reading import read
 from artour_core.jobs.watch.spec import Spec
 from artour_core.storage.database import Statement
 from csi.cache.private_cache import PrivateCache

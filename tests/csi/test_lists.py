@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from csi.errors import UserError
-from csi.lists import Addresses, list_text, typed_addresses
+from csi.lists.addresses import Addresses
+from csi.lists.formats import list_text
+from csi.lists.text import typed_addresses
 
 URLS = ["https://a.test/x?y=1&z=2", "https://b.test/"]
 BOOKMARKS = """<!DOCTYPE NETSCAPE-Bookmark-file-1>

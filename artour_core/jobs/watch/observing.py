@@ -15,10 +15,11 @@ from artour_core.jobs.intervals import interval_s
 from artour_core.jobs.job import Run
 from artour_core.jobs.package.losses import new_outage_notice
 from artour_core.jobs.watch.files import observe_file
+from artour_core.jobs.watch.filter import Unreadable
 from artour_core.jobs.watch.links import check_links
 from artour_core.jobs.watch.parts import observe_parts
 from artour_core.jobs.watch.polling import POLLER, Answer, Standing
-from artour_core.jobs.watch.reading import TooSlow, Unreadable, read
+from artour_core.jobs.watch.reading import TooSlow, read
 from artour_core.jobs.watch.sheets import sheets_of
 from artour_core.jobs.watch.spec import Spec
 from artour_core.jobs.watch.state import Observation

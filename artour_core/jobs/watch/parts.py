@@ -17,8 +17,9 @@ from artour_core.jobs.embeds import EmbedWalk
 from artour_core.jobs.job import Run
 from artour_core.jobs.package.fetch_cache import FetchCache
 from artour_core.jobs.package.losses import new_outage_notice
+from artour_core.jobs.watch.filter import Unreadable
 from artour_core.jobs.watch.links import LASTING_FAILURES
-from artour_core.jobs.watch.reading import TooSlow, Unreadable
+from artour_core.jobs.watch.reading import TooSlow
 from artour_core.jobs.watch.spec import MAX_PAGES, Spec
 from wire_protocol.http import Headers, Request
 from wire_protocol.messages import name_of

@@ -9,8 +9,8 @@ from artour_core.http_cache.stored_response import pack
 from artour_core.jobs.intervals import interval_s
 from artour_core.jobs.watch.actions import Action, Conditions, Notify, terms_in
 from artour_core.jobs.watch.conditions import FOR_FILES, Condition
+from artour_core.jobs.watch.filter import Filter
 from artour_core.jobs.watch.passed import Version
-from artour_core.jobs.watch.reading import Filter
 from artour_core.jobs.watch.timing import until_open_s
 from wire_protocol.messages import name_of
 

@@ -10,7 +10,8 @@ from starlette.responses import Response
 from artour_core.jobs.package.spec import MAX_DEPTH, Rules, depth_for
 from csi.edits import changes_in
 from csi.errors import UserError
-from csi.lists import Addresses, list_text
+from csi.lists.addresses import Addresses
+from csi.lists.formats import list_text
 from csi.pages.frame import Visit, route
 from csi.saved.marks import MARKS_LINKS
 from csi.wording import count_text

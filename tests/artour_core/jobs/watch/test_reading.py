@@ -3,7 +3,8 @@ import gzip
 import pytest
 
 from artour_core.jobs.watch import reading
-from artour_core.jobs.watch.reading import Filter, Unreadable, extract, read
+from artour_core.jobs.watch.filter import Filter, Unreadable
+from artour_core.jobs.watch.reading import extract, read
 
 PAGE = b"<title>T</title><script>n=1</script><p>At 09:30<table><tr><td>Oslo<td><a href=/x>4</a></table>"
 FEED = "<?xml version='1.0' encoding='latin1'?><rss><item><title><![CDATA[Bøye]]></title></item></rss>"
