@@ -3,6 +3,7 @@
 from typing import Any
 
 from csi.addresses import web_url
+from csi.api.undoable import undoable
 from csi.errors import UserError
 from csi.interceptor import Csi
 
@@ -36,6 +37,7 @@ class BlocksApi:
         await self._accounts.change(block_lists=_with(self._settings.block_lists, file))
         return hosts
 
+    @undoable
     async def remove(self, file: str) -> None:
         await self._accounts.change(block_lists=_without(self._settings.block_lists, file, "block lists"))
         self._deletions.undone_by(f"The block list {file}", "blocks.add", file=file)
@@ -44,6 +46,7 @@ class BlocksApi:
         """This host and its subdomains are let through, whatever the lists say."""
         await self._accounts.change(never_block=_with(self._settings.never_block, host.strip().lower()))
 
+    @undoable
     async def disallow(self, host: str) -> None:
         allowed = self._settings.never_block
         # The settings file may spell it in another case than `allow` does.

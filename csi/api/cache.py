@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from artour_core.browsing.sites import site_of
 from csi.addresses import site_named, web_url
+from csi.api.undoable import undoable
 from csi.errors import UserError
 from csi.interceptor import Csi
 from csi.packages.records import packages_where
@@ -96,6 +97,7 @@ class CacheApi:
         """Keeps pages and their embeds from eviction, and queues what is not saved yet."""
         await self._keeping.pin(list(map(_url, urls)))
 
+    @undoable
     async def unpin(self, urls: list[str]) -> None:
         await self._keeping.unpin(self._among("url_pins", urls, "pinned"))
 
@@ -107,9 +109,11 @@ class CacheApi:
         rows = await self._db.scan("SELECT url FROM pages WHERE ? IN ('', site)", site and site_named(site))
         return await self._keeping.refresh([url for (url,) in rows])
 
+    @undoable
     async def delete(self, urls: list[str]) -> None:
         await self._keeping.delete(self._among("responses", urls, "saved"))
 
+    @undoable
     async def forget(self, site: str) -> Forgotten:
         """Deletes all that is saved of a site, but for results in the queue and packages."""
         site = site_named(site)
@@ -118,6 +122,7 @@ class CacheApi:
         self._csi.keep_offers.forget(site)
         return Forgotten(site, *await self._keeping.forget(site))
 
+    @undoable
     async def keep(self, site: str, is_kept: bool = True) -> str:
         """Spares a site from eviction, and saves its no-store pages too. Returns the whole site's name."""
         site = site_named(site)

@@ -27,6 +27,7 @@ from csi.api.search import SearchApi
 from csi.api.settings import SettingsApi
 from csi.api.ship import ShipApi
 from csi.api.sync import SyncApi
+from csi.api.undoable import UNDOABLE
 from csi.api.watch import WatchApi
 from csi.api.web import WebApi
 from csi.crew import Crew
@@ -107,6 +108,9 @@ class Api:
             elif key in form:
                 arguments[key] = form[key][-1]
         return arguments
+
+    def is_undoable(self, name: str) -> bool:
+        return getattr(self._find(name), "__func__", None) in UNDOABLE
 
     def _find(self, name: str) -> Callable[..., Awaitable[Any]]:
         group, _, verb = name.partition(".")

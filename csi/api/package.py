@@ -10,6 +10,7 @@ import msgspec
 from artour_core.jobs.package.spec import Rules, depth_for
 from csi.addresses import web_url
 from csi.api.download import Download
+from csi.api.undoable import undoable
 from csi.errors import UserError, plain_complaint
 from csi.interceptor import Csi
 from csi.lists.addresses import Addresses
@@ -65,6 +66,7 @@ class PackageApi:
             "skipped": addresses.skipped,
         }
 
+    @undoable
     async def edit(
         self,
         name: str,
@@ -120,6 +122,7 @@ class PackageApi:
         """Answers yes to what a held package asks: to go over its budget this once, or to give up pages."""
         await self._packages.approve(name)
 
+    @undoable
     async def delete(self, name: str) -> None:
         """Deletes a package, with the pages that nothing else keeps."""
         await self._csi.watches.delete_those_of(package_named(self._db, name).id)

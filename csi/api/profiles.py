@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from csi.api.undoable import undoable
 from csi.errors import UserError
 from csi.interceptor import Csi
 from csi.profiles import BUILT_IN, profiles_from
@@ -41,6 +42,7 @@ class ProfilesApi:
             )
         await self.set(name, values)
 
+    @undoable
     async def delete(self, name: str) -> None:
         """A built-in profile goes back to its defaults. What was spent under it stays on the meter."""
         tables = self._tables()

@@ -8,6 +8,7 @@ from artour_core.jobs.limits import check_limit
 from artour_core.jobs.query.language import MAX_REPEATS, simple_query, terms_in
 from artour_core.jobs.query.messages import Answer, Limits, Spec
 from csi.addresses import web_url
+from csi.api.undoable import undoable
 from csi.errors import UserError
 from csi.interceptor import Csi
 from csi.jobs.records import JobRecord
@@ -82,6 +83,7 @@ class QueryApi:
             pass
         return await self.show(id)
 
+    @undoable
     async def delete(self, id: int) -> None:
         """Cancels a query, or deletes its answer."""
         await self._csi.jobs.delete(self._csi.jobs.get("query", id))

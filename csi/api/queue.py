@@ -6,6 +6,7 @@ import msgspec
 
 from csi.addresses import web_url
 from csi.api.download import Download
+from csi.api.undoable import undoable
 from csi.cache.names import file_name_of
 from csi.errors import UserError
 from csi.interceptor import Csi
@@ -105,6 +106,7 @@ class QueueApi:
     async def mark_read(self, ids: list[int] | None) -> int:
         return await self._queue.mark_read(*(entry.id for entry in self._queue.get_all(self._chosen(ids))))
 
+    @undoable
     async def delete(self, ids: list[int] | None) -> int:
         chosen = self._chosen(ids)
         self._queue.get_all(chosen)

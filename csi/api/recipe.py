@@ -13,6 +13,7 @@ from artour_core.jobs.recipe.reading import Reading
 from artour_core.jobs.recipe.recipe import Recipe, recipe_of
 from csi.addresses import web_url
 from csi.api.download import Download
+from csi.api.undoable import undoable
 from csi.errors import UserError
 from csi.interceptor import Csi
 from csi.jobs.records import JobRecord
@@ -161,6 +162,7 @@ class RecipeApi:
                 return Download(name, chunks, size)
         raise UserError(f"Recipe {id} has no file named {name!r}.")
 
+    @undoable
     async def delete(self, id: int) -> None:
         """Cancels a recipe, and deletes its rows and files."""
         await self._csi.jobs.delete(self._csi.jobs.get("recipe", id))

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from artour_core.jobs.watch.spec import Spec, Terms
 from csi.addresses import web_url
 from csi.api.rights import check_may_name_files
+from csi.api.undoable import undoable
 from csi.cache.private_cache import has_password_in
 from csi.errors import UserError, plain_complaint
 from csi.interceptor import Csi
@@ -121,6 +122,7 @@ class WatchApi:
         """What has changed meanwhile gives one notice."""
         await self._jobs.set_paused(self._jobs.get("watch", id), False)
 
+    @undoable
     async def delete(self, id: int) -> None:
         await self._csi.watches.delete(self._jobs.get("watch", id))
 

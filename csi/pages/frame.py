@@ -25,19 +25,6 @@ from csi.queue.entries import TROUBLED
 from csi.rendering import render
 
 _MESSAGES = 100
-_UNDOABLE = {
-    *(
-        "queue.delete",
-        "cache.delete",
-        "cache.unpin",
-        "cache.forget",
-        "cache.keep",
-        "package.delete",
-        "package.edit",
-    ),
-    *("watch.delete", "recipe.delete", "query.delete", "profiles.delete", "blocks.remove", "blocks.disallow"),
-}
-"""The calls that can delete something. Removing a person is not among them, since that promises erasure."""
 _EXPIRED = "That did not come from a page of this artour, so nothing was done. Open the page again."
 
 
@@ -90,7 +77,7 @@ class Visit:
 
     async def call(self, name: str, /, **arguments: Any) -> Any:
         """Whatever a visit's calls delete can be undone, as one, from the message that `back` shows."""
-        if name not in _UNDOABLE:
+        if not self.api.is_undoable(name):
             return await self.api.call(name, arguments)
         async with self.csi.deletions.recording(self._deletion):
             return await self.api.call(name, arguments)

@@ -10,6 +10,7 @@ import pytest
 from artour import Client, UserError
 from artour.uses import LISTING, SETTING_UP
 from csi.api.calls import CREW_GROUPS, GROUPS
+from csi.api.rights import FOR_ANYBODY, FOR_THE_OWNER
 from tests.artour.commanding import command
 from tests.support.processes import artour
 
@@ -70,8 +71,8 @@ def test_the_status_on_an_ssis_machine_does_not_make_it_a_csis(tmp_path):
     assert not (tmp_path / "csi").exists()
 
 
-def test_every_call_that_is_said_to_need_no_data_exists():
-    names = (name.split(".") for name in LISTING | SETTING_UP)
+def test_every_call_that_a_list_names_exists():
+    names = (name.split(".") for name in (*LISTING, *SETTING_UP, *FOR_ANYBODY, *FOR_THE_OWNER))
     assert [(group, verb) for group, verb in names if not hasattr((GROUPS | CREW_GROUPS)[group], verb)] == []
 
 
