@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import get_args
 
@@ -153,3 +154,9 @@ class Responses:
 
 def doubting(url: str) -> Statement:
     return "UPDATE responses SET is_doubted = 1 WHERE url = ?", (normal_url(url),)
+
+
+def dropping_no_store(copies: Iterable[Saved]) -> Statement:
+    """Deletes those of these copies that are `no-store`, unless something still spares their bodies."""
+    rows = [(copy.url, copy.name) for copy in copies if copy.is_no_store]
+    return "DELETE FROM responses WHERE url = ? AND name = ? AND name NOT IN spared", rows

@@ -20,6 +20,7 @@ from artour_core.browsing.cookies import Cookie, Jar
 from artour_core.http_cache.cache import Fetcher, is_endless
 from artour_core.jobs.politeness import Politeness
 from artour_core.jobs.way import Document, Follow, Way
+from artour_core.runtime.tasks import run_all
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import (
     FetchError,
@@ -163,12 +164,7 @@ class Crawler:
                     for position, following in enumerate(await visit(step)):
                         note(following, (number, position))
 
-        workers = [asyncio.create_task(work()) for _ in range(_VISITS_AT_ONCE)]
-        try:
-            await asyncio.gather(*workers)
-        finally:
-            for worker in workers:
-                worker.cancel()
+        await run_all(work() for _ in range(_VISITS_AT_ONCE))
         return [step for _, step in sorted(found.values(), key=itemgetter(0))]
 
     async def _ask(self, fetch: Fetcher, request: Request, is_robot: bool) -> Response:

@@ -12,6 +12,7 @@ from artour_core.hypertext.embeds.embed import merge
 from artour_core.hypertext.embeds.media import media_in, sheets_outside
 from artour_core.hypertext.refresh import forward_of
 from artour_core.jobs.embed_requests import EmbedRequests
+from artour_core.runtime.tasks import run_all
 from artour_core.storage.bodies import Bodies
 from wire_protocol.http import Headers, Request, Response, location_of
 
@@ -76,13 +77,7 @@ class EmbedWalk:
             self.left_out.update((embed.url, embed) for embed in fresh[room:][:MAX_EMBEDS_PER_PAGE])
             fresh = fresh[:room]
             self.found.update((embed.url, embed) for embed in fresh)
-            visits = [asyncio.create_task(visit(embed)) for embed in fresh]
-            try:
-                await asyncio.gather(*visits)
-            finally:
-                # After one has failed, the rest would go on fetching and storing for a job that has ended.
-                for each in visits:
-                    each.cancel()
+            await run_all(map(visit, fresh))
 
         async def visit(embed: Embed) -> None:
             asked = requests.request_for(embed)

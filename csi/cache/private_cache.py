@@ -20,6 +20,7 @@ from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database, Statement, StoreError
 from csi.cache.commons import Commons
 from csi.cache.lapses import is_failure, may_ask_to_sign_in
+from csi.cache.pins import PIN, PINS_PACKAGE, package_owner, site_owner
 from csi.requests import ClientRequest, asker_of
 from csi.settings import CsiSettings
 from csi.sign_ins.registry import SignIns
@@ -115,7 +116,7 @@ class PrivateCache(Cache):
     def also_storing(self, saved: Saved) -> list[Statement]:
         site = site_of(saved.url)
         is_kept = site in self.kept_sites
-        pin = "INSERT OR IGNORE INTO url_pins VALUES (?, ?)", (f"site {site}", saved.url)
+        pin = "INSERT OR IGNORE INTO url_pins VALUES (?, ?)", (site_owner(site), saved.url)
         # The copy could not be matched to its sign-in after a restart without this.
         return [*self._sign_ins.store.saving(site, saved.sign_in, with_cookies=is_kept), *[pin] * is_kept]
 
@@ -288,15 +289,14 @@ class PrivateCache(Cache):
         return "sec-fetch-dest" not in request.headers and bool(self.db.value(sql, referrer, url))
 
     def _is_pinned_for_ship(self, url: str) -> bool:
-        sql = "SELECT 1 FROM url_pins JOIN packages ON owner GLOB 'package ' || id || ' *' WHERE url = ? AND is_ships"
+        sql = f"SELECT 1 FROM url_pins JOIN packages ON {PINS_PACKAGE} WHERE url = ? AND is_ships"
         return bool(self.db.value(sql, url))
 
     def _is_wanted(self, url: str) -> bool:
         """Whether the user has asked for this to be on the disk, whatever its headers say."""
-        is_pinned = (
-            "SELECT 1 FROM url_pins WHERE (owner = 'pin' OR owner LIKE 'package % browsed') AND url = ?"
-        )
-        is_asked = site_of(url) in self.kept_sites or bool(self.db.value(is_pinned, normal_url(url)))
+        sql = "SELECT 1 FROM url_pins WHERE (owner = ? OR owner GLOB ?) AND url = ?"
+        values = PIN, package_owner("*", "browsed"), normal_url(url)
+        is_asked = site_of(url) in self.kept_sites or bool(self.db.value(sql, *values))
         return is_asked and not has_password_in(url)
 
     def _substitutes(self, url: str) -> list[Saved]:

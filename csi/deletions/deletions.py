@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from artour_core.http_cache.responses import Saved
+from artour_core.http_cache.responses import Saved, dropping_no_store
 from artour_core.storage.bodies import drop_refs
 from artour_core.storage.database import Statement, StoreError
 from csi.cache.index import SavedIndex
@@ -166,10 +166,9 @@ class Deletions:
             copies = map(
                 Saved.from_row, await db.scan(f"SELECT * FROM responses WHERE name IN ({held})", owners)
             )
-            secret = [(copy.url, copy.name) for copy in copies if copy.is_no_store]
             await db.write(
                 *(statement for each in ids for statement in _dropping(each)),
-                ("DELETE FROM responses WHERE url = ? AND name = ? AND name NOT IN spared", [*secret]),
+                dropping_no_store(copies),
                 self._sign_ins.store.tidying(SITES_WITH_ENTRIES),
                 durable=True,
             )

@@ -7,6 +7,7 @@ transaction: other writes pay nothing, and are never taken for part of a deletio
 from typing import Any, NamedTuple
 
 from artour_core.storage.database import Database, Statement
+from csi.cache.pins import PINS_PACKAGE, package_owner
 
 
 class _Table(NamedTuple):
@@ -38,8 +39,8 @@ _TABLES = (
     *map(_Table, ("recipe_outcomes", "recipe_rows", "recipe_files")),
     *map(_Table, ("watches", "watch_texts", "watch_replaced_texts", "watch_history")),
 )
-_STRAY_PINS = """DELETE FROM url_pins WHERE owner GLOB 'package *'
-    AND CAST(substr(owner, length('package ') + 1) AS INTEGER) NOT IN (SELECT id FROM packages)"""
+_STRAY_PINS = f"""DELETE FROM url_pins WHERE owner GLOB '{package_owner("*")}'
+    AND NOT EXISTS (SELECT 1 FROM packages WHERE {PINS_PACKAGE})"""
 
 
 def owner_of(deletion_id: str) -> str:

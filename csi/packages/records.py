@@ -8,6 +8,7 @@ import msgspec
 from artour_core.jobs.crawler import PAGE_ACCEPT
 from artour_core.jobs.package.spec import Rules
 from artour_core.storage.database import Database, Statement
+from csi.cache.pins import package_owner
 from csi.errors import UserError
 from wire_protocol.http import Headers
 
@@ -31,10 +32,10 @@ class Package:
     @property
     def owners(self) -> str:
         """A GLOB pattern for all that it holds."""
-        return f"package {self.id} *"
+        return package_owner(self.id)
 
     def owner(self, source: Source) -> str:
-        return f"package {self.id} {source}"
+        return package_owner(self.id, source)
 
     def holding(self, source: Source, *urls: str) -> Statement:
         sql = "INSERT OR IGNORE INTO url_pins SELECT ?, ? FROM packages WHERE id = ?"

@@ -14,6 +14,7 @@ from artour_core.hypertext.forms.pages import Page, parse_page
 from artour_core.storage.database import Statement
 from csi.cache.lapses import asks_to_sign_in, may_ask_to_sign_in
 from csi.cache.names import title_for
+from csi.cache.pins import PIN
 from csi.cache.private_cache import PrivateCache, has_password_in, owned
 from csi.queue.entries import Entry, State
 from csi.queue.parts import noting_embeds
@@ -125,7 +126,7 @@ class Conclusion:
             return statements
         chain = [*self._redirects_from(entry.url), page]
         pinning = (
-            "INSERT OR IGNORE INTO url_pins SELECT owner, ? FROM url_pins WHERE owner = 'pin' AND url = ?"
+            f"INSERT OR IGNORE INTO url_pins SELECT owner, ? FROM url_pins WHERE owner = '{PIN}' AND url = ?"
         )
         statements.append((pinning, [(hop.url, entry.url) for hop in chain[1:]]))
         if self._outcome.embeds:

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from artour_core.http_cache import rules
-from artour_core.http_cache.responses import Saved
+from artour_core.http_cache.responses import Saved, dropping_no_store
 from artour_core.storage.bodies import Bodies, drop_refs, retain
 from artour_core.storage.database import Database, Statement, StoreError, state_statement
 from artour_core.storage.deleting import delete
@@ -321,12 +321,7 @@ class Queue:
         names.update(
             row[0] for row in self._db.rows("SELECT name FROM body_refs WHERE owner IN (?, ?, ?, ?)", *owners)
         )
-        results = self._store.parts(entry.id, "result").values()
-        secrets = [(part.url, part.name) for part in results if part.is_no_store]
-        return [
-            *map(drop_refs, owners),
-            ("DELETE FROM responses WHERE url = ? AND name = ? AND name NOT IN spared", [*secrets]),
-        ]
+        return [*map(drop_refs, owners), dropping_no_store(self._store.parts(entry.id, "result").values())]
 
     def _present_author(self, entry: Entry) -> str:
         return self._sign_ins.latest(entry.site, entry.details.author) or entry.details.author

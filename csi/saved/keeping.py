@@ -8,13 +8,14 @@ from artour_core.browsing.sites import site_of
 from artour_core.http_cache.responses import Saved, unpack_headers
 from csi.cache.catalog import Catalog
 from csi.cache.index import SavedIndex
+from csi.cache.pins import PIN, site_owner
 from csi.cache.private_cache import PrivateCache, has_password_in
 from csi.errors import UserError
 from csi.page_forms.wishes import Wishes
 from csi.queue.queue import Queue
 from csi.queue.store import SITES_WITH_ENTRIES, Store
 from csi.saved.erasures import Erasures
-from csi.saved.listing import PIN, saved_pages
+from csi.saved.listing import saved_pages
 from csi.sign_ins.registry import SignIns
 from wire_protocol.http import Request, normal_url
 
@@ -135,7 +136,7 @@ class Keeping:
     async def _stop_sparing(self, site: str) -> None:
         await self._db.write(
             ("UPDATE sites SET is_kept = 0 WHERE site = ?", (site,)),
-            ("DELETE FROM url_pins WHERE owner = ?", (f"site {site}",)),
+            ("DELETE FROM url_pins WHERE owner = ?", (site_owner(site),)),
             self._sign_ins.store.tidying(SITES_WITH_ENTRIES),
             durable=True,
         )

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from artour_core.browsing.sites import site_of
 from artour_core.storage.database import Database
 from csi.cache.catalog import COUNT_MISSING, LACKS_DATA
+from csi.cache.pins import PIN
 from csi.filtering import having_words
 from csi.queue.entries import PENDING, Entry
 from csi.queue.store import Store
-
-PIN = "pin"
 
 _PAGES = f"""
 SELECT url, site, title, saved_at,

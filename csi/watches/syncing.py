@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from artour_core.jobs.watch.spec import MAX_PAGES, Spec
 from artour_core.storage.database import StoreError
 from csi.cache.catalog import Catalog
+from csi.cache.pins import PIN
 from csi.cache.private_cache import PrivateCache
 from csi.errors import UserError
 from csi.events import Events
 from csi.jobs.jobs import Jobs
 from csi.jobs.records import JobRecord
 from csi.packages.records import packages_where
-from csi.saved.listing import PIN
 from csi.watches.moves import redirect
 from csi.watches.notices import WatchNotices
 

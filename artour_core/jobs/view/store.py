@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 import zstandard
+from cachetools import FIFOCache
 
 from artour_core.jobs.view.conditions import Facts, Hops
 from artour_core.jobs.view.messages import Found, Page
@@ -33,7 +34,7 @@ class Row:
 class Store:
     def __init__(self, index: TextIndex) -> None:
         self.index, self._db = index, index.db
-        self._walks: dict[tuple[str, int], dict[str, int]] = {}
+        self._walks: FIFOCache[tuple[str, int], dict[str, int]] = FIFOCache(_KEPT_WALKS)
 
     @classmethod
     async def open(cls, path: Path) -> "Store":
@@ -59,7 +60,7 @@ class Store:
             for url, row in rows.items()
         ]
         await self.index.change(added, removed, ("REPLACE INTO pages VALUES (?, ?, ?, ?, ?)", [*values]))
-        self._walks = {}
+        self._walks = FIFOCache(_KEPT_WALKS)
 
     async def keep_only(self, members: set[str], its_round: int) -> None:
         """Forgets the other entries, and the pages that other rounds read."""
@@ -67,7 +68,7 @@ class Store:
         for batch in batched(strays, _REMOVED_AT_ONCE):
             await self.index.change([], batch)
         await self._db.write(("DELETE FROM pages WHERE round != ?", (its_round,)))
-        self._walks = {}
+        self._walks = FIFOCache(_KEPT_WALKS)
 
     def lenders(self) -> list[str]:
         """The peers' views that some of this one is searched at."""
@@ -105,8 +106,6 @@ class Store:
         hops, walks = {}, self._walks
         for start, radius in references.items():
             hops[start] = walks[start, radius] = walks.get((start, radius)) or await self._walk(start, radius)
-            if len(walks) > _KEPT_WALKS:
-                del walks[next(iter(walks))]
         return hops
 
     async def _walk(self, start: str, radius: int) -> dict[str, int]:
