@@ -24,7 +24,10 @@ from wire_protocol.http import FetchError, Request, Response
 
 
 class Crew:
-    """Opening it gives access to what is stored, and starting it also uses the link."""
+    """The box and all its people.
+
+    Opening it gives access to what is stored, and starting it also uses the link.
+    """
 
     def __init__(self, box: Box) -> None:
         self.box = box

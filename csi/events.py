@@ -11,7 +11,10 @@ _BACKLOG = 1000
 
 
 class Events:
-    """Publishing never waits: a subscriber that falls far behind is told so, and reads the state afresh."""
+    """Passes events from any part to all that subscribe.
+
+    Publishing never waits: a subscriber that falls far behind is told so, and reads the state afresh.
+    """
 
     def __init__(self, shared: "Events | None" = None) -> None:
         """Subscribers also hear what is published to `shared`."""

@@ -10,7 +10,10 @@ from csi.proxy.authority import authority_file
 
 
 class Signer:
-    """Its key is derived from one that lasts, so a page that is left open across a restart still works."""
+    """Signs and checks one person's links and forms.
+
+    Its key is derived from one that lasts, so a page that is left open across a restart still works.
+    """
 
     def __init__(self, folder: Path, person: str) -> None:
         self._folder, self._person = folder, person

@@ -82,7 +82,7 @@ class Claim:
         return has_room
 
     def shrink(self, size: int) -> None:
-        """For bytes that have been sent, and are not kept."""
+        """Gives back the room of bytes that have been sent and are not kept."""
         self.held_bytes = max(0, self.held_bytes - size)
 
     def release(self) -> None:

@@ -27,7 +27,7 @@ class HostVetting:
         """Whether a host is let through, as a third party or not."""
         self._questions: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._gathering: dict[str, tuple[list[str], asyncio.Task[None]]] = {}
-        """By the site of the page."""
+        """The questions that have not been sent yet, by the site of the page."""
 
     def allows(self, host: str, page_site: str) -> bool | None:
         """None if that is not known."""

@@ -19,6 +19,8 @@ _MAX_ROWS = {"ledger": 2_000_000, "habits": 500_000}
 
 
 class Housekeeping:
+    """Two loops: one deletes what has expired, and the other erases each device that is revoked."""
+
     def __init__(self, services: Services, devices: dict[int, Device]) -> None:
         self._services, self._devices = services, devices
         self._erased_ids: set[int] = set()

@@ -36,6 +36,8 @@ _STORED = {
 
 
 class Metrics:
+    """The counters and gauges that the SSI's parts update, and the server that publishes them."""
+
     def __init__(self, db: Database) -> None:
         self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)

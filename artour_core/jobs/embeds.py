@@ -26,7 +26,7 @@ type Stored = StoredResponse | Saved
 
 @dataclass
 class EmbedWalk:
-    """For one page."""
+    """Gets everything that one page needs, and notes what it found and what it left out."""
 
     bodies: Bodies
     get: Callable[[Request, Embed, tuple[str, ...]], Awaitable[Stored | None]]

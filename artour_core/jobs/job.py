@@ -1,6 +1,6 @@
 """What a kind of job is, and what one run of a job can do.
 
-`catalog.py` lists the kinds. A spec is data: no code ever reaches an SSI.
+`catalog.py` lists the kinds.
 
 A job's life:
 

@@ -26,6 +26,8 @@ class Item:
 
 
 class Outbox:
+    """The table of pages and reports that wait for each device, in lanes that are collected separately."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
         self._arrived: defaultdict[tuple[int, Lane], asyncio.Event] = defaultdict(asyncio.Event)

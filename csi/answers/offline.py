@@ -24,7 +24,10 @@ from wire_protocol.http import FetchError, Response, plain
 
 
 class Offline:
-    """In both methods, `cause` says why the link cannot be used."""
+    """Answers the reads that cannot or need not wait for the link.
+
+    In both methods, `cause` says why the link cannot be used.
+    """
 
     def __init__(
         self,
@@ -73,7 +76,7 @@ class Offline:
         return response or self._notices.queued(request, entry, cause, unkept=unkept)
 
     async def copy_or_fail(self, request: ClientRequest, cause: FetchError) -> Response:
-        """For any other read."""
+        """Answers a read that is not for a page. Raises LinkDown if there is no copy."""
         for candidate in self._reads.candidates(request):
             if response := await self._copy(candidate):
                 return response

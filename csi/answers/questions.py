@@ -20,7 +20,10 @@ from wire_protocol.http import Body, FetchError, Request, Response, close_body, 
 
 
 class Questions:
-    """Each `check` returns the page to show in a request's place, or None if the request may go on."""
+    """Checks a request against the block lists and the limits on cost.
+
+    Each `check` returns the page to show in a request's place, or None if the request may go on.
+    """
 
     def __init__(
         self,
@@ -80,7 +83,7 @@ class Questions:
         )
 
     async def check_response(self, request: ClientRequest, response: Response, link: Link) -> Response | None:
-        """For a response whose head has arrived."""
+        """Asks before the body of a response whose head shows that it is too large."""
         status = response.headers.get("cache-status")
         is_local = "fwd-status=304" in status or "; hit" in status
         max_bytes = self._consent.max_bytes_for(request, link)

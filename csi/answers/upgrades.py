@@ -15,6 +15,8 @@ _URLS = 100
 
 
 class Upgrades:
+    """Decides when to break off an https request, and remembers each so that it is broken off only once."""
+
     def __init__(self, cache: PrivateCache) -> None:
         self._cache = cache
         self._broken_off: TTLCache[str, bool] = TTLCache(_URLS, _MEMORY_S)

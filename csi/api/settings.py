@@ -19,7 +19,7 @@ class SettingsApi:
         self._for_next_start: dict[str, Any] = {}
 
     async def show(self) -> dict[str, Any]:
-        """Of the password, only whether there is one."""
+        """Returns the settings. For the password it says only whether there is one."""
         values = msgspec.structs.asdict(self._csi.settings) | self._for_next_start
         values["password"] = bool(values["password"])
         return {name: value for name, value in values.items() if name not in ON_THE_METER_PAGE}

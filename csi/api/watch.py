@@ -83,7 +83,7 @@ class WatchApi:
             }
 
     async def history(self, id: int | None = None, limit: int = 50, offset: int = 0) -> list[Record]:
-        """Of one watch or of all, newest first."""
+        """Returns the history of one watch or of all, newest first."""
         return listing.history(self._csi.db, id and self._jobs.get("watch", id).number, limit, offset)
 
     async def update(self, id: int, terms: dict[str, Any]) -> Record:

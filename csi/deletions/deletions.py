@@ -56,6 +56,8 @@ _under_way: ContextVar[Deletion | None] = ContextVar("deletion", default=None)
 
 
 class Deletions:
+    """Records one person's deletions, puts one back when they undo it, and erases those that have expired."""
+
     def __init__(
         self, cache: PrivateCache, index: SavedIndex, sign_ins: SignIns, jobs: Jobs, events: Events
     ) -> None:

@@ -236,7 +236,7 @@ class Jobs:
         return False
 
     async def _save(self, job: JobRecord, status: Status | None, *statements: Statement) -> None:
-        """With no status, it is queued."""
+        """Stores a job's status and shows it in the job's entry. With no status, the job is queued."""
         state: State = status.state if status else "queued"
         note, done, total = (status.note, status.done, status.total) if status else ("", 0, 0)
         sql = "UPDATE jobs SET state = ?, note = ?, done = ?, total = ? WHERE number = ?"

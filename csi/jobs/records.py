@@ -12,6 +12,8 @@ ENDED = ("done", "failed", "held")
 
 @dataclass(frozen=True)
 class JobRecord:
+    """A row of the table `jobs`. The user knows a job by its `number`, and an SSI by its `id`."""
+
     number: int
     id: bytes
     kind: str

@@ -145,13 +145,13 @@ class Links:
         self.use_mode(mode)
 
     def use_mode(self, mode: Mode) -> None:
-        """Until the CSI stops."""
+        """Changes the mode without saving it, so the change lasts until the CSI stops."""
         self.mode = mode
         self.apply_limits()
         self._changed()
 
     def use_profile(self, name: str) -> None:
-        """Until the CSI stops. The profile's own values may have changed too."""
+        """Changes to this profile without saving the choice, and reads its values afresh."""
         self._settings.profile = self.profile_name = name
         before, self.profile = self.profile, profiles_from(self._settings.profiles)[name]
         self.meter.use_profile(name, self.profile)

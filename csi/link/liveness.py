@@ -14,6 +14,8 @@ _LAST_PROBE_S = 60
 
 
 class Liveness:
+    """Tracks how long the SSI has owed an answer. It reads no clock, so each method is given the time."""
+
     def __init__(self, now: float) -> None:
         self._heard_at = now
         self._owed_since: float | None = None

@@ -70,7 +70,7 @@ class Meter:
 
     @property
     def unsaved_bytes(self) -> int:
-        """Under the profile in use."""
+        """The bytes that have crossed under the present profile since the last save."""
         return self._unsaved.size_bytes
 
     def unsaved_bytes_of(self, person: str) -> float:

@@ -114,7 +114,7 @@ class Networks:
         return None
 
     def _known_for(self, network: Network, profiles: dict[str, Profile]) -> str:
-        """Of several that claim it, a metered one wins."""
+        """Names the profile that claims this network. If several do, a metered one wins."""
         named = [name for name, profile in profiles.items() if any(map(network.is_in, profile.networks))]
         if network.seen_address is None:
             # Only a connection can tell more, so this is a guess at which profile would allow one.

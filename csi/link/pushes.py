@@ -60,6 +60,8 @@ class _Promised:
 
 
 class Pushes:
+    """Receives one person's pushes, and hands each to the browser's request that it was meant for."""
+
     def __init__(self, cache: Cache, tasks: Tasks) -> None:
         self.pushed_bytes = self.unused_bytes = 0
         self._cache, self._tasks = cache, tasks

@@ -54,6 +54,8 @@ def resumable(request: Request, response: Response, fetch: Fetcher) -> Body:
 
 
 class _Download:
+    """Passes on one response's body, and fetches the rest of it after each break."""
+
     def __init__(self, request: Request, response: Response, fetch: Fetcher) -> None:
         self._request, self._fetch = request, fetch
         self._status, self._headers, self._body = response.status, response.headers, response.body

@@ -78,7 +78,7 @@ class SentFiles:
 
 
 def files_in(request: Request, body: BinaryIO) -> list[SentFile]:
-    """Those that are large enough to be worth remembering."""
+    """Returns the files in a form's body that are large enough to be worth remembering."""
     submission = parse_or_opaque(request.method, request.url, request.headers.get("content-type"), body)
     spans = [each.content for each in submission.fields if each.filename is not None]
     spans = [span for span in spans if span.length >= MIN_EXCERPT_BYTES]

@@ -27,7 +27,7 @@ class Offer:
     """What kept the page from being drawn."""
     may_lack_parts: bool
     cost: str
-    """Of the full page."""
+    """What the full page would cost, in words."""
     links: dict[str, str]
     """By their words: "once", "always" or "never"."""
     usual_form: str
@@ -36,12 +36,14 @@ class Offer:
 
 
 class Switching:
+    """Makes the status bar's links between the forms of a page, and answers them when they are followed."""
+
     def __init__(self, wishes: Wishes, links: Links) -> None:
         self._wishes, self._links = wishes, links
 
     @property
     def handlers(self) -> dict[str, Handle]:
-        """By the first word of their addresses."""
+        """What answers each of the bar's links, by the first word of its address."""
         return {"full": self._switch, "width": self._note_width}
 
     def offer_for(self, request: ClientRequest, page: Headers) -> Offer | None:

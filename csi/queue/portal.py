@@ -23,6 +23,8 @@ _THIS_MACHINE = ("localhost", "127.0.0.0/8", "::1")
 
 
 class PortalCheck:
+    """Probes the network for a captive portal, and remembers for a while that it found none."""
+
     def __init__(self, links: Links, bodies: Bodies) -> None:
         self._links, self._bodies = links, bodies
         self._cleared_at = -math.inf

@@ -67,7 +67,7 @@ class Store:
         self._events = events
         self._lock = asyncio.Lock()
         self._blockers: dict[str, dict[int, Entry]] = {}
-        """By site, until an entry changes."""
+        """A cache, by site, of which entry holds back each form. Any change to an entry empties it."""
         self._last_id: int = db.value("SELECT seq FROM sqlite_sequence WHERE name = 'entries'") or 0
 
     # Changing
@@ -210,7 +210,7 @@ class Store:
         return self._select("WHERE is_in_line AND site = ? ORDER BY position LIMIT ?", site, limit)
 
     def of_site(self, site: str) -> list[Entry]:
-        """In the main queue."""
+        """Returns a site's entries, other than refreshes."""
         return self._select("WHERE site = ? AND +kind != 'refresh'", site)
 
     def undelivered_writes(self) -> list[Entry]:

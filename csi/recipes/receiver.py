@@ -20,6 +20,8 @@ _OF_LIVING_JOB = "FROM jobs WHERE number = :number AND NOT is_deleted"
 
 
 class RecipeReceiver(Receiver):
+    """Turns a recipe's reports into stored rows, and its pages into stored files."""
+
     entry_path = "/recipes/{}"
 
     def __init__(self, db: Database) -> None:

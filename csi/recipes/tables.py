@@ -56,7 +56,7 @@ def with_file_names(row: Record, downloads: list[str]) -> dict[str, str]:
 
 
 def csv_of(lines: Iterable[Iterable[str]]) -> bytes:
-    """With the mark by which spreadsheets know UTF-8."""
+    """Returns CSV that begins with the mark by which spreadsheets know UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
     writer.writerows([f"'{cell}" if _FORMULA.match(cell) else cell for cell in line] for line in lines)

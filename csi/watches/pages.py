@@ -17,7 +17,7 @@ _OF_WATCH = "FROM watch_replaced_texts WHERE number = ?"
 
 
 async def keeping_text(cache: PrivateCache, job: JobRecord, old: Saved) -> list[Statement]:
-    """For a copy that is about to be replaced."""
+    """Keeps the text of a copy that is about to be replaced, so that a notice can show what changed."""
     if not old.headers.is_html or cache.db.value(f"SELECT count(*) {_OF_WATCH}", job.number) >= _PAGES_SHOWN:
         return []
     spec = job.spec_as(Spec)

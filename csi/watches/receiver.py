@@ -21,6 +21,8 @@ from wire_protocol.http import Headers, Response, location_of
 
 
 class WatchReceiver(Receiver):
+    """Turns a watch's reports into history and notices, and its pages into newer saved copies."""
+
     def __init__(self, cache: PrivateCache, keeping: Keeping, notices: WatchNotices, events: Events) -> None:
         self._db, self._cache, self._keeping = cache.db, cache, keeping
         self._notices, self._events = notices, events

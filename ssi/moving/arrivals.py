@@ -33,6 +33,8 @@ _NO_ADMISSION = "It has no such admission, or that is over a day old. Run `artou
 
 
 class Arrivals:
+    """Receives a moving device's parcel and bodies from its old SSI, and stores them."""
+
     def __init__(self, services: Services) -> None:
         self._services, self._db = services, services.db
         self.connections: set[Connection] = set()

@@ -33,7 +33,7 @@ type Row = tuple[Any, ...]
 
 
 class Parcel(Struct):
-    """Its bodies and then its uploads follow it, in the order in which it lists them."""
+    """A device's rows. Its bodies and then its uploads follow on the connection, in the order listed here."""
 
     migrations: list[str]
     name: str

@@ -37,7 +37,7 @@ class Arrival:
     name: str
     """The device's, on the other SSI."""
     is_confirmed: bool
-    """If not, its jobs there wait until it dials."""
+    """Whether the other SSI has confirmed the move. If not, the device's jobs there wait until it dials."""
 
 
 def movable(db: Database, name: str) -> DeviceRecord:

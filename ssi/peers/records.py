@@ -27,6 +27,8 @@ class PeerRecord:
 
 
 class PeerRecords:
+    """Reads and writes the rows that say who each peer is and which sites it is close to."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 

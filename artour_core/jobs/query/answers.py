@@ -11,6 +11,8 @@ _FAILURES_LISTED = 5
 
 
 class Gathering:
+    """The pages that one query has read and found so far, from this SSI and from its peers."""
+
     def __init__(self) -> None:
         self.readings: dict[str, Reading] = {}
         self.findings: dict[str, Finding] = {}

@@ -41,6 +41,8 @@ def simple_query(words: str, url: str, links: int, *, leaves_host: bool) -> str:
 
 
 class _Compiler:
+    """Walks a query's syntax tree, checks it, and builds its plan."""
+
     def __init__(self) -> None:
         self._plan = Plan()
         self._names: dict[str, tuple[str, Keyword]] = {}

@@ -24,6 +24,8 @@ class _State(Struct):
 
 
 class _Downloads:
+    """Fetches the files that a run's rows name, within the recipe's limit."""
+
     def __init__(self, run: Run[Spec], recipe: Recipe, reading: Reading) -> None:
         self.responses: dict[str, StoredResponse] = {}
         self._run, self._reading = run, reading

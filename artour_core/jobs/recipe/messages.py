@@ -21,7 +21,7 @@ class Row(Struct, array_like=True, omit_defaults=True):
 
 
 class Outcome(Struct, omit_defaults=True):
-    """Of one run."""
+    """How one run went: what it read, and what failed."""
 
     read_count: int = 0
     failures: list[tuple[str, str]] = []

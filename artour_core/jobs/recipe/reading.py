@@ -40,6 +40,8 @@ class _Full(Exception):
 
 
 class Reading:
+    """One pass over a recipe's pages. It also notes what each query matched and which pages failed."""
+
     def __init__(self, recipe: Recipe, crawler: Crawler, fetchers: dict[str, Fetcher]) -> None:
         """With no `fetchers`, the crawler is reading saved copies."""
         self.matches: dict[str, Matches] = {}

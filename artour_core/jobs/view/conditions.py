@@ -78,7 +78,7 @@ class Condition:
         return self == other
 
     def apart(self, other: "Condition") -> bool:
-        """It is enough for one of the two to know."""
+        """Whether no page can meet both conditions. It is enough for one of the two to say so."""
         return False
 
 

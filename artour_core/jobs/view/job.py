@@ -97,7 +97,7 @@ async def _walk(views: Views, view: View) -> None:
 
 
 async def _lenders_of(views: Views, view: View) -> tuple[list[Lender], list[str]]:
-    """Also notes on those that it has to do without."""
+    """Returns the peers' views that it can borrow from, and a note on each that it has to do without."""
     progress, peers = view.progress, views.host.peers
     lenders, notes, unready = [], [], ""
     for peer in peers.all():

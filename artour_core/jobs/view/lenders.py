@@ -20,6 +20,8 @@ _REPLY_CHARS = 2_000_000
 
 
 class Lender:
+    """A peer's view from which a robot borrows pages, several in each request."""
+
     def __init__(self, peers: Peers, peer: Peer, offer: Offer, *, with_text: bool) -> None:
         self.id, self.with_text = offer.id, with_text
         self._peers = peers

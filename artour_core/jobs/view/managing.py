@@ -49,7 +49,7 @@ def plan_for(source: str, depth: int | None, *, any_host: bool) -> Plan:
 
 
 class Manager:
-    """Its methods raise ValueError with a message for the operator."""
+    """Adds, changes and describes views. Its methods raise ValueError with a message for the operator."""
 
     def __init__(self, db: Database, peers: list[Peer]) -> None:
         self.records, self._peers = ViewRecords(db), peers

@@ -97,6 +97,8 @@ class View:
 
 
 class ViewRecords:
+    """Reads and writes the rows that describe each view: its plan, and how far its robot has got."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 

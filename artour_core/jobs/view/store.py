@@ -32,6 +32,8 @@ class Row:
 
 
 class Store:
+    """Saves what a view's robot reads, and answers questions about its pages and their links."""
+
     def __init__(self, index: TextIndex) -> None:
         self.index, self._db = index, index.db
         self._walks: FIFOCache[tuple[str, int], dict[str, int]] = FIFOCache(_KEPT_WALKS)

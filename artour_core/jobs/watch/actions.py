@@ -17,7 +17,7 @@ class _Action(Struct, tag_field="do", omit_defaults=True, forbid_unknown_fields=
 
 class Notify(_Action, tag="notify"):
     text: Annotated[str, Meta(max_length=500)] = ""
-    """In place of the reasons that began the actions."""
+    """The notice's text. If it is empty, the notice gives the reasons that began the actions."""
 
 
 class If(_Action, tag="if"):
@@ -40,7 +40,7 @@ class Recheck(_Action, tag="recheck"):
 
     after: str
     when: Conditions = []
-    """If there are none, those of the watch."""
+    """If this is empty, the watch's own conditions are used."""
 
 
 class Repeat(_Action, tag="repeat"):

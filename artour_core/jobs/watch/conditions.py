@@ -76,6 +76,8 @@ class Facts(Struct, omit_defaults=True, frozen=True):
 
 @dataclass(frozen=True)
 class Condition:
+    """One parsed phrase of a watch's conditions."""
+
     name: str
     argument: str
     is_negated: bool

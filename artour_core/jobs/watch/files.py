@@ -23,7 +23,7 @@ MAX_ENTRIES = 100_000
 
 
 class Identity(Struct, array_like=True, frozen=True):
-    """By which a file is known under another name. The inode is not enough, since a new file is given a freed one."""
+    """Recognises a file that has been renamed. The inode is not enough, since a new file is given a freed one."""
 
     inode: int
     modified_ns: int

@@ -79,7 +79,7 @@ class Terms(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True
 
 
 class Spec(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """It has no place for a cookie."""
+    """What the laptop tells an SSI to watch, and on what terms. It has no place for a cookie."""
 
     url: Annotated[str, Meta(max_length=_MAX_URL_CHARS, pattern="^(https?://[^/]|file:///)")]
     terms: Terms
