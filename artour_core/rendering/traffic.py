@@ -72,12 +72,12 @@ class Traffic:
         self._pending[task] = time.monotonic()
         task.add_done_callback(self._pending.pop)
 
-    async def wait_for_lull(self, lull_s: float, patience_s: float) -> None:
-        """A request that has gone unanswered for `patience_s` is taken for one that the site holds open."""
+    async def wait_for_lull(self, lull_s: float, timeout_s: float) -> None:
+        """A request that has gone unanswered for `timeout_s` is taken for one that the site holds open."""
         began_at = time.monotonic()
         while True:
             now = time.monotonic()
-            is_busy = any(now - started_at < patience_s for started_at in self._pending.values())
+            is_busy = any(now - started_at < timeout_s for started_at in self._pending.values())
             if not is_busy and now - max(began_at, self._changed_at) >= lull_s:
                 return
             await asyncio.sleep(0.02)
