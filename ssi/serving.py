@@ -1,5 +1,7 @@
 """Hands each stream that a device opens to the part that serves its first message."""
 
+from dataclasses import replace
+
 from ssi.erasing import serve_erase
 from ssi.errand_results import serve_errand
 from ssi.live import serve_fetch, serve_tunnel
@@ -15,7 +17,7 @@ from wire_protocol.transfer import answer_recall
 
 def open_session(services: Services, device: Device, pace: Pace) -> Session:
     """Starts a new conversation with the device, and ends its last one."""
-    return Session(services, device, pace, _serve)
+    return Session(services, device, replace(pace, worker=device.share), _serve)
 
 
 async def _serve(session: Session, stream: Stream, opening: messages.Message) -> None:

@@ -79,7 +79,6 @@ class Session:
         self._serve = serve
         self.id = secrets.token_bytes(CONVERSATION_ID_BYTES)
         self.services, self.device, self.pace = services, device, pace
-        pace.worker = device.share
         self.ledger = Ledger(services.db, services.bodies, services.tasks, device.id)
         self.conversation = Conversation(is_client=False, pace=pace, on_stream=self._accept)
         self.buffers = Buffers(self.conversation)

@@ -6,13 +6,15 @@ answer each hop of a redirect.
 
 import asyncio
 import itertools
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
 
 type Json = dict[str, Any]
+type Listener = Callable[[str, Json, str], object]
+"""Is given an event's name, its parameters and its session."""
 
 MAX_MESSAGE_BYTES = 64 * 2**20
 
@@ -22,10 +24,10 @@ class DevToolsError(Exception):
 
 
 class DevTools:
-    """Matches replies to commands, and passes each event to `on_event` with its parameters and its session."""
+    """Matches replies to commands, and passes each event to those who are listening."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self.on_event: Callable[[str, Json, str], object] | None = None
+        self._listeners: list[Listener] = []
         self.was_cut = False
         """The browser went away, as against being closed from here."""
         self._reader, self._writer = reader, writer
@@ -58,6 +60,14 @@ class DevTools:
         result: Json = answer["result"]
         return result
 
+    @contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
     async def detach(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """Leaves the speaking to another, between one message and the next."""
         self._reading.cancel()
@@ -84,7 +94,7 @@ class DevTools:
 
     def _take(self, message: Json) -> None:
         if "id" not in message:
-            if self.on_event:
-                self.on_event(message["method"], message.get("params", {}), message.get("sessionId", ""))
+            for listener in self._listeners:
+                listener(message["method"], message.get("params", {}), message.get("sessionId", ""))
         elif (reply := self._replies.get(message["id"])) and not reply.done():
             reply.set_result(message)

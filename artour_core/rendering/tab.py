@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib import resources
 
 import msgspec
@@ -51,7 +51,6 @@ class Tab:
         self.browser = browser
         self._context_id, self._frame_id, self._session = context_id, frame_id, session
         self._events: set[str] = set()
-        self._traffic: Traffic | None = None
         self._has_stopped_clock = False
 
     @classmethod
@@ -72,29 +71,31 @@ class Tab:
         await self.browser.devtools.call("Target.disposeBrowserContext", browserContextId=self._context_id)
 
     async def render(self, order: Order, fetch: Fetcher) -> Drawing:
-        traffic = self._traffic = Traffic(self.browser.devtools, self._frame_id, order, fetch)
-        self.browser.devtools.on_event = self._take_event
+        traffic = Traffic(self.browser.devtools, self._frame_id, order, fetch)
         try:
-            await self._act_as_the_user(order)
-            await self._load(order, traffic)
-            if order.wants == "loads" and await self._evaluate("String(localStorage.length)") != "0":
-                # A site that keeps its scripts in local storage asks for other bundles on a second visit.
-                traffic.pages_due = 1
-                await self._load(order, traffic)
-            elif order.wants != "loads" and traffic.has_tried_to_reload:
-                # Many do so once, when they have stored the reader's language or time zone.
-                traffic.pages_due, traffic.leaves_for = 1, ""
-                await self._load(order, traffic)
-            traffic.is_stopped = True
-            if traffic.failure:
-                raise traffic.failure
-            if order.wants != "loads":
-                return await self._draw(order, traffic)
-            markup = await self._evaluate(_MARKUP)
-            return Drawing(markup, leaves_for=traffic.leaves_for, is_starved=traffic.has_tried_to_write)
+            with self.browser.devtools.listening(partial(self._take_event, traffic)):
+                return await self._render(order, traffic)
         finally:
-            self.browser.devtools.on_event = None
             await traffic.close()
+
+    async def _render(self, order: Order, traffic: Traffic) -> Drawing:
+        await self._act_as_the_user(order)
+        await self._load(order, traffic)
+        if order.wants == "loads" and await self._evaluate("String(localStorage.length)") != "0":
+            # A site that keeps its scripts in local storage asks for other bundles on a second visit.
+            traffic.pages_due = 1
+            await self._load(order, traffic)
+        elif order.wants != "loads" and traffic.has_tried_to_reload:
+            # Many do so once, when they have stored the reader's language or time zone.
+            traffic.pages_due, traffic.leaves_for = 1, ""
+            await self._load(order, traffic)
+        traffic.is_stopped = True
+        if traffic.failure:
+            raise traffic.failure
+        if order.wants != "loads":
+            return await self._draw(order, traffic)
+        markup = await self._evaluate(_MARKUP)
+        return Drawing(markup, leaves_for=traffic.leaves_for, is_starved=traffic.has_tried_to_write)
 
     async def _act_as_the_user(self, order: Order) -> None:
         is_phone = order.width < PHONES_BELOW_PX
@@ -188,9 +189,9 @@ class Tab:
     async def _call(self, method: str, **params: object) -> Json:
         return await self.browser.devtools.call(method, self._session, **params)
 
-    def _take_event(self, event: str, params: Json, session: str) -> None:
-        if event == "Fetch.requestPaused" and self._traffic:
-            self._traffic.take(params)
+    def _take_event(self, traffic: Traffic, event: str, params: Json, session: str) -> None:
+        if event == "Fetch.requestPaused":
+            traffic.take(params)
         elif event == "Inspector.targetCrashed":
             self.browser.devtools.close()
         elif session == self._session and params.get("frameId", self._frame_id) == self._frame_id:

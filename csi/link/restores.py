@@ -20,7 +20,7 @@ class Restores:
     """
 
     def __init__(self, db: Database, links: Links) -> None:
-        self._db, self._links, self._witness = db, links, Witness(db)
+        self._links, self._witness = links, Witness(db)
         self._stems = db.state("restored_forms", set[bytes], set())
 
     async def check(self, errand_ids: Iterable[bytes]) -> None:
