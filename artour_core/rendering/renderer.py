@@ -36,7 +36,6 @@ class Picture(Struct, frozen=True):
     height: int
     """The box that it has to cover, in CSS pixels. Zero stands for its own size."""
     is_on_first_screen: bool
-    is_background: bool
 
 
 class Font(Struct, frozen=True):

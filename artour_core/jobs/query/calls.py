@@ -40,7 +40,7 @@ async def open_query(host: Host, peer: Peer, spec: Spec) -> AsyncGenerator[str]:
         del _open[peer.id, ticket]
 
 
-async def run_agents(host: Host, peer: Peer, bundle: Bundle) -> AsyncGenerator[News]:
+async def run_agents(peer: Peer, bundle: Bundle) -> AsyncGenerator[News]:
     if not (site := _open.get((peer.id, bundle.ticket))):
         raise ValueError("The query is not open there.")
     if not all(peer.may_ask_for(agent.url) for agent in bundle.agents):
@@ -53,5 +53,5 @@ async def run_agents(host: Host, peer: Peer, bundle: Bundle) -> AsyncGenerator[N
 def calls_for(host: Host) -> PeerCalls:
     return {
         "open": PeerCall(Spec, partial(open_query, host)),
-        "agents": PeerCall(Bundle, partial(run_agents, host)),
+        "agents": PeerCall(Bundle, run_agents),
     }

@@ -24,7 +24,7 @@ function afterRedirects(url) {
 function notePicture(url, width, height, isFirst, isBackground) {
   const key = `${isBackground} ${url}`;
   if (!pictures.has(key)) {
-    pictures.set(key, { index: pictures.size, url: afterRedirects(url), width, height, is_background: isBackground });
+    pictures.set(key, { index: pictures.size, url: afterRedirects(url), width, height });
   }
   const picture = pictures.get(key);
   const keepsItsSize = !width || !picture.width;
