@@ -32,6 +32,7 @@ from csi.forms.editor import Editor
 from csi.forms.intake import Intake
 from csi.forms.joining import Joining
 from csi.forms.revisions import Revisions
+from csi.forms.seen_records import SeenRecords
 from csi.forms.shrinking import Shrinking
 from csi.forms.stored import StoredForms
 from csi.forms.upgrading import note_typed_text
@@ -175,7 +176,8 @@ class Csi:
         new_attempt = partial(Attempt, live=live, store=store, restores=restores, uploads=uploads)
         self.stored_forms = StoredForms(store, bodies)
         visits = Visits(cache, shown_forms)
-        joining = Joining(store, queue, self.editing, self.stored_forms, visits)
+        seen = SeenRecords(cache, store)
+        joining = Joining(store, queue, self.editing, self.stored_forms, visits, seen)
         self.intake = intake = Intake(
             settings,
             links,
@@ -185,6 +187,7 @@ class Csi:
             shown_forms,
             visits,
             joining,
+            seen,
             store,
             queue,
             uploads,
@@ -273,6 +276,7 @@ class Csi:
             upgrades,
             self.passthrough,
             visits,
+            seen,
             reads,
             Rhythms(db),
         )

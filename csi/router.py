@@ -18,6 +18,7 @@ from csi.cache.private_cache import PrivateCache
 from csi.cache.script_reads import ScriptReads
 from csi.costs.consent import Consent
 from csi.forms.intake import Intake
+from csi.forms.seen_records import SeenRecords
 from csi.forms.visits import Visits
 from csi.link.exchanges import is_outage, open_duplex, response_body
 from csi.link.link import SET_OFFLINE, Link, LinkDown
@@ -52,11 +53,12 @@ class Router:
         upgrades: Upgrades,
         passthrough: Passthrough,
         visits: Visits,
+        seen: SeenRecords,
         reads: ScriptReads,
         rhythms: Rhythms,
     ) -> None:
         self._links, self._live, self._cache = links, live, cache
-        self._visits, self._reads, self._rhythms = visits, reads, rhythms
+        self._visits, self._seen, self._reads, self._rhythms = visits, seen, reads, rhythms
         self._consent, self._snapshots, self._intake = consent, snapshots, intake
         self._online, self._offline, self._questions = online, offline, questions
         self._notices, self._upgrades, self._passthrough = notices, upgrades, passthrough
@@ -72,6 +74,7 @@ class Router:
                 request.call = await examine(request)
             response = await self._snapshots.respond(request) or await self._decide(request)
             self._visits.note_reply(request, response)
+            self._seen.note_reply(request, response)
             await self._passthrough.check_for_challenge(request, response)
         except FetchError as error:
             response = self._notices.failure(request, error)

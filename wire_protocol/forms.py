@@ -74,6 +74,16 @@ class FormCheck(Struct, frozen=True, array_like=True, omit_defaults=True):
     lifted: tuple[Lifted, ...] = ()
 
 
+class Seen(Struct, frozen=True, array_like=True):
+    """What a saved read showed of the record that a script's write changes, for the SSI to read it again."""
+
+    url: str
+    id: str
+    """That of the record's object in the reply. Empty if the record is the whole reply."""
+    fields: tuple[tuple[str, str, bytes], ...]
+    """For each value: its path in the write, its path in the record, and a digest of what it was."""
+
+
 class Verdict(Struct, frozen=True, array_like=True, omit_defaults=True):
     state: Outcome
     note: str

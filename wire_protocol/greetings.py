@@ -15,7 +15,8 @@ PAUSES = "pauses"
 EXCERPTS = "excerpts"
 RENEWALS = "renewals"
 MOVES = "moves"
-FEATURES = (GRANTS, PAGES, PAUSES, EXCERPTS, RENEWALS, MOVES)
+RECORDS = "records"
+FEATURES = (GRANTS, PAGES, PAUSES, EXCERPTS, RENEWALS, MOVES, RECORDS)
 """What this release can do beyond the first. The client offers these, and the server answers with those it has too."""
 
 

@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from wire_protocol.failures import FailureKind
-from wire_protocol.forms import FormCheck, Upload, Verdict
+from wire_protocol.forms import FormCheck, Seen, Upload, Verdict
 from wire_protocol.http import FetchError, Headers, Request
 
 type Images = Literal["original", "lean", "tiny", "off"]
@@ -192,6 +192,7 @@ class Submission(Struct, array_like=True):
     """The runs of an SSI that have been given the body's end, and so may have sent it."""
     uploads: list[Upload] = []
     """Their bodies follow the form's own, in this order, and count in `size` and `name`."""
+    seen: Seen | None = None
 
 
 class Errand(Message, tag=11):

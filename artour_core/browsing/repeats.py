@@ -1,11 +1,14 @@
 """Whether a script's write makes an earlier one needless, by being a later version of it or a retry.
 
-In doubt it does not. Two writes that both go cost a few bytes, and one that is wrongly dropped is lost.
+In doubt it does not. Two writes that both go cost a few bytes, and one that is wrongly dropped is lost. But a write
+that only looks like another try at an earlier one is known by its `Likeness`, so that its user can be asked.
 """
 
+import hashlib
 import re
 from itertools import takewhile
 from operator import eq
+from typing import NamedTuple
 
 from artour_core.browsing.calls import Call, is_id_step
 from artour_core.browsing.tokens import is_id_name, is_token_name, tells_time
@@ -27,6 +30,47 @@ _IN_LIST = re.compile(r"(^|\.)\d+(\.|$)|\[\d*\]")
 _MIN_DRAFT_CHARS = 40
 _MIN_TYPED_WORDS = 3
 _CLOCK_S = 30
+# Letters and digits in no order, a time in milliseconds, or what a script calls a record that has no id yet.
+_MADE_UP = re.compile(
+    r"(?=.*[a-zA-Z])(?=.*(\d|[a-z][A-Z]))[\w.:+/=-]{8,80}|\d{13,}|-\d+|(te?mp|new|local)[\w-]+"
+)
+_UUID = re.compile(r"(?i)[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}")
+_TRY_NAME = re.compile(
+    r"(^|_)((client|te?mp|local|request|req|txn|transaction|mutation|correlation|trace|idempotency)_(\w+_)?(id|key)"
+    r"|cid|attempts?|retry|retries|seq|timestamp|ts|(created|updated|started|sent)_at)$"
+)
+_TIMER_NAME = re.compile(r"(^|_)(time|elapsed|duration)(_|$)")
+
+
+class Likeness(NamedTuple):
+    """Digests that leave out whatever a script may make afresh for each try: ids, tokens, times and counters."""
+
+    outline: bytes
+    """Of where it goes, and which record it is about."""
+    whole: bytes
+    ids: list[str]
+    """The ids that were left out. One that the site gave is no script's own, and tells two writes apart."""
+
+
+def likeness_of(call: Call) -> Likeness | None:
+    """None for a write that leaves the same result however often it goes."""
+    is_rpc = isinstance(call.json, dict) and "jsonrpc" in call.json
+    values = [(name, value) for name, value in call.in_query + call.values if not (is_rpc and name == "id")]
+    ids = [value for name, value in values if _may_be_made_up(name, value)]
+    # A PUT may create a record under an address that the script has chosen.
+    ids += [step for step in call.steps[-1:] if call.method == "PUT" and _MADE_UP.fullmatch(step)]
+    if call.method in ("PATCH", "DELETE") or (call.is_save and not ids):
+        return None
+    steady = [(n, v) for n, v in values if v not in ids and not _is_about_the_try(n, v, call.now)]
+    named = {(name.rpartition(".")[2], value) for name, value in steady}
+    place = [call.method, call.address.split("/")[2], *(step for step in call.steps if step not in ids)]
+    outline = ascii((place, call.selectors, [each for each in call.record if each in named]))
+    whole = hashlib.sha256(ascii((outline, steady)).encode())
+    files = [field.content for field in call.submission.fields if field.value is None]
+    for content in files if call.values or files else [call.submission.opening]:
+        for chunk in content.chunks():
+            whole.update(chunk)
+    return Likeness(hashlib.sha256(outline.encode()).digest()[:8], whole.digest()[:16], ids)
 
 
 def replaces(new: Call, old: Call) -> bool:
@@ -76,6 +120,18 @@ def has_typed_text(call: Call) -> bool:
 def is_dated(call: Call) -> bool:
     """Whether its body says when it was made."""
     return any(tells_time(value, call.now, _CLOCK_S) for _, value in call.values)
+
+
+def _may_be_made_up(name: str, value: str) -> bool:
+    is_id = is_id_name(name) or words_of(name).endswith("key")
+    return bool(_UUID.fullmatch(value) or (is_id and _MADE_UP.fullmatch(value)))
+
+
+def _is_about_the_try(name: str, value: str, now: float) -> bool:
+    words = words_of(name)
+    is_timer = _TIMER_NAME.search(words) and (re.fullmatch(r"\d+\.\d+", value) or words.endswith("_ms"))
+    is_clock = len(value) <= 40 and tells_time(value, now, _CLOCK_S)
+    return bool(is_timer or is_clock or is_token_name(name) or _TRY_NAME.search(words))
 
 
 def _by_name(call: Call) -> dict[str, str]:

@@ -52,7 +52,7 @@ class FormsApi:
             "headline": entry.details.typed.headline if entry.details.typed else "",
             "created_at": entry.created_at,
             "form_url": entry.details.form_url,
-            "can_be_checked": entry.details.check is not None,
+            "can_be_checked": bool(entry.details.check or entry.details.seen),
             "was_sent": bool(verdict and verdict.sent),
             "confirm": verdict and verdict.confirm,
             "has_reply": entry.state not in PENDING and self._csi.store.page_of(entry) is not None,
@@ -166,6 +166,7 @@ class FormsApi:
 def _values(stored: StoredForm) -> dict[str, Any]:
     submission, verdict = stored.submission, stored.entry.details.verdict
     is_opaque = submission.kind == "opaque"
+    yours = {name: [value] for name, value in stored.saved_values.items()} or submission.values
     return {
         "fields": [
             field_record(field)
@@ -180,7 +181,7 @@ def _values(stored: StoredForm) -> dict[str, Any]:
             {
                 "label": stored.labels.label_of(name),
                 "theirs": [stored.labels.words_for(name, value) for value in theirs],
-                "yours": [stored.labels.words_for(name, value) for value in submission.values.get(name, [])],
+                "yours": [stored.labels.words_for(name, value) for value in yours.get(name, [])],
             }
             for name, theirs in (verdict.theirs if verdict else ())
         ],

@@ -30,13 +30,14 @@ from csi.events import Events
 from csi.forms.attempt import Attempt
 from csi.forms.clicks import Clicks
 from csi.forms.joining import Joining
+from csi.forms.seen_records import SeenRecords
 from csi.forms.sources import Source, source_of
 from csi.forms.visits import Visits
 from csi.link.exchanges import is_outage
 from csi.link.link import SET_OFFLINE, Link, LinkDown
 from csi.link.links import Links
 from csi.queue.activity import Flight, Flights
-from csi.queue.entries import Entry
+from csi.queue.entries import Entry, HoldReason
 from csi.queue.lines import ahead_of
 from csi.queue.queue import Queue
 from csi.queue.states import Concluded, Event, Held, NotSent, Postponed, apply
@@ -54,6 +55,10 @@ STORE_AFTER_S = 1
 _NOT_KEPT = (
     "No reply came, and it could not be queued. It may have been sent: look at the site before you reload."
 )
+_ANNOUNCED: dict[HoldReason | None, str] = {
+    "upload": "A file is kept to go with its form",
+    "repeat": "Already queued once. A second is held until you decide",
+}
 
 
 class SecretNotSent(FetchError):
@@ -93,6 +98,7 @@ class Intake:
         shown: ShownForms,
         visits: Visits,
         joining: Joining,
+        seen: SeenRecords,
         store: Store,
         queue: Queue,
         uploads: Uploads,
@@ -104,7 +110,7 @@ class Intake:
         self._settings, self._links, self._new_attempt = settings, links, new_attempt
         self._cache, self._catalog, self._shown = cache, catalog, shown
         self._store, self._queue, self._flights = store, queue, flights
-        self._visits, self._joining = visits, joining
+        self._visits, self._joining, self._seen = visits, joining, seen
         self._events, self._tasks = events, tasks
         self._uploads, self._policy = uploads, policy
         self._clicks = Clicks(tasks)
@@ -222,7 +228,7 @@ class Intake:
         check = self._visits.check_for(request, source)
         if (check and check.page_use == "new") or await self._joining.attachments_for(request.site, source):
             return True
-        if self._joining.repeated_by(request, source):
+        if self._joining.repeated_by(request, source) or await self._joining.question_about(request, source):
             return True
         new = self._queue.trial_entry(request, subject=source.subject, form_url=source.url)
         return ahead_of(new, self._store.line_of(request.site)) is not None
@@ -329,18 +335,19 @@ class Intake:
                 "Already delivered" if earlier.state == "done" else "Already queued", request, earlier
             )
             return earlier
-        entry, body, page = await self._prepare(form, attachments=attachments, tie=source.tie)
+        seen = await self._seen.seen_by(request)
+        entry, body, page = await self._prepare(form, attachments=attachments, tie=source.tie, seen=seen)
         if earlier := await self._joining.collapse(entry, body, request.call):
             body.discard()
             return earlier
+        if alike := await self._joining.question_about(request, source):
+            entry = apply(entry, alike, time.time())
         entry = apply(entry, Held("upload"), time.time()) if source.tie else self._queue.as_configured(entry)
         if question and entry.state == "queued":
             entry = apply(entry, question, time.time())
         await self._queue.add_write(entry, body, page)
         await self._joining.let_go_of_uploads(entry, source)
-        self._announce(
-            "A file is kept to go with its form" if source.tie else "Queued, and not yet sent", request, entry
-        )
+        self._announce(_ANNOUNCED.get(entry.hold_reason, "Queued, and not yet sent"), request, entry)
         return entry
 
     def _announce(self, what: str, request: ClientRequest, entry: Entry) -> None:

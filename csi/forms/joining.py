@@ -5,7 +5,8 @@ waiting, and a script's save of the same record that has a value for all that th
 
 A save that is about another field, row or language, or that is a list of changes, is no repeat. The same typed
 words again are a retry while their entry waits and for 10 minutes after it went, or within 2 minutes if the write
-holds the time.
+holds the time. Any other write that is like the last of its kind, but for what a script makes afresh, may or may not be
+a retry. It is held, and its user is asked.
 """
 
 import asyncio
@@ -14,11 +15,15 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from cachetools import LRUCache
+from msgspec.structs import replace
 
 from artour_core.browsing.calls import Call
-from artour_core.browsing.repeats import is_dated, replaces
+from artour_core.browsing.form_checks import digest, split_digests
+from artour_core.browsing.records import with_earlier
+from artour_core.browsing.repeats import is_dated, likeness_of, replaces
 from artour_core.storage.drafts import Draft
 from csi.errors import UserError
+from csi.forms.seen_records import SeenRecords
 from csi.forms.sources import Source
 from csi.forms.stored import StoredForms
 from csi.forms.visits import Visits
@@ -26,13 +31,17 @@ from csi.queue.activity import Editing
 from csi.queue.entries import TROUBLED, Attachment, Entry, Subject
 from csi.queue.lines import depends_on
 from csi.queue.queue import Queue
-from csi.queue.states import Revised, SetAside
+from csi.queue.states import FoundAlike, Revised, SetAside
 from csi.queue.store import Store
 from csi.requests import ClientRequest
 
 _RETRY_S = 600
 _DATED_RETRY_S = 120
 _SITES = 200
+_ALIKE = (
+    "It looks like another try at entry {}, which {}, whatever the page said. "
+    "Discard this one, or release it if you meant both."
+)
 _OUTDATED = "A later save of the same thing has since gone to the site, and sending this one would undo it."
 
 
@@ -40,10 +49,16 @@ class Joining:
     """Relates a write to the others of its site. Uploads and forms count only within one opening of their page."""
 
     def __init__(
-        self, store: Store, queue: Queue, editing: Editing, forms: StoredForms, visits: Visits
+        self,
+        store: Store,
+        queue: Queue,
+        editing: Editing,
+        forms: StoredForms,
+        visits: Visits,
+        seen: SeenRecords,
     ) -> None:
         self._store, self._queue, self._editing = store, queue, editing
-        self._forms, self._visits = forms, visits
+        self._forms, self._visits, self._seen = forms, visits, seen
         self._sent_live_at: LRUCache[str, float] = LRUCache(_SITES)
 
     def may_join(self, request: ClientRequest) -> bool:
@@ -68,6 +83,27 @@ class Joining:
             ):
                 return each
         return None
+
+    async def question_about(self, request: ClientRequest, source: Source) -> FoundAlike | None:
+        """What to ask if a script's write may be another try at the last one of its kind."""
+        if not (ours := source.subject) or not ours.likeness:
+            return None
+        recent = [(each, own) for each in self._recent(request.site) if (own := each.details.subject)]
+        last, theirs = next(
+            (each for each in reversed(recent) if each[1].outline == ours.outline), (None, None)
+        )
+        if not last or not theirs or theirs.likeness != ours.likeness or last.state in ("refused", "failed"):
+            return None
+        if not last.has_author_of(self._queue.trial_entry(request)):
+            return None
+        likeness = await asyncio.to_thread(likeness_of, request.call) if request.call else None
+        old = split_digests(theirs.mentions)
+        new = [each for each in (likeness.ids if likeness else ()) if digest(each) not in old]
+        written = {each for _, own in recent for each in split_digests(own.mentions)}
+        if not written.isdisjoint(map(digest, new)) or await self._seen.has_shown_any(request.site, new):
+            return None
+        fate = "has gone" if last.state == "done" else "is in the queue"
+        return FoundAlike(_ALIKE.format(last.id, fate), b"".join(map(digest, new)))
 
     async def attachments_for(self, site: str, source: Source) -> list[Attachment]:
         """The uploads that wait for a form, and those that its page has so far sent only to another end, as a draft."""
@@ -107,7 +143,9 @@ class Joining:
         last = next((each for each in reversed(line) if depends_on(new, each)), None)
         if not last or not await self._is_replaced_by(last, new, call):
             return None
-        event = Revised(new.url, new.details, last.hold_reason)
+        # The record is still as it was before the first of them.
+        seen = with_earlier(new.details.seen, last.details.seen)
+        event = Revised(new.url, replace(new.details, seen=seen), last.hold_reason)
 
         def if_unchanged(now: Entry) -> Revised | None:
             return event if now == last and now.id not in self._editing else None

@@ -4,13 +4,16 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from artour_core.browsing.form_checks import digest
 from artour_core.hypertext.forms.filling import untouched_values
 from artour_core.hypertext.forms.pages import Form
 from artour_core.hypertext.forms.submissions import Submission
 from csi.difference import Change, changes_between, words_in
+from csi.forms.stored import StoredForm
 
 _OURS, _MIDDLE, _THEIRS = "<<<<<<< yours", "=======", ">>>>>>> on the site"
 CLASH_MARK = re.compile(f"(?m)^({_OURS}|{_THEIRS})$")
+_SHORT_CHARS = 120
 
 type _Settle = Callable[[str, str, str], str | None]
 
@@ -41,6 +44,22 @@ def merge_fields(submission: Submission, old: Form, fresh: Form) -> Merge:
         else:
             kept.append(name)
     return Merge(texts, [name for name in texts if any(map(CLASH_MARK.search, texts[name]))], kept)
+
+
+def merge_record(stored: StoredForm) -> Merge:
+    """For a script's save that has met a conflict. Its old values are known only by their digests."""
+    details, mine = stored.entry.details, stored.editable.values
+    before = {name: old for name, _, old in details.seen.fields} if details.seen else {}
+    texts, kept = {}, []
+    for name, (theirs, *_) in details.verdict.theirs if details.verdict and before else ():
+        for ours in mine.get(name, ()):
+            if digest(stored.saved_values.get(name, ours)) == before.get(name):
+                texts[name] = [theirs]
+            elif "\n" in ours + theirs or len(ours + theirs) > _SHORT_CHARS:
+                texts[name] = [merge("", ours, theirs)]
+            else:
+                kept.append(name)
+    return Merge(texts, [name for name in texts if CLASH_MARK.search(texts[name][0])], kept)
 
 
 def merge(base: str, mine: str, theirs: str) -> str:

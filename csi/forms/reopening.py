@@ -11,7 +11,7 @@ from artour_core.hypertext.forms.policies import admit_editor
 from artour_core.hypertext.forms.revising import EXTRA, REMOVE_FILE, Layout, rebase, with_texts
 from artour_core.hypertext.forms.submissions import Field, Submission
 from artour_core.hypertext.splice import splice_into_body
-from csi.forms.merging import CLASH_MARK, Merge, merge_fields
+from csi.forms.merging import CLASH_MARK, Merge, merge_fields, merge_record
 from csi.forms.stored import Copy, StoredForm
 from csi.forms.thumbnails import thumbnail_url
 from csi.rendering import render
@@ -34,7 +34,7 @@ class Reopened:
     def submission(self) -> Submission:
         stored = self.stored
         if not self.copy or self.copy is stored.original:
-            return stored.editable
+            return stored.editable.with_values({name: texts[0] for name, texts in self.merge.texts.items()})
         old = stored.original.found.form if stored.original else None
         return with_texts(rebase(stored.submission, old, self.copy.found.form), self.merge.texts)
 
@@ -42,7 +42,7 @@ class Reopened:
     def merge(self) -> Merge:
         original = self.stored.original
         if not self.copy or not original or self.copy is original:
-            return Merge({}, [], [])
+            return merge_record(self.stored)
         return merge_fields(self.stored.submission, original.found.form, self.copy.found.form)
 
     def layout(self) -> Layout:

@@ -19,13 +19,13 @@ from artour_core.storage.spool import too_large
 from csi.errors import UserError
 from csi.forms.merging import CLASH_MARK
 from csi.forms.reopening import Reopened
-from csi.forms.stored import Copy, StoredForms
+from csi.forms.stored import Copy, StoredForm, StoredForms
 from csi.queue.entries import PENDING, Details, Entry, Typed
 from csi.queue.queue import Queue
 from csi.queue.states import CameLate, Event, Held, Revised, apply
 from csi.queue.store import Store, keeping_snapshot
 from csi.settings import CsiSettings
-from wire_protocol.forms import FormCheck
+from wire_protocol.forms import FormCheck, Seen
 from wire_protocol.messages import MAX_UPLOAD_BYTES
 
 _TOO_LATE = (
@@ -73,6 +73,8 @@ class Revisions:
             revised, body = await asyncio.to_thread(self._revise, Reopened(stored, copy), edit)
             check = await asyncio.to_thread(self._check_for, entry, copy, revised)
             typed = await asyncio.to_thread(stored.labels.typed_in, revised)
+            seen = await asyncio.to_thread(_seen_in_editor, stored)
+            entry = structs.replace(entry, details=structs.replace(entry.details, seen=seen))
         try:
             if entry.state in ("sending", "partial") and version_of(entry) == version:
                 # The editor's time ran out. Unless the server gives it back, the edit is too late.
@@ -175,7 +177,9 @@ class Revisions:
         details = structs.replace(
             details, author=old.author, page_author=old.page_author, is_page_own=old.is_page_own
         )
-        details = structs.replace(details, subject=old.subject, typed=old.typed, attachments=old.attachments)
+        details = structs.replace(
+            details, subject=old.subject, typed=old.typed, attachments=old.attachments, seen=old.seen
+        )
         twin = self._store.new_entry(entry.kind, entry.method, url, details, entry.title)
         twin = apply(structs.replace(twin, created_at=entry.created_at), event, time.time())
         page = self._store.parts(entry.id, "page")
@@ -184,6 +188,17 @@ class Revisions:
         else:
             await self._store.add(twin, *keeping_snapshot(twin, "page", page))
         return twin
+
+
+def _seen_in_editor(stored: StoredForm) -> Seen | None:
+    """The record as its user now knows it. A colleague's value that the editor cannot take in stays a conflict."""
+    seen, verdict = stored.entry.details.seen, stored.entry.details.verdict
+    if not seen or not verdict:
+        return seen
+    shown = {name: digest(*values) for name, values in verdict.theirs if name in stored.editable.values}
+    return structs.replace(
+        seen, fields=tuple((name, at, shown.get(name, old)) for name, at, old in seen.fields)
+    )
 
 
 def _with_typed(entry: Entry, typed: Typed) -> Entry:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import BinaryIO
 
+from artour_core.browsing.calls import Call
+from artour_core.browsing.records import Values, values_of
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.forms.json_bodies import with_strings_as_fields
 from artour_core.hypertext.forms.matching import Match, match
@@ -45,6 +47,12 @@ class StoredForm:
     def editable(self) -> Submission:
         """The submission, with the strings of a JSON body as its fields."""
         return with_strings_as_fields(self.submission)
+
+    @cached_property
+    def saved_values(self) -> Values:
+        """For a script's save that is compared with its record, the values that it gives that."""
+        call = Call(self.submission, self.entry.request.headers, self.entry.created_at)
+        return values_of(call) if self.entry.details.seen else {}
 
     @cached_property
     def labels(self) -> Labels:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from artour_core.browsing.calls import Call, is_id_step
 from artour_core.browsing.form_checks import digest, visible_defaults
-from artour_core.browsing.repeats import has_typed_text
+from artour_core.browsing.repeats import has_typed_text, likeness_of
 from artour_core.browsing.tokens import is_id_name, is_token_name
 from artour_core.hypertext.forms.filling import untouched_values
 from artour_core.hypertext.forms.matching import Match
@@ -51,6 +51,7 @@ def subject_of(
         *(value for _, value in call.in_query),
         *((button.name, button.label) if button else ()),
     ]
+    likeness = likeness_of(call) if is_scripts and not with_content else None
     return Subject(
         record=digest(call.address, *(f"{name}={value}" for name, value in record + call.selectors)),
         action=digest(
@@ -65,6 +66,8 @@ def subject_of(
         is_scripts=is_scripts,
         is_trial=any(_TRIAL.search(words_of(each)) for each in verbs),
         is_edit=bool(found and not is_scripts and _edits_record(found, call, page_url)),
+        outline=likeness.outline if likeness else b"",
+        likeness=likeness.whole if likeness else b"",
     )
 
 

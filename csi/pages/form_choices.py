@@ -65,6 +65,8 @@ def _preferences(form: dict[str, Any]) -> list[str]:
             return ["reply", "edit"]
         case "refused" | "conflict" | "failed":
             return ["edit", "send", "reply"]
+        case "held" if form["hold_reason"] == "repeat":
+            return ["delete", "release"]
         case "unknown":
             return ["look"]
         case "done":

@@ -10,7 +10,7 @@ from artour_core.browsing.sites import site_of
 from csi.link.sent_files import SentFile
 from csi.sign_ins.authors import credential_in, id_in
 from wire_protocol.errand_ids import KEY_BYTES, next_id
-from wire_protocol.forms import FormCheck, Verdict
+from wire_protocol.forms import FormCheck, Seen, Verdict
 from wire_protocol.http import Field, Headers, Request, origin_of, port_of
 from wire_protocol.messages import Images
 
@@ -28,7 +28,7 @@ type State = Literal[
     "conflict",
     "unknown",
 ]
-type HoldReason = Literal["user", "start", "new", "forms", "size", "metered", "copy", "upload"]
+type HoldReason = Literal["user", "start", "new", "forms", "size", "metered", "copy", "upload", "repeat"]
 type QueueName = Literal["main", "refresh"]
 type Role = Literal["result", "page"]
 """Which of an entry's snapshots: what it fetched, or the page that its form was filled in on."""
@@ -88,6 +88,10 @@ class Subject(Struct, frozen=True, omit_defaults=True):
     """It only asks for a preview."""
     is_edit: bool = False
     """It changes a record that its page showed."""
+    outline: bytes = b""
+    """For a script's write that would take effect twice, `record` without what a script makes afresh for each try."""
+    likeness: bytes = b""
+    """For the same, of all else that it holds."""
 
 
 class Attachment(Struct, frozen=True):
@@ -163,6 +167,7 @@ class Details(Struct, frozen=True, omit_defaults=True):
     attachments: list[Attachment] = []
     tie: str = ""
     """For an upload, the id that it shares with the form that is to take it along."""
+    seen: Seen | None = None
 
 
 class Entry(Struct, frozen=True):
@@ -200,6 +205,11 @@ class Entry(Struct, frozen=True):
     def is_form(self) -> bool:
         """True for a write, and for a GET that a form made."""
         return self.kind == "write" or bool(self.details.form_url)
+
+    @property
+    def stands_aside(self) -> bool:
+        """Whether it is held and yet lets its site's later writes pass."""
+        return self.hold_reason in ("upload", "repeat")
 
     @property
     def has_blank(self) -> bool:

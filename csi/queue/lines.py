@@ -5,6 +5,7 @@
 - Any but a refused one holds back later forms for the same record, which is the same address with the same ids.
 - Any holds back what was written before it stopped and names its record, or a name or an id that it was to create.
 - A preview holds back nothing, unless it needs a sign-in.
+- A write that is held as a likely repeat holds back only what names an id that it alone would create.
 """
 
 from artour_core.browsing.form_checks import split_digests
@@ -19,7 +20,7 @@ def blockers_in(line: list[Entry]) -> dict[int, Entry]:
     for entry in line:
         if entry.hold_reason == "upload":
             continue
-        if entry.state not in PENDING:
+        if entry.state not in PENDING or entry.stands_aside:
             stuck.append(entry)
         elif entry.state != "sending" and (needed := next((e for e in stuck if depends_on(entry, e)), None)):
             blockers[entry.id] = blockers.get(needed.id, needed)
@@ -49,9 +50,12 @@ def depends_on(later: Entry, earlier: Entry) -> bool:
         return True
     if theirs.is_trial:
         return False
+    is_named = not set(split_digests(theirs.names)).isdisjoint(split_digests(ours.mentions))
+    if earlier.hold_reason == "repeat":
+        return is_named
     if ours.record == theirs.record:
         # The site has not acted on what it refused, and this says anew what the record is to be.
         return earlier.state != "refused" and (is_unaware or not ours.is_scripts)
     if not ours.is_scripts and later.details.form_url and later.details.form_url == earlier.details.form_url:
         return False
-    return is_unaware and not set(split_digests(theirs.names)).isdisjoint(split_digests(ours.mentions))
+    return is_unaware and is_named

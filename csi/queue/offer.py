@@ -34,7 +34,7 @@ from wire_protocol.conversation import Conversation
 from wire_protocol.failures import FailureKind
 from wire_protocol.forms import FormCheck, Upload, Verdict
 from wire_protocol.grants import Purse
-from wire_protocol.greetings import RENEWALS
+from wire_protocol.greetings import RECORDS, RENEWALS
 from wire_protocol.http import REDIRECTS, Body, FetchError, Headers, Request, body_of, host_of
 from wire_protocol.messages import (
     REF_BYTES,
@@ -150,6 +150,8 @@ class Offer:
                 ),
             )
             errand.submission.uploads = list(map(self._upload_of, details.attachments if can_renew else ()))
+            if self.link.is_embedded or RECORDS in conversation.pace.features:
+                errand.submission.seen = details.seen
             if not details.was_offered:
                 await self._update(Amended(was_offered=True))
         stream = self.stream = conversation.open(

@@ -206,10 +206,12 @@ class Queue:
             is_stopped = entry.kind != "write" and entry.state == "needs-sign-in"
             return Amended(author=self._present_author(entry)) if is_stopped else None
 
+        def resend(entry: Entry) -> Event:
+            check = entry.details.check and replace(entry.details.check, **waivers)
+            return Resent(check, waivers.get("despite_conflict", False))
+
         await self._store.apply(ids, move_on, also=self._saving_author)
-        return await self._apply(
-            ids, lambda entry: Resent(entry.details.check and replace(entry.details.check, **waivers))
-        )
+        return await self._apply(ids, resend)
 
     async def confirm_sign_in(self, ids: list[int], **waivers: bool) -> None:
         """Lets these forms go under the present sign-in, and queues those that had stopped to ask."""

@@ -126,6 +126,19 @@ class FoundCostly(Event):
 
 
 @dataclass(frozen=True)
+class FoundAlike(Event):
+    """A script's write may only be another try at an earlier one, and its user is asked."""
+
+    note: str
+    new_ids: bytes
+    """Digests of the ids that the earlier one lacks, joined."""
+
+    def changes(self, entry: Entry, now: float) -> dict[str, Any]:
+        subject = entry.details.subject and replace(entry.details.subject, names=self.new_ids)
+        return {"note": self.note, "hold_reason": "repeat", "is_unread": True, "subject": subject}
+
+
+@dataclass(frozen=True)
 class Resized(Event):
     """The user has had the form's photographs shrunk, or put back. Its new size has yet to be weighed."""
 
@@ -213,7 +226,7 @@ class Held(Event):
         # Such a note says what releasing it would mean, which a second hold must not hide.
         return (
             {}
-            if entry.hold_reason in ("size", "copy", "upload")
+            if entry.hold_reason in ("size", "copy", "upload", "repeat")
             else {"hold_reason": self.reason, "note": self.note}
         )
 
@@ -242,9 +255,11 @@ class Resent(Event):
     """The user wants it tried again. `check` is the form's check with what the user has waived."""
 
     check: FormCheck | None = None
+    despite_conflict: bool = False
 
     def changes(self, entry: Entry, now: float) -> dict[str, Any]:
-        return _starting_again(entry) | {"check": self.check or entry.details.check}
+        waived = {"seen": None} if self.despite_conflict else {}
+        return _starting_again(entry) | {"check": self.check or entry.details.check} | waived
 
 
 @dataclass(frozen=True)
@@ -260,7 +275,7 @@ class Revised(Event):
         return "held" if self.hold_reason else "queued"
 
     def changes(self, entry: Entry, now: float) -> dict[str, Any]:
-        names = "fields", "body_name", "body_size", "form_url", "check", "subject", "typed"
+        names = "fields", "body_name", "body_size", "form_url", "check", "subject", "typed", "seen"
         edited = {name: getattr(self.details, name) for name in names}
         if self.details.body_size > entry.details.body_size + _EDIT_BYTES:
             edited["is_any_size"] = False
@@ -358,6 +373,7 @@ TRANSITIONS = (
     Move(NotSent, _REQUESTS, ("sending", "partial", "handed-over"), ("queued",)),
     Move(FoundLarge, _READS, ("sending", "partial"), ("held",)),
     Move(FoundCostly, ("write",), ("queued", "sending"), ("held",)),
+    Move(FoundAlike, ("write",), ("queued",), ("held",)),
     Move(Resized, ("write",), ("queued", "held"), ("queued", "held")),
     Move(Concluded, _READS, ("sending", "partial"), ("done", "failed", "needs-sign-in")),
     Move(Concluded, ("write",), ("sending", "handed-over"), ("done", *TROUBLED)),

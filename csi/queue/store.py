@@ -403,7 +403,7 @@ def drop_unreadable_entries(connection: sqlite3.Connection) -> bool:
 
 def _is_moving(first: Entry) -> bool:
     """Whether the first in a line will go by itself, so that all the others simply wait for it."""
-    return first.state in PENDING and first.hold_reason != "upload"
+    return first.state in PENDING and not first.stands_aside
 
 
 def _entry(row: sqlite3.Row) -> Entry:

@@ -182,7 +182,14 @@ class Errands:
         send = partial(self._services.send_once, self._device_id, errand.id)
         with await self.uploads.open(errand, submission) as body:
             delivery = await deliver(
-                request, body, submission.check, fetch, send, _page_cookies(errand), submission.uploads
+                request,
+                body,
+                submission.check,
+                fetch,
+                send,
+                _page_cookies(errand),
+                submission.uploads,
+                submission.seen,
             )
         if (verdict := delivery.verdict).sent and not verdict.checked:
             delivery.verdict = replace(verdict, note=f"{verdict.note} {_UNCHECKED}")

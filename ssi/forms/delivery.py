@@ -16,14 +16,15 @@ from artour_core.browsing.cookies import Cookie
 from artour_core.http_cache.cache import Fetcher
 from artour_core.hypertext.forms.accounts import is_sign_in_url
 from artour_core.hypertext.forms.json_bodies import with_strings_as_fields
-from artour_core.hypertext.forms.pages import Page
 from artour_core.hypertext.forms.spans import CHUNK_BYTES, Span
 from artour_core.hypertext.forms.submissions import Submission, parse_submission
+from ssi.forms.confirmation import Before, weigh
 from ssi.forms.hops import Hops, Landing
-from ssi.forms.outcomes import DELIVERED, LOOK_FIRST, NOT_KEPT, classify, is_shown_once
+from ssi.forms.outcomes import LOOK_FIRST, classify
+from ssi.forms.records import Record
 from ssi.forms.renewals import Renewals
 from ssi.forms.review import Review, Reviewer
-from wire_protocol.forms import FormCheck, Outcome, Upload, Verdict
+from wire_protocol.forms import FormCheck, Outcome, Seen, Upload, Verdict
 from wire_protocol.http import (
     Body,
     FetchError,
@@ -59,6 +60,7 @@ async def deliver(
     send: Fetcher,
     cookies: Iterable[Cookie] = (),
     uploads: Sequence[Upload] = (),
+    seen: Seen | None = None,
 ) -> Delivery:
     """`send` is called at most once, for the first request that writes. `body` stands in for `request.body`.
 
@@ -76,6 +78,10 @@ async def deliver(
             return _delivery(review.objection or _FETCHED, review.landing, hops)
         await close_body(review.landing.response.body)
         writes.review = review
+    if seen and submission:
+        writes.record = Record(hops, seen, submission, writes.renewals)
+        if objection := await writes.record.objection():
+            return _delivery(*objection, hops)
 
     for upload, file in zip(uploads, files, strict=True):
         asked = Request(upload.method, upload.url, Headers(upload.fields))
@@ -97,7 +103,12 @@ class _Writes:
     hops: Hops
     check: FormCheck | None
     review: Review | None = None
+    record: Record | None = None
     has_begun: bool = False
+
+    @property
+    def renewals(self) -> Renewals:
+        return self.review.renewals if self.review else Renewals()
 
     async def send(
         self,
@@ -108,11 +119,9 @@ class _Writes:
         *,
         is_upload: bool = False,
     ) -> Delivery:
-        hops, renewals = self.hops, self.review.renewals if self.review else Renewals()
-        url, checked = (
-            renewals.in_url(request.url, is_upload=is_upload),
-            bool(self.review and self.review.is_found),
-        )
+        hops, renewals = self.hops, self.renewals
+        url = renewals.in_url(request.url, is_upload=is_upload)
+        checked = any(each and each.is_found for each in (self.review, self.record))
         headers = hops.headers_for(request.url)
         if is_upload:
             headers = request.headers.with_value("Cookie", hops.cookies_for(url))
@@ -138,7 +147,8 @@ class _Writes:
             return Delivery(verdict, url, headers, None, hops.set_cookies)
         self.has_begun = True
         own_page = self.review.landing.page if self.review else None
-        return await _conclude(hops, outgoing, reply, new_body, submission, self.check, checked, own_page)
+        before = Before(own_page, None if is_upload else self.record)
+        return await _conclude(hops, outgoing, reply, new_body, submission, self.check, checked, before)
 
 
 async def conclude(
@@ -152,7 +162,9 @@ async def conclude(
     """Finishes a form that was sent live. Without `body`, a form that comes back cannot be recognised."""
     submission = await _parse(request, body, check) if body else None
     new_body = (lambda: _stream(Span.of(body).chunks())) if body else None
-    return await _conclude(Hops(request, fetch, cookies), request, reply, new_body, submission, check, False)
+    return await _conclude(
+        Hops(request, fetch, cookies), request, reply, new_body, submission, check, False, Before()
+    )
 
 
 async def _parse(request: Request, body: BinaryIO | None, check: FormCheck | None) -> Submission | None:
@@ -173,20 +185,16 @@ async def _conclude(
     submission: Submission | None,
     check: FormCheck | None,
     checked: bool,
-    own_page: Page | None = None,
+    before: Before,
 ) -> Delivery:
     try:
         landing = await hops.follow(request, reply, new_body)
-        state, note = await asyncio.to_thread(
-            classify, request.method, reply.status, landing, submission, check, own_page
+        state, note, remarks = await asyncio.to_thread(
+            classify, request.method, reply.status, landing, submission, check, before.page
         )
-        if (
-            state == "done"
-            and submission
-            and own_page
-            and await is_shown_once(hops, landing, submission, own_page)
-        ):
-            state, note = "unknown", NOT_KEPT + note.removeprefix(DELIVERED)
+        if state == "done":
+            state, note = await weigh(hops, request.method, landing, submission, remarks, before)
+        note += remarks.quoted
     except Exception as error:
         if not isinstance(error, FetchError):
             log.exception("The reply to a form could not be read")

@@ -20,6 +20,7 @@ from artour_core.hypertext.document import decoded
 from artour_core.hypertext.forms.pages import Page, parse_page
 from wire_protocol.http import (
     Body,
+    FetchError,
     Headers,
     Request,
     Response,
@@ -94,7 +95,14 @@ class Hops:
             )
             request.headers = Headers([*kept, *_AS_A_PAGE.items()])
         request.headers = request.headers.with_value("Cache-Control", "no-cache")
-        return await self.follow(request, await self._fetch(request), None)
+        return await self.ask(request)
+
+    async def ask(self, request: Request) -> Landing:
+        """For a GET. Whatever becomes of it, the submission has not gone by it, so its FetchError says "not sent"."""
+        try:
+            return await self.follow(request, await self._fetch(request), None)
+        except FetchError as error:
+            raise FetchError(error.kind, str(error), sent=False) from error
 
     async def follow(self, request: Request, response: Response, body: Callable[[], Body] | None) -> Landing:
         """`body` makes the request's body anew. Without it, a redirect that needs one is not followed."""

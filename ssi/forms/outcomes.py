@@ -1,26 +1,21 @@
 """What a site's reply says about a submission. No reply proves that it was saved, so no note says so."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from artour_core.browsing.tokens import TOKEN_NAMES
 from artour_core.hypertext.forms.accounts import is_sign_in_page, signed_in
 from artour_core.hypertext.forms.data_remarks import remarks_in_text
 from artour_core.hypertext.forms.json_bodies import json_of
-from artour_core.hypertext.forms.matching import match, matches
+from artour_core.hypertext.forms.matching import matches
 from artour_core.hypertext.forms.page_remarks import errors_in_forms, remarks_in_page
-from artour_core.hypertext.forms.pages import CHOICES, Page
+from artour_core.hypertext.forms.pages import Page
 from artour_core.hypertext.forms.remarks import Remarks
 from artour_core.hypertext.forms.submissions import Submission
-from ssi.forms.hops import Hops, Landing
+from ssi.forms.hops import Landing
 from wire_protocol.forms import FormCheck, Outcome
-from wire_protocol.http import FetchError, close_body
 
 LOOK_FIRST = "It may have taken effect: look at the site before you send it again."
-DELIVERED = "Delivered."
-NOT_KEPT = (
-    f"The site led back to the form with your text still in it, as it does after a refusal. {LOOK_FIRST}"
-)
+READS_LIKE_ERROR = f"The site's answer has a notice that reads like an error. {LOOK_FIRST}"
 
 
 def classify(
@@ -30,8 +25,8 @@ def classify(
     submission: Submission | None,
     check: FormCheck | None,
     own_page: Page | None = None,
-) -> tuple[Outcome, str]:
-    """Returns the state, and a note that quotes the site. `own_page` is the form's page as it was just before."""
+) -> tuple[Outcome, str, Remarks]:
+    """Returns the state, what is wrong, and the site's words. `own_page` is the form's page as it was just before."""
     # After a 307 or a 308 the last request is still the submission itself.
     moved_on = landing.request.method != method
     if landing.page:
@@ -44,37 +39,7 @@ def classify(
     else:
         sent = submission and (json_of(submission) or {each.name: each.value for each in submission.fields})
         remarks = remarks_in_text(landing.text, landing.response.headers.media_type, sent)
-    state, note = _judge(moved_on, first_status, landing, submission, check, remarks)
-    return state, note + remarks.quoted
-
-
-async def is_shown_once(hops: Hops, landing: Landing, submission: Submission, own_page: Page) -> bool:
-    """Whether a redirect led back to the form with the typed text in it, and one more load has the old text again.
-
-    Many sites refuse a form in this way, in any language and with no markup that says so. A saved edit would stay.
-    """
-    if not landing.page or landing.page.url != own_page.url or landing.request.method != "GET":
-        return False
-    before, shown = _texts_in(own_page, submission), _texts_in(landing.page, submission)
-    typed = [
-        name
-        for name, values in shown.items()
-        if values != before.get(name) and any(values) and list(values) == submission.values.get(name)
-    ]
-    if not typed or remarks_in_page(landing.page).besides(remarks_in_page(own_page)).confirms:
-        return False
-    with suppress(FetchError):
-        again = await hops.load(own_page.url)
-        await close_body(again.response.body)
-        now = _texts_in(again.page, submission) if again.page else {}
-        return bool(now) and all(now.get(name) == before.get(name) for name in typed)
-    return False
-
-
-def _texts_in(page: Page, submission: Submission) -> dict[str, tuple[str, ...]]:
-    found = match(page.forms, submission)
-    controls = found.form.controls if found else ()
-    return {each.name: each.defaults for each in controls if each.visible and each.kind not in CHOICES}
+    return *_judge(moved_on, first_status, landing, submission, check, remarks), remarks
 
 
 def _judge(
@@ -111,14 +76,14 @@ def _judge(
     if remarks.is_unclear:
         return "unknown", f"The site answered only “false”. {LOOK_FIRST}"
     if remarks.complaints:
-        return "unknown", f"The site's answer has a notice that reads like an error. {LOOK_FIRST}"
+        return "unknown", READS_LIKE_ERROR
     is_whole_page = page and page.document.select_one("title") and not remarks.confirms
     if is_whole_page and not moved_on and submission and json_of(submission) is not None:
         return (
             "unknown",
             f"The site answered this script with a whole page, which may be a gateway's. {LOOK_FIRST}",
         )
-    return "done", DELIVERED
+    return "done", ""
 
 
 def _turned_to_sign_in(page: Page, redirected: bool, check: FormCheck | None) -> bool:

@@ -154,11 +154,7 @@ class Reviewer:
                 evidence.note_strangers_page(landing.page, offered)
 
     async def _load(self, url: str) -> _Load:
-        try:
-            landing = await self._hops.load(url)
-        except FetchError as error:
-            # Whatever became of this request, the form itself has not gone.
-            raise FetchError(error.kind, str(error), sent=False) from error
+        landing = await self._hops.load(url)
         if (status := landing.response.status) in _TRY_LATER:
             await close_body(landing.response.body)
             raise FetchError(

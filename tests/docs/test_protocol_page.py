@@ -21,6 +21,7 @@ RECORDS = [
     forms.FormCheck,
     forms.Lifted,
     forms.Upload,
+    forms.Seen,
     forms.SignIn,
     forms.Verdict,
 ]

@@ -82,6 +82,10 @@ def without_quote(note: str) -> tuple[str, str]:
     return finding + rest, words
 
 
+def is_thanks(text: str) -> bool:
+    return bool(_THANKS.search(text))
+
+
 def is_short_complaint(text: str) -> bool:
     """A longer text may only be showing what the user wrote, as may one that thanks them."""
-    return len(text) < 120 and bool(_COMPLAINT.search(text)) and not _THANKS.search(text)
+    return len(text) < 120 and bool(_COMPLAINT.search(text)) and not is_thanks(text)

@@ -331,13 +331,14 @@ def test_saves_of_one_thing_collapse_get_a_new_token_and_can_be_edited(csi, orig
     assert app.call("PATCH", "/notes/1", {}, X_Key=key[0]).status == 200
 
 
-def test_typed_words_that_are_tried_again_go_once_and_a_count_goes_each_time(csi, origin):
+def test_typed_words_that_are_tried_again_go_once_and_a_count_is_asked_about(csi, origin):
     app, comment = App(csi, origin, queues_scripts=True), ("POST", "/comments", {"text": "Agreed"})
     origin.fallback = lambda asked: (200, JSON, "{}")
     csi.cut()
     for request in [comment, comment, *[("POST", "/catch", {"species": "cod"})] * 2, comment]:
         assert app.call(*request).status == 202
     csi.reconnect()
+    csi.call("queue.release", ids=[csi.wait_for_states("done", "done", "held")[2]["id"]])
     csi.wait_for_states("done", "done", "done")
     assert app.call(*comment).status == 202
     assert [len(origin.requests(path)) for path in ("/comments", "/catch")] == [1, 2]

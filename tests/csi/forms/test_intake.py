@@ -68,7 +68,9 @@ def test_scripts_writes_fail_plainly_unless_the_site_has_them_queued(csi, origin
     csi.call("forms.queue_scripts", site="site.test", on=False)
     assert csi.fetch(*write).status == 504
     csi.reconnect()
-    entry, _ = csi.wait_for_states("done", "done")
+    entry, repeat = csi.wait_for_states("done", "held")
+    csi.call("queue.release", ids=[repeat["id"]])
+    csi.wait_for_states("done", "done")
     assert [each.body for each in origin.requests("/api")] == [write[3]] * 2
     assert base64.b64decode(exported(csi, entry)["body_base64"]) == write[3]
 

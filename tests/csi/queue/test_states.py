@@ -21,6 +21,7 @@ EVENTS = [
     table.NotSent(),
     table.FoundLarge("It is large."),
     table.FoundCostly(),
+    table.FoundAlike("It looks like entry 1.", b""),
     table.Resized(b"", 0, []),
     table.Resized(b"", 0, [], "user"),
     *(table.Concluded(state) for state in STATES),

@@ -151,3 +151,41 @@ async def test_a_whole_page_is_no_answer_to_a_scripts_json(reply, state):
     )
     delivery = await deliver(request, io.BytesIO(b'{"text": "Fog"}'), None, site.fetch, site.fetch)
     assert delivery.verdict.state == state
+
+
+@pytest.mark.parametrize(
+    ("reply", "afterwards", "state", "start"),
+    [
+        ("/list", filled("Old"), "unknown", "The site made no complaint, but it still shows the old values."),
+        ("/list", filled("hi"), "done", "Delivered."),
+        (
+            "<title>Ilmoitus</title><p>Kiintiö on täynnä",
+            filled("Old"),
+            "unknown",
+            "The site made no complaint",
+        ),
+        ("<title>Ilmoitus</title><p>Tallennettu", filled("hi"), "done", "Delivered."),
+    ],
+)
+async def test_an_edit_is_judged_by_what_its_page_shows_afterwards(reply, afterwards, state, start):
+    edits = iter([filled("Old"), afterwards])
+    site = Site(lambda _, target, __: next(edits) if target == "/edit" else "<h1>Lista</h1>", reply)
+    verdict = await site.deliver(filled("Old"))
+    assert verdict.state == state and verdict.note.startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("reply", "state", "start", "quote"),
+    [
+        ("<title>A</title><p>Kiintiö on täynnä", "done", "Sent, not confirmed.", "Kiintiö on täynnä"),
+        ("/new", "done", "Sent, not confirmed.", ""),
+        ("/warned", "done", "Sent, not confirmed.", "Kiintiö on täynnä"),
+        (f"<title>A</title><p>{'Menu ' * 30}<p>It could not be stored", "unknown", "The site's", "be stored"),
+        ("<title>A</title><p>Thank you", "done", "Delivered.", ""),
+        ("/list", "done", "Delivered.", ""),
+    ],
+)
+async def test_a_new_record_is_called_delivered_only_on_evidence(reply, state, start, quote):
+    pages = {"/new": form(), "/list": "<h1>Lista</h1>", "/warned": "<p class=flash>Kiintiö on täynnä"}
+    verdict = await Site(lambda _, target, __: pages[target], reply).deliver(form(), "/new")
+    assert verdict.state == state and verdict.note.startswith(start) and quote in verdict.note
