@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 from weakref import WeakSet
 
-from artour_core.browsing.sites import foreign_initiator, site_of
+from artour_core.browsing.sites import destination_of, foreign_initiator, site_of
 from artour_core.browsing.uploads import RecentUploads
 from artour_core.http_cache import rules
 from artour_core.http_cache.cache import MIN_BASE_BYTES, is_secret
@@ -75,6 +75,20 @@ def kind_of(headers: Headers) -> str:
 def fresh_until(status: int, headers: Headers) -> float:
     now = time.time()
     return now + rules.lifetime_s(status, headers, now) - rules.age_s(headers, now, now)
+
+
+def _is_personal(request: Request, headers: Headers) -> bool:
+    """Whether a body may serve as a base only for its own sign-in, and only on its own site's pages.
+
+    Sites mark a script `private` just to keep it out of shared caches. If another site's page was given it with
+    nothing to say who asked, any page could load and run it, so it holds nobody's secret.
+    """
+    if request.method != "GET":
+        return True
+    is_embedded_script = destination_of(request) == "script" and foreign_initiator(request) is not None
+    if is_embedded_script and rules.is_anonymous(request) and "set-cookie" not in headers:
+        return False
+    return rules.is_personal_reply(request, headers)
 
 
 class Ledger:
@@ -147,7 +161,7 @@ class Ledger:
             body.name,
             kind_of(headers) if body.sketch else "",
             body.sketch,
-            rules.is_personal_reply(request, headers) or request.method != "GET",
+            _is_personal(request, headers),
             fresh_until(status, headers) if is_cached else 0,
             stream.party,
             stream,

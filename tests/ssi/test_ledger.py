@@ -21,11 +21,24 @@ def page(seed):
 
 
 @pytest.fixture
-async def bases_later(tmp_path):
-    """For a body in a later conversation, after twenty pages of which the odd ones were signed in."""
+async def stores(tmp_path):
     db = await open_database(tmp_path)
     bodies, tasks = Bodies(db, 2**30, 2**20), Tasks()
-    stream = Conversation(is_client=False, pace=Pace(available()), on_stream=print).notices
+    yield db, bodies, tasks
+    await tasks.finish()
+    await bodies.close()
+    await db.close()
+
+
+@pytest.fixture
+async def stream():
+    return Conversation(is_client=False, pace=Pace(available()), on_stream=print).notices
+
+
+@pytest.fixture
+async def bases_later(stores, stream):
+    """For a body in a later conversation, after twenty pages of which the odd ones were signed in."""
+    db, bodies, tasks = stores
     ledger = Ledger(db, bodies, tasks, 1)
     for number in range(20):
         request = Request("GET", f"https://a.test/{number}", Headers([("cookie", "a=b")] * (number % 2)))
@@ -39,9 +52,7 @@ async def bases_later(tmp_path):
         found = await Ledger(db, bodies, tasks, device_id).bases_for(request, HTML, stream, sketch(data))
         return [base.data for base in found]
 
-    yield bases
-    await bodies.close()
-    await db.close()
+    return bases
 
 
 async def test_the_most_similar_stored_body_is_the_first_base(bases_later):
@@ -54,6 +65,34 @@ async def test_no_stored_base_passes_to_another_site_or_device(bases_later):
     assert offered and set(offered) <= {page(number) for number in range(0, 20, 2)}
     assert not await bases_later(page(8), url="https://b.test/new")
     assert not await bases_later(page(8), device_id=2)
+
+
+@pytest.mark.parametrize(
+    ("asked", "answered", "is_base"),
+    [
+        ({}, {}, True),
+        ({"cookie": "user=ann"}, {}, False),
+        ({"authorization": "Bearer ann"}, {}, False),
+        ({"x-user": "ann"}, {}, False),
+        ({"sec-fetch-site": "same-origin"}, {}, False),
+        ({"sec-fetch-dest": "empty"}, {}, False),
+        ({}, {"set-cookie": "user=ann"}, False),
+    ],
+)
+async def test_a_private_script_is_a_base_on_other_sites_only_if_any_page_could_have_run_it(
+    stores, stream, asked, answered, is_base
+):
+    ledger = Ledger(*stores, 1)
+    embedded = {"sec-fetch-site": "cross-site", "sec-fetch-dest": "script", "referer": "https://a.test/"}
+    headers = Headers({"content-type": "text/javascript", "cache-control": "private", **answered}.items())
+    first = Request("GET", "https://tags.test/js?id=1", Headers((embedded | asked).items()))
+    ledger.note(first, 200, headers, stream, Sent(name_of(page(1)), page(1), sketch(page(1))))
+
+    elsewhere = Headers((embedded | {"referer": "https://b.test/"}).items())
+    second = Request("GET", "https://tags.test/js?id=2", elsewhere)
+    bases = await ledger.bases_for(second, headers, stream, sketch(page(1) + b" more"))
+
+    assert [base.data for base in bases] == [page(1)] * is_base
 
 
 async def test_a_part_of_a_name_opens_no_body(services, connect):
