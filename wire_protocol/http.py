@@ -127,6 +127,11 @@ class Headers:
         return int(text) if text.isdecimal() and len(text) < 20 else None
 
     @property
+    def is_attachment(self) -> bool:
+        """Whether a browser saves the body as a file, and does not show it (RFC 6266 section 4.2)."""
+        return self.get("content-disposition").lower().startswith("attachment")
+
+    @property
     def has_credentials(self) -> bool:
         return any(SECRET_FIELD.search(name) for name in self._by_name)
 

@@ -9,7 +9,7 @@ def is_oversize(status: int, headers: Headers, max_bytes: int) -> bool:
 
     Zero is no limit. The SSI states the length of all that ends promptly, so one without is long or slow.
     """
-    is_page = headers.is_html and not headers.get("content-disposition").lower().startswith("attachment")
+    is_page = headers.is_html and not headers.is_attachment
     if not max_bytes or status not in (200, 206) or is_page or is_endless(headers):
         return False
     return headers.content_length is None or headers.content_length > max_bytes

@@ -33,8 +33,7 @@ class Cuts:
 
     def watch(self, request: ClientRequest, link: Link, response: Response) -> Body:
         headers = response.headers
-        is_attachment = headers.get("content-disposition").lower().startswith("attachment")
-        is_shown = request.is_navigation and headers.is_html and not is_attachment
+        is_shown = request.is_navigation and headers.is_html and not headers.is_attachment
         body = response.body
         if is_shown and "content-encoding" not in headers:
             body = self._telling_the_tab(request, link, body, headers.content_length)

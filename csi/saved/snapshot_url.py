@@ -37,8 +37,7 @@ def snapshot_url(
 
 
 def is_download(page: Saved) -> bool:
-    is_attached = page.headers.get("content-disposition").lower().startswith("attachment")
-    return is_attached or not (page.headers.media_type or "text/html").startswith(_SHOWN_TYPES)
+    return page.headers.is_attachment or not (page.headers.media_type or "text/html").startswith(_SHOWN_TYPES)
 
 
 def as_attachment(response: Response, page: Saved) -> Response:

@@ -69,7 +69,7 @@ class StatusBar:
         is_page = response.status == 200 or PAGE_FIELD in headers
         if not request.is_navigation or request.method == "HEAD" or not is_page:
             return False
-        if not headers.is_html or headers.get("content-disposition").lower().startswith("attachment"):
+        if not headers.is_html or headers.is_attachment:
             return False
         return not self._cache.is_frame(request)
 

@@ -127,8 +127,11 @@ def _is_for_signing_in(page: Page) -> bool:
 
 
 def _is_page(response: Response) -> bool:
-    is_download = response.headers.get("content-disposition").lower().startswith("attachment")
-    return response.status in _RENDERED_STATUSES and response.headers.is_html and not is_download
+    return (
+        response.status in _RENDERED_STATUSES
+        and response.headers.is_html
+        and not response.headers.is_attachment
+    )
 
 
 def _as_served(response: Response, why: str) -> Response:

@@ -83,7 +83,7 @@ class Pusher:
             data = self._session.services.bodies.find(held.name) or b""
         elif not reply.headers.is_html or 300 <= reply.status < 400:
             return []
-        if "attachment" in reply.headers.get("content-disposition").lower():
+        if reply.headers.is_attachment:
             return []
         page, embeds = await self._session.pace.worker.run(partial(_read_page, data, content_type, url))
         visit, learned = self._session.device.predictor_of(self._fetch.party).visit(url, embeds)
