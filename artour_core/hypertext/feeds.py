@@ -29,7 +29,8 @@ _ROOT = re.compile(
     r"<!--.*?-->|<(?:[\w.-]+:|!doctype\s+(?=html))?(rss|feed|rdf|urlset|sitemapindex|opml|xbel|html|head|body)[\s>]",
     re.IGNORECASE | re.DOTALL,
 )
-_JSON_FEED = re.compile(r'\s*\{.*"version"\s*:\s*"https?:\\?/\\?/jsonfeed\.org', re.DOTALL)
+_JSON_FEED = re.compile(r'"version"\s*:\s*"https?:\\?/\\?/jsonfeed\.org')
+_AROUND_DATA = re.compile(r"(?:[\s\ufeff\x1a]|ï»¿|(?://|#|```|~~~)[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
 _CDATA_OR_BARE_AMPERSAND = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w+;)", re.DOTALL)
 _WHOLE_URL = re.compile(r"https?://\S+", re.IGNORECASE)
 
@@ -55,15 +56,31 @@ def unpacked(data: bytes, limit: int = MAX_LIST_BYTES) -> bytes:
     return data[:limit]
 
 
+def from_first_data(text: str) -> str:
+    """Without the comments, code fences and byte order marks that copying and editing leave ahead of it."""
+    return text[found.end() :] if (found := _AROUND_DATA.match(text)) else text
+
+
+def json_values(text: str) -> list[Any]:
+    """One JSON document, or several in a row, past what stands around each. Raises ValueError or RecursionError."""
+    values, at = [], 0
+    while (around := _AROUND_DATA.match(text, at)) and around.end() < len(text):
+        value, at = json.JSONDecoder(strict=False).raw_decode(text, around.end())
+        values.append(value)
+    return values
+
+
 def entries_in(data: bytes, content_type: str, url: str = "") -> Entries | None:
     """None if it is no feed, sitemap or outline. Relative references in a feed are resolved against `url`."""
-    start = decoded(unpacked(data, _START_BYTES), "")
-    if _JSON_FEED.match(start):
-        return _in_json_feed(decoded(unpacked(data), content_type))
+    start = from_first_data(decoded(unpacked(data, _START_BYTES), ""))
+    if start.startswith("{"):
+        text = decoded(unpacked(data), content_type)
+        return _in_json_feed(text) if _JSON_FEED.search(text) else None
     root = next((found[1].lower() for found in _ROOT.finditer(start) if found[1]), None)
-    if not root and _WHOLE_URL.match(start.lstrip()):
+    if not root and _WHOLE_URL.match(start):
         # The sitemap protocol allows a text file with nothing but an address on each line.
-        lines = decoded(unpacked(data), content_type).split()
+        text = decoded(unpacked(data), content_type)
+        lines = [word for line in text.splitlines() for word in from_first_data(line).split()]
         return Entries(lines) if all(map(_WHOLE_URL.fullmatch, lines)) else None
     if root in (None, "html", "head", "body"):
         return None
@@ -118,9 +135,16 @@ def _page_of(entry: Any, text: str) -> str:
 
 def _in_json_feed(text: str) -> Entries:
     with suppress(ValueError, RecursionError, LookupError, TypeError, AttributeError):
-        references = (item.get("url") or item.get("external_url") for item in json.loads(text)["items"])
+        references = (_page_of_item(item) for feed in json_values(text) for item in feed["items"])
         return Entries([each for each in references if isinstance(each, str)])
     return Entries([], is_damaged=True)
+
+
+def _page_of_item(item: dict[str, Any]) -> object:
+    """As in other feeds, an id may be the page's address, and an item with no page stands for its file."""
+    named = item.get("id") if _WHOLE_URL.fullmatch(str(item.get("id"))) else None
+    files = (each.get("url") for each in item.get("attachments") or ())
+    return item.get("url") or item.get("external_url") or named or next(files, None)
 
 
 def _named_by(element: dom.Element) -> str | None:

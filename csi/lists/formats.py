@@ -2,13 +2,11 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 from artour_core.hypertext import dom
-from artour_core.hypertext.feeds import MAX_LIST_BYTES, entries_in, unpacked
+from artour_core.hypertext.feeds import MAX_LIST_BYTES, entries_in, from_first_data, json_values, unpacked
 from artour_core.hypertext.tree.xml import xml_text
 from csi.errors import UserError
 from csi.lists.text import ADDRESS, BARE_HOST, Doubt, addresses_in, addresses_in_lines
@@ -25,6 +23,7 @@ _NOT_TEXT = {
     b"%PDF": "is a PDF. Copy its addresses into a text file",
     b"{\\rtf": "is rich text. Save it as plain text",
 }
+_SHORTCUT = re.compile(r'[\r\n] *URL *= *"?([^\r\n"]+)', re.IGNORECASE)
 _MARKUP = re.compile(r"\s*<(?!https?:)", re.IGNORECASE)
 
 type _Entry = tuple[str, str]
@@ -48,13 +47,14 @@ def list_text(data: bytes, name: str) -> str:
 
 
 def entries_of(text: str) -> list[_Entry]:
-    may_be_feed = text.lstrip().startswith(("<", "{"))
+    start = from_first_data(text)
+    may_be_feed = start.startswith(("<", "{"))
     listed = entries_in(text.encode(errors="replace"), "text/xml; charset=utf-8") if may_be_feed else None
     if listed and (listed.references or not listed.is_damaged):
         return _numbered(listed.references) + [("", CutOff())] * listed.is_damaged
-    if text.startswith(("[InternetShortcut]", "[DEFAULT]", "[{000214A0", "[Desktop Entry]")):
-        return _numbered(re.findall(r"(?m)^URL=([^\r\n]+)", text))
-    if _MARKUP.match(text):
+    if start.startswith(("[InternetShortcut]", "[DEFAULT]", "[{000214A0", "[Desktop Entry]")):
+        return _numbered(_SHORTCUT.findall(text))
+    if _MARKUP.match(start):
         document = dom.parse(text)
         anchors = [
             (f"Line {each.source_line}: ", each.attr("href") or "") for each in document.select("a[href]")
@@ -74,12 +74,10 @@ def _numbered(entries: list[str]) -> list[_Entry]:
 
 def _json_in(text: str) -> list[object] | None:
     """One document, or one on each line."""
-    if not re.match(r'\s*(\{\s*"|\[[\s\[]*["{])', text):
+    if not re.match(r'\s*(\{\s*"|\[[\s\[]*["{])', from_first_data(text)):
         return None
-    with suppress(ValueError, RecursionError):
-        return [json.loads(line) for line in text.split("\n") if line.strip()]
     try:
-        return [json.loads(text)]
+        return json_values(text)
     except (ValueError, RecursionError) as error:
         raise UserError(f"The list begins as JSON, but cannot be read as that: {error}.") from None
 

@@ -46,6 +46,17 @@ def test_a_list_reads_the_same_however_it_was_saved(text):
     assert read(text) == (URLS, [])
 
 
+@pytest.mark.parametrize(
+    "around", ["// Saved\n{}", "/* Saved */ {}", "```json\n{}\n```\n", "\ufeff\ufeff{}", "ï»¿{}"]
+)
+@pytest.mark.parametrize(
+    "more", ["", ', "version": "https://jsonfeed.org/version/1.1", "url": "https://c.test/"']
+)
+def test_json_reads_the_same_behind_a_comment_a_fence_or_a_mark(around, more):
+    items = ", ".join(f'{{"url": "{url}", "image": "https://c.test/i"}}' for url in URLS)
+    assert read(around.format(f'{{"items": [{items}]{more}}}')) == (URLS, [])
+
+
 def test_a_bad_entry_is_named_and_the_rest_go_on():
     assert read(BOOKMARKS) == (URLS, ["Line 4: 'javascript:void(0)' is not a Web address."])
     assert read("Links\nb.test") == (URLS[1:], ["Line 1: 'Links' is not a Web address."])
@@ -58,6 +69,7 @@ def test_commas_and_brackets_that_belong_to_an_address_stay():
 
 def test_a_shortcut_gives_its_address_and_a_list_that_is_cut_off_says_so():
     assert read("[InternetShortcut]\r\nURL=https://b.test/\r\nIconFile=https://c.test/i") == (URLS[1:], [])
+    assert read('[InternetShortcut]\rurl = "https://b.test/"\r') == (URLS[1:], [])
     urls, [note] = read("<urlset><url><loc>https://b.test/</loc></url><url><loc>https://a.te")
     assert urls == URLS[1:] and "cut off" in note
 

@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import json
 
 import pytest
 
@@ -45,6 +46,17 @@ def test_a_sitemap_may_be_plain_text_and_a_feed_json():
     items = ",".join(f'{{"url": "{url}"}}' for url in URLS)
     for text in "\r\n".join(URLS), f'{{"version": "https://jsonfeed.org/version/1.1", "items": [{items}]}}':
         assert entries_in(text.encode(), "").references == URLS
+
+
+@pytest.mark.parametrize("around", ["{}", "// Saved\n{}", "```json\n{}\n```", "\ufeff\ufeff{}"])
+def test_a_json_feed_is_known_wherever_its_version_stands(around):
+    items = [
+        {"url": URLS[0], "content_text": "x" * 70_000},
+        {"id": URLS[1]},
+        {"attachments": [{"url": URLS[2]}]},
+    ]
+    text = json.dumps({"items": items, "version": "https://jsonfeed.org/version/1.1"})
+    assert entries_in(around.format(text).encode(), "").references == URLS
 
 
 @pytest.mark.parametrize(
