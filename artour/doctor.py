@@ -242,6 +242,8 @@ def _link(client: Client) -> Answer:
         return "note", "No server is paired, so nothing is compressed. `artour pair` pairs one."
     if status["mode"] == "offline":
         return "note", "It was not tried, as the mode is offline. `artour mode sync` uses it again."
+    if status["link"]["spent_limit"] == "budget":
+        return "note", "It was not tried, as the budget is spent. `artour meter --allow MB` lets more cross."
     client.call("link.try_now")
     deadline = time.monotonic() + _LINK_TIMEOUT_S
     while (link := client.call("link.status")["link"])["state"] != "up":

@@ -39,7 +39,7 @@ def status(as_json: bool) -> None:
     lines = [
         f"Proxy: {facts['proxy'] or 'not running'}",
         f"Mode:  {facts['mode']}",
-        f"Link:  {_link_text(facts['link'])}",
+        f"Link:  {_link_text(facts['link'], facts['mode'])}",
         f"Queue: {', '.join(counts) or 'empty'}{unread}",
         f"Bytes: {facts['sent_bytes']:,} sent, {facts['received_bytes']:,} received",
         facts["warning"],
@@ -47,12 +47,20 @@ def status(as_json: bool) -> None:
     click.echo("\n".join(map(printable, filter(None, lines))))
 
 
-def _link_text(link: dict[str, Any]) -> str:
+def _link_text(link: dict[str, Any], mode: str) -> str:
     if not link["server"]:
         return "no server is paired"
+    state, cause = link["state"], link["cause"]
+    # These are not faults of the link, and the warning or the mode says the rest.
+    if state != "stopped" and mode == "offline":
+        state, cause = "switched off", "`artour mode sync` uses it again."
+    elif state != "stopped" and link["spent_limit"] == "budget":
+        state, cause = "budget spent", "`artour meter --allow MB` lets more cross."
+    elif state != "stopped" and link["spent_limit"]:
+        state = f"{state}, but your allowance is spent"
     sentences = (
-        f"{link['state']} ({link['server']}).",
-        link["cause"],
+        f"{state} ({link['server']}).",
+        cause,
         link["last_contact_at"] and f"Last contact {ago_text(link['last_contact_at'])}.",
         link["next_attempt_at"] and f"Next attempt {until_text(link['next_attempt_at'])}.",
     )

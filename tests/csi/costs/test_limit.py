@@ -174,6 +174,7 @@ def test_a_spent_link_is_not_dialled_and_a_yes_is_for_an_amount(csi, origin, pro
     data = noise(400_000)
     download = csi.open(origin.serve("/chart", data, FILE))
     wait_until(lambda: "Nothing crosses" in csi.call("link.status")["link"]["cause"])
+    assert "Link:  budget spent (" in csi.run("status").stdout
     csi.link.break_connections()
     before = csi.link.total_bytes, csi.link.connections
     csi.call("link.try_now")
