@@ -91,10 +91,10 @@ class Meter:
 
     def count_stream(self, stream: Stream, size: int) -> None:
         """Says which site some of the link's bytes were for. The total does not change."""
-        if site := stream.context.partition(" ")[0]:
-            person = person_in(stream.party)
+        person, site = person_in(stream.party), stream.context.partition(" ")[0]
+        self.unattended.count(stream, person, site, cost_of(size))
+        if site:
             self.count_share(person, site, size, is_estimated=_is_estimated(stream))
-            self.unattended.count(stream, person, site, cost_of(size))
 
     def count_share(self, person: str, site: str, size: int, *, is_estimated: bool = False) -> None:
         share, tally = size * _WITH_HEADERS, self._unsaved.tallies[site, person]
@@ -150,6 +150,7 @@ class Meter:
                 unsaved.tallies[key] = _Tally(*map(operator.sub, astuple(now), astuple(saved)))
 
     def _spend(self, size: int) -> None:
+        self.unattended.count_link(size)
         self._unsaved.size_bytes += size
         self._unsaved.tallies[LINK_ITSELF, ""].spent_bytes += size
 
