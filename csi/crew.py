@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from artour_core.browsing.sites import foreign_initiator
 from artour_core.jobs.host import Offline
 from artour_core.storage.database import Database
 from csi.box import Box
@@ -20,7 +21,7 @@ from csi.queue.sync import Sync
 from csi.settings import CsiSettings, SaveSettings
 from wire_protocol.conversation import Conversation
 from wire_protocol.failures import FailureKind
-from wire_protocol.http import FetchError, Request, Response
+from wire_protocol.http import FetchError, Request, Response, host_of
 
 
 class Crew:
@@ -106,10 +107,13 @@ class Crew:
                 return await csi.cache.fetch_saved(request)
         raise FetchError(FailureKind.HTTP_REQUEST_DENIED, "Its job has been deleted.", sent=False)
 
-    def check_online(self, url: str) -> None:
-        links = self.box.links
-        if links.mode == "offline" and links.to(url) is links.main:
+    def admit(self, start_url: str, request: Request) -> None:
+        links, policy = self.box.links, self.box.policy
+        is_offline = links.mode == "offline" and links.to(request.url) is links.main
+        if is_offline or policy.is_barred_by_profile(host_of(start_url)):
             raise Offline
+        if reason := policy.why_blocked(host_of(request.url), foreign_initiator(request) or ""):
+            raise FetchError(FailureKind.HTTP_REQUEST_DENIED, reason, sent=False)
 
     async def _admit(self, person: Person) -> Csi:
         db: Database = (

@@ -65,9 +65,11 @@ class Router:
 
     async def respond(self, request: ClientRequest) -> Response:
         self._upgrades.observe(request)
-        if refusal := self._questions.check_blocked(request):
-            return refusal
         try:
+            if self._questions.may_only_read_copy(request) and (copy := await self._offline.copy(request)):
+                return copy
+            if refusal := self._questions.check_blocked(request):
+                return refusal
             if request.is_call and (
                 request.method != "GET" or "?" in request.url or has_selectors(request.headers)
             ):

@@ -71,11 +71,7 @@ async def _send_item(session: Session, stream: Stream, errand: Errand, result: R
         # The outcomes of a long refresh are a few bytes each, and would otherwise take a packet each.
         stream.send(_fitted(item), hurry=len(errand.wanted) == 1)
         return
-    if (
-        item.is_embed
-        and session.vetting.has_block_list
-        and not await _is_allowed(session, stream, errand, result, index)
-    ):
+    if session.vetting.has_block_list and not await _is_allowed(session, stream, errand, result, index):
         return
     held, begun = {wanted.held_name for wanted in errand.wanted}, (errand.partial_name, errand.partial_size)
     is_sent = await send_stored(stream, session.services.bodies, session.ledger, item, held, begun)
@@ -85,14 +81,18 @@ async def _send_item(session: Session, stream: Stream, errand: Errand, result: R
 
 
 async def _is_allowed(session: Session, stream: Stream, errand: Errand, result: Result, index: int) -> bool:
-    """Whether the device's block lists let this embed through. It is asked about the later ones at the same time."""
+    """Whether the device lets this response's host through. It is asked about the later ones at the same time."""
     stored = [(at, each) for at, each in enumerate(result.items) if isinstance(each, StoredResponse)]
-    pages = [each.url for at, each in stored if at < index and not each.is_embed]
-    site = site_of(pages[-1] if pages else errand.wanted[0].url)
-    hosts = [host_of(each.url) for at, each in stored if at >= index]
-    if session.vetting.allows(hosts[0], site) is None:
-        stream.send(Hosts(sorted(set(hosts)), site))
+    earlier_pages = [each.url for at, each in stored if at < index and not each.is_embed]
+    item, *later = (each for at, each in stored if at >= index)
+    if any(host_of(wanted.url) == host_of(item.url) for wanted in errand.wanted):
+        return True
+    # A page is no third party, whatever led to it.
+    site = site_of([errand.wanted[0].url, *earlier_pages][-1]) if item.is_embed else ""
+    if session.vetting.allows(host_of(item.url), site) is None:
+        hosts = sorted({host_of(each.url) for each in (item, *later) if each.is_embed == item.is_embed})
+        stream.send(Hosts(hosts, site))
         allowed = (await stream.expect(Hosts)).hosts
         for host in hosts:
             session.vetting.note(host, site, is_allowed=host in allowed)
-    return bool(session.vetting.allows(hosts[0], site))
+    return bool(session.vetting.allows(host_of(item.url), site))

@@ -8,6 +8,7 @@ from artour_core.http_cache.cache import Fetcher
 from artour_core.rendering.renderer import Drawing
 from ssi.metrics import Metrics
 from ssi.origins.client import BeforeWrite, Origins
+from ssi.pages.loads import Vet
 from ssi.pages.pages import Pages
 from ssi.shared_cache import SharedCache
 from wire_protocol.failures import FailureKind
@@ -26,6 +27,7 @@ class Fetchers:
     cache: SharedCache | None
     metrics: Metrics
     pages: Pages
+    vet: Vet
 
     async def fetch(self, request: Request, before_write: BeforeWrite | None = None) -> Response:
         return await self._through_cache(self.origins, request, before_write)
@@ -42,6 +44,10 @@ class Fetchers:
                 if error.kind is FailureKind.DESTINATION_IP_PROHIBITED:
                     return self.fetch
         return self.fetch_guarded
+
+    async def is_barred(self, url: str, page_site: str = "") -> bool:
+        """Whether the device is known to block this, as an embed of that site's page or else as a page."""
+        return await self.vet(host_of(url), page_site) is False
 
     async def run_scripts(self, page: Request, headers: Headers, body: bytes, fetch: Fetcher) -> Drawing:
         return await self.pages.run_scripts(page, headers, body, fetch)

@@ -1,4 +1,4 @@
-"""Which hosts a device's block lists let through."""
+"""Which hosts a device's block lists and its profile let through."""
 
 import asyncio
 from contextlib import suppress
@@ -43,6 +43,10 @@ class HostVetting:
 
     async def vet(self, host: str, page_site: str) -> bool | None:
         """As `allows`, but asks the device first if that is needed and it can be asked."""
+        if self._conversation.pace.is_local:
+            # Inside a laptop a question is free, and it is the fetch that costs.
+            await self._ask(host, page_site)
+            return self._hosts.get(_use_of(host, page_site))
         can_ask = self._connected.is_set() and PAGES in self._conversation.pace.features
         if can_ask and self.allows(host, page_site) is None:
             await self._ask(host, page_site)
@@ -58,7 +62,7 @@ class HostVetting:
         await asyncio.shield(self._questions[host, page_site])
 
     async def _put(self, page_site: str) -> None:
-        await asyncio.sleep(_GATHER_S)
+        await asyncio.sleep(0 if self._conversation.pace.is_local else _GATHER_S)
         hosts, _ = self._gathering.pop(page_site)
         with suppress(FetchError):
             stream = self._conversation.open(Vetting(Hosts(hosts, page_site)), Priority.PAGE, page_site)

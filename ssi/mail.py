@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from artour_core.browsing.sites import site_of
+from artour_core.browsing.sites import foreign_initiator, site_of
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.jobs.crawler import Bounds, Crawler
 from artour_core.jobs.host import Offline
@@ -71,7 +71,6 @@ class Mailer:
         self._answers: asyncio.Queue[Hosts] = asyncio.Queue()
         self._unconfirmed: dict[bytes, _Report] = {}
         """Each job's last report, until the device says that it has it."""
-        self._page_site = ""
 
     async def serve(self) -> None:
         lane, serial, outbox = self._collect.lane, self._collect.after, self._scheduler.outbox
@@ -128,9 +127,7 @@ class Mailer:
             # Under a name of its own, a job's report is coded against its earlier ones and nothing else.
             request = Request("GET", f"http://{item.job_id.hex()}.invalid/")
             await send_body(stream, session.ledger, Reply(request, 200, _JSON, content))
-        elif not content.is_embed or await self._is_allowed(host_of(content.url)):
-            if not content.is_embed:
-                self._page_site = site_of(content.url)
+        elif await self._is_allowed(content):
             stream.send(Mail(item.job_id, item.version, item.serial, is_page=True), context="", hurry=False)
             send = partial(
                 send_stored, stream, session.services.bodies, session.ledger, begun=self._collect.partial
@@ -151,8 +148,9 @@ class Mailer:
                 )
         return None
 
-    async def _is_allowed(self, host: str) -> bool:
-        session, site = self._session, self._page_site
+    async def _is_allowed(self, stored: StoredResponse) -> bool:
+        session, host = self._session, host_of(stored.url)
+        site = foreign_initiator(Request("GET", stored.url, stored.asked)) or ""
         if session.vetting.allows(host, site) is None:
             self._stream.send(Hosts([host], site))
             session.vetting.note(host, site, is_allowed=host in (await self._answers.get()).hosts)

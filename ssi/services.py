@@ -177,8 +177,9 @@ class Services:
         await self.db.close()
 
     def _fetchers(self, owner: Hashable, worker: Worker) -> Fetchers:
-        pages = Pages(owner, self.renderer, self._held, worker, partial(self._vet, owner))
-        return Fetchers(owner, self.origins, self.guarded_origins, self.cache, self.metrics, pages)
+        vet = partial(self._vet, owner)
+        pages = Pages(owner, self.renderer, self._held, worker, vet)
+        return Fetchers(owner, self.origins, self.guarded_origins, self.cache, self.metrics, pages, vet)
 
     async def _vet(self, owner: Hashable, host: str, page_site: str) -> bool | None:
         return await self.vettings[owner].vet(host, page_site) if owner in self.vettings else True
@@ -190,9 +191,9 @@ class Services:
         # Some jobs serve several devices or a peer, so each fetcher has connections of its own.
         fetch = await self._fetchers(object(), Worker()).fetcher_from(url)
 
-        async def fetch_if_online(request: Request) -> Response:
+        async def fetch_if_admitted(request: Request) -> Response:
             if self.laptop:
-                self.laptop.check_online(request.url)
+                self.laptop.admit(url, request)
             return await fetch(request)
 
-        return fetch_if_online
+        return fetch_if_admitted

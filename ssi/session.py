@@ -46,7 +46,7 @@ class Device:
         self._new_predictor = partial(PushPredictor, services.db, device_id)
         self.predictors: LRUCache[str, PushPredictor] = LRUCache(_PEOPLE)
         self.live_forms = LiveForms(services, device_id)
-        self.errands = Errands(services, device_id, self.live_forms, self._is_blocked)
+        self.errands = Errands(services, device_id, self.live_forms)
 
     def predictor_of(self, party: str) -> PushPredictor:
         if (person := person_in(party)) not in self.predictors:
@@ -67,9 +67,6 @@ class Device:
             await self.session.ledger.forget_recent(lambda site: True)
         self.live_forms.stop()
         await self.errands.stop()
-
-    def _is_blocked(self, host: str, page_site: str) -> bool:
-        return self.session is not None and self.session.vetting.allows(host, page_site) is False
 
 
 class Session:

@@ -63,8 +63,8 @@ def redirected(request: Request, status: int, headers: Headers) -> Request | Non
     if not (url := location_of(request.url, Response(status, headers))):
         return None
     carried = headers_toward(url, request)
-    if "referer" in carried and (policy := policy_among(headers.tokens("referrer-policy"))):
-        carried = carried.with_value("Referer", referrer_for(url, carried.get("referer"), policy))
+    if "referer" in request.headers and (policy := policy_among(headers.tokens("referrer-policy"))):
+        carried = carried.with_value("Referer", referrer_for(url, request.headers.get("referer"), policy))
     sign_in = request.connection_sign_in if origin_of(url) == origin_of(request.url) else ""
     if (
         request.method == "GET"

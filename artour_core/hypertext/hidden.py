@@ -36,8 +36,8 @@ type Sheets = Mapping[str, SheetFile]
 """The stylesheets that have been fetched for a page, by the address that names each."""
 
 
-def named_sheets(document: Document, url: str, sheets: Sheets) -> list[str]:
-    """The addresses of those in force on a screen that the page links to, or that it or any of `sheets` imports."""
+def named_sheets(document: Document, url: str, sheets: Sheets) -> dict[str, str]:
+    """The addresses of those in force on a screen, each with the one of `sheets` that imports it, if any does."""
     return _sources_of(document, base_of(document, url), sheets)[1]
 
 
@@ -90,32 +90,32 @@ def _invisible(cascade: Cascade) -> list[Element]:
     ]
 
 
-def _sources_of(document: Document, base: Base, sheets: Sheets) -> tuple[list[Source], list[str]]:
+def _sources_of(document: Document, base: Base, sheets: Sheets) -> tuple[list[Source], dict[str, str]]:
     """The sheets in force that are at hand, and the addresses of all that are named."""
     sources: list[Source] = []
-    named: dict[str, None] = {}
-    waiting: deque[tuple[str | None, Place]] = deque()
+    named: dict[str, str] = {}
+    waiting: deque[tuple[str | None, Place, str]] = deque()
 
-    def add(text: str, base: Base, place: Place) -> None:
+    def add(text: str, base: Base, place: Place, sheet_url: str = "") -> None:
         # A reader's browser runs the script that takes this class away.
         sheet = parse_sheet(text.replace(".no-js", ".never-matched"))
         sources.append(Source(sheet, base, place))
         for index, rule in enumerate(sheet.imports):
-            waiting.append((base.resolve(rule.reference), place.of_import(index, rule, 1)))
+            waiting.append((base.resolve(rule.reference), place.of_import(index, rule, 1), sheet_url))
 
     for index, element in enumerate(document.select(f"style, {_LINKED}")):
         place = Place((index, math.inf), sheet_applies(element, 1))
         if element.tag == "style":
             add(element.text, base, place)
         else:
-            waiting.append((base.resolve(element.attr("href") or ""), place))
+            waiting.append((base.resolve(element.attr("href") or ""), place, ""))
     while waiting:
-        url, place = waiting.popleft()
+        url, place, importer = waiting.popleft()
         if url and place.applies and url not in named:
-            named[url] = None
+            named[url] = importer
             if file := sheets.get(url):
-                add(file.text, Base(file.url), place)
-    return sources, list(named)
+                add(file.text, Base(file.url), place, file.url)
+    return sources, named
 
 
 def _is_folded(element: Element) -> bool:

@@ -21,8 +21,8 @@ class Mention(NamedTuple):
     integrity: str = ""
     inline: str = ""
     """For one within inline style or script, the directive that must allow that."""
-    earlier_urls: tuple[str, ...] = ()
-    """Those that redirected to it, in order."""
+    earlier: tuple[tuple[str, str], ...] = ()
+    """The URLs that redirected to it, in order, each with any referrer policy that its reply named."""
     was_seen: bool = False
     """A browser has been seen to ask for it, so no policy forbids it."""
 

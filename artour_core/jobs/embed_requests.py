@@ -46,11 +46,12 @@ class EmbedRequests:
     def request_for(self, embed: Embed) -> Request:
         asked, origin = self.page.headers, origin_of(self.page.url)
         is_own = origin_of(embed.url) == origin
-        way = (*embed.mention.earlier_urls, embed.url)
+        hops = (*embed.mention.earlier, (embed.url, ""))
+        way = tuple(url for url, _ in hops)
         policy = embed.mention.referrer_policy or policy_among(self.page_headers.tokens("referrer-policy"))
         referrer = embed.mention.referrer or self.page.url
-        for url in way:
-            referrer = referrer and referrer_for(url, referrer, policy)
+        for url, stated in hops:
+            referrer, policy = referrer and referrer_for(url, referrer, policy), stated or policy
         # Once another origin has passed the request on, the page can no longer answer for it (Fetch, "tainted").
         is_tainted = any(origin_of(a) not in (origin, origin_of(b)) for a, b in pairwise(way))
         fields = [(name, value) for name, value in asked if name.lower() in _SAME_FOR_EMBEDS]

@@ -5,11 +5,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from artour_core.browsing.redirects import MAX_REDIRECTS
 from artour_core.http_cache.responses import Saved
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.hypertext.embeds import Embed, Kind, Page
 from artour_core.hypertext.embeds.embed import merge
 from artour_core.hypertext.embeds.media import media_in, sheets_outside
+from artour_core.hypertext.mentions import Mention
 from artour_core.hypertext.refresh import forward_of
 from artour_core.jobs.embed_requests import EmbedRequests
 from artour_core.runtime.tasks import run_all
@@ -31,7 +33,6 @@ class EmbedWalk:
     bodies: Bodies
     get: Callable[[Request, Embed, tuple[str, ...]], Awaitable[Stored | None]]
     """Gives an embed, with its body stored. It is told the URLs of the frames that the embed is inside."""
-    is_wanted: Callable[[str], bool] = lambda url: True
     reach: Literal["forwards", "embeds", "media"] = "embeds"
     """Each takes in the one before: the page that it forwards to, what it is drawn with, what it plays or opens."""
     found: dict[str, Embed] = field(default_factory=dict)
@@ -39,6 +40,8 @@ class EmbedWalk:
     """What was named after a limit had been reached."""
     framed: list[Stored] = field(default_factory=list)
     """The documents that are shown inside the page, or in its place."""
+    mentions: dict[str, Mention] = field(default_factory=dict)
+    """For each document, what holds for the files that its scripts add."""
     _forwards: int = 0
 
     @property
@@ -63,6 +66,7 @@ class EmbedWalk:
         if not data and "refresh" not in stored.headers:
             return
         page = await asyncio.to_thread(Page, data, stored.headers.get("content-type"), stored.url)
+        self.mentions[stored.url] = page.mention
         requests = EmbedRequests(request, stored.headers.plus(*set_cookies or ()))
         # A page reads one sheet at a time, and the others must not wait for it in every thread of the pool.
         lock = asyncio.Lock()
@@ -72,7 +76,6 @@ class EmbedWalk:
 
         async def visit_all(embeds: list[Embed]) -> None:
             fresh = [e for e in requests.admitted(embeds) if e.url not in self.found and e.url != stored.url]
-            fresh = [e for e in fresh if self.is_wanted(e.url)]
             room = 0 if is_deepest else max(0, MAX_EMBEDS_PER_PAGE - len(self.found))
             self.left_out.update((embed.url, embed) for embed in fresh[room:][:MAX_EMBEDS_PER_PAGE])
             fresh = fresh[:room]
@@ -90,7 +93,8 @@ class EmbedWalk:
                     del self.found[embed.url]
                 return
             if url := location_of(got.url, Response(got.status, got.headers)):
-                await visit_all([embed.redirected_to(url)])
+                if len(embed.mention.earlier) < MAX_REDIRECTS:
+                    await visit_all([embed.redirected_to(url, got.headers)])
             elif embed.kind is Kind.DOCUMENT or (
                 embed.kind in (Kind.FRAME, Kind.FRAGMENT) and len(frames) < max_depth
             ):
@@ -101,6 +105,7 @@ class EmbedWalk:
                     named = await asyncio.to_thread(page.embeds_of, embed, text, got.headers)
                 await visit_all(named)
 
+        added = [replace(each, mention=page.mention._replace(was_seen=True)) for each in added or ()]
         await visit_all(added or await asyncio.to_thread(self._named_by, page, stored, data))
 
     def _named_by(self, page: Page, stored: Stored, data: bytes) -> list[Embed]:

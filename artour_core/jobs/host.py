@@ -16,7 +16,7 @@ from wire_protocol.http import Headers, Request, Response
 
 
 class Offline(Exception):
-    """The laptop is set to leave the network alone. The job is run afresh later."""
+    """The laptop is set to leave the network alone, or the job's own host. The job is run afresh later."""
 
 
 class Laptop(Protocol):
@@ -25,8 +25,8 @@ class Laptop(Protocol):
     async def fetch_saved(self, job_id: bytes, request: Request) -> Response:
         """Answers from the saved copies of the person whose job this is, and from nothing else."""
 
-    def check_online(self, url: str) -> None:
-        """Raises Offline."""
+    def admit(self, start_url: str, request: Request) -> None:
+        """For a request of a job that starts at this URL. Raises Offline if the job must wait, or FetchError."""
 
 
 class Browsing(Protocol):

@@ -79,7 +79,8 @@ class Way:
         cookies = self._cookies_sent[normal_url(request.url)] = self._cookies_for(request.url)
         if self.is_scouting and cookies:
             self.cookies_ahead[normal_url(request.url)] = self._jar.cookies
-        headers = request.headers.without(*CONDITIONS) if self.is_scouting else request.headers
+        # A scout sends no referrer, since only its caller knows the page's policy.
+        headers = request.headers.without(*CONDITIONS, "referer") if self.is_scouting else request.headers
         cookies = "; ".join(filter(None, (headers.get("cookie"), cookies)))
         return replace(request, headers=headers.with_value("Cookie", cookies))
 

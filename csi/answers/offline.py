@@ -26,7 +26,7 @@ from wire_protocol.http import FetchError, Response, plain
 class Offline:
     """Answers the reads that cannot or need not wait for the link.
 
-    In both methods, `cause` says why the link cannot be used.
+    A `cause` says why the link cannot be used.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class Offline:
             return self._notices.queued(
                 request, await self._intake.queue_navigation(request), cause, spent=spent
             )
-        if response := await self._copy(request):
+        if response := await self.copy(request):
             if cause is None or rules.demands_revalidation(request.headers):
                 with suppress(StoreError):
                     await self._queue.add([self._queue.new_entry(request, is_refresh=True)])
@@ -78,13 +78,17 @@ class Offline:
     async def copy_or_fail(self, request: ClientRequest, cause: FetchError) -> Response:
         """Answers a read that is not for a page. Raises LinkDown if there is no copy."""
         for candidate in self._reads.candidates(request):
-            if response := await self._copy(candidate):
+            if response := await self.copy(candidate):
                 return response
         if request.purpose == "download":
             # It is queued, but the browser would save a stand-in as the file.
             with suppress(FetchError, StoreError):
                 await self._intake.queue_navigation(request)
         raise LinkDown(str(cause))
+
+    async def copy(self, request: ClientRequest) -> Response | None:
+        saved = self._cache.offline_copy(request)
+        return await self._copies.show(request, saved) if saved else None
 
     def _offer(self, withheld: Withheld, entry: Entry) -> str:
         """The address by which the user chooses to read another sign-in's copies."""
@@ -102,7 +106,3 @@ class Offline:
             return plain(303, "Going on.", ("Location", entry.url))
 
         return self._tickets.issue(entry.url, choose)
-
-    async def _copy(self, request: ClientRequest) -> Response | None:
-        saved = self._cache.offline_copy(request)
-        return await self._copies.show(request, saved) if saved else None

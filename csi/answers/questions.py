@@ -40,6 +40,9 @@ class Questions:
         self._links, self._policy, self._consent = links, policy, consent
         self._pushes, self._queue, self._tickets = pushes, queue, tickets
 
+    def may_only_read_copy(self, request: ClientRequest) -> bool:
+        return self._policy.may_only_read_copy(request)
+
     def check_blocked(self, request: ClientRequest) -> Response | None:
         if not (reason := self._policy.refuse(request)):
             return None

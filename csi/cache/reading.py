@@ -56,7 +56,7 @@ async def read(cache: PrivateCache, saved: Saved, depth: int = 0) -> Reading:
 
 async def _named_by(cache: PrivateCache, page: Page, embed: Embed, copy: Saved) -> list[Embed]:
     if target := location_of(copy.url, Response(copy.status, copy.headers)):
-        return [embed.redirected_to(target)]
+        return [embed.redirected_to(target, copy.headers)]
     may_name_more = embed.kind is Kind.STYLE or (embed.kind is Kind.SCRIPT and embed.cors)
     if may_name_more and copy.status == 200 and (data := await cache.bodies.start_of(copy.name)):
         return await asyncio.to_thread(page.embeds_of, embed, data, copy.headers)

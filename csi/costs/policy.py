@@ -61,17 +61,22 @@ class CostPolicy:
         finally:
             self._sync.is_running = self._sync.is_for_queue_alone = False
 
-    def is_blocked(self, host: str, page_site: str) -> bool:
-        """For an embed of a page of this site. With no site, rules for third parties do not apply."""
-        return bool(self._why_listed(Use(host, page_site not in ("", site_of_host(host)), "", page_site)))
+    def why_blocked(self, host: str, page_site: str = "") -> str:
+        """Empty if it is not. `page_site` is that of the page which embeds it, if it is an embed."""
+        return self._why_listed(Use(host, page_site not in ("", site_of_host(host)), "", page_site))
 
     def answer(self, question: Hosts) -> Hosts:
-        return Hosts([host for host in question.hosts if not self.is_blocked(host, question.page_site)])
+        return Hosts([host for host in question.hosts if not self.why_blocked(host, question.page_site)])
 
     def is_barred_by_profile(self, host: str) -> bool:
         """True if the profile allows only other hosts. What is queued for this one waits for another profile."""
         allowed = self._links.profile.only_hosts
         return bool(allowed) and not is_listed(host, allowed) and not self._links.is_direct(host)
+
+    def may_only_read_copy(self, request: ClientRequest) -> bool:
+        """A profile keeps a host off the link, which what is saved does not need. A block list bars that too."""
+        is_barred = request.method == "GET" and self.is_barred_by_profile(request.host)
+        return is_barred and self.lists.list_against(_use_in(request)) is None
 
     def may_run_jobs(self, link: Link) -> bool:
         """A job may bring pages from any host."""

@@ -4,13 +4,16 @@ import json
 from dataclasses import dataclass
 from typing import Literal
 
+from artour_core.browsing.sites import site_of
 from artour_core.storage.database import Database
+from csi.costs.policy import CostPolicy
 from csi.packages.records import HELD_URLS, Package
 from csi.queue.store import Store
+from wire_protocol.http import host_of
 
 _NOT_HERE = "It has not arrived."
 _PAGES = """
-SELECT own.url, source, coalesce(title, ''), problem,
+SELECT own.url, final_url, source, coalesce(title, ''), problem,
     (SELECT max(received_at) FROM responses WHERE url = final_url AND status < 300),
     (SELECT json_group_object(needed, reason) FROM (
         SELECT key AS needed, value AS reason FROM json_each(parts)
@@ -35,18 +38,28 @@ class PageState:
     saved_at: float | None
 
 
-async def page_states(db: Database, store: Store, package: Package) -> list[PageState]:
+async def page_states(db: Database, store: Store, policy: CostPolicy, package: Package) -> list[PageState]:
     """Those that need attention first."""
+
+    def why_not_here(url: str, page_url: str) -> str:
+        return policy.why_blocked(host_of(url), site_of(page_url)) or _NOT_HERE
+
     pages = []
     rows = await db.scan(_PAGES, package.id)
     refreshes = store.with_urls("refresh", [row["url"] for row in rows if row["source"] == "browsed"])
     notes = {entry.url: entry.explanation for entry in refreshes if entry.state != "done"}
-    for url, source, title, crawl_problem, saved_at, lacked in rows:
+    for url, final_url, source, title, crawl_problem, saved_at, lacked in rows:
         problem = crawl_problem or notes.get(url, "")
         if saved_at is None:
-            pages.append(PageState(url, title, source, "missing", problem or _NOT_HERE, {}, None))
+            pages.append(
+                PageState(
+                    url, title, source, "missing", problem or why_not_here(final_url, final_url), {}, None
+                )
+            )
         else:
-            missing = {part: reason or _NOT_HERE for part, reason in json.loads(lacked).items()}
+            missing = {
+                part: reason or why_not_here(part, final_url) for part, reason in json.loads(lacked).items()
+            }
             pages.append(
                 PageState(url, title, source, "partial" if missing else "ready", problem, missing, saved_at)
             )

@@ -333,7 +333,7 @@ class Offer:
                 self.link.notify(Release(self._id))
                 raise NeverLeft(str(error))
         conclusion = Conclusion(
-            self._cache, offered, self._request_of(offered), outcome, self._parts, self._policy.is_blocked
+            self._cache, offered, self._request_of(offered), outcome, self._parts, self._policy.why_blocked
         )
         event, statements = await conclusion.draw()
         if outcome.verdict:

@@ -11,6 +11,7 @@ from artour_core.http_cache import rules
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.forms.accounts import is_sign_in_url, signed_in
 from artour_core.hypertext.forms.pages import Page, parse_page
+from artour_core.hypertext.refresh import forward_of
 from artour_core.storage.database import Statement
 from csi.cache.lapses import asks_to_sign_in, may_ask_to_sign_in
 from csi.cache.names import title_for
@@ -39,13 +40,13 @@ class Conclusion:
         request: ClientRequest,
         outcome: Outcome,
         parts: dict[str, Saved],
-        is_blocked: Callable[[str, str], bool],
+        why_blocked: Callable[[str, str], str],
     ) -> None:
         self._cache, self._entry, self._outcome, self._parts = cache, entry, outcome, parts
-        self._request = request
+        self._request, self._why_blocked = request, why_blocked
         self._page = parts.get(normal_url(outcome.page_url)) if outcome.page_url else None
         site, urls = site_of(outcome.page_url or entry.url), map(normal_url, outcome.embeds)
-        self._embed_urls = [url for url in urls if not is_blocked(host_of(url), site)]
+        self._embed_urls = [url for url in urls if url in parts or not why_blocked(host_of(url), site)]
         self._embeds = [parts[url] for url in self._embed_urls if url in parts]
         self._copies: list[Saved] = []
         """The responses that become their URLs' saved copies."""
@@ -64,6 +65,8 @@ class Conclusion:
             has_lapsed = await self._is_in_place_of_page(page, old)
         state: State
         state, note = ("done", "") if is_unchanged else self._judge(has_lapsed)
+        if entry.kind != "write" and (reason := await self._why_way_is_blocked()):
+            state, note = "failed", f"It leads to another host. {reason}"
         if old and (
             state == "needs-sign-in" if entry.kind == "page" else entry.kind == "refresh" and state != "done"
         ):
@@ -100,6 +103,21 @@ class Conclusion:
         if page.status >= 400:
             return "failed", f"The site answered with status {page.status}."
         return "done", ""
+
+    async def _why_way_is_blocked(self) -> str:
+        """Empty unless its redirects, and its pages that only forward, stop short at a host that is blocked."""
+        way = [self._entry.url]
+        while saved := self._parts.get(way[-1]):
+            url = target_of(saved) or await self._forward_from(saved)
+            if not url or url in way:
+                return ""
+            way.append(url)
+        return self._why_blocked(host_of(way[-1]), "") if len(way) > 1 else ""
+
+    async def _forward_from(self, saved: Saved) -> str:
+        data = await self._cache.bodies.start_of(saved.name) if saved.headers.is_html else b""
+        forward = await asyncio.to_thread(forward_of, saved.url, saved.headers, data)
+        return normal_url(forward.url) if forward and forward.is_stub else ""
 
     def _take_unchanged(self) -> list[Statement]:
         checked = "UPDATE responses SET received_at = ? WHERE url = ? AND name = ?"

@@ -1,8 +1,9 @@
 """Fetches pages with their redirects and embeds into the store, for one errand."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import replace
+
+from msgspec.structs import replace as replace_fields
 
 from artour_core.browsing.redirects import MAX_REDIRECTS, too_many_redirects
 from artour_core.browsing.sites import site_of
@@ -50,14 +51,14 @@ class Collector:
         owner: str,
         quota: ErrandQuota,
         pace: Pace,
-        is_blocked: Callable[[str, str], bool],
     ) -> None:
         self._services, self._errand, self._result, self._owner = services, errand, result, owner
         self._fetchers = fetchers
-        self._quota, self._pace, self._is_blocked = quota, pace, is_blocked
+        self._quota, self._pace = quota, pace
         self._embeds: dict[str, asyncio.Task[StoredResponse | None]] = {}
         self._dead: set[str] = set()
         """Embeds that no browser could have had either, or that are past saving."""
+        self._own_hosts = {host_of(wanted.url) for wanted in errand.wanted}
         self._listed: set[str] = set()
         self._lack_of_room: FetchError | None = None
         self._slots = asyncio.Semaphore(_FETCHES_AT_ONCE)
@@ -85,8 +86,13 @@ class Collector:
         self, outcome: Outcome, request: Request, page: StoredResponse, set_cookies: Headers
     ) -> None:
         page_fetch = await self._fetchers.fetcher_from(page.url)
+        barred: set[str] = set()
 
         async def get(asked: Request, embed: Embed, frames: tuple[str, ...]) -> StoredResponse | None:
+            page_site = "" if embed.kind is Kind.DOCUMENT else site_of([page.url, *frames][-1])
+            if await self._is_barred(embed.url, page_site):
+                barred.add(embed.url)
+                return None
             fetch = page_fetch
             for frame_url in frames:
                 fetch = await self._narrower(fetch, frame_url)
@@ -96,15 +102,11 @@ class Collector:
                 self._embeds[embed.url] = asyncio.create_task(self._fetch_embed(asked, embed, fetch))
             return await asyncio.shield(self._embeds[embed.url])
 
-        site = site_of(page.url)
-        walk = EmbedWalk(
-            self._services.bodies,
-            get,
-            lambda url: not self._is_blocked(host_of(url), site),
-            "embeds" if self._errand.embeds else "forwards",
-        )
+        walk = EmbedWalk(self._services.bodies, get, "embeds" if self._errand.embeds else "forwards")
         await walk.walk(request, page, set_cookies)
-        outcome.embeds = [url for url, embed in walk.found.items() if self._counts(embed, page)]
+        outcome.embeds = [
+            url for url, embed in walk.found.items() if url not in barred and self._counts(embed, page)
+        ]
         outcome.substitutes = walk.substitutes
         # Inside a laptop, the scripts would run on the wrong side of the link.
         if outcome.page_url and not self._errand.submission and not self._pace.is_local:
@@ -157,9 +159,18 @@ class Collector:
             if not following:
                 return request, stored, set_cookies
             self._result.add(stored)
+            if await self._is_barred(following.url):
+                raise FetchError(
+                    FailureKind.HTTP_REQUEST_DENIED,
+                    f"It leads to {host_of(following.url)}, which is blocked.",
+                )
             fetch = await self._fetchers.fetcher_from(request.url)
             request = following
         raise too_many_redirects()
+
+    async def _is_barred(self, url: str, page_site: str = "") -> bool:
+        """While the device is away nothing new is known, so hosts are checked again as the result is sent."""
+        return host_of(url) not in self._own_hosts and await self._fetchers.is_barred(url, page_site)
 
     async def _narrower(self, fetch: Fetcher, url: str) -> Fetcher:
         return fetch if fetch == self._fetchers.fetch_guarded else await self._fetchers.fetcher_from(url)
@@ -176,7 +187,7 @@ class Collector:
                     self._dead.add(embed.url)
                     break
             else:
-                self._result.add(stored)
+                self._result.add(replace_fields(stored, is_embed=embed.kind is not Kind.DOCUMENT))
                 return stored
         return None
 

@@ -43,16 +43,9 @@ _UNCHECKED = "It was not checked against its page first, and went exactly as it 
 class Errands:
     """Runs one device's queued requests, and keeps each result until the device releases it."""
 
-    def __init__(
-        self,
-        services: Services,
-        device_id: int,
-        live_forms: LiveForms,
-        is_blocked: Callable[[str, str], bool],
-    ) -> None:
+    def __init__(self, services: Services, device_id: int, live_forms: LiveForms) -> None:
         self.turns = Turns()
         self._services, self._device_id, self._live_forms = services, device_id, live_forms
-        self._is_blocked = is_blocked
         self._fetchers = services.fetchers_of(device_id)
         self._quota = ErrandQuota(services.db, services.bodies, services.settings.queue_disk_mb, device_id)
         self.uploads = Uploads(services.bodies, device_id, self._quota)
@@ -138,14 +131,7 @@ class Errands:
     ) -> Result:
         result, owner = Result(), owner_of(self._device_id, errand.id)
         collector = Collector(
-            self._services,
-            self._fetchers,
-            errand,
-            result,
-            owner,
-            self._quota,
-            stream.conversation.pace,
-            self._is_blocked,
+            self._services, self._fetchers, errand, result, owner, self._quota, stream.conversation.pace
         )
 
         async def run() -> None:

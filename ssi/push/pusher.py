@@ -73,7 +73,8 @@ class Pusher:
     async def _jobs_after_page(self, reply: Reply) -> list[_Job]:
         if self._redirects < _REDIRECTS_AHEAD and (following := request_after(reply, self._fetch.follow)):
             self._redirects += 1
-            return [_Job(following, Priority.PAGE)]
+            is_allowed = self._is_allowed(following.url, reply.request.url, "")
+            return [_Job(following, Priority.PAGE)] if is_allowed else []
         url, content_type, data = reply.request.url, reply.headers.get("content-type"), reply.start
         if (
             reply.status == 304
@@ -122,9 +123,14 @@ class Pusher:
         return jobs
 
     def _is_wanted(self, embed: Embed, visit: Visit) -> bool:
-        host = host_of(embed.url)
-        is_allowed = host == host_of(visit.url) or self._session.vetting.allows(host, site_of(visit.url))
-        return bool(is_allowed) and embed.url not in visit.unused and len(self._seen) <= MAX_PUSHES
+        is_allowed = self._is_allowed(embed.url, visit.url, site_of(visit.url))
+        return is_allowed and embed.url not in visit.unused and len(self._seen) <= MAX_PUSHES
+
+    def _is_allowed(self, url: str, source_url: str, page_site: str) -> bool:
+        """Asking about a host takes as long as the browser's own request would, so one in doubt is left to that."""
+        return host_of(url) == host_of(source_url) or bool(
+            self._session.vetting.allows(host_of(url), page_site)
+        )
 
     async def _jobs_within(self, embed: Embed, data: bytes, headers: Headers) -> list[_Job]:
         assert self._page

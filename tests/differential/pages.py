@@ -28,6 +28,7 @@ MARKUP = [
     "<script src='{url}.js' {attributes}></script>",
     "<script type=module src='{url}.mjs' {attributes}></script>",
     "<link rel=stylesheet href='{url}.css' {attributes}><p class={name}>text</p>",
+    "<link rel=stylesheet href='{url}.outer.css' {attributes}><p class={name}>text</p>",
     "<style {nonce}>.{name} {{ background: url({url}-styled.png) }}</style><p class={name}>text</p>",
     "<p style='background: url({url}-styled.png)'>text</p>",
     "<iframe src='{url}.html' {attributes}></iframe>",
@@ -67,6 +68,7 @@ class Page:
     location: str = ""
     """Where its first address redirects to, if anywhere."""
     sheet_policy: str = ""
+    """The referrer policy of its sheets, modules and redirects."""
 
     def __str__(self):
         return self.about
@@ -75,6 +77,7 @@ class Page:
         name = asked.path.rpartition("/")[2]
         stem, _, ending = name.partition(".")
         shared = {"Access-Control-Allow-Origin": "*", "Cache-Control": "no-cache"}
+        shared["Referrer-Policy"] = self.sheet_policy
         if name == "start" and self.location:
             return 302, {"Location": self.location.replace("$", folder).encode().decode("latin-1")}, b""
         if name in ("start", "end"):
@@ -83,7 +86,9 @@ class Page:
         if ending == "css":
             sheet = f""".{stem} {{ color: teal; background: url({stem}-in.png); font-family: {stem} }}
                 @font-face {{ font-family: {stem}; src: url(https://other.test/{folder}/{stem}.woff2) }}"""
-            return 200, CSS | shared | {"Referrer-Policy": self.sheet_policy}, sheet
+            return 200, CSS | shared, sheet
+        if ending == "outer.css":
+            return 200, CSS | shared, f"@import '{stem}.css';"
         if ending in ("js", "mjs"):
             imports = f"import './{stem}-in.js';" * (ending == "mjs")
             return 200, SCRIPT | shared, f"{imports} (window.ran ??= []).push('{stem}')"
@@ -110,6 +115,10 @@ def pages(chance, mixed):
         f"<img src='{each.replace('end', f'{n}.png').replace(chr(39), '&#39;')}'>"
         for n, each in enumerate(REFERENCES)
     )
+    for of_page, of_files in ("no-referrer", ""), ("unsafe-url", "same-origin"):
+        body = f"<meta name=referrer content={of_page}><link rel=stylesheet href=a.outer.css><p class=a>text"
+        body += "<img src=b.png.moved>"
+        made.append(Page(f"{of_page} with files under {of_files!r}", body.encode(), sheet_policy=of_files))
     return [*made, Page("odd addresses", pictures.encode()), *(_mixed(chance) for _ in range(mixed))]
 
 
@@ -134,6 +143,6 @@ def _mixed(chance):
         "Referrer-Policy": perhaps(policy(), 0.5),
         "Content-Security-Policy": perhaps(chance.choice(SECURITY_POLICIES), 0.4),
     }
-    scheme, sheet_policy = perhaps("http") or "https", perhaps(policy())
+    scheme, sheet_policy = perhaps("http") or "https", perhaps(policy(), 0.5)
     about = f"{scheme} {fields} with sheets under {sheet_policy!r}\n{body}"
     return Page(about, body.encode(), [each for each in fields.items() if each[1]], scheme, "", sheet_policy)

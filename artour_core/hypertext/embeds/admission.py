@@ -66,4 +66,4 @@ def _allows(policy: Policy, directive: str, embed: Embed, page_url: str) -> bool
     has_keys = embed.kind is Kind.SCRIPT or (embed.kind is Kind.STYLE and mention.tag == "link")
     if has_keys and policy.allows_by_key(directive, mention.nonce, mention.integrity):
         return True
-    return policy.allows_url(directive, embed.url, page_url, is_redirected=bool(mention.earlier_urls))
+    return policy.allows_url(directive, embed.url, page_url, is_redirected=bool(mention.earlier))

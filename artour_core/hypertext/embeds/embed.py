@@ -6,7 +6,9 @@ from enum import StrEnum
 from itertools import islice
 
 from artour_core.hypertext.mentions import Mention
+from artour_core.hypertext.referrers import policy_among
 from artour_core.hypertext.urls import Base
+from wire_protocol.http import Headers
 
 # For one page or one stylesheet; later ones are left out.
 MAX_EMBEDS = 2000
@@ -46,8 +48,9 @@ class Embed:
     is_icon: bool = False
     mention: Mention = field(default=Mention(), compare=False)
 
-    def redirected_to(self, url: str) -> "Embed":
-        mention = self.mention._replace(earlier_urls=(*self.mention.earlier_urls, self.url))
+    def redirected_to(self, url: str, headers: Headers) -> "Embed":
+        hop = self.url, policy_among(headers.tokens("referrer-policy"))
+        mention = self.mention._replace(earlier=(*self.mention.earlier, hop))
         return replace(self, url=url, stands_for=(), mention=mention)
 
     def is_optional(self, is_third_party: bool) -> bool:

@@ -98,15 +98,16 @@ class Page:
         sheet = parse_sheet(text)
         with self._lock:
             place = self._places_by_url.get(embed.url, Place((math.inf,), embed.eager))
-            # Unlike a module, a stylesheet does not inherit its page's referrer policy.
+            # In Chromium, a sheet's imports inherit the page's referrer policy, and its pictures and fonts do not.
             mention = embed.mention.through(embed.url, stated or DEFAULT_POLICY)
+            importing = mention._replace(referrer_policy=stated or self.mention.referrer_policy)
             source = Source(sheet, Base(embed.url, encoding.name, mention), place)
             self._cascade.sources.append(source)
             self._cascade.restart(self._cascade.pixel_ratio)
             styles = StyleEmbeds(self._cascade, has_scripts=self._has_scripts)
             newly_eager = [file for url, file in styles.eager.items() if url not in self._known_eager]
             self._known_eager.update(styles.eager)
-            imports = self._imports(source, blocking=embed.blocking, eager=embed.eager)
+            imports = self._imports(source, importing, blocking=embed.blocking, eager=embed.eager)
             return merge([*imports, *styles.named_by(source), *newly_eager])
 
     def _note_sheets_and_maps(self, found: dict[Element, Mention]) -> dict[Element, Source]:
@@ -137,7 +138,7 @@ class Page:
             base = self._base.with_mention(mention.by(element))
             yield from elements.named_by(element, base, self._cascade.pixel_ratio)
             if source := inline_sheets.get(element):
-                yield from self._imports(source, blocking=True, eager=True)
+                yield from self._imports(source, source.base.mention, blocking=True, eager=True)
                 yield from styles.named_by(source)
             if element.tag == "script" and element.attr("src") is None:
                 is_module = elements.keyword(element, "type") == "module"
@@ -146,11 +147,12 @@ class Page:
                     yield from imports_of(element.text, base, self._import_map, eager=is_module)
             yield from styles.in_attribute(element.attr("style") or "")
 
-    def _imports(self, source: Source, *, blocking: bool, eager: bool) -> Iterator[Embed]:
+    def _imports(self, source: Source, mention: Mention, *, blocking: bool, eager: bool) -> Iterator[Embed]:
+        base = source.base.with_mention(mention)
         for index, rule in enumerate(source.sheet.imports[:MAX_EMBEDS]):
             place = source.place.of_import(index, rule, self._cascade.pixel_ratio)
             blocks = blocking and place.applies
-            for embed in embed_for(source.base, [rule.reference], Kind.STYLE, blocking=blocks, eager=eager):
+            for embed in embed_for(base, [rule.reference], Kind.STYLE, blocking=blocks, eager=eager):
                 self._places_by_url.setdefault(embed.url, place)
                 yield embed
 

@@ -2,9 +2,10 @@
 
 import asyncio
 import math
+import re
 from typing import Any
 
-from artour_core.browsing.redirects import MAX_REDIRECTS, redirected
+from artour_core.browsing.redirects import MAX_REDIRECTS, chain_from, redirected
 from artour_core.http_cache import rules
 from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.stored_response import StoredResponse
@@ -16,6 +17,8 @@ from artour_core.jobs.way import Document
 from wire_protocol.coding import zstd
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import REDIRECTS, FetchError, Request, normal_url
+
+ENDLESS = "Its redirects never end."
 
 
 class FetchCache:
@@ -64,10 +67,19 @@ class FetchCache:
                 return urls, stored
             request = following
             if normal_url(request.url) in urls or len(urls) > MAX_REDIRECTS:
-                self.problems[urls[-1]] = "Its redirects never end."
+                self.problems[urls[-1]] = ENDLESS
                 break
             urls.append(normal_url(request.url))
         return urls, None
+
+    def end_of(self, url: str) -> StoredResponse | None:
+        """What this URL leads to, if that has been fetched. It is a redirect only if they never end."""
+
+        def find(hop: str) -> StoredResponse | None:
+            # A secure page's picture is asked for by https, even after a redirect to http.
+            return self.responses.get(hop if hop in self._fetches else re.sub("^http:", "https:", hop))
+
+        return find(chain_from(url, find)[-1])
 
     async def close(self) -> None:
         for task in self._fetches.values():

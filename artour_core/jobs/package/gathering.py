@@ -16,7 +16,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from artour_core.browsing.redirects import MAX_REDIRECTS
+from artour_core.browsing.redirects import MAX_REDIRECTS, chain_from, target_of
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.stored_response import StoredResponse
@@ -30,7 +30,7 @@ from artour_core.hypertext.urls import Base
 from artour_core.jobs.crawler import PAGE_ACCEPT, Crawler
 from artour_core.jobs.embeds import MAX_EMBEDS_PER_PAGE, EmbedWalk, Stored
 from artour_core.jobs.job import Run
-from artour_core.jobs.package.fetch_cache import FetchCache
+from artour_core.jobs.package.fetch_cache import ENDLESS, FetchCache
 from artour_core.jobs.package.losses import is_page_for_file, notice_in
 from artour_core.jobs.package.scripts import Additions, Scripts
 from artour_core.jobs.package.spec import Listing, Spec
@@ -150,15 +150,17 @@ class Gathering:
             reach="media",
         )
         await walk.walk(request := Request("GET", page.url, _PAGE_HEADERS), page)
-        added = await self._scripts.additions_to(page, walk.found, fetch)
+        added = await self._scripts.additions_to(page, walk, fetch)
         if added.embeds:
             await walk.walk(request, page, added=[Embed(url, kind) for url, kind in added.embeds])
         self._list_parts(listing, page, walk.found, added)
         for url, embed in walk.found.items():
             is_file = embed.kind not in (Kind.FRAME, Kind.FRAGMENT, Kind.DOCUMENT)
             is_needed = is_file and not embed.is_optional(site_of(url) != site_of(page.url))
-            if is_needed and await is_page_for_file(
-                self._run.host.bodies, self._fetch_cache.responses.get(url)
+            if (
+                is_needed
+                and not embed.mention.earlier
+                and await is_page_for_file(self._run.host.bodies, self._fetch_cache.end_of(url))
             ):
                 listing.lacks(url, "content", _NO_FILE)
         listing.parts |= {url: _TOO_MANY for url in walk.left_out if url not in walk.found}
@@ -166,15 +168,14 @@ class Gathering:
             self._fetch_cache.responses[each.url] for each in walk.framed if each.url not in self.listings
         ):
             if site_of(frame.url) == site_of(page.url):
-                self._list_parts(
-                    listing, frame, {}, await self._scripts.additions_to(frame, walk.found, fetch)
-                )
+                self._list_parts(listing, frame, {}, await self._scripts.additions_to(frame, walk, fetch))
             elif frame.headers.is_html and await self._read(frame, _is_shell):
                 self._list_parts(listing, frame, {}, Additions(lack=_PLAYER))
         return walk.framed, added
 
     def _list_parts(self, listing: Listing, page: Stored, embeds: dict[str, Embed], added: Additions) -> None:
-        for url in sorted({*embeds, *added.urls}):
+        fetched = (hop for url in added.urls for hop in chain_from(url, self._fetch_cache.responses.get))
+        for url in sorted({*embeds, *fetched}):
             embed, is_foreign = embeds.get(url), site_of(url) != site_of(page.url)
             if embed:
                 is_missed = embed.kind is Kind.FRAME or not embed.is_optional(is_foreign)
@@ -182,6 +183,9 @@ class Gathering:
                 is_missed = (added.is_shell or not is_foreign) and not url.endswith("/favicon.ico")
             if url in self._fetch_cache.responses:
                 listing.parts[url] = ""
+                end = self._fetch_cache.end_of(url)
+                if is_missed and end and target_of(end) and not (embed and embed.mention.earlier):
+                    listing.lacks(url, "redirects", ENDLESS)
             elif is_missed:
                 listing.parts[url] = self._fetch_cache.problems.get(url, "")
         if added.lack:

@@ -17,6 +17,8 @@ from artour_core.hypertext.embeds.media import media_in
 from artour_core.hypertext.filling import fetches_of, is_shell, later_fetches_of, may_run_code, shape_of
 from artour_core.hypertext.links import links_for_readers
 from artour_core.hypertext.mentions import Mention
+from artour_core.jobs.embed_requests import EmbedRequests
+from artour_core.jobs.embeds import EmbedWalk
 from artour_core.jobs.host import Browsing
 from artour_core.jobs.package.fetch_cache import FetchCache
 from artour_core.rendering.renderer import Absent, Drawing, RenderFailed, Unavailable
@@ -72,7 +74,8 @@ class Scripts:
         self._links: set[str] = set()
         self._lock = asyncio.Lock()
 
-    async def additions_to(self, page: StoredResponse, embeds: dict[str, Embed], fetch: Fetcher) -> Additions:
+    async def additions_to(self, page: StoredResponse, walk: EmbedWalk, fetch: Fetcher) -> Additions:
+        embeds, mention = walk.found, walk.mentions.get(page.url, Mention())
         data = self._bodies.find(page.name) or b""
         if not page.headers.is_html or not may_run_code(data):
             return Additions()
@@ -90,8 +93,10 @@ class Scripts:
             found.lack = found.lack or _LIVE * is_live
             found.urls = sorted({*found.urls, *later[:_MAX_WRITTEN_OUT]} - embeds.keys() - {page.url})
             found.embeds = [each for each in found.embeds if each[0] not in embeds]
+        requests = EmbedRequests(Request("GET", page.url), page.headers)
         for url in found.urls:
-            await self._fetch_cache.get(Request("GET", url, Headers([("accept", "*/*")])), fetch)
+            request = requests.request_for(Embed(url, Kind.FRAGMENT, mention=mention))
+            await self._fetch_cache.follow(request, fetch)
         self.fetched[page.url] = found
         return found
 

@@ -104,7 +104,7 @@ class Observer:
             content_type, sheets = answer.headers.get("content-type"), dict[str, SheetFile]()
             if terms.parts != "links":
                 sheets, observation.sheets = await sheets_of(
-                    run, answer.body, content_type, answer.url, observation.sheets
+                    run, answer.body, answer.headers, answer.url, observation.sheets
                 )
             text = await self._read(answer.body, content_type, answer.url, sheets)
             name = await self._store(text)

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -12,6 +13,7 @@ from csi.costs.hosts_files import hosts_in
 from csi.errors import UserError
 from csi.settings import CsiSettings
 from tests.support.costs import noise
+from tests.support.packages import packaged
 from tests.support.processes import wait_until
 from wire_protocol.http import Headers, Request
 
@@ -213,6 +215,85 @@ def test_a_profile_that_lists_hosts_lets_no_other_use_the_link(csi, origin, prof
     assert csi.call("queue.entries")[1]["result_bytes"] < 100
     csi.call("profiles.use", name="unmetered")
     csi.wait_for_states("done", "done")
+
+
+def ways_to(origin, host):
+    """Addresses on site.test that lead to a page on this host."""
+    origin.serve("/end", noise(50_000).hex())
+    end = origin.url("/end", host=host)
+    origin.serve("/detour", "", {"Location": origin.url("/end")}, 302)
+    return [
+        origin.serve("/moved", "", {"Location": end}, 301),
+        origin.serve("/stub", f"<meta http-equiv=refresh content='0; url={end}'>"),
+        origin.serve("/through", "", {"Location": origin.url("/detour", host=host)}, 302),
+    ]
+
+
+def test_a_queued_page_does_not_lead_past_a_block_list_or_a_profiles_hosts(csi, origin, hosts, profile):
+    csi.call("queue.add", urls=ways_to(origin, "ads.test"))
+    assert all(
+        "ads.test is on your block list" in each["note"] for each in csi.wait_for_states(*["failed"] * 3)
+    )
+    csi.call("queue.delete", ids=None)
+    profile(only_hosts="site.test")
+    csi.call("queue.add", urls=ways_to(origin, "news.test"))
+    assert all("news.test is not among" in each["note"] for each in csi.wait_for_states(*["failed"] * 3))
+    assert not origin.requests("/end") and not origin.requests("/detour")
+
+
+def test_what_the_ssi_fetched_from_a_blocked_host_while_the_laptop_was_away_stays_there(csi, origin, hosts):
+    def move_once_it_has_gone(asked):
+        csi.link.cut()
+        time.sleep(0.2)
+        return 302, {"Location": origin.url("/end", host="away.ads.test")}, ""
+
+    origin.serve("/end", noise(50_000).hex())
+    before = csi.link.total_bytes
+    csi.call("queue.add", urls=[origin.serve("/late", move_once_it_has_gone)])
+    wait_until(lambda: origin.requests("/end"))
+    csi.reconnect()
+    assert "block list" in csi.wait_for_states("failed")[0]["note"]
+    assert csi.link.total_bytes - before < 20_000
+
+
+def test_a_page_that_is_forwarded_to_is_no_third_party(csi, origin, hosts):
+    hosts.write_text("||forum.test^$third-party")
+    wait_until(lambda: csi.fetch(origin.url(host="ads.test")).status != 403)
+    csi.call("queue.add", urls=ways_to(origin, "forum.test")[:2])
+    assert all(each["result_bytes"] >= 100_000 for each in csi.wait_for_states("done", "done"))
+
+
+def test_a_move_to_a_host_that_the_profile_does_not_list_is_not_pushed(csi, origin, profile):
+    profile(only_hosts="www.site.test")
+    ways_to(origin, "m.site.test")
+    assert csi.navigate(origin.url("/moved", host="www.site.test")).status == 301
+    csi.navigate(origin.url("/blank", host="www.site.test"))
+    assert not origin.requests("/end")
+
+
+def test_a_package_names_what_it_lacks_from_a_blocked_host_and_opens_under_any_profile(
+    csi, origin, hosts, profile
+):
+    origin.serve("/ad.js", "//", {})
+    url = origin.serve("/", f"Tides <script src={origin.url('/ad.js', host='ads.test')}></script>")
+    moved, before = ways_to(origin, "ads.test")[0], csi.link.total_bytes
+    pages = packaged(csi, "blocked", url, moved)["pages"]
+    assert pages[moved]["state"] == "missing" and csi.link.total_bytes - before < 20_000
+    assert all("block list" in why for why in (pages[moved]["problem"], *pages[url]["missing"].values()))
+    profile(only_hosts="mail.test")
+    assert "Tides" in csi.navigate(url).text and csi.navigate(origin.url("/unsaved")).status == 403
+
+
+def test_with_no_server_neither_the_queue_nor_a_job_asks_a_blocked_host(world, origin, tmp_path):
+    (tmp_path / "hosts").write_text("ads.test")
+    csi = world.csi(block_lists=[str(tmp_path / "hosts")])
+    csi.call("blocks.status")
+    moved = ways_to(origin, "ads.test")[0]
+    url = origin.serve("/", f"<img src={origin.url('/end', host='ads.test')}>")
+    csi.call("queue.add", urls=[moved, url])
+    csi.wait_for_states("failed", "done")
+    assert "block list" in packaged(csi, "blocked", moved, url)["pages"][moved]["problem"]
+    assert not origin.requests("/end")
 
 
 def test_a_file_that_is_no_list_is_refused_with_the_cause(csi, tmp_path):

@@ -133,6 +133,23 @@ def test_what_fails_offline_is_exactly_what_the_package_had_named(csi, origin, p
     }
 
 
+def test_a_part_whose_redirects_lead_to_no_file_is_named(csi, origin):
+    moves = {"/self": "/self", "/a": "/b", "/b": "/a", "/home": "/", "/data": "/gone", "/good": "/p.svg"}
+    moves["/plain"] = origin.url("/plain").replace("https:", "http:")
+    for path, target in moves.items():
+        origin.serve(path, "", {"Location": target}, 301)
+    origin.serve("/on", lambda asked: (301, {"Location": f"{asked.target}1"}, ""))
+    origin.serve("/p.svg", PICTURE, SVG)
+    pictures = "".join(f"<img src={each}>" for each in ("self", "a", "home", "good", "plain", "on?"))
+    url = origin.serve("/", f"<!doctype html>{pictures}<script>fetch('data')</script>")
+    endless = "Its redirects never end."
+    assert packaged(csi, "loops", url)["pages"][url]["missing"] == {
+        **{f"{url}{each}#redirects": endless for each in ("self", "a", "plain", "on?")},
+        f"{url}home#content": "The site gave a Web page in its place.",
+        f"{url}gone": "The site answered with status 404.",
+    }
+
+
 def test_a_stream_is_named_and_a_film_falls_back_on_its_next_source(csi, origin):
     origin.serve("/live", "#EXTM3U", {"Content-Type": "application/vnd.apple.mpegurl"})
     origin.serve("/b.webm", "film", {"Content-Type": "video/webm"})
