@@ -131,11 +131,12 @@ class Judge:
 
     text_of: Callable[[bytes], str]
     units: frozenset[str] = frozenset()
+    """Those of all the watch's conditions, which pick the figure for one that names none."""
     decimal_comma: bool = False
 
-    def figure_in(self, name: bytes) -> Figure:
+    def figure_in(self, name: bytes, condition: Condition) -> Figure:
         """Raises ValueError, with a message for the user."""
-        return figure_in(self.text_of(name), self.units, self.decimal_comma)
+        return figure_in(self.text_of(name), condition.units or self.units, self.decimal_comma)
 
     def in_force(self, phrases: list[str], facts: Facts) -> list[str]:
         """The conditions on words or figures that this text meets, each with the lines that have its words."""
@@ -173,32 +174,36 @@ class Judge:
 
     def _sentence(self, condition: Condition, before: Facts, now: Facts) -> str:
         figures = (
-            (self._figure(now.text), self._figure(before.start or before.text))
+            (self._figure(now.text, condition), self._figure(before.start or before.text, condition))
             if condition.needs_figure
             else ()
         )
         return condition.sentence(now, *(each.written if each else "" for each in figures))
 
-    def _figure(self, name: bytes) -> Figure | None:
+    def _figure(self, name: bytes, condition: Condition) -> Figure | None:
         with suppress(ValueError):
-            return self.figure_in(name)
+            return self.figure_in(name, condition)
         return None
 
-    def _compared(self, name: str, limit: Figure, before: Facts, now: Facts) -> bool | None:
-        if not (figure := self._figure(now.text)):
+    def _compared(self, condition: Condition, before: Facts, now: Facts) -> bool | None:
+        limit = _limit_in(condition.argument)
+        if not (figure := self._figure(now.text, condition)):
             return None
-        if name != "changes by":
-            return figure.value < limit.value if name == "below" else figure.value > limit.value
-        if not (start := self._figure(before.start or before.text)):
+        if condition.name == "below":
+            return (figure.value if figure.low is None else figure.low) < limit.value
+        if condition.name == "above":
+            return figure.value > limit.value
+        if not (start := self._figure(before.start or before.text, condition)):
             return None
         least = abs(start.value) * limit.value / 100 if "%" in limit.units else limit.value
         return figure.value != start.value and abs(figure.value - start.value) >= least
 
     def _holds(self, condition: Condition, before: Facts, now: Facts) -> bool:
-        truth = self._truth(condition.name, condition.argument, before, now)
+        truth = self._truth(condition, before, now)
         return truth is not None and truth != condition.is_negated
 
-    def _truth(self, name: str, argument: str, before: Facts, now: Facts) -> bool | None:
+    def _truth(self, condition: Condition, before: Facts, now: Facts) -> bool | None:
+        name, argument = condition.name, condition.argument
         match name:
             case "always":
                 return True
@@ -218,7 +223,7 @@ class Judge:
             case "goes":
                 return bool(self._has(before, argument)) and self._has(now, argument) is False
             case "below" | "above" | "changes by":
-                return self._compared(name, _limit_in(argument), before, now)
+                return self._compared(condition, before, now)
             case "size":
                 least, most = _range_of(argument)
                 return None if now.size is None else least <= now.size <= most

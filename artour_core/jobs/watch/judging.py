@@ -107,11 +107,12 @@ class Judging:
     def _note_figure(self) -> None:
         """A figure that cannot be found is told at once, and leaves the watch's other conditions at work."""
         state, problem = self._state, ""
-        if any(each.needs_figure for each in self._terms.conditions):
-            try:
-                self._judge.figure_in(state.observation.facts.text)
-            except ValueError as error:
-                problem = str(error)
+        try:
+            for condition in self._terms.conditions:
+                if condition.needs_figure:
+                    self._judge.figure_in(state.observation.facts.text, condition)
+        except ValueError as error:
+            problem = str(error)
         if bool(problem) != bool(state.figure_problem):
             state.figure_problem = problem
             state.has_news = True
@@ -169,9 +170,9 @@ class Judging:
     def _start_of_change(self, judge: Judge) -> bytes:
         """A change is measured from the last notice, so that a figure cannot creep past its limit."""
         baseline = self._state.observation.baseline
-        if any(each.name == "changes by" for each in self._terms.conditions):
+        for condition in (each for each in self._terms.conditions if each.name == "changes by"):
             with suppress(ValueError):
-                judge.figure_in(start := baseline.start or baseline.text)
+                judge.figure_in(start := baseline.start or baseline.text, condition)
                 return start
         return b""
 

@@ -6,6 +6,7 @@ empty text, as a box for warnings is while there are none.
 """
 
 import re
+from itertools import pairwise
 from typing import Any
 
 from artour_core.hypertext import dom
@@ -36,6 +37,7 @@ def read_markup(
         return Readable(title, _links_in(source, items), language), False
     hidden = set() if source.is_xml else _blank_hidden(source, set(hidden_in(source.root, url, sheets)))
     _mark_cents(source.root)
+    _part_cells(source.root)
     if not source.is_xml:
         _bring_out_inner_text(source.root, url, hidden, _MAX_NESTING)
     text = "\n".join(_text_of(source, each) for each in items if not _is_within(each, hidden))
@@ -82,6 +84,14 @@ def _mark_cents(document: dom.Document) -> None:
         number = re.search(r"([.,]\d{3}|\d)$", whole.text[-9:])
         if number and isinstance(cents.parent, dom.Element) and re.search("[$€£]|kr", cents.parent.text):
             cents.insert(0, dom.Text("," if number[0][0] == "." else "."))
+
+
+def _part_cells(document: dom.Document) -> None:
+    """With only a space between them, cells of 12 and 345 would read as 12 345."""
+    for row in document.select("tr"):
+        for before, cell in pairwise(each for each in row.children if isinstance(each, dom.Element)):
+            if re.match(r"\s*\d{3}(?!\d)", cell.text) and before.text.rstrip()[-1:].isdigit():
+                before.append(dom.Text(" |"))
 
 
 def _is_read(node: dom.Node) -> bool:

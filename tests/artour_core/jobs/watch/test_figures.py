@@ -38,6 +38,13 @@ URL = "http://site.test/"
         ("1.2 million", "", "1200000"),
         ("£1.2m", "", "1200000"),
         ("1.2m", "", "1.2"),
+        ("2,5 Millionen", "de", "2500000"),
+        ("₹1.2 lakh", "", "120000"),
+        ("1.2M followers", "", "1200000"),
+        ("WAVES 3M", "", "3"),
+        ("1 1/2 m", "", "1.5"),
+        ("On 5 Jan 2027 at 3pm, 4 hours ago: 3.2", "", "3.2"),
+        ("As of March 5, 2027: 12", "", "12"),
         ("1.5e-3", "", "0.0015"),
         ("CO2 at 06:30 on 2026-03-01: 412 ppm", "", "412"),
         ("12 m² for $90 (incl. 20% tax)", "", "90"),
@@ -96,3 +103,39 @@ async def test_a_unit_picks_the_figure_and_a_doubt_is_told_without_silencing_oth
     found = await told(agent, web, texts, when=["above 30 kn", "appears storm"])
     assert found[:2] == ["", "It is 35 kn, which is above 30 kn."]
     assert "several figures" in found[2] and "has appeared" in found[2]
+
+
+@pytest.mark.parametrize(
+    ("phrase", "quiet", "telling"),
+    [
+        ("above 3 m", "290 cm", "310 cm"),
+        ("above 3 m", "2M and rising", "4 m"),
+        ("below 1 km", "1,200 m", "800 m"),
+        ("above 30 kn", "55 km/h", "16 m/s"),
+        ("above 30 kn", "25 knots, sea 40 ft", "35 kts, sea 3 m"),
+        ("below 0 C", "33°F", "31°F"),
+        ("below £1", "£1.05", "99p"),
+        ("below 0 °C", "1 to 3 °C", "-2 to 3 °C"),
+        ("above 2.5", "1-2 m", "2-3 m"),
+        ("changes by 0.2 m", "95 cm", "1.2 m"),
+    ],
+)
+async def test_a_figure_in_another_unit_is_converted_and_a_range_counts_by_either_end(
+    agent, web, phrase, quiet, telling
+):
+    first, second = await told(agent, web, [quiet, telling], when=[phrase])
+    assert not first and second.startswith("It ") and telling.partition(",")[0] in second
+
+
+async def test_each_condition_has_its_own_figure_and_none_of_another_quantity(agent, web):
+    texts = "Waves 2 m, wind 20 kn", "Waves 4 m, wind 25 kn", "Wind 20 kn"
+    assert await told(agent, web, texts, when=["above 30 kn", "above 3 m"]) == [
+        "",
+        "It is 4 m, which is above 3 m.",
+        "There is no figure in m where the watch looks.",
+    ]
+
+
+async def test_two_cells_are_not_one_figure(agent, web):
+    rows = [f"<table><tr><td>Gauge 7<td>{level} cm</table>" for level in (120, 510)]
+    assert await told(agent, web, rows, when=["above 500 cm"]) == ["", "It is 510 cm, which is above 500 cm."]
