@@ -214,10 +214,7 @@ class Http2(Connection):
     async def _read_all(self) -> None:
         failure: Exception = BadReply("it hung up before the end")
         try:
-            while (data := await self.duplex.read()) and self.duplex.unsent_bytes < _MAX_UNSENT_BYTES:
-                self._heard_at = time.monotonic()
-                for event in self._h2.receive_data(data):
-                    self._take(event)
+            while await self._read_once():
                 self._flush()
         except DenialOfServiceError:
             failure = BadReply(HEAD_TOO_LONG)
@@ -231,6 +228,15 @@ class Http2(Connection):
             for stream in self._streams.values():
                 stream.fail(failure)
             self.on_change()
+
+    async def _read_once(self) -> bool:
+        """False at the end. It is a call of its own so that an idle connection holds nothing of its last read."""
+        if not (data := await self.duplex.read()) or self.duplex.unsent_bytes >= _MAX_UNSENT_BYTES:
+            return False
+        self._heard_at = time.monotonic()
+        for event in self._h2.receive_data(data):
+            self._take(event)
+        return True
 
     def _take(self, event: events.Event) -> None:
         if isinstance(event, events.DataReceived):
