@@ -6,6 +6,7 @@ last byte has been handed to a connection, and before that only for what follows
 
 import asyncio
 import struct
+import threading
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable
@@ -13,6 +14,8 @@ from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from weakref import WeakSet
+
+from cachetools import LRUCache, cached
 
 from artour_core.browsing.sites import destination_of, foreign_initiator, site_of
 from artour_core.browsing.uploads import RecentUploads
@@ -32,6 +35,7 @@ from wire_protocol.transfer import Base
 
 _RECENT = 256
 _CANDIDATES = 600
+_SKETCHES = 4096
 _VERSIONS_PER_URL = 3
 _PLACES_PER_BODY = 50
 _COLUMNS = "site, url, name, kind, sketch, is_personal, fresh_until, party"
@@ -252,10 +256,16 @@ class Ledger:
                 await self._bodies.save(self._bodies.draft(data), held.site, *statements, expendable=True)
 
 
-async def sketch_of(data: bytes, headers: Headers, stream: Stream) -> bytes:
+async def sketch_of(name: bytes, data: bytes, headers: Headers, stream: Stream) -> bytes:
     if not kind_of(headers) or len(data) < MIN_BASE_BYTES:
         return b""
-    return await stream.conversation.pace.worker.run(partial(sketch, data), is_brief=True)
+    return await stream.conversation.pace.worker.run(partial(_sketch_named, name, data), is_brief=True)
+
+
+@cached(LRUCache(_SKETCHES), key=lambda name, data: name, lock=threading.Lock())
+def _sketch_named(name: bytes, data: bytes) -> bytes:
+    """Many devices are sent the same scripts and stylesheets."""
+    return sketch(data)
 
 
 class SiteHoldings:

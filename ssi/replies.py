@@ -111,7 +111,8 @@ async def send_body(stream: Stream, ledger: Ledger, reply: Reply, *, is_kept: bo
 
 async def _send_whole(stream: Stream, ledger: Ledger, reply: Reply, is_kept: bool) -> None:
     request, headers, data = reply.request, reply.headers, reply.start
-    name, outline = name_of(data), await sketch_of(data, headers, stream)
+    name = name_of(data)
+    outline = await sketch_of(name, data, headers, stream)
     async with ledger.sending(request, stream, name) as is_held:
         if len(data) >= MIN_BASE_BYTES and is_held:
             BodyWriter(stream).write_name(name, partial(body_of, data), len(data))
@@ -133,11 +134,12 @@ async def _send_in_runs(stream: Stream, ledger: Ledger, reply: Reply) -> None:
     request, headers = reply.request, reply.headers
     if not reply.start:
         await stream.flush()
-    outline = await sketch_of(reply.start, headers, stream)
+    outline = await sketch_of(name_of(reply.start), reply.start, headers, stream)
     bases = await ledger.bases_for(request, headers, stream, outline)
     data = await _write_runs(stream, reply, BodyWriter(stream, bases, keeps_whole=True))
     if data is not None:
-        sent = Sent(name_of(data), data, await sketch_of(data, headers, stream))
+        name = name_of(data)
+        sent = Sent(name, data, await sketch_of(name, data, headers, stream))
         ledger.note(request, reply.status, headers, stream, sent)
 
 

@@ -248,9 +248,9 @@ class FetchError(Exception):
 def split_url(url: str) -> tuple[str, str, str]:
     """The scheme, the authority and the request target, each untouched."""
     scheme, _, rest = url.partition("://")
-    end = min((at for mark in "/?#" if (at := rest.find(mark)) >= 0), default=len(rest))
-    target = rest[end:].partition("#")[0]
-    return scheme, rest[:end], target if target.startswith("/") else f"/{target}"
+    authority = rest.partition("/")[0].partition("?")[0].partition("#")[0]
+    target = rest[len(authority) :].partition("#")[0]
+    return scheme, authority, target if target.startswith("/") else f"/{target}"
 
 
 @lru_cache(maxsize=256)
