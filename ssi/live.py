@@ -57,12 +57,18 @@ async def _serve_in_slot(session: Session, stream: Stream, fetch: Fetch, slot: A
         if is_oversize(reply.status, reply.headers, fetch.max_bytes):
             stream.send(reply.head, hurry=False)
             raise FetchError(FailureKind.HTTP_RESPONSE_BODY_SIZE, "It is larger than was asked for.")
+        # On a fast link, the browser can set up its tab in the time that it takes to read and code the page.
+        is_head_early = reply.status == 200 and fetch.push and not session.pace.is_slow
+        if is_head_early:
+            stream.send(reply.head)
+            await stream.flush()
         # A push would not go as the sign-in of the page's connection.
         if fetch.push and not request.connection_name:
             await Pusher(session, fetch).begin(stream, reply)
         elif not session.pace.is_local:
             session.device.predictor_of(fetch.party).note_request(request, reply.status, reply.headers)
-        stream.send(reply.head, hurry=False)
+        if not is_head_early:
+            stream.send(reply.head, hurry=False)
         await send_body(stream, session.ledger, reply)
     finally:
         reply.close()

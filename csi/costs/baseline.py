@@ -9,6 +9,7 @@ The meter adds 5.4% for packet headers. A site that serves Brotli at its highest
 this, and one that does not compress costs it more.
 """
 
+import asyncio
 import re
 import time
 from functools import partial
@@ -74,9 +75,13 @@ class BaselineEstimator:
                 yield chunk
 
         async def clean_up() -> None:
-            if sample:
-                share = len(self._compressor.compress(sample)) / len(sample)
-                self._count(site, size * min(1, share))
             await close_body(body)
+            if sample:
+                # Once the body's end has left for the browser.
+                asyncio.get_running_loop().call_soon(weigh)
+
+        def weigh() -> None:
+            share = len(self._compressor.compress(sample)) / len(sample)
+            self._count(site, size * min(1, share))
 
         return ClosingBody(chunks(), clean_up)

@@ -129,6 +129,7 @@ class Http2:
                 if method != "HEAD":
                     await self._send_data(stream_id, memoryview(chunk))
             self._h2.end_stream(stream_id)
+            self._flush()
         finally:
             await close_body(response.body)
 

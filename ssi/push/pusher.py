@@ -57,7 +57,7 @@ class Pusher:
         self._slots = asyncio.Semaphore(_FETCHES_AT_ONCE)
 
     async def begin(self, page_stream: Stream, reply: Reply) -> None:
-        """Call before the page's head is sent."""
+        """Call before the page's body is sent, and before the head of one that has no body or is a redirect."""
         if jobs := await self._jobs_after_page(reply):
             message = Push(page_stream.id, [job.request.url for job in jobs])
             stream = page_stream.conversation.open(

@@ -24,9 +24,9 @@ async def services(tmp_path):
 def connect(services):
     """Gives a new device's end of a conversation with that SSI, and the SSI's session."""
 
-    def connect(device_id=1):
+    def connect(device_id=1, on_stream=print):
         session = open_session(services, Device(services, device_id), Pace(CODERS, 10**8))
-        conversation = Conversation(is_client=True, pace=Pace(CODERS), on_stream=print)
+        conversation = Conversation(is_client=True, pace=Pace(CODERS), on_stream=on_stream)
         join(conversation, session.conversation)
         return conversation, session
 
