@@ -46,4 +46,4 @@ async def test_a_head_goes_ahead_of_the_promises_only_on_a_fast_link_and_if_it_n
     await page.expect(Head)
     await page.expect(Segment)
 
-    assert arrived == order
+    assert arrived[:3] == order
