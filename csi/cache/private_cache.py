@@ -105,7 +105,7 @@ class PrivateCache(Cache):
 
     async def may_replace_copies(self, saved: Saved, data: bytes) -> bool:
         """An error or a request to sign in never takes the place of a copy, unless that is one too."""
-        if not may_ask_to_sign_in(saved, data) or not (copies := self.responses.of_url(saved.url)):
+        if not (copies := self.responses.of_url(saved.url)) or not may_ask_to_sign_in(saved, data):
             return True
         if copies[0].name == saved.name and saved.status == 200:
             return True
