@@ -4,7 +4,8 @@ HTTP's methods say too little: applications read, and show that they are alive, 
 since a write that is taken for a read would be answered from a saved reply and never sent.
 
 A heartbeat is known by its name, or by the same request coming four times at a timer's even intervals, of a second
-or more. A POST is a read if it is a GraphQL query, or is named as a search or a look-up.
+or more. A preview counts as one, since its reply is of use only at once. A POST is a read if it is a GraphQL query,
+or is named as a search or a look-up.
 
 Two reads ask the same question if they differ only in cache-busters, tokens, and time stamps, which for a GET must
 be of the last 30 seconds. Two CORS preflights do if they are for the same address, method and header fields. Of a
@@ -56,7 +57,9 @@ _HEARTBEAT = re.compile(
     r"|^((send|update|set|log|track|post)_)?(user_)?(telemetry|analytics|beacon|presence)(_events?)?$"
     r"|^(ping|refresh|poll|typing|rum|csp_report|check_(for_)?(new|recent|updates|mail|messages))$"
     r"|(^|_)(refresh|remove|renew|release)_(\w+_)?lock$"
+    r"|^((markdown|markup|wiki|text|render)_)?preview$"
 )
+_PRESENCE = re.compile(r"ping|heart_?beat|keep_?alive|edit(ing)?_sessions?")
 # Header fields by which a script says whose data it means, or which part. Sites seldom name them in Vary.
 _SELECTING_FIELD = re.compile(
     r"(^|-)(tenant|workspace|org|organi[sz]ation|company|project|team|account|shop|store|database)(-?(id|slug|name))?$"
@@ -129,7 +132,15 @@ class Call:
             "application/csp-report",
             "application/reports+json",
         )
-        if is_unheard or any(map(_HEARTBEAT.search, self._verbs)):
+        is_preview = self.json is None and any(
+            words_of(n) == "preview" and v not in _NO_ID for n, v in self.values
+        )
+        if (
+            is_unheard
+            or is_preview
+            or any(map(_HEARTBEAT.search, self._verbs))
+            or self._is_named_before_ids()
+        ):
             return "heartbeat"
         return "read" if self.is_whole and not self.is_graphql and self._is_named_as_read() else "write"
 
@@ -231,6 +242,11 @@ class Call:
     @cached_property
     def _queries(self) -> list[str]:
         return [value for name, value in self.values if re.fullmatch(r"(\d+\.)?query", name)]
+
+    def _is_named_before_ids(self) -> bool:
+        """Whether a heartbeat's name is followed by what it is about, as in /ping/page/4."""
+        is_about_id = any(map(is_id_step, self.steps[-1:])) and self.steps[-1] not in self.own_ids
+        return is_about_id and any(map(_PRESENCE.fullmatch, map(words_of, self.steps)))
 
     def _is_named_as_read(self) -> bool:
         verbs = [verb.split("_") for verb in self._verbs]

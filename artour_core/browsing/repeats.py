@@ -77,13 +77,15 @@ def replaces(new: Call, old: Call) -> bool:
     """For two saves with one address and the same ids: whether `new` has a later value for all that `old` has."""
     if (new.method, new.selectors) != (old.method, old.selectors):
         return False
-    is_at_record = any(map(is_id_step, new.steps[-1:]))
     before, now = _by_name(old), _by_name(new)
+    path = "/".join(["", *new.steps])
+    is_at_own_name = any(path.endswith(f"/{now[key]}") for key in ("name", "title", "slug") if key in now)
+    is_at_record = is_at_own_name or any(map(is_id_step, new.steps[-1:]))
     if not before:
         # Neither JSON nor fields, so a PUT of a whole file, or nothing that can be judged.
         return new.method == "PUT" and not now
     has_slot = any(words_of(name).rpartition("_")[2] == "value" for name in before)
-    is_identified = bool(new.own_ids) or any(map(is_id_step, new.steps[-2:]))
+    is_identified = is_at_own_name or bool(new.own_ids) or any(map(is_id_step, new.steps[-2:]))
     for name, value in before.items():
         words, later = words_of(name), now.get(name)
         if _CHANGE_NAME.search(words):

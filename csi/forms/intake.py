@@ -238,6 +238,9 @@ class Intake:
         return not source.secret and self._may_queue(form.request, source)
 
     def _may_queue(self, request: ClientRequest, source: Source) -> bool:
+        if source.needs_reply:
+            # After status 202 the page would show the file as attached, and its form would go without it.
+            return False
         return request.wants_page or bool(source.tie) or self._queues_scripts(request.site)
 
     async def _send(self, form: _Form, link: Link, abandoned: asyncio.Event) -> Response | Entry:

@@ -88,7 +88,9 @@ class Joining:
         """What to ask if a script's write may be another try at the last one of its kind."""
         if not (ours := source.subject) or not ours.likeness:
             return None
-        recent = [(each, own) for each in self._recent(request.site) if (own := each.details.subject)]
+        # One that is itself in question must not keep the site's writes in question for as long as it is held.
+        settled = (each for each in self._recent(request.site) if each.hold_reason != "repeat")
+        recent = [(each, own) for each in settled if (own := each.details.subject)]
         last, theirs = next(
             (each for each in reversed(recent) if each[1].outline == ours.outline), (None, None)
         )
@@ -99,6 +101,8 @@ class Joining:
         likeness = await asyncio.to_thread(likeness_of, request.call) if request.call else None
         old = split_digests(theirs.mentions)
         new = [each for each in (likeness.ids if likeness else ()) if digest(each) not in old]
+        if not new and request.call and request.call.is_save:
+            return None
         written = {each for _, own in recent for each in split_digests(own.mentions)}
         if not written.isdisjoint(map(digest, new)) or await self._seen.has_shown_any(request.site, new):
             return None

@@ -27,7 +27,7 @@ from artour_core.hypertext.title import title_of
 from csi.cache.private_cache import ShownPage
 from csi.cache.shown_forms import PageCopy, ShownForms
 from csi.forms.labels import Labels
-from csi.forms.subjects import subject_of, tie_of
+from csi.forms.subjects import awaits_text, is_upload, subject_of, tie_of
 from csi.queue.entries import Subject, Typed
 from csi.requests import ClientRequest
 from wire_protocol.forms import FormCheck
@@ -52,6 +52,8 @@ class Source:
     """Its short values and the steps of its address, among which are any ids that its page gave it."""
     tie: str = ""
     """For a script's upload, the id that it shares with a form that is still to be sent."""
+    needs_reply: bool = False
+    """It is a script's upload with no such id, so its form can learn of the file only from the site's reply."""
     typed: Typed | None = None
 
     @property
@@ -116,6 +118,8 @@ def _examine(
     if not source and best:
         source = _form_source(secret, request, best, call, token_names)
     source = source or _script_source(secret, call, pages.behind)
+    if not source.tie and not found and pages.behind:
+        source.needs_reply = is_upload(call) and awaits_text(call, _parsed(pages.behind[0]))
     is_unseen = bool(source.tie) or (request.purpose == "frame" and _has_long_text(found))
     source.subject = subject_of(
         call,

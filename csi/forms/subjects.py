@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from artour_core.browsing.calls import Call, is_id_step
 from artour_core.browsing.form_checks import digest, visible_defaults
@@ -21,7 +21,11 @@ _NAME_CHARS = range(3, 81)
 _TRIAL = re.compile(r"(^|_)(preview|diff|show_changes|validate|vorschau|aper[cç]u)(_|$)")
 _WHOSE = re.compile(r"user|author|owner|account|session|client|site|org|tenant|team|project|workspace|form")
 _NAMING = re.compile(r"(^|_)(name|title|slug|key|ids?|uuid)$")
-_NEW = re.compile(r"(^|_)(new|add|create|compose|reply|forward|copy|duplicate)(_|$)")
+_FILE_NAME = re.compile(r"(?i)file[_-]?name|content-disposition")
+_FILE_TYPES = ("image/", "video/", "audio/", "application/octet-stream", "application/pdf")
+_NEW = re.compile(
+    r"(^|_)(new|add|insert|create|compose|reply|forward|copy|duplicate)(_|$)|(^|_)(new(?!s|est|er)|create(?!d))"
+)
 _EDIT = re.compile(r"(^|_)(edit|change|update|modify|settings|preferences|profile)(_|$)")
 
 
@@ -91,6 +95,24 @@ def tie_of(upload: Call, page: Page) -> str:
     return ""
 
 
+def is_upload(call: Call) -> bool:
+    """Whether a script posts a file, in a field or as the whole body."""
+    if call.submission.kind != "opaque":
+        return any(field.filename for field in call.submission.fields)
+    is_named = any(_FILE_NAME.search(name) for name, _ in [*call.in_query, *call.headers])
+    return call.method == "POST" and (is_named or call.headers.media_type.startswith(_FILE_TYPES))
+
+
+def awaits_text(upload: Call, page: Page) -> bool:
+    """Whether its page has a form for a text that is still to be sent, to which the file may be an attachment."""
+    return any(
+        each.kind == "textarea" and each.name not in upload.submission.values
+        for form in page.forms
+        if form.method == "POST"
+        for each in form.controls
+    )
+
+
 def _typed(call: Call, form: Form | None) -> list[str]:
     """The short values by which a later write might name what this one makes."""
     if form:
@@ -105,17 +127,29 @@ def _typed(call: Call, form: Form | None) -> list[str]:
 
 
 def _edits_record(found: Match, call: Call, page_url: str) -> bool:
-    """Whether the form changes what its page showed, as opposed to making something new each time."""
+    """Whether the form changes what its page showed, as opposed to making something new each time.
+
+    In doubt it does not, since an edit's page reopens as its entry, and a second record would replace the first.
+    """
     if is_named_new(page_url) or found.form.method != "POST":
         return False
     texts = {each.name for each in found.form.controls if each.kind in ("textarea", "text")}
     shown = {
         n: v for n, v in visible_defaults(found.form).items() if n in texts and re.search(r"[^\W\d]", v[0])
     }
-    is_changed = any(list(values) != found.submission.values.get(name) for name, values in shown.items())
-    is_own_address = call.submission.url == page_url and any(map(is_id_step, call.steps))
-    is_named = call.method in ("PUT", "PATCH") or _EDIT.search(_words_in(page_url))
-    return bool(is_changed or (shown and is_own_address) or is_named)
+    sent = found.submission.values
+    is_changed = any(list(values) != sent[name] for name, values in shown.items() if name in sent)
+    if call.method in ("PUT", "PATCH"):
+        return True
+    # A blank form may offer a text, and may be called "edit" too. A record's page has its id or its values.
+    address = urlsplit(page_url)
+    query = parse_qsl(address.query)
+    ids = [*address.path.split("/"), *(value for name, value in query if is_id_name(name) or value.isdigit())]
+    has_id = any(map(is_id_step, ids))
+    if _EDIT.search(_words_in(page_url)):
+        # A wiki's page that is still to be written has only a name, and an action.
+        return has_id or bool(shown) or any(value == "edit" for _, value in query)
+    return has_id and (is_changed or (bool(shown) and call.submission.url == page_url))
 
 
 def _words_in(url: str) -> str:

@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from msgspec.structs import replace
 
 from artour_core.browsing.calls import Call, is_id_step
-from artour_core.browsing.tokens import is_id_name
+from artour_core.browsing.tokens import is_id_name, is_token_name
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.forms.accounts import is_sign_in_url, is_sign_out_url
 from csi.cache.private_cache import PrivateCache, has_password_in
@@ -85,6 +85,13 @@ class Visits:
 
     def _note_save(self, request: ClientRequest, call: Call) -> None:
         """Notes the page, if there is one, that gave a script the id under which it is saving."""
+        if (
+            call.method == "POST"
+            and call.values
+            and all(is_token_name(n) or is_id_name(n) for n, _ in call.values)
+        ):
+            # It has saved nothing that was typed.
+            return
         in_values = [value for name, value in call.record if is_id_name(name)]
         every = list(filter(is_id_step, [*call.steps, *in_values]))
         own = list(filter(is_id_step, [*call.steps[-2:], *in_values] if call.is_save else call.steps[-1:]))

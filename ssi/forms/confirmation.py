@@ -92,7 +92,10 @@ class _Reply:
         is_for_script = not is_redirected and not landing.request.headers.get("accept").startswith(
             "text/html"
         )
-        self.is_data = not page or (is_for_script and not page.document.select_one("title"))
+        is_piece = not page or (is_for_script and not page.document.select_one("title"))
+        # A piece of a page that has a form in it may be the write's own, come back.
+        has_form = "<form" in (page.text if page else landing.text)
+        self.is_data = is_piece and not has_form
         text = text_in(page.document) if page else ""
         old = set(text_in(own_page.document).splitlines() if own_page else ())
         self.new_lines = tuple(

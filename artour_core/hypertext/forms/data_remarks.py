@@ -13,8 +13,10 @@ from html import unescape
 from artour_core.hypertext.forms.accounts import is_sign_in_url
 from artour_core.hypertext.forms.json_bodies import leaves_of
 from artour_core.hypertext.forms.names import words_of
+from artour_core.hypertext.forms.page_remarks import remarks_in_page
+from artour_core.hypertext.forms.pages import parse_page
 from artour_core.hypertext.forms.remarks import BAD_NAME, Remarks, is_short_complaint
-from artour_core.hypertext.forms.script_remarks import remarks_in_script
+from artour_core.hypertext.forms.script_remarks import markup_in_script, remarks_in_script
 
 type Sent = dict[str, list[object]]
 """The values of a request, under their keys, from any depth."""
@@ -62,7 +64,10 @@ def remarks_in_text(text: str, media_type: str, sent: object = None) -> Remarks:
             return _in_json(value, _by_key(sent, {}), 0)
         text = value
     if "javascript" in media_type:
-        return remarks_in_script(text)
+        said, markup = remarks_in_script(text), markup_in_script(text)
+        if said.errors or said.confirms or not markup:
+            return said
+        return remarks_in_page(parse_page(markup.encode(), "text/html; charset=utf-8", "about:blank"))
     if "xml" in media_type:
         found = _XML_FAULT.search(text[:_XML_HEAD_CHARS])
         return Remarks((unescape(re.sub("<[^<>]*>", " ", text)),)) if found else Remarks()

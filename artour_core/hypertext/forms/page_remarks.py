@@ -15,6 +15,7 @@ _NOTICE = re.compile(
 _HIDDEN = re.compile(r"(^|_)(hidden|hide|d_none|invisible|template)(_|$)")
 _ERROR_HEADING = re.compile(r"(?i)^(\w+ )?error\b(?! \w)|^(access|permission) denied|^something went wrong")
 _FLASH = re.compile(r"(^|_)(alert|flash|toast)(_|$)")
+_WARNING = re.compile(r"(^|_)warning(_|$)")
 _MARKED_INVALID = "form [aria-invalid=true], form .is-invalid"
 
 
@@ -24,10 +25,11 @@ def remarks_in_page(page: Page, *, only_notices: bool = False) -> Remarks:
     if not text:
         return remarks_in_script("\n".join(each.text for each in page.document.select("script:not([src])")))
     errors, successes, others = [], [], []
-    for element in page.document.select("[class], [role=alert], [id*=rror], [id*=flash], #alert"):
+    for element in page.document.select("[class], [role=alert], [id*=rror], [id*=flash], #alert, #warning"):
         kind = _kind_of(element)
         is_bad, is_good = BAD_NAME.search(kind), GOOD_NAME.search(kind)
-        if not (is_bad or is_good or _FLASH.search(kind)) or not (words := _words_shown(element)):
+        is_flash = _FLASH.search(kind) or (not only_notices and _WARNING.search(kind))
+        if not (is_bad or is_good or is_flash) or not (words := _words_shown(element)):
             continue
         is_notice = _NOTICE.search(kind) or (
             isinstance(element.parent, Element) and _NOTICE.search(_kind_of(element.parent))
@@ -70,10 +72,17 @@ def _words_shown(element: Element) -> str:
             or each.attr("hidden") is not None
             or each.attr("aria-hidden") == "true"
             or re.search(r"display\s*:\s*none", each.attr("style") or "")
-            or (each.tag not in ("html", "body") and _HIDDEN.search(words_of(each.attr("class") or "")))
+            or (each.tag not in ("html", "body") and _hides(each.attr("class") or ""))
         ):
             return ""
     return " ".join(text_in(element).split())
+
+
+def _hides(classes: str) -> bool:
+    """A class may hide only what overflows its element, or hide it only on some screens, as "md:hidden" does."""
+    return any(
+        _HIDDEN.search(words_of(each)) for each in classes.split() if not re.search("overflow|:", each)
+    )
 
 
 def _outermost(texts: list[str]) -> tuple[str, ...]:

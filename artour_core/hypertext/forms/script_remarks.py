@@ -11,6 +11,7 @@ from artour_core.hypertext.forms.remarks import BAD_NAME, GOOD_NAME, Remarks, is
 
 _MAX_SCRIPT_CHARS = 100_000
 _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+_MARKUP = re.compile(r"\s*<\w+[^<>]*\b(class|id)=")
 _SCRIPT_TOKEN = re.compile(rf"{_STRING}|//.*|/\*[\s\S]*?\*/|=>|[\w$]+|[{{}};\n]")
 
 
@@ -33,9 +34,17 @@ def remarks_in_script(script: str) -> Remarks:
         if is_marked or (len(strings) == 1 and is_short_complaint(sentences[0])):
             errors += sentences
         elif len(strings) <= 8:
-            others += sentences
+            others += [] if any(map(_MARKUP.match, strings)) else sentences
             confirms |= any(GOOD_NAME.search(each) for each in [*map(words_of, names), *kinds])
     return Remarks(tuple(errors), tuple(others), confirms)
+
+
+def markup_in_script(script: str) -> str:
+    """The pieces of a page that it puts in place, as a site's answer to a form that a script has sent."""
+    statements = _statements(script[:_MAX_SCRIPT_CHARS])
+    markup = "".join(each for _, strings in statements for each in strings if _MARKUP.match(each))
+    # A form may be drawn folded away, for the script to unfold if it has an error.
+    return re.sub(r"<form\b[^<>]*>", "<form>", markup)
 
 
 def _statements(script: str) -> Iterator[tuple[list[str], list[str]]]:
@@ -66,4 +75,4 @@ def _statements(script: str) -> Iterator[tuple[list[str], list[str]]]:
 def _unquoted(literal: str) -> str:
     with suppress(ValueError):
         return str(json.loads(literal))
-    return re.sub(r"\\(.)", r"\1", literal[1:-1])
+    return re.sub(r"\\(.)", lambda escape: " " if escape[1] in "nrt" else escape[1], literal[1:-1])

@@ -105,3 +105,17 @@ def test_a_get_that_is_named_as_an_act_is_a_write():
         call(f"/ajax?action={verb}&id=5", method="GET").intent for verb in ("delete", "mark_read", "edit")
     ]
     assert intents == ["write", "write", "read"]
+
+
+@pytest.mark.parametrize(
+    ("target", "body", "intent"),
+    [
+        ("/admin/ping/page/4/1/", "has_changes=1", "heartbeat"),
+        ("/editing-sessions/release/1/", "csrf=a", "heartbeat"),
+        ("/ticket/1", "comment=Fog&preview=1", "heartbeat"),
+        ("/monitors/ping/add", "host=a", "write"),
+        ("/settings", {"preview": True}, "write"),
+    ],
+)
+def test_presence_and_previews_are_heartbeats(target, body, intent):
+    assert call(target, body).intent == intent

@@ -18,6 +18,7 @@ def mutation(**variables):
     [
         ("PATCH", "/items/5", {"count": 3}, {"count": 4, "done": True}),
         ("PUT", "/notes/5", {"text": "a", "tags": ["x", "y"]}, {"text": "b", "tags": []}),
+        ("PUT", "/pages/home", {"title": "home", "list": "a b"}, {"title": "home", "list": "c"}),
         ("PUT", "/pages/home", {"text": "Fog"}, {"text": "Fog until noon"}),
         (
             "POST",

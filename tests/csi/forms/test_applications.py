@@ -5,6 +5,8 @@ import time
 from itertools import count
 from urllib.parse import parse_qsl, urlsplit
 
+import pytest
+
 from tests.support.forms import Desk, exported, open_editor, save
 from tests.support.origin import HTML
 from tests.support.processes import wait_until
@@ -157,6 +159,7 @@ def test_a_page_that_a_script_has_saved_a_draft_from_is_not_offered_again(csi, o
     origin.serve("/api/posts/5", "{}", JSON), origin.serve("/api/heartbeat", "{}", JSON)
     csi.navigate(url := app.url("/posts/new"))
     app.call("POST", "/api/heartbeat", {"post_id": 5}, Referer=url)
+    app.call("POST", "/api/posts/5", {"csrf": "only-a-token"}, Referer=url)
     csi.cut()
     assert csi.navigate(url).status == 200
     csi.reconnect()
@@ -172,27 +175,44 @@ def test_a_record_reopens_with_the_edit_that_is_waiting_and_a_blank_form_stays_b
         App(csi, origin),
         "<form method=post><textarea name=notes>{}</textarea><button id=go>Go</button></form>",
     )
-    for path, text in [("/records/7/edit", "Old."), ("/records/new", "Template.")]:
+    for path, text in [("/records/7/edit", "Old."), ("/report", "Template.")]:
         origin.serve(path, lambda asked, text=text: (200, PRIVATE, "Ok" if asked.body else form.format(text)))
         page.goto(app.url(path))
     csi.cut()
     for path, shown, typed in [
-        ("7/edit", "Old.", "First."),
-        ("7/edit", "First.", "First. Second."),
-        ("new", "Template.", "A"),
+        ("/records/7/edit", "Old.", "First."),
+        ("/records/7/edit", "First.", "First. Second."),
+        ("/report", "Template.", "A"),
     ]:
-        page.goto(app.url(f"/records/{path}"))
+        page.goto(app.url(path))
         page.wait_for_selector("textarea")
         assert page.input_value("textarea") == shown
         page.fill("textarea", typed)
         with page.expect_navigation():
             page.click("#go")
         page.wait_for_url("**/*artour.web.express/**")
-    page.goto(app.url("/records/new"))
+    page.goto(app.url("/report"))
     assert page.input_value("textarea") == "Template."
     csi.reconnect()
     csi.wait_for_states("done", "done")
     assert [each.body for each in origin.requests("/records/7/edit", "POST")] == [b"notes=First.+Second."]
+
+
+@pytest.mark.parametrize(
+    ("target", "text"),
+    [("/newticket?milestone=2", "Template."), ("/table?edit=casts", ""), ("/form", "Template.")],
+)
+def test_the_form_for_a_new_record_never_reopens_as_the_last_one(csi, origin, target, text):
+    url = App(csi, origin).url(target)
+    origin.fallback = lambda _: (
+        200,
+        PRIVATE,
+        f"<form method=post><textarea name=notes>{text}</textarea></form>",
+    )
+    csi.navigate(url)
+    csi.cut()
+    csi.submit(url, b"notes=One", {"Referer": url})
+    assert f">{text}</textarea>" in csi.navigate(url).text
 
 
 def test_after_a_lapse_pages_wait_for_the_sign_in_and_the_good_copies_stay(csi, origin):

@@ -51,6 +51,17 @@ def test_a_retry_is_asked_about_although_the_link_is_back(csi, origin):
     assert app.call("PUT", f"/notes/{uuid4()}", {"text": "Fog"}).status == 202
     assert "has gone" in csi.wait_for_states("done", "held")[1]["note"]
     assert app.call("PUT", f"/notes/{uuid4()}", {"text": "Rain"}).status == 200
+    assert app.call("PUT", f"/notes/{uuid4()}", {"text": "Fog"}).status == 200
+
+
+def test_a_save_of_the_same_record_is_never_asked_about(csi, origin):
+    app, save = App(csi, origin, queues_scripts=True), ("PUT", f"/notes/{uuid4()}", {"text": "Fog"})
+    origin.fallback = lambda asked: (200, JSON, "{}")
+    csi.cut()
+    app.call(*save)
+    csi.reconnect()
+    csi.wait_for_states("done")
+    assert app.call(*save).status == 200
 
 
 def test_the_same_write_to_records_that_the_site_named_is_no_retry(csi, origin):
@@ -89,3 +100,19 @@ def test_a_save_stops_only_if_it_would_overwrite_a_colleagues_change(csi, origin
         ("Haze", "Thick."),
         ("Mine, later", "Thick."),
     ]
+
+
+def test_neither_a_preview_nor_a_file_whose_form_needs_the_reply_is_queued(csi, origin):
+    app = App(csi, origin, queues_scripts=True)
+    origin.serve("/issue", "<form method=post action=/issues><textarea name=text></textarea></form>")
+    origin.serve("/folder", "<h1>Files</h1>")
+    csi.navigate(app.url("/issue")), csi.navigate(app.url("/folder"))
+    csi.cut()
+
+    def upload_from(path):
+        fields = {"Referer": app.url(path), "Content_Type": "application/octet-stream"}
+        return app.call("POST", "/uploads?filename=a.bin", "abc", **fields).status
+
+    assert (upload_from("/issue"), upload_from("/folder")) == (504, 202)
+    assert app.call("POST", "/issues/preview", {"text": "Fog"}).status == 504
+    csi.wait_for_states("queued")

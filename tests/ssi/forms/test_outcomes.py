@@ -189,3 +189,17 @@ async def test_a_new_record_is_called_delivered_only_on_evidence(reply, state, s
     pages = {"/new": form(), "/list": "<h1>Lista</h1>", "/warned": "<p class=flash>Kiintiö on täynnä"}
     verdict = await Site(lambda _, target, __: pages[target], reply).deliver(form(), "/new")
     assert verdict.state == state and verdict.note.startswith(start) and quote in verdict.note
+
+
+@pytest.mark.parametrize(
+    ("markup", "found"),
+    [
+        (r"<div id=\"errorExplanation\">\n<p>Ei kelpaa<\/p><\/div>", "refused It said: “Ei kelpaa”"),
+        (r"<form id=a style=display:none><p class=error>Ei<\/p><\/form>", "refused It said: “Ei”"),
+        (r"<main class=overflow-hidden><p class=error>Ei<\/p><\/main>", "refused It said: “Ei”"),
+        (r"<main class=hidden><p class=error>Ei<\/p><\/main>", "done"),
+        (r"<ul class=\"rows\">\n<li>Two rows<\/li><\/ul>", "done"),
+    ],
+)
+def test_a_piece_of_a_page_in_a_script_is_read_as_a_page(markup, found):
+    assert finding(f"$('#form').html('{markup}');", media_type="text/javascript") == found
