@@ -105,6 +105,17 @@ def replaces(new: Call, old: Call) -> bool:
     return True
 
 
+def has_grown(new: Call, old: Call) -> bool:
+    """For two sendings of one form: whether `new` has all that `old` has, with some of its texts typed further."""
+    now = _by_name(new)
+    return not any(field.filename for field in old.submission.fields) and all(
+        later == value or (later.startswith(value) and bool(re.search(r"[^\W\d]", value)))
+        for name, value in _by_name(old).items()
+        if value and not is_token_name(name)
+        for later in [now.get(name, "")]
+    )
+
+
 def has_typed_text(call: Call) -> bool:
     """Nobody means to post the same words twice running, as they may mean to press "one more" twice."""
     return any(

@@ -350,6 +350,7 @@ class Intake:
             entry = apply(entry, question, time.time())
         await self._queue.add_write(entry, body, page)
         await self._joining.let_go_of_uploads(entry, source)
+        await self._joining.overtake_autosaves(entry)
         self._announce(_ANNOUNCED.get(entry.hold_reason, "Queued, and not yet sent"), request, entry)
         return entry
 

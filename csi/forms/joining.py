@@ -20,7 +20,8 @@ from msgspec.structs import replace
 from artour_core.browsing.calls import Call
 from artour_core.browsing.form_checks import digest, split_digests
 from artour_core.browsing.records import with_earlier
-from artour_core.browsing.repeats import is_dated, likeness_of, replaces
+from artour_core.browsing.repeats import has_grown, is_dated, likeness_of, replaces
+from artour_core.storage.database import StoreError
 from artour_core.storage.drafts import Draft
 from csi.errors import UserError
 from csi.forms.seen_records import SeenRecords
@@ -42,6 +43,11 @@ _ALIKE = (
     "It looks like another try at entry {}, which {}, whatever the page said. "
     "Discard this one, or release it if you meant both."
 )
+_AUTOSAVE = (
+    "It looks like the page's automatic save of what you went on to send as entry {}. "
+    "Discard this one, or release it if you meant both."
+)
+_AUTOSAVES_SEARCHED = 50
 _OUTDATED = "A later save of the same thing has since gone to the site, and sending this one would undo it."
 
 
@@ -139,6 +145,30 @@ class Joining:
             with suppress(UserError):
                 await self._queue.delete(taken)
 
+    async def overtake_autosaves(self, new: Entry) -> None:
+        """Stops what a script has sent of the same form while it was being typed. Call once `new` is stored.
+
+        With no reply, the page never learnt the id of its first save, so each would make a record. They are deleted
+        only if the browser itself has now sent the form, with all that they had. Otherwise their user is asked.
+        """
+        if not (ours := new.details.subject) or not new.has_blank or new.stands_aside:
+            return
+        for old in self._from_same_opening(new.site, new.details.form_url)[-_AUTOSAVES_SEARCHED:]:
+            theirs = old.details.subject
+            is_waiting = (old.state == "queued" or old.stands_aside) and not old.details.was_offered
+            is_same_form = old.has_blank and (old.method, old.url) == (new.method, new.url)
+            if not (theirs and theirs.is_scripts and is_waiting and is_same_form) or old.id == new.id:
+                continue
+            if ours.is_scripts and (old.stands_aside or ours.likeness == theirs.likeness):
+                continue
+            with suppress(UserError, StoreError):
+                async with self._forms.open(new) as later, self._forms.open(old) as earlier:
+                    is_within = await asyncio.to_thread(has_grown, later.call, earlier.call)
+                if is_within and not ours.is_scripts:
+                    await self._queue.delete([old.id])
+                elif is_within or (not ours.is_scripts and ours.action == theirs.action):
+                    await self._store.apply([old.id], FoundAlike(_AUTOSAVE.format(new.id), b""))
+
     async def collapse(self, new: Entry, body: Draft, call: Call | None) -> Entry | None:
         """Puts a script's save in the place of its last one of the same thing, and returns that entry, if it can."""
         if not call or not call.is_whole or not call.is_save:
@@ -171,8 +201,7 @@ class Joining:
         if not is_alike or old.state not in ("queued", "held") or old.details.was_offered:
             return False
         async with self._forms.open(old) as stored:
-            before = Call(stored.submission, old.request.headers, old.created_at)
-            return await asyncio.to_thread(replaces, call, before)
+            return await asyncio.to_thread(replaces, call, stored.call)
 
     def _retried_by(self, request: ClientRequest, ours: Subject) -> Entry | None:
         """A page that does not take status 202 for a success tells its user to try again."""

@@ -49,10 +49,13 @@ class StoredForm:
         return with_strings_as_fields(self.submission)
 
     @cached_property
+    def call(self) -> Call:
+        return Call(self.submission, self.entry.request.headers, self.entry.created_at)
+
+    @cached_property
     def saved_values(self) -> Values:
         """For a script's save that is compared with its record, the values that it gives that."""
-        call = Call(self.submission, self.entry.request.headers, self.entry.created_at)
-        return values_of(call) if self.entry.details.seen else {}
+        return values_of(self.call) if self.entry.details.seen else {}
 
     @cached_property
     def labels(self) -> Labels:

@@ -1,9 +1,11 @@
-"""A day without a link in four applications: in Chromium, over https, and checked in their own data.
+"""A day without a link in real applications: in Chromium, over https, and checked in their own data.
 
 They take minutes, so they run only with ARTOUR_APPLICATIONS set. As root on Debian 12, beside the packages in .ci/run:
 
     apt-get install --no-install-recommends roundcube-core roundcube-sqlite3 wordpress
     apt-get install --no-install-recommends wordpress-theme-twentytwentythree php-mysql mariadb-server-core
+    apt-get install --no-install-recommends redmine redmine-sqlite
+    uv tool install --python 3.11 --with 'setuptools<80' --with passlib trac
     for program in pymap mlflow label-studio; do uv tool install --python 3.12 $program; done
     ARTOUR_APPLICATIONS=1 ./run test tests/outside/test_applications.py
 
@@ -19,7 +21,9 @@ from tests.support.apps import PASSWORD
 from tests.support.apps.front import put_in_front
 from tests.support.apps.label_studio import REPORTS, label_studio
 from tests.support.apps.mlflow import RUNS, mlflow
+from tests.support.apps.redmine import redmine
 from tests.support.apps.roundcube import SUBJECTS, roundcube
+from tests.support.apps.trac import trac
 from tests.support.apps.wordpress import wordpress
 from tests.support.browser import chromium
 from tests.support.forms import open_entry
@@ -330,3 +334,52 @@ def test_label_studio(csi, browser, origin, tmp_path):
 
             send_after_signing_in(csi, page, site, app)
         assert app.labels() == [[["Rough"]], [["Calm"]]]
+
+
+def fill_in(page, url, button, **fields):
+    """`fields` are by their ids. The form is queued."""
+    page.goto(url)
+    for name, text in fields.items():
+        page.fill(f"#{name}", text)
+    page.locator(button).first.click()
+    page.wait_for_url("**/queued/**")
+
+
+def test_redmine(csi, browser, origin, tmp_path):
+    site = origin.url("", "issues.test")
+    new, wiki = f"{site}/projects/ship/issues/new", f"{site}/projects/ship/wiki"
+    with redmine(tmp_path / "app") as app:
+        put_in_front(origin, app.port)
+        csi.call("cache.keep", site="issues.test")
+        with browser() as page:
+            sign_in(page, site, app)
+            page.goto(new), page.goto(wiki)
+        csi.cut()
+        with browser() as page:
+            open_own_copy(page, new)
+            for subject in ("Pump", "Winch"):
+                fill_in(page, new, "[name=commit]", issue_subject=subject)
+            fill_in(page, wiki, "[name=commit]", content_text="Fog.")
+            send_after_signing_in(csi, page, site, app)
+        assert app.rows("SELECT subject FROM issues WHERE id > 3") == [("Pump",), ("Winch",)]
+        assert app.rows("SELECT text FROM wiki_contents") == [("Fog.",)]
+
+
+def test_trac(csi, origin, tmp_path):
+    site = origin.url("", "tickets.test")
+    with (
+        trac(tmp_path / "app") as app,
+        chromium(
+            csi, tmp_path / "browser", http_credentials={"username": app.users[0], "password": PASSWORD}
+        ) as context,
+    ):
+        put_in_front(origin, app.port)
+        csi.call("cache.keep", site="tickets.test")
+        page = context.pages[0]
+        page.goto(site + app.sign_in_path), page.goto(new := f"{site}/newticket")
+        csi.cut()
+        for summary in ("Pump", "Winch", ""):
+            fill_in(page, new, "[name=submit]", **{"field-summary": summary})
+        csi.reconnect()
+        assert "must contain a summary" in wait_for_writes(csi, "done", "done", "refused")[2]["note"]
+        assert app.rows("SELECT summary FROM ticket") == [("Pump",), ("Winch",)]

@@ -116,3 +116,17 @@ def test_neither_a_preview_nor_a_file_whose_form_needs_the_reply_is_queued(csi, 
     assert (upload_from("/issue"), upload_from("/folder")) == (504, 202)
     assert app.call("POST", "/issues/preview", {"text": "Fog"}).status == 504
     csi.wait_for_states("queued")
+
+
+def test_a_forms_automatic_saves_do_not_go_as_records_of_their_own(csi, origin):
+    url = App(csi, origin, queues_scripts=True).url("/pages/new")
+    origin.serve("/pages/new", "<form method=post><input name=title><textarea name=text></textarea></form>")
+    csi.navigate(url)
+    csi.cut()
+    as_script = {"Referer": url, "Accept": "*/*", "Sec-Fetch-Mode": "cors", "Sec-Fetch-Dest": "empty"}
+    for body in (b"title=Log&text=Rain", b"title=Log&text=Fo", b"title=Log&text=Fog"):
+        csi.submit(url, body, as_script)
+    csi.wait_for_states("queued", "held", "queued")
+    csi.submit(url, b"title=Log&text=Fog+at+noon", {"Referer": url})
+    rewritten, final = csi.wait_for_states("held", "queued")
+    assert f"as entry {final['id']}" in rewritten["note"] and final["waits_behind"] is None
