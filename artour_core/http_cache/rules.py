@@ -123,6 +123,11 @@ def demands_revalidation(request: Headers) -> bool:
     return is_hard_reload(request) or control.get("max-age") == "0"
 
 
+def ignores_query(response: Headers) -> bool:
+    """Whether it says that it is the same whatever query its address has (the No-Vary-Search draft)."""
+    return response.tokens("no-vary-search") == ["params"]
+
+
 def is_hard_reload(request: Headers) -> bool:
     control = directives(request)
     return "no-cache" in control or (not control and "no-cache" in request.tokens("pragma"))

@@ -44,6 +44,17 @@ def links_for_readers(document: Document, url: str) -> dict[str, bool]:
     return links | {link: not is_closed for link in _resolved(document, url, others) if link not in links}
 
 
+def searches_in(document: Document, url: str) -> dict[str, str]:
+    """The files that its search boxes lead to, as a manual's does, each with the address of one search there."""
+    searches = {}
+    for form in document.select("form[action]:not([method=post i], [method=dialog i])"):
+        boxes = form.select("input[name]:is(:not([type]), [type=text i], [type=search i])")
+        for action in _resolved(document, url, [form.attr("action")]) if len(boxes) == 1 else ():
+            if re.fullmatch(r"[^?]*\.html?", action):
+                searches[action] = f"{action}?{urlencode({boxes[0].attr('name') or '': 'the'})}"
+    return searches
+
+
 def _other_ways_in(document: Document, nesting: int) -> Iterator[str | None]:
     """The references that are not in the page's own anchors."""
     yield from (each.attr("xlink:href") for each in document.select("svg a"))

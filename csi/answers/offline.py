@@ -1,6 +1,7 @@
 """Answers a read without waiting for the link: with the newest saved copy, or with a place in the queue."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from artour_core.http_cache import rules
 from artour_core.storage.database import StoreError
@@ -88,6 +89,9 @@ class Offline:
 
     async def copy(self, request: ClientRequest) -> Response | None:
         saved = self._cache.offline_copy(request)
+        if not saved and "?" in request.url:
+            bare = self._cache.offline_copy(replace(request, url=request.url.partition("?")[0]))
+            saved = bare if bare and rules.ignores_query(bare.headers) else None
         return await self._copies.show(request, saved) if saved else None
 
     def _offer(self, withheld: Withheld, entry: Entry) -> str:

@@ -3,7 +3,10 @@
 import asyncio
 import math
 import re
+from contextlib import suppress
 from typing import Any
+
+from msgspec.structs import replace
 
 from artour_core.browsing.redirects import MAX_REDIRECTS, chain_from, redirected
 from artour_core.http_cache import rules
@@ -17,6 +20,7 @@ from artour_core.jobs.way import Document
 from wire_protocol.coding import zstd
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import REDIRECTS, FetchError, Request, normal_url
+from wire_protocol.messages import name_of
 
 ENDLESS = "Its redirects never end."
 
@@ -80,6 +84,17 @@ class FetchCache:
             return self.responses.get(hop if hop in self._fetches else re.sub("^http:", "https:", hop))
 
         return find(chain_from(url, find)[-1])
+
+    async def mark_if_query_is_ignored(self, url: str, example: str, fetch: Fetcher) -> None:
+        """Gives a page the field that says so, if the site has the same bytes for it at `example`, with a query."""
+        if not (stored := self.responses.get(url)) or rules.ignores_query(stored.headers):
+            return
+        with suppress(FetchError):
+            found = await self._crawler.get(example, is_page=False, follow="redirects", fetch=fetch)
+            if (found.url, found.status, name_of(found.body)) == (example, 200, stored.name):
+                self.responses[url] = replace(
+                    stored, headers=stored.headers.with_value("No-Vary-Search", "params")
+                )
 
     async def close(self) -> None:
         for task in self._fetches.values():

@@ -8,6 +8,8 @@
   a redirect is.
 - Links are followed from the page, its own frames, its shadow roots and what its scripts add. A button, a menu, a
   form with only hidden fields or a slower forward counts as a link where its address is written out.
+- So does a search box that leads to a file. If that comes back the same for a search, its scripts do the searching,
+  and it is marked as the answer to any query.
 - Other sites' scripts and a tab's icon are not missed.
 """
 
@@ -24,7 +26,7 @@ from artour_core.hypertext.document import parse
 from artour_core.hypertext.embeds import Embed, Kind
 from artour_core.hypertext.feeds import Entries, entries_in
 from artour_core.hypertext.filling import is_shell
-from artour_core.hypertext.links import links_for_readers
+from artour_core.hypertext.links import links_for_readers, searches_in
 from artour_core.hypertext.refresh import forward_of
 from artour_core.hypertext.urls import Base
 from artour_core.jobs.crawler import PAGE_ACCEPT, Crawler
@@ -81,12 +83,16 @@ class Gathering:
                 _PAGE_HEADERS, Wish(self._rules.form, images="lean", is_queued=True)
             )
             self._fetcher_from = run.host.browsing_for(run.owner).fetcher_from
+        self._searches: dict[str, tuple[str, Fetcher]] = {}
+        """For each page that a search box leads to, the address of one search."""
         self._unfetched: dict[str, bool] = {}
         """Each page within the scope that has been named, and whether a robot may go there."""
 
     async def gather(self) -> None:
         self._unfetched = dict.fromkeys(self._run.spec.urls, True)
         await self._crawler.walk((_Step(url, url) for url in self._run.spec.urls), self._visit)
+        for url, (search, fetch) in self._searches.items():
+            await self._fetch_cache.mark_if_query_is_ignored(url, search, fetch)
 
     def unfetched(self) -> tuple[dict[str, Listing], int]:
         """The nearest pages within the scope that were not asked for, each with the reason, and how many more."""
@@ -200,7 +206,10 @@ class Gathering:
             return []
         own = page, *(each for each in framed if origin_of(each.url) == origin_of(page.url))
         steps = []
-        for links in (*[await self._read(each, _links) or {} for each in own], added.links):
+        found = [await self._read(each, _links) or ({}, {}) for each in own]
+        searches, fetch = found[0][1], self._fetchers[origin_of(step.named)]
+        self._searches |= {url: (search, fetch) for url, search in searches.items()}
+        for links in (*(links for links, _ in found), added.links, dict.fromkeys(searches, True)):
             for url, may_follow in links.items():
                 if self._rules.covers(url, start):
                     self._unfetched[url] = may_follow or self._unfetched.get(url, False)
@@ -220,10 +229,12 @@ class Gathering:
             return await asyncio.to_thread(read, page, file.read())
 
 
-def _links(page: Stored, data: bytes) -> dict[str, bool]:
+def _links(page: Stored, data: bytes) -> tuple[dict[str, bool], dict[str, str]]:
+    """Its links, and its searches."""
     if not page.headers.is_html and page.headers.media_type != "image/svg+xml":
-        return {}
-    return links_for_readers(parse(data, page.headers.get("content-type")), page.url)
+        return {}, {}
+    document = parse(data, page.headers.get("content-type"))
+    return links_for_readers(document, page.url), searches_in(document, page.url)
 
 
 def _is_shell(page: Stored, data: bytes) -> bool:

@@ -150,6 +150,16 @@ def test_a_part_whose_redirects_lead_to_no_file_is_named(csi, origin):
     }
 
 
+def test_a_search_box_works_offline_if_the_site_leaves_the_searching_to_scripts(csi, origin):
+    origin.serve("/static.html", "Scripts search here")
+    origin.serve("/live.html", lambda asked: (200, HTML, f"Results at {asked.target}"))
+    boxes = "".join(f"<form action={each}.html><input name=q></form>" for each in ("static", "live"))
+    packaged(csi, "manual", origin.serve("/", boxes), depth=1)
+    csi.cut()
+    assert "Scripts search here" in csi.navigate(origin.url("/static.html?q=tide")).text
+    assert "Results at" not in csi.navigate(origin.url("/live.html?q=tide")).text
+
+
 def test_a_stream_is_named_and_a_film_falls_back_on_its_next_source(csi, origin):
     origin.serve("/live", "#EXTM3U", {"Content-Type": "application/vnd.apple.mpegurl"})
     origin.serve("/b.webm", "film", {"Content-Type": "video/webm"})
