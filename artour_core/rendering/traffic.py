@@ -1,6 +1,7 @@
 """Answers every request that a browser makes during one render, which is all the network that it has."""
 
 import asyncio
+import re
 import time
 from base64 import b64encode
 from contextlib import suppress
@@ -122,6 +123,9 @@ class Traffic:
         if kind == "Other" and asked.get("urlFragment") and "image/" in asked["headers"].get("Accept", ""):
             # The file that an SVG `use` names.
             kind = "Image"
+        elif kind == "Other" and self._order.wants == "loads" and re.search(r"\.m?js(\?|$)", asked["url"]):
+            # A worker's script, or one that it imports.
+            kind = "Script"
         if kind == "Document" and paused["frameId"] == self._frame_id and not self.is_stopped:
             if self.pages_due:
                 self.pages_due -= 1

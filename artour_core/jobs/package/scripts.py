@@ -71,6 +71,8 @@ class Scripts:
         self._browsing = browsing
         self._why_not = "the package has scripts off" if mode == "off" else ""
         self._quiet: Counter[object] = Counter()
+        self._usual: dict[object, set[str]] = {}
+        """What every page of a make has asked for. Those that are spared lack what of it could not be had."""
         self._links: set[str] = set()
         self._lock = asyncio.Lock()
 
@@ -120,7 +122,7 @@ class Scripts:
             if self._why_not:
                 return None
             if self._mode == "auto" and self._quiet[make] >= _QUIET_PAGES:
-                return Additions()
+                return Additions(urls=sorted(self._usual[make] & self._fetch_cache.problems.keys()))
             known = set(self._fetch_cache.responses)
             asked: set[str] = set()
             answer = partial(self._answer, asked, fetch)
@@ -138,6 +140,7 @@ class Scripts:
                 # A page that crashes or never settles still gives what it asked for until then.
                 found = Additions(lack=f"Its scripts did not finish: {error}.")
             found.urls = list(asked)
+            self._usual[make] = self._usual.get(make, asked) & asked
             has_news = any(url in self._fetch_cache.responses for url in asked - known)
             has_news |= bool(found.lack or found.embeds or found.links.keys() - self._links)
             self._links.update(found.links)

@@ -160,6 +160,15 @@ def test_a_search_box_works_offline_if_the_site_leaves_the_searching_to_scripts(
     assert "Results at" not in csi.navigate(origin.url("/live.html?q=tide")).text
 
 
+def test_a_workers_files_come_and_each_like_page_names_the_one_that_cannot(csi, origin):
+    script = {"Content-Type": "text/javascript"}
+    origin.serve("/worker.js", "importScripts('imported.js')", script)
+    origin.serve("/imported.js", "fetch('lost.json')", script)
+    urls = [origin.serve(f"/{n}", "<script>new Worker('worker' + '.js')</script>") for n in range(6)]
+    pages = packaged(csi, "workers", *urls, scripts="auto")["pages"]
+    assert [list(pages[url]["missing"]) for url in urls] == [[origin.url("/lost.json")]] * 6
+
+
 def test_a_stream_is_named_and_a_film_falls_back_on_its_next_source(csi, origin):
     origin.serve("/live", "#EXTM3U", {"Content-Type": "application/vnd.apple.mpegurl"})
     origin.serve("/b.webm", "film", {"Content-Type": "video/webm"})
