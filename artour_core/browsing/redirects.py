@@ -10,6 +10,7 @@ from wire_protocol.http import FetchError, Headers, Request, Response, location_
 
 MAX_REDIRECTS = 20
 """As many as a browser follows."""
+ENDLESS = "Its redirects never end."
 PERMANENT = (301, 308)
 ABOUT_THE_BODY = (
     "content-type",

@@ -91,7 +91,7 @@ class PackageApi:
         packages = packages_where(self._db, "1 ORDER BY name")
         return [
             await self._summary(
-                package, await page_states(self._db, self._csi.store, self._csi.policy, package)
+                package, await page_states(self._csi.cache, self._csi.store, self._csi.policy, package)
             )
             for package in packages
         ]
@@ -102,7 +102,7 @@ class PackageApi:
         if any(self._packages.pages_from(package, source) for source in ("browsed", "imported")):
             # Only the catalog knows what these need.
             await self._csi.catalog.settle()
-        pages = await page_states(self._db, self._csi.store, self._csi.policy, package)
+        pages = await page_states(self._csi.cache, self._csi.store, self._csi.policy, package)
         return await self._summary(package, pages) | {"pages": pages, "urls": package.urls}
 
     async def progress(self, name: str) -> Record:

@@ -25,7 +25,7 @@ class ShipApi:
         found = []
         for keeper in list(self._crew.members.values()):
             for package in packages_where(keeper.db, "is_ships ORDER BY name"):
-                states = await page_states(keeper.db, keeper.store, keeper.policy, package)
+                states = await page_states(keeper.cache, keeper.store, keeper.policy, package)
                 pages = [
                     {"url": each.url, "title": each.title}
                     for each in states

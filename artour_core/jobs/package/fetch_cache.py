@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from artour_core.browsing.redirects import MAX_REDIRECTS, chain_from, redirected
+from artour_core.browsing.redirects import ENDLESS, MAX_REDIRECTS, chain_from, redirected
 from artour_core.http_cache import rules
 from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.stored_response import StoredResponse
@@ -21,8 +21,6 @@ from wire_protocol.coding import zstd
 from wire_protocol.failures import FailureKind
 from wire_protocol.http import REDIRECTS, FetchError, Request, normal_url
 from wire_protocol.messages import name_of
-
-ENDLESS = "Its redirects never end."
 
 
 class FetchCache:

@@ -18,7 +18,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from artour_core.browsing.redirects import MAX_REDIRECTS, chain_from, target_of
+from artour_core.browsing.redirects import ENDLESS, MAX_REDIRECTS, chain_from, target_of
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.stored_response import StoredResponse
@@ -32,7 +32,7 @@ from artour_core.hypertext.urls import Base
 from artour_core.jobs.crawler import PAGE_ACCEPT, Crawler
 from artour_core.jobs.embeds import MAX_EMBEDS_PER_PAGE, EmbedWalk, Stored
 from artour_core.jobs.job import Run
-from artour_core.jobs.package.fetch_cache import ENDLESS, FetchCache
+from artour_core.jobs.package.fetch_cache import FetchCache
 from artour_core.jobs.package.losses import is_page_for_file, notice_in
 from artour_core.jobs.package.scripts import Additions, Scripts
 from artour_core.jobs.package.spec import Listing, Spec

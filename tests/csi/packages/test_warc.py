@@ -202,3 +202,17 @@ def test_a_field_outside_ascii_is_exported_and_imported_byte_for_byte(csi, origi
     csi.call("package.import_file", path=str(tmp_path / "x.warc.gz"))
     headers = csi.fetch(url).headers
     assert (headers["Content-Disposition"], headers["X-Port"]) == (value, "Tromsø")
+
+
+def test_an_imported_picture_whose_redirects_never_end_is_named(csi, origin, tmp_path):
+    url, loop = origin.url("/"), b"HTTP/1.1 302 Found\r\nLocation: /%s\r\n\r\n"
+    (file := tmp_path / "loop.warc").write_bytes(
+        written(url, HEAD + b"<img src=loop>")
+        + written(f"{url}loop", loop % b"on")
+        + written(f"{url}on", loop % b"loop")
+    )
+    csi.run("package", "import", file)
+    pages = {page["url"]: page for page in csi.call("package.show", name="loop")["pages"]}
+    assert pages[url]["missing"] == {
+        f"{url}{each}#redirects": "Its redirects never end." for each in ("loop", "on")
+    }
