@@ -149,6 +149,9 @@ class Mailer:
         return None
 
     async def _is_allowed(self, stored: StoredResponse) -> bool:
+        """A package names what it lacks. A recipe's download or a watch's page would be missed in silence."""
+        if not stored.is_embed and self._collect.lane is not Lane.BULK:
+            return True
         session, host = self._session, host_of(stored.url)
         site = foreign_initiator(Request("GET", stored.url, stored.asked)) or ""
         if session.vetting.allows(host, site) is None:
