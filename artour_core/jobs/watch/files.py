@@ -1,6 +1,5 @@
 """Looks at files and folders, under the operator's roots and nowhere else."""
 
-import mimetypes
 import os
 import stat
 import zlib
@@ -13,6 +12,7 @@ from urllib.request import url2pathname
 
 from msgspec import Struct
 
+from artour_core.hypertext.file_types import media_type_of
 from artour_core.jobs.crawler import MAX_DOCUMENT_BYTES
 from artour_core.jobs.host import Host
 from artour_core.jobs.watch.conditions import Facts
@@ -79,7 +79,7 @@ def _observe(place: Place, is_recursive: bool, hidden: Path) -> FileReading:
         if is_folder:
             size, body = _listing(place, is_recursive, hidden)
         elif stat.S_ISREG(status.st_mode) and size <= MAX_DOCUMENT_BYTES:
-            body, content_type = place.read(MAX_DOCUMENT_BYTES), mimetypes.guess_type(place.path)[0] or ""
+            body, content_type = place.read(MAX_DOCUMENT_BYTES), media_type_of(place.path.name)
         else:
             body = _line(place.path.name, status).encode(errors="replace")
     except OSError as error:

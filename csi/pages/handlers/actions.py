@@ -1,13 +1,13 @@
 """What every page uses: its forms' calls, the event stream, and the files of the frame."""
 
 from collections.abc import AsyncIterator
-from mimetypes import guess_type
 from urllib.parse import parse_qsl
 
 import msgspec
 from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
 
+from artour_core.hypertext.file_types import media_type_of
 from csi.api.download import Download
 from csi.edits import changes_in
 from csi.pages.frame import Visit, attachment, route
@@ -43,7 +43,7 @@ async def events(visit: Visit) -> Response:
 async def static(visit: Visit) -> Response:
     if not (file := _STATIC.get(visit.params["name"])):
         raise HTTPException(404)
-    return Response(file.read_bytes(), media_type=guess_type(file.name)[0])
+    return Response(file.read_bytes(), media_type=media_type_of(file.name))
 
 
 STATIC = route("/static/{name}", static)
