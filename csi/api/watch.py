@@ -1,11 +1,12 @@
 """Calls about watches: the five requests of a data agent, and a few more."""
 
 import asyncio
+import os
 import re
 from contextlib import suppress
-from pathlib import Path
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import msgspec
 from msgspec.structs import replace
@@ -26,6 +27,8 @@ _TIMEOUT_S = 15
 _CHECK_TIMEOUT_S = 120
 _PACKAGE_EVERY = "6h"
 _SELECTORS = ("select", "xpath", "json_path")
+
+_WINDOWS_PATH = re.compile(r"/?[A-Za-z]:[/\\]|\\\\")
 
 
 class WatchApi:
@@ -179,12 +182,18 @@ class WatchApi:
 
 
 def _address(typed: str) -> str:
+    """A path is read by its own form and not by this system's rules, since it may be on a server of another kind."""
     typed = typed.strip()
-    if typed.lower().startswith("file:///"):
-        typed = unquote(typed[len("file://") :])
-    if not typed.startswith(("/", "~")) and not Path(typed).is_absolute():
-        return web_url(typed)
-    try:
-        return Path(typed).expanduser().as_uri()
-    except (RuntimeError, ValueError):
-        raise UserError(f"{typed[:200]!r} is not a whole path. Write it like /srv/notices.") from None
+    path = (
+        unquote(typed[len("file://") :])
+        if typed.lower().startswith("file:///")
+        else os.path.expanduser(typed)
+    )
+    if _WINDOWS_PATH.match(path):
+        windows = PureWindowsPath(path.removeprefix("/")).as_posix()
+        return ("file://" if windows.startswith("/") else "file:///") + quote(windows, safe="/:")
+    if path.startswith("/"):
+        return f"file://{quote(os.fsencode(PurePosixPath(path)))}"
+    if path.startswith("~"):
+        raise UserError(f"{typed[:200]!r} is not a whole path. Write it like /srv/notices.")
+    return web_url(typed)
