@@ -10,6 +10,8 @@ from artour_core.hypertext.title import title_of
 from artour_core.storage.bodies import Bodies
 
 _NAME_BYTES = 200
+# Windows takes these for devices, in any folder and with any ending.
+_DEVICE = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
 
 
 def file_name_of(saved: Saved) -> str:
@@ -22,7 +24,8 @@ def safe_file_name(name: str) -> str:
     """Cleans a name that a site may have chosen, so that it cannot leave a folder, hide, or disguise its ending."""
     last = re.split(r"[/\\]", name)[-1]
     plain = "".join(each if each.isprintable() and each not in '<>:"|?*' else "_" for each in last)
-    return plain.encode()[-_NAME_BYTES:].decode(errors="ignore").strip(". ") or "download"
+    short = plain.encode()[-_NAME_BYTES:].decode(errors="ignore").strip(". ") or "download"
+    return f"_{short}" if _DEVICE.match(short) else short
 
 
 async def title_for(bodies: Bodies, saved: Saved) -> str:
