@@ -29,7 +29,7 @@ def content_on(platform: str, words: Sequence[str], log: Path) -> bytes:
     if platform == "win32":
         line = " ".join(f'"{word}"' for word in words).replace("%", "%%")
         # cmd runs a launcher, and drops the outermost quotes of a line that starts with one. The @ comes first instead.
-        return f'@chcp 65001 >nul\r\n@start "artour" /min cmd /k @{line}\r\n'.encode()
+        return f'@chcp 65001 >nul\r\n@start "artour" /min cmd /k @ {line}\r\n'.encode()
     line = " ".join(map(_desktop_word, words))
     return f"[Desktop Entry]\nType=Application\nName=artour\nExec={line}\n".encode()
 

@@ -32,4 +32,4 @@ def test_the_files_for_other_systems_keep_each_word_whole():
     words = ["C:\\Program Files\\python.exe", "100% R&D <é>"]
     assert plistlib.loads(content_on("darwin", words, Path("log")))["ProgramArguments"] == words
     line = content_on("win32", words, Path("log")).decode().splitlines()[-1]
-    assert line == '@start "artour" /min cmd /k @"C:\\Program Files\\python.exe" "100%% R&D <é>"'
+    assert line == '@start "artour" /min cmd /k @ "C:\\Program Files\\python.exe" "100%% R&D <é>"'
