@@ -1,6 +1,7 @@
 """Follows a package in the terminal until it is on board, asks its questions, and says how it ended."""
 
 import shlex
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -28,7 +29,7 @@ def wait_for(name: str, yes: bool) -> None:
         question, command, effect = _QUESTIONS[progress["question"]]
         is_answered = yes and progress["question"] == "size"
         if not is_answered and not (sys.stdin.isatty() and click.confirm(question, err=True)):
-            command = command.format(shlex.quote(name))
+            command = command.format(_as_typed(name))
             raise UserError(f"It is waiting for your answer. `artour package {command}` {effect}.")
         calls.approve(name=name)
     if progress["is_busy"]:
@@ -42,8 +43,12 @@ def wait_for(name: str, yes: bool) -> None:
     for page in troubled[:_PROBLEMS_SHOWN]:
         click.echo(printable(f"{page['url']}: {trouble_of(page)}"), err=True)
     if len(troubled) > _PROBLEMS_SHOWN:
-        click.echo(f"`artour package show {shlex.quote(name)}` lists all {len(troubled):,}.", err=True)
+        click.echo(f"`artour package show {_as_typed(name)}` lists all {len(troubled):,}.", err=True)
     click.echo(summary_of(shown))
+
+
+def _as_typed(word: str) -> str:
+    return subprocess.list2cmdline([word]) if sys.platform == "win32" else shlex.quote(word)
 
 
 def _follow(name: str) -> dict[str, Any]:

@@ -20,6 +20,9 @@ from artour_core.jobs.watch.confined import Place, entries_of, place_of
 from wire_protocol.messages import name_of
 
 MAX_ENTRIES = 100_000
+_OUTSIDE_THE_ROOTS = (
+    "That is not under a folder that may be watched. The operator names those in watch_roots."
+)
 
 
 class Identity(Struct, array_like=True, frozen=True):
@@ -42,12 +45,17 @@ class FileReading:
 
 def allowed_path(host: Host, url: str) -> Path:
     """With its links resolved. Raises ValueError, which says the same of what exists and what does not."""
-    path = Path(os.path.realpath(url2pathname(url.removeprefix("file://"))))
-    roots = [os.path.realpath(os.path.expanduser(root)) for root in host.settings.watch_roots]
-    if not (any(map(path.is_relative_to, roots)) if roots else host.laptop):
-        raise ValueError(
-            "That is not under a folder that may be watched. The operator names those in watch_roots."
-        )
+    named = Path(url2pathname(url.removeprefix("file://")))
+    named_roots = [os.path.expanduser(root) for root in host.settings.watch_roots]
+    roots = [os.path.realpath(root) for root in named_roots]
+    is_unconfined = not roots and host.laptop
+    drives = {Path(root).drive.lower() for root in (*named_roots, *roots)}
+    # To resolve a path on a network share, Windows would connect to that machine and sign in.
+    if named.drive and named.drive.lower() not in drives and not is_unconfined:
+        raise ValueError(_OUTSIDE_THE_ROOTS)
+    path = Path(os.path.realpath(named))
+    if not (is_unconfined or any(map(path.is_relative_to, roots))):
+        raise ValueError(_OUTSIDE_THE_ROOTS)
     if path.is_relative_to(_own_folder(host)):
         raise ValueError("artour's own data cannot be watched.")
     return path

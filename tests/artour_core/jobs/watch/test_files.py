@@ -1,5 +1,5 @@
 import os
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from types import SimpleNamespace
 
 import pytest
@@ -35,6 +35,20 @@ def test_neither_a_link_out_of_the_root_nor_the_servers_own_data_is_looked_into(
     assert [line.split()[0] for line in look(tmp_path).body.splitlines()] == [b"out"]
     assert "own data" in look(tmp_path / "data/settings.toml").problem
     assert "not under a folder" in look(tmp_path / "out").problem
+
+
+def test_on_windows_a_share_outside_the_roots_is_refused_without_being_looked_up(monkeypatch):
+    resolved = []
+    host = SimpleNamespace(settings=JobSettings(watch_roots=["C:/logs", "//office/logs"]), laptop=None)
+    with monkeypatch.context() as windows:
+        windows.setattr(files, "Path", PureWindowsPath)
+        windows.setattr(files, "url2pathname", str)
+        windows.setattr(files, "_own_folder", lambda _: PureWindowsPath("C:/artour"))
+        windows.setattr(os.path, "realpath", lambda path: resolved.append(str(path)) or path)
+        assert files.allowed_path(host, "file:////OFFICE/logs/tide") == PureWindowsPath("//office/logs/tide")
+        with pytest.raises(ValueError, match="not under a folder"):
+            files.allowed_path(host, "file:////elsewhere/logs/tide")
+    assert not [path for path in resolved if "elsewhere" in path]
 
 
 @pytest.fixture
