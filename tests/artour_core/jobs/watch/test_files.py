@@ -39,7 +39,7 @@ def test_neither_a_link_out_of_the_root_nor_the_servers_own_data_is_looked_into(
 
 def test_on_windows_a_share_outside_the_roots_is_refused_without_being_looked_up(monkeypatch):
     resolved = []
-    host = SimpleNamespace(settings=JobSettings(watch_roots=["C:/logs", "//office/logs"]), laptop=None)
+    host = SimpleNamespace(settings=SimpleNamespace(watch_roots=["C:/logs", "//office/logs"]), laptop=None)
     with monkeypatch.context() as windows:
         windows.setattr(files, "Path", PureWindowsPath)
         windows.setattr(files, "url2pathname", str)
