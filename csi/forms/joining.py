@@ -109,8 +109,11 @@ class Joining:
         new = [each for each in (likeness.ids if likeness else ()) if digest(each) not in old]
         if not new and request.call and request.call.is_save:
             return None
-        written = {each for _, own in recent for each in split_digests(own.mentions)}
-        if not written.isdisjoint(map(digest, new)) or await self._seen.has_shown_any(request.site, new):
+        # An id is a record's if it was in use before, or a write has made it. A draft of this try may only mention it.
+        used = b"".join(own.mentions for each, own in recent if each.id < last.id)
+        made = b"".join(own.names for _, own in recent)
+        is_records = any(digest(each) in used or digest(f"id={each}") in made for each in new)
+        if is_records or await self._seen.has_shown_any(request.site, new):
             return None
         fate = "has gone" if last.state == "done" else "is in the queue"
         return FoundAlike(_ALIKE.format(last.id, fate), b"".join(map(digest, new)))

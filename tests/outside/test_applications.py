@@ -331,7 +331,13 @@ def test_label_studio(csi, browser, origin, tmp_path):
                 with page.expect_response(lambda reply: "/annotations" in reply.url):
                     page.get_by_role("button", name="submit").first.click()
                 page.wait_for_timeout(2000)
-
+            # The page has gone blank again, so its user labels the report anew.
+            page.locator("input[name=Calm]").check()
+            wait_until(lambda: len([each for each in writes(csi) if "/2/drafts" in each["url"]]) > 1)
+            page.get_by_role("button", name="submit").first.click()
+            wait_until(lambda: "/annotations" in writes(csi)[-1]["url"])
+            repeat = [each for each in writes(csi) if each["hold_reason"] == "repeat"]
+            csi.call("queue.delete", ids=[each["id"] for each in repeat])
             send_after_signing_in(csi, page, site, app)
         assert app.labels() == [[["Rough"]], [["Calm"]]]
 

@@ -28,7 +28,7 @@ def test_a_retry_with_new_ids_is_asked_about_and_holds_back_only_what_needs_it(c
     origin.fallback = lambda asked: (200, JSON, "{}")
     csi.cut()
     app.call("POST", "/tasks/7/labels", {"id": first, "choice": "Calm", "lead_time": 2.5})
-    app.call("POST", "/tasks/7/drafts", {"choice": "Calm"})
+    app.call("POST", "/tasks/7/drafts", {"result": [{"id": second}]})
     app.call("POST", "/tasks/7/labels", {"id": second, "choice": "Calm", "lead_time": 9.25})
     app.call("PATCH", f"/labels/{second}", {"sure": True})
     app.call("POST", "/tasks/7/labels", {"id": str(uuid4()), "choice": "Rough", "lead_time": 1.5})
@@ -64,14 +64,17 @@ def test_a_save_of_the_same_record_is_never_asked_about(csi, origin):
     assert app.call(*save).status == 200
 
 
-def test_the_same_write_to_records_that_the_site_named_is_no_retry(csi, origin):
+def test_the_same_write_to_records_that_exist_is_no_retry(csi, origin):
     app, ids = App(csi, origin, queues_scripts=True), [str(uuid4()), str(uuid4())]
     origin.fallback = lambda asked: (200, JSON, json.dumps(ids))
     app.call("GET", "/tasks")
     csi.cut()
     for each in [*ids, 5, 6]:
         app.call("POST", "/complete", {"task_id": each})
-    csi.wait_for_states(*["queued"] * 4)
+    for title in ("One", "Two"):
+        app.call("POST", "/tasks", {"id": (own := str(uuid4())), "title": title})
+        app.call("POST", "/start", {"task_id": own})
+    csi.wait_for_states(*["queued"] * 8)
 
 
 def test_a_save_stops_only_if_it_would_overwrite_a_colleagues_change(csi, origin, page):
