@@ -59,13 +59,14 @@ _HEARTBEAT = re.compile(
     r"|(^|_)(refresh|remove|renew|release)_(\w+_)?lock$"
     r"|^((markdown|markup|wiki|text|render)_)?preview$"
 )
-_PRESENCE = re.compile(r"ping|heart_?beat|keep_?alive|edit(ing)?_sessions?")
+_PRESENCE = re.compile(r"ping|heart_?beat|keep_?alive|editing_sessions?")
 # Header fields by which a script says whose data it means, or which part. Sites seldom name them in Vary.
 _SELECTING_FIELD = re.compile(
     r"(^|-)(tenant|workspace|org|organi[sz]ation|company|project|team|account|shop|store|database)(-?(id|slug|name))?$"
     r"|(^|-)(locale|page|offset|limit|cursor|target|action)$|^(soapaction|hx-request|x-pjax)$"
 )
 _STATEMENT = re.compile(r"(?i)\b(insert|update|delete|drop|create|alter|merge|replace|set)\b")
+_ON = ("1", "true", "on", "yes", "preview")
 _NO_ID = ("", "0", "null", "false", "new")
 _ENVELOPE = re.compile(r"^((variables|params|input|data)\.)+")
 _OWN_KEYS = ("key", "name", "slug", "path")
@@ -133,7 +134,7 @@ class Call:
             "application/reports+json",
         )
         is_preview = self.json is None and any(
-            words_of(n) == "preview" and v not in _NO_ID for n, v in self.values
+            words_of(n) == "preview" and v.lower() in _ON for n, v in self.values
         )
         if (
             is_unheard
@@ -163,6 +164,15 @@ class Call:
             (name, value)
             for name, value in unwrapped
             if "." not in name and (is_id_name(name) or name in _OWN_KEYS or words_of(name) in _VERB_NAMES)
+        ]
+
+    @property
+    def contents(self) -> list[tuple[str, str]]:
+        """The values of its body, but for those that only say what to do."""
+        return [
+            (name, value)
+            for name, value in self.values
+            if words_of(name) not in _VERB_NAMES and not (self.is_graphql and name.endswith("query"))
         ]
 
     @property

@@ -23,7 +23,8 @@ _MAX_DEPTH = 4
 _ID_KEYS = ("id", "uuid", "uid", "pk", "key", "slug")
 # These change with every save, whichever value it was about. A site that guards edits by them checks them itself.
 _BOOKKEEPING = re.compile(
-    r"(^|_)(version|rev|revision|etag|timestamp|updated|modified|edited|changed|seen|viewed|accessed)(_|$)"
+    r"(^|_)(version|rev|revision|etag|timestamp|updated|modified|edited|changed|seen|viewed|accessed|mtime|synced"
+    r"|last_(update|change|edit|activity)|(update|modification|edit)_(time|date)|saved_(at|on))(_|$)"
 )
 
 
@@ -82,6 +83,13 @@ def present_values(seen: Seen, reply: str) -> Values:
     """By the save's own names."""
     record = record_in(reply, seen.id)
     return {name: record[path] for name, path, _ in seen.fields if path in record}
+
+
+def gist_of(value: str) -> str:
+    """What is left of a value however a site tidies it: trims it, changes its case or writes a number its own way."""
+    with suppress(ValueError):
+        return repr(float(value))
+    return "" if value == "null" else "".join(re.findall(r"\w+", value)).casefold()
 
 
 def _flattened(value: object, path: str = "") -> Iterator[tuple[str, str]]:

@@ -30,16 +30,22 @@ _IN_LIST = re.compile(r"(^|\.)\d+(\.|$)|\[\d*\]")
 _MIN_DRAFT_CHARS = 40
 _MIN_TYPED_WORDS = 3
 _CLOCK_S = 30
-# Letters and digits in no order, a time in milliseconds, or what a script calls a record that has no id yet.
-_MADE_UP = re.compile(
-    r"(?=.*[a-zA-Z])(?=.*(\d|[a-z][A-Z]))[\w.:+/=-]{8,80}|\d{13,}|-\d+|(te?mp|new|local)[\w-]+"
-)
+_DAY_S = 86_400
+# Letters and digits in no order, or what a script calls a record that has no id yet.
+_MADE_UP = re.compile(r"(?=.*[a-zA-Z])(?=.*(\d|[a-z][A-Z]))[\w.:+/=-]{8,80}|-\d+|(te?mp|new|local)[_-][\w-]+")
+# A code that people read and type, such as a part's number.
+_CODE = re.compile(r"[A-Z]+[_-]?[\d-]{1,12}")
 _UUID = re.compile(r"(?i)[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}")
+_OTHERS_ID_NAME = re.compile(r"(^|_)(to|recipient|user|assignee|member|contact|customer|parent)_ids?$")
 _TRY_NAME = re.compile(
-    r"(^|_)((client|te?mp|local|request|req|txn|transaction|mutation|correlation|trace|idempotency)_(\w+_)?(id|key)"
-    r"|cid|attempts?|retry|retries|seq|timestamp|ts|(created|updated|started|sent)_at)$"
+    r"(^|_)((te?mp|local|mutation|correlation|trace|idempotency)_(\w+_)?(id|key)|attempts?|retry|retries|seq)$"
 )
-_TIMER_NAME = re.compile(r"(^|_)(time|elapsed|duration)(_|$)")
+# With a plain number, one of these is as likely to be a customer's or a purchase request's.
+_TRY_OR_RECORD_NAME = re.compile(r"(^|_)((client|request|req|txn|transaction)_(\w+_)?(id|key)|cid)$")
+_STAMP_NAME = re.compile(r"(^|_)(timestamp|ts|(created|updated|started|sent)_at)$")
+_TIMER_NAME = re.compile(r"(^|_)(time|duration)(_|$)")
+_STOPWATCH_NAME = re.compile(r"(^|_)(elapsed|lead_time)(_|$)")
+_SWITCHES = ("", "true", "false", "null")
 
 
 class Likeness(NamedTuple):
@@ -56,9 +62,16 @@ def likeness_of(call: Call) -> Likeness | None:
     """None for a write that leaves the same result however often it goes."""
     is_rpc = isinstance(call.json, dict) and "jsonrpc" in call.json
     values = [(name, value) for name, value in call.in_query + call.values if not (is_rpc and name == "id")]
-    ids = [value for name, value in values if _may_be_made_up(name, value)]
+    ids = [value for name, value in values if _may_be_made_up(name, value, call.now)]
     # A PUT may create a record under an address that the script has chosen.
-    ids += [step for step in call.steps[-1:] if call.method == "PUT" and _MADE_UP.fullmatch(step)]
+    ids += [
+        step for step in call.steps[-1:] if call.method == "PUT" and _may_be_made_up("id", step, call.now)
+    ]
+    contents = [value for name, value in call.contents if not _is_about_the_try(name, value, call.now)]
+    has_file = any(field.filename for field in call.submission.fields)
+    if call.values and not has_file and all(value in ids or value in _SWITCHES for value in contents):
+        # There is nothing to make a record of, so it deletes or marks one that exists. Only a try's own id is new.
+        ids = [value for name, value in values if value in ids and _TRY_OR_RECORD_NAME.search(words_of(name))]
     if call.method in ("PATCH", "DELETE") or (call.is_save and not ids):
         return None
     steady = [(n, v) for n, v in values if v not in ids and not _is_about_the_try(n, v, call.now)]
@@ -105,28 +118,27 @@ def replaces(new: Call, old: Call) -> bool:
     return True
 
 
-def has_grown(new: Call, old: Call) -> bool:
-    """For two sendings of one form: whether `new` has all that `old` has, with some of its texts typed further."""
+def typed_further(new: Call, old: Call) -> set[str] | None:
+    """For two sendings of one form, the names of the texts that have grown. None if `new` lacks what `old` has."""
     now = _by_name(new)
-    return not any(field.filename for field in old.submission.fields) and all(
-        later == value or (later.startswith(value) and bool(re.search(r"[^\W\d]", value)))
+    changed = {
+        name: value
         for name, value in _by_name(old).items()
-        if value and not is_token_name(name)
-        for later in [now.get(name, "")]
+        if value and value != now.get(name) and not is_token_name(name)
+    }
+    has_all = not any(field.filename for field in old.submission.fields) and all(
+        now.get(name, "").startswith(value) and re.search(r"[^\W\d]", value)
+        for name, value in changed.items()
     )
+    return set(changed) if has_all else None
 
 
 def has_typed_text(call: Call) -> bool:
     """Nobody means to post the same words twice running, as they may mean to press "one more" twice."""
     return any(
-        (
-            _TEXT_NAME.search(words_of(name))
-            and re.search(r"[^\W\d]", value)
-            and value not in ("true", "false", "null")
-        )
+        (_TEXT_NAME.search(words_of(name)) and re.search(r"[^\W\d]", value) and value not in _SWITCHES)
         or len(value.split()) >= _MIN_TYPED_WORDS
-        for name, value in call.values
-        if not (call.is_graphql and name.endswith("query"))
+        for name, value in call.contents
     )
 
 
@@ -135,15 +147,25 @@ def is_dated(call: Call) -> bool:
     return any(tells_time(value, call.now, _CLOCK_S) for _, value in call.values)
 
 
-def _may_be_made_up(name: str, value: str) -> bool:
-    is_id = is_id_name(name) or words_of(name).endswith("key")
-    return bool(_UUID.fullmatch(value) or (is_id and _MADE_UP.fullmatch(value)))
+def _may_be_made_up(name: str, value: str, now: float) -> bool:
+    words = words_of(name)
+    if _OTHERS_ID_NAME.search(words) or _CODE.fullmatch(value):
+        return False
+    is_id = is_id_name(name) or words.endswith(("key", "cid"))
+    if value.isdigit():
+        return is_id and len(value) >= 13 and tells_time(value[:13], now, _DAY_S)
+    is_for_try = value and _TRY_OR_RECORD_NAME.search(words)
+    return bool(is_for_try or _UUID.fullmatch(value) or (is_id and _MADE_UP.fullmatch(value)))
 
 
 def _is_about_the_try(name: str, value: str, now: float) -> bool:
+    """A time or a duration that a user gives is round, and one that a script measures is not."""
     words = words_of(name)
-    is_timer = _TIMER_NAME.search(words) and (re.fullmatch(r"\d+\.\d+", value) or words.endswith("_ms"))
-    is_clock = len(value) <= 40 and tells_time(value, now, _CLOCK_S)
+    is_measured = re.fullmatch(r"\d+\.\d{3,}", value) or (words.endswith("_ms") and not value.endswith("000"))
+    is_timer = _STOPWATCH_NAME.search(words) or (_TIMER_NAME.search(words) and is_measured)
+    # A script may write the present time in the laptop's own zone.
+    is_local = _STAMP_NAME.search(words) and re.search(r"\d:\d\d:(?!00(\.0+)?(?![.\d]))", value)
+    is_clock = len(value) <= 40 and tells_time(value, now, _DAY_S if is_local else _CLOCK_S)
     return bool(is_timer or is_clock or is_token_name(name) or _TRY_NAME.search(words))
 
 

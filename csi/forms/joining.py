@@ -6,7 +6,7 @@ waiting, and a script's save of the same record that has a value for all that th
 A save that is about another field, row or language, or that is a list of changes, is no repeat. The same typed
 words again are a retry while their entry waits and for 10 minutes after it went, or within 2 minutes if the write
 holds the time. Any other write that is like the last of its kind, but for what a script makes afresh, may or may not be
-a retry. It is held, and its user is asked.
+a retry. It is held, and its user is asked, unless something else was done to its record in between.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from artour_core.browsing.calls import Call
 from artour_core.browsing.form_checks import digest, split_digests
 from artour_core.browsing.records import with_earlier
-from artour_core.browsing.repeats import has_grown, is_dated, likeness_of, replaces
+from artour_core.browsing.repeats import is_dated, likeness_of, replaces, typed_further
 from artour_core.storage.database import StoreError
 from artour_core.storage.drafts import Draft
 from csi.errors import UserError
@@ -39,14 +39,12 @@ from csi.requests import ClientRequest
 _RETRY_S = 600
 _DATED_RETRY_S = 120
 _SITES = 200
+_IF_BOTH = "If you meant both, send this too. Otherwise discard it."
 _ALIKE = (
-    "It looks like another try at entry {}, which {}, whatever the page said. "
-    "Discard this one, or release it if you meant both."
+    "It looks like another try at entry {}, which artour had already taken, whatever the page said. "
+    + _IF_BOTH
 )
-_AUTOSAVE = (
-    "It looks like the page's automatic save of what you went on to send as entry {}. "
-    "Discard this one, or release it if you meant both."
-)
+_AUTOSAVE = "It looks like the page's automatic save of what you went on to send as entry {}. " + _IF_BOTH
 _AUTOSAVES_SEARCHED = 50
 _OUTDATED = "A later save of the same thing has since gone to the site, and sending this one would undo it."
 
@@ -107,7 +105,9 @@ class Joining:
         likeness = await asyncio.to_thread(likeness_of, request.call) if request.call else None
         old = split_digests(theirs.mentions)
         new = [each for each in (likeness.ids if likeness else ()) if digest(each) not in old]
-        if not new and request.call and request.call.is_save:
+        # On, off and on again is no retry.
+        is_undone = any(_may_undo(each, own, theirs) for each, own in recent if each.id > last.id)
+        if not new and (is_undone or (request.call and request.call.is_save)):
             return None
         # An id is a record's if it was in use before, or a write has made it. A draft of this try may only mention it.
         used = b"".join(own.mentions for each, own in recent if each.id < last.id)
@@ -115,15 +115,17 @@ class Joining:
         is_records = any(digest(each) in used or digest(f"id={each}") in made for each in new)
         if is_records or await self._seen.has_shown_any(request.site, new):
             return None
-        fate = "has gone" if last.state == "done" else "is in the queue"
-        return FoundAlike(_ALIKE.format(last.id, fate), b"".join(map(digest, new)))
+        return FoundAlike(_ALIKE.format(last.id), b"".join(map(digest, new)))
 
     async def attachments_for(self, site: str, source: Source) -> list[Attachment]:
         """The uploads that wait for a form, and those that its page has so far sent only to another end, as a draft."""
         if not source.subject or source.tie:
             return []
         earlier = [each.details for each in self._from_same_opening(site, source.url)]
-        alike = [each for each in earlier if each.subject and each.subject.action == source.subject.action]
+        end = source.subject.action, source.subject.is_scripts
+        alike = [
+            each for each in earlier if each.subject and (each.subject.action, each.subject.is_scripts) == end
+        ]
         taken = {each.body_name: each for details in earlier for each in details.attachments}
         attachments = [
             each for each in taken.values() if not any(each in other.attachments for other in alike)
@@ -152,7 +154,8 @@ class Joining:
         """Stops what a script has sent of the same form while it was being typed. Call once `new` is stored.
 
         With no reply, the page never learnt the id of its first save, so each would make a record. They are deleted
-        only if the browser itself has now sent the form, with all that they had. Otherwise their user is asked.
+        only if the browser itself has now sent the form, with all that they had and only long texts typed further,
+        since "Cabin 1" is no draft of "Cabin 12". Otherwise their user is asked. A form of one line has no drafts.
         """
         if not (ours := new.details.subject) or not new.has_blank or new.stands_aside:
             return
@@ -165,12 +168,25 @@ class Joining:
             if ours.is_scripts and (old.stands_aside or ours.likeness == theirs.likeness):
                 continue
             with suppress(UserError, StoreError):
-                async with self._forms.open(new) as later, self._forms.open(old) as earlier:
-                    is_within = await asyncio.to_thread(has_grown, later.call, earlier.call)
-                if is_within and not ours.is_scripts:
-                    await self._queue.delete([old.id])
-                elif is_within or (not ours.is_scripts and ours.action == theirs.action):
-                    await self._store.apply([old.id], FoundAlike(_AUTOSAVE.format(new.id), b""))
+                await self._overtake(
+                    old, new, is_final=not ours.is_scripts, is_same_end=ours.action == theirs.action
+                )
+
+    async def _overtake(self, old: Entry, new: Entry, *, is_final: bool, is_same_end: bool) -> None:
+        async with self._forms.open(new) as later, self._forms.open(old) as earlier:
+            grown = await asyncio.to_thread(typed_further, later.call, earlier.call)
+        controls = (
+            [each for each in later.original.found.form.controls if each.name] if later.original else []
+        )
+        long_texts = {each.name for each in controls if each.kind == "textarea"}
+        is_one_line = not long_texts and sum(each.kind == "text" for each in controls) < 2
+        if is_one_line or old.id in self._editing:
+            return
+        has_files = all(each in new.details.attachments for each in old.details.attachments)
+        if is_final and has_files and grown is not None and grown <= long_texts:
+            await self._queue.delete([old.id])
+        elif grown is not None or (is_final and is_same_end):
+            await self._store.apply([old.id], FoundAlike(_AUTOSAVE.format(new.id), b""))
 
     async def collapse(self, new: Entry, body: Draft, call: Call | None) -> Entry | None:
         """Puts a script's save in the place of its last one of the same thing, and returns that entry, if it can."""
@@ -182,7 +198,16 @@ class Joining:
             return None
         # The record is still as it was before the first of them.
         seen = with_earlier(new.details.seen, last.details.seen)
-        event = Revised(new.url, replace(new.details, seen=seen), last.hold_reason)
+        hold_reason, ours, theirs = last.hold_reason, new.details.subject, last.details.subject
+        if (
+            hold_reason == "repeat"
+            and ours
+            and theirs
+            and (not ours.likeness or ours.likeness != theirs.likeness)
+        ):
+            # Its user has typed on in it, so it is a record of its own.
+            hold_reason = self._queue.as_configured(new).hold_reason
+        event = Revised(new.url, replace(new.details, seen=seen), hold_reason)
 
         def if_unchanged(now: Entry) -> Revised | None:
             return event if now == last and now.id not in self._editing else None
@@ -239,3 +264,9 @@ class Joining:
 def _is_about(entry: Entry, subject: Subject | None) -> bool:
     own = entry.details.subject
     return bool(own and subject and own.is_scripts and own.record == subject.record)
+
+
+def _may_undo(entry: Entry, own: Subject, earlier: Subject) -> bool:
+    """False only if the two are known to be about different records."""
+    names, others = split_digests(own.names), split_digests(earlier.names)
+    return entry.method == "DELETE" or not names or not others or not set(names).isdisjoint(others)

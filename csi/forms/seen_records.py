@@ -105,8 +105,8 @@ class SeenRecords:
 
     def _without_own_changes(self, seen: Seen, site: str, call: Call, read_at: float) -> Seen | None:
         # A write that was waiting when the read came is not in it.
-        first = self._store.first_in_line(site)
-        since, keys = min(read_at, first.created_at - 1) if first else read_at, _keys_of(site, call)
+        waited = [*self._store.delivered_since(site, read_at), self._store.first_in_line(site)]
+        since, keys = min([read_at, *(each.created_at - 1 for each in waited if each)]), _keys_of(site, call)
         earlier = [names for key, at, names in self._writes if key in keys and at >= since]
         fields = tuple(
             field

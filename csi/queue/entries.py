@@ -45,6 +45,7 @@ _WHY_HELD: dict[HoldReason | None, str] = {
     "metered": "It is large, and the link is metered. It waits for an unmetered one, unless you send it sooner.",
     "forms": "The queue is set to hold new forms.",
     "upload": "This file goes with the form that you send from its page.",
+    "repeat": "It looks like another try at an earlier entry. If you meant both, send this too.",
 }
 
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from artour_core.browsing.records import gist_of
 from artour_core.hypertext.forms.json_bodies import with_strings_as_fields
 from artour_core.hypertext.forms.matching import match
 from artour_core.hypertext.forms.names import words_of
@@ -56,13 +57,16 @@ async def weigh(
     """The state, and a note to which the remarks are still to be added."""
     if remarks.confirms:
         return _DELIVERED
-    if before.record and landing.response.status in (200, 204):
+    # A site that thanks its user and shows no change may be keeping it for a moderator.
+    unchanged: _Finding = ("done", _UNCONFIRMED) if any(map(is_thanks, remarks.others)) else _UNCHANGED
+    # Only a reply with words can be a refusal that was not understood.
+    if before.record and landing.response.status == 200:
         has_changed = await before.record.has_changed(landing.text)
         if has_changed is not None:
-            return _DELIVERED if has_changed else _UNCHANGED
+            return _DELIVERED if has_changed else unchanged
     reply = await asyncio.to_thread(_Reply, method, landing, submission, before.page)
     if submission and before.page and (finding := await _look_again(hops, reply, submission, before.page)):
-        return finding
+        return unchanged if finding is _UNCHANGED else finding
     if reply.shows_typed:
         return _DELIVERED
 
@@ -130,13 +134,13 @@ async def _look_again(hops: Hops, reply: _Reply, submission: Submission, own_pag
         if not again.page or not (now := await asyncio.to_thread(_texts_in, again.page, submission)):
             return None
         changed = [name for name in echoed or typed if now.get(name) != before[name]]
-        if echoed:
-            return _DELIVERED if changed else ("unknown", _SHOWN_ONCE)
-        if any(not _differ(now.get(name, ()), sent[name]) for name in changed):
+        if any(echoed or not _differ(now.get(name, ()), sent[name]) for name in changed):
             return _DELIVERED
         if reply.has_typed(await asyncio.to_thread(text_in, again.page.document)):
             return _DELIVERED
-        if is_edit and not changed:
+        if echoed:
+            return "unknown", _SHOWN_ONCE
+        if is_edit and not changed and not again.may_be_stale:
             return _UNCHANGED
     return None
 
@@ -163,8 +167,7 @@ def _texts_in(page: Page, submission: Submission) -> _Texts:
 
 
 def _differ(shown: tuple[str, ...], sent: list[str]) -> bool:
-    """Sites trim text, and change its line ends."""
-    return " ".join(shown).split() != " ".join(sent).split()
+    return gist_of(" ".join(shown)) != gist_of(" ".join(sent))
 
 
 def _is_for_editing(page_url: str, submission: Submission) -> bool:

@@ -47,6 +47,11 @@ class Landing:
     text: str = ""
     """A short reply that is no page, such as JSON."""
 
+    @property
+    def may_be_stale(self) -> bool:
+        """Whether a cache on the way has answered, so that it may not show a change that has just been made."""
+        return self.response.headers.get("age") not in ("", "0")
+
 
 class Hops:
     """Makes the requests that lead to and from one submission, and keeps the cookies that they are given."""

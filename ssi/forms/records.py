@@ -5,7 +5,7 @@ import time
 
 from artour_core.browsing.calls import Call
 from artour_core.browsing.form_checks import digest
-from artour_core.browsing.records import Values, present_values, values_of
+from artour_core.browsing.records import Values, gist_of, present_values, values_of
 from artour_core.hypertext.forms.submissions import Submission
 from ssi.forms.hops import Hops, Landing
 from ssi.forms.renewals import Renewals
@@ -22,7 +22,7 @@ class Record:
     def __init__(self, hops: Hops, seen: Seen, save: Submission, renewals: Renewals) -> None:
         self._hops, self._seen, self._save, self._renewals = hops, seen, save, renewals
         self._to_change: Values = {}
-        """The present values that the save gives others for."""
+        """The present values that the save gives others for, and not merely in another spelling."""
         self.is_found = False
 
     async def objection(self) -> tuple[Verdict, Landing] | None:
@@ -33,11 +33,10 @@ class Record:
             # A PUT would bring it back. Any other write is refused by the site itself.
             return Verdict("conflict", _GONE, checked=True), landing
         self.is_found = bool(now)
-        self._to_change = {name: value for name, value in now.items() if ours.get(name, value) != value}
+        replaced = {name: value for name, value in now.items() if ours.get(name, value) != value}
+        self._to_change = {name: old for name, old in replaced.items() if gist_of(old) != gist_of(ours[name])}
         changed = [
-            name
-            for name, _, before in self._seen.fields
-            if name in self._to_change and digest(now[name]) != before
+            name for name, _, before in self._seen.fields if name in replaced and digest(now[name]) != before
         ]
         await close_body(landing.response.body)
         if not changed:
@@ -62,7 +61,9 @@ class Record:
         except FetchError:
             return None
         await close_body(landing.response.body)
-        return self._is_changed_in(now) if now else None
+        if self._is_changed_in(now):
+            return True
+        return False if now and not landing.may_be_stale else None
 
     def _is_changed_in(self, values: Values) -> bool:
         return any(values.get(name, old) != old for name, old in self._to_change.items())

@@ -113,6 +113,8 @@ def test_a_get_that_is_named_as_an_act_is_a_write():
         ("/admin/ping/page/4/1/", "has_changes=1", "heartbeat"),
         ("/editing-sessions/release/1/", "csrf=a", "heartbeat"),
         ("/ticket/1", "comment=Fog&preview=1", "heartbeat"),
+        ("/articles", "title=Fog&preview=A+short+teaser", "write"),
+        ("/classes/edit_session/4", "title=Knots", "write"),
         ("/monitors/ping/add", "host=a", "write"),
         ("/settings", {"preview": True}, "write"),
     ],

@@ -1,9 +1,10 @@
 import pytest
 
-from artour_core.browsing.repeats import replaces
+from artour_core.browsing.repeats import likeness_of, replaces
 from tests.artour_core.browsing.test_calls import NOW, call
 
 DRAFT = "Fog until noon, and then a long swell from the west."
+A, B = "3f2b8c1e-9d4a-4b6f-8e21-5a7c9d0e1f23", "7c1d2e3f-4a5b-4c6d-9e7f-8a9b0c1d2e3f"
 
 
 def mutation(**variables):
@@ -52,3 +53,57 @@ def test_a_later_version_replaces_an_earlier(method, target, old, new):
 )
 def test_a_save_of_something_else_at_the_same_address_replaces_nothing(method, target, old, new):
     assert not replaces(call(target, new, method), call(target, old, method))
+
+
+def are_alike(target, same, name, one, other):
+    first, second = (likeness_of(call(target, same | {name: each})) for each in (one, other))
+    return first.whole == second.whole
+
+
+@pytest.mark.parametrize(
+    ("name", "one", "other"),
+    [
+        ("id", A, B),
+        ("id", "x7Kp2_aQ9z", "Lm3-Rt8bWc"),
+        ("id", "new-1", "new-2"),
+        ("id", NOW * 1000 - 90_123, NOW * 1000),
+        ("requestId", "r1", "r2"),
+        ("clientMutationId", 1, 2),
+        ("elapsed", 2.5, 9.25),
+        ("time", 2.517, 9.253),
+        ("created_at", "2027-01-15T11:00:07.120", "2027-01-15T11:00:19.870"),
+    ],
+)
+def test_what_a_script_makes_afresh_is_no_difference(name, one, other):
+    assert are_alike("/log", {"litres": 5}, name, one, other)
+
+
+@pytest.mark.parametrize(
+    ("name", "one", "other"),
+    [
+        ("duration", 1.5, 2.25),
+        ("duration_ms", 60_000, 90_000),
+        ("timestamp", "2027-01-14T06:00:00.000Z", "2027-01-14T12:00:00.000Z"),
+        ("started_at", NOW - 7200, NOW - 3600),
+        ("client_id", 5, 6),
+        ("part_id", "SKU-1001", "SKU-1002"),
+        ("item_id", "4006381333931", "4006381333948"),
+        ("key", "temperature", "newsletter"),
+        ("recipient_id", A, B),
+    ],
+)
+def test_what_a_user_types_or_picks_is_a_difference(name, one, other):
+    assert not are_alike("/log", {"litres": 5}, name, one, other)
+
+
+@pytest.mark.parametrize(
+    ("target", "same"),
+    [
+        ("/tasks/done", {}),
+        ("/tasks/state", {"done": True}),
+        ("/ajax", {"action": "trash"}),
+        ("/graphql", {"query": "mutation($id: ID) { deleteNote(id: $id) }"}),
+    ],
+)
+def test_an_id_with_nothing_to_make_a_record_of_is_a_records(target, same):
+    assert not are_alike(target, same, "id", A, B)

@@ -203,3 +203,24 @@ async def test_a_new_record_is_called_delivered_only_on_evidence(reply, state, s
 )
 def test_a_piece_of_a_page_in_a_script_is_read_as_a_page(markup, found):
     assert finding(f"$('#form').html('{markup}');", media_type="text/javascript") == found
+
+
+@pytest.mark.parametrize(
+    ("old", "landing", "fields"),
+    [
+        ("Hi.", "<h1>Lista</h1>", []),
+        ("Old", "<p class=flash>Thank you. An editor will look at it.", []),
+        ("Old", "<h1>Lista</h1>", [("Age", "40")]),
+    ],
+)
+async def test_an_edit_that_is_tidied_moderated_or_behind_a_cache_is_not_in_doubt(old, landing, fields):
+    site = Site(lambda _, target, __: filled(old) if target == "/edit" else landing, "/list")
+    plain = site.fetch
+
+    async def fetch(request):
+        response = await plain(request)
+        response.headers = response.headers.plus(*fields)
+        return response
+
+    site.fetch = fetch
+    assert (await site.deliver(filled(old))).state == "done"

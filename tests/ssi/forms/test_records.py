@@ -51,6 +51,8 @@ async def test_the_record_is_found_however_it_is_wrapped(save, wrapped):
         ([FOG, {}, MIST], "done", "GET PUT GET"),
         ([FOG, {"viesti": "Ei oikeutta"}, FOG], "unknown", "GET PUT GET"),
         ([FOG, 202], "done", "GET PUT"),
+        ([FOG, 204], "done", "GET PUT"),
+        ([FOG, {"message": "Thank you. An editor will look at it."}, FOG], "done", "GET PUT GET"),
         ([RAIN, RAIN | {"title": "Hail"}, MIST], "done", "GET GET PUT"),
         ([500, {}], "done", "GET PUT"),
         ([401, 401], "needs-sign-in", "GET PUT"),
@@ -63,6 +65,13 @@ async def test_only_a_lasting_change_is_a_conflict_and_a_save_that_changes_nothi
     assert await outcome(MIST, FOG, *answers) == (state, methods)
 
 
-async def test_the_time_of_the_last_change_is_no_conflict():
-    read, now = FOG | {"updatedAt": 1}, FOG | {"updatedAt": 2}
+@pytest.mark.parametrize(("saved", "shown"), [(" fog ", "Fog"), (5, "5.00"), ("", None)])
+async def test_a_value_that_the_site_tidies_back_is_no_failure(saved, shown):
+    record = FOG | {"title": shown}
+    assert await outcome({"title": saved}, record, record, record) == ("done", "GET PUT")
+
+
+@pytest.mark.parametrize("name", ["updatedAt", "last_update", "modificationDate", "mtime", "savedAt"])
+async def test_the_time_of_the_last_change_is_no_conflict(name):
+    read, now = FOG | {name: 1}, FOG | {name: 2}
     assert await outcome(read | MIST, read, now, MIST) == ("done", "GET PUT")
