@@ -41,6 +41,8 @@ class Duplex(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        # This is the one to pause. A paused TLS transport reads on, and drops what it holds if the origin hangs up.
+        self._tcp = self._transport
 
     def data_received(self, data: bytes) -> None:
         self._inbox.append(data)
@@ -48,7 +50,7 @@ class Duplex(asyncio.Protocol):
         self._readable.set()
         if self._inbox_bytes > _BUFFER_BYTES and not self.is_stalled:
             self.is_stalled = True
-            self._transport.pause_reading()
+            self._tcp.pause_reading()
 
     def eof_received(self) -> None:
         self.connection_lost(None)
@@ -76,7 +78,7 @@ class Duplex(asyncio.Protocol):
         data, self._inbox, self._inbox_bytes = b"".join(self._inbox), [], 0
         if self.is_stalled and not self.is_closed:
             self.is_stalled = False
-            self._transport.resume_reading()
+            self._tcp.resume_reading()
         return data
 
     def unread(self, data: bytes) -> None:
