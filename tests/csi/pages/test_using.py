@@ -63,7 +63,9 @@ def test_a_pinned_page_comes_back_with_its_parts_with_no_link(csi, origin, page,
     origin.serve("/look.css", "h1 { color: rgb(1, 2, 3) }", {"Content-Type": "text/css"})
     origin.serve("/tides", "<title>Tides</title><link rel=stylesheet href=/look.css><h1>Neaps</h1>", NO_STORE)
     csi.call("cache.pin", urls=[url := origin.url("/tides", host)])
-    before = wait_until(lambda: [p for p in csi.call("cache.pages", site=host) if p["refresh"] == "done"])
+    before = wait_until(
+        lambda: [p for p in csi.call("cache.pages", site=host) if p["refresh"] == "done" and p["title"]]
+    )
     csi.cut()
     page.goto(f"{HOME}/cache/?site={host}")
     press(page, "Delete Tides")
