@@ -74,9 +74,12 @@ class Keeping:
 
     async def keep(self, site: str) -> None:
         kept = "INSERT INTO sites (site, is_kept) VALUES (?, 1) ON CONFLICT (site) DO UPDATE SET is_kept = 1"
-        held = "INSERT OR IGNORE INTO url_pins SELECT 'site ' || site, url FROM responses WHERE site = ?"
+        held = "INSERT OR IGNORE INTO url_pins SELECT ?, url FROM responses WHERE site = ?"
         await self._db.write(
-            (kept, (site,)), (held, (site,)), *self._sign_ins.store.saving_all(site), durable=True
+            (kept, (site,)),
+            (held, (site_owner(site), site)),
+            *self._sign_ins.store.saving_all(site),
+            durable=True,
         )
         self._cache.kept_sites.add(site)
         self._cache.hidden_sites.add(site)
