@@ -6,7 +6,7 @@ from functools import cache
 _built_in = cache(mimetypes.MimeTypes)
 
 
-def media_type_of(file_name: str) -> str:
+def media_type_for_name(file_name: str) -> str:
     """Asks Python's own table before the machine's. Returns "" if neither knows the name.
 
     On Windows any installer may rewrite the machine's table, so that `.js` is plain text and `.csv` a spreadsheet.

@@ -1,8 +1,9 @@
 """Finds where addresses begin and end in plain text, among titles, bullets, quotes and brackets."""
 
-import mimetypes
 import re
 from itertools import accumulate
+
+from artour_core.hypertext.file_types import media_type_for_name
 
 ADDRESS = re.compile(r'https?://(?:(?![,;|、，；]https?://)[^\s"“”<>])+', re.IGNORECASE)
 BARE_HOST = re.compile(r"(([\w-]+\.)+[\w-]{2,}(:\d+)?|[\w-]+:\d{2,5}|localhost)([/?#]|$)")
@@ -25,7 +26,7 @@ def typed_addresses(text: str) -> list[str]:
     if len(found) > 1 and not are_all_addresses:
         return [address.rstrip(",;") for address in found]
     # As in a browser's address bar, a search or a file's name may hold spaces.
-    is_one = "?" in words[0] or (mimetypes.guess_type(words[-1])[0] and re.search(r"[^/]/[^/.]+$", words[0]))
+    is_one = "?" in words[0] or (media_type_for_name(words[-1]) and re.search(r"[^/]/[^/.]+$", words[0]))
     if is_one and "\t" not in text and len(found) < 2 and not ADDRESS.match(words[-1]):
         return [text]
     if are_all_addresses:
@@ -116,4 +117,4 @@ def _is_bare(word: str) -> bool:
 
 
 def _is_file_name(line: str) -> bool:
-    return bool(mimetypes.guess_type(line.split()[-1])[0]) and len(ADDRESS.findall(line)) == 1
+    return bool(media_type_for_name(line.split()[-1])) and len(ADDRESS.findall(line)) == 1

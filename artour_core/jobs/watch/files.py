@@ -12,7 +12,7 @@ from urllib.request import url2pathname
 
 from msgspec import Struct
 
-from artour_core.hypertext.file_types import media_type_of
+from artour_core.hypertext.file_types import media_type_for_name
 from artour_core.jobs.crawler import MAX_DOCUMENT_BYTES
 from artour_core.jobs.host import Host
 from artour_core.jobs.watch.conditions import Facts
@@ -87,7 +87,7 @@ def _observe(place: Place, is_recursive: bool, hidden: Path) -> FileReading:
         if is_folder:
             size, body = _listing(place, is_recursive, hidden)
         elif stat.S_ISREG(status.st_mode) and size <= MAX_DOCUMENT_BYTES:
-            body, content_type = place.read(MAX_DOCUMENT_BYTES), media_type_of(place.path.name)
+            body, content_type = place.read(MAX_DOCUMENT_BYTES), media_type_for_name(place.path.name)
         else:
             body = _line(place.path.name, status).encode(errors="replace")
     except OSError as error:

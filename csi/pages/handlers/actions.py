@@ -7,7 +7,7 @@ import msgspec
 from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
 
-from artour_core.hypertext.file_types import media_type_of
+from artour_core.hypertext.file_types import media_type_for_name
 from csi.api.download import Download
 from csi.edits import changes_in
 from csi.pages.frame import Visit, attachment, route
@@ -43,7 +43,7 @@ async def events(visit: Visit) -> Response:
 async def static(visit: Visit) -> Response:
     if not (file := _STATIC.get(visit.params["name"])):
         raise HTTPException(404)
-    return Response(file.read_bytes(), media_type=media_type_of(file.name))
+    return Response(file.read_bytes(), media_type=media_type_for_name(file.name))
 
 
 STATIC = route("/static/{name}", static)

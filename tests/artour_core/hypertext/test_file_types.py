@@ -1,6 +1,6 @@
 import mimetypes
 
-from artour_core.hypertext.file_types import media_type_of
+from artour_core.hypertext.file_types import media_type_for_name
 
 
 def test_the_machine_may_add_types_but_not_change_them(monkeypatch):
@@ -12,4 +12,4 @@ def test_the_machine_may_add_types_but_not_change_them(monkeypatch):
     }.items():
         monkeypatch.setitem(mimetypes.types_map, ending, kind)
     names = "live.js", "log.CSV", "today.tides", "today"
-    assert list(map(media_type_of, names)) == ["text/javascript", "text/csv", "text/x-tides", ""]
+    assert list(map(media_type_for_name, names)) == ["text/javascript", "text/csv", "text/x-tides", ""]
