@@ -13,6 +13,7 @@ from artour_core.hypertext.tree.source import Item, Source
 from artour_core.hypertext.tree.stages import Query
 from artour_core.hypertext.tree.syntax import QueryFault, query_of
 from csi.errors import UserError
+from wire_protocol.failures import status_sentence
 
 __all__ = ["Link", "Links", "Node", "Page", "Parts", "Reply", "Text", "Texts", "Web"]
 
@@ -42,7 +43,7 @@ class Web:
         """Returns the site's reply. Raises UserError if there is none, or if it is an error."""
         reply = self.client.web.fetch(url=url, saved=self._saved)
         if reply["status"] >= 300:
-            raise UserError(f"{url}: The site answered with status {reply['status']}.")
+            raise UserError(f"{url}: {status_sentence(reply['status'])}")
         return Reply(reply["url"], reply["status"], reply["headers"], base64.b64decode(reply["body"]))
 
     def load(self, pages: Iterable["Page"]) -> None:

@@ -9,6 +9,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from csi import wording
+from csi.caveats import caveat_in
 from csi.edits import editing
 from csi.settings import OWN_HOST
 from wire_protocol.http import Headers, Response, body_of
@@ -42,6 +43,7 @@ _ENVIRONMENT.globals["home"] = f"http://{OWN_HOST}"
 _ENVIRONMENT.filters.update(
     for_page=for_page,
     editing=editing,
+    caveat=caveat_in,
     size=wording.size_text,
     span=wording.span_text,
     ago=wording.ago_text,

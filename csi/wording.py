@@ -22,7 +22,10 @@ def span_text(span_s: float) -> str:
 
 
 def ago_text(moment: float | None) -> str:
-    return f"{span_text(time.time() - moment)} ago" if moment else "never"
+    if not moment:
+        return "never"
+    age_s = time.time() - moment
+    return f"{span_text(age_s)} ago" if age_s >= 1 else "just now"
 
 
 def until_text(moment: float) -> str:

@@ -4,6 +4,14 @@ import os
 import sys
 from enum import StrEnum, auto
 
+_MEANINGS = {
+    401: "it wants you to sign in",
+    403: "it does not allow this",
+    404: "it has no such page",
+    410: "the page has been taken down",
+    429: "it has had too many requests",
+}
+
 
 class FailureKind(StrEnum):
     """The Proxy-Status error types (RFC 9209 section 2.3) that artour reports."""
@@ -93,3 +101,9 @@ def cause_of(error: OSError) -> str:
 
         return ctypes.FormatError(error.errno).rstrip(". ").lower()
     return os.strerror(error.errno).lower()
+
+
+def status_sentence(status: int) -> str:
+    """Tells a person that a site gave this status in the place of a page."""
+    meaning = "it has a fault, or is busy" if status >= 500 else _MEANINGS.get(status)
+    return f"The site answered with status {status}{f': {meaning}' if meaning else ''}."

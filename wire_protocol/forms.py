@@ -6,6 +6,9 @@ from msgspec import Struct
 
 type Outcome = Literal["done", "refused", "needs-sign-in", "conflict", "unknown", "failed"]
 
+UNCONFIRMED = "Sent, not confirmed"
+"""How the note of a form opens that is done, but with no evidence that the site took it."""
+
 
 class SignIn(Struct, frozen=True, array_like=True, omit_defaults=True):
     """Evidence of who saw a page. It holds short digests, never a name or a cookie."""

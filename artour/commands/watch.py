@@ -118,7 +118,7 @@ def list_watches(as_json: bool) -> None:
             w["changes"],
             when_text(w["changed_at"]),
             w["url"],
-            w["problem"],
+            _note(w),
         )
         for w in watches
     ]
@@ -198,6 +198,11 @@ def _say(record: dict[str, Any], as_json: bool, what: str) -> None:
     )
 
 
+def _note(shown: dict[str, Any]) -> str:
+    held_up = shown["news_awaits"] and f"Any news is waiting for {shown['news_awaits']}."
+    return " ".join(filter(None, (shown["problem"], held_up)))
+
+
 def _print(shown: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return print_json(shown)
@@ -207,7 +212,7 @@ def _print(shown: dict[str, Any], as_json: bool) -> None:
     lines = [
         f"Watch {shown['id']}: {shown['name']}",
         shown["url"] if shown["url"] != shown["name"] else "",
-        f"Health: {shown['health']}. {shown['problem']}".strip(),
+        f"Health: {shown['health']}. {_note(shown)}".strip(),
         f"{count_text(shown['changes'], 'change')}. Last heard of: {ago_text(shown['checked_at'])}.",
         *(
             f"  {key}: {'; '.join(map(str, each)) if isinstance(each, list) else each}"

@@ -64,6 +64,8 @@ class Status(Struct, omit_defaults=True):
     note: str = ""
     done: int = 0
     total: int = 0
+    is_incomplete: bool = False
+    """It is done, but without some of what it was to bring. The note says what."""
 
 
 class Report(Struct, array_like=True, omit_defaults=True):

@@ -13,7 +13,7 @@ from csi.forms.export import exported, field_record
 from csi.forms.stored import StoredForm
 from csi.forms.thumbnails import is_photo
 from csi.interceptor import Csi
-from csi.queue.entries import PENDING, Entry
+from csi.queue.entries import OUTSTANDING, PENDING, Entry
 
 _SHOWN_BODY_BYTES = 20_000
 
@@ -49,7 +49,7 @@ class FormsApi:
             "note": entry.explanation,
             "finding": finding,
             "site_said": site_said,
-            "headline": entry.details.typed.headline if entry.details.typed else "",
+            "headline": entry.headline,
             "created_at": entry.created_at,
             "form_url": entry.details.form_url,
             "can_be_checked": bool(entry.details.check or entry.details.seen),
@@ -59,6 +59,7 @@ class FormsApi:
             "is_being_edited": id in self._csi.editing,
             "is_in_line": entry.is_in_line,
             "waits_for": blocker and blocker.id,
+            "waits_for_user": bool(blocker and blocker.state not in OUTSTANDING),
             "holds_back": held_back,
             "attachments": [
                 {"filenames": each.filenames, "size": each.body_size} for each in entry.details.attachments

@@ -68,10 +68,10 @@ class WatchApi:
         if refusal := await self._refusal_of(job):
             await self._csi.watches.delete(job)
             raise UserError(refusal)
-        return listing.watch_numbered(self._csi.db, job.number)
+        return listing.watch_numbered(self._csi.db, job.number, self._awaited())
 
     async def all(self, limit: int | None = None, offset: int = 0) -> list[Record]:
-        return await listing.watches(self._csi.db, limit, offset)
+        return await listing.watches(self._csi.db, limit, offset, self._awaited())
 
     async def show(self, id: int, limit: int = 10, offset: int = 0) -> Record:
         """A watch, with its latest text and the newest of its history."""
@@ -79,7 +79,7 @@ class WatchApi:
         job = self._jobs.get("watch", id)
         number, has_text = job.number, job.spec_as(Spec).terms.sends_text
         with db.snapshot():
-            return listing.watch_numbered(db, number) | {
+            return listing.watch_numbered(db, number, self._awaited()) | {
                 "text": db.value("SELECT latest FROM watch_texts WHERE number = ? AND ?", number, has_text),
                 "history": listing.history(db, number, limit, offset),
                 "history_count": db.value("SELECT count(*) FROM watch_history WHERE number = ?", number),
@@ -98,7 +98,7 @@ class WatchApi:
         if refusal := await self._refusal_of(job):
             await self._jobs.update(job, old)
             raise UserError(f"{refusal} The watch is as it was.")
-        return listing.watch_numbered(self._csi.db, id)
+        return listing.watch_numbered(self._csi.db, id, self._awaited())
 
     async def check(self, id: int, wait: bool = True) -> Record:
         """Has it looked at now, and fetches any news that was being kept. Then like `show`."""
@@ -128,6 +128,10 @@ class WatchApi:
     @undoable
     async def delete(self, id: int) -> None:
         await self._csi.watches.delete(self._jobs.get("watch", id))
+
+    def _awaited(self) -> str:
+        link = self._csi.links.main
+        return "" if self._jobs.can_use(link, is_local=False) else self._csi.policy.awaited_by_jobs(link)
 
     def _has_answered(self, number: int, asked: int) -> bool:
         answered = self._csi.db.value("SELECT answered FROM watches WHERE number = ?", number)

@@ -15,6 +15,7 @@ import msgspec
 
 from artour_core.jobs.job import Status
 from artour_core.storage.database import Database, Statement
+from csi.caveats import INCOMPLETE
 from csi.costs.policy import CostPolicy
 from csi.errors import UserError
 from csi.events import Event, Events
@@ -242,19 +243,14 @@ class Jobs:
         sql = "UPDATE jobs SET state = ?, note = ?, done = ?, total = ? WHERE number = ?"
         statements = (sql, (state, note, done, total, job.number)), *statements
         path = self.receivers[job.kind].entry_path
+        reported = Reported(state, f"{INCOMPLETE}. {note}" if status and status.is_incomplete else note)
 
         def event_for(entry: Entry) -> EntryEvent:
             is_new_run = state == "queued" and entry.state not in ("queued", "held")
-            return (
-                Reported("held", reason="new")
-                if is_new_run and self._queue.holds_new
-                else Reported(state, note)
-            )
+            return Reported("held", reason="new") if is_new_run and self._queue.holds_new else reported
 
         if path and state in ENDED and job.entry_id is None:
-            entry = apply(
-                self._new_entry(job.name, path.format(job.number)), Reported(state, note), time.time()
-            )
+            entry = apply(self._new_entry(job.name, path.format(job.number)), reported, time.time())
             linking = "UPDATE jobs SET entry_id = ? WHERE number = ?", (entry.id, job.number)
             await self._store.add(entry, linking, *statements)
         else:

@@ -255,6 +255,11 @@ class Entry(Struct, frozen=True):
         return next_id(self.details.errand_id, may_have_gone=bool(verdict and verdict.sent))
 
     @property
+    def headline(self) -> str:
+        """The first values that were typed into a form, which tell it from others of its page."""
+        return self.details.typed.headline if self.details.typed else ""
+
+    @property
     def explanation(self) -> str:
         """The note, which for a held entry says why it is held."""
         return self.note or _WHY_HELD.get(self.hold_reason, "")

@@ -63,7 +63,7 @@ class Listing:
         return {name: getattr(entry, name) for name in _PLAIN} | {
             "note": entry.explanation,
             "is_form": entry.is_form,
-            "headline": details.typed.headline if details.typed else "",
+            "headline": entry.headline,
             "files": entry.files,
             "can_be_edited": details.typed is not None,
             "is_in_line": entry.is_in_line,

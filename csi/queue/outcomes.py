@@ -23,6 +23,7 @@ from csi.queue.states import Concluded, Event, FoundLarge, Result
 from csi.queue.store import adding_parts
 from csi.requests import ClientRequest
 from csi.wording import size_text
+from wire_protocol.failures import status_sentence
 from wire_protocol.http import Request, host_of, normal_url
 from wire_protocol.messages import Outcome
 from wire_protocol.pages import changed_form_of
@@ -75,7 +76,7 @@ class Conclusion:
         if missing and state == "done" and entry.kind != "write":
             state, note = (
                 "failed",
-                f"The page is here, but {len(missing)} of its embeds could not be fetched.",
+                f"The page is here, but {len(missing)} of its pictures, styles or other parts could not be fetched.",
             )
         if not page:
             statements = self._take_unchanged() if is_unchanged else []
@@ -101,7 +102,7 @@ class Conclusion:
         if has_lapsed:
             return "needs-sign-in", _LAPSED
         if page.status >= 400:
-            return "failed", f"The site answered with status {page.status}."
+            return "failed", status_sentence(page.status)
         return "done", ""
 
     async def _why_way_is_blocked(self) -> str:

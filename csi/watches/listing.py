@@ -19,15 +19,18 @@ _HISTORY = """SELECT watch_history.*, name, title, package_id FROM watch_history
     JOIN jobs USING (number) WHERE {} ORDER BY watch_history.id DESC LIMIT ? OFFSET ?"""
 
 
-async def watches(db: Database, limit: int | None, offset: int) -> list[Record]:
-    """All by number, or a page of them with those in trouble and those that changed last at the top."""
+async def watches(db: Database, limit: int | None, offset: int, awaited: str = "") -> list[Record]:
+    """All by number, or a page of them with those in trouble and those that changed last at the top.
+
+    `awaited` is what keeps the server's news from arriving now, if anything does.
+    """
     sql = _WATCHES.format("1", "number" if limit is None else _TROUBLE_FIRST)
-    return [_watch(row) for row in await db.scan(sql, -1 if limit is None else limit, offset)]
+    return [_watch(row, awaited) for row in await db.scan(sql, -1 if limit is None else limit, offset)]
 
 
-def watch_numbered(db: Database, number: int) -> Record:
+def watch_numbered(db: Database, number: int, awaited: str) -> Record:
     for row in db.rows(_WATCHES.format("number = ?", "number"), number, 1, 0):
-        return _watch(row)
+        return _watch(row, awaited)
     raise UserError(f"Watch {number} has just been deleted.")
 
 
@@ -66,7 +69,7 @@ def _health(row: sqlite3.Row) -> str:
     return "ok" if row["checked_at"] else "waiting"
 
 
-def _watch(row: sqlite3.Row) -> Record:
+def _watch(row: sqlite3.Row, awaited: str) -> Record:
     spec = msgspec.json.decode(row["spec"], type=Spec)
     return {
         "id": row["number"],
@@ -74,6 +77,7 @@ def _watch(row: sqlite3.Row) -> Record:
         "name": _name(row),
         "health": _health(row),
         "problem": row["note"] if row["state"] == "failed" else row["problem"],
+        "news_awaits": "" if row["is_local"] or row["is_paused"] or row["state"] == "failed" else awaited,
         "is_pending": not row["placed_with"],
         "is_paused": bool(row["is_paused"]),
         "on_server": not row["is_local"],

@@ -21,7 +21,7 @@ from ssi.errands.scripts import loaded_by_scripts
 from ssi.fetchers import Fetchers
 from ssi.forms.hops import Hops
 from ssi.services import Services
-from wire_protocol.failures import FailureKind
+from wire_protocol.failures import FailureKind, status_sentence
 from wire_protocol.http import FetchError, Headers, Request, Response, close_body, host_of
 from wire_protocol.messages import REF_BYTES, Errand, Failure, Images, Outcome, Wanted
 from wire_protocol.pace import Pace
@@ -200,9 +200,7 @@ class Collector:
             raise Oversize(size)
         if response.status >= (400 if is_page else 500) or response.status == 429:
             await close_body(response.body)
-            raise FetchError(
-                FailureKind.HTTP_PROTOCOL_ERROR, f"The site answered with status {response.status}."
-            )
+            raise FetchError(FailureKind.HTTP_PROTOCOL_ERROR, status_sentence(response.status))
         if images != "original":
             reply = await self._services.images.gather(request, response, images, self._pace)
             response = reply.as_response()

@@ -21,7 +21,7 @@ from artour_core.hypertext.text import text_in
 from ssi.forms.hops import Hops, Landing
 from ssi.forms.outcomes import LOOK_FIRST, READS_LIKE_ERROR
 from ssi.forms.records import Record
-from wire_protocol.forms import Outcome
+from wire_protocol.forms import UNCONFIRMED, Outcome
 from wire_protocol.http import FetchError, close_body
 
 type _Finding = tuple[Outcome, str]
@@ -35,7 +35,7 @@ _UNCHANGED: _Finding = (
 _SHOWN_ONCE = (
     f"The site led back to the form with your text still in it, as it does after a refusal. {LOOK_FIRST}"
 )
-_UNCONFIRMED = "Sent, not confirmed. The site's answer does not show whether it was accepted."
+_UNCONFIRMED = f"{UNCONFIRMED}. The site's answer does not show whether it was accepted."
 _EDIT = re.compile(r"(^|_)(edit|change|update|modify|settings|preferences)(_|$)")
 _MIN_TYPED_CHARS = 4
 _TYPED_WORDS = 6

@@ -40,7 +40,7 @@ def test_the_comic_reader_gives_two_sites_one_interface(web, origin, plain_origi
         "Knots-0412.gif": "GIF89aKnots",
         "Reef-9.gif": "GIF89aReef",
     }
-    assert "Gone/: The site answered with status 404." in capsys.readouterr().out
+    assert "Gone/: The site answered with status 404: it has no such page." in capsys.readouterr().out
     assert not plain_origin.requests("/banner.gif")
 
 

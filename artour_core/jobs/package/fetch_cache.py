@@ -18,7 +18,7 @@ from artour_core.jobs.job import Run
 from artour_core.jobs.package.checkpoint import Checkpoint
 from artour_core.jobs.way import Document
 from wire_protocol.coding import zstd
-from wire_protocol.failures import FailureKind
+from wire_protocol.failures import FailureKind, status_sentence
 from wire_protocol.http import REDIRECTS, FetchError, Request, normal_url
 from wire_protocol.messages import name_of
 
@@ -161,7 +161,7 @@ class FetchCache:
             self.problems[document.url] = "It redirects to something that is not a Web address."
             return earlier
         elif document.status >= 400 or document.status in (206, 304):
-            self.problems[document.url] = f"The site answered with status {document.status}."
+            self.problems[document.url] = status_sentence(document.status)
             return earlier
         else:
             stored = await self._run.store(document, is_embed=not is_page)

@@ -76,7 +76,8 @@ async def run_package(run: Run[Spec]) -> float | None:
     kept = state.listed if crawler.cut_short else {}
     listings = {url: each for url, each in unfetched.items() if url not in kept} | gathering.listings
     manifest = _manifest(state, dict(sorted(listings.items())), crawler)
-    tally = _tally(state, gathering, fetch_cache, manifest)
+    gaps = _gaps(gathering, fetch_cache, unfetched_count=len(unfetched) + unnamed)
+    tally = _tally(state, gathering, fetch_cache, manifest, gaps)
     state.responses = (state.responses if crawler.cut_short else {}) | fetch_cache.responses
     state.fetched_by_scripts = scripts.fetched
     # What failed last time too is taken for the site's own fault, so retries end once they get no further.
@@ -102,7 +103,8 @@ async def run_package(run: Run[Spec]) -> float | None:
         retry = "What did not answer is tried again shortly." if state.is_retry else ""
         more = f"{unnamed:,} more of its pages were not fetched, and are not listed." if unnamed else ""
         note = " ".join(filter(None, (tally, crawler.cut_short, more, scripts.problem, retry)))
-        await _post(run, state, manifest, news, Status("done", note, len(news), len(news)))
+        outcome = Status("done", note, len(news), len(news), is_incomplete=any(gaps.values()))
+        await _post(run, state, manifest, news, outcome)
     else:
         await run.commit(*run.keeping_only(stored.name for stored in state.responses.values()), state=state)
     if state.is_retry:
@@ -148,20 +150,31 @@ def _reach_of(rules: Rules) -> bytes:
     return name_of(pack((rules.depth, rules.scope, rules.include, rules.exclude, rules.pages)))[:8]
 
 
-def _tally(state: _State, gathering: Gathering, fetch_cache: FetchCache, manifest: Manifest) -> str:
-    """What a refresh has found, as a sentence."""
-    if not state.listed:
+def _gaps(gathering: Gathering, fetch_cache: FetchCache, *, unfetched_count: int) -> dict[str, int]:
+    """How many pages fall short in each way."""
+    listings = gathering.listings.values()
+    return {
+        "failed": sum(bool(each.problem) for each in listings),
+        "lacking a part": sum(not each.parts.keys() <= fetch_cache.responses.keys() for each in listings),
+        "not fetched": unfetched_count,
+    }
+
+
+def _tally(
+    state: _State, gathering: Gathering, fetch_cache: FetchCache, manifest: Manifest, gaps: dict[str, int]
+) -> str:
+    """What a run has found, as a sentence. A first run that went well needs none."""
+    if not state.listed and not any(gaps.values()):
         return ""
     pages = pages_at(gathering.listings, fetch_cache.responses)
-    differing = [url for url, page in pages.items() if state.sent.get(page.url) != _version_of(page)]
-    changed = sum(url in state.sent for url in differing)
-    counts = {
-        "new": len(differing) - changed,
-        "gone": len(manifest.gone),
-        "failed": sum(bool(listing.problem) for listing in gathering.listings.values()),
-    }
-    others = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
-    return f"{changed:,} page{'s' * (changed != 1)} changed{others}."
+    if state.listed:
+        differing = [url for url, page in pages.items() if state.sent.get(page.url) != _version_of(page)]
+        count, verb = sum(url in state.sent for url in differing), "changed"
+        counts = {"new": len(differing) - count, "gone": len(manifest.gone), **gaps}
+    else:
+        count, verb, counts = len(pages), "fetched", gaps
+    others = "".join(f", {number:,} {what}" for what, number in counts.items() if number)
+    return f"{count:,} page{'s' * (count != 1)} {verb}{others}."
 
 
 async def _report_failure(run: Run[Spec], fetch_cache: FetchCache, is_asked: bool) -> float | None:

@@ -5,10 +5,12 @@ from artour_core.jobs.query.home import Home
 from artour_core.jobs.query.messages import Answer, Spec
 
 
-def _summary(answer: Answer) -> str:
+def _status(answer: Answer) -> Status:
     found, read = answer.found_count, answer.read_count
-    counts = f"Found {found:,} of the {read:,} page{'s' * (read != 1)} read."
-    return " ".join(filter(None, (counts, answer.cut_short, *answer.lost_peers)))
+    counts = f"Found {found:,} page{'s' * (found != 1)} among the {read:,} read."
+    failed = f"{answer.failure_count:,} could not be read." * bool(answer.failure_count)
+    gaps = [gap for gap in (failed, answer.cut_short, *answer.lost_peers) if gap]
+    return Status("done", " ".join([counts, *gaps]), is_incomplete=bool(gaps))
 
 
 async def run_query(run: Run[Spec]) -> None:
@@ -24,7 +26,7 @@ async def run_query(run: Run[Spec]) -> None:
     if answer.failures and not answer.read_count:
         url, cause = answer.failures[0]
         return await run.commit(status=Status("failed", " ".join([*answer.lost_peers, f"{url}: {cause}"])))
-    await run.commit(report=answer, status=Status("done", _summary(answer)))
+    await run.commit(report=answer, status=_status(answer))
 
 
 def _check(spec: Spec, *_: object) -> None:

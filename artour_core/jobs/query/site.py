@@ -20,6 +20,7 @@ from artour_core.jobs.query.messages import Agent, Finding, News, Reading, Trail
 from artour_core.jobs.query.pages import Digest, advance, digest_of, graph_of_text
 from artour_core.jobs.query.plan import Plan, States
 from artour_core.jobs.way import Document
+from wire_protocol.failures import status_sentence
 from wire_protocol.http import FetchError, Response, location_of
 
 _NEWS_EVERY_S = 0.25
@@ -144,7 +145,7 @@ class Site:
         if forward and forward.is_stub and forward.url != url:
             return Reading(url, is_redirect=True), Digest(redirect=forward.url)
         if document.status >= 300:
-            return Reading(url, failure=f"The site answered with status {document.status}."), Digest()
+            return Reading(url, failure=status_sentence(document.status)), Digest()
         body, content_type = as_it_is(document.body, document.content_type)
         if text_type_of(content_type) == "html":
             graph = doc_graph(url, body, content_type)

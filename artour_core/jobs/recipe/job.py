@@ -122,7 +122,8 @@ def _status(recipe: Recipe, row_count: int, outcome: Outcome) -> Status:
     rows = f"{row_count:,} {'new ' * bool(recipe.every_s)}row{'s' * (row_count != 1)}"
     pages = f"{outcome.read_count:,} page{'s' * (outcome.read_count != 1)}"
     failed = f" {outcome.failure_count:,} could not be read." * bool(outcome.failure_count)
-    return Status("done", f"{rows} from {pages}.{failed} {outcome.cut_short}".strip())
+    note = f"{rows} from {pages}.{failed} {outcome.cut_short}".strip()
+    return Status("done", note, is_incomplete=bool(failed or outcome.cut_short))
 
 
 def _check(spec: Spec, *_: object) -> None:

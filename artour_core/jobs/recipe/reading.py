@@ -13,6 +13,7 @@ from artour_core.jobs.recipe.recipe import FIRST, Recipe
 from artour_core.jobs.recipe.steps import MAX_TEXT_BYTES, Harvest, Matches, harvest
 from artour_core.jobs.way import Document
 from artour_core.jobs.workers import MEMORY_GIB, TooHard, get_ready, isolated
+from wire_protocol.failures import status_sentence
 from wire_protocol.http import FetchError
 
 log = logging.getLogger(__name__)
@@ -90,7 +91,7 @@ class Reading:
             return None
         self.has_reached_a_site = True
         if document.status >= 300:
-            self.failures[url] = f"The site answered with status {document.status}."
+            self.failures[url] = status_sentence(document.status)
             return None
         return document
 

@@ -30,6 +30,7 @@ from artour_core.jobs.view.store import Row, Store
 from artour_core.jobs.view.views import Views
 from artour_core.search.entries import Entry
 from artour_core.search.worker import WorkFailed, in_worker
+from wire_protocol.failures import status_sentence
 from wire_protocol.http import FetchError, Headers, host_of
 
 _BATCH_CHARS = 4_000_000
@@ -190,7 +191,7 @@ class Robot:
             self._note_failure(url, str(error))
             return Row(Page()) if isinstance(error, Forbidden) else kept, None
         if document.status >= 400:
-            self._note_failure(url, f"The site answered with status {document.status}.")
+            self._note_failure(url, status_sentence(document.status))
         # A site that is in trouble has not said that the page is gone.
         if document.status >= 500 or document.status in (304, 408, 429):
             self._progress.unchanged += document.status == 304

@@ -20,6 +20,7 @@ from artour_core.jobs.host import Host
 from artour_core.jobs.peers import Peer, PeerError
 from artour_core.jobs.way import Document
 from artour_core.runtime.tasks import Tasks
+from wire_protocol.failures import status_sentence
 from wire_protocol.http import REDIRECTS, FetchError, Field, Headers
 from wire_protocol.messages import name_of
 
@@ -87,7 +88,7 @@ async def poll(
     if known and document.status == 304:
         return structs.replace(known, moved_to=moved_to(document), is_public=is_public)
     if document.status not in (200, 203, 204):
-        return Answer(document.status, f"The site answered with status {document.status}.")
+        return Answer(document.status, status_sentence(document.status))
     if not document.body.strip():
         return Answer(document.status, "The site's reply was empty.")
     fields = document.headers.without("set-cookie").fields

@@ -107,7 +107,7 @@ async def test_a_job_that_is_run_again_while_its_report_comes_in_does_run_again(
 
     before_reports(laptop, monkeypatch, run_again)
     job = await ended(laptop, await ask(laptop, serve("tide")))
-    assert job.note == "Found 0 of the 1 page read."
+    assert job.note == "Found 0 pages among the 1 read."
 
 
 async def test_a_job_and_its_entry_are_deleted_in_one_commit(laptop, serve, monkeypatch):

@@ -77,7 +77,7 @@ def test_readiness_names_what_is_missing_and_why(csi, origin):
         "": ("ready", ""),
         "moved": ("ready", ""),
         "lame": ("partial", ""),
-        "broken": ("missing", "The site answered with status 404."),
+        "broken": ("missing", "The site answered with status 404: it has no such page."),
         "private": ("missing", "The site's robots.txt asks robots not to fetch it."),
         "loop": ("missing", "Its redirects never end."),
         "odd": ("missing", "It redirects to something that is not a Web address."),

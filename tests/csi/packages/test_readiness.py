@@ -146,7 +146,7 @@ def test_a_part_whose_redirects_lead_to_no_file_is_named(csi, origin):
     assert packaged(csi, "loops", url)["pages"][url]["missing"] == {
         **{f"{url}{each}#redirects": endless for each in ("self", "a", "plain", "on?")},
         f"{url}home#content": "The site gave a Web page in its place.",
-        f"{url}gone": "The site answered with status 404.",
+        f"{url}gone": "The site answered with status 404: it has no such page.",
     }
 
 

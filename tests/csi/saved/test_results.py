@@ -47,7 +47,7 @@ def test_a_page_is_not_done_while_a_needed_part_is_missing(csi, origin):
     origin.serve("/word.js", status=503)
     csi.call("queue.add", urls=[url])
     [entry] = csi.wait_for_states("failed")
-    assert "1 of its embeds" in entry["note"]
+    assert "1 of its pictures" in entry["note"]
     assert [page["missing"] for page in csi.call("cache.pages", search=url)] == [1]
 
     serve_rich(origin)

@@ -65,7 +65,7 @@ def test_a_passing_failure_is_no_news_and_a_lasting_one_is_told_once(csi, plain_
     shown = [watch.check() for watch in watches]
     assert [[entry["notices"] for entry in each["history"]] for each in shown] == [
         [],
-        [["It keeps failing. The site answered with status 404."]],
+        [["It keeps failing. The site answered with status 404: it has no such page."]],
         [["It keeps failing. The selector #a matches nothing."]],
     ]
     assert [(each["changes"], each["text"]) for each in shown] == [(0, "Calm")] * 3
