@@ -5,14 +5,16 @@ Each is judged on two looks, an earlier and the latest. An event, such as "chang
 """
 
 import re
-import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 from msgspec import Struct
 
-from artour_core.jobs.watch.figures import Figure, figure_in, figures_in
+from artour_core.jobs.watch.choosing import figure_in
+from artour_core.jobs.watch.figures import Figure, figures_in
+from artour_core.jobs.watch.words import lines_with, new_among
 
 # What is said when each holds, and when its opposite does.
 _PHRASES = {
@@ -45,8 +47,7 @@ _ARGUMENTS = {
     "size": "a range, as in 'size 1k..2M',",
 }
 _EVENTS = ("changed", "changes by", "modified", "moved", "appears", "goes", "acknowledged", "always")
-# Pages have typographic quotes and dashes, and unseen marks where a word may be broken, which nobody types.
-_AS_TYPED = str.maketrans("‘’“”‐–—−", "''\"\"----", "\u00ad\u200b\u2060\ufeff")
+_MAX_QUOTED_CHARS = 200
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 _AMOUNT = r"(?:(\d{1,15}(?:\.\d+)?) ?([kmg]?)b?)?"
 FOR_FILES = ("readable", "writable", "executable")
@@ -118,6 +119,11 @@ class Condition:
         """It holds at every quiet check, so there is no moment at which it comes true."""
         return self.is_negated and self.name in _EVENTS
 
+    def excess_of(self, figure: Figure) -> Decimal:
+        """How far it is past the limit of `below` or `above`."""
+        limit = _limit_in(self.argument).value
+        return limit - figure.low if self.name == "below" else figure.value - limit
+
     def sentence(self, now: Facts, figure: str = "", start: str = "") -> str:
         phrase = _PHRASES[self.name][self.is_negated]
         return phrase.format(
@@ -136,7 +142,8 @@ class Judge:
 
     def figure_in(self, name: bytes, condition: Condition) -> Figure:
         """Raises ValueError, with a message for the user."""
-        return figure_in(self.text_of(name), condition.units or self.units, self.decimal_comma)
+        test = None if condition.name == "changes by" else lambda figure: condition.excess_of(figure) > 0
+        return figure_in(self.text_of(name), condition.units or self.units, self.decimal_comma, test)
 
     def in_force(self, phrases: list[str], facts: Facts) -> list[str]:
         """The conditions on words or figures that this text meets, each with the lines that have its words."""
@@ -148,11 +155,7 @@ class Judge:
                 else each
             )
             if state.name in ("contains", "below", "above") and self._holds(state, facts, facts):
-                lines = self.text_of(facts.text).splitlines() if state.name == "contains" else []
-                met += [
-                    each.sentence(facts),
-                    *(line for line in lines if _folded(each.argument) in _folded(line)),
-                ]
+                met += [each.sentence(facts), *self._lines(facts, each.argument) * (state.name == "contains")]
         return met
 
     def all_hold(self, phrases: list[str], before: Facts, now: Facts) -> bool:
@@ -173,6 +176,9 @@ class Judge:
         ]
 
     def _sentence(self, condition: Condition, before: Facts, now: Facts) -> str:
+        if condition.name == "appears" and not condition.is_negated and self._has(before, condition.argument):
+            line = self._new_lines(before, now, condition.argument)[0]
+            return f"“{condition.argument}” has appeared in a new line: “{quoted(line)}”."
         figures = (
             (self._figure(now.text, condition), self._figure(before.start or before.text, condition))
             if condition.needs_figure
@@ -189,10 +195,8 @@ class Judge:
         limit = _limit_in(condition.argument)
         if not (figure := self._figure(now.text, condition)):
             return None
-        if condition.name == "below":
-            return (figure.value if figure.low is None else figure.low) < limit.value
-        if condition.name == "above":
-            return figure.value > limit.value
+        if condition.name != "changes by":
+            return condition.excess_of(figure) > 0
         if not (start := self._figure(before.start or before.text, condition)):
             return None
         least = abs(start.value) * limit.value / 100 if "%" in limit.units else limit.value
@@ -218,8 +222,7 @@ class Judge:
             case "contains":
                 return self._has(now, argument)
             case "appears":
-                was_lacking = before.is_unseen or self._has(before, argument) is False
-                return was_lacking and bool(self._has(now, argument))
+                return bool((before.is_unseen or before.text) and self._new_lines(before, now, argument))
             case "goes":
                 return bool(self._has(before, argument)) and self._has(now, argument) is False
             case "below" | "above" | "changes by":
@@ -231,20 +234,25 @@ class Judge:
         return state
 
     def _has(self, facts: Facts, words: str) -> bool | None:
-        return _folded(words) in _folded(self.text_of(facts.text)) if facts.text else None
+        return bool(self._lines(facts, words)) if facts.text else None
+
+    def _lines(self, facts: Facts, words: str) -> list[str]:
+        return lines_with(words, self.text_of(facts.text))
+
+    def _new_lines(self, before: Facts, now: Facts, words: str) -> list[str]:
+        return (
+            [] if before.text == now.text else new_among(self._lines(now, words), self._lines(before, words))
+        )
 
 
-def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_AS_TYPED).casefold().split())
+def quoted(line: str) -> str:
+    return line if len(line) <= _MAX_QUOTED_CHARS else f"{line[:_MAX_QUOTED_CHARS]}…"
 
 
 def _limit_in(text: str) -> Figure:
     figures = figures_in(text)
-    if (
-        len(figures) != 1
-        or not re.fullmatch(r"\W*[A-Z]{0,3}[^\d\s]? ?[\d.,' ]+\S*", text)
-        or re.search(r"\d[kKM]$", text)
-    ):
+    is_plain = re.fullmatch(r"\W*[A-Z]{0,3}[^\d\s]? ?[\d.,' ]+\S*", text)
+    if len(figures) != 1 or not (is_plain or figures[0].written == text) or re.search(r"\d[kKM]$", text):
         raise ValueError(f"{text!r} is not a number. Write it like 30, -0.4, 1299.50, 3 m or 5%.")
     return figures[0]
 

@@ -1,166 +1,157 @@
-"""The figure in a watched text, however it is written: $1,299.00, 3,4 m, 1 299 kr or -0.4."""
+"""Finds the figures in a watched text, however they are written: $1,299.00, 3,4 m, 1 299 kr, force 9 or -0.4."""
 
 import re
-import unicodedata
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from fractions import Fraction
-from itertools import product
+from typing import Literal
 
-from artour_core.jobs.watch.units import KNOWN, converted, unit_named
+from artour_core.jobs.watch.dates import DATE
+from artour_core.jobs.watch.numerals import NUMBER, POWER, as_typed, power_of, value_of
+from artour_core.jobs.watch.units import BEAUFORT, UNIT, converted, is_known, quantity_of, unit_named
+from artour_core.jobs.watch.words import as_read
 
-_MAX_LISTED = 4
 _MAX_SEARCHED_CHARS = 100_000
-# Other languages write a comma before the decimals.
-_WITH_DECIMAL_POINT = re.compile(
-    r"(en|ja|zh|ko|he|th|hi|ms|tl|fil|ga|cy|mt|sw|ta|te|bn|ur|ar|fa|my|km|ne|si)\b|..-(ch|li|mx|us|pr|do|gt|hn|ni|pa|pe|sv)\b|$"
-)
-_AS_TYPED = str.maketrans("−–‒‑‐٫٬’", "-----.,'", "\u200b\u200e\u200f\u061c\u2066\u2067\u2068\u2069")
-_FRACTION = re.compile(
-    r"(\d{0,15}) ?([¼-¾⅐-⅞]|(?<![\d/])(?:1/2|[13]/4|[1357]/8)(?= ?(?:m|ft|feet|inch|nm)\b))"
-)
-# Each is rewritten as it would be typed. A true minus sign, unlike a dash, may stand apart from its number.
-_RESPELLINGS = (
-    (re.compile(r"(?:−|\b[Mm]inus)\s(?=\d)"), "-"),
-    (re.compile(r"(?<=\d)·(?=\d)"), "."),
-    (re.compile(r"(?<=\d[.,]\d{3})([.,])[-–—]+(?!\d)"), r"\g<1>00"),
-    (re.compile(r"[²³¹]|(?<=[\d ]m)[23](?![\d.,])"), ""),
-    (re.compile(r"(?<=\d)K(?= [a-z])"), "k"),
-    (re.compile(r"(?<=\d)M(?= [a-z])"), " million"),
-)
-_POWERS = {
-    word: power
-    for power, words in {
-        3: "thousand tausend",
-        4: "万 萬",
-        5: "lakh lakhs",
-        6: "million millions millionen millones milioni miljoen mn mio mln",
-        7: "crore crores",
-        8: "億 亿",
-        9: "billion billions milliard milliards milliarde milliarden bn mrd",
-        12: "trillion",
-    }.items()
-    for word in words.split()
-} | {"k": 3}
-_POWERS_OF_MONEY = {"K": 3, "m": 6, "M": 6, "B": 9}
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b\.?"
-_DAY = r"(?<![\d.,])\d\d?(?:st|nd|rd|th)?"
-_YEAR = r"(?:19|20)\d\d\b(?![.,]?\d)"
-_NO_FIGURE = re.compile(
-    r"\d{4}-\d\d-\d\d(T[\d:.]+)?|\d\d?:\d\d(:\d\d)?|\b\d\d?([./])\d\d?\3(\d{4}|\d\d)\b(?![.,]?\d)"
-    rf"|{_DAY} {_MONTH}(?:,? {_YEAR})?|\b{_MONTH} (?:{_DAY},? )?{_YEAR}"
-    r"|(?<![\d.,])\d\d? ?[ap]m\b|\b\d+ (?:second|min|minute|hour|day|week)s? ago"
-)
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|\b(?:USD|EUR|GBP|CHF|NOK|SEK|DKK|AUD|CAD|NZD|JPY|kr\.?|Rs\.?|R[Mp]|R(?=\ ?\d)))"
+_LEAD_CHARS = 40
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|\b(?:USD|EUR|GBP|CHF|NOK|SEK|DKK|AUD|CAD|NZD|JPY|kr\.?|Rs\.?|R[Mp]|R(?= ?\d)))"
 _FIGURE = re.compile(
-    rf"""(?<![0-9A-Za-z.,])(?P<sign>[-+]\ ?(?={_CURRENCY}?[\d.,]))?(?:(?P<currency>{_CURRENCY})\ ?(?P<late_sign>-)?)?
-    (?P<number>\d{{1,3}}(?:[\ ']\d{{3}}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|\.\d+)(?P<exponent>[eE][-+]?\d\d?\b)?
-    (?:\ ?(?P<unit>[%‰]|[€$£¥](?!\d)|°\ ?[CF]?|[^\W\d_]{{1,12}}(?:/[^\W\d_]{{1,3}})?))?""",
-    re.VERBOSE,
+    rf"(?<![0-9A-Za-z.,])(?P<sign>[-+](?={_CURRENCY}?[\d.,]))?(?:(?P<currency>{_CURRENCY}) ?(?P<late_sign>-)?)?"
+    rf"(?P<number>{NUMBER})(?P<exponent>[eE][-+]?\d\d?\b)?(?P<power>{POWER}|(?(currency) ?[mMKB]\b|(?!)))?"
+    rf"(?:(?= ?(?P<unit>{UNIT})))?"
 )
+# Each of these is matched against what leads up to a figure.
+_FORCE = re.compile(r"(?i)(?:\b(?:force|bft|beaufort|fuerza|forza)|windstärke|windkracht):? ?$")
+_UNIT_IN_LABEL = re.compile(rf"[(\[]({UNIT})[)\]][: |]*$|\b(\w+/\w+)[: |]+$")
+_GUSTS = re.compile(r"(?i)\b(?:gust|böe|rafale|racha|raffic|windsto|vindkast|kast|порыв)\w*(?: \w+){0,2}\W*$")
+_JOINS_RANGE = re.compile(
+    r" ?[-~〜/] ?| (?:to|and|or|bis|und|oder|à|a|et|ou|y|til+|tot|до) \+?", re.IGNORECASE
+)
+_NEVER_NEGATIVE = ("speed", "pressure", "mass")
 
 
 @dataclass(frozen=True)
 class Figure:
+    low: Decimal
     value: Decimal
+    """A range, such as 2-3 m, runs from `low` to this."""
     written: str
     """With its sign, currency and unit."""
     units: frozenset[str]
+    """Any word that follows it may be one."""
+    lead: str
+    """The text between it and the figure before."""
     is_money: bool = False
-    low: Decimal | None = None
-    """If it is a range, such as 2-3 m, where that begins. `value` is where it ends."""
+    minus: Literal["none", "unlikely", "likely"] = "none"
+    """Whether a mark near it, such as a dash that stands apart, may have been meant as a minus sign."""
+
+    @property
+    def has_known_unit(self) -> bool:
+        return self.is_money or any(map(is_known, self.units))
+
+    @property
+    def is_gust(self) -> bool:
+        return bool(_GUSTS.search(self.lead[-_LEAD_CHARS:]))
 
     def in_one_of(self, units: frozenset[str]) -> "Figure | None":
-        for own, wanted in product(sorted(self.units & KNOWN), sorted(units & KNOWN)):
-            if (value := converted(self.value, own, wanted)) is not None:
-                low = None if self.low is None else converted(self.low, own, wanted)
-                return replace(self, value=value, low=low)
-        return None
-
-
-def has_decimal_comma(language: str) -> bool:
-    return not _WITH_DECIMAL_POINT.match(language)
+        spans = (
+            converted(self.low, self.value, own, to) for own in sorted(self.units) for to in sorted(units)
+        )
+        return next((replace(self, low=span[0], value=span[1]) for span in spans if span), None)
 
 
 def figures_in(text: str, decimal_comma: bool = False) -> list[Figure]:
     """Dates and times are none. `decimal_comma` settles only what could be read both ways, such as 1,299."""
+    plain = DATE.sub("|", as_typed(as_read(text[:_MAX_SEARCHED_CHARS])))
     figures: list[Figure] = []
     last: re.Match[str] | None = None
-    for found in _FIGURE.finditer(plain := _NO_FIGURE.sub("|", _as_typed(text[:_MAX_SEARCHED_CHARS]))):
-        currency, unit = found["currency"] or "", found["unit"] or ""
-        # Prices in these currencies are written with a point, and prices have no three decimals.
-        is_english = currency in ("$", "£", "US$")
-        if (value := _value_of(found["number"], decimal_comma and not is_english)) is None:
+    for found in _FIGURE.finditer(plain):
+        if not (figure := _figure_at(found, plain[last.end() if last else 0 : found.start()], decimal_comma)):
             continue
-        # A dash with a space after it, or one between two figures, sets things apart.
-        is_minus = found["late_sign"] or (
-            found["sign"] == "-" and not re.search(r"\d ?$", plain[: found.start()][-2:])
-        )
-        word = unit.lower() if len(unit) > 1 else unit
-        power = _POWERS.get(word, _POWERS_OF_MONEY.get(unit, 0) if currency else 0)
-        value = (-value if is_minus else value).scaleb(power + int((found["exponent"] or "e0")[1:]))
-        written = found[0] if is_minus else found[0].lstrip("- ")
-        units = frozenset(unit_named(each) for each in (currency, "" if power else unit) if each)
-        figure = Figure(value, written, units, bool(currency or re.fullmatch(_CURRENCY, unit)))
-        is_range = last and re.fullmatch(r"-| to [-+]?", plain[last.end("number") : found.start("number")])
-        if last and is_range and (low := figures[-1].value.scaleb(power)) < value:
-            written = plain[last.end() - len(figures.pop().written) : found.end()]
-            figure = replace(figure, written=written, low=low)
-        figures.append(figure)
+        if last and (whole := _joined(figures[-1], figure, last, found)):
+            figures[-1] = whole
+        else:
+            figures.append(figure)
         last = found
     return figures
 
 
-def figure_in(text: str, units: frozenset[str], decimal_comma: bool) -> Figure:
-    """The only one in one of these units or converted to that, or else the only one, or price. Raises ValueError."""
-    # Bulletins in capitals write metres as millions are written elsewhere.
-    figures = figures_in(re.sub(r"(?<=\d)M\b", "m", text) if "m" in units else text, decimal_comma)
-    with_unit = [figure for figure in figures if figure.units & units]
-    with_unit = with_unit or [each for figure in figures if (each := figure.in_one_of(units))]
-    if not with_unit and units & KNOWN and figures:
-        # Those that are known to measure something else are none.
-        figures = [figure for figure in figures if not figure.units & KNOWN]
-        if not figures:
-            raise ValueError(f"There is no figure in {' or '.join(sorted(units))} where the watch looks.")
-    for choice in (with_unit,) if with_unit else (figures, [figure for figure in figures if figure.is_money]):
-        if len({figure.value for figure in choice}) == 1:
-            return choice[0]
-    if not figures:
-        raise ValueError("There is no figure where the watch looks.")
-    listed = "; ".join(figure.written for figure in figures[:_MAX_LISTED]) + "; …" * (
-        len(figures) > _MAX_LISTED
-    )
-    raise ValueError(
-        f"There are several figures where the watch looks ({listed}). "
-        "Select the one that counts, or name its unit, as in 'above 30 kn'."
-    )
-
-
-def _as_typed(text: str) -> str:
-    text = _FRACTION.sub(_in_decimals, text)
-    for pattern, replacement in _RESPELLINGS:
-        text = pattern.sub(replacement, text)
-    return unicodedata.normalize("NFKC", text).translate(_AS_TYPED)
-
-
-def _in_decimals(fraction: re.Match[str]) -> str:
-    """Never with three decimals, which could be taken for thousands."""
-    share = float(Fraction(fraction[2])) if "/" in fraction[2] else unicodedata.numeric(fraction[2])
-    decimals = f"{share:.4f}"[1:]
-    return (fraction[1] or " 0") + (decimals[:3].rstrip("0") if decimals.endswith("00") else decimals)
-
-
-def _value_of(number: str, decimal_comma: bool) -> Decimal | None:
-    """None for what is no number, such as a version."""
-    is_spaced = bool(re.search("[ ']", number))
-    groups, marks = re.split("[.,]", number := re.sub("[ ']", "", number)), re.findall("[.,]", number)
-    if len(marks) == 1:
-        may_group = not is_spaced and len(groups[1]) == 3 and 0 < len(groups[0]) <= 3 and groups[0][0] != "0"
-        has_decimals = not may_group or decimal_comma == (marks[0] == ",")
-    else:
-        has_decimals = len(set(marks)) > 1
-    whole, decimals = (groups[:-1], groups[-1]) if has_decimals else (groups, "0")
-    # Lakhs and crores are grouped in twos.
-    if len(whole) > 1 and (len(whole[-1]) != 3 or any(len(group) not in (2, 3) for group in whole[1:])):
+def _figure_at(found: re.Match[str], lead: str, decimal_comma: bool) -> Figure | None:
+    currency, unit, power = found["currency"] or "", found["unit"] or "", found["power"] or ""
+    # Prices in these currencies are written with a point, and prices have no three decimals.
+    if (value := value_of(found["number"], decimal_comma and currency not in ("$", "£", "US$"))) is None:
         return None
-    return Decimal(f"{''.join(whole) or 0}.{decimals}")
+    end, label = max(found.end(), found.end("unit")), lead[-_LEAD_CHARS:]
+    if power == "M" and not currency and _is_in_capitals(found):
+        # Bulletins write metres as millions are written elsewhere.
+        unit, power, end = "m", "", found.end()
+    written, is_money = found.string[found.start() : end], bool(currency or re.fullmatch(_CURRENCY, unit))
+    units = {unit_named(each) for each in (currency, unit) if each}
+    if not (is_money or any(map(is_known, units))):
+        if force := _FORCE.search(label):
+            units, written = {BEAUFORT}, force[0] + found[0]
+        elif (named := _UNIT_IN_LABEL.search(label)) and is_known(unit := unit_named(named[1] or named[2])):
+            units, written = {unit}, f"{found[0]} {named[1] or named[2]}"
+    # A dash straight after a figure sets two apart.
+    is_minus = found["late_sign"] or (found["sign"] == "-" and not re.fullmatch(r"[\d°%]", _before(found, 1)))
+    value = (-value if is_minus else value).scaleb(power_of(power) + int((found["exponent"] or "e0")[1:]))
+    figure = Figure(
+        value, value, written if is_minus else written.lstrip("-"), frozenset(units), lead, is_money
+    )
+    return figure if is_minus or _is_never_negative(figure) else _with_loose_sign(figure, found, end)
+
+
+def _with_loose_sign(figure: Figure, found: re.Match[str], end: int) -> Figure:
+    before, after = _before(found, _LEAD_CHARS), found.string[end : end + 2]
+    mark = re.search(r"[-—] ?$|[▼▽↓△▲] ?$" + r"|\($" * after.startswith(")"), before)
+    if not mark:
+        has_late_dash = re.fullmatch(r"-\s?", after)
+        return replace(figure, minus="unlikely") if has_late_dash else figure
+    stands_alone = re.search(r"(?:^|[\n:|=]) ?$", before[: mark.start()])
+    if mark[0] == "(" and stands_alone and (figure.is_money or re.search(r"\d[.,]\d", figure.written)):
+        # As accounts write a loss.
+        return replace(figure, low=-figure.value, value=-figure.value, written=f"({figure.written})")
+    return replace(figure, minus="likely" if stands_alone and mark[0][0] in "-—" else "unlikely")
+
+
+def _joined(first: Figure, second: Figure, last: re.Match[str], found: re.Match[str]) -> Figure | None:
+    """The one figure that they make, if they are a range, a wind and its gusts, or the parts of 1万2000."""
+    between = found.string[last.end() : found.start("number")]
+    start = first.written.removesuffix(found.string[last.end() : last.end("unit")])
+    rest = found.string[last.end() : max(found.end(), found.end("unit"))]
+    whole = replace(second, written=" ".join((start + rest).split()), lead=first.lead, minus=first.minus)
+    if last["power"] and not between and second.value < first.value:
+        return replace(whole, low=first.value + second.value, value=first.value + second.value)
+    if first.has_known_unit and not second.has_known_unit:
+        whole = replace(whole, units=first.units, is_money=first.is_money)
+    if second.is_gust and len(second.lead) <= _LEAD_CHARS and "speed" in map(quantity_of, first.units):
+        gust = second.in_one_of(first.units) if second.has_known_unit else second
+        if gust and gust.value >= first.value:
+            return replace(whole, low=first.low, value=gust.value, units=first.units)
+    if between == " -" and not last["unit"] and first.value < -second.value:
+        # It is a range that is badly spaced, or else a label's number and then a negative figure.
+        return replace(whole, low=first.low, value=-second.value) if _is_never_negative(second) else None
+    joint = between.removesuffix(found["currency"] or "")
+    if first.has_known_unit and first.units - {"°"} <= second.units:
+        joint = joint.lstrip(" ").removeprefix(last["unit"] or "") if last["unit"] else joint
+    is_range = _JOINS_RANGE.fullmatch(joint) or _JOINS_RANGE.fullmatch(joint.removesuffix("-"))
+    low = first.low if last["power"] else first.low.scaleb(power_of(found["power"] or ""))
+    # "3/5" and "3 and 5" are a range only where a unit shows that they measure something.
+    is_sure = whole.has_known_unit or joint.strip(" +-") in ("", "to")
+    if is_range and is_sure and low < second.value:
+        return replace(whole, low=low)
+    return None
+
+
+def _before(found: re.Match[str], chars: int) -> str:
+    return found.string[max(0, found.start() - chars) : found.start()]
+
+
+def _is_never_negative(figure: Figure) -> bool:
+    return any(quantity_of(unit) in _NEVER_NEGATIVE for unit in figure.units)
+
+
+def _is_in_capitals(found: re.Match[str]) -> bool:
+    near = (
+        _before(found, _LEAD_CHARS).rpartition("\n")[2]
+        + found.string[found.end() : found.end() + _LEAD_CHARS]
+    )
+    return near.partition("\n")[0].isupper()

@@ -16,8 +16,8 @@ from msgspec.structs import replace
 from artour_core.jobs.job import Run
 from artour_core.jobs.watch.actions import PendingActions
 from artour_core.jobs.watch.conditions import Condition, Facts, Judge
-from artour_core.jobs.watch.figures import has_decimal_comma
 from artour_core.jobs.watch.links import LASTING_FAILURES
+from artour_core.jobs.watch.numerals import has_decimal_comma
 from artour_core.jobs.watch.observing import Observer
 from artour_core.jobs.watch.passed import ended_by
 from artour_core.jobs.watch.reporting import Reporter

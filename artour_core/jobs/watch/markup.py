@@ -87,10 +87,10 @@ def _mark_cents(document: dom.Document) -> None:
 
 
 def _part_cells(document: dom.Document) -> None:
-    """With only a space between them, cells of 12 and 345 would read as 12 345."""
+    """With only a space between them, cells of 12 and 345 would read as 12 345, and 2 and -3 as a range."""
     for row in document.select("tr"):
         for before, cell in pairwise(each for each in row.children if isinstance(each, dom.Element)):
-            if re.match(r"\s*\d{3}(?!\d)", cell.text) and before.text.rstrip()[-1:].isdigit():
+            if re.match(r"\s*(\d{3}(?!\d)|[-–] ?\d)", cell.text) and before.text.rstrip()[-1:].isdigit():
                 before.append(dom.Text(" |"))
 
 
