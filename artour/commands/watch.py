@@ -220,7 +220,7 @@ def _print(shown: dict[str, Any], as_json: bool) -> None:
         ),
     ]
     click.echo("\n".join(map(printable, filter(None, lines))))
-    if shown["text"] is not None and not shown["history"]:
+    if shown["text"] is not None and (not shown["history"] or "changed" not in shown["terms"]["when"]):
         text = shown["text"].splitlines() or ["(The part that is watched is empty.)"]
         more = [f"… and {count_text(len(text) - _TEXT_LINES, 'more line')}"] * (len(text) > _TEXT_LINES)
         click.echo("\n".join(map(printable, ["", *text[:_TEXT_LINES], *more])))

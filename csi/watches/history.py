@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import msgspec
 
 from artour_core.jobs.watch.conditions import Facts, Judge
-from artour_core.jobs.watch.passed import MAX_VERSIONS, Version, passed, version_of
+from artour_core.jobs.watch.passed import MAX_VERSIONS, Version, passed, version_of, with_version
 from artour_core.jobs.watch.spec import News, Notice, Terms
 from artour_core.storage.database import Database, Statement
 from csi.difference import Passage, difference
@@ -45,17 +45,23 @@ async def recording(
     said: list[str] = []
     if failures := [notice for notice in fresh if not notice.is_change]:
         statements.append(_adding(number, failures[-1], [each.text for each in failures], [], []))
+    last = _last_change(db, number)
+    kept = msgspec.json.decode(last["passed"], type=list[Version]) if last else []
+    versions = [
+        each
+        for each in news.passed
+        if not any(_tells_of(notice, each) for notice in seen)
+        and not any((each.serial, each.at) == (other.serial, other.at) for other in kept)
+    ]
     if changes := [notice for notice in fresh if notice.is_change]:
-        sentences, before = [each.text for each in changes], _just_before(db, number, changes[-1].at)
-        versions = [each for each in news.passed if not any(_tells_of(notice, each) for notice in seen)]
+        sentences = [each.text for each in changes]
+        before = last if last and _was_held_up(last, changes[-1].at) else None
         said = [
             f"At {when_text(each.at)} it said “{each.said[0]}”." for each in versions[-_QUOTED:] if each.said
         ]
         if before:
             overtaken = version_of(0, int(before["at"]), earlier, told)
-            versions[:0] = passed(
-                [*msgspec.json.decode(before["passed"], type=list[Version]), overtaken], latest
-            )
+            versions[:0] = passed([*kept, overtaken], latest)
             sentences = list(dict.fromkeys(msgspec.json.decode(before["notices"]) + sentences))
             statements.append(("DELETE FROM watch_history WHERE id = ?", (before["id"],)))
         else:
@@ -67,9 +73,14 @@ async def recording(
             _adding(number, changes[-1], sentences, passages, versions[-MAX_VERSIONS:]),
             (counting, (not before, changes[-1].at, number)),
         ]
-    elif "changed" not in terms.when and not Judge(lambda name: latest).in_force(
-        terms.when, Facts(b"latest")
-    ):
+    elif last and versions:
+        # The warning that the last notice told of went on to say more.
+        for version in versions:
+            kept = with_version(kept, version)
+        updating = "UPDATE watch_history SET passed = ? WHERE id = ?"
+        statements.append((updating, (msgspec.json.encode(kept), last["id"])))
+    judge = Judge(lambda name: latest)
+    if not changes and "changed" not in terms.when and not judge.is_in_force(terms.when, Facts(b"latest")):
         # What the last notice told of is over, so the next is a change from this text.
         told = latest
     if news.text is not None:
@@ -99,15 +110,16 @@ def _adding(
     return sql, (last.at, time.time(), last.is_change, *encoded, number)
 
 
-def _just_before(db: Database, number: int, at: float) -> sqlite3.Row | None:
-    """A change that was on its way when the link went silent, and so has only just come ahead of the rest.
+def _last_change(db: Database, number: int) -> sqlite3.Row | None:
+    sql = """SELECT id, at, arrived_at, notices, passed FROM watch_history WHERE number = ? AND is_change
+        ORDER BY id DESC LIMIT 1"""
+    return next(iter(db.rows(sql, number)), None)
+
+
+def _was_held_up(change: sqlite3.Row, next_at: float) -> bool:
+    """Whether it was on its way when the link went silent, and so has only just come ahead of the rest.
 
     The two happened further apart than they arrived, which can be told without comparing the two ends' clocks.
     """
-    sql = """SELECT id, at, arrived_at, notices, passed FROM watch_history WHERE number = ? AND is_change
-        ORDER BY id DESC LIMIT 1"""
-    for row in db.rows(sql, number):
-        gap_s = time.time() - row["arrived_at"]
-        if 0 <= gap_s < _TOGETHER_S and at - row["at"] > gap_s + _HELD_UP_S:
-            return row
-    return None
+    gap_s = time.time() - change["arrived_at"]
+    return bool(0 <= gap_s < _TOGETHER_S and next_at - change["at"] > gap_s + _HELD_UP_S)

@@ -66,8 +66,9 @@ type Contender = tuple[list[Element], str, Winner]
 
 
 class Cascade:
-    def __init__(self, document: Document, attribute_base: Base) -> None:
-        self.document = document
+    def __init__(self, document: Document, attribute_base: Base, also: tuple[str, ...] = ()) -> None:
+        """`also` is as for `parse_sheet`."""
+        self.document, self._also = document, also
         self.sources: list[Source] = []
         # Chromium spells the queries in style attributes in UTF-8, whatever the page's encoding.
         self.attribute_base = attribute_base
@@ -141,7 +142,8 @@ class Cascade:
         for element in self.document.select("[style]"):
             if self.out_of_time:
                 break
-            for name, value, important in parse_declarations(without_comments(element.attr("style") or "")):
+            style = without_comments(element.attr("style") or "")
+            for name, value, important in parse_declarations(style, self._also):
                 by_property.setdefault(name, []).append((element, Declaration(Scope(), value, important)))
         return by_property
 

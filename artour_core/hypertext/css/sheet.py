@@ -81,20 +81,20 @@ class Sheet:
         return {name: " ".join(each.value for each in found) for name, found in self.declarations.items()}
 
 
-def parse_sheet(text: str) -> Sheet:
-    """The result is shared between pages, and must not be changed."""
-    return _parse_cached(text) if 1000 < len(text) <= _MAX_CACHED_CHARS else _parse(text)
+def parse_sheet(text: str, also: tuple[str, ...] = ()) -> Sheet:
+    """The result is shared between pages, and must not be changed. `also` names further properties to keep."""
+    return (_parse_cached if 1000 < len(text) <= _MAX_CACHED_CHARS else _parse)(text, also)
 
 
-def parse_declarations(text: str) -> list[tuple[str, str, bool]]:
+def parse_declarations(text: str, also: tuple[str, ...] = ()) -> list[tuple[str, str, bool]]:
     """The property, value and importance of each declaration that bears on what is loaded or hidden."""
     declarations = []
-    for statement, _ in _STATEMENT.findall(text) if _RELEVANT.search(text) else ():
+    for statement, _ in _STATEMENT.findall(text) if also or _RELEVANT.search(text) else ():
         name, _, value = statement.partition(":")
         name = name.strip()
         if not name.startswith("--"):
             name = _PROPERTIES.get(name.lower(), name.lower())
-            if name not in _KEPT:
+            if name not in _KEPT and name not in also:
                 continue
         before, bang, after = value.rpartition("!")
         important = bool(bang) and after.strip().lower() == "important"
@@ -107,7 +107,7 @@ def parse_declarations(text: str) -> list[tuple[str, str, bool]]:
     return declarations
 
 
-def _parse(text: str) -> Sheet:
+def _parse(text: str, also: tuple[str, ...]) -> Sheet:
     sheet = Sheet()
     # None stands for a block whose contents never apply.
     scopes: list[Scope | None] = [Scope()]
@@ -123,7 +123,7 @@ def _parse(text: str) -> Sheet:
                 parse_face({name: value for name, value, _ in parse_declarations(contents)})
             )
         elif scope and scope.selector_list:
-            for name, value, important in parse_declarations(contents):
+            for name, value, important in parse_declarations(contents, also):
                 sheet.declarations.setdefault(name, []).append(Declaration(scope, value, important))
         elif found.start() == 0:
             sheet.imports = _imports(contents)

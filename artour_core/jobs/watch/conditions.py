@@ -7,14 +7,15 @@ Each is judged on two looks, an earlier and the latest. An event, such as "chang
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 
 from msgspec import Struct
 
+from artour_core.jobs.watch.absence import elsewhere_in, part_in
 from artour_core.jobs.watch.choosing import figure_in
 from artour_core.jobs.watch.figures import Figure, figures_in
-from artour_core.jobs.watch.words import lines_with, new_among
+from artour_core.jobs.watch.words import lines_with, new_among, places_of, quoted
 
 # What is said when each holds, and when its opposite does.
 _PHRASES = {
@@ -47,7 +48,8 @@ _ARGUMENTS = {
     "size": "a range, as in 'size 1k..2M',",
 }
 _EVENTS = ("changed", "changes by", "modified", "moved", "appears", "goes", "acknowledged", "always")
-_MAX_QUOTED_CHARS = 200
+# Words are often a heading, with what matters below them.
+_LINES_BELOW = 2
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 _AMOUNT = r"(?:(\d{1,15}(?:\.\d+)?) ?([kmg]?)b?)?"
 FOR_FILES = ("readable", "writable", "executable")
@@ -109,6 +111,14 @@ class Condition:
         return self.name in _WITH_FIGURE
 
     @property
+    def needs_words(self) -> bool:
+        return self.name in _WITH_WORDS
+
+    @property
+    def is_limit(self) -> bool:
+        return self.name in ("below", "above")
+
+    @property
     def units(self) -> frozenset[str]:
         """Those of its number, which pick the figure where there are several."""
         units = _limit_in(self.argument).units if self.needs_figure else frozenset()
@@ -143,19 +153,36 @@ class Judge:
     def figure_in(self, name: bytes, condition: Condition) -> Figure:
         """Raises ValueError, with a message for the user."""
         test = None if condition.name == "changes by" else lambda figure: condition.excess_of(figure) > 0
-        return figure_in(self.text_of(name), condition.units or self.units, self.decimal_comma, test)
+        return figure_in(part_in(self.text_of(name)), condition.units or self.units, self.decimal_comma, test)
 
-    def in_force(self, phrases: list[str], facts: Facts) -> list[str]:
-        """The conditions on words or figures that this text meets, each with the lines that have its words."""
-        met = []
-        for each in map(Condition.of, phrases):
-            state = (
-                replace(each, name="contains", is_negated=each.name == "goes")
-                if each.name in ("appears", "goes")
-                else each
-            )
-            if state.name in ("contains", "below", "above") and self._holds(state, facts, facts):
-                met += [each.sentence(facts), *self._lines(facts, each.argument) * (state.name == "contains")]
+    def is_in_force(self, phrases: list[str], facts: Facts) -> bool:
+        """Whether this text is one that a condition on words or on a limit waits for."""
+        return any(
+            self._has(facts, each.argument) == (each.name != "goes")
+            if each.name in ("appears", "goes")
+            else self._holds(each, facts, facts)
+            for each in map(Condition.of, phrases)
+            if each.needs_words or each.is_limit
+        )
+
+    def passages(self, phrases: list[str], facts: Facts) -> list[str]:
+        """The lines that hold the conditions' words, and those just below them."""
+        text = part_in(self.text_of(facts.text))
+        sought = [each.argument for each in map(Condition.of, phrases) if each.needs_words]
+        places = {place for words in sought for place in places_of(words, text)}
+        shown = {place + below for place in places for below in range(_LINES_BELOW + 1)}
+        return [line for place, line in enumerate(text.split("\n")) if place in shown]
+
+    def limits_met(self, phrases: list[str], facts: Facts) -> dict[str, tuple[str, float]]:
+        """For each limit that holds, the figure as it is written, and how far past the limit that is."""
+        met = {}
+        for phrase, each in zip(phrases, map(Condition.of, phrases), strict=True):
+            if (
+                each.is_limit
+                and (figure := self._figure(facts.text, each))
+                and self._holds(each, facts, facts)
+            ):
+                met[phrase] = figure.written, float(abs(each.excess_of(figure)))
         return met
 
     def all_hold(self, phrases: list[str], before: Facts, now: Facts) -> bool:
@@ -178,7 +205,7 @@ class Judge:
     def _sentence(self, condition: Condition, before: Facts, now: Facts) -> str:
         if condition.name == "appears" and not condition.is_negated and self._has(before, condition.argument):
             line = self._new_lines(before, now, condition.argument)[0]
-            return f"“{condition.argument}” has appeared in a new line: “{quoted(line)}”."
+            return f"“{condition.argument}” has appeared in a new line: {quoted(line)}."
         figures = (
             (self._figure(now.text, condition), self._figure(before.start or before.text, condition))
             if condition.needs_figure
@@ -224,7 +251,8 @@ class Judge:
             case "appears":
                 return bool((before.is_unseen or before.text) and self._new_lines(before, now, argument))
             case "goes":
-                return bool(self._has(before, argument)) and self._has(now, argument) is False
+                lines, moved = self._lines(before, argument), elsewhere_in(self.text_of(now.text)) or []
+                return bool(lines) and self._has(now, argument) is False and {*moved}.isdisjoint(lines)
             case "below" | "above" | "changes by":
                 return self._compared(condition, before, now)
             case "size":
@@ -237,16 +265,12 @@ class Judge:
         return bool(self._lines(facts, words)) if facts.text else None
 
     def _lines(self, facts: Facts, words: str) -> list[str]:
-        return lines_with(words, self.text_of(facts.text))
+        return lines_with(words, part_in(self.text_of(facts.text)))
 
     def _new_lines(self, before: Facts, now: Facts, words: str) -> list[str]:
         return (
             [] if before.text == now.text else new_among(self._lines(now, words), self._lines(before, words))
         )
-
-
-def quoted(line: str) -> str:
-    return line if len(line) <= _MAX_QUOTED_CHARS else f"{line[:_MAX_QUOTED_CHARS]}…"
 
 
 def _limit_in(text: str) -> Figure:

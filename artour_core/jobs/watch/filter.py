@@ -17,6 +17,10 @@ class Unreadable(Exception):
     """The body does not have what the watch looks at. The message says why, for the user."""
 
 
+class Unmatched(Unreadable):
+    """The selector matches nothing."""
+
+
 @dataclass(frozen=True)
 class Filter:
     """Picks a part of a document with one selector, and names the text to ignore in it."""
@@ -26,6 +30,8 @@ class Filter:
     json_path: str = ""
     ignore: tuple[str, ...] = ()
     wants_links: bool = False
+    sought: tuple[str, ...] = ()
+    """The words that the watch waits for in the part. If there are any, the part may be absent."""
 
     def check(self) -> None:
         """Raises ValueError."""

@@ -10,6 +10,7 @@ from functools import partial
 from artour_core.jobs.host import Host, Offline
 from artour_core.jobs.intervals import interval_s
 from artour_core.jobs.job import Kind, Run
+from artour_core.jobs.watch.absence import elsewhere_in
 from artour_core.jobs.watch.files import allowed_path
 from artour_core.jobs.watch.judging import Judging
 from artour_core.jobs.watch.links import LASTING_FAILURES
@@ -51,6 +52,9 @@ class _Check:
         if self._is_new_version and self._terms.save and not state.observation.parts.responses:
             state.observation.known = None
         self._observer = Observer(run, state.observation)
+        if has_new_plan and elsewhere_in(self._observer.text_of(state.observation.facts.text)) is not None:
+            # What is kept of a page that lacks the watched part depends on the conditions.
+            state.observation.known = None
         self._reporter = Reporter(run, state, self._observer.text_of, kept_names)
         self._judging = Judging(
             run, state, self._observer, self._reporter, self._now, has_new_plan=has_new_plan

@@ -1,7 +1,8 @@
 """Decides what one look at a watched resource means, and notes in the watch's state what is to be told.
 
-- Only a notice brings the laptop new text, with one exception. When a warning that a condition looks for is
-  withdrawn or reworded, or a figure crosses back, the text is brought up to date in silence.
+- Only a notice brings the laptop new text, with one exception. When the passage with a condition's words
+  changes, or a figure that is past its limit moves, the text is brought up to date in silence. What it said meanwhile
+  is kept as a version, but a figure only if it went further than before.
 - `appears` also holds if every look before failed. A figure that is not found stops no other condition, and a watch
   that asks only whether something exists or is accessible needs nothing to read.
 - An embed that only comes or goes is no change.
@@ -9,17 +10,20 @@
 """
 
 from contextlib import suppress
+from dataclasses import replace as replace_in
 from email.utils import formatdate
 
 from msgspec.structs import replace
 
 from artour_core.jobs.job import Run
+from artour_core.jobs.watch.absence import news_of_absence, part_in
 from artour_core.jobs.watch.actions import PendingActions
 from artour_core.jobs.watch.conditions import Condition, Facts, Judge
+from artour_core.jobs.watch.dates import undated
 from artour_core.jobs.watch.links import LASTING_FAILURES
 from artour_core.jobs.watch.numerals import has_decimal_comma
 from artour_core.jobs.watch.observing import Observer
-from artour_core.jobs.watch.passed import ended_by
+from artour_core.jobs.watch.passed import Version, ended_by, overtaken, version_of
 from artour_core.jobs.watch.reporting import Reporter
 from artour_core.jobs.watch.spec import Spec
 from artour_core.jobs.watch.state import State
@@ -57,9 +61,18 @@ class Judging:
         self._note_health(problem, is_wanted_now, had_text)
         if not problem:
             self._note_figure()
+        if is_new_text := observation.facts.text != earlier.text:
+            self._note_absence(earlier)
+        is_outdated = is_new_text and self._terms.sends_text and self._follow_warning(earlier)
         self._act(problem, had_text)
-        if observation.facts.text != earlier.text:
-            self._note_new_text(earlier)
+        if observation.pending and not observation.pending.told:
+            # Its actions may be waiting to see whether it lasts.
+            observation.worsened_at = 0
+        else:
+            state.has_news |= is_outdated
+        if is_new_text and state.versions:
+            text = self._observer.text_of(observation.facts.text)
+            state.versions = ended_by(state.versions, text, int(self._now))
         if known and observation.known and known.name != observation.known.name:
             changed_urls.append(observation.known.url)
         if observation.parts.digest != parts.digest:
@@ -119,13 +132,40 @@ class Judging:
             if problem:
                 state.tell(problem, self._now, is_change=False)
 
-    def _note_new_text(self, earlier: Facts) -> None:
-        """The laptop must not go on showing a warning that has been withdrawn or reworded."""
-        state, facts, when = self._state, self._state.observation.facts, self._terms.when
-        if state.versions:
-            state.versions = ended_by(state.versions, self._observer.text_of(facts.text), int(self._now))
-        if not state.observation.pending and self._terms.sends_text:
-            state.has_news |= self._judge.in_force(when, earlier) != self._judge.in_force(when, facts)
+    def _note_absence(self, earlier: Facts) -> None:
+        before, text = map(self._observer.text_of, (earlier.text, self._state.observation.facts.text))
+        if earlier.text and (news := news_of_absence(before, text)):
+            self._state.tell(news, self._now, is_change=part_in(before) != before)
+
+    def _follow_warning(self, earlier: Facts) -> bool:
+        """Keeps the worst that a warning said. Returns whether the laptop would now show one that is out of date."""
+        state, observation, judge, when = self._state, self._state.observation, self._judge, self._terms.when
+        old_lines, lines = judge.passages(when, earlier), judge.passages(when, observation.facts)
+        old_limits, limits = judge.limits_met(when, earlier), judge.limits_met(when, observation.facts)
+        is_reworded = [*map(undated, old_lines)] != [*map(undated, lines)]
+        if not is_reworded and old_limits == limits:
+            return old_lines != lines
+        if observation.worsened_at:
+            said = list(dict.fromkeys([*(written for written, _ in old_limits.values()), *old_lines]))
+            state.untold_serial = state.next_serial
+            self._keep(overtaken(state.untold_serial, observation.worsened_at, int(self._now), said))
+        furthest = {each: max(far, observation.furthest.get(each, 0)) for each, (_, far) in limits.items()}
+        is_worse = any(limits[each][1] == furthest[each] for each in limits.keys() & old_limits.keys())
+        is_worth_keeping = is_worse or bool(is_reworded and old_lines and lines)
+        observation.furthest = furthest
+        observation.worsened_at = int(self._now) if is_worth_keeping else 0
+        return True
+
+    def _keep(self, version: Version) -> None:
+        """The version with the figure furthest past each limit is the last to give way."""
+        judge, worst = replace_in(self._judge, text_of=bytes.decode), dict[str, tuple[float, Version]]()
+        for each in self._state.versions:
+            for limit, (_, far) in judge.limits_met(
+                self._terms.when, Facts("\n".join(each.said).encode())
+            ).items():
+                if far >= worst.get(limit, (0,))[0]:
+                    worst[limit] = far, each
+        self._reporter.keep_version(version, [each for _, each in worst.values()])
 
     def _expects_failure(self) -> bool:
         """Whether the failure is itself one of the things that the watch looks out for."""
@@ -163,7 +203,10 @@ class Judging:
         if texts := pending.advance(judge, facts, self._now, still_holds=bool(reasons)):
             for text in [*texts[:-1], " ".join([texts[-1], *self._facts_asked_for()])]:
                 state.tell(text, self._now, is_change=True)
-            self._reporter.keep_version(before.text, facts.text, self._now)
+            if before.text != facts.text and terms.sends_text:
+                old, new = map(self._observer.text_of, (before.text, facts.text))
+                self._keep(version_of(state.last_serial, int(self._now), old, new))
+                observation.worsened_at = 0
         if not pending.steps:
             observation.end_actions(facts)
 

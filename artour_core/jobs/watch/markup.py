@@ -1,8 +1,8 @@
 """The text or the links that a watch sees in HTML or XML.
 
 Text is hidden by `hidden`, a closed dialog, a style, or a usual class such as `hidden` or `d-none`. The text of a
-shadow root or a `srcdoc` is visible. A selected element with no text and none of the attributes that stand for it is an
-empty text, as a box for warnings is while there are none.
+shadow root, a `srcdoc` or a picture's `alt` is visible. A selected element with no text and none of the attributes that
+stand for it is an empty text, as a box for warnings is while there are none.
 """
 
 import re
@@ -15,10 +15,11 @@ from artour_core.hypertext.text import Readable, text_in
 from artour_core.hypertext.title import title_in
 from artour_core.hypertext.tree.source import Source
 from artour_core.hypertext.tree.xml import namespaces_in
-from artour_core.jobs.watch.filter import Filter, Unreadable
+from artour_core.jobs.watch.filter import Filter, Unmatched, Unreadable
 
 _MAX_NESTING = 4
 _IN_PLACE_OF_TEXT = ("content", "value", "src", "href")
+_PICTURES = "img[alt], input[type=image i][alt], :is(svg, [role=img])[aria-label]"
 _CENTS = "sup, span:is([class*=cent i], [class*=fraction i], [class*=decimal i])"
 
 
@@ -40,7 +41,15 @@ def read_markup(
     _part_cells(source.root)
     if not source.is_xml:
         _bring_out_inner_text(source.root, url, hidden, _MAX_NESTING)
-    text = "\n".join(_text_of(source, each) for each in items if not _is_within(each, hidden))
+    items = [each for each in items if not _is_within(each, hidden)] if hidden else items
+    stand_ins = [_stand_in_for(source, each) for each in items]
+    if not source.is_xml:
+        _bring_out_captions(source.root, hidden)
+    texts = (
+        f"{stand_in} {_text_of(source, each)}" if stand_in else _text_of(source, each)
+        for each, stand_in in zip(items, stand_ins, strict=True)
+    )
+    text = "\n".join(texts)
     # A box for warnings is empty while there are none, but a page that is all blank has failed.
     is_box = not text.strip() and all(isinstance(each, dom.Element) for each in items)
     return Readable(title, text, language), is_box and bool(_text_of(source, source.root))
@@ -73,6 +82,18 @@ def _bring_out_inner_text(document: dom.Document, url: str, hidden: set[dom.Elem
             host.replace_with(text)
         else:
             host.insert(0, text)
+
+
+def _bring_out_captions(document: dom.Document, hidden: set[dom.Element]) -> None:
+    """A warning may be a picture, whose words are only in what describes it."""
+    for picture in document.select(_PICTURES):
+        if (caption := _caption_of(picture)) and hidden.isdisjoint((picture, *picture.ancestors)):
+            picture.insert_after(dom.Text(f" {caption} "))
+
+
+def _caption_of(element: dom.Element) -> str:
+    is_picture = element.attr("role") == "img" or element.tag == "svg"
+    return (element.attr("alt") or (is_picture and element.attr("aria-label")) or "").strip()
 
 
 def _mark_cents(document: dom.Document) -> None:
@@ -121,7 +142,7 @@ def _picked(document: dom.Document, chosen: Filter) -> list[Any]:
     except (ValueError, TypeError) as error:
         raise Unreadable(f"The XPath {chosen.xpath} cannot be used: {error}.") from None
     if found == []:
-        raise Unreadable(f"The selector {chosen.select or chosen.xpath} matches nothing.")
+        raise Unmatched(f"The selector {chosen.select or chosen.xpath} matches nothing.")
     return found if isinstance(found, list) else [found]
 
 
@@ -132,9 +153,15 @@ def _text_of(source: Source, item: object) -> str:
         return "\n".join(map(_xml_line, (item, *item.descendants))).strip()
     if isinstance(item, dom.Document):
         return source.text_of(item)
-    # What is picked by name is wanted though it has no text for a reader: a script's code, or an image's address.
-    text = item.text if item.tag == "script" else source.text_of(item)
-    return text or next(filter(None, map(item.attr, _IN_PLACE_OF_TEXT)), "")
+    return item.text if item.tag == "script" else source.text_of(item) or _caption_of(item)
+
+
+def _stand_in_for(source: Source, item: object) -> str:
+    """What is picked by name is wanted though it has no text for a reader, as an image's address is."""
+    if source.is_xml or not isinstance(item, dom.Element):
+        return ""
+    value = next(filter(None, map(item.attr, _IN_PLACE_OF_TEXT)), "")
+    return value if value and not (item.text if item.tag == "script" else source.text_of(item)) else ""
 
 
 def _xml_line(node: dom.Node) -> str:

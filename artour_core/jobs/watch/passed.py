@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Container
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ class Version(Struct, array_like=True, frozen=True):
     """How a text differed from the one before it."""
 
     serial: int
-    """Of the notice that told of it."""
+    """Of the notice that told of it, or its own if none did."""
     at: int
     said: tuple[str, ...]
     lacked: tuple[str, ...]
@@ -45,12 +46,16 @@ def version_of(serial: int, at: int, old: str, new: str) -> Version:
     return Version(serial, at, weightiest(new, old), weightiest(old, new))
 
 
-def with_version(versions: list[Version], new: Version) -> list[Version]:
+def overtaken(serial: int, at: int, until: int, lines: list[str]) -> Version:
+    return Version(serial, at, tuple(line[:_MAX_LINE_CHARS] for line in lines[:MAX_LINES]), (), until)
+
+
+def with_version(versions: list[Version], new: Version, spared: Container[Version] = ()) -> list[Version]:
     """Past the bound, the oldest of the commonest shape gives way, so a clock does not push out a warning."""
     versions = [*versions, new]
     if len(versions) > MAX_VERSIONS:
         counts = Counter(each.shape for each in versions)
-        versions.remove(max(versions[:-1], key=lambda each: counts[each.shape]))
+        versions.remove(max(versions[:-1], key=lambda each: (each not in spared, counts[each.shape])))
     return versions
 
 

@@ -15,7 +15,8 @@ from artour_core.hypertext.document import decoded, media_type_of
 from artour_core.hypertext.hidden import Sheets
 from artour_core.hypertext.sniffing import as_it_is
 from artour_core.hypertext.text import Readable, readable, text_type_of
-from artour_core.jobs.watch.filter import Filter, Unreadable, compile_json_path, compile_pattern
+from artour_core.jobs.watch.absence import absent_text
+from artour_core.jobs.watch.filter import Filter, Unmatched, Unreadable, compile_json_path, compile_pattern
 from artour_core.jobs.watch.markup import read_markup
 from artour_core.jobs.workers import TooHard, isolated
 
@@ -55,6 +56,16 @@ async def read(
 def extract(
     body: bytes, content_type: str, url: str, chosen: Filter, sheets: Sheets | None = None
 ) -> Readable:
+    try:
+        return _chosen_in(body, content_type, url, chosen, sheets)
+    except Unmatched:
+        if not chosen.sought:
+            raise
+    whole = _chosen_in(body, content_type, url, Filter(ignore=chosen.ignore), sheets)
+    return Readable(whole.title, absent_text(chosen.sought, whole.text), whole.language)
+
+
+def _chosen_in(body: bytes, content_type: str, url: str, chosen: Filter, sheets: Sheets | None) -> Readable:
     picks_nodes = chosen.select or chosen.xpath or chosen.wants_links
     body, content_type = as_it_is(body, content_type)
     media_type, found = media_type_of(content_type), Readable("", "")
@@ -107,5 +118,5 @@ def _from_json(text: str, path: str) -> str:
     except (ValueError, RecursionError):
         raise Unreadable("It is not JSON that can be read.") from None
     if not lines:
-        raise Unreadable(f"The JSON path {path} matches nothing.")
+        raise Unmatched(f"The JSON path {path} matches nothing.")
     return "\n".join(lines)

@@ -4,12 +4,12 @@ Each version that passed while the laptop was away has up to 20 lines. Past 20 v
 numbers give way first.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from artour_core.browsing.redirects import target_of
 from artour_core.http_cache.stored_response import StoredResponse
 from artour_core.jobs.job import Run
-from artour_core.jobs.watch.passed import Version, passed, version_of, with_version
+from artour_core.jobs.watch.passed import Version, passed, with_version
 from artour_core.jobs.watch.spec import News, Spec
 from artour_core.jobs.watch.state import State
 from artour_core.jobs.watch.targets import Letter, send_letter
@@ -25,15 +25,12 @@ class Reporter:
         self._run, self._spec, self._terms = run, run.spec, run.spec.terms
         self._state, self._text_of, self._kept = state, text_of, kept_names
 
-    def keep_version(self, old: bytes, new: bytes, now: float) -> None:
-        state, text_of = self._state, self._text_of
-        if old != new and self._terms.sends_text:
-            self._note_collection()
-            had_by_all = min([state.collected_serial, *(serial for serial, _ in state.sent.values())])
-            version = version_of(state.last_serial, int(now), text_of(old), text_of(new))
-            state.versions = with_version(
-                [each for each in state.versions if each.serial > had_by_all], version
-            )
+    def keep_version(self, version: Version, spared: Container[Version]) -> None:
+        state = self._state
+        self._note_collection()
+        had_by_all = min([state.collected_serial, *(serial for serial, _ in state.sent.values())])
+        owed = [each for each in state.versions if each.serial > had_by_all]
+        state.versions = with_version(owed, version, spared)
 
     def _note_collection(self) -> None:
         if not self._run.has_uncollected():
@@ -75,7 +72,7 @@ class Reporter:
             answered=state.asked,
             passed=[] if text is None else self._passed_since(state.collected_serial, text),
         )
-        state.posted_serial = state.last_serial
+        state.posted_serial = state.next_serial - 1
         state.has_news = False
         # Later news takes the place of any that is still waiting, but the first text is needed to compare with.
         await self.commit(self._pages_to_post(), news, "first" if is_first else "news")

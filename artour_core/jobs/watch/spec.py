@@ -1,6 +1,7 @@
 """What the two ends say to each other about a watch."""
 
 import re
+from dataclasses import asdict
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
@@ -48,12 +49,16 @@ class Terms(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True
 
     @property
     def filter(self) -> Filter:
-        return Filter(self.select, self.xpath, self.json_path, tuple(self.ignore), self.parts == "links")
+        wants_links, has_part = self.parts == "links", self.select or self.xpath or self.json_path
+        conditions = map(Condition.of, self.when) if has_part and not wants_links else ()
+        sought = tuple(each.argument for each in conditions if each.needs_words)
+        return Filter(self.select, self.xpath, self.json_path, tuple(self.ignore), wants_links, sought)
 
     @property
     def view(self) -> str:
         """Texts can be compared only if this was the same for both."""
-        return name_of(pack((self.filter, self.parts, self.recursive)))[:4].hex()
+        picking = {key: value for key, value in asdict(self.filter).items() if key != "sought"}
+        return name_of(pack((picking, self.parts, self.recursive)))[:4].hex()
 
     @property
     def plan(self) -> bytes:

@@ -33,6 +33,10 @@ class Observation(Struct, omit_defaults=True):
     troubles: dict[str, Trouble] = {}
     parts: Parts = field(default_factory=Parts)
     sheets: dict[str, StoredResponse] = {}
+    worsened_at: int = 0
+    """When the warning that now stands was reworded or went further than before, if no notice told of that."""
+    furthest: dict[str, float] = {}
+    """For each limit that holds, how far past it the figure has been since it crossed."""
 
     def end_actions(self, otherwise: Facts) -> None:
         """What has happened since their last notice is still to be judged."""
@@ -61,17 +65,23 @@ class State(Struct, omit_defaults=True):
     send_problem: str = ""
     figure_problem: str = ""
     versions: list[Version] = []
-    """Of the notices that someone may not have had yet."""
+    """Those that someone may not have had yet."""
+    untold_serial: int = 0
+    """Of the last version that had no notice. Such versions and notices are counted together."""
     posted_serial: int = 0
     collected_serial: int = 0
-    """The last notice that was posted to the laptop, and the last that it is known to have."""
+    """The last serial that was posted to the laptop, and the last that it is known to have."""
 
     @property
     def last_serial(self) -> int:
         return self.notices[-1].serial if self.notices else 0
 
+    @property
+    def next_serial(self) -> int:
+        return max(self.last_serial, self.untold_serial) + 1
+
     def tell(self, text: str, now: float, *, is_change: bool) -> None:
-        notice = Notice(self.last_serial + 1, int(now), text, is_change)
+        notice = Notice(self.next_serial, int(now), text, is_change)
         self.notices = [*(each for each in self.notices if each.text != text), notice][-_NOTICES_KEPT:]
         self.has_news = True
 

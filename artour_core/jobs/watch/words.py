@@ -15,6 +15,7 @@ _INLINE_MARKUP = re.compile(
     r"</?(?:a|b|i|u|em|strong|span|font|mark|small|abbr|wbr)\b[^<>\n]*>|\*\*|\\(?=\")", re.IGNORECASE
 )
 _BREAK = re.compile(r"</?[a-z][a-z\d]*(?:\s[^<>\n]*|/)?>|\\[nrt]", re.IGNORECASE)
+_MAX_QUOTED_CHARS = 200
 _ENTITY = re.compile(r"&#?\w{2,8};")
 
 
@@ -47,6 +48,10 @@ def new_among(lines: list[str], earlier: list[str]) -> list[str]:
         spare[gist := undated(_folded(line))] -= 1
         new += [line] * (spare[gist] < 0)
     return new
+
+
+def quoted(line: str) -> str:
+    return f"“{line}”" if len(line) <= _MAX_QUOTED_CHARS else f"“{line[:_MAX_QUOTED_CHARS]}…”"
 
 
 def _folded(text: str) -> str:

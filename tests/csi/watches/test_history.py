@@ -1,5 +1,6 @@
 import pytest
 
+from artour_core.jobs.watch.passed import Version
 from artour_core.jobs.watch.spec import News, Notice, Terms
 from artour_core.storage.database import Database
 from artour_core.storage.schema import STORAGE_SCHEMA
@@ -20,9 +21,10 @@ async def db(tmp_path):
     await db.close()
 
 
-async def arrive(db, text, serial=0, at=0):
+async def arrive(db, text, serial=0, at=0, passed=()):
     notices = [Notice(serial, at, "It has changed.", True)] * bool(serial)
-    _, statements = await recording(db, 1, Terms(), News("v", "", text, "", "", not serial, notices, at, 0))
+    news = News("v", "", text, "", "", not serial, notices, at, 0, [*passed])
+    _, statements = await recording(db, 1, Terms(), news)
     await db.write(*statements)
     return db.value("SELECT changes FROM watches")
 
@@ -35,6 +37,17 @@ async def test_a_change_that_a_silent_link_held_up_joins_the_one_that_arrives_wi
 
 async def test_news_that_repeats_a_notice_adds_nothing(db):
     assert [await arrive(db, "gale", 1), await arrive(db, "gale", 1)] == [1, 1]
+
+
+async def test_what_a_warning_went_on_to_say_joins_its_notice_once(db):
+    peak = Version(2, 5, ("60 kn",), (), 6)
+    await arrive(db, "35 kn", 1)
+    for serial in 1, 1, 3:
+        await arrive(db, "32 kn", serial, passed=[peak])
+    assert [[each["said"] for each in entry["passed"]] for entry in history(db, 1, 10, 0)] == [
+        [],
+        [("60 kn",)],
+    ]
 
 
 async def test_a_change_between_one_server_and_the_next_is_not_lost(db):

@@ -6,8 +6,6 @@ from artour_core.jobs.watch.choosing import figure_in
 from artour_core.jobs.watch.conditions import Condition, Facts, Judge
 from artour_core.jobs.watch.numerals import has_decimal_comma
 
-URL = "http://site.test/"
-
 
 @pytest.mark.parametrize(
     ("text", "language", "value"),
@@ -142,21 +140,9 @@ def test_a_condition_without_its_number_is_refused(phrase):
         Condition.of(phrase)
 
 
-async def told(agent, web, texts, **terms):
-    """The notices that each text brings."""
-    seen, each_time = set(), []
-    for text in texts:
-        web[URL] = f"<p>{text}"
-        news = (await agent.run(URL, **terms))[1]
-        fresh = [notice for notice in news.notices if notice not in seen] if news else []
-        seen.update(fresh)
-        each_time.append(" ".join(notice.text for notice in fresh))
-    return each_time
-
-
-async def test_a_limit_gives_a_notice_with_the_figure_each_time_it_is_crossed(agent, web):
+async def test_a_limit_gives_a_notice_with_the_figure_each_time_it_is_crossed(agent):
     prices = "$1,299.00", "$999.50", "$998", "$1,000", "$20"
-    assert await told(agent, web, prices, when=["below 1,000"]) == [
+    assert await agent.told(prices, when=["below 1,000"]) == [
         "",
         "It is $999.50, which is below 1,000.",
         "",
@@ -166,16 +152,16 @@ async def test_a_limit_gives_a_notice_with_the_figure_each_time_it_is_crossed(ag
 
 
 @pytest.mark.parametrize("amount", ["10%", "0.3"])
-async def test_a_change_is_measured_from_the_last_notice(agent, web, amount):
-    found = await told(
-        agent, web, ["3,0 m", "3,1 m", "3,2 m", "3,3 m", "3,4 m", "2,9 m"], when=[f"changes by {amount}"]
+async def test_a_change_is_measured_from_the_last_notice(agent, amount):
+    found = await agent.told(
+        ["3,0 m", "3,1 m", "3,2 m", "3,3 m", "3,4 m", "2,9 m"], when=[f"changes by {amount}"]
     )
     assert found == ["", "", "", "It has gone from 3,0 m to 3,3 m.", "", "It has gone from 3,3 m to 2,9 m."]
 
 
-async def test_a_unit_picks_the_figure_and_a_doubt_is_told_without_silencing_other_conditions(agent, web):
+async def test_a_unit_picks_the_figure_and_a_doubt_is_told_without_silencing_other_conditions(agent):
     texts = "Waves 2 m, wind 20 kn", "Waves 4 m, wind 35 kn", "Storm. North 40 kn, south 50 kn"
-    found = await told(agent, web, texts, when=["above 30 kn", "appears storm"])
+    found = await agent.told(texts, when=["above 30 kn", "appears storm"])
     assert found[:2] == ["", "It is 35 kn, which is above 30 kn."]
     assert "several figures" in found[2] and "has appeared" in found[2]
 
@@ -196,24 +182,24 @@ async def test_a_unit_picks_the_figure_and_a_doubt_is_told_without_silencing_oth
     ],
 )
 async def test_a_figure_in_another_unit_is_converted_and_a_range_counts_by_either_end(
-    agent, web, phrase, quiet, telling
+    agent, phrase, quiet, telling
 ):
-    first, second = await told(agent, web, [quiet, telling], when=[phrase])
+    first, second = await agent.told([quiet, telling], when=[phrase])
     assert not first and second.startswith("It ") and telling.partition(",")[0] in second
 
 
-async def test_each_condition_has_its_own_figure_and_none_of_another_quantity(agent, web):
+async def test_each_condition_has_its_own_figure_and_none_of_another_quantity(agent):
     texts = "Waves 2 m, wind 20 kn", "Waves 4 m, wind 25 kn", "Wind 20 kn"
-    assert await told(agent, web, texts, when=["above 30 kn", "above 3 m"]) == [
+    assert await agent.told(texts, when=["above 30 kn", "above 3 m"]) == [
         "",
         "It is 4 m, which is above 3 m.",
         "There is no figure in m where the watch looks.",
     ]
 
 
-async def test_two_cells_are_not_one_figure(agent, web):
+async def test_two_cells_are_not_one_figure(agent):
     rows = [f"<table><tr><td>Gauge 7<td>{level} cm</table>" for level in (120, 510, -20)]
-    assert await told(agent, web, rows, when=["above 500 cm", "below 0 cm"]) == [
+    assert await agent.told(rows, when=["above 500 cm", "below 0 cm"]) == [
         "",
         "It is 510 cm, which is above 500 cm.",
         "It is -20 cm, which is below 0 cm.",

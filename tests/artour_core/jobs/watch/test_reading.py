@@ -25,6 +25,9 @@ FEED = "<?xml version='1.0' encoding='latin1'?><rss><item><title><![CDATA[Bøye]
         (b'<day><wind mps="4" from="W"/>Fair</day>', "text/xml", Filter(), "wind from=W mps=4\nFair"),
         (b"<p>Port<div id=warnings> </div>", "text/html", Filter(select="#warnings"), ""),
         (b'{"warning": ""}', "application/json", Filter(json_path="$.warning"), ""),
+        (b"<img src=a.png alt=Gale>", "text/html", Filter(select="img"), "a.png Gale"),
+        (b"<a href=/g><img alt=Gale></a>", "text/html", Filter(select="a"), "/g Gale"),
+        (b"<p>Port<img alt=Gale><img hidden alt=17>", "text/html", Filter(), "Port Gale"),
         (b"<img src=chart-06.png>", "text/html", Filter(select="img"), "chart-06.png"),
         (b'["a\\ud800 1"]', "application/json", Filter(json_path="$[0]", ignore=(r"\d",)), "a?"),
         (b"caf\xe9", "text/plain; charset=none", Filter(), "café"),
@@ -76,9 +79,41 @@ def test_the_watched_text(body, content_type, chosen, text):
 
 
 @pytest.mark.parametrize(
+    ("markup", "is_shown"),
+    [
+        ("<p style='opacity: 0.0'>", False),
+        ("<style>.fade:not(.show){opacity:0}</style><p class='alert fade'>", False),
+        ("<p class=toast style='opacity:0; transform:scale(.9)'>", False),
+        ("<style>.w{max-height:0;overflow:hidden}</style><p class=w>", False),
+        ("<p style='height:0px; overflow-y:clip'>", False),
+        ("<p popover>", False),
+        ("<div class='alert collapse' id=w><a data-toggle=collapse href=#w></a>", False),
+        ("<style>.collapse:not(.show){display:none}</style><p class=collapse>", False),
+        ("<p class='alert collapse show'>", True),
+        ("<p class='row collapse'>", True),
+        ("<a data-bs-toggle=collapse href=#w></a><p class='alert collapse' id=w>", True),
+        ("<button data-target=.w></button><p class='alert collapse w'>", True),
+        ("<button popovertarget=w></button><p popover id=w>", True),
+        ("<p style='opacity: 0.5'>", True),
+        ("<p style='opacity:0; animation: in 1s forwards'>", True),
+        ("<p style='opacity:0; transform: translateY(9px)'>", True),
+        ("<style>[data-aos]{opacity:0}</style><p data-aos=fade>", True),
+        ("<p style='height:0'>", True),
+        ("<p style='height:0; overflow:hidden; padding-bottom:56%'>", True),
+        ("<p class=accordion-body style='max-height:0; overflow:hidden'>", True),
+    ],
+)
+def test_a_banner_counts_if_a_reader_sees_it_or_can_open_it(markup, is_shown):
+    assert (
+        "Gale" in extract(f"<h1>Port</h1>{markup}Gale".encode(), "text/html", "", Filter()).text
+    ) == is_shown
+
+
+@pytest.mark.parametrize(
     ("body", "content_type", "chosen"),
     [
         (b"<script>load()</script>", "text/html", Filter()),
+        (b"<script>load()</script>", "text/html", Filter(select="#a", sought=("gale",))),
         (b"<p id=a></p>", "text/html", Filter(select="#a")),
         (b"<p>Port", "text/html", Filter(xpath="string(//h1)")),
         (b'{"a":', "application/json", Filter(json_path="$.a")),
