@@ -9,7 +9,7 @@ from artour_core.hypertext import dom
 from artour_core.hypertext.feeds import MAX_LIST_BYTES, entries_in, from_first_data, json_values, unpacked
 from artour_core.hypertext.tree.xml import xml_text
 from csi.errors import UserError
-from csi.lists.text import ADDRESS, BARE_HOST, Doubt, addresses_in, addresses_in_lines
+from csi.lists.text import ADDRESS, BARE_HOST, PLAINLY_BARE, Doubt, addresses_in, addresses_in_lines, is_bare
 
 _HEADINGS = ("url", "uri", "href", "link", "address", "urls", "links", "web address", "website")
 _LONGER_HEADING = re.compile(r"(page|web|site|article|bookmark|given|original|full)[ _-]?(url|link|address)")
@@ -25,6 +25,9 @@ _NOT_TEXT = {
 }
 _SHORTCUT = re.compile(r'[\r\n] *URL *= *"?([^\r\n"]+)', re.IGNORECASE)
 _MARKUP = re.compile(r"\s*<(?!https?:)", re.IGNORECASE)
+_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_HTML_LINK_OR_PAGE = re.compile(r"<(a\s|!doctype|html|body|\?xml)", re.IGNORECASE)
+_MARKDOWN = re.compile(r"\]\(https?://|^ *(?:[-*]|\d+\.) |^#+ ", re.MULTILINE)
 
 type _Entry = tuple[str, str]
 """Where it stands, and what is written there."""
@@ -55,17 +58,29 @@ def entries_of(text: str) -> list[_Entry]:
     if start.startswith(("[InternetShortcut]", "[DEFAULT]", "[{000214A0", "[Desktop Entry]")):
         return _numbered(_SHORTCUT.findall(text))
     if _MARKUP.match(start):
-        document = dom.parse(text)
-        anchors = [
-            (f"Line {each.source_line}: ", each.attr("href") or "") for each in document.select("a[href]")
-        ]
-        texts = (each.data for each in document.descendants if isinstance(each, dom.Text))
-        return anchors or _numbered(ADDRESS.findall("\n".join(texts)))
+        # Markdown may begin with a comment or a tag too.
+        bare = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
+        if _HTML_LINK_OR_PAGE.search(bare) or (_MARKUP.match(bare) and not _MARKDOWN.search(bare)):
+            return _entries_in_html(text)
+        text = re.sub(r"</?[A-Za-z][\w-]*(\s[^<>\n]*)?/?>", " ", bare)
     if (values := _json_in(text)) is not None:
         return _numbered(list(_addresses_in_json(values)))
     lines = list(io.StringIO(text, newline=None))
     numbered = _column_of(lines) or addresses_in_lines([line.strip() for line in lines])
     return [(f"Line {number}: ", entry) for number, entry in numbered if entry.strip()]
+
+
+def _entries_in_html(text: str) -> list[_Entry]:
+    """Its links and any Markdown links among them, or with no link the addresses in its text."""
+    document = dom.parse(text)
+    anchors = [(each.source_line or 0, each.attr("href") or "") for each in document.select("a[href]")]
+    if not re.search("<!doctype|<html", text, re.IGNORECASE):
+        lines = enumerate(text.split("\n"), 1)
+        marked = [(n, line) for n, line in lines if _MARKDOWN.search(line) and "href" not in line.lower()]
+        anchors += [(n, each) for n, line in marked if ADDRESS.search(line) for each in addresses_in(line)]
+    anchors.sort(key=lambda anchor: anchor[0])
+    texts = (each.data for each in document.descendants if isinstance(each, dom.Text))
+    return [(f"Line {n}: ", each) for n, each in anchors] or _numbered(ADDRESS.findall("\n".join(texts)))
 
 
 def _numbered(entries: list[str]) -> list[_Entry]:
@@ -83,22 +98,34 @@ def _json_in(text: str) -> list[object] | None:
 
 
 def _addresses_in_json(values: list[object]) -> Iterator[str]:
-    """The value of each key that names an address, and any address that stands in an array by itself."""
-    waiting = values[::-1]
+    """The value of each key that names an address, any address in an array, and all of an array of addresses."""
+    waiting = [(each, False) for each in values[::-1]]
     while waiting:
-        value = waiting.pop()
+        value, is_listed = waiting.pop()
         if isinstance(value, dict):
-            named = {key.lower(): each for key, each in value.items() if isinstance(each, str)}
+            named = {key.strip().lower(): each for key, each in value.items() if isinstance(each, str)}
             keys = [key for key in _HEADINGS if key in named] or [*filter(_LONGER_HEADING.fullmatch, named)]
             yield from [named[key] for key in keys[:1]]
             # A map from titles to addresses.
-            if len(named) == len(value) and not keys and all(map(ADDRESS.fullmatch, named.values())):
+            if len(named) == len(value) and not keys and _are_addresses(list(named.values())):
                 yield from named.values()
-            waiting += [each for each in value.values() if not isinstance(each, str)][::-1]
+            inner = [
+                (each, key.lower() in _HEADINGS) for key, each in value.items() if not isinstance(each, str)
+            ]
+            waiting += inner[::-1]
         elif isinstance(value, list):
-            waiting += value[::-1]
-        elif isinstance(value, str) and ADDRESS.match(value):
+            texts = [each for each in value if isinstance(each, str)]
+            is_listed = is_listed or (len(values) == 1 and value is values[0]) or _are_addresses(texts)
+            waiting += [(each, is_listed and isinstance(each, str)) for each in value[::-1]]
+        elif isinstance(value, str) and (is_listed or ADDRESS.match(value) or PLAINLY_BARE.match(value)):
             yield value
+
+
+def _are_addresses(texts: list[str]) -> bool:
+    """One with a scheme shows that the others are not the names of files."""
+    return any(map(ADDRESS.fullmatch, texts)) and all(
+        ADDRESS.fullmatch(each) or is_bare(each) for each in texts
+    )
 
 
 def _column_of(lines: list[str]) -> list[tuple[int, str]]:

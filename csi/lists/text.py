@@ -7,6 +7,7 @@ from artour_core.hypertext.file_types import media_type_for_name
 
 ADDRESS = re.compile(r'https?://(?:(?![,;|、，；]https?://)[^\s"“”<>])+', re.IGNORECASE)
 BARE_HOST = re.compile(r"(([\w-]+\.)+[\w-]{2,}(:\d+)?|[\w-]+:\d{2,5}|localhost)([/?#]|$)")
+PLAINLY_BARE = re.compile(r"www\.|[a-z\d.-]+\.[a-z]{2,}/")
 _BULLET = re.compile(r"^(\d{1,4}[.)]|[-*•])\s+(?=[^\s,;])")
 _CLOSERS = {"[": "]", "'": "'", "‘": "’", "`": "`", "*": "*", "«": "»", "（": "）", "「": "」"}
 # These follow a comma or a semicolon inside an address, and never begin a title.
@@ -22,16 +23,16 @@ def typed_addresses(text: str) -> list[str]:
     words, found = [word.rstrip(",;") for word in text.split()], ADDRESS.findall(text)
     if len(words) < 2 and len(found) < 2:
         return [text]
-    are_all_addresses = all(ADDRESS.fullmatch(word) or _is_bare(word) for word in words)
-    if len(found) > 1 and not are_all_addresses:
-        return [address.rstrip(",;") for address in found]
+    are_all_addresses = all(ADDRESS.fullmatch(word) or is_bare(word) for word in words)
+    if found and not are_all_addresses and len(several := addresses_in(text)) > 1:
+        return several
     # As in a browser's address bar, a search or a file's name may hold spaces.
     is_one = "?" in words[0] or (media_type_for_name(words[-1]) and re.search(r"[^/]/[^/.]+$", words[0]))
     if is_one and "\t" not in text and len(found) < 2 and not ADDRESS.match(words[-1]):
         return [text]
     if are_all_addresses:
         return words
-    return [found[0].rstrip(",;")] if found else [text]
+    return [found[0].rstrip(",;:")] if found else [text]
 
 
 def addresses_in_lines(lines: list[str]) -> list[tuple[int, str]]:
@@ -73,16 +74,30 @@ def addresses_in(line: str) -> list[str]:
     """A bullet or a title may come before each and a note after it, and quotes or brackets may be round it."""
     line = _BULLET.sub("", line) or line
     words = [word.strip('"') for word in re.split(r"[\s,;]+", line) if word]
-    if _is_bare(words[0]) and not ADDRESS.search(line):
-        return (
-            words
-            if all(map(_is_bare, words))
-            else [words[0] if "/" not in words[0] else line.split()[0].strip('",;')]
-        )
-    addresses = [_without_surroundings(found) for found in ADDRESS.finditer(line)]
+    if is_bare(words[0]) and not ADDRESS.search(line):
+        if all(map(is_bare, words)):
+            return words
+        first = words[0] if "/" not in words[0] else line.split()[0].strip('",;')
+        return [first, *(each for _, each in _plainly_bare(line) if not each.startswith(words[0]))]
+    placed = [(found.start(), _without_surroundings(found)) for found in ADDRESS.finditer(line)]
     cells = [cell.strip(' "') for cell in re.split(r"[\t,;|]", line)]
-    bare = [*filter(_is_bare, cells), *(word for word in words if word.startswith("www."))]
-    return addresses or bare[:1]
+    if not placed and (bare := [*filter(is_bare, cells)]):
+        return bare[:1]
+    bare_ones = _plainly_bare(line)
+    if all(ADDRESS.fullmatch(word) or (is_bare(word) and word.islower()) for word in line.split(" ")):
+        bare_ones = [
+            (found.start(), found[0].rstrip(",;")) for found in re.finditer(r"\S+", line) if is_bare(found[0])
+        ]
+    # A title may be the address's own host.
+    placed += [(at, word) for at, word in bare_ones if not any(word in address for _, address in placed)]
+    return [address for _, address in sorted(placed)]
+
+
+def _plainly_bare(line: str) -> list[tuple[int, str]]:
+    """Among other words, only "www." or a path tells an address with no scheme from a name such as Node.js."""
+    rest = re.sub(rf"\[[^\]]*\](?=\()|(?i:{ADDRESS.pattern})", lambda found: " " * len(found[0]), line)
+    words = [(found.start(), found[0].rstrip(".,;:!?")) for found in re.finditer(r'[^\s"<>()]+', rest)]
+    return [(at, word) for at, word in words if PLAINLY_BARE.match(word) and is_bare(word)]
 
 
 def _without_surroundings(found: re.Match[str]) -> str:
@@ -101,6 +116,11 @@ def _without_surroundings(found: re.Match[str]) -> str:
     elif before == " ":
         # It ends a sentence.
         address = address.removesuffix(".")
+    if before in ("", " ", "\t") and found.string[found.end() :].startswith(" "):
+        # It introduces a note.
+        address = address.removesuffix(":")
+    if before == " ":
+        address = address.rstrip("!?")
     if address.rstrip(".,").endswith(")") and address.count(")") > address.count("("):
         address = address.rstrip(".,").removesuffix(")")
     return address.removesuffix("。")
@@ -110,7 +130,7 @@ def _first_word(line: str) -> str:
     return line.split()[0].rstrip(",;").strip('"')
 
 
-def _is_bare(word: str) -> bool:
+def is_bare(word: str) -> bool:
     """Whether it is an address without its scheme. A number with a point in it is none."""
     found = BARE_HOST.match(word)
     return bool(found and " " not in word and not re.fullmatch(r"\d+\.\d+(\.\d+)?", found[1]))

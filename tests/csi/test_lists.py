@@ -57,8 +57,17 @@ def test_json_reads_the_same_behind_a_comment_a_fence_or_a_mark(around, more):
     assert read(around.format(f'{{"items": [{items}]{more}}}')) == (URLS, [])
 
 
+@pytest.mark.parametrize(
+    "start", ["<!-- not\nhttps://c.test/ -->", "<p align=center><img src=logo.png></p>", "<a name=top></a>"]
+)
+def test_markdown_may_begin_with_html(start):
+    url = "https://a.test/?a=1&copy=2"
+    assert read(f"{start}\n- [Tides]({url})\n- https://b.test/") == ([url, "https://b.test/"], [])
+
+
 def test_a_bad_entry_is_named_and_the_rest_go_on():
     assert read(BOOKMARKS) == (URLS, ["Line 4: 'javascript:void(0)' is not a Web address."])
+    assert read('{"urls": ["tides", "b.test"]}') == (URLS[1:], ["Entry 1: 'tides' is not a Web address."])
     assert read("Links\nb.test") == (URLS[1:], ["Line 1: 'Links' is not a Web address."])
 
 
@@ -84,6 +93,15 @@ def test_a_shortcut_gives_its_address_and_a_list_that_is_cut_off_says_so():
         "https://a.test/x?y=1&z=2 https://b.test/",
         "https://a.test/x?y=1&z=2,https://b.test/",
         "URL\nhttps://a.test/x?y=1&z=2\nhttps://b.test/",
+        "https://a.test/x?y=1&z=2: the tides\nThen see https://b.test/!",
+        "a.test/x?y=1&z=2 and https://b.test/, made with Node.js",
+        "https://a.test/x?y=1&z=2 b.test",
+        "https://a.test/x?y=1&z=2 Tides.js\nhttps://b.test/ - b.test/",
+        "See a.test/x?y=1&z=2, or else b.test/.",
+        "[www.c.test/tides](https://a.test/x?y=1&z=2)\nhttps://b.test/",
+        '{"urls": ["a.test/x?y=1&z=2", "b.test"], "files": ["notes.txt"]}',
+        '{"trip": ["a.test/x?y=1&z=2", "https://b.test/"]}',
+        '{"Tides": "a.test/x?y=1&z=2", "Port": "https://b.test/"}',
         'Title,URL\n"Tides\nfor March",https://a.test/x?y=1&z=2\nPort, outer,https://b.test/',
         "| Title | Link |\n|---|---|\n| Tides | https://a.test/x?y=1&z=2 |\n| Port | <https://b.test/> |",
         '["https://a.test/x?y=1&z=2", "https://b.test/"]',
@@ -141,6 +159,7 @@ def test_a_workbook_is_refused_with_the_remedy():
         ("https://a.test/ https://b.test/", ["https://a.test/", "https://b.test/"]),
         ("https://a.test/?q=1 b.test https://c.test/", ["https://a.test/?q=1", "b.test", "https://c.test/"]),
         ("https://a.test/,https://b.test/", ["https://a.test/", "https://b.test/"]),
+        ("www.a.test and https://b.test/", ["www.a.test", "https://b.test/"]),
         ("a.test, b.test/x", ["a.test", "b.test/x"]),
         ("https://a.test/x Tide tables", ["https://a.test/x"]),
         ("https://a.test/?q=tide tables", None),
