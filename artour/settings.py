@@ -2,12 +2,12 @@
 
 import difflib
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from artour_core.runtime.toml_text import tables_in
 from artour_core.storage.key_files import write_private
 from csi.errors import UserError, plain_complaint
 from csi.settings import CsiSettings
@@ -71,11 +71,13 @@ def _explain(error: msgspec.ValidationError, kind: type[msgspec.Struct], values:
 
 def _read(file: Path) -> dict[str, dict[str, Any]]:
     try:
-        document = tomllib.loads(file.read_text("utf-8-sig"))
+        document = tables_in(file.read_text("utf-8-sig"))
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:
-        raise UserError(f"Cannot read {file}: {error}. It must be TOML, saved as UTF-8.") from None
+        raise UserError(
+            f"Cannot read {file}: {str(error).rstrip('.')}. It must be TOML, saved as UTF-8."
+        ) from None
     tables: dict[str, dict[str, Any]] = {}
     for name, table in document.items():
         if name.lower() not in _TABLES.values() or not isinstance(table, dict):

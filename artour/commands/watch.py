@@ -1,7 +1,6 @@
 """Commands about watches."""
 
 import os
-import tomllib
 from typing import Any, BinaryIO
 
 import click
@@ -9,6 +8,7 @@ import click
 from artour.commands.common import client, print_json, print_table, printable, text_of
 from artour.commands.options import Group, data_option, given, json_option, stacked
 from artour.commands.pausing import add_pausing
+from artour_core.runtime.toml_text import tables_in
 from csi.errors import UserError
 from csi.wording import ago_text, count_text, when_text
 
@@ -181,9 +181,9 @@ def _terms(file: BinaryIO | None, **options: Any) -> dict[str, Any]:
     terms = {}
     if file:
         try:
-            typed = tomllib.loads(text_of(file).replace("\r\n", "\n").replace("\r", "\n"))
+            typed = tables_in(text_of(file).replace("\r\n", "\n").replace("\r", "\n"))
         except ValueError as error:
-            raise UserError(f"Cannot read {file.name}: {error}. It must be TOML.") from None
+            raise UserError(f"Cannot read {file.name}: {error} It must be TOML.") from None
         terms = {key.lower().replace("-", "_"): value for key, value in typed.items()}
     return terms | {key: None if value in ("", ("",)) else value for key, value in given(options).items()}
 

@@ -6,21 +6,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from artour_core.runtime.toml_text import tables_in
+
 MAX_RECIPE_CHARS = 20_000
 _MARK = "_marked_"
 _MAX_CANDIDATES = 100
-_HINTS = {
-    "^```": "Remove the lines of backquotes round the recipe",
-    "[“”„‘’]": "Type straight quotation marks in place of the curly ones",
-    "[\xa0\u2000-\u200b\ufeff]": "This line has a special space. Type a plain one",
-    r'".*\\': "Put text that has a backslash in single quotation marks",
-    r'=\s*"[^"]*"[^\s,\]}#].*"': "Put text that has double quotation marks in single ones",
-    r"""^\s*[\w-]+\s*=\s*[^\s"'\[{]""": "Put the text in quotation marks",
-    r"^\s*[\w-]+\s*:": 'Write name = "text"',
-    r"""^\s*[^\s="'#][^="']*[^\w\s.="'-][^="']*=|^\s*\w+ +\w[^=]*=|^\s*\w*[^\0-\x7f]\w*\s*=""": (
-        "Put a name with spaces or special characters in quotation marks"
-    ),
-}
 
 type KeyPath = tuple[str, ...]
 
@@ -42,21 +32,7 @@ class Fault(Exception):
 def tables_of(text: str) -> dict[str, Any]:
     if len(text) > MAX_RECIPE_CHARS:
         raise _error(text, 0, f"the recipe is over the limit of {MAX_RECIPE_CHARS:,} characters")
-    try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise _error(text, 0, "brackets are nested too deeply") from None
-    except tomllib.TOMLDecodeError as error:
-        cause, _, place = str(error).rpartition(" (at ")
-        lines = text.rstrip().split("\n")
-        line, column = (
-            map(int, re.findall(r"\d+", place)) if "line" in place else (len(lines), len(lines[-1]) + 1)
-        )
-        faulty = text.split("\n")[line - 1]
-        hint = next((f". {hint}" for pattern, hint in _HINTS.items() if re.search(pattern, faulty)), "")
-        if cause.startswith("Cannot overwrite"):
-            cause, hint = "this name is given twice", ""
-        raise ValueError(f"line {line}, column {column}: {cause[0].lower()}{cause[1:]}{hint}.") from None
+    return tables_in(text)
 
 
 def _escaped(value: str) -> str:
