@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from artour_core.hypertext.dom import Document
 from artour_core.hypertext.links import base_of
 from artour_core.hypertext.text import text_in
+from artour_core.hypertext.title import title_in
 
 _MAX_SHELL_CHARS = 200
+_MAX_WAITING_BLOCKS = 50
 _BOXES = ":is(div, main, section, canvas, table, tbody, ul, ol, select, pre, p):is([id], [class])"
 _PLACEHOLDER = re.compile(r"\W*|.*(loading|wait|…|\.\.\.)\W*", re.IGNORECASE)
 _DIGITS = re.compile(r"\d+")
@@ -33,6 +35,15 @@ def is_shell(document: Document) -> bool:
     """Whether it has scripts and next to nothing to read."""
     has_scripts = document.select_one("script:not([type*=json i])")
     return bool(has_scripts) and len(text_in(document, with_navigation=False)) < _MAX_SHELL_CHARS
+
+
+def is_waiting_for_scripts(document: Document) -> bool:
+    """Whether it is a shell that says no more than that it is loading."""
+    if len(document.select("p, li, td")) > _MAX_WAITING_BLOCKS or not is_shell(document):
+        return False
+    lines = text_in(document, with_navigation=False).splitlines()
+    others = [line for line in lines if not _PLACEHOLDER.fullmatch(line) and line != title_in(document)]
+    return not others and any(map(_PLACEHOLDER.fullmatch, lines))
 
 
 def empty_boxes(document: Document) -> set[str]:

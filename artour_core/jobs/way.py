@@ -15,7 +15,7 @@ from artour_core.browsing.redirects import (
     redirected,
     too_many_redirects,
 )
-from artour_core.hypertext.refresh import forward_of, may_forward
+from artour_core.hypertext.refresh import cookie_check_in, forward_of, may_forward
 from wire_protocol.http import Headers, Request, Response, normal_url
 
 type Follow = Literal["forwards", "redirects", "nothing"]
@@ -118,6 +118,9 @@ class Way:
         if following := redirected(request, document.status, headers):
             is_plain = document.status in PERMANENT and not has_cookies
             return None if self._follow == "nothing" and is_plain else following
+        if document.status == 200 and (cookies := cookie_check_in(document.body, document.content_type)):
+            self._jar.take_set_cookies(document.url, cookies, time.time())
+            return request
         is_wanted = self._follow == "forwards" or (self._follow == "nothing" and has_cookies)
         if is_wanted and document.status == 200 and may_forward(headers, document.body):
             forward = await asyncio.to_thread(forward_of, document.url, headers, document.body)

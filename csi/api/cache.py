@@ -105,7 +105,7 @@ class CacheApi:
         """Queues these pages, or else all of the site's, or else all. Returns how many."""
         await self._csi.catalog.settle()
         if urls is not None:
-            return await self._keeping.refresh(self._among("pages", urls, "saved"))
+            return await self._keeping.refresh(self._among("pages", urls, "saved"), are_named=True)
         rows = await self._db.scan("SELECT url FROM pages WHERE ? IN ('', site)", site and site_named(site))
         return await self._keeping.refresh([url for (url,) in rows])
 

@@ -1,25 +1,23 @@
 """Recognises what a site sends in the place of a page, or of a script's data, after a failure or a lapsed sign-in."""
 
-import re
-
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.document import decoded
 from artour_core.hypertext.forms.accounts import is_sign_in_page, is_sign_in_url
 from artour_core.hypertext.forms.data_remarks import remarks_in_text
 from artour_core.hypertext.forms.page_remarks import remarks_in_page
 from artour_core.hypertext.forms.pages import parse_page
+from artour_core.hypertext.outages import PASSWORD_FIELD, SHORT_BYTES, Reply, reports_error
 from wire_protocol.http import Response, location_of
-
-_SHORT_BYTES = 8192
-_MAY_ASK = re.compile(rb"""(?i)type\s*=\s*["']?password""")
 
 
 def may_ask_to_sign_in(saved: Saved, data: bytes) -> bool:
     """A quick test that spares nearly every reply the full one."""
     media_type = saved.headers.media_type
-    is_short_text = len(data) <= _SHORT_BYTES and (saved.headers.is_html or "json" in media_type)
+    is_short_text = len(data) <= SHORT_BYTES and (saved.headers.is_html or "json" in media_type)
     return (
-        300 <= saved.status < 400 or is_short_text or (saved.headers.is_html and bool(_MAY_ASK.search(data)))
+        300 <= saved.status < 400
+        or is_short_text
+        or (saved.headers.is_html and bool(PASSWORD_FIELD.search(data)))
     )
 
 
@@ -38,8 +36,6 @@ def asks_to_sign_in(saved: Saved, data: bytes) -> bool:
 
 def is_failure(saved: Saved, data: bytes) -> bool:
     """Whether the reply asks to sign in, or is a script's data that reports an error."""
-    if asks_to_sign_in(saved, data):
-        return True
-    content_type, media_type = saved.headers.get("content-type"), saved.headers.media_type
-    is_short_data = "json" in media_type and len(data) <= _SHORT_BYTES
-    return is_short_data and bool(remarks_in_text(decoded(data, content_type), media_type).errors)
+    return asks_to_sign_in(saved, data) or reports_error(
+        Reply(saved.url, saved.headers.get("content-type"), data)
+    )

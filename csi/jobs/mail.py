@@ -247,9 +247,9 @@ class Mailbox:
             log.exception("The report of a %s could not be read", job.kind)
             return _UNREADABLE, []
 
-    async def _read_page(self, job: JobRecord, page: Saved) -> list[Statement]:
+    async def _read_page(self, job: JobRecord, page: Saved, data: bytes | None) -> list[Statement]:
         try:
-            return await self._to.jobs.receivers[job.kind].take_page(job, page)
+            return await self._to.jobs.receivers[job.kind].take_page(job, page, data)
         except StoreError:
             raise
         except Exception:
@@ -266,7 +266,7 @@ class Mailbox:
         page = await receive_part(stream, part, bodies, draft)
         job, statements = self._job(mail), [self._advancing(mail)]
         if job:
-            statements += await self._read_page(job, page)
+            statements += await self._read_page(job, page, draft.data)
         self._unconfirmed += 1
         is_due = self._unconfirmed >= _PAGES_PER_RECEIPT
         await bodies.save(draft, site_of(page.url), *statements, durable=is_due)

@@ -54,8 +54,11 @@ class Receiver:
     async def take_report(self, job: JobRecord, content: msgspec.Raw) -> list[Statement]:
         return []
 
-    async def take_page(self, job: JobRecord, page: Saved) -> list[Statement]:
-        """Its body is stored in the same transaction, and is evicted in time unless these keep or hold it."""
+    async def take_page(self, job: JobRecord, page: Saved, data: bytes | None) -> list[Statement]:
+        """Its body is stored in the same transaction, and is evicted in time unless these keep or hold it.
+
+        `data` is that body, unless it is large.
+        """
         return []
 
     def committed(self, job: JobRecord, page: Saved | None) -> None:

@@ -14,7 +14,7 @@ from csi.events import Events
 from csi.jobs.jobs import Jobs, encoded_spec
 from csi.jobs.records import JobRecord
 from csi.link.links import Links
-from csi.packages.records import Package, Source, held_urls, package_named, packages_where
+from csi.packages.records import NOT_REPLACED, Package, Source, held_urls, package_named, packages_where
 from csi.saved.keeping import Keeping
 from wire_protocol.http import host_of
 
@@ -152,14 +152,15 @@ class Packages:
         )
 
     async def _lacking(self, package: Package) -> list[str]:
-        """What the SSI had and has been lost here, as by damage to the disk. What is on its way is not lost."""
+        """What the SSI had and is not here, as after damage to the disk. What is on its way is not lacking."""
         job = self.job_of(package)
         if not job or job.state == "partial":
             return []
         sql = """SELECT final_url FROM package_pages WHERE package_id = ?1 AND problem = '' AND source = 'crawled'
             UNION SELECT key FROM package_pages, json_each(parts) WHERE package_id = ?1 AND value = ''
-            EXCEPT SELECT url FROM responses"""
-        return [url for (url,) in await self._db.scan(sql, package.id)]
+            EXCEPT SELECT url FROM responses
+            UNION SELECT final_url FROM package_pages WHERE package_id = ?1 AND instr(problem, ?2)"""
+        return [url for (url,) in await self._db.scan(sql, package.id, NOT_REPLACED)]
 
 
 def _taking_out(package: Package, urls: Set[str], *, is_last: bool) -> list[Statement]:

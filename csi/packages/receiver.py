@@ -12,7 +12,7 @@ from artour_core.storage.database import Statement
 from csi.cache.private_cache import PrivateCache, has_password_in
 from csi.events import Events
 from csi.jobs.records import JobRecord, Receiver
-from csi.packages.records import AS_PAGE, Package, is_kept_signed_in, packages_where
+from csi.packages.records import AS_PAGE, NOT_REPLACED, Package, is_kept_signed_in, packages_where
 from wire_protocol.http import Headers
 
 # Some pages are fetched again after the user has agreed, and may have grown a little.
@@ -59,7 +59,7 @@ class PackageReceiver(Receiver):
             (hold, {"package": package.id, "owner": owner}),
         ]
 
-    async def take_page(self, job: JobRecord, page: Saved) -> list[Statement]:
+    async def take_page(self, job: JobRecord, page: Saved, data: bytes | None) -> list[Statement]:
         arrived = """UPDATE packages SET has_arrived = 1
             WHERE job_number = ?1 AND (SELECT done = total FROM jobs WHERE number = ?1)"""
         counting: list[Statement] = [
@@ -68,6 +68,13 @@ class PackageReceiver(Receiver):
         ]
         if has_password_in(page.url) or is_kept_signed_in(self._db, page.url):
             return counting
+        if package := self._package_of(job):
+            noting = """UPDATE package_pages SET problem = ? WHERE package_id = ? AND url = ?
+                AND (problem = '' OR instr(problem, ?))"""
+            problem = await self._why_not_taken(job, package, page, data)
+            counting.append((noting, (problem, package.id, page.url, NOT_REPLACED)))
+            if problem:
+                return counting
         # An older copy, of some sign-in or one that suits the browser's request better, would be shown in its place.
         outdated = "DELETE FROM responses WHERE url = ? AND (is_personal OR images = ?) AND ?"
         counting.append((outdated, (page.url, page.images, page.is_good)))
@@ -94,11 +101,20 @@ class PackageReceiver(Receiver):
 
     def outlives_entry(self, job: JobRecord) -> bool:
         """The entry of an update stands for one run, and not for the schedule."""
-        has_arrived = self._db.value("SELECT has_arrived FROM packages WHERE job_number = ?", job.number)
-        return super().outlives_entry(job) or bool(has_arrived and self.goes_on(job))
+        return super().outlives_entry(job) or (self._has_arrived(job) and self.goes_on(job))
 
     def deleting(self, job: JobRecord) -> list[Statement]:
         return [("UPDATE packages SET job_number = NULL WHERE job_number = ?", (job.number,))]
+
+    async def _why_not_taken(self, job: JobRecord, package: Package, page: Saved, data: bytes | None) -> str:
+        """The SSI guards the package's own copies, but cannot know of one that is kept here for another reason."""
+        stand_in = await self._cache.stand_ins.find(page, data, but_for=package.owner("crawled"))
+        if not stand_in or (self._has_arrived(job) and job.spec_as(Spec).approved_bytes):
+            return ""
+        return f"It now {stand_in.sign}. {NOT_REPLACED}"
+
+    def _has_arrived(self, job: JobRecord) -> bool:
+        return bool(self._db.value("SELECT has_arrived FROM packages WHERE job_number = ?", job.number))
 
     def _package_of(self, job: JobRecord) -> Package | None:
         # A long list of URLs is not worth reading again for every page.

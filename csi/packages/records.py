@@ -16,6 +16,8 @@ type Source = Literal["crawled", "browsed", "imported"]
 
 AS_PAGE = Headers([("accept", PAGE_ACCEPT), ("upgrade-insecure-requests", "1")])
 """Tells those who listen to the cache that a body is a page, not an embed."""
+NOT_REPLACED = "The copy that was already on board was kept."
+"""Ends the problem of a page whose new version was not taken. The next refresh brings that again."""
 HELD_URLS = """SELECT url FROM url_pins WHERE owner GLOB ?1
     UNION SELECT embeds.url FROM url_pins JOIN embeds ON page_url = url_pins.url WHERE owner GLOB ?1"""
 

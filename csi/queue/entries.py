@@ -140,6 +140,8 @@ class Details(Struct, frozen=True, omit_defaults=True):
     is_urgent: bool = False
     is_any_size: bool = False
     """The user has been told its size, so releasing it fetches it however large it is."""
+    seen_note: str = ""
+    """Of the last refresh, which the user has followed with this one. The same doubt does not stop it again."""
     has_photos: bool = False
     """It was held for its cost, and has photographs that can be shrunk."""
     originals: list[SentFile] = []

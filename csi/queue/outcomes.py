@@ -29,6 +29,8 @@ from wire_protocol.messages import Outcome
 from wire_protocol.pages import changed_form_of
 
 _LAPSED = "The site asked you to sign in. Once you have, it is fetched again."
+_KEPT = "The old copy was kept."
+_HOW_TO_TAKE = "If the page has truly changed so, refresh it once more to take it."
 
 
 class Conclusion:
@@ -51,6 +53,8 @@ class Conclusion:
         self._embeds = [parts[url] for url in self._embed_urls if url in parts]
         self._copies: list[Saved] = []
         """The responses that become their URLs' saved copies."""
+        self._refusals: dict[str, str] = {}
+        """By URL, why a response does not."""
 
     async def draw(self) -> tuple[Event, list[Statement]]:
         """What has happened to the entry, and the statements that store its responses."""
@@ -68,10 +72,13 @@ class Conclusion:
         state, note = ("done", "") if is_unchanged else self._judge(has_lapsed)
         if entry.kind != "write" and (reason := await self._why_way_is_blocked()):
             state, note = "failed", f"It leads to another host. {reason}"
-        if old and (
+        await self._refuse_stand_ins()
+        if page and state == "done" and (refusal := self._refusals.get(page.url)):
+            state, note = "failed", refusal
+        elif old and (
             state == "needs-sign-in" if entry.kind == "page" else entry.kind == "refresh" and state != "done"
         ):
-            note += " The old copy was kept."
+            note += f" {_KEPT}"
         missing = [url for url in self._embed_urls if url not in self._parts] if page or is_unchanged else []
         if missing and state == "done" and entry.kind != "write":
             state, note = (
@@ -104,6 +111,16 @@ class Conclusion:
         if page.status >= 400:
             return "failed", status_sentence(page.status)
         return "done", ""
+
+    async def _refuse_stand_ins(self) -> None:
+        page = self._page if self._entry.kind != "write" else None
+        for saved in filter(None, (page, *self._embeds)):
+            if found := await self._cache.stand_ins.find(self._owned(saved)):
+                note = f"It now {found.sign}. {_KEPT}"
+                if found.proof != "plain" and self._entry.kind == "refresh":
+                    note += f" {_HOW_TO_TAKE}"
+                if found.proof == "plain" or note != self._entry.details.seen_note:
+                    self._refusals[saved.url] = note
 
     async def _why_way_is_blocked(self) -> str:
         """Empty unless its redirects, and its pages that only forward, stop short at a host that is blocked."""
@@ -141,7 +158,7 @@ class Conclusion:
         if entry.kind == "write":
             # A form's result never answers another request, but what it embeds is like anything else.
             return statements + self._storing([embed for embed in self._embeds if not embed.is_no_store])
-        if page.status >= 400 or has_lapsed:
+        if page.status >= 400 or has_lapsed or page.url in self._refusals:
             return statements
         chain = [*self._redirects_from(entry.url), page]
         pinning = (
@@ -153,7 +170,8 @@ class Conclusion:
         return statements + self._storing([*chain, *self._embeds])
 
     def _storing(self, copies: list[Saved]) -> list[Statement]:
-        self._copies = [self._owned(saved) for saved in copies if not has_password_in(saved.url)]
+        allowed = (saved for saved in copies if saved.url not in self._refusals)
+        self._copies = [self._owned(saved) for saved in allowed if not has_password_in(saved.url)]
         return [
             statement
             for saved in self._copies

@@ -55,7 +55,7 @@ class RecipeReceiver(Receiver):
             (outcome, {"number": job.number, "outcome": encode(delivery.outcome), "now": now}),
         ]
 
-    async def take_page(self, job: JobRecord, page: Saved) -> list[Statement]:
+    async def take_page(self, job: JobRecord, page: Saved, data: bytes | None) -> list[Statement]:
         file = {
             "number": job.number,
             "body": page.name,

@@ -91,15 +91,20 @@ class Keeping:
         rows = await self._db.scan("SELECT * FROM responses WHERE site = ?", site)
         await self.remove([saved.url for saved in map(Saved.from_row, rows) if saved.is_no_store], site)
 
-    async def refresh(self, urls: list[str]) -> int:
-        """Queues them, each with the fields and under the sign-in that it was fetched with."""
+    async def refresh(self, urls: list[str], *, are_named: bool = False) -> int:
+        """Queues them, each with the fields and under the sign-in that it was fetched with.
+
+        A user who names a page whose last refresh doubted it takes it as it is.
+        """
         queue, entries = self._queue, []
+        notes = {each.url: each.note for each in self._store.with_urls("refresh", urls * are_named)}
         for url in urls:
             packed = self._db.value("SELECT fields FROM pages WHERE url = ?", url)
             request = (
                 Request("GET", url, unpack_headers(packed)) if packed else queue.browser.navigation_to(url)
             )
-            entries.append(queue.new_entry(request, is_refresh=True, author=self._author_of(url)))
+            author, note = self._author_of(url), notes.get(url, "")
+            entries.append(queue.new_entry(request, is_refresh=True, author=author, seen_note=note))
         return len(await queue.add(entries)) if entries else 0
 
     async def delete(self, urls: list[str]) -> None:

@@ -42,7 +42,7 @@ class WatchReceiver(Receiver):
             )
         return statements
 
-    async def take_page(self, job: JobRecord, page: Saved) -> list[Statement]:
+    async def take_page(self, job: JobRecord, page: Saved, data: bytes | None) -> list[Statement]:
         if has_password_in(page.url):
             return []
         copies = self._cache.responses.of_url(page.url)
@@ -50,6 +50,8 @@ class WatchReceiver(Receiver):
             # What a stranger sees must not replace it. It is asked for with the user's cookies, against this body.
             if copies[0].name != page.name:
                 await self._keeping.refresh([page.url])
+            return []
+        if await self._cache.stand_ins.find(page, data, is_watched=True):
             return []
         statements: list[Statement] = []
         if page.status in PERMANENT:

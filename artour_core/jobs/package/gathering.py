@@ -16,6 +16,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 
 from artour_core.browsing.redirects import ENDLESS, MAX_REDIRECTS, chain_from, target_of
@@ -27,13 +28,14 @@ from artour_core.hypertext.embeds import Embed, Kind
 from artour_core.hypertext.feeds import Entries, entries_in
 from artour_core.hypertext.filling import is_shell
 from artour_core.hypertext.links import links_for_readers, searches_in
+from artour_core.hypertext.outages import SHORT_BYTES, Reply, is_sent_to_sign_in, notice_in
 from artour_core.hypertext.refresh import forward_of
 from artour_core.hypertext.urls import Base
 from artour_core.jobs.crawler import PAGE_ACCEPT, Crawler
 from artour_core.jobs.embeds import MAX_EMBEDS_PER_PAGE, EmbedWalk, Stored
 from artour_core.jobs.job import Run
 from artour_core.jobs.package.fetch_cache import FetchCache
-from artour_core.jobs.package.losses import is_page_for_file, notice_in
+from artour_core.jobs.package.losses import is_page_for_file
 from artour_core.jobs.package.scripts import Additions, Scripts
 from artour_core.jobs.package.spec import Listing, Spec
 from wire_protocol.http import Headers, Request, origin_of
@@ -126,11 +128,8 @@ class Gathering:
                     page.url, "entries", "It is a list that is cut off or damaged, so entries may be missing."
                 )
             return self._listed(step, page, entries)
-        is_named = step.url == step.named and page.headers.is_html
-        if is_named and (notice := await notice_in(self._run.host.bodies, page)):
-            listing.lacks(
-                page.url, "content", f"It says “{notice}”, so the site may have been out of service."
-            )
+        if lack := await self._read(page, partial(_why_no_content, step)):
+            listing.lacks(page.url, "content", lack)
         steps: list[_Step] = []
         trail = *step.forwarded_by, step.url, page.url
         forward = (
@@ -235,6 +234,18 @@ def _links(page: Stored, data: bytes) -> tuple[dict[str, bool], dict[str, str]]:
         return {}, {}
     document = parse(data, page.headers.get("content-type"))
     return links_for_readers(document, page.url), searches_in(document, page.url)
+
+
+def _why_no_content(step: _Step, page: Stored, data: bytes) -> str:
+    """Empty for a page that seems to be what was asked for."""
+    reply, is_named = Reply(page.url, page.headers.get("content-type"), data), step.url == step.named
+    if not data.strip() and (is_named or reply.is_html) and "refresh" not in page.headers:
+        return "The site's reply was empty."
+    if is_sent_to_sign_in(step.url, reply):
+        return "The site asks for a password in its place. Sign in, and add it as a signed-in page."
+    # Reading every page of a large site for this would slow its crawl.
+    notice = notice_in(reply) if is_named or (reply.is_html and len(data) <= SHORT_BYTES) else ""
+    return notice and f"It {notice}, so the site may have been out of service."
 
 
 def _is_shell(page: Stored, data: bytes) -> bool:

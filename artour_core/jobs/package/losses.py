@@ -2,10 +2,8 @@
 
 A refresh is held if, on a host that the user named or on the others together:
 
-- a page has become a notice of maintenance or the like, a sign-in form or a blank, or a file or a page's picture
-  has become a Web page;
-- an address that the user gave now redirects to an error, or gives a short page whose title has no word of the old
-  one;
+- something else stands in for a page or one of its files, as `hypertext/outages.py` tells;
+- an address that the user gave now redirects to an error;
 - half of the pages or more have become one and the same page, or there would be half as many; or
 - there would be three fewer, and a page has lost three quarters of its text.
 
@@ -13,17 +11,16 @@ A feed that has a new entry may shrink freely.
 """
 
 import asyncio
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from artour_core.browsing.redirects import chain_from
 from artour_core.browsing.sites import site_of
+from artour_core.http_cache.replies import reply_of
 from artour_core.http_cache.stored_response import StoredResponse
-from artour_core.hypertext.outages import displacing_notice, is_unlike, outage_notice
+from artour_core.hypertext.outages import Reply, StandIn, stand_in_for
 from artour_core.hypertext.sniffing import is_web_page
-from artour_core.hypertext.text import Readable, readable
 from artour_core.storage.bodies import Bodies
 from wire_protocol.http import host_of
 
@@ -33,7 +30,6 @@ type Responses = dict[str, StoredResponse]
 _SHRUNK_TO = 0.25
 _MANY_PAGES = 3
 _CONTENT_TYPES = ("image/", "audio/", "video/", "font/", "text/css")
-_PASSWORD_FIELD = re.compile(rb"""<input\b[^<>]*\btype\s*=\s*["']?password""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -84,7 +80,7 @@ async def loss_between(
         # A feed with news may well have grown short, but a page's notice may link to a page or two as well.
         is_fed = new and not any(url in starts and page.headers.is_html for url, (_, page) in changed.items())
         gone = 0 if may_shrink or is_fed or len(had) == 1 else sum(url not in after for url in had)
-        if loss := await _loss_at(bodies, group, changed, starts, len(had), max(0, gone - new)):
+        if loss := await _loss_at(bodies, group, changed, len(had), max(0, gone - new)):
             losses.append(loss)
     return Loss(sum(loss.pages for loss in losses), losses[0].cause) if losses else None
 
@@ -96,9 +92,11 @@ async def lost_files(bodies: Bodies, before: Responses, after: Responses, starts
     for url, new in pages_at(files, after).items():
         old = files[url]
         is_content = site_of(url) in sites or old.headers.media_type.startswith(_CONTENT_TYPES)
-        if is_content and old.size and not old.headers.is_html and await is_page_for_file(bodies, new):
-            lost.append(url)
-    return Loss(len(lost), f"{lost[0]} now gives a Web page in place of its file.") if lost else None
+        if is_content and old.name != new.name and not old.headers.is_html:
+            replies = await reply_of(bodies, old), await reply_of(bodies, new)
+            if stand_in := await asyncio.to_thread(stand_in_for, *replies):
+                lost.append(f"{url} now {stand_in.sign}.")
+    return Loss(len(lost), lost[0]) if lost else None
 
 
 async def is_page_for_file(bodies: Bodies, stored: StoredResponse | None) -> bool:
@@ -112,19 +110,19 @@ async def _loss_at(
     bodies: Bodies,
     host: str,
     changed: dict[str, tuple[StoredResponse, StoredResponse]],
-    starts: list[str],
     count: int,
     fewer: int,
 ) -> Loss | None:
     notices, has_shrunk = [], False
     formerly = defaultdict(set)
     for url, (old, new) in changed.items():
-        then, now = await _read(bodies, old), await _read(bodies, new)
+        replies = await reply_of(bodies, old), await reply_of(bodies, new)
+        stand_in, then, now = await asyncio.to_thread(_compared, *replies)
         # Pages that differ only in their markup count as one, as do the notices that carry a request's number.
-        formerly[hash(now.text) if now.text else new.name].add(old.name)
-        has_shrunk |= len(now.text) < _SHRUNK_TO * len(then.text)
-        if sign := await _sign_of_loss(bodies, old, new, then, now, is_start=url in starts):
-            notices.append(f"{url} now {sign}.")
+        formerly[hash(now) if now else new.name].add(old.name)
+        has_shrunk |= len(now) < _SHRUNK_TO * len(then)
+        if stand_in:
+            notices.append(f"{url} now {stand_in.sign}.")
     alike = sum(len(names) for names in formerly.values() if len(names) > 1)
     if notices:
         return Loss(max(len(notices), alike) + fewer, notices[0])
@@ -135,34 +133,6 @@ async def _loss_at(
     return None
 
 
-async def _sign_of_loss(
-    bodies: Bodies, old: StoredResponse, new: StoredResponse, then: Readable, now: Readable, *, is_start: bool
-) -> str:
-    """What shows that the new copy of a page stands in for it, if anything does."""
-    if not outage_notice(then) and (notice := outage_notice(now) or displacing_notice(then, now)):
-        return f"says “{notice}”"
-    if now.text and new.headers.is_html and not old.headers.is_html:
-        return "gives a Web page in place of its file"
-    if then.text and not now.text and (new.headers.is_html or not new.size):
-        return "has no text"
-    if new.headers.is_html and (new.url != old.url or 2 * len(now.text) < len(then.text)):
-        had, has = [_PASSWORD_FIELD.search(await bodies.start_of(each.name)) for each in (old, new)]
-        if has and not had:
-            return "asks for a password"
-    return "is a short page that is nothing like the one before" * (is_start and is_unlike(then, now))
-
-
-async def new_outage_notice(bodies: Bodies, old: StoredResponse, new: StoredResponse) -> str:
-    """The words in which the new copy of a page says that its site is out of service, unless the old did too."""
-    notice = await notice_in(bodies, new)
-    return notice if notice and not await notice_in(bodies, old) else ""
-
-
-async def notice_in(bodies: Bodies, stored: StoredResponse) -> str:
-    return outage_notice(await _read(bodies, stored))
-
-
-async def _read(bodies: Bodies, stored: StoredResponse) -> Readable:
-    data = await bodies.start_of(stored.name) if stored.headers.media_type != "application/pdf" else b""
-    found = await asyncio.to_thread(readable, data, stored.headers.get("content-type")) if data else None
-    return found or Readable("", "")
+def _compared(old: Reply, new: Reply) -> tuple[StandIn | None, str, str]:
+    """With the text of each."""
+    return stand_in_for(old, new), old.whole.text, new.whole.text

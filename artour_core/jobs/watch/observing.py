@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from artour_core.http_cache.replies import new_notice
 from artour_core.hypertext.hidden import SheetFile, Sheets
+from artour_core.hypertext.outages import Reply
 from artour_core.hypertext.text import Readable
 from artour_core.jobs.host import Offline
 from artour_core.jobs.intervals import interval_s
 from artour_core.jobs.job import Run
-from artour_core.jobs.package.losses import new_outage_notice
+from artour_core.jobs.watch.doubts import why_not_the_page
 from artour_core.jobs.watch.files import observe_file
 from artour_core.jobs.watch.filter import Unreadable
 from artour_core.jobs.watch.links import check_links
@@ -102,6 +104,10 @@ class Observer:
             return answer.problem
         if answer.body is not None:
             content_type, sheets = answer.headers.get("content-type"), dict[str, SheetFile]()
+            reply = Reply(answer.url, content_type, answer.body)
+            before = Readable(observation.title, self.text_of(facts.text))
+            if problem := await asyncio.to_thread(why_not_the_page, run.spec, before, reply):
+                return problem
             if terms.parts != "links":
                 sheets, observation.sheets = await sheets_of(
                     run, answer.body, answer.headers, answer.url, observation.sheets
@@ -129,7 +135,7 @@ class Observer:
             documents.append(Document(Request("GET", start), 302, Headers([("Location", answer.url)]), b""))
         parts, stored = self.observation.parts, [await self.run.store(each) for each in documents]
         good = next((each for each in parts.responses.values() if each.status == 200), None)
-        if not good or not await new_outage_notice(self.run.host.bodies, good, stored[0]):
+        if not good or not await new_notice(self.run.host.bodies, good, stored[0]):
             parts.responses = {each.url: each for each in stored}
 
     async def _at_parts(self) -> str:

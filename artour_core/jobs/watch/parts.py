@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from artour_core.browsing.redirects import PERMANENT, chain_from, target_of
 from artour_core.browsing.sites import site_of
+from artour_core.http_cache.replies import new_notice
 from artour_core.http_cache.stored_response import StoredResponse, pack
 from artour_core.hypertext.embeds import Kind
 from artour_core.hypertext.text import Readable
@@ -16,7 +17,6 @@ from artour_core.jobs.crawler import PAGE_ACCEPT, Bounds, Crawler
 from artour_core.jobs.embeds import EmbedWalk
 from artour_core.jobs.job import Run
 from artour_core.jobs.package.fetch_cache import FetchCache
-from artour_core.jobs.package.losses import new_outage_notice
 from artour_core.jobs.watch.filter import Unreadable
 from artour_core.jobs.watch.links import LASTING_FAILURES
 from artour_core.jobs.watch.reading import TooSlow
@@ -145,6 +145,6 @@ async def _mark_of(
     if not stored.headers.is_html or not (body := run.host.bodies.find(stored.name)):
         return stored.name[:8]
     found = await read(body, stored.headers.get("content-type"), stored.url)
-    if earlier and (notice := await new_outage_notice(run.host.bodies, earlier, stored)):
-        raise Unreadable(f"It says “{notice}”.")
+    if earlier and (notice := await new_notice(run.host.bodies, earlier, stored)):
+        raise Unreadable(f"It {notice}.")
     return name_of(found.text.encode())[:8]

@@ -3,6 +3,7 @@ import pytest
 from csi.errors import UserError
 from tests.support.origin import HTML
 from tests.support.packages import finished, linking, packaged, refreshed
+from tests.support.processes import wait_until
 
 LONG_FRESH = {**HTML, "Cache-Control": "public, max-age=9999, stale-if-error=9999", "ETag": '"1"'}
 NAMES = "abcdef"
@@ -142,3 +143,64 @@ def test_a_web_page_does_not_pass_for_a_picture(csi, origin, reply):
     assert list(packaged(csi, "anew", url)["pages"][url]["missing"].values()) == [
         "The site gave a Web page in its place."
     ]
+
+
+PILOTAGE = "<title>Wick</title><p>" + "Keep the green buoy to starboard. " * 9
+CLOSED = "<title>Wick</title><p>Suljettu"
+UNCACHED = {**HTML, "Cache-Control": "no-cache"}
+
+
+def on_board(csi, url):
+    csi.call("link.set_mode", mode="offline")
+    text = csi.fetch(url).text
+    csi.call("link.set_mode", mode="sync")
+    wait_until(lambda: csi.call("link.status")["link"]["state"] == "up")
+    return text
+
+
+def test_a_kept_page_outlasts_a_notice_however_that_comes_until_the_user_agrees(csi, origin):
+    packaged(csi, "port", url := origin.serve("/", PILOTAGE, UNCACHED))
+    origin.serve("/", CLOSED, UNCACHED)
+    assert "Suljettu" in csi.navigate(url).text
+    csi.call("queue.add", urls=[url])
+    wait_until(lambda: any("The old copy was kept" in entry["note"] for entry in csi.entries()))
+    second = packaged(csi, "second", origin.serve("/list", linking("/")), depth=1)
+    assert second["outdated"] == 1 and "Suljettu" in second["pages"][url]["problem"]
+    assert "green buoy" in on_board(csi, url)
+    refreshed(csi, "port", "held")
+    csi.call("package.approve", name="port")
+    finished(csi, "port")
+    assert refreshed(csi, "second")["outdated"] == 0
+    assert "Suljettu" in on_board(csi, url)
+
+
+def test_a_pinned_page_that_has_truly_grown_short_is_taken_by_a_second_refresh(csi, origin):
+    def refresh(state):
+        csi.call("cache.refresh", urls=[url])
+        wait_until(lambda: csi.call("cache.pages", pinned=True)[0]["refresh"] == state)
+        return csi.call("cache.pages", pinned=True)[0]["note"]
+
+    csi.navigate(url := origin.serve("/pinned", PILOTAGE, UNCACHED))
+    csi.call("cache.pin", urls=[url])
+    origin.serve("/pinned", CLOSED, UNCACHED)
+    assert "once more" in refresh("failed") and "green buoy" in on_board(csi, url)
+    refresh("done")
+    assert "Suljettu" in on_board(csi, url)
+    csi.call("cache.unpin", urls=[url])
+
+
+def test_a_first_fetch_names_the_pages_that_came_without_their_content(csi, origin):
+    def gate(value):
+        script = f"<script>document.cookie = {value}; location.reload()</script>"
+        return lambda asked: (200, HTML, "Forecast" if asked.headers["Cookie"] == "pass=1" else script)
+
+    origin.serve("/portal", "<form><input name=user><input type=password name=word></form>")
+    urls = [
+        origin.serve("/written", gate("'pass=1; path=/written'")),
+        origin.serve("/computed", gate("'pass=' + answer()")),
+        origin.serve("/private", "", {"Location": "/portal"}, 302),
+        origin.serve("/empty", ""),
+    ]
+    pages = packaged(csi, "gates", *urls)["pages"]
+    assert [pages[url]["state"] for url in urls] == ["ready", "partial", "partial", "partial"]
+    assert on_board(csi, urls[0]) == "Forecast"
