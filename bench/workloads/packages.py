@@ -4,8 +4,8 @@ The baseline, in the browser's column, is `wget --mirror --compression=gzip` on 
 the site. Afterwards artour refreshes the unchanged package, and every page must open with the CSI set offline.
 wget spends a round trip on each file, so its trial takes seven minutes.
 
-`full-package`, `lite-package` and `text-package` take three parts of the manual in each form. The SSI draws every
-lighter page in Chromium, which would take too long for all of it.
+`lite-package` and `text-package` take the same manual in the lighter forms. The SSI draws each of its pages in
+Chromium, so they take longer still.
 """
 
 import json
@@ -21,7 +21,6 @@ from bench.workload import Figure, Workload
 
 MANUAL = manuals.PYTHON
 START = f"https://{MANUAL.host}/index.html"
-PARTS = "tutorial", "howto", "reference"
 # The manual has a few broken links, for which wget ends with this status.
 _WGET_SAW_ERRORS = 8
 
@@ -45,10 +44,16 @@ def _mirror(rig: Rig) -> None:
     rig.measures["pages"] = len(list(folder.rglob("*.html")))
 
 
+def _take_on_board(rig: Rig, form: str) -> None:
+    with rig.timing("package"):
+        rig.pair.command(
+            "package", "add", "python", START, "--depth", "20", "--budget", "100", "--pages", form
+        )
+
+
 def _package(rig: Rig) -> None:
     artour = rig.pair.command
-    with rig.timing("package"):
-        artour("package", "add", "python", START, "--depth", "20", "--budget", "100")
+    _take_on_board(rig, "full")
     with rig.timing("refresh"):
         artour("package", "refresh", "python")
     artour("mode", "offline")
@@ -73,13 +78,9 @@ def run(rig: Rig) -> None:
 
 def _package_in_form(rig: Rig, form: str) -> None:
     rig.serve(MANUAL.site)
-    starts = [f"https://{MANUAL.host}/{part}/index.html" for part in PARTS]
-    with rig.timing("package"):
-        rig.pair.command(
-            "package", "add", "python", *starts, "--depth", "20", "--scope", "path", "--pages", form
-        )
+    _take_on_board(rig, form)
     pages = json.loads(rig.pair.command("package", "show", "python", "--json"))["pages"]
-    rig.measures["pages"] = sum(page["state"] == "ready" for page in pages)
+    rig.measures["pages"] = sum(page["state"] == "ready" and page["url"].endswith(".html") for page in pages)
 
 
 def _workload_for(form: str) -> Workload:
@@ -87,9 +88,7 @@ def _workload_for(form: str) -> Workload:
         f"{form}-package",
         partial(_package_in_form, form=form),
         (
-            Figure(
-                "package_bytes", f"Part of the Python manual on board as {form} pages", "bytes", baselines=()
-            ),
+            Figure("package_bytes", f"The Python manual on board as {form} pages", "bytes", baselines=()),
             Figure("package_s", "That package, time", "s", baselines=()),
             Figure("pages", "Its pages that are ready", "", baselines=(), more_is_better=True),
         ),
@@ -99,7 +98,7 @@ def _workload_for(form: str) -> Workload:
     )
 
 
-FULL, LITE, TEXT = map(_workload_for, ("full", "lite", "text"))
+LITE, TEXT = map(_workload_for, ("lite", "text"))
 _WGET = ("browser",)
 WORKLOAD = Workload(
     "packages",
