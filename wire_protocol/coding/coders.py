@@ -55,6 +55,8 @@ _INCOMPRESSIBLE_RATIO = 0.97
 _SMALL_BYTES = 512
 _LONG_BYTES = 256 << 10
 _QUICK_LEVEL = 3
+_SAMPLE_BYTES = 2000
+_LEAST_DIGIT_SHARE = 0.1
 # The shares of a payload that a primer, and that order 32 in place of 16, tend to save.
 _PRIMING_GAIN = 0.2
 _HIGH_ORDER_GAIN = 0.02
@@ -114,6 +116,11 @@ def _is_new_noise(data: bytes, bases: Sequence[bytes]) -> bool:
     return not any(sample[:64] in base for sample in samples for base in bases)
 
 
+def _is_full_of_figures(data: bytes) -> bool:
+    sample = data[:: len(data) // _SAMPLE_BYTES + 1]
+    return sum(map(sample.count, b"0123456789")) > _LEAST_DIGIT_SHARE * len(sample)
+
+
 class _Search:
     """The smallest coding of one segment found so far, and what a smaller one would be worth."""
 
@@ -149,7 +156,9 @@ class _Search:
         self._ppmd(used, probe_bytes, priming_gain)
         if not used and self._pays(Coder.BROTLI, 0.85 * probe_bytes, _SETUP_S + _BROTLI_S * len(data)):
             self._keep(Coder.BROTLI, brotli.compress(data), ())
-        self._zstd(used, 19, 0.85 * probe_bytes, _ZSTD_19_S)
+        # Where figures have moved all over a table, its many short matches suit zstd's best parser more than PPMd.
+        share = 0.65 if used and _is_full_of_figures(data) else 0.85
+        self._zstd(used, 19, share * probe_bytes, _ZSTD_19_S)
 
     def _ppmd(self, used: tuple[int, ...], probe_bytes: int, priming_gain: float) -> None:
         worth_s = probe_bytes * self._byte_worth_s

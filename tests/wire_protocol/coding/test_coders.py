@@ -203,3 +203,11 @@ def test_a_sender_with_no_time_to_spare_still_differences_but_only_with_zstd():
     hurried, thorough = (encode(data, [base], bytes_per_s=11_000, coders=ALL, spare_s=s) for s in (0, 1))
     assert (hurried.coder, hurried.bases, thorough.coder) == (Coder.ZSTD, (0,), Coder.PPMD)
     assert decode(hurried.coder, hurried.payload, [base], len(data)) == data
+
+
+def test_a_table_whose_figures_have_moved_gets_the_coder_that_suits_it():
+    rng = random.Random(1)
+    old = [rng.randrange(10 ** rng.randint(2, 8)) for _ in range(4800)]
+    new = [each + rng.randrange(each // 200 + 2) * (rng.random() < 0.8) for each in old]
+    base, data = ("".join(f'<td class="n">{each:,}</td>' for each in cells).encode() for cells in (old, new))
+    assert len(round_trip(data, [base]).payload) <= len(zstd.encode(data, [base], 19))
