@@ -8,8 +8,8 @@ from artour_core.hypertext.filling import is_waiting_for_scripts
 from artour_core.hypertext.outages import Reply, is_sent_to_sign_in, notice_since
 from artour_core.hypertext.text import Readable
 from artour_core.jobs.watch.spec import Spec
+from artour_core.jobs.watch.words import lines_with
 
-_WITH_WORDS = ("appears", "goes", "contains")
 _SIGN_IN = "It leads to a form for signing in, and a watch is never signed in."
 _SHELL = "Its scripts fill it in, and a watch does not run them. Watch the address of their data instead."
 
@@ -17,7 +17,7 @@ _SHELL = "Its scripts fill it in, and a watch does not run them. Watch the addre
 def why_not_the_page(spec: Spec, before: Readable, reply: Reply) -> str:
     """Empty if there is no doubt. `before` is the title and the watched text of the last good look."""
     terms = spec.terms
-    if not any(each.name in ("changed", *_WITH_WORDS) or each.needs_figure for each in terms.conditions):
+    if not any(each.name == "changed" or each.needs_words or each.needs_figure for each in terms.conditions):
         return ""
     if is_sent_to_sign_in(spec.url, reply):
         return _SIGN_IN
@@ -29,16 +29,12 @@ def why_not_the_page(spec: Spec, before: Readable, reply: Reply) -> str:
         and is_waiting_for_scripts(reply.document)
     ):
         return _SHELL
-    phrases = [each.argument for each in terms.conditions if each.name in _WITH_WORDS]
-    if not (had := [each for each in phrases if _has(before.text, each)]):
+    phrases = [each.argument for each in terms.conditions if each.needs_words]
+    if not (had := [each for each in phrases if lines_with(each, before.text)]):
         return ""
-    if any(_has(reply.whole.text, each) for each in phrases):
+    if any(lines_with(each, reply.whole.text) for each in phrases):
         return ""
     # A title that gives the warning changes when that is withdrawn.
-    title = "" if any(_has(before.title, each) for each in had) else before.title
+    title = "" if any(lines_with(each, before.title) for each in had) else before.title
     notice = notice_since(Readable(title, before.text), reply)
     return notice and f"It {notice}."
-
-
-def _has(text: str, phrase: str) -> bool:
-    return phrase.casefold() in " ".join(text.casefold().split())

@@ -11,7 +11,8 @@ import re
 import unicodedata
 from contextlib import suppress
 
-from artour_core.hypertext.document import decoded, media_type_of
+from artour_core.hypertext.document import decoded, media_type_of, parse
+from artour_core.hypertext.filling import is_waiting_for_scripts
 from artour_core.hypertext.hidden import Sheets
 from artour_core.hypertext.sniffing import as_it_is
 from artour_core.hypertext.text import Readable, readable, text_type_of
@@ -59,7 +60,8 @@ def extract(
     try:
         return _chosen_in(body, content_type, url, chosen, sheets)
     except Unmatched:
-        if not chosen.sought:
+        # In a page that scripts fill, the part would seem absent for ever.
+        if not chosen.sought or (b"<script" in body and is_waiting_for_scripts(parse(body, content_type))):
             raise
     whole = _chosen_in(body, content_type, url, Filter(ignore=chosen.ignore), sheets)
     return Readable(whole.title, absent_text(chosen.sought, whole.text), whole.language)

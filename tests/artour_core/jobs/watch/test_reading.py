@@ -114,6 +114,11 @@ def test_a_banner_counts_if_a_reader_sees_it_or_can_open_it(markup, is_shown):
     [
         (b"<script>load()</script>", "text/html", Filter()),
         (b"<script>load()</script>", "text/html", Filter(select="#a", sought=("gale",))),
+        (
+            b"<div id=app>Loading...</div><script src=a.js></script>",
+            "text/html",
+            Filter("#a", sought=("gale",)),
+        ),
         (b"<p id=a></p>", "text/html", Filter(select="#a")),
         (b"<p>Port", "text/html", Filter(xpath="string(//h1)")),
         (b'{"a":', "application/json", Filter(json_path="$.a")),
