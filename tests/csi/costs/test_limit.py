@@ -211,7 +211,10 @@ def test_connections_that_carry_nothing_are_made_ever_less_often(csi, origin):
     csi.wait_for_states("done")
 
 
-def test_opening_the_overview_finds_out_that_an_idle_links_server_is_gone(csi):
+def test_opening_the_overview_finds_out_that_an_idle_links_server_is_gone(world):
+    # Any work that an earlier test had left would keep the link from being idle.
+    csi, _ = world.pair()
+
     def state():
         return csi.call("link.status")["link"]["state"]
 
