@@ -142,7 +142,12 @@ def test_the_manual_has_the_same_table():
     def cell(names):
         return ", ".join(f"`{name}`" for name in names) or "unchanged"
 
-    page = (ROOT / "docs/queue.md").read_text("utf-8").partition("| Event | Kinds |")[2].partition("\n\n")[0]
+    page = (
+        (ROOT / "docs/architecture.md")
+        .read_text("utf-8")
+        .partition("| Event | Kinds |")[2]
+        .partition("\n\n")[0]
+    )
     written = [[text.strip() for text in line.split("|")[1:5]] for line in page.splitlines()[2:]]
     groups = {"any state": STATES, "trouble": TROUBLED}
     for row in written:
