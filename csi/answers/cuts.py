@@ -77,14 +77,14 @@ class Cuts:
                         return
                     passed_bytes += len(chunk)
                     yield chunk
-            except LinkDown as cause:
+            except LinkDown:
                 assert reading
                 if entry := await self._queue(request):
                     is_handed_on = True
                     self._finish_later(entry, reading, body)
                 # A stylesheet that is on its way would keep the tab blank.
                 self._pushes.give_up_page(request.url)
-                notice = render("cut_notice.html", cause=str(cause), entry=entry)
+                notice = render("cut_notice.html", entry=entry)
                 if size is None or passed_bytes + len(notice) < size:
                     yield notice
                 raise

@@ -60,6 +60,7 @@ class FormsApi:
             "is_in_line": entry.is_in_line,
             "waits_for": blocker and blocker.id,
             "waits_for_user": bool(blocker and blocker.state not in OUTSTANDING),
+            "upload": self._csi.listing.record_of(entry)["upload"],
             "holds_back": held_back,
             "attachments": [
                 {"filenames": each.filenames, "size": each.body_size} for each in entry.details.attachments
@@ -176,6 +177,7 @@ def _values(stored: StoredForm) -> dict[str, Any]:
             for field in submission.fields
         ],
         "body": submission.opening.read(_SHOWN_BODY_BYTES).decode(errors="replace") if is_opaque else None,
+        "texts": stored.labels.typed_in(stored.editable).values if is_opaque else [],
         "can_be_edited": stored.editable.kind != "opaque",
         "has_fresh_form": stored.fresh is not None,
         "conflicts": [

@@ -7,6 +7,7 @@ saves after a restart, and never over anything but what it was opened on.
 import asyncio
 from pathlib import Path
 
+from artour_core.browsing.tokens import is_token_name
 from artour_core.hypertext.forms.revising import EXTRA
 from artour_core.hypertext.forms.submissions import parse_submission
 from artour_core.storage.database import StoreError
@@ -122,7 +123,7 @@ class Editor:
             saved = await self._revisions.save(int(number), role, version, edit)
             await self.stop_editing(int(number))
         except (UserError, ValueError, StoreError, FetchError) as error:
-            shown = edit.fields if edit else ()
+            shown = [field for field in edit.fields if not is_token_name(field.name)] if edit else []
             typed = [(field.name.removeprefix(EXTRA), field.value) for field in shown if field.value]
             if isinstance(error, SecretTyped):
                 typed = list(error.secret.typed)

@@ -32,6 +32,7 @@ def _possibilities(form: dict[str, Any]) -> dict[str, object]:
         "own_account": needs_sign_in and form["confirm"] == "other_sign_in",
         "all_signed_in": needs_sign_in and form["holds_back"],
         "signed_in": needs_sign_in,
+        "shrink": form["hold_reason"] == "metered" and form["upload"] and form["upload"]["can_shrink"],
         "release": state == "held",
         "reply": form["has_reply"],
         "look": state == "unknown",
@@ -72,4 +73,4 @@ def _preferences(form: dict[str, Any]) -> list[str]:
         case "done":
             return ["reply", "review", "blank"]
         case _:
-            return ["release", "edit", "blank", "stop_editing"]
+            return ["shrink", "release", "edit", "blank", "stop_editing"]

@@ -53,7 +53,8 @@ def _posting(page: Saved, ticket: str) -> Response:
         "snapshot_url.html", url=page.url, host=OWN_HOST, ticket=ticket, nonce=nonce, file_name=file_name
     )
     policy = (
-        f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; frame-ancestors 'none'"
+        f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; img-src data:; "
+        "frame-ancestors 'none'"
     )
     fields = [
         ("Content-Type", "text/html; charset=utf-8"),

@@ -16,10 +16,10 @@ from artour_core.hypertext.text_form.regions import fold_label, main_of
 from artour_core.hypertext.title import title_in
 
 _STYLE = (
-    ":root{color-scheme:light dark}body{max-width:44em;margin:auto;padding:1em 1em 4em;"
+    ":root{color-scheme:light dark;background:Canvas}body{max-width:44em;margin:auto;padding:1em 1em 4em;"
     "font:17px/1.55 system-ui,sans-serif;overflow-wrap:break-word}h1,h2,h3{line-height:1.2}"
     "table,pre{display:block;overflow:auto;border-collapse:collapse}td,th{border:1px solid #8886;padding:.2em .5em}"
-    "summary{color:gray}input,select,textarea{font:inherit;max-width:100%}textarea{width:100%;height:9em}"
+    "summary{opacity:.7}input,select,textarea{font:inherit;max-width:100%}textarea{width:100%;height:9em}"
 )
 _UNSHOWN = frozenset(
     {"script", "style", "noscript", "template", "head", "datalist", "rp", "noframes", "canvas"}

@@ -23,15 +23,16 @@ async def overview(visit: Visit) -> Response:
     # A page that is left open redraws itself, and that must not keep a link dialling.
     if visit.request.headers.get("accept", "").startswith("text/html"):
         await visit.call("link.check")
-    troubled = await visit.call("queue.find", show="attention", order="news")
-    unread, listed = await visit.call("queue.find", show="unread", order="news"), set(troubled)
-    ids = [each for each in unread if each not in listed]
+    troubled, held, unread = [
+        await visit.call("queue.find", show=show, order="news") for show in ("attention", "held", "unread")
+    ]
+    listed = {*troubled, *held}
+    lists = {"attention": troubled, "held": held, "unread": [each for each in unread if each not in listed]}
     return await visit.page(
         "overview.html",
         summary=await visit.call("queue.summary"),
-        troubled=await visit.call("queue.describe", ids=troubled[:_ROWS_SHOWN]),
-        unread=await visit.call("queue.describe", ids=ids[:_ROWS_SHOWN]),
-        unread_count=len(ids),
+        rows={show: await visit.call("queue.describe", ids=ids[:_ROWS_SHOWN]) for show, ids in lists.items()},
+        totals={show: len(ids) for show, ids in lists.items()},
         saved_count=await count_pages(visit.csi.db, site="", search="", pinned=False),
         costs=await visit.call("meter.report", days=1),
         distrusted=await visit.call("settings.distrusted"),

@@ -129,7 +129,7 @@ async def test_nothing_that_was_under_way_brings_a_deleted_watch_back(laptop, se
     with pytest.raises(UserError, match="no watch"):
         await laptop.jobs.update(job, msgspec.Raw(job.spec))
     with pytest.raises(UserError, match="deleted"):
-        watch_numbered(laptop.db, job.number)
+        watch_numbered(laptop.db, job.number, "")
     await WatchNotices(laptop.db, laptop.store, laptop.queue).tell(job.number, job.name, "It has changed.")
     assert not await laptop.jobs.set_status(job.number, job.version, Status("done"))
     assert await laptop.call("queue.entries", {}) == []

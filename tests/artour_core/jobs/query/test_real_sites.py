@@ -136,7 +136,7 @@ def test_with_no_link_a_query_waits_or_reads_the_saved_pages(fleet, plain_origin
             f"- Port <{start}>",
             f"  * A <{saved}>",
             "    | Tables > Tide at noon  [2J",
-            "Found 1 page among the 2 read.",
+            "Found 1 page among the 2 read. 1 could not be read.",
             f"Not read: {other}: It is not saved on this laptop.",
         ]
         waiting = json.loads(csi.run("query", "find", "tide", start, "--json").stdout)
@@ -157,7 +157,7 @@ def test_a_faulty_query_is_never_queued_and_a_dead_start_fails(fleet, plain_orig
     untitled = plain_origin.serve("/untitled", '<a href="/gone">on</a>')
     moved = plain_origin.serve("/moved", "", {"Location": untitled}, status=301)
     shown = ask(fleet.csi, fleet.csi.call("query.write", words="a", url=moved))
-    assert (shown["state"], shown["note"]) == ("done", "Found 0 pages among the 1 read.")
+    assert (shown["state"], shown["note"]) == ("done", "Found 0 pages among the 1 read. 1 could not be read.")
     shown = ask(fleet.csi, fleet.csi.call("query.write", words="a", url=plain_origin.url("/gone")))
     assert shown["state"] == "failed" and "status 404" in shown["note"]
 
