@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from artour_core.jobs.package.questions import question_in
 from artour_core.jobs.package.spec import Rules, depth_for
 from csi.addresses import web_url
 from csi.api.download import Download
@@ -15,7 +16,7 @@ from csi.errors import UserError, plain_complaint
 from csi.interceptor import Csi
 from csi.lists.addresses import Addresses
 from csi.packages.readiness import PageState, page_states, stored
-from csi.packages.records import Package, package_named, packages_where
+from csi.packages.records import Package, package_named, packages_where, question_of
 from csi.queue.entries import OUTSTANDING
 from csi.saved.marks import MARKS_LINKS
 from csi.wording import count_text
@@ -194,7 +195,7 @@ class PackageApi:
             "total": job.total if job else 0,
             "hold": hold,
             "is_paused": bool(job and job.is_paused),
-            "question": ("loss" if job.done else "size") if job and state == "held" else None,
+            "question": question_in(asked) if (asked := question_of(job)) else None,
             "link_bytes": self._db.value("SELECT link_bytes FROM packages WHERE id = ?", package.id),
             "is_busy": state in OUTSTANDING,
             "can_run": not hold and self._csi.jobs.can_use(link, is_local=bool(job and job.is_local)),

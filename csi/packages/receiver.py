@@ -1,22 +1,27 @@
 """Takes in what an SSI has gathered for a package."""
 
 import json
-import math
 from dataclasses import replace
 
 import msgspec
 
 from artour_core.http_cache.responses import Saved
+from artour_core.jobs.package.questions import approved_bytes_for
 from artour_core.jobs.package.spec import Manifest, Spec
 from artour_core.storage.database import Statement
 from csi.cache.private_cache import PrivateCache, has_password_in
 from csi.events import Events
 from csi.jobs.records import JobRecord, Receiver
-from csi.packages.records import AS_PAGE, NOT_REPLACED, Package, is_kept_signed_in, packages_where
+from csi.packages.records import (
+    AS_PAGE,
+    NOT_REPLACED,
+    Package,
+    is_kept_signed_in,
+    packages_where,
+    question_of,
+)
 from wire_protocol.http import Headers
 
-# Some pages are fetched again after the user has agreed, and may have grown a little.
-_APPROVAL_SLACK = 1.1
 _PAGES_PER_EVENT = 20
 
 
@@ -92,7 +97,7 @@ class PackageReceiver(Receiver):
             self._events.publish("job", job_kind=job.kind, number=job.number, state=job.state)
 
     def spec_to_go_on(self, job: JobRecord) -> object:
-        approved_bytes = math.ceil(job.total * _APPROVAL_SLACK) if job.state == "held" else 0
+        approved_bytes = approved_bytes_for(question) if (question := question_of(job)) else 0
         return msgspec.structs.replace(job.spec_as(Spec), approved_bytes=approved_bytes)
 
     def goes_on(self, job: JobRecord) -> bool:

@@ -6,10 +6,12 @@ from typing import Any, Literal
 import msgspec
 
 from artour_core.jobs.crawler import PAGE_ACCEPT
+from artour_core.jobs.job import Status
 from artour_core.jobs.package.spec import Rules
 from artour_core.storage.database import Database, Statement
 from csi.cache.pins import package_owner
 from csi.errors import UserError
+from csi.jobs.records import JobRecord
 from wire_protocol.http import Headers
 
 type Source = Literal["crawled", "browsed", "imported"]
@@ -48,6 +50,11 @@ class Package:
         sql = """REPLACE INTO package_pages (package_id, url, source, final_url)
             SELECT id, ?2, ?3, ?2 FROM packages WHERE id = ?1"""
         return [(sql, [(self.id, url, source) for url in urls]), self.holding(source, *urls)]
+
+
+def question_of(job: JobRecord | None) -> Status | None:
+    """What the package's job is waiting to have answered, if anything."""
+    return Status("held", job.note, job.done, job.total) if job and job.state == "held" else None
 
 
 def packages_where(db: Database, condition: str, *values: Any) -> list[Package]:

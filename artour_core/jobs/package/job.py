@@ -12,10 +12,12 @@ from artour_core.jobs.job import UNREACHABLE_RETRY_S, Kind, Run, Status
 from artour_core.jobs.package.checkpoint import Checkpoint
 from artour_core.jobs.package.fetch_cache import FetchCache
 from artour_core.jobs.package.gathering import Gathering
-from artour_core.jobs.package.losses import loss_between, lost_files, pages_at
+from artour_core.jobs.package.losses import Loss, loss_between, lost_files, pages_at
+from artour_core.jobs.package.questions import about_loss, about_size
 from artour_core.jobs.package.scripts import Fetched, Scripts
 from artour_core.jobs.package.spec import Listing, Manifest, Rules, Spec
 from artour_core.storage.bodies import Bodies
+from artour_core.storage.database import Statement
 from wire_protocol.coding import zstd
 from wire_protocol.messages import Lane, name_of
 
@@ -43,107 +45,125 @@ class _State(Struct):
     """The last outcome that was posted is that no site could be reached."""
 
 
-async def run_package(run: Run[Spec]) -> float | None:
-    state, rules = run.state(_State) or _State(), run.spec.rules
-    is_asked = state.answered != run.version
-    crawler = await run.crawler(run.spec.urls[0], rules.bounds)
-    allowed_bytes = max(rules.budget_mb * 1e6, run.spec.approved_bytes * (is_asked or state.is_retry))
-    # Inside a laptop it is the crawl itself that costs, so its size cannot be known before asking.
-    fetch_cache = FetchCache(
-        run, crawler, state.responses, allowed_bytes if run.host.laptop else math.inf, Checkpoint(run)
-    )
-    scripts = Scripts(
-        rules.scripts,
-        run.host.browsing_for(run.owner),
-        run.host.bodies,
-        fetch_cache,
-        state.fetched_by_scripts,
-    )
-    gathering = Gathering(run, crawler, fetch_cache, scripts, shows_progress=is_asked)
-    try:
-        await gathering.gather()
-    finally:
-        await fetch_cache.close()
-    if fetch_cache.problems and not (fetch_cache.responses and fetch_cache.has_reached_a_site):
-        return await _report_failure(run, fetch_cache, is_asked)
+class _Pass:
+    """One run. Its steps come in the order of `run`, and each may end it."""
 
-    if await _asks_about_loss(run, state, gathering, fetch_cache, crawler, is_asked):
-        await Checkpoint(run).erase()
-        return rules.every_s
+    def __init__(self, run: Run[Spec], crawler: Crawler) -> None:
+        self._run, self._crawler, self._rules = run, crawler, run.spec.rules
+        self._state = state = run.state(_State) or _State()
+        self._is_asked = state.answered != run.version
+        approved_bytes = run.spec.approved_bytes * (self._is_asked or state.is_retry)
+        self._allowed_bytes = max(self._rules.budget_mb * 1e6, approved_bytes)
+        # Inside a laptop it is the crawl itself that costs, so its size cannot be known before asking.
+        budget_bytes = self._allowed_bytes if run.host.laptop else math.inf
+        self._fetched = FetchCache(run, crawler, state.responses, budget_bytes, Checkpoint(run))
+        browsing, earlier = run.host.browsing_for(run.owner), state.fetched_by_scripts
+        self._scripts = Scripts(self._rules.scripts, browsing, run.host.bodies, self._fetched, earlier)
+        self._gathering = Gathering(run, crawler, self._fetched, self._scripts, shows_progress=self._is_asked)
 
-    unfetched, unnamed = gathering.unfetched()
-    # What a crawl that was cut short did not get to may still be there.
-    kept = state.listed if crawler.cut_short else {}
-    listings = {url: each for url, each in unfetched.items() if url not in kept} | gathering.listings
-    manifest = _manifest(state, dict(sorted(listings.items())), crawler)
-    gaps = _gaps(gathering, fetch_cache, unfetched_count=len(unfetched) + unnamed)
-    tally = _tally(state, gathering, fetch_cache, manifest, gaps)
-    state.responses = (state.responses if crawler.cut_short else {}) | fetch_cache.responses
-    state.fetched_by_scripts = scripts.fetched
-    # What failed last time too is taken for the site's own fault, so retries end once they get no further.
-    state.is_retry, state.unanswered = bool(fetch_cache.unanswered - state.unanswered), fetch_cache.unanswered
-    lacking = set(run.spec.lacking if is_asked else ())
-    news = [
-        p
-        for p in fetch_cache.responses.values()
-        if p.url in lacking or state.sent.get(p.url) != _version_of(p)
-    ]
-    if fetch_cache.is_over_budget:
-        note = f"It has used its budget of {rules.budget_mb:g} MB, and there is more to fetch."
-        await _post(run, state, manifest, news, Status("held", note, total=int(rules.megabytes * 1e6)))
-        return None
-    size = await _link_bytes(run.host.bodies, news, state, manifest) if news and not run.host.laptop else 0
-    if size > allowed_bytes:
-        note = f"It would take up to {_amount(size)}, which is over its budget of {rules.budget_mb:g} MB."
-        state.question = ""
-        await run.commit(state=state, status=Status("held", note, total=size), key="outcome")
-        return None
-    manifest.link_bytes = size
-    if news or manifest.listed or manifest.gone or is_asked or state.question or state.has_failed:
-        retry = "What did not answer is tried again shortly." if state.is_retry else ""
+    async def run(self) -> float | None:
+        """Returns the seconds until the next run."""
+        fetched, state = self._fetched, self._state
+        try:
+            await self._gathering.gather()
+        finally:
+            await fetched.close()
+        if fetched.problems and not (fetched.responses and fetched.has_reached_a_site):
+            return await _report_failure(self._run, fetched, self._is_asked)
+        is_loss_agreed = state.question and self._is_asked and self._run.spec.approved_bytes
+        if not is_loss_agreed and (loss := await self._loss()):
+            await self._ask_about(loss)
+        elif not await self._deliver():
+            return None
+        elif state.is_retry:
+            return min(UNREACHABLE_RETRY_S, self._rules.every_s or math.inf)
+        await Checkpoint(self._run).erase()
+        return self._rules.every_s
+
+    async def _loss(self) -> Loss | None:
+        state, urls, bodies = self._state, self._run.spec.urls, self._run.host.bodies
+        listings, responses = self._gathering.listings, self._fetched.responses
+        was_narrowed = not set(state.starts).issubset(urls) or state.reach not in (
+            b"",
+            _reach_of(self._rules),
+        )
+        return await loss_between(
+            bodies,
+            pages_at(state.listed, state.responses),
+            pages_at(listings, responses),
+            asked=listings,
+            starts=urls,
+            may_shrink=was_narrowed or bool(self._crawler.cut_short),
+        ) or await lost_files(bodies, state.responses, responses, urls)
+
+    async def _ask_about(self, loss: Loss) -> None:
+        """The package stays as it is until the user agrees, or the site is back."""
+        state = self._state
+        note = f"{loss.cause} The site may be out of service, so the pages on board were kept."
+        status = about_loss(note, loss.pages) if self._is_asked or not state.question else None
+        state.question, state.answered = note, self._run.version
+        await self._run.commit(*self._keeping(), state=state, status=status, key="outcome")
+
+    async def _deliver(self) -> bool:
+        """Posts what the laptop lacks. False if the user has been asked about the size instead."""
+        run, state, fetched = self._run, self._state, self._fetched
+        manifest, outcome = self._findings()
+        news = self._take_responses()
+        budget = f"its budget of {self._rules.budget_mb:g} MB"
+        if fetched.is_over_budget:
+            note = f"It has used {budget}, and there is more to fetch."
+            await _post(run, state, manifest, news, about_size(note, int(self._rules.megabytes * 1e6)))
+            return False
+        size = (
+            await _link_bytes(run.host.bodies, news, state, manifest) if news and not run.host.laptop else 0
+        )
+        if size > self._allowed_bytes:
+            note, state.question = f"It would take up to {_amount(size)}, which is over {budget}.", ""
+            await run.commit(state=state, status=about_size(note, size), key="outcome")
+            return False
+        manifest.link_bytes = size
+        if news or manifest.listed or manifest.gone or self._is_asked or state.question or state.has_failed:
+            retry = " What did not answer is tried again shortly." * state.is_retry
+            outcome.note, outcome.done, outcome.total = f"{outcome.note}{retry}".strip(), len(news), len(news)
+            await _post(run, state, manifest, news, outcome)
+        else:
+            await run.commit(*self._keeping(), state=state)
+        return True
+
+    def _findings(self) -> tuple[Manifest, Status]:
+        """How the list of pages has changed, and what to say of the run if it goes through."""
+        state, gathering, crawler = self._state, self._gathering, self._crawler
+        unfetched, unnamed = gathering.unfetched()
+        # What a crawl that was cut short did not get to may still be there.
+        kept = state.listed if crawler.cut_short else {}
+        listings = {url: each for url, each in unfetched.items() if url not in kept} | gathering.listings
+        manifest = _manifest(state, dict(sorted(listings.items())), crawler)
+        gaps = _gaps(gathering, self._fetched, unfetched_count=len(unfetched) + unnamed)
+        tally = _tally(state, gathering, self._fetched, manifest, gaps)
         more = f"{unnamed:,} more of its pages were not fetched, and are not listed." if unnamed else ""
-        note = " ".join(filter(None, (tally, crawler.cut_short, more, scripts.problem, retry)))
-        outcome = Status("done", note, len(news), len(news), is_incomplete=any(gaps.values()))
-        await _post(run, state, manifest, news, outcome)
-    else:
-        await run.commit(*run.keeping_only(stored.name for stored in state.responses.values()), state=state)
-    if state.is_retry:
-        return min(UNREACHABLE_RETRY_S, rules.every_s or math.inf)
-    await Checkpoint(run).erase()
-    return rules.every_s
+        note = " ".join(filter(None, (tally, crawler.cut_short, more, self._scripts.problem)))
+        return manifest, Status("done", note, is_incomplete=any(gaps.values()))
+
+    def _take_responses(self) -> list[StoredResponse]:
+        """Puts this run's into the state, and returns those that the laptop lacks."""
+        state, fetched = self._state, self._fetched
+        state.responses = (state.responses if self._crawler.cut_short else {}) | fetched.responses
+        state.fetched_by_scripts = self._scripts.fetched
+        # What failed last time too is taken for the site's own fault, so retries end once they get no further.
+        state.is_retry, state.unanswered = bool(fetched.unanswered - state.unanswered), fetched.unanswered
+        lacking = set(self._run.spec.lacking if self._is_asked else ())
+        return [
+            each
+            for each in fetched.responses.values()
+            if each.url in lacking or state.sent.get(each.url) != _version_of(each)
+        ]
+
+    def _keeping(self) -> list[Statement]:
+        return self._run.keeping_only(stored.name for stored in self._state.responses.values())
 
 
-async def _asks_about_loss(
-    run: Run[Spec],
-    state: _State,
-    gathering: Gathering,
-    fetch_cache: FetchCache,
-    crawler: Crawler,
-    is_asked: bool,
-) -> bool:
-    """If the package would lose pages that the user may want, it stays as it is until they agree."""
-    if state.question and is_asked and run.spec.approved_bytes:
-        return False
-    has_fewer_starts = not set(state.starts).issubset(run.spec.urls)
-    was_narrowed = has_fewer_starts or state.reach not in (b"", _reach_of(run.spec.rules))
-    loss = await loss_between(
-        run.host.bodies,
-        pages_at(state.listed, state.responses),
-        pages_at(gathering.listings, fetch_cache.responses),
-        asked=gathering.listings,
-        starts=run.spec.urls,
-        may_shrink=was_narrowed or bool(crawler.cut_short),
-    ) or await lost_files(run.host.bodies, state.responses, fetch_cache.responses, run.spec.urls)
-    if not loss:
-        return False
-    note = f"{loss.cause} The site may be out of service, so the pages on board were kept."
-    # An answer of yes is to this question alone, so the size that it approves is next to nothing.
-    status = Status("held", note, done=loss.pages, total=1) if is_asked or not state.question else None
-    state.question = note
-    state.answered = run.version
-    keeping = run.keeping_only(stored.name for stored in state.responses.values())
-    await run.commit(*keeping, state=state, status=status, key="outcome")
-    return True
+async def run_package(run: Run[Spec]) -> float | None:
+    return await _Pass(run, await run.crawler(run.spec.urls[0], run.spec.rules.bounds)).run()
 
 
 def _reach_of(rules: Rules) -> bytes:
