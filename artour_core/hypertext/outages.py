@@ -127,6 +127,15 @@ def is_sent_to_sign_in(asked_url: str, reply: Reply) -> bool:
     return has_field and is_sign_in_page(parse_page(reply.body, reply.content_type, reply.url))
 
 
+def sign_of_absence(asked_url: str, reply: Reply, *, is_one_of_many: bool = False) -> str:
+    """As `notice_in`, for a page of which there is no copy. Of a crawl's many pages, only the small are read."""
+    if not reply.body.strip():
+        return "is empty" * (reply.is_html or not is_one_of_many)
+    if is_sent_to_sign_in(asked_url, reply):
+        return "leads to a form for signing in"
+    return "" if is_one_of_many and (len(reply.body) > SHORT_BYTES or not reply.is_html) else notice_in(reply)
+
+
 def stand_in_for(old: Reply, new: Reply) -> StandIn | None:
     """None if the new reply is a version of the old one, or the old one was no better."""
     if sign := _plain_sign(old, new):

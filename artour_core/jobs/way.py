@@ -15,6 +15,7 @@ from artour_core.browsing.redirects import (
     redirected,
     too_many_redirects,
 )
+from artour_core.hypertext.outages import Reply
 from artour_core.hypertext.refresh import cookie_check_in, forward_of, may_forward
 from wire_protocol.http import Headers, Request, Response, normal_url
 
@@ -38,6 +39,10 @@ class Document:
     @property
     def content_type(self) -> str:
         return self.headers.get("content-type")
+
+    @property
+    def reply(self) -> Reply:
+        return Reply(self.url, self.content_type, self.body)
 
 
 class Way:

@@ -28,7 +28,7 @@ from artour_core.hypertext.embeds import Embed, Kind
 from artour_core.hypertext.feeds import Entries, entries_in
 from artour_core.hypertext.filling import is_shell
 from artour_core.hypertext.links import links_for_readers, searches_in
-from artour_core.hypertext.outages import SHORT_BYTES, Reply, is_sent_to_sign_in, notice_in
+from artour_core.hypertext.outages import Reply, sign_of_absence
 from artour_core.hypertext.refresh import forward_of
 from artour_core.hypertext.urls import Base
 from artour_core.jobs.crawler import PAGE_ACCEPT, Crawler
@@ -238,14 +238,13 @@ def _links(page: Stored, data: bytes) -> tuple[dict[str, bool], dict[str, str]]:
 
 def _why_no_content(step: _Step, page: Stored, data: bytes) -> str:
     """Empty for a page that seems to be what was asked for."""
-    reply, is_named = Reply(page.url, page.headers.get("content-type"), data), step.url == step.named
-    if not data.strip() and (is_named or reply.is_html) and "refresh" not in page.headers:
-        return "The site's reply was empty."
-    if is_sent_to_sign_in(step.url, reply):
-        return "The site asks for a password in its place. Sign in, and add it as a signed-in page."
-    # Reading every page of a large site for this would slow its crawl.
-    notice = notice_in(reply) if is_named or (reply.is_html and len(data) <= SHORT_BYTES) else ""
-    return notice and f"It {notice}, so the site may have been out of service."
+    reply = Reply(page.url, page.headers.get("content-type"), data)
+    sign = sign_of_absence(step.url, reply, is_one_of_many=step.url != step.named)
+    return (
+        f"It {sign}, so it may not be the page that you want."
+        if sign and "refresh" not in page.headers
+        else ""
+    )
 
 
 def _is_shell(page: Stored, data: bytes) -> bool:

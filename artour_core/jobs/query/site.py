@@ -12,6 +12,7 @@ from contextlib import nullcontext
 from artour_core.http_cache.cache import Fetcher
 from artour_core.hypertext.doc_graph import doc_graph, xml_graph
 from artour_core.hypertext.document import media_type_of
+from artour_core.hypertext.outages import sign_of_absence
 from artour_core.hypertext.refresh import forward_of
 from artour_core.hypertext.sniffing import as_it_is
 from artour_core.hypertext.text import readable, text_type_of
@@ -134,11 +135,12 @@ class Site:
         else:
             self._news.bytes += len(document.body)
             async with self._pdf_lock if text_type_of(document.content_type) == "pdf" else nullcontext():
-                reading, digest = await asyncio.to_thread(self._digest, url, document)
+                reading, digest = await asyncio.to_thread(self._digest, trail, document)
         self._news.readings.append(reading)
         return digest
 
-    def _digest(self, url: str, document: Document) -> tuple[Reading, Digest]:
+    def _digest(self, trail: Trail, document: Document) -> tuple[Reading, Digest]:
+        url = trail[-1]
         if target := location_of(url, Response(document.status, document.headers)):
             return Reading(url, is_redirect=True), Digest(redirect=target)
         forward = forward_of(url, document.headers, document.body) if document.status == 200 else None
@@ -159,4 +161,6 @@ class Site:
         else:
             kind = document.headers.media_type[:_TITLE_CHARS] or "of no stated type"
             return Reading(url, failure=f"It is {kind}, and no text can be read from it."), Digest()
-        return Reading(url, graph[0].label[:_TITLE_CHARS]), digest_of(self._plan, graph)
+        digest = digest_of(self._plan, graph)
+        sign = "" if digest.keywords else sign_of_absence(url, document.reply, is_one_of_many=len(trail) > 1)
+        return Reading(url, graph[0].label[:_TITLE_CHARS], failure=sign and f"It {sign}."), digest

@@ -96,7 +96,7 @@ async def run_recipe(run: Run[Spec]) -> float | None:
                 seen[identity] = len(row.files)
 
     outcome = reading.outcome()
-    status = _status(recipe, len(rows), outcome)
+    status = _status(recipe, len(rows), outcome, has_matches=bool(seen or not outcome.unmatched))
     trouble = f"{status.state} {outcome.cut_short} {outcome.failure_count} {outcome.unmatched}"
     is_news = is_asked or rows or trouble != state.trouble
     if recipe.every_s:
@@ -116,14 +116,15 @@ async def run_recipe(run: Run[Spec]) -> float | None:
     return recipe.every_s
 
 
-def _status(recipe: Recipe, row_count: int, outcome: Outcome) -> Status:
+def _status(recipe: Recipe, row_count: int, outcome: Outcome, *, has_matches: bool) -> Status:
     if not outcome.read_count:
         return Status("failed", ": ".join(outcome.failures[0]) if outcome.failures else outcome.cut_short)
     rows = f"{row_count:,} {'new ' * bool(recipe.every_s)}row{'s' * (row_count != 1)}"
     pages = f"{outcome.read_count:,} page{'s' * (outcome.read_count != 1)}"
     failed = f" {outcome.failure_count:,} could not be read." * bool(outcome.failure_count)
-    note = f"{rows} from {pages}.{failed} {outcome.cut_short}".strip()
-    return Status("done", note, is_incomplete=bool(failed or outcome.cut_short))
+    unmatched = " Its queries matched nothing that makes a row." * (not has_matches)
+    note = f"{rows} from {pages}.{failed}{unmatched} {outcome.cut_short}".strip()
+    return Status("done", note, is_incomplete=bool(failed or unmatched or outcome.cut_short))
 
 
 def _check(spec: Spec, *_: object) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import NamedTuple
 
 from artour_core.http_cache.cache import Fetcher
+from artour_core.hypertext.outages import sign_of_absence
 from artour_core.jobs.crawler import BoundReached, Crawler
 from artour_core.jobs.recipe.messages import Outcome
 from artour_core.jobs.recipe.recipe import FIRST, Recipe
@@ -121,6 +122,11 @@ class Reading:
             # One page that trips a parser must not cost the other rows, or end a schedule.
             log.exception("A recipe's page could not be read")
             self.failures[visit.url] = "artour failed to read it. The server's log has the details."
+            return []
+        if not taken.entries and (
+            sign := await asyncio.to_thread(sign_of_absence, visit.url, document.reply)
+        ):
+            self.failures[visit.url] = f"It {sign}."
             return []
         self.read_count += 1
         self._harvests[visit], self._landed[visit] = taken, document.url

@@ -188,3 +188,12 @@ async def test_agents_for_one_peer_go_as_one_bundle():
 async def test_an_answer_that_was_cut_short_says_by_what(peers, bounds, limit):
     answer = await Web(random_web(1)[0], peers).ask(query('DOC_OF(START) (L|G)*20 DOC_OF("x")'), **bounds)
     assert answer.cut_short == f"It stopped at its limit of {limit}."
+
+
+async def test_a_notice_counts_as_a_page_not_read_unless_it_is_what_was_sought():
+    web = Web({"port.test/": "<a href=/fuel>On</a>", "port.test/fuel": "<h1>Down for maintenance</h1>"})
+    text = 'SELECT {{"{0}"}} START http://port.test/ WHERE DOC_OF(START) L DOC_OF("{0}")'
+    answer = await web.ask(text.format("diesel"))
+    assert answer.failures == [("http://port.test/fuel", "It says “Down for maintenance”.")]
+    answer = await web.ask(text.format("maintenance"))
+    assert (answer.found_count, answer.failures) == (1, [])

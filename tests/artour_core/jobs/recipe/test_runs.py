@@ -224,3 +224,12 @@ def test_the_page_tries_and_runs_a_recipe_and_text_stays_text(csi, page, plain_o
         "'-1+2",
         texts[5],
     ]
+
+
+def test_a_run_that_finds_nothing_says_why(csi, plain_origin):
+    start = plain_origin.serve("/", "<p>Berths")
+    shown = run(csi, f'start = "{start}"\neach = "li"\nfields.berth = "."')
+    assert "matched nothing" in shown["note"] and csi.entries()[-1]["note"].startswith("Incomplete")
+    plain_origin.serve("/", "<h1>Down for maintenance</h1>")
+    shown = again(csi, shown)
+    assert shown["state"] == "failed" and "Down for maintenance" in shown["note"]
