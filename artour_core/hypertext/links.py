@@ -1,7 +1,9 @@
 """Where a page leads."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
+from itertools import product
 from urllib.parse import urlencode
 
 from artour_core.hypertext import dom
@@ -16,6 +18,20 @@ _PAGE_AS_ARGUMENT = re.compile(
     r"""\w\(\s*["']([^\s"']{1,2000}\.(?:html?|php|aspx?|pdf)(?:\?[^\s"']*)?)["']\s*[,)]"""
 )
 _TIMED = re.compile(r"""url\s*=\s*["']?([^"']+)""", re.IGNORECASE)
+_PAGE = re.compile(r"(?:(?:https?:/)?/[^\s{}<>]+|[^\s{}<>]+\.(?:html?|php|aspx?|pdf)(?:[?#][^\s{}<>]*)?)")
+_HANDLERS = (
+    "onclick",
+    "ondblclick",
+    "onmousedown",
+    "onmouseup",
+    "onchange",
+    "@click",
+    "x-on:click",
+    "v-on:click",
+)
+_WITH_CODE = ", ".join(f"[{re.sub('([@:])', r'\\\1', name)}]" for name in _HANDLERS)
+_CLICKED = "tr, td, li, div, span, a, button, article"
+_MAX_CHOICES = 30
 _MAX_NESTING = 4
 
 
@@ -61,8 +77,12 @@ def _other_ways_in(document: Document, nesting: int) -> Iterator[str | None]:
     yield from (each.attr("data-href") for each in document.select("tr[data-href], [onclick][data-href]"))
     menus = "select:is([onchange*=location], [onchange*='open(']) option"
     yield from (each.attr("value") for each in document.select(menus))
-    for element in document.select('[onclick], body[onload], a[href^="javascript:" i]'):
-        code = " ".join(filter(None, map(element.attr, ("onclick", "onload", "href"))))
+    # A script may listen to any of these, but their values are often no addresses.
+    for element in document.select(f"option[value], :is({_CLICKED}):is([data-href], [data-url])"):
+        values = map(element.attr, ("value",) if element.tag == "option" else ("data-href", "data-url"))
+        yield from filter(_PAGE.fullmatch, filter(None, values))
+    for element in document.select(f'{_WITH_CODE}, body[onload], a[href^="javascript:" i]'):
+        code = " ".join(filter(None, map(element.attr, (*_HANDLERS, "onload", "href"))))
         # A site's own function, as for a pop-up window, is handed the page's name.
         yield from (*places_in_script(code), *_PAGE_AS_ARGUMENT.findall(code))
     for script in document.select("script:not([src], [type*=json i])"):
@@ -80,18 +100,41 @@ def _other_ways_in(document: Document, nesting: int) -> Iterator[str | None]:
 
 
 def _sent_by(form: Element) -> Iterator[str]:
-    """A form with nothing to fill in is a link that looks like a button."""
-    if form.select_one("[name]:not([type=hidden i])"):
+    """A form with nothing to type is a link that looks like a button, or a few links if it has a short menu."""
+    controls = form.select("[name]:not([disabled])")
+    buttons = form.select(
+        "button:not([type=button i], [type=reset i], [formmethod=post i]), input[type=submit i]"
+    )
+    fields = {each: _values_of(each) for each in controls if each not in buttons}
+    if not 0 < math.prod(map(len, fields.values())) <= _MAX_CHOICES:
         return
-    query = urlencode([(each.attr("name") or "", each.attr("value") or "") for each in form.select("[name]")])
-    buttons = form.select("[formaction]:not([formmethod=post i])")
-    for action in filter(None, (form.attr("action"), *(each.attr("formaction") for each in buttons))):
-        yield f"{re.split('[?#]', action)[0]}?{query}"
+    for button in [*buttons[:_MAX_CHOICES]] or [form]:
+        if not (action := button.attr("formaction") or form.attr("action")):
+            continue
+        sent = [each for each in controls if each in fields or each == button]
+        for values in product(*(fields.get(each) or [each.attr("value") or ""] for each in sent)):
+            query = urlencode(
+                [(each.attr("name") or "", value) for each, value in zip(sent, values, strict=True)]
+            )
+            yield f"{re.split('[?#]', action)[0]}?{query}"
+
+
+def _values_of(control: Element) -> list[str]:
+    """All that it can send, or nothing if that is open."""
+    if control.tag == "select" and control.attr("multiple") is None:
+        values = ((each.attr("value"), each.text) for each in control.select("option:not([disabled])"))
+        return [" ".join(text.split()) if value is None else value for value, text in values]
+    return [control.attr("value") or ""] if (control.attr("type") or "").lower() == "hidden" else []
 
 
 def places_in_script(code: str) -> list[str]:
     """The references that it sends the browser to, where they are written out."""
     return [found[2] for found in _GOING.finditer(code)]
+
+
+def links_in_scripts(document: Document, url: str, references: Iterable[str]) -> dict[str, bool]:
+    """As `links_for_readers`, for the references that `places_in_script` has found in the page's script files."""
+    return dict.fromkeys(_resolved(document, url, references), not document.select_one(_CLOSED_TO_ROBOTS))
 
 
 def _resolved(document: Document, url: str, references: Iterable[str | None]) -> list[str]:

@@ -100,6 +100,9 @@ class EmbedWalk:
             ):
                 self.framed.append(got)
                 await self.walk(asked, got, frames=(*frames, got.url))
+            elif embed.mention.tag == "use" and self.reach == "media":
+                # Unlike a drawing that is shown as a picture, one whose parts are used may load other files.
+                await self.walk(asked, got, frames=(*frames, got.url))
             elif embed.kind in (Kind.STYLE, Kind.SCRIPT) and (text := await self.bodies.start_of(got.name)):
                 async with lock:
                     named = await asyncio.to_thread(page.embeds_of, embed, text, got.headers)

@@ -5,13 +5,16 @@ preflight. Such a reply is filed in the cache as a GET of its path with a digest
 belongs to a sign-in, and is kept, evicted and forgotten, as any copy is. It is looked up only with no link.
 """
 
+import time
 from dataclasses import replace
 
-from artour_core.browsing.calls import Call
+from artour_core.browsing.calls import Call, steady_address
 from artour_core.http_cache.responses import Saved
 from artour_core.hypertext.forms.secrets import secret_in
+from csi.cache.pins import package_owner
 from csi.cache.private_cache import PrivateCache
 from csi.requests import ClientRequest
+from wire_protocol.http import normal_url
 
 MARK = "?artour-read="
 _POLLS_KEPT = 8
@@ -43,7 +46,15 @@ class ScriptReads:
             for page in self._cache.responses.of_url(referrer)[:1]:
                 found.append(self.filed(replace(request, call=replace(request.call, now=page.received_at))))
         is_own_question = request.call and request.call.selectors and found[0] is not request
-        return found if is_own_question else [*found, request]
+        return found if is_own_question else [*found, request, *self._as_packaged(request)]
+
+    def _as_packaged(self, request: ClientRequest) -> list[ClientRequest]:
+        """A package has a script's GET under its address without any time stamp."""
+        if request.method != "GET" or (url := steady_address(request.url, time.time())) == request.url:
+            return []
+        sql = "SELECT 1 FROM url_pins WHERE url = ? AND owner GLOB ?"
+        is_packaged = self._cache.db.value(sql, normal_url(url), package_owner("*", "crawled"))
+        return [replace(request, url=url)] if is_packaged else []
 
     def _needs_filing(self, request: ClientRequest, call: Call) -> bool:
         if request.method == "HEAD" or (

@@ -21,6 +21,10 @@ _FILE_IN_CODE = re.compile(
     rf"""\.replace\([^)]*\)|\+\s*["'][^"']*["']|(?:["']|url\()(?:({_PICTURE_NAME})|({_SOUND_NAME}))["')]""",
     re.IGNORECASE,
 )
+_MODULE_IN_CODE = re.compile(r"""\bimport\(\s*["'](\.{0,2}/[^\s"']+)["']\s*\)""")
+_FRAME_IN_CODE = re.compile(
+    r"""\.src\s*=\s*["']([^\s"']+\.(?:html?|php|aspx?|pdf)(?:\?[^\s"']*)?)["'](?!\s*\+)"""
+)
 MARKS = (*_FRAGMENTS, "turbo-frame", "include-fragment", *_PICTURES, *_HANDLERS)
 """A page with none of these words in it names no such file."""
 
@@ -35,6 +39,9 @@ def on_demand_in(document: Document, base: Base) -> Iterator[Embed]:
     for code in _values(document, _HANDLERS):
         for picture, sound in _FILE_IN_CODE.findall(code):
             yield from embed_for(base, [picture or sound], Kind.IMAGE if picture else Kind.AUDIO)
+        for pattern, kind in (_MODULE_IN_CODE, Kind.SCRIPT), (_FRAME_IN_CODE, Kind.FRAME):
+            for reference in pattern.findall(code):
+                yield from embed_for(base, [reference], kind)
 
 
 def _values(document: Document, names: tuple[str, ...]) -> list[str]:

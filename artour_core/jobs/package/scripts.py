@@ -2,11 +2,13 @@
 
 import asyncio
 import re
+import time
 from collections import Counter
 from functools import partial
 
 from msgspec import Struct
 
+from artour_core.browsing.calls import steady_address
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.cache import Fetcher
 from artour_core.http_cache.stored_response import StoredResponse
@@ -15,7 +17,7 @@ from artour_core.hypertext.dom import Document
 from artour_core.hypertext.embeds import Embed, Kind
 from artour_core.hypertext.embeds.media import media_in
 from artour_core.hypertext.filling import fetches_of, is_shell, later_fetches_of, may_run_code, shape_of
-from artour_core.hypertext.links import links_for_readers
+from artour_core.hypertext.links import links_for_readers, links_in_scripts, places_in_script
 from artour_core.hypertext.mentions import Mention
 from artour_core.jobs.embed_requests import EmbedRequests
 from artour_core.jobs.embeds import EmbedWalk
@@ -31,6 +33,9 @@ _PASSED_ON = ("accept", "origin", "referer")
 # Loading takes seconds a page. When this many in a row of one make show nothing new, the rest are spared.
 _QUIET_PAGES = 3
 _MAX_WRITTEN_OUT = 50
+_MAX_OWN_SCRIPT_BYTES = 20_000
+_METHOD = b"2"
+"""Part of each digest. Change it when pages must be looked at again, because more would be found."""
 _TOKEN = re.compile(r""" "[^"\n]*" | '[^'\n]*' | \b[A-Za-z_]\w* """, re.VERBOSE)
 _DOTTED = re.compile(r"[a-z][\w-]*(\.[\w-]+)+")
 _UTF8 = "text/html; charset=utf-8"
@@ -74,6 +79,8 @@ class Scripts:
         self._usual: dict[object, set[str]] = {}
         """What every page of a make has asked for. Those that are spared lack what of it could not be had."""
         self._links: set[str] = set()
+        self._places: dict[bytes, list[str]] = {}
+        """By a script's name."""
         self._lock = asyncio.Lock()
 
     async def additions_to(self, page: StoredResponse, walk: EmbedWalk, fetch: Fetcher) -> Additions:
@@ -84,13 +91,16 @@ class Scripts:
         responses = self._fetch_cache.responses
         urls = sorted(url for url, embed in embeds.items() if embed.kind is Kind.SCRIPT)
         scripts = [responses[url] for url in urls if url in responses]
-        digest = name_of(b"".join([self._mode.encode(), page.name, *sorted(each.name for each in scripts)]))
+        digest = name_of(
+            b"".join([_METHOD, self._mode.encode(), page.name, *sorted(each.name for each in scripts)])
+        )
         if not (found := self._earlier.get(page.url)) or found.digest != digest:
             document = await asyncio.to_thread(parse, data, page.headers.get("content-type"))
             if found := await self._by_running(page, data, document, frozenset(urls), fetch):
                 found.digest = digest
             else:
                 found = await self._by_reading(page, document, scripts)
+            found.links = links_in_scripts(document, page.url, self._places_in(page, scripts)) | found.links
             later, is_live = later_fetches_of(document, page.url)
             found.lack = found.lack or _LIVE * is_live
             found.urls = sorted({*found.urls, *later[:_MAX_WRITTEN_OUT]} - embeds.keys() - {page.url})
@@ -101,6 +111,18 @@ class Scripts:
             await self._fetch_cache.follow(request, fetch)
         self.fetched[page.url] = found
         return found
+
+    def _places_in(self, page: StoredResponse, scripts: list[StoredResponse]) -> list[str]:
+        """Where the site's own small scripts send the browser. What a library names need not be on this site."""
+        own = [
+            e.name for e in scripts if e.size <= _MAX_OWN_SCRIPT_BYTES and site_of(e.url) == site_of(page.url)
+        ]
+        for name in own:
+            if name not in self._places:
+                self._places[name] = places_in_script(
+                    (self._bodies.find(name) or b"").decode(errors="replace")
+                )
+        return [place for name in own for place in self._places[name]]
 
     async def _by_reading(
         self, page: StoredResponse, document: Document, scripts: list[StoredResponse]
@@ -150,7 +172,10 @@ class Scripts:
     async def _answer(self, asked: set[str], fetch: Fetcher, request: Request) -> Response:
         """Answers the browser from the fetch cache, and adds the URL to `asked`."""
         if request.method == "GET":
-            asked.add(url := normal_url(request.url))
+            if (url := normal_url(request.url)) not in self._fetch_cache.responses:
+                # A time stamp may be the page's, or be new at each load. Then the laptop looks for it without.
+                asked.add(steady_address(url, time.time()))
+            asked.add(url)
             headers = Headers(pair for pair in request.headers if pair[0].lower() in _PASSED_ON)
             stored = await self._fetch_cache.get(Request("GET", url, headers), fetch)
             if stored and (body := await self._bodies.open(stored.name)):

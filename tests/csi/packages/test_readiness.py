@@ -49,7 +49,7 @@ def build(origin):
         "<form action=by-form><button>Go</button></form>",
         "by-script": "<script>location.replace('behind-script')</script>",
         "filled": "<div id=menu></div><script>const get = name => fetch(name).then(reply => reply.text());"
-        "get('lost.json'); get('menu.txt').then(markup => menu.innerHTML = markup)</script>",
+        "get('lost.json'); get('menu.txt?t=' + Date.now()).then(markup => menu.innerHTML = markup)</script>",
         "closed": "<a rel=nofollow href=lost-edit>Edit</a> <a href=lost-private>Crew</a> <a href=lost-page>Old</a>",
     }
     for name, markup in ways.items():
@@ -129,7 +129,7 @@ def test_what_fails_offline_is_exactly_what_the_package_had_named(csi, origin, p
     assert failed == named and all(url in shown for url in named)
     assert len(named) == 7 and all("lost" in url for url in named)
     assert {origin.url(path) for path in origin.routes if "lost" not in path and "robots" not in path} == {
-        url.removesuffix("?") for url in had
+        url.partition("?")[0] for url in had
     }
 
 
@@ -218,6 +218,18 @@ def test_the_rarer_ways_to_content_are_followed_too(csi, origin):
         "ground.png": "<iframe srcdoc='<p style=background:url(ground.png)>Text'></iframe>",
         "pop.html": "<a href=\"javascript:popUp('pop.html')\">Notes</a>",
         "by-handler": "<script>onkeyup = () => { location.href = 'by-handler' }</script>",
+        "named?a=1&go=On": "<form action=named><input type=hidden name=a value=1><input type=submit name=go "
+        "value=On><button name=back value=1>Back</button></form>",
+        "named?a=1&back=1": "",
+        "chosen?port=Fair+Isle": "<form action=chosen><select name=port><option>Wick<option>Fair Isle</select></form>",
+        "listened.html": "<select><option value=3.11><option value=listened.html></select>",
+        "by-card": "<div data-url=/by-card>Wick</div><div data-url='/{id}'></div>",
+        "pressed": "<p onmousedown=\"location='pressed'\">On</p>",
+        "by-alpine": "<p @click=\"location.href='by-alpine'\">On</p>",
+        "module.js": "<p onclick=\"import('./module.js')\">On</p>",
+        "framed.html": "<p onclick=\"view.src='framed.html'\">On</p>",
+        "by-file": "<script src=going.js></script>",
+        "used.png": "<svg><use href='sprites.svg#a'/></svg>",
         "field.css": "",
         "prolog.xsl": "<a href=data>Data</a>",
     }
@@ -225,6 +237,8 @@ def test_the_rarer_ways_to_content_are_followed_too(csi, origin):
     origin.serve(
         "/data", "<?xml-stylesheet type='text/xsl' href='prolog.xsl'?><a/>", {"Content-Type": "text/xml"}
     )
+    origin.serve("/going.js", "onkeyup = () => { location.href = 'by-file' }", {})
+    origin.serve("/sprites.svg", DRAWING.format('<image id="a" href="used.png"/>'), SVG)
     start = origin.serve("/", "".join(ways.values()), {**HTML, "Link": "<field.css>; rel=stylesheet"})
     live = origin.serve("/live", "<script>new EventSource('/events')</script>")
     cut_off = origin.serve("/feed", '{"version": "https://jsonfeed.org/version/1", "items": [{"url": "/', {})
@@ -232,7 +246,7 @@ def test_the_rarer_ways_to_content_are_followed_too(csi, origin):
     assert [pages[url]["state"] for url in (start, live, cut_off)] == ["ready", "partial", "partial"]
     csi.cut()
     assert [name for name in ways if csi.fetch(origin.url(f"/{name}")).text != "Here"] == []
-    assert not origin.requests("/_off.png")
+    assert not any(map(origin.requests, ("/_off.png", "/3.11", "/%7Bid%7D")))
 
 
 def test_a_list_that_loads_more_without_end_is_followed_and_its_rest_named(csi, origin):
