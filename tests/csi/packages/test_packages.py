@@ -89,7 +89,8 @@ def test_readiness_names_what_is_missing_and_why(csi, origin):
 def test_an_endless_calendar_stops_at_the_bound_and_says_so(csi, origin):
     origin.serve("/day", lambda asked: (200, HTML, linking(f"day?{int(asked.target[5:]) + 1}")))
     package = packaged(csi, "calendar", origin.url("/day?1"), depth=1000, pages=7)
-    assert (package["ready"], package["note"]) == (7, "It stopped at its limit of 7 pages.")
+    assert package["ready"] == 7
+    assert package["note"] == "7 pages fetched, 1 not fetched. It stopped at its limit of 7 pages."
 
 
 def test_over_its_budget_it_asks_with_the_size_and_sends_nothing(csi, origin):
