@@ -2,7 +2,7 @@
 
 Caches, packages and watches all ask here. A reply may give itself away (`notice_in`), by its words in one of many
 languages or by being data that reports an error. In any language, it can be told against the copy that it would
-replace (`stand_in_for`).
+replace (`impostor_for`).
 
 A page's own text is what lies outside its site's menus, header and footer. A page that loses most of that, and its
 heading too, may be a notice. One that keeps its heading has only grown short, as a page of warnings does.
@@ -82,7 +82,9 @@ class Reply:
         return readable_in(document)
 
 
-class StandIn(NamedTuple):
+class Impostor(NamedTuple):
+    """A reply with status 200 that is not the page that was asked for."""
+
     sign: str
     """What shows it, as the end of a sentence that begins "It"."""
     proof: Literal["plain", "likely", "possible"]
@@ -136,17 +138,17 @@ def sign_of_absence(asked_url: str, reply: Reply, *, is_one_of_many: bool = Fals
     return "" if is_one_of_many and (len(reply.body) > SHORT_BYTES or not reply.is_html) else notice_in(reply)
 
 
-def stand_in_for(old: Reply, new: Reply) -> StandIn | None:
+def impostor_for(old: Reply, new: Reply) -> Impostor | None:
     """None if the new reply is a version of the old one, or the old one was no better."""
     if sign := _plain_sign(old, new):
-        return None if notice_in(old) else StandIn(sign, "plain")
+        return None if notice_in(old) else Impostor(sign, "plain")
     if _is_unlike(old, new):
-        return StandIn(f"{_UNLIKE}: {_gist(old, new)}", "likely")
+        return Impostor(f"{_UNLIKE}: {_gist(old, new)}", "likely")
     if _has_lost_own_text(old, new):
-        return StandIn(f"lacks most of its text, and says {_gist(old, new)}", "possible")
+        return Impostor(f"lacks most of its text, and says {_gist(old, new)}", "possible")
     if _has_lost_its_keys(old, new):
         said = _quoted(decoded(new.body, new.content_type))
-        return StandIn(f"lacks its data, and says {said}", "possible")
+        return Impostor(f"lacks its data, and says {said}", "possible")
     return None
 
 

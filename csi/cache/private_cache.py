@@ -19,9 +19,9 @@ from artour_core.hypertext.forms.submissions import parse_submission
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database, Statement, StoreError
 from csi.cache.commons import Commons
+from csi.cache.impostors import Impostors
 from csi.cache.lapses import is_failure, may_ask_to_sign_in
 from csi.cache.pins import PIN, PINS_PACKAGE, package_owner, site_owner
-from csi.cache.stand_ins import StandIns
 from csi.requests import ClientRequest, asker_of
 from csi.settings import CsiSettings
 from csi.sign_ins.registry import SignIns
@@ -66,7 +66,7 @@ class PrivateCache(Cache):
         """Unlike `on_body`, these hear of cache hits too."""
         self.hidden_sites: set[str] = set()
         """Sites of which the browser's own cache may hold what this one lacks."""
-        self.stand_ins = StandIns(db, bodies, self.responses)
+        self.impostors = Impostors(db, bodies, self.responses)
         self._sign_ins, self._commons, self._settings = sign_ins, commons, settings
         self._shown: LRUCache[str, ShownPage] = LRUCache(_RECENT_PAGES)
 
@@ -107,7 +107,7 @@ class PrivateCache(Cache):
 
     async def may_replace_copies(self, saved: Saved, data: bytes) -> bool:
         """An error or a request to sign in never takes the place of a copy, unless that is one too."""
-        if await self.stand_ins.find(saved, data):
+        if await self.impostors.find(saved, data):
             return False
         if not (copies := self.responses.of_url(saved.url)) or not may_ask_to_sign_in(saved, data):
             return True

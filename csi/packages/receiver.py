@@ -113,10 +113,10 @@ class PackageReceiver(Receiver):
 
     async def _why_not_taken(self, job: JobRecord, package: Package, page: Saved, data: bytes | None) -> str:
         """The SSI guards the package's own copies, but cannot know of one that is kept here for another reason."""
-        stand_in = await self._cache.stand_ins.find(page, data, but_for=package.owner("crawled"))
-        if not stand_in or (self._has_arrived(job) and job.spec_as(Spec).approved_bytes):
+        impostor = await self._cache.impostors.find(page, data, but_for=package.owner("crawled"))
+        if not impostor or (self._has_arrived(job) and job.spec_as(Spec).approved_bytes):
             return ""
-        return f"It now {stand_in.sign}. {NOT_REPLACED}"
+        return f"It now {impostor.sign}. {NOT_REPLACED}"
 
     def _has_arrived(self, job: JobRecord) -> bool:
         return bool(self._db.value("SELECT has_arrived FROM packages WHERE job_number = ?", job.number))

@@ -72,7 +72,7 @@ class Conclusion:
         state, note = ("done", "") if is_unchanged else self._judge(has_lapsed)
         if entry.kind != "write" and (reason := await self._why_way_is_blocked()):
             state, note = "failed", f"It leads to another host. {reason}"
-        await self._refuse_stand_ins()
+        await self._refuse_impostors()
         if page and state == "done" and (refusal := self._refusals.get(page.url)):
             state, note = "failed", refusal
         elif old and (
@@ -112,10 +112,10 @@ class Conclusion:
             return "failed", status_sentence(page.status)
         return "done", ""
 
-    async def _refuse_stand_ins(self) -> None:
+    async def _refuse_impostors(self) -> None:
         page = self._page if self._entry.kind != "write" else None
         for saved in filter(None, (page, *self._embeds)):
-            if found := await self._cache.stand_ins.find(self._owned(saved)):
+            if found := await self._cache.impostors.find(self._owned(saved)):
                 note = f"It now {found.sign}. {_KEPT}"
                 if found.proof != "plain" and self._entry.kind == "refresh":
                     note += f" {_HOW_TO_TAKE}"

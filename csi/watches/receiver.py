@@ -51,7 +51,7 @@ class WatchReceiver(Receiver):
             if copies[0].name != page.name:
                 await self._keeping.refresh([page.url])
             return []
-        if await self._cache.stand_ins.find(page, data, is_watched=True):
+        if await self._cache.impostors.find(page, data, is_watched=True):
             return []
         statements: list[Statement] = []
         if page.status in PERMANENT:

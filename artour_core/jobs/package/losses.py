@@ -19,7 +19,7 @@ from artour_core.browsing.redirects import chain_from
 from artour_core.browsing.sites import site_of
 from artour_core.http_cache.replies import reply_of
 from artour_core.http_cache.stored_response import StoredResponse
-from artour_core.hypertext.outages import Reply, StandIn, stand_in_for
+from artour_core.hypertext.outages import Impostor, Reply, impostor_for
 from artour_core.hypertext.sniffing import is_web_page
 from artour_core.storage.bodies import Bodies
 from wire_protocol.http import host_of
@@ -94,8 +94,8 @@ async def lost_files(bodies: Bodies, before: Responses, after: Responses, starts
         is_content = site_of(url) in sites or old.headers.media_type.startswith(_CONTENT_TYPES)
         if is_content and old.name != new.name and not old.headers.is_html:
             replies = await reply_of(bodies, old), await reply_of(bodies, new)
-            if stand_in := await asyncio.to_thread(stand_in_for, *replies):
-                lost.append(f"{url} now {stand_in.sign}.")
+            if impostor := await asyncio.to_thread(impostor_for, *replies):
+                lost.append(f"{url} now {impostor.sign}.")
     return Loss(len(lost), lost[0]) if lost else None
 
 
@@ -117,12 +117,12 @@ async def _loss_at(
     formerly = defaultdict(set)
     for url, (old, new) in changed.items():
         replies = await reply_of(bodies, old), await reply_of(bodies, new)
-        stand_in, then, now = await asyncio.to_thread(_compared, *replies)
+        impostor, then, now = await asyncio.to_thread(_compared, *replies)
         # Pages that differ only in their markup count as one, as do the notices that carry a request's number.
         formerly[hash(now) if now else new.name].add(old.name)
         has_shrunk |= len(now) < _SHRUNK_TO * len(then)
-        if stand_in:
-            notices.append(f"{url} now {stand_in.sign}.")
+        if impostor:
+            notices.append(f"{url} now {impostor.sign}.")
     alike = sum(len(names) for names in formerly.values() if len(names) > 1)
     if notices:
         return Loss(max(len(notices), alike) + fewer, notices[0])
@@ -133,6 +133,6 @@ async def _loss_at(
     return None
 
 
-def _compared(old: Reply, new: Reply) -> tuple[StandIn | None, str, str]:
+def _compared(old: Reply, new: Reply) -> tuple[Impostor | None, str, str]:
     """With the text of each."""
-    return stand_in_for(old, new), old.whole.text, new.whole.text
+    return impostor_for(old, new), old.whole.text, new.whole.text

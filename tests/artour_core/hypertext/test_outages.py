@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from artour_core.hypertext.outages import Reply, is_sent_to_sign_in, notice_in, stand_in_for
+from artour_core.hypertext.outages import Reply, impostor_for, is_sent_to_sign_in, notice_in
 
 PROSE = "<p>" + "Keep the green buoy to starboard until the leading lights are in line. " * 6
 MENU = "".join(f"<li><a href=/{number}>Berth {number}</a>" for number in range(30))
@@ -23,7 +23,7 @@ def data(value):
 
 
 def proof(old, new):
-    found = stand_in_for(old, new)
+    found = impostor_for(old, new)
     return found and found.proof
 
 
@@ -68,7 +68,7 @@ def test_data_that_reports_an_error_is_told_from_data_that_is_empty(value, expec
     assert proof(data({"tides": list(range(99))}), data(value)) == expected
 
 
-def test_only_a_redirect_from_another_page_makes_a_sign_in_form_a_stand_in():
+def test_only_a_redirect_from_another_page_makes_a_sign_in_form_an_impostor():
     form = html(SIGN_IN, "https://port.test/portal")
     asked = "http://port.test/wick", "http://port.test/portal/", "http://port.test/login"
     assert [is_sent_to_sign_in(url, form) for url in asked] == [True, False, False]

@@ -8,20 +8,20 @@ import asyncio
 
 from artour_core.http_cache.replies import reply_of
 from artour_core.http_cache.responses import Responses, Saved
-from artour_core.hypertext.outages import Reply, StandIn, stand_in_for
+from artour_core.hypertext.outages import Impostor, Reply, impostor_for
 from artour_core.storage.bodies import Bodies
 from artour_core.storage.database import Database
 from csi.cache.pins import site_owner
 from wire_protocol.pages import changed_form_of
 
 
-class StandIns:
+class Impostors:
     def __init__(self, db: Database, bodies: Bodies, responses: Responses) -> None:
         self._db, self._bodies, self._responses = db, bodies, responses
 
     async def find(
         self, new: Saved, data: bytes | None = None, *, is_watched: bool = False, but_for: str = ""
-    ) -> StandIn | None:
+    ) -> Impostor | None:
         """Why this response must not become its URL's copy, if so.
 
         `data` is its body, if that is not stored yet. The pins of the owner `but_for` do not count.
@@ -36,7 +36,7 @@ class StandIns:
         if new.size and not body:
             return None
         replies = await reply_of(self._bodies, old), Reply(new.url, new.headers.get("content-type"), body)
-        found = await asyncio.to_thread(stand_in_for, *replies)
+        found = await asyncio.to_thread(impostor_for, *replies)
         # The pages of a site that is kept whole, such as an inbox, grow short in daily use.
         return None if found and found.proof == "possible" and all(are_sites) else found
 
