@@ -11,11 +11,12 @@ from artour_core.hypertext.forms.policies import admit_editor
 from artour_core.hypertext.forms.revising import EXTRA, REMOVE_FILE, Layout, rebase, with_texts
 from artour_core.hypertext.forms.submissions import Field, Submission
 from artour_core.hypertext.splice import splice_into_body
-from csi.forms.merging import CLASH_MARK, Merge, merge_fields, merge_record
+from csi.forms.merging import Merge, merge_fields, merge_record
 from csi.forms.stored import Copy, StoredForm
 from csi.forms.thumbnails import thumbnail_url
 from csi.rendering import render
 from csi.settings import OWN_HOST
+from csi.text_merging import CLASH_MARK
 from wire_protocol.http import Headers
 
 _POLICY = "content-security-policy"

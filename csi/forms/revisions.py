@@ -5,10 +5,11 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
+from cachetools import FIFOCache
 from msgspec import structs
 
 from artour_core.browsing.form_checks import check_for, digest
-from artour_core.hypertext.forms.revising import revise
+from artour_core.hypertext.forms.revising import REMOVE_FILE, Layout, revise
 from artour_core.hypertext.forms.secrets import Secret, secret_in
 from artour_core.hypertext.forms.spans import Span
 from artour_core.hypertext.forms.submissions import Submission
@@ -17,7 +18,7 @@ from artour_core.storage.database import Statement
 from artour_core.storage.drafts import Draft
 from artour_core.storage.spool import too_large
 from csi.errors import UserError
-from csi.forms.merging import CLASH_MARK
+from csi.forms.merging import merge_edits
 from csi.forms.reopening import Reopened
 from csi.forms.stored import Copy, StoredForm, StoredForms
 from csi.queue.entries import PENDING, Details, Entry, Typed
@@ -25,13 +26,15 @@ from csi.queue.queue import Queue
 from csi.queue.states import CameLate, Event, Held, Revised, apply
 from csi.queue.store import Store, keeping_snapshot
 from csi.settings import CsiSettings
+from csi.text_merging import CLASH_MARK
 from wire_protocol.forms import FormCheck, Seen
 from wire_protocol.messages import MAX_UPLOAD_BYTES
 
 _TOO_LATE = (
     "This edit came too late: entry {} had been sent or changed since you opened it. "
-    "Your changes are kept here, and go nowhere unless you send them."
+    "Your changes are kept here, and go nowhere unless you send them, which may make a second record at the site."
 )
+_VERSIONS_REMEMBERED = 20
 _UNSETTLED = "{} still has a marked clash. Go back, keep the words that you want, and delete the marks."
 _COPIED = "It is a copy of entry {}, which has been delivered."
 
@@ -49,7 +52,10 @@ def version_of(entry: Entry) -> str:
 
 
 class Revisions:
-    """An edit replaces only the version of the entry that its editor was opened on."""
+    """An edit replaces only the version of the entry that its editor was opened on.
+
+    If another editor has replaced that version, and the entry has not left, the two edits are merged.
+    """
 
     def __init__(
         self,
@@ -61,6 +67,8 @@ class Revisions:
     ) -> None:
         self._settings, self._store, self._queue = settings, store, queue
         self._forms, self._bodies = forms, bodies
+        self._replaced: FIFOCache[tuple[int, str], dict[str, list[str]]] = FIFOCache(_VERSIONS_REMEMBERED)
+        """The values that an editor showed, by the entry and the version that it has since replaced."""
 
     async def save(self, entry_id: int, role: str, version: str, edit: Submission) -> Entry:
         """The entry that now holds the edit. `role` names the page that it was made in."""
@@ -70,7 +78,12 @@ class Revisions:
             copy = (stored.fresh if role == "result" else None) or (
                 stored.original if role != "list" else None
             )
-            revised, body = await asyncio.to_thread(self._revise, Reopened(stored, copy), edit)
+            reopened = Reopened(stored, copy)
+            layout = await asyncio.to_thread(reopened.layout)
+            revised = await asyncio.to_thread(revise, layout, edit)
+            if merged := await self._merged(entry, version, layout.submission, revised, edit):
+                revised, version = merged, version_of(entry)
+            body = await asyncio.to_thread(self._checked_draft, reopened, layout, revised)
             check = await asyncio.to_thread(self._check_for, entry, copy, revised)
             typed = await asyncio.to_thread(stored.labels.typed_in, revised)
             seen = await asyncio.to_thread(_seen_in_editor, stored)
@@ -83,6 +96,7 @@ class Revisions:
             if saved := await self._replace(
                 _with_typed(entry, typed), version, copy, check, revised.url, body
             ):
+                self._replaced[entry_id, version] = layout.submission.values
                 return saved
             now = self._queue.get(entry_id)
             if body.name == now.details.body_name if now.kind == "write" else revised.url == now.url:
@@ -105,9 +119,17 @@ class Revisions:
         finally:
             body.discard()
 
-    def _revise(self, reopened: Reopened, edit: Submission) -> tuple[Submission, Draft]:
-        layout = reopened.layout()
-        revised = revise(layout, edit)
+    async def _merged(
+        self, entry: Entry, version: str, present: Submission, revised: Submission, edit: Submission
+    ) -> Submission | None:
+        """An edit of an earlier version together with the `present` one, if both can be had."""
+        is_waiting = entry.state in ("queued", "held") and version_of(entry) != version
+        # A file is removed by its place, which the other edit may have changed.
+        if not is_waiting or REMOVE_FILE in edit.values or (entry.id, version) not in self._replaced:
+            return None
+        return await asyncio.to_thread(merge_edits, self._replaced[entry.id, version], revised, present)
+
+    def _checked_draft(self, reopened: Reopened, layout: Layout, revised: Submission) -> Draft:
         # JSON is searched as it was when it was taken in.
         whole = reopened.stored.submission.kind == "opaque" and Span.of(b"".join(revised.chunks()))
         searched = replace(reopened.stored.submission, opening=whole) if whole else revised
@@ -118,7 +140,7 @@ class Revisions:
                 raise UserError(_UNSETTLED.format(reopened.stored.labels.label_of(name)))
         if revised.length > MAX_UPLOAD_BYTES:
             raise too_large()
-        return revised, self._draft_of(revised)
+        return self._draft_of(revised)
 
     def _draft_of(self, submission: Submission) -> Draft:
         body = self._bodies.draft()

@@ -28,7 +28,10 @@ async def ask(visit: Visit) -> Response:
         simple = {key: form[key] for key in ("words", "url", "links", "any_host") if key in form}
         text = form["text"] if "text" in form else await visit.call("query.write", **simple)
         if form.get("id"):
-            changes = changes_in(form, lambda each: {"text": each.get("text"), "saved": "saved" in each})
+            current = {"text": (await visit.call("query.show", id=form["id"]))["text"]}
+            changes = changes_in(
+                form, lambda each: {"text": each.get("text"), "saved": "saved" in each}, current
+            )
             added = await visit.call("query.edit", id=form["id"], **changes)
         else:
             added = await visit.call("query.run", text=text, saved="saved" in form)

@@ -42,11 +42,12 @@ async def run(visit: Visit) -> Response:
                 trial = await visit.call("recipe.trial", text=recipe["text"], parameters=recipe["parameters"])
                 return await recipes(visit, trial=trial)
             if form.get("id") and "copy" not in form:
+                text = (await visit.call("recipe.show", id=form["id"], limit=0))["text"]
                 added = await visit.call(
                     "recipe.edit",
                     id=form["id"],
                     drop_columns="drop_columns" in form,
-                    **changes_in(form, _recipe_in),
+                    **changes_in(form, _recipe_in, {"text": text}),
                 )
             else:
                 added = await visit.call("recipe.run", **recipe)

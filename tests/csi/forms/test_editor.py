@@ -9,6 +9,7 @@ from urllib.parse import quote_plus
 import pytest
 
 from artour import Client
+from tests.support.browser import new_tab
 from tests.support.forms import Desk, open_editor, open_entry, save, unfold
 from tests.support.origin import HTML
 from tests.support.processes import wait_until
@@ -217,6 +218,28 @@ def test_an_edit_that_comes_too_late_says_so_and_is_kept_unsent(csi, desk, page)
     assert "too late" in save(page)
     assert {"name": "note", "value": "too slow"} in fields_of(csi, csi.wait_for_states("done", "failed")[1])
     assert desk.notes == ["typed"]
+
+
+@pytest.mark.parametrize(
+    ("second", "notes"),
+    [
+        ("roof leaks badly", ["north roof leaks badly"]),
+        ("south roof leaks", ["north roof leaks", "south roof leaks"]),
+    ],
+)
+def test_two_editors_changes_become_one_form_unless_they_clash(csi, desk, page, second, notes):
+    entry = queued_note(csi, desk, page)
+    open_editor(page, entry)
+    page.fill("[name=note]", "roof leaks")
+    save(page)
+    open_editor(page, entry)
+    with new_tab(page.context) as other:
+        open_editor(other, entry)
+        page.fill("[name=note]", "north roof leaks")
+        save(page)
+        other.fill("[name=note]", second)
+        assert ("second record" in save(other)) == (len(notes) > 1)
+    assert [each["headline"] for each in csi.entries()] == notes
 
 
 def test_an_edit_of_a_deleted_entry_shows_what_was_typed(csi, desk, page):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from csi.forms.merging import CLASH_MARK, merge
+from csi.text_merging import CLASH_MARK, merge
 
 LINES = st.lists(st.sampled_from(["a b", "b", "c d e", "", "潮"]), max_size=8).map("\n".join)
 
