@@ -18,4 +18,6 @@ def web_url(text: str) -> str:
 
 
 def site_named(text: str) -> str:
+    if not typed_url(text := text.strip()):
+        raise UserError(f"{text[:200]!r} is not a site's name or a Web address. Write it like example.org.")
     return site_of(web_url(text))

@@ -88,7 +88,7 @@ class StandIns:
             "down_since": None if is_off or self._policy.is_spent_on(link) else link.down_since,
             "spent_limit": self._policy.spent_limit(link),
             "typed": entry.details.typed.values if entry.details.typed else [],
-            "has_blank": entry.has_blank,
+            "has_blank": entry.has_blank and not entry.is_edit,
             "signed": self._signer.link,
         }
 

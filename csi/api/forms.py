@@ -43,6 +43,7 @@ class FormsApi:
                 "state",
                 "hold_reason",
                 "has_blank",
+                "is_edit",
             )
         }
         record |= {

@@ -109,7 +109,9 @@ class QueueApi:
     @undoable
     async def delete(self, ids: list[int] | None) -> int:
         chosen = self._chosen(ids)
-        self._queue.get_all(chosen)
+        if (entries := self._queue.get_all(chosen)) and entries[0].headline:
+            more = f" and {len(entries) - 1:,} more" * (len(entries) > 1)
+            self._csi.deletions.name(entries[0].headline + more)
         await self._csi.jobs.follow_deletion(chosen)
         await self._queue.delete([entry.id for entry in self._store.with_ids(chosen)])
         return len(set(chosen))

@@ -76,7 +76,9 @@ class Accounts:
             await self._updates.fetch(candidate)
         await candidate.refresh()
         if candidate.problem:
-            raise UserError(candidate.problem)
+            is_lost = not candidate.is_address and not candidate.file.exists()
+            advice = f"There is no file “{name[:200]}”. Give its whole path, or a Web address with https://."
+            raise UserError(candidate.problem, on_page=advice * is_lost)
         return candidate.rules.hosts
 
     async def forget(self, person: str, site: str | None = None) -> None:

@@ -39,7 +39,8 @@ def _possibilities(form: dict[str, Any]) -> dict[str, object]:
         "edit": may_edit,
         "edit_old": may_edit and form["has_fresh_form"] and form["form_url"],
         "review": form["can_be_edited"] and state == "done",
-        "blank": form["has_blank"],
+        "blank": form["has_blank"] and not form["is_edit"],
+        "start_again": form["has_blank"] and form["is_edit"],
         "copy": state == "done" and form["was_sent"],
         "stop_editing": form["is_being_edited"],
         "fetch_fresh": state == "refused" and form["has_blank"],
@@ -58,7 +59,8 @@ def _preferences(form: dict[str, Any]) -> list[str]:
         case "needs-sign-in" if form["confirm"] == "other_sign_in":
             return ["sign_in", "own_account"]
         case "needs-sign-in":
-            return ["sign_in", "all_signed_in" if form["holds_back"] else "signed_in"]
+            steps = ["sign_in", "all_signed_in" if form["holds_back"] else "signed_in"]
+            return steps if form["accounts"]["is_same"] else steps[::-1]
         case "refused" if not form["has_fresh_form"]:
             return ["fetch_fresh", "edit", "reply"]
         case "refused" if form["was_sent"] and not form["site_said"]:

@@ -220,6 +220,11 @@ class Entry(Struct, frozen=True):
         return bool(self.details.check and not self.details.check.is_scripts)
 
     @property
+    def is_edit(self) -> bool:
+        """Whether it changes a record, so that its page is no blank form for another."""
+        return bool(self.details.subject and self.details.subject.is_edit)
+
+    @property
     def files(self) -> list[str]:
         """The names of those in its body and those that go with it."""
         own = self.details.typed.files if self.details.typed else []

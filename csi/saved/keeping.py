@@ -112,7 +112,10 @@ class Keeping:
         await self._catalog.settle()
         chosen, ours = json.dumps(urls), f"(owner = '{PIN}' OR owner LIKE 'site %')"
         if url := self._db.value(f"SELECT url FROM url_pins WHERE url IN {_CHOSEN} AND NOT {ours}", chosen):
-            raise UserError(f"{url} belongs to a package. Delete the package instead.")
+            raise UserError(
+                f"{url} belongs to a package. Delete the package instead.",
+                on_page="A page of a package cannot be deleted by itself. Edit or delete the package.",
+            )
         alone = f"""SELECT url FROM embeds AS own WHERE page_url IN {_CHOSEN}
             AND NOT EXISTS (SELECT 1 FROM embeds WHERE url = own.url AND page_url NOT IN {_CHOSEN})
             AND NOT EXISTS (SELECT 1 FROM pages WHERE url = own.url)"""

@@ -5,8 +5,9 @@ import { rememberPlace, returnToPlace } from "./place.js";
 const MIN_GAP_MS = 300;
 const CLOCK_MS = 1000;
 const SLOW_CLOCK_MS = 30000;
+const MESSAGE_MS = 15000;
 const regions = () => [...document.querySelectorAll("[data-live]")];
-let source, isFetching, isDue, fetchedAt = Date.now();
+let source, isFetching, isDue, isGone, fetchedAt = Date.now();
 
 // Changes only what differs, so focus, ticks, typed text and open details stay as the user left them.
 function morph(old, fresh) {
@@ -45,11 +46,16 @@ async function refresh() {
     const text = await fetch(here).then((response) => response.text()).catch(() => "");
     const page = new DOMParser().parseFromString(text, "text/html");
     const error = page.getElementById("error");
+    // Undo, in another tab, has brought back what the page was about.
+    if (isGone && text && !error) location.replace(here);
     for (const region of regions()) {
       const fresh = page.getElementById(region.id);
       if (fresh) morph(region, fresh);
       // What the page was about has been deleted, so its buttons go too.
-      else if (error) region.replaceWith(error);
+      else if (error) {
+        region.replaceWith(error);
+        isGone = true;
+      }
     }
     await new Promise((resolve) => setTimeout(resolve, MIN_GAP_MS));
   }
@@ -85,6 +91,10 @@ document.addEventListener("submit", (event) => {
   else rememberPlace(event.submitter ?? event.target);
 });
 returnToPlace();
+
+// "Paused." is true only of its moment. An error, and an offer to undo, stay.
+const said = document.querySelector("#said.good:not(:has(form))");
+if (said) setTimeout(() => (said.style.visibility = "hidden"), MESSAGE_MS);
 
 document.addEventListener("click", (event) => {
   for (const menu of document.querySelectorAll(".menu")) menu.open &&= menu.contains(event.target);

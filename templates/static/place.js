@@ -12,7 +12,13 @@ function focusOn(element) {
   element.focus({ preventScroll: true });
 }
 
+// Where the action was taken that loaded this page.
+const place = JSON.parse(sessionStorage.place ?? "{}");
+delete sessionStorage.place;
+
 export function rememberPlace(control) {
+  // Undo leads back to what it restores.
+  if (control.closest("#said")) return (sessionStorage.place = JSON.stringify({ ...place, label: null }));
   const selector = control.closest(".menu") ? ".menu" : control.closest(ROW) ? ROW : "main form";
   const part = control.closest(selector);
   if (!part) return;
@@ -23,8 +29,6 @@ export function rememberPlace(control) {
 }
 
 export function returnToPlace() {
-  const place = JSON.parse(sessionStorage.place ?? "{}");
-  delete sessionStorage.place;
   const result = document.querySelector("[data-result]");
   if (result) {
     focusOn(result);

@@ -35,6 +35,7 @@ async def overview(visit: Visit) -> Response:
         totals={show: len(ids) for show, ids in lists.items()},
         saved_count=await count_pages(visit.csi.db, site="", search="", pinned=False),
         costs=await visit.call("meter.report", days=1),
+        sync=await visit.call("sync.progress"),
         distrusted=await visit.call("settings.distrusted"),
         offers=await visit.call("cache.offers"),
     )

@@ -68,6 +68,7 @@ async def _hits_page(visit: Visit, asked: dict[str, str], ask: Ask, fault: str =
         asked=asked,
         fault=fault,
         has_words=bool(phrases),
+        form_count=len(await visit.call("queue.find", show="forms", search=asked["q"])) if asked["q"] else 0,
         hits=hits[:_PER_PAGE],
         page=page,
         has_more=len(hits) > _PER_PAGE and page < _LAST_PAGE,

@@ -78,7 +78,7 @@ async def save(visit: Visit) -> Response:
             number = added["id"]
     except UserError as error:
         return await _form(visit, number, typed, fault=error.on_page)
-    return visit.back(to=f"/watches/{number}")
+    return visit.back("Saved." if "id" in visit.params else "", to=f"/watches/{number}")
 
 
 def _terms_in(form: FormData) -> dict[str, Any]:

@@ -69,6 +69,18 @@ def test_reports_are_told_apart_edited_reviewed_and_answered(csi, site, page):
     assert page.url == site.url("/tides") and len(desk.buildings) == 2
 
 
+def test_a_change_to_a_record_is_not_offered_as_a_blank_form(csi, origin, page):
+    record = "<form method=post><label>Building <input name=building value='The mill'></label><button>Save</button>"
+    page.goto(origin.serve("/report/2/change", record))
+    csi.cut()
+    page.get_by_label("Building").fill("The old mill")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator(".button.primary")).to_have_text("Edit")
+    assert "Fill in another" not in page.inner_text("main")
+    open_entry(page, csi.entries()[0])
+    assert page.locator("#next .button").all_inner_texts() == ["Edit"]
+
+
 def test_a_saved_copy_opens_from_its_list_even_with_a_link(csi, site, page):
     url = site.serve(
         path := f"/chart-{site.scheme}",

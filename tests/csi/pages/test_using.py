@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import chromium, new_tab
 from tests.support.costs import FILE, noise
+from tests.support.inspections import Inspections
 from tests.support.origin import HTML
 from tests.support.packages import finished, linking, packaged, refreshed
 from tests.support.processes import wait_until
@@ -73,6 +74,7 @@ def test_a_pinned_page_comes_back_with_its_parts_with_no_link(csi, origin, page,
     with page.expect_navigation():
         page.keyboard.press("Control+z")
     assert csi.call("cache.pages", site=host) == before
+    expect(page.locator("#pages li")).to_be_focused()
     page.goto(url)
     expect(page.locator("h1")).to_have_css("color", "rgb(1, 2, 3)")
 
@@ -102,6 +104,26 @@ def test_an_unread_result_and_a_form_come_back_after_a_kill_and_the_form_goes_on
     page.goto(f"{HOME}/HTEP/{result['id']}")
     page.get_by_role("link", name="News").first.click()
     expect(page.locator("h1")).to_have_text("Gale")
+
+
+def test_a_deleted_form_is_known_by_its_text_and_its_open_pages_follow_undo(csi, origin, page, other_tab):
+    reports = Inspections(origin)
+    other_tab.goto(reports.url)
+    csi.cut()
+    reports.fill_in(other_tab, "12 Quay Street")
+    page.goto(f"{HOME}/search/?q=quay")
+    page.get_by_role("link", name="1 form of yours").click()
+    page.get_by_role("link", name="12 Quay Street").click()
+    with new_tab(page.context) as queue:
+        queue.on("dialog", lambda dialog: dialog.accept())
+        queue.goto(f"{HOME}/HTEP/")
+        press(queue, "Delete", ".entries")
+        expect(other_tab.locator("h1")).to_contain_text("deleted")
+        expect(page.locator("#error")).to_be_visible()
+        queue.get_by_role("link", name="Recently deleted").click()
+        press(queue, "Undo 12 Quay Street")
+    expect(other_tab.locator("h1")).to_have_text("Your form is queued")
+    expect(page.locator("h1")).to_have_text("12 Quay Street")
 
 
 def test_rows_and_answers_come_back_whether_the_job_or_its_entry_was_deleted(csi, origin, page):
@@ -279,6 +301,11 @@ def test_a_profile_a_package_a_watch_and_a_recipe_keep_the_changes_of_both_tabs(
     first, second = {"parameters": f"url={b}"}, {"text": text.replace("name", "letter")}
     edit_in_both(page, other_tab, f"/recipes/?edit={number}", first, second, "Save and run")
     assert csi.call("recipe.wait", id=number)["rows"][0]["cells"] == {"letter": "b"}
+
+    text = second["text"]
+    first, second = {"text": f'{text}fields.more = "h1"\n'}, {"text": text.replace("letter", "sign")}
+    edit_in_both(page, other_tab, f"/recipes/?edit={number}", first, second, "Save and run")
+    assert csi.call("recipe.wait", id=number)["rows"][0]["cells"] == {"sign": "b", "more": "b"}
 
 
 def test_the_queues_own_form_keeps_the_changes_of_both_tabs(csi, page, other_tab):
