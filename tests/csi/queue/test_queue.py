@@ -98,7 +98,7 @@ def test_a_form_says_which_entry_it_waits_behind(csi, origin):
         csi.submit(origin.url("/post"), body)
     first, second = csi.entries()
     assert not first["waits_behind"] and second["waits_behind"]["id"] == first["id"]
-    assert f">entry {first['id']}</a>" in csi.navigate(QUEUE).text
+    assert f">form {first['id']}</a>" in csi.navigate(QUEUE).text
 
 
 def test_forms_that_are_being_retried_are_all_deleted(csi):
