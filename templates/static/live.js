@@ -48,7 +48,8 @@ async function refresh() {
     const error = page.getElementById("error");
     // Undo, in another tab, has brought back what the page was about.
     if (isGone && text && !error) location.replace(here);
-    for (const region of regions()) {
+    // A region within another is redrawn with it, which uses up its fresh copy.
+    for (const region of regions().filter((each) => !each.parentElement.closest("[data-live]"))) {
       const fresh = page.getElementById(region.id);
       if (fresh) morph(region, fresh);
       // What the page was about has been deleted, so its buttons go too.

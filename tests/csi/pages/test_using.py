@@ -359,6 +359,15 @@ def test_more_options_keeps_what_was_typed_and_two_watches_of_a_page_differ(csi,
     assert aims == ["Every 3h, for any change.", "Every 3h, for “appears gale”."]
 
 
+def test_the_overview_says_when_a_sync_has_finished(csi, page):
+    page.goto(HOME)
+    press(page, "Sync and hang up")
+    expect(page.locator("#sync")).to_contain_text("The link is hung up.")
+    press(page, "Go online")
+    expect(page.locator("#sync")).to_be_empty()
+    csi.wait_for_link("up")
+
+
 def test_an_open_meter_moves_and_both_choices_of_a_spent_budget_work(csi, origin, page, host):
     page.goto(seen := origin.serve("/seen", "<h1>Seen</h1>", {**HTML, "Cache-Control": "no-cache"}))
     csi.call("profiles.set", name="tight", values={"images": "original", "budget_mb": 0.1})
