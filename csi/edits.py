@@ -27,12 +27,16 @@ def editing(fields: Markup, carried: str = "") -> Markup:
 
 
 def changes_in(
-    form: FormData, read: Callable[[FormData], dict[str, Any]], current: Mapping[str, Any] | None = None
+    form: FormData,
+    read: Callable[[FormData], dict[str, Any]],
+    current: Mapping[str, Any] | None = None,
+    *,
+    texts: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """Those of the values that `read` makes of a form which the user changed.
 
-    What was added to a list and taken from it is done to the `current` list, if that is given. A text is merged
-    with the `current` one, and UserError is raised if both have changed the same words.
+    What was added to a list and taken from it is done to the `current` list, if that is given. Each of `texts`, which
+    are as they stand now, is merged with what was typed. UserError is raised if both have changed the same words.
     """
     typed = read(_with_plain_lines([(key, str(value)) for key, value in form.multi_items()]))
     if _WAS not in form:
@@ -40,13 +44,11 @@ def changes_in(
     was = read(_with_plain_lines(parse_qsl(str(form[_WAS]), keep_blank_values=True)))
     changes = {key: value for key, value in typed.items() if value != was.get(key)}
     for key, value in changes.items():
-        if not current or (now := current.get(key)) in (None, was.get(key)):
-            continue
-        if isinstance(value, str):
-            changes[key] = merge(was.get(key, ""), value, str(now).replace("\r\n", "\n"))
+        if texts and key in texts:
+            changes[key] = merge(was[key], value, texts[key].replace("\r\n", "\n"))
             if CLASH_MARK.search(changes[key]):
                 raise UserError(_CLASH)
-        elif isinstance(value, list):
+        elif isinstance(value, list) and current and (now := current.get(key)) not in (None, was.get(key)):
             old, new = set(was.get(key, ())), set(value)
             kept = [each for each in now or () if each in new or each not in old]
             changes[key] = list(dict.fromkeys([*kept, *(each for each in value if each not in old)]))

@@ -30,7 +30,7 @@ async def ask(visit: Visit) -> Response:
         if form.get("id"):
             current = {"text": (await visit.call("query.show", id=form["id"]))["text"]}
             changes = changes_in(
-                form, lambda each: {"text": each.get("text"), "saved": "saved" in each}, current
+                form, lambda each: {"text": each.get("text"), "saved": "saved" in each}, texts=current
             )
             added = await visit.call("query.edit", id=form["id"], **changes)
         else:

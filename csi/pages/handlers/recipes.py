@@ -47,7 +47,7 @@ async def run(visit: Visit) -> Response:
                     "recipe.edit",
                     id=form["id"],
                     drop_columns="drop_columns" in form,
-                    **changes_in(form, _recipe_in, {"text": text}),
+                    **changes_in(form, _recipe_in, texts={"text": text}),
                 )
             else:
                 added = await visit.call("recipe.run", **recipe)

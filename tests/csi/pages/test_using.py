@@ -308,6 +308,14 @@ def test_a_profile_a_package_a_watch_and_a_recipe_keep_the_changes_of_both_tabs(
     assert csi.call("recipe.wait", id=number)["rows"][0]["cells"] == {"sign": "b", "more": "b"}
 
 
+def test_a_number_or_a_choice_is_replaced_and_not_merged_as_text(csi, page, other_tab):
+    csi.call("profiles.set", name="ferry", values={"budget_mb": 50})
+    first, second = {"budget_mb": "60", "images": "lean"}, {"budget_mb": "70", "images": "tiny"}
+    edit_in_both(page, other_tab, "/meter/", first, second, within="#profile-ferry")
+    [ferry] = [each for each in csi.call("profiles.all") if each["name"] == "ferry"]
+    assert (ferry["budget_mb"], ferry["images"]) == (70, "tiny")
+
+
 def test_the_queues_own_form_keeps_the_changes_of_both_tabs(csi, page, other_tab):
     first, second = {"holds_forms": True, "attributes.images": "tiny"}, {"attributes.embeds": "false"}
     edit_in_both(page, other_tab, "/HTEP/", first, second)
