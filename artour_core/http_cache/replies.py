@@ -1,4 +1,4 @@
-"""Reads stored responses in order to tell whether one only stands in for another."""
+"""Reads stored responses in order to tell whether one is an impostor."""
 
 import asyncio
 

@@ -178,7 +178,7 @@ def _values(stored: StoredForm) -> dict[str, Any]:
             for field in submission.fields
         ],
         "body": submission.opening.read(_SHOWN_BODY_BYTES).decode(errors="replace") if is_opaque else None,
-        "texts": stored.labels.typed_in(stored.editable).values if is_opaque else [],
+        "texts": typed.values if is_opaque and (typed := stored.entry.details.typed) else [],
         "can_be_edited": stored.editable.kind != "opaque",
         "has_fresh_form": stored.fresh is not None,
         "conflicts": [

@@ -26,11 +26,11 @@ class Impostors:
 
         `data` is its body, if that is not stored yet. The pins of the owner `but_for` do not count.
         """
-        if new.status not in (200, 203, 204) or not (old := self._copy_to_compare(new)):
+        if new.status not in (200, 203, 204):
             return None
         sql = "SELECT owner GLOB ? FROM url_pins WHERE url = ? AND owner != ?"
         are_sites = [is_site for (is_site,) in self._db.rows(sql, site_owner("*"), new.url, but_for)]
-        if not are_sites and not is_watched:
+        if not (are_sites or is_watched) or not (old := self._copy_to_compare(new)):
             return None
         body = await self._bodies.start_of(new.name) if data is None else data
         if new.size and not body:

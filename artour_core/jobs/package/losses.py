@@ -2,7 +2,7 @@
 
 A refresh is held if, on a host that the user named or on the others together:
 
-- something else stands in for a page or one of its files, as `hypertext/outages.py` tells;
+- an impostor has come in the place of a page or one of its files, as `hypertext/outages.py` tells;
 - an address that the user gave now redirects to an error;
 - half of the pages or more have become one and the same page, or there would be half as many; or
 - there would be three fewer, and a page has lost three quarters of its text.
